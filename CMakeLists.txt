@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.22)
+project(libperfattach
+  VERSION 0.1.0
+  DESCRIPTION "Count perf events and attach BPF programs to them, from inside a process"
+  LANGUAGES C CXX)
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+
+find_library(PFM_LIBRARY pfm)
+find_path(PFM_INCLUDE_DIR perfmon/pfmlib_perf_event.h)
+if(PFM_LIBRARY AND PFM_INCLUDE_DIR)
+  set(pfm_found ON)
+endif()
+
+option(BUILD_TESTING "Build the tests" ON)
+option(PERFATTACH_BENCHMARKS "Build the benchmarks" OFF)
+option(PERFATTACH_LIBPFM "Look up vendor event names with libpfm4" ${pfm_found})
+option(PERFATTACH_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  $<$<BOOL:${PERFATTACH_WERROR}>:-Werror>)
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
+
+add_subdirectory(src)
+add_subdirectory(pkgconfig)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

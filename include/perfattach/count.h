@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/**
+ * @file
+ * @brief Reading a set's counters.
+ */
+#ifndef PERFATTACH_COUNT_H
+#define PERFATTACH_COUNT_H
+
+#include <perfattach/set.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup count Reading counters
+ * @brief A read makes one syscall per group and CPU (or thread), and allocates nothing.
+ * @{
+ */
+
+/** In place of a group's index: every group of the set. */
+#define PERF_SET_ALL_GROUPS 0xffffffffU
+
+/** Whether a row holds a number. */
+enum perf_set_state {
+    PERF_SET_STATE_NOT_COUNTED = 0, /**< The counter never ran: there is no value, not even 0. */
+    PERF_SET_STATE_EXACT = 1,       /**< The counter ran all the time that it was enabled. */
+    PERF_SET_STATE_SCALED = 2,      /**< It shared the hardware, and the value is an estimate. */
+    PERF_SET_STATE_UNSUPPORTED = 3  /**< The event could not be opened: there is no value. */
+};
+
+/** Bits of perf_set_count::flags. */
+enum perf_set_count_flag {
+    PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is left out, by choice or of need. */
+    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< A CPU or thread is missing, or there was a gap. */
+    PERF_SET_COUNT_SUBSTITUTED = 1 << 2, /**< `cpu-clock` stands in for `cycles`. */
+    PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
+    PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
+    PERF_SET_COUNT_STARVED = 1 << 5      /**< On some CPU or thread it got no hardware counter. */
+};
+
+/** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */
+struct perf_set_count {
+    uint64_t value;      /**< The best estimate. It means something only if exact or scaled. */
+    uint64_t raw;        /**< What the counters saw. */
+    uint64_t enabled_ns; /**< How long the target ran with the set started, summed over CPUs. */
+    uint64_t running_ns; /**< For how much of that time the event had a counter. */
+    uint32_t state;      /**< A #perf_set_state. */
+    uint32_t flags;      /**< #perf_set_count_flag bits. */
+    uint32_t event;      /**< The event's index in the set. */
+    int32_t cpu;         /**< The CPU, or -1 for a sum over CPUs. */
+};
+
+/**
+ * @brief Reads a group's totals since the last reset: a row per event, in order.
+ *
+ * Each CPU's or thread's count is scaled by its own times, and then they are summed.
+ *
+ * @param set The set.
+ * @param group The group's index, or #PERF_SET_ALL_GROUPS.
+ * @param[out] counts The caller's array.
+ * @param capacity The number of rows that `counts` holds.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of rows written, or a negative errno.
+ */
+int perf_set_group_read(struct perf_set *set, uint32_t group, struct perf_set_count *counts,
+                        size_t capacity, size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Reads a row per CPU and event, ordered by group, then CPU, then event.
+ *
+ * A CPU that went offline keeps its rows. A group that is not kept apart by CPU, or of which
+ * nothing opened, has one row per event with `cpu` -1. perf_set_info::per_cpu_rows is the capacity
+ * needed; it grows when a CPU arrives.
+ *
+ * @copydetails perf_set_group_read
+ */
+int perf_set_group_read_per_cpu(struct perf_set *set, uint32_t group, struct perf_set_count *counts,
+                                size_t capacity, size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Reads the interval since this group's last delta or reset: a row per event.
+ *
+ * Totals are unaffected. A call that fails does not end the interval.
+ *
+ * @copydetails perf_set_group_read
+ */
+int perf_set_group_delta(struct perf_set *set, uint32_t group, struct perf_set_count *counts,
+                         size_t capacity, size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Reads the same interval as perf_set_group_delta(), and ends it too, in the rows of
+ *     perf_set_group_read_per_cpu().
+ *
+ * @copydetails perf_set_group_read
+ */
+int perf_set_group_delta_per_cpu(struct perf_set *set, uint32_t group,
+                                 struct perf_set_count *counts, size_t capacity, size_t count_size,
+                                 struct perfattach_error *error);
+
+/**
+ * @brief Says why an event's total is unsupported, not counted, partial or cut off.
+ * @param set The set.
+ * @param event The event's index.
+ * @param[out] explanation The cause and the remedy. Its reason is #PERFATTACH_REASON_NONE and its
+ *     message is empty if nothing is wrong.
+ * @param[out] error The details of a failure of this call, or NULL.
+ * @return 1 if there is something to explain, 0 if not, or a negative errno.
+ */
+int perf_set_explain(struct perf_set *set, uint32_t event, struct perfattach_error *explanation,
+                     struct perfattach_error *error);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
