@@ -1,1 +1,30 @@
 # SPDX-License-Identifier: MIT
+# Each NAME.bench.cpp here, and each NAME.guest.c, is the program bin/bench_NAME.
+
+file(GLOB guest_sources CONFIGURE_DEPENDS *.guest.c)
+foreach(source IN LISTS guest_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE perfattach)
+endforeach()
+
+# Times under emulation mean nothing, so the timed benchmarks are never cross-built.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+find_package(benchmark REQUIRED)
+pkg_check_modules(papi REQUIRED IMPORTED_TARGET papi)
+
+add_library(bench_support STATIC compare.cpp events.cpp main.cpp)
+target_link_libraries(bench_support PUBLIC perfattach benchmark::benchmark fmt::fmt Threads::Threads)
+
+file(GLOB timed_sources CONFIGURE_DEPENDS *.bench.cpp)
+foreach(source IN LISTS timed_sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE bench_support)
+endforeach()
+
+target_sources(bench_read PRIVATE papi.cpp)
+target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+// One read of a running group of four software events.
+#include "compare.hpp"
+#include "events.hpp"
+#include "papi.hpp"
+
+#include <papi.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace bench {
+namespace {
+
+Turn library_reads(perf_set_scope scope, int repeats) {
+    const std::shared_ptr set = open_set(event_string(1), scope);
+    perfattach_error error;
+    check(perf_set_start(set.get(), &error), error);
+    return timed(repeats, [set] {
+        std::array<perf_set_count, group_size> counts;
+        perfattach_error failure;
+        if (perf_set_group_read(set.get(), 0, counts.data(), counts.size(), sizeof counts[0],
+                                &failure) != group_size) {
+            throw std::runtime_error(failure.message);
+        }
+    });
+}
+
+Turn bare_reads(perf_set_scope scope, int repeats) {
+    const auto groups = std::make_shared<BareGroups>(places_of(scope), 1, false);
+    return timed(repeats, [groups, leaders = groups->start()] {
+        std::array<uint64_t, 3 + group_size> words; // The number of events, two times, the counts.
+        for (const int leader : leaders) {
+            if (read(leader, words.data(), sizeof words) != sizeof words) {
+                throw std::runtime_error("a bare read failed");
+            }
+        }
+    });
+}
+
+Turn papi_reads(perf_set_scope scope, int repeats) {
+    const auto groups = std::make_shared<PapiGroups>(places_of(scope));
+    return timed(repeats, [groups] {
+        std::array<long long, group_size> values;
+        for (const int event_set : groups->event_sets()) {
+            if (const int result = PAPI_read(event_set, values.data()); result != PAPI_OK) {
+                check_papi(result, "PAPI_read");
+            }
+        }
+    });
+}
+
+void add_read(const char *name, perf_set_scope scope, int repeats) {
+    add_contest(name, 3000, [=] {
+        stay_on_cpu(sched_getcpu());
+        return Contest{library_reads(scope, repeats),
+                       {{"bare read()", 1.05, bare_reads(scope, repeats)},
+                        {"PAPI_read", 1.00, papi_reads(scope, repeats)}}};
+    });
+}
+
+} // namespace
+
+void add_contests() {
+    add_read("read/thread", PERF_SET_SCOPE_THREAD, 500);
+    add_read("read/system", PERF_SET_SCOPE_SYSTEM, 20);
+}
+
+} // namespace bench

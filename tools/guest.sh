@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: MIT
+# Emulated machines. A guest is a machine and a kernel, such as arm64-6.12.
+
+machines=(x86 arm64 exact)
+
+# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_console, guest_labels (of the
+# tests that it runs) and guest_features (for lack of which a test fails there instead of skipping).
+use_guest() {
+    choose guest "$1" "$(guests)"
+    local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on")
+    guest_kernel=${1##*-}
+    guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
+    guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp
+    guest_arch=arm64 guest_console=ttyAMA0 guest_labels='api|guest'
+    case ${1%-*} in
+    x86)
+        guest_arch=amd64 guest_console=ttyS0
+        guest_qemu=(qemu-system-x86_64 -smp 4)
+        guest_features+=,smp,no-pmu,msr
+        ;;
+    arm64)
+        guest_qemu=("${arm64[@]}" -smp 2)
+        guest_features+=,smp,pmu
+        ;;
+    exact)
+        # QEMU counts instructions only under -icount, where a CPU's count includes the others' work.
+        guest_qemu=("${arm64[@]}" -smp 1 -icount "shift=0,sleep=off")
+        guest_features+=,pmu,exact-pmu
+        guest_labels=pmu
+        ;;
+    esac
+}
+
+guests() {
+    local machine
+    for machine in "${machines[@]}"; do
+        printf '%s\n' "${kernels[@]/#/$machine-}"
+    done
+}
+
+need_guest_tools() {
+    command -v apt-get >/dev/null || die "guests are made from Debian packages, so they need apt"
+    local -A emulators=([amd64]=qemu-system-x86 [arm64]=qemu-system-arm)
+    local packages=("${test_build_packages[@]}" cpio "${emulators[$1]}")
+    [[ $1 == "$(host_arch)" ]] || packages+=("g++-${processors[$1]/_/-}-linux-gnu")
+    need "${packages[@]}"
+}
+
+# build_name ARCH: the build whose tests run in guests of ARCH.
+build_name() {
+    if [[ $1 == "$(host_arch)" ]]; then echo native; else echo "$1"; fi
+}
+
+build_for_guests() {
+    need_guest_tools "$1"
+    if [[ $1 == "$(host_arch)" ]]; then
+        configure_checked native "$native_flags"
+    else
+        configure_for "$1" configure_checked "$1" -Og
+    fi
+    compile "$(build_name "$1")" {src,tests/api,tests/guest}/all
+    pack_build "$1" "$(build_name "$1")"
+}
+
+# boot BUILD JOB_FILE SECONDS SERIAL: boots the guest in use, which runs the job and powers off.
+boot() {
+    local kernel initramfs=$2.cpio
+    kernel=$(boot_files "$guest_arch")/vmlinuz-$guest_kernel
+    [[ -f $kernel ]] || die "this machine's apt sources have no Linux $guest_kernel"
+    pack_job "$1" "$2" >"$initramfs"
+    timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m 1024 -nodefaults -no-reboot \
+        -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \
+        -append "console=$guest_console quiet oops=panic panic=-1" ||
+        say "QEMU failed, or ran for more than $3 s"
+    rm "$initramfs"
+}
+
+# run_in_guest BUILD COMMAND...: passes on the command's output and exit status.
+run_in_guest() {
+    local job=$builds/$1/guest-job words=("${@:2}") line status=
+    echo "run command 0 . ${words[*]@Q}" >"$job"
+    while IFS= read -r line; do
+        line=${line%$'\r'}
+        case $line in
+        "@@ kernel "* | "@@ begin "* | "@@ done" | *"reboot: Power down") ;;
+        *"@@ end "*)
+            printf %s "${line%@@ end *}"
+            read -r _ status _ <<<"${line##*@@ end }"
+            ;;
+        *) printf '%s\n' "$line" ;;
+        esac
+    done < <(boot "$1" "$job" 0 stdio </dev/null)
+    [[ $status ]] || die "the guest stopped before the command ended"
+    return "$status"
+}
+
+command_guest() {
+    (($# > 0)) || die "name a guest: $(guests | xargs)"
+    use_guest "$1"
+    build_for_guests "$guest_arch"
+    local build
+    build=$(build_name "$guest_arch")
+    if (($# > 1)); then
+        run_in_guest "$build" "${@:2}"
+    else
+        say "type exit to power off"
+        echo "setsid cttyhack sh || true" >"$builds/$build/guest-job"
+        boot "$build" "$builds/$build/guest-job" 0 mon:stdio
+    fi
+}

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: MIT
+# The linters. Any warning is a failure.
+
+# sources PATTERN...: the project's files that match, committed or not, each ended by a NUL.
+sources() {
+    local file
+    git ls-files -z --cached --others --exclude-standard -- "$@" | while read -rd '' file; do
+        [[ ! -f $file ]] || printf '%s\0' "$file"
+    done
+}
+
+clang_format() {
+    need git clang-format-19
+    sources '*.c' '*.h' '*.cpp' '*.hpp' | xargs -0 clang-format-19 "$@"
+}
+
+linter_format() {
+    clang_format --dry-run --Werror
+}
+
+linter_shell() {
+    need git shellcheck
+    sources .ci/run '*.sh' ':!tools/*.sh' | xargs -0 shellcheck --external-sources \
+        --source-path=SCRIPTDIR
+    # The pieces of dev share variables. Each is checked for its own faults, and then their sum is
+    # checked for variables that are never set or never used.
+    shellcheck --shell=bash --exclude=SC2034,SC2154 dev tools/*.sh
+    cat dev tools/*.sh | shellcheck --include=SC2034,SC2154 -
+}
+
+# Each public header must stand alone in old C and in C++, and no struct may have implicit padding.
+linter_headers() {
+    need g++
+    local header flags=(-fsyntax-only -Iinclude -Wall -Wextra -Wpadded -pedantic -Werror)
+    for header in include/perfattach/*.h; do
+        gcc -xc -std=c99 -Wstrict-prototypes "${flags[@]}" "$header"
+        g++ -xc++ -std=c++11 "${flags[@]}" "$header"
+    done
+}
+
+linter_doxygen() {
+    need doxygen
+    mkdir -p "$builds/docs"
+    { cat docs/Doxyfile && echo "OUTPUT_DIRECTORY = \"$builds/docs\""; } | doxygen -
+}
+
+linter_tidy() {
+    need git clang-tidy-19 "${bench_packages[@]}"
+    local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics) settings status=0
+    # As a step of the build, clang-tidy runs in parallel, after the headers that are generated, and
+    # only on what changed. The checksum makes a change of its settings count as a change.
+    settings=$(sources '*.clang-tidy' | xargs -0 cat | cksum | tr -d ' ')
+    configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON \
+        -DCMAKE_{C,CXX}_CLANG_TIDY="$(printf '%s;' "${tidy[@]}")--extra-arg=-DTIDY=$settings"
+    compile tidy -k 0
+
+    # CMake does not compile these. The examples are the C in which the public headers are checked.
+    sources 'docs/examples/*.c' ':!*.bpf.c' |
+        xargs -0I{} "${tidy[@]}" --header-filter=include/perfattach/ {} -- -Iinclude || status=1
+    sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" --checks="$bpf_checks" {} -- \
+        -target bpf -Ibpf -idirafter "/usr/include/$(gcc -print-multiarch)" || status=1
+    return $status
+}
+
+# BPF helpers are integers cast to pointers, and programs and maps are globals for the loader to find.
+bpf_checks=-performance-no-int-to-ptr,-misc-use-internal-linkage,-bugprone-reserved-identifier
+
+command_lint() {
+    local name names=("$@")
+    (($# > 0)) || mapfile -t names < <(defined linter)
+    for name in "${names[@]}"; do
+        choose linter "$name" "$(defined linter)"
+    done
+    cd "$root" || exit
+    each linter "${names[@]}"
+}
+
+command_format() {
+    cd "$root" || exit
+    clang_format -i
+}
