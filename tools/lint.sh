@@ -46,7 +46,7 @@ linter_doxygen() {
 
 linter_tidy() {
     need git clang-tidy-19 "${bench_packages[@]}"
-    local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics) settings status=0
+    local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics) settings
     # As a step of the build, clang-tidy runs in parallel, after the headers that are generated, and
     # only on what changed. The checksum makes a change of its settings count as a change.
     settings=$(sources '*.clang-tidy' | xargs -0 cat | cksum | tr -d ' ')
@@ -54,16 +54,13 @@ linter_tidy() {
         -DCMAKE_{C,CXX}_CLANG_TIDY="$(printf '%s;' "${tidy[@]}")--extra-arg=-DTIDY=$settings"
     compile tidy -k 0
 
-    # CMake does not compile these. The examples are the C in which the public headers are checked.
-    sources 'docs/examples/*.c' ':!*.bpf.c' |
-        xargs -0I{} "${tidy[@]}" --header-filter=include/perfattach/ {} -- -Iinclude || status=1
-    sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" --checks="$bpf_checks" {} -- \
-        -target bpf -Ibpf -idirafter "/usr/include/$(gcc -print-multiarch)" || status=1
-    return $status
+    # The build does not reach these. The examples are the C in which the public headers are checked;
+    # their constants are macros so that they can be unsigned and tested with #ifdef.
+    sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \
+        --header-filter=include/perfattach/ --checks=-modernize-macro-to-enum -- -Iinclude
+    sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" {} -- \
+        -target bpf -idirafter "/usr/include/$(gcc -print-multiarch)"
 }
-
-# BPF helpers are integers cast to pointers, and programs and maps are globals for the loader to find.
-bpf_checks=-performance-no-int-to-ptr,-misc-use-internal-linkage,-bugprone-reserved-identifier
 
 command_lint() {
     local name names=("$@")

@@ -48,6 +48,10 @@ void play(benchmark::State &state, const Contest &contest) {
 
 } // namespace
 
+void Contest::add_peer(std::string name, double target, Turn turn) {
+    peers.push_back({std::move(name), target, std::move(turn)});
+}
+
 double now_ns() {
     using Clock = std::chrono::steady_clock;
     static const Clock::time_point first = Clock::now();

@@ -22,6 +22,8 @@ struct Peer {
 struct Contest {
     Turn ours;
     std::vector<Peer> peers;
+
+    void add_peer(std::string name, double target, Turn turn);
 };
 
 /// Suffixes of the counters that a contest reports for each peer, and the name of our own.
@@ -36,7 +38,7 @@ double now_ns();
 
 /// A turn that times `repeats` calls. The operation is inlined, so no indirect call pads a ratio.
 template <typename Operation>
-Turn timed(int repeats, Operation operation) {
+Turn timed(int repeats, const Operation &operation) {
     return [=] {
         const double start = now_ns();
         for (int i = 0; i < repeats; i++) {

@@ -50,11 +50,12 @@ Contest open_contest(perf_set_scope scope, int times) {
     const auto held = std::make_shared<BareGroups>(places_of(PERF_SET_SCOPE_THREAD), 1, false);
 
     const int groups = times * usual_groups;
-    Contest contest{[threads, held, turn = library_opens(scope, groups)] { return turn(); },
-                    {{"bare syscalls", 1.25, bare_opens(scope, groups)}}};
+    Contest contest;
+    contest.ours = [threads, held, turn = library_opens(scope, groups)] { return turn(); };
+    contest.add_peer("bare syscalls", 1.25, bare_opens(scope, groups));
     if (times > 1) {
-        contest.peers.push_back({fmt::format("ours, {} events", usual_groups * group_size),
-                                 1.25 * times, library_opens(scope, usual_groups)});
+        contest.add_peer(fmt::format("ours, {} events", usual_groups * group_size), 1.25 * times,
+                         library_opens(scope, usual_groups));
     }
     return contest;
 }

@@ -55,9 +55,11 @@ Turn papi_reads(perf_set_scope scope, int repeats) {
 void add_read(const char *name, perf_set_scope scope, int repeats) {
     add_contest(name, 3000, [=] {
         stay_on_cpu(sched_getcpu());
-        return Contest{library_reads(scope, repeats),
-                       {{"bare read()", 1.05, bare_reads(scope, repeats)},
-                        {"PAPI_read", 1.00, papi_reads(scope, repeats)}}};
+        Contest contest;
+        contest.ours = library_reads(scope, repeats);
+        contest.add_peer("bare read()", 1.05, bare_reads(scope, repeats));
+        contest.add_peer("PAPI_read", 1.00, papi_reads(scope, repeats));
+        return contest;
     });
 }
 
