@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: MIT */
+/* The rows that reads give, and the syscalls that they cost. */
+#include "support/support.h"
+
+static const char two_groups[] = "{task-clock,page-faults},minor-faults";
+
+static uint64_t fault_delta(struct perf_set *set, uint32_t group) {
+    struct perf_set_count rows[3];
+    const int count = assert_ok(perf_set_group_delta(set, group, INTO(rows), &failure));
+    assert_int_equal(rows[count - 1].state, PERF_SET_STATE_EXACT);
+    assert_int_equal(rows[count - 1].value, rows[count - 1].raw);
+    return rows[count - 1].value;
+}
+
+TEST(a_group_read_gives_that_groups_rows) {
+    struct perf_set *set = open_set(two_groups, THREAD());
+    count_pages(set, PAGES);
+    struct perf_set_count rows[2];
+    assert_int_equal(assert_ok(perf_set_group_read(set, 0, INTO(rows), &failure)), 2);
+    assert_int_equal(rows[0].event, 0);
+    assert_int_equal(rows[1].event, 1);
+    assert_int_equal(rows[0].enabled_ns, rows[1].enabled_ns);
+    assert_int_equal(assert_ok(perf_set_group_read(set, 1, INTO(rows), &failure)), 1);
+    assert_int_equal(rows[0].event, 2);
+    assert_int_equal(rows[0].cpu, -1);
+    assert_faults(rows[0].value, PAGES);
+}
+
+TEST(a_delta_is_the_interval_since_the_last_one) {
+    struct perf_set *set = open_started(two_groups, THREAD());
+    touch_pages(3L * PAGES);
+    assert_faults(fault_delta(set, PERF_SET_ALL_GROUPS), 3L * PAGES);
+    touch_pages(PAGES);
+    assert_faults(exact_total(set, 2), 4L * PAGES);
+    assert_faults(fault_delta(set, PERF_SET_ALL_GROUPS), PAGES);
+}
+
+TEST(the_times_of_deltas_add_up_to_the_total) {
+    struct perf_set *set = open_set("page-faults", THREAD());
+    uint64_t enabled_ns = 0;
+    for (int i = 0; i < 3; i++) {
+        struct perf_set_count rows[1];
+        count_pages(set, 10);
+        assert_ok(perf_set_group_delta(set, 0, INTO(rows), &failure));
+        assert_int_equal(rows[0].running_ns, rows[0].enabled_ns);
+        enabled_ns += rows[0].enabled_ns;
+    }
+    assert_int_equal(enabled_ns, total_of(set, 0).enabled_ns);
+}
+
+TEST(each_group_has_its_own_interval) {
+    struct perf_set *set = open_started(two_groups, THREAD());
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 1), 2L * PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+}
+
+TEST(an_interval_in_which_nothing_ran_is_not_counted) {
+    struct perf_set *set = open_set("page-faults", THREAD());
+    count_pages(set, PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+    struct perf_set_count rows[1];
+    assert_ok(perf_set_group_delta(set, 0, INTO(rows), &failure));
+    assert_int_equal(rows[0].state, PERF_SET_STATE_NOT_COUNTED);
+}
+
+TEST(a_failed_delta_does_not_end_the_interval) {
+    struct perf_set *set = open_set(two_groups, THREAD());
+    count_pages(set, PAGES);
+    struct perf_set_count rows[2];
+    assert_refused(perf_set_group_delta(set, PERF_SET_ALL_GROUPS, INTO(rows), &failure), CAPACITY);
+    assert_faults(fault_delta(set, 0), PAGES);
+}
+
+TEST(reset_restarts_the_interval) {
+    struct perf_set *set = open_started("page-faults", THREAD());
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+    touch_pages(3L * PAGES);
+    assert_ok(perf_set_reset(set, &failure));
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+}
+
+TEST(a_per_cpu_delta_ends_the_same_interval) {
+    pin_to_cpu(usable_cpu(0));
+    struct perf_set *set = open_started("page-faults", THREAD(.cpus = text("%d", usable_cpu(0))));
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+    touch_pages(3L * PAGES);
+    struct perf_set_count rows[1];
+    assert_int_equal(assert_ok(perf_set_group_delta_per_cpu(set, 0, INTO(rows), &failure)), 1);
+    assert_int_equal(rows[0].cpu, usable_cpu(0));
+    assert_faults(rows[0].value, 3L * PAGES);
+    touch_pages(PAGES);
+    assert_faults(fault_delta(set, 0), PAGES);
+}
+
+TEST(per_cpu_rows_go_by_group_then_cpu_then_event) {
+    static struct perf_set_count rows[3 * CPU_SETSIZE];
+    static struct perf_set_cpu cpus[CPU_SETSIZE];
+    struct perf_set *set = open_started(two_groups, SYSTEM());
+    const int cpu_count = assert_ok(perf_set_get_cpus(set, INTO(cpus), &failure));
+    const int row_count =
+        assert_ok(perf_set_group_read_per_cpu(set, PERF_SET_ALL_GROUPS, INTO(rows), &failure));
+    assert_int_equal(row_count, 3 * cpu_count);
+    assert_int_equal(row_count, info_of(set).per_cpu_rows);
+    for (int i = 0; i < row_count; i++) {
+        const bool in_first_group = i < 2 * cpu_count;
+        assert_int_equal(rows[i].event, in_first_group ? i % 2 : 2);
+        assert_int_equal(rows[i].cpu, cpus[in_first_group ? i / 2 : i - (2 * cpu_count)].cpu);
+    }
+}
+
+TEST(a_total_is_the_sum_of_its_cpus) {
+    static struct perf_set_count rows[CPU_SETSIZE];
+    struct perf_set *set = open_set("cpu-clock", SYSTEM());
+    count_pages(set, 10);
+    struct perf_set_count sum = {0};
+    for (int i = assert_ok(perf_set_group_read_per_cpu(set, 0, INTO(rows), &failure)); i-- > 0;) {
+        sum.value += rows[i].value;
+        sum.enabled_ns += rows[i].enabled_ns;
+    }
+    assert_int_equal(exact_total(set, 0), sum.value);
+    assert_int_equal(total_of(set, 0).enabled_ns, sum.enabled_ns);
+}
+
+TEST(a_group_that_is_not_kept_by_cpu_has_one_row_per_event) {
+    struct perf_set *set = open_set(two_groups, THREAD());
+    count_pages(set, PAGES);
+    assert_int_equal(info_of(set).per_cpu_rows, 3);
+    assert_faults(total_on_cpu(set, 1, -1).value, PAGES);
+}
+
+TEST(a_group_of_which_nothing_opened_has_one_row_per_event) {
+    struct perf_set *set =
+        open_started(UNSUPPORTED_EVENT ",cpu-clock", SYSTEM(.flags = PERF_SET_BEST_EFFORT));
+    assert_int_equal(info_of(set).per_cpu_rows, 1 + online_cpu_count());
+    assert_int_equal(total_on_cpu(set, 0, -1).state, PERF_SET_STATE_UNSUPPORTED);
+}
+
+enum { READS = 20 };
+
+struct counted_reads {
+    struct perf_set *set;
+    atomic_int current;
+    int syscalls[READS];
+};
+
+static int read_repeatedly(void *context) {
+    struct counted_reads *reads = context;
+    struct perf_set_count rows[3];
+    int result = 0;
+    for (int i = 0; i < READS && result >= 0; i++) {
+        reads->current = i;
+        result = (i % 2 ? perf_set_group_delta : perf_set_group_read)(
+            reads->set, PERF_SET_ALL_GROUPS, INTO(rows), &failure);
+    }
+    return result;
+}
+
+/* Reading the clock is a syscall only where the vDSO cannot do it. */
+static int count_syscall(const struct seccomp_data *call, void *context) {
+    struct counted_reads *reads = context;
+    reads->syscalls[reads->current] += call->nr != SYS_clock_gettime;
+    return 0;
+}
+
+/* Twice a second, a read makes a few more to look for CPUs. */
+static void assert_syscalls_per_read(struct perf_set *set, int expected) {
+    struct counted_reads reads = {.set = set};
+    const double began = seconds_now();
+    assert_ok(intercept(read_repeatedly, count_syscall, &reads));
+    const int longer_allowed = 1 + (int)(2 * (seconds_now() - began));
+    int longer = 0;
+    for (int i = 0; i < READS; i++) {
+        assert_true(reads.syscalls[i] >= expected);
+        longer += reads.syscalls[i] > expected;
+    }
+    assert_in_range(longer, 0, longer_allowed);
+}
+
+TEST(a_read_makes_one_syscall_per_group_and_cpu) {
+    assert_syscalls_per_read(open_started(two_groups, SYSTEM()), 2 * online_cpu_count());
+}
+
+TEST(a_read_makes_one_syscall_per_group_and_thread) {
+    struct target *process = spawn_process(NULL);
+    spawn_thread(process);
+    assert_syscalls_per_read(open_started(two_groups, PROCESS(.pid = id_of(process))), 2 * 2);
+    assert_syscalls_per_read(open_started(two_groups, THREAD()), 2);
+}

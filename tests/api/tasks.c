@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: MIT */
+/* The thread and process scopes: who is counted, from when, and until when. */
+#include "support/support.h"
+
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+static const char self[] = "/proc/self/exe";
+
+TEST(a_thread_set_counts_that_thread_alone) {
+    struct target *thread = spawn_thread(NULL);
+    struct perf_set *set = open_started("page-faults", THREAD(.pid = id_of(thread)));
+    run_on(thread, touch_pages, PAGES);
+    touch_pages(PAGES);
+    run_on(spawn_thread(thread), touch_pages, PAGES);
+    assert_faults(exact_total(set, 0), PAGES);
+}
+
+static struct perf_set *opened_elsewhere;
+
+static void open_own_thread(long unused) {
+    (void)unused;
+    must(perf_set_open("page-faults", THREAD(), &opened_elsewhere, NULL) == 0);
+}
+
+TEST(pid_0_is_the_calling_thread_and_not_the_main_one) {
+    require(NEEDS_COUNTING);
+    struct target *thread = spawn_thread(NULL);
+    run_on(thread, open_own_thread, 0);
+    start(adopt_set(opened_elsewhere));
+    run_on(thread, touch_pages, PAGES);
+    touch_pages(3L * PAGES);
+    assert_faults(exact_total(opened_elsewhere, 0), PAGES);
+}
+
+TEST(a_thread_with_children_counts_what_it_makes_from_now_on) {
+    struct target *process = spawn_process(NULL);
+    struct target *earlier = spawn_thread(process);
+    struct perf_set *set =
+        open_set("page-faults", THREAD(.pid = id_of(process), .flags = PERF_SET_CHILDREN));
+    struct target *later[] = {spawn_thread(process), spawn_process(process)};
+    start(set);
+    run_on(earlier, touch_pages, PAGES);
+    run_on(later[0], touch_pages, PAGES);
+    run_on(later[1], touch_pages, PAGES);
+    assert_faults(exact_total(set, 0), 2L * PAGES);
+}
+
+TEST(a_process_counts_present_and_future_threads_once_each) {
+    struct target *process = spawn_process(NULL);
+    struct target *present = spawn_thread(process);
+    struct perf_set *set = open_set("{task-clock,page-faults}", PROCESS(.pid = id_of(process)));
+    struct target *threads[] = {process, present, spawn_thread(process), spawn_thread(present)};
+    start(set);
+    for (size_t i = 0; i < LENGTH(threads); i++) {
+        run_on(threads[i], touch_pages, PAGES);
+    }
+    touch_pages(PAGES);
+    assert_faults(exact_total(set, 1), LENGTH(threads) * PAGES);
+    assert_int_equal(flags_of(set, 1), 0);
+}
+
+TEST(a_process_keeps_the_counts_of_threads_that_have_exited) {
+    struct target *threads[2] = {spawn_thread(NULL)};
+    struct perf_set *set = open_started("{task-clock,page-faults}", PROCESS());
+    threads[1] = spawn_thread(NULL);
+    for (size_t i = 0; i < LENGTH(threads); i++) {
+        run_on(threads[i], touch_pages, PAGES);
+        end_target(threads[i]);
+    }
+    stop(set);
+    assert_faults(exact_total(set, 1), 2L * PAGES);
+    assert_int_equal(flags_of(set, 1), 0);
+}
+
+static uint64_t count_family(uint32_t flags) {
+    struct target *process = spawn_process(NULL);
+    struct target *child = spawn_process(process);
+    struct target *grandchild = spawn_process(child);
+    struct target *childs_thread = spawn_thread(child);
+    struct perf_set *set = open_set("page-faults", PROCESS(.pid = id_of(process), .flags = flags));
+    struct target *family[] = {process,
+                               child,
+                               grandchild,
+                               childs_thread,
+                               spawn_process(process),
+                               spawn_process(grandchild)};
+    start(set);
+    for (size_t i = 0; i < LENGTH(family); i++) {
+        run_on(family[i], touch_pages, PAGES);
+    }
+    return exact_total(set, 0);
+}
+
+TEST(a_process_leaves_out_its_children) {
+    assert_faults(count_family(0), PAGES);
+}
+
+TEST(a_process_with_children_counts_present_and_future_descendants) {
+    assert_faults(count_family(PERF_SET_CHILDREN), 6L * PAGES);
+}
+
+enum { LINEAGES = 4 };
+static atomic_bool churn_ends;
+static atomic_int lineages_alive;
+
+/* Each thread makes a successor, which inherits its counters: a miss or a double lasts. */
+static void *churn(void *unused) {
+    if (churn_ends) {
+        call_getppid(CALLS);
+        lineages_alive--;
+    } else {
+        usleep(500);
+        pthread_t successor;
+        must(pthread_create(&successor, NULL, churn, NULL) == 0);
+        pthread_detach(successor);
+    }
+    return unused;
+}
+
+static void end_churn(void *unused) {
+    (void)unused;
+    churn_ends = true;
+    wait_until(lineages_alive == 0);
+}
+
+TEST(a_process_under_thread_churn_opens_and_counts_no_thread_twice) {
+    require(NEEDS_TRACEPOINTS);
+    struct perf_set *sets[20];
+    churn_ends = false;
+    defer(end_churn, &churn_ends);
+    for (int i = 0; i < LINEAGES; i++) {
+        lineages_alive++;
+        churn(NULL);
+    }
+    for (size_t i = 0; i < LENGTH(sets); i++) {
+        sets[i] = open_started("{task-clock," GETPPID_TRACEPOINT "}", PROCESS());
+        assert_int_equal(total_of(sets[i], 1).raw, 0);
+    }
+    undo_now(&churn_ends);
+    for (size_t i = 0; i < LENGTH(sets); i++) {
+        const bool admits_a_miss = flags_of(sets[i], 1) & PERF_SET_COUNT_PARTIAL;
+        const int calls = LINEAGES * CALLS;
+        assert_in_range(total_of(sets[i], 1).value, admits_a_miss ? 0 : calls, calls);
+    }
+}
+
+static struct perf_set *open_waiting_for_exec(struct target *process, uint32_t scope) {
+    return open_set("{task-clock,page-faults}", SET_OPTS(.scope = scope, .pid = id_of(process),
+                                                         .flags = PERF_SET_START_ON_EXEC));
+}
+
+TEST(a_set_can_start_at_the_next_exec) {
+    for (uint32_t scope = PERF_SET_SCOPE_THREAD; scope <= PERF_SET_SCOPE_PROCESS; scope++) {
+        struct target *process = spawn_process(NULL);
+        struct perf_set *set = open_waiting_for_exec(process, scope);
+        run_on(process, touch_pages, PAGES);
+        assert_true(info_of(set).running);
+        assert_int_equal(total_of(set, 1).state, PERF_SET_STATE_NOT_COUNTED);
+        exec_on(process, self);
+        const uint64_t at_start = exact_total(set, 1);
+        run_on(process, touch_pages, PAGES);
+        assert_faults(exact_total(set, 1) - at_start, PAGES);
+    }
+}
+
+TEST(stop_cancels_a_start_that_waits_for_an_exec) {
+    struct target *process = spawn_process(NULL);
+    struct perf_set *set = open_waiting_for_exec(process, PERF_SET_SCOPE_PROCESS);
+    stop(set);
+    assert_false(info_of(set).running);
+    exec_on(process, self);
+    assert_int_equal(total_of(set, 1).state, PERF_SET_STATE_NOT_COUNTED);
+    start(set);
+    run_on(process, touch_pages, PAGES);
+    assert_faults(exact_total(set, 1), PAGES);
+}
+
+TEST(counting_carries_on_through_an_ordinary_exec) {
+    struct target *process = spawn_process(NULL);
+    struct perf_set *set = open_started("page-faults", PROCESS(.pid = id_of(process)));
+    exec_on(process, self);
+    const uint64_t at_exec = exact_total(set, 0);
+    run_on(process, touch_pages, PAGES);
+    stop(set);
+    assert_faults(exact_total(set, 0) - at_exec, PAGES);
+    assert_int_equal(flags_of(set, 0), 0);
+}
+
+static struct perf_set *count_until_end(struct target *target, uint32_t scope) {
+    struct perf_set *set =
+        open_started("{task-clock,page-faults}", SET_OPTS(.scope = scope, .pid = id_of(target)));
+    run_on(target, touch_pages, PAGES);
+    assert_int_equal(flags_of(set, 1), 0);
+    end_target(target);
+    return set;
+}
+
+TEST(refresh_shows_that_a_thread_has_ended) {
+    struct perf_set *set = count_until_end(spawn_thread(NULL), PERF_SET_SCOPE_THREAD);
+    assert_ok(perf_set_refresh(set, &failure));
+    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_ENDED);
+    assert_faults(exact_total(set, 1), PAGES);
+}
+
+TEST(stop_shows_that_a_process_has_ended) {
+    struct perf_set *set = count_until_end(spawn_process(NULL), PERF_SET_SCOPE_PROCESS);
+    stop(set);
+    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_ENDED);
+    assert_faults(exact_total(set, 1), PAGES);
+    assert_int_equal(explain(set, 1), PERFATTACH_REASON_NONE);
+}
+
+TEST(a_read_shows_the_end_within_a_second) {
+    struct perf_set *set = count_until_end(spawn_process(NULL), PERF_SET_SCOPE_PROCESS);
+    const double ended = seconds_now();
+    for (double asked = ended; flags_of(set, 1) != PERF_SET_COUNT_ENDED; asked = seconds_now()) {
+        assert_true(asked - ended < 1);
+        usleep(20000);
+    }
+}
+
+static const char *make_setuid_copy_of_self(void) {
+    const char *path = text("%s/setuid", make_scratch_folder());
+    const int from = close_later(open(self, O_RDONLY));
+    const int to = open(path, O_WRONLY | O_CREAT, 0700);
+    while (sendfile(to, from, NULL, 1 << 30) > 0) {
+    }
+    close(to);
+    assert_return_code(chmod(path, S_ISUID | 0755), errno);
+    return path;
+}
+
+TEST(a_count_that_a_setuid_exec_ends_is_cut_off) {
+    require(NEEDS_SETUID);
+    const char *privileged = make_setuid_copy_of_self();
+    struct target *process = spawn_process(NULL);
+    run_on(process, become_user, NOBODY);
+    struct perf_set *set = open_started("{task-clock,page-faults}", PROCESS(.pid = id_of(process)));
+    run_on(process, touch_pages, PAGES);
+    exec_on(process, privileged);
+    run_on(process, touch_pages, PAGES);
+    assert_ok(perf_set_refresh(set, &failure));
+    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_CUT_OFF);
+    assert_faults(total_of(set, 1).value, PAGES);
+    assert_int_equal(explain(set, 1), PERFATTACH_REASON_CUT_OFF);
+    assert_says("exec");
+}
+
+TEST(a_dead_pid_is_refused) {
+    struct target *process = spawn_process(NULL);
+    end_target(process);
+    for (uint32_t scope = PERF_SET_SCOPE_THREAD; scope <= PERF_SET_SCOPE_PROCESS; scope++) {
+        const struct perf_set_opts *opts =
+            SET_OPTS(.scope = scope, .pid = id_of(process), .flags = PERF_SET_BEST_EFFORT);
+        assert_refused(try_open("page-faults", opts), NO_TARGET);
+        assert_int_equal(failure.code, ESRCH);
+        assert_says(text("%d", id_of(process)));
+    }
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Vendor event names. This is a program of its own, as libpfm4 reads its environment once. */
+#include "support/support.h"
+
+/* libpfm4 then encodes for this model, whatever the machine. */
+__attribute__((constructor)) static void pretend_to_be_skylake(void) {
+    setenv("LIBPFM_FORCE_PMU", "skl", 1);
+}
+
+TEST(vendor_names_are_encoded_as_the_vendor_documents) {
+    struct perf_set *set = open_set("skl::BR_MISP_RETIRED.ALL_BRANCHES,INST_RETIRED:ANY_P,dummy",
+                                    THREAD(.flags = PERF_SET_BEST_EFFORT));
+    assert_int_equal(event_of(set, 0).config & 0xff, 0xc5);
+    assert_int_equal(event_of(set, 1).config & 0xffff, 0xc0);
+    assert_string_equal(event_of(set, 1).name, "INST_RETIRED:ANY_P");
+}
+
+TEST(the_catalog_lists_vendor_names) {
+    const struct perfattach_catalog_opts opts = {.size = sizeof opts,
+                                                 .kinds = PERFATTACH_EVENT_VENDOR};
+    struct perfattach_catalog *catalog = NULL;
+    const int count = assert_ok(perfattach_catalog_open(&opts, &catalog, &failure));
+    perfattach_catalog_close(catalog);
+    assert_true(count > 50);
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+#include "support.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <mntent.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+static cpu_set_t usable;
+static bool private_mounts;
+
+void prepare_machine(void) {
+    must(sched_getaffinity(0, sizeof usable, &usable) == 0);
+    private_mounts =
+        unshare(CLONE_NEWNS) == 0 && mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+    if (private_mounts && access(TRACEFS_PATH "/events", F_OK) != 0) {
+        mount("tracefs", TRACEFS_PATH, "tracefs", 0, NULL);
+    }
+}
+
+bool has_private_mounts(void) {
+    return private_mounts;
+}
+
+const char *read_file(const char *path) {
+    static char content[4096];
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = 0;
+    if (fd >= 0) {
+        length = read(fd, content, sizeof content - 1);
+        close(fd);
+    }
+    content[length > 0 ? length : 0] = '\0';
+    return content;
+}
+
+long read_number(const char *path) {
+    const char *content = read_file(path);
+    char *end = NULL;
+    const long number = strtol(content, &end, 10);
+    if (end == content) {
+        fail_with("%s holds no number", path);
+    }
+    return number;
+}
+
+void write_file(const char *path, const char *content) {
+    const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    if (fd < 0 || write(fd, content, strlen(content)) < 0) {
+        fail_with("cannot write %s: %s", path, strerror(errno));
+    }
+    close(fd);
+}
+
+static int count_entries(const char *path) {
+    DIR *folder = opendir(path);
+    if (!folder) {
+        fail_with("cannot list %s: %s", path, strerror(errno));
+    }
+    int count = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        count += entry->d_name[0] != '.';
+    }
+    closedir(folder);
+    return count;
+}
+
+/* Less the one that lists them. */
+int count_fds(void) {
+    return count_entries("/proc/self/fd") - 1;
+}
+
+int count_threads(void) {
+    return count_entries("/proc/self/task");
+}
+
+int count_kernel_mappings(void) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps) {
+        fail_with("cannot list mappings: %s", strerror(errno));
+    }
+    int count = 0;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, maps);) {
+        count += strstr(line, "anon_inode:") != NULL;
+    }
+    (void)fclose(maps);
+    return count;
+}
+
+const char *own_executable(void) {
+    static char path[PATH_MAX];
+    must(readlink("/proc/self/exe", path, sizeof path - 1) > 0);
+    return path;
+}
+
+int online_cpu_count(void) {
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int usable_cpu_count(void) {
+    return CPU_COUNT(&usable);
+}
+
+int usable_cpu(int index) {
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, &usable) && index-- == 0) {
+            return cpu;
+        }
+    }
+    fail_with("too few CPUs");
+}
+
+void unpin(void) {
+    must(sched_setaffinity(0, sizeof usable, &usable) == 0);
+}
+
+const char *cgroup_mount(void) {
+    static char path[PATH_MAX];
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    for (const struct mntent *entry; !*path && (entry = getmntent(mounts));) {
+        if (strcmp(entry->mnt_type, "cgroup2") == 0) {
+            (void)snprintf(path, sizeof path, "%s", entry->mnt_dir);
+        }
+    }
+    endmntent(mounts);
+    return *path ? path : NULL;
+}
+
+/* A cgroup stays busy for a moment after its last task is reaped. */
+static void remove_folder(void *path) {
+    wait_until(rmdir(path) == 0 || errno == ENOENT);
+}
+
+static const char *make_folder(const char *parent) {
+    char *path = text("%s/perfattach-test-XXXXXX", parent);
+    if (!mkdtemp(path)) {
+        fail_with("cannot make a folder in %s: %s", parent, strerror(errno));
+    }
+    defer(remove_folder, path);
+    return path;
+}
+
+const char *make_cgroup(const char *parent) {
+    require(NEEDS_CGROUPS);
+    return make_folder(parent ? parent : cgroup_mount());
+}
+
+void move_to_cgroup(const char *cgroup, pid_t pid) {
+    write_file(text("%s/cgroup.procs", cgroup), text("%d", pid));
+}
+
+static void unmount(void *path) {
+    umount2(path, MNT_DETACH);
+}
+
+static void mount_until_end(const char *source, const char *path, const char *type, int flags) {
+    require(NEEDS_MOUNTS);
+    assert_return_code(mount(source, path, type, flags, NULL), errno);
+    defer(unmount, text("%s", path));
+}
+
+void cover_folder(const char *path) {
+    mount_until_end("tmpfs", path, "tmpfs", 0);
+}
+
+const char *make_scratch_folder(void) {
+    require(NEEDS_MOUNTS);
+    const char *path = make_folder(P_tmpdir);
+    cover_folder(path);
+    return path;
+}
+
+void cover_file(const char *path, const char *content) {
+    const char *cover = text("%s/cover", make_scratch_folder());
+    write_file(cover, content);
+    mount_until_end(cover, path, NULL, MS_BIND);
+}
