@@ -67,9 +67,10 @@ TEST(close_empties_the_map_though_the_caller_closed_its_fd) {
     assert_int_equal(read_through_map(programs), -ENOENT);
 }
 
-static int attach_by_ioctl(void *context) {
-    void **pair = context;
-    return try_attach(pair[0], ((struct firings *)pair[1])->progs.on_sample, NULL);
+static struct firings *sampler;
+
+static int attach_sampler(void *set) {
+    return try_attach(set, sampler->progs.on_sample, NULL);
 }
 
 /* Only a reopen undoes an ioctl attachment. */
@@ -78,7 +79,8 @@ TEST(the_map_follows_events_that_a_detach_replaces) {
     pin_to_cpu(usable_cpu(0));
     struct perf_set *set = open_started("{cpu-clock,page-faults}", SYSTEM(.sample_hz = 49));
     assert_ok(fill(set, 1, programs));
-    assert_ok(intercept(attach_by_ioctl, refuse_links, (void *[]){set, programs}));
+    sampler = programs;
+    assert_ok(intercept(attach_sampler, refuse_links, set));
     detach(set);
     const int64_t before = read_through_map(programs);
     touch_pages(PAGES);

@@ -214,9 +214,11 @@ TEST(stop_shows_that_a_process_has_ended) {
 TEST(a_read_shows_the_end_within_a_second) {
     struct perf_set *set = count_until_end(spawn_process(NULL), PERF_SET_SCOPE_PROCESS);
     const double ended = seconds_now();
-    for (double asked = ended; flags_of(set, 1) != PERF_SET_COUNT_ENDED; asked = seconds_now()) {
+    double asked = ended;
+    while (flags_of(set, 1) != PERF_SET_COUNT_ENDED) {
         assert_true(asked - ended < 1);
         usleep(20000);
+        asked = seconds_now();
     }
 }
 

@@ -108,7 +108,7 @@ void run_in_child(void (*body)(void *), void *argument) {
 
 double seconds_now(void) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    must(clock_gettime(CLOCK_MONOTONIC, &now) == 0);
     return (double)now.tv_sec + ((double)now.tv_nsec / 1e9);
 }
 

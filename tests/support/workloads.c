@@ -57,7 +57,7 @@ void read_watched_word(long reads) {
 
 static long thread_microseconds(void) {
     struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    must(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0);
     return (used.tv_sec * 1000000) + (used.tv_nsec / 1000);
 }
 
