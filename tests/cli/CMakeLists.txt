@@ -1,1 +1,30 @@
 # SPDX-License-Identifier: MIT
+perfattach_bpf_object(cli_sampler sampler.bpf.c)
+perfattach_bpf_object(cli_rejected rejected.bpf.c)
+perfattach_bpf_object(cli_filter filter.bpf.c)
+add_executable(cli_workload workload.c)
+# A sanitizer's shadow memory would add page faults.
+target_compile_options(cli_workload PRIVATE -fno-sanitize=all)
+target_link_options(cli_workload PRIVATE -fno-sanitize=all)
+
+# The command on a machine that we lack: these few calls take the place of the library's.
+add_executable(cli_scripted scripted_pmu.c $<TARGET_OBJECTS:perfattach-cli>)
+target_link_libraries(cli_scripted PRIVATE $<TARGET_PROPERTY:perfattach-cli,LINK_LIBRARIES>)
+
+add_custom_target(cli_tests DEPENDS cli_sampler cli_rejected cli_filter cli_workload cli_scripted)
+
+set(environment
+  BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} OBJECTS=${CMAKE_CURRENT_BINARY_DIR}
+  BPF_CLANG=${BPF_CLANG} VERSION=${PROJECT_VERSION})
+# Each function test_NAME of SUITE.sh is the test cli_SUITE_NAME.
+foreach(suite IN ITEMS attach doctor list run stat usage)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.sh)
+  file(STRINGS ${suite}.sh names REGEX "^test_")
+  list(TRANSFORM names REPLACE "^test_([a-z0-9_]+).*" "\\1")
+  foreach(name IN LISTS names)
+    add_test(NAME cli_${suite}_${name}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/harness.sh ${suite} ${name})
+    set_tests_properties(cli_${suite}_${name} PROPERTIES
+      LABELS cli SKIP_RETURN_CODE 77 TIMEOUT 60 ENVIRONMENT "${environment}")
+  endforeach()
+endforeach()

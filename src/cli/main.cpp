@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+// The command line. The only file that includes CLI11, which compiles slowly.
+#include "commands.hpp"
+#include "failure.hpp"
+#include "numbers.hpp"
+#include "output.hpp"
+#include "text.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <climits>
+
+namespace perfattach::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// Gives `store` the flag's long name, for its errors, and each value as it was typed.
+template <typename Store>
+CLI::Option *add_value(CLI::App &app, const std::string &names, const char *value_name,
+                       const char *help, Store store) {
+    const auto take = [flag = split(names, ',').back(), store](const Words &values) {
+        for (const std::string &value : values) {
+            store(flag, value);
+        }
+        return true;
+    };
+    return app.add_option(names, take, help)->type_name(value_name);
+}
+
+auto text_into(std::optional<std::string> &place) {
+    return [&place](const std::string &, const std::string &text) { place = text; };
+}
+
+auto texts_into(Words &place) {
+    return [&place](const std::string &, const std::string &text) { place.push_back(text); };
+}
+
+template <typename Number>
+auto count_into(Number &place, uint64_t most) {
+    return [&place, most](const std::string &flag, const std::string &text) {
+        place = static_cast<Number>(parse_count(flag, text, most));
+    };
+}
+
+auto time_into(std::optional<std::chrono::nanoseconds> &place, const char *default_unit) {
+    return [&place, default_unit](const std::string &flag, const std::string &text) {
+        place = parse_time(flag, text, default_unit);
+    };
+}
+
+void add_extent_flags(CLI::App &app, Target &target) {
+    add_value(app, "-C,--cpu", "CPUS", "Only on these CPUs, such as 0-3,8", text_into(target.cpus));
+    add_value(app, "-d,--duration", "SECONDS", "Stop after this long",
+              time_into(target.duration, "s"));
+}
+
+// The first word that is no flag starts a command, which take_command() collects.
+void add_target_flags(CLI::App &app, Target &target) {
+    auto *all = app.add_flag("-a,--all-cpus", target.all_cpus,
+                             "The whole system (the default with no command)");
+    auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
+                          count_into(target.pid, INT_MAX));
+    auto *cgroup =
+        add_value(app, "-G,--cgroup", "CGROUP", "A cgroup: its folder, or its path below the mount",
+                  text_into(target.cgroup));
+    // perf asks for -a along with -G, so that pair is allowed.
+    pid->excludes(all, cgroup);
+    app.add_flag("-i,--no-inherit", target.no_inherit,
+                 "Leave out the descendants of the process or command");
+    add_extent_flags(app, target);
+    app.prefix_command();
+}
+
+// `tail` is the first "--" and all after it, which CLI11 is not shown: it would rewrite words such
+// as "[a,b]".
+Words take_command(const CLI::App &app, const Words &tail) {
+    Words command = app.remaining();
+    if (!command.empty() && command.front().starts_with('-')) {
+        throw CLI::ExtrasError({command.front()});
+    }
+    const bool drop_marker = command.empty() && !tail.empty();
+    command.insert(command.end(), tail.begin() + (drop_marker ? 1 : 0), tail.end());
+    return command;
+}
+
+void add_json_flag(CLI::App &app, bool &json) {
+    app.add_flag("-j,--json", json, "Write one JSON object per line");
+}
+
+CLI::App &add_stat(CLI::App &parent, StatOptions &options) {
+    CLI::App &app =
+        *parent.add_subcommand("stat", "Count events in a command, process, cgroup or system");
+    add_value(app, "-e,--event", "LIST", "Events, as for perf stat; may be repeated",
+              texts_into(options.events))
+        ->take_all();
+    add_target_flags(app, options.target);
+    app.add_flag("-A,--no-aggr", options.per_cpu, "A row for each CPU");
+    add_value(app, "-I,--interval-print", "MS", "Print what was counted in each interval",
+              time_into(options.interval, "ms"));
+    app.add_flag("-j,--json,--json-output", options.json, "Write one JSON object per line");
+    add_value(app, "-o,--output", "FILE", "Write the results here; - is stdout",
+              text_into(options.output));
+    app.footer(R"(Results go to stderr when a command runs, and to stdout otherwise.
+
+Examples:
+  perfattach stat -- xz -k big.tar
+  perfattach stat -e '{cycles,instructions},page-faults' -p 1234 -d 10
+  perfattach stat -a -A -I 1000 --json)");
+    return app;
+}
+
+CLI::App &add_attach(CLI::App &parent, AttachOptions &options) {
+    CLI::App &app = *parent.add_subcommand(
+        "attach", "Run a BPF object's perf_event programs, then print its data");
+    app.add_option("OBJECT", options.object, "A compiled BPF object")->type_name("")->required();
+    add_value(app, "--program", "NAME", "Only this program; may be repeated",
+              texts_into(options.programs))
+        ->take_all();
+    add_value(app, "-e,--event", "EVENT", "The event (default: cycles, or cpu-clock with no PMU)",
+              text_into(options.event));
+    auto *hz = add_value(app, "-F,--freq", "HZ", "Fire this often per second (default: 99)",
+                         count_into(options.hz, INT_MAX));
+    add_value(app, "-c,--count", "PERIOD", "Or: fire once in this many events",
+              count_into(options.period, INT64_MAX))
+        ->excludes(hz);
+    add_extent_flags(app, options.target);
+    add_value(app, "--max-entries", "N", "Print this much of a map or array (default: 100)",
+              count_into(options.max_entries, UINT32_MAX));
+    app.footer(R"(Examples:
+  perfattach attach sampler.bpf.o -F 999 -d 5
+  perfattach attach faults.bpf.o --program on_fault -e page-faults -c 1)");
+    return app;
+}
+
+CLI::App &add_list(CLI::App &parent, ListOptions &options) {
+    CLI::App &app = *parent.add_subcommand("list", "List the events that this machine offers");
+    app.add_option("FILTER", options.filters, "A kind, a part of a name, or a pattern with * and ?")
+        ->type_name("");
+    add_json_flag(app, options.json);
+    app.footer("Kinds: hardware (hw), cache, software (sw), preset, pmu, tracepoint, vendor");
+    return app;
+}
+
+CLI::App &add_doctor(CLI::App &parent, DoctorOptions &options) {
+    CLI::App &app = *parent.add_subcommand(
+        "doctor", "Show what this user can do here, and how to get the rest");
+    add_json_flag(app, options.json);
+    return app;
+}
+
+class HelpFormatter : public CLI::Formatter {
+public:
+    HelpFormatter() { column_width(28); }
+
+    std::string make_usage(const CLI::App *app, std::string name) const override {
+        std::string usage = CLI::Formatter::make_usage(app, std::move(name));
+        if (app->get_prefix_command()) {
+            usage.insert(usage.find_last_not_of('\n') + 1, " [-- COMMAND...]");
+        }
+        return usage;
+    }
+
+    std::string make_option_opts(const CLI::Option *option) const override {
+        return option->get_type_name().empty() ? "" : " " + option->get_type_name();
+    }
+};
+
+int dispatch(Words words) {
+    CLI::App app("Count perf events, and attach BPF programs to them", "perfattach");
+    app.formatter(std::make_shared<HelpFormatter>());
+    app.set_version_flag("-v,--version", std::string("perfattach ") + perfattach_version());
+    app.require_subcommand(0, 1);
+    StatOptions stat_options;
+    AttachOptions attach_options;
+    ListOptions list_options;
+    DoctorOptions doctor_options;
+    const CLI::App &stat = add_stat(app, stat_options);
+    const CLI::App &attach = add_attach(app, attach_options);
+    const CLI::App &list = add_list(app, list_options);
+    const CLI::App &doctor = add_doctor(app, doctor_options);
+
+    Words tail;
+    if (!words.empty() && words.front() == stat.get_name()) {
+        tail.assign(std::ranges::find(words, "--"), words.end());
+        words.resize(words.size() - tail.size());
+    }
+    try {
+        app.parse(Words(words.rbegin(), words.rend()));
+        if (stat.parsed()) {
+            stat_options.target.command = take_command(stat, tail);
+            return run_stat(stat_options);
+        }
+        if (attach.parsed()) {
+            return run_attach(attach_options);
+        }
+        if (list.parsed()) {
+            return run_list(list_options);
+        }
+        if (doctor.parsed()) {
+            return run_doctor(doctor_options);
+        }
+        Output({}, STDERR_FILENO).write(app.help());
+        return exit_usage;
+    } catch (const CLI::Success &request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError &error) {
+        const auto chosen = app.get_subcommands();
+        const std::string name = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+        throw Failure(error.what() + ("\nSee 'perfattach " + name + "--help'."), exit_usage);
+    }
+}
+
+} // namespace
+} // namespace perfattach::cli
+
+int main(int argc, char **argv) {
+    using namespace perfattach::cli;
+    try {
+        return dispatch({argv + std::min(argc, 1), argv + argc});
+    } catch (const Failure &failure) {
+        if (*failure.what() != '\0') {
+            tell(failure.what());
+        }
+        return failure.status();
+    } catch (const std::exception &error) {
+        tell(error.what());
+        return exit_failure;
+    }
+}

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "numbers.hpp"
+
+#include "failure.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+
+namespace perfattach::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Such as the spaces with which ps pads a pid.
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view spaces = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+    return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+// Gives the text after the number. `number` is left alone if there is none.
+template <typename Number>
+std::string_view take_number(std::string_view text, Number &number) {
+    text = trimmed(text);
+    const char *const end = std::to_address(text.end());
+    return trimmed({std::from_chars(std::to_address(text.begin()), end, number).ptr, end});
+}
+
+[[noreturn]] void refuse(std::string_view flag, std::string_view text, std::string_view wanted) {
+    throw Failure(fmt::format("{} takes {}, not {}", flag, wanted, in_quotes(text)), exit_usage);
+}
+
+} // namespace
+
+uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most) {
+    uint64_t number = 0;
+    if (!take_number(text, number).empty() || number == 0 || number > most) {
+        refuse(flag, text, fmt::format("one whole number from 1 to {}", most));
+    }
+    return number;
+}
+
+std::chrono::nanoseconds parse_time(std::string_view flag, std::string_view text,
+                                    std::string_view default_unit) {
+    constexpr std::array<std::pair<std::string_view, std::chrono::duration<double>>, 4> units{
+        {{"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}}};
+    double number = 0;
+    const std::string_view suffix = take_number(text, number);
+    for (const auto &[name, unit] : units) {
+        const auto time = number * unit;
+        // The plain comparison is the one that NaN fails.
+        if (name == (suffix.empty() ? default_unit : suffix) && time.count() >= 1e-3 &&
+            time <= 366 * 24h) {
+            return std::chrono::round<std::chrono::nanoseconds>(time);
+        }
+    }
+    refuse(flag, text,
+           fmt::format("a time from 1ms to a year, in {} or with a unit (ms, s, m, h)",
+                       default_unit == "s" ? "seconds" : "milliseconds"));
+}
+
+} // namespace perfattach::cli

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+// Numbers as people type them after a flag. A bad one is a usage error that names the flag.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+namespace perfattach::cli {
+
+// A decimal number from 1 to `most`.
+uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most);
+
+// A time from a millisecond to a year, such as 1.5 or 200ms. A bare number is in `default_unit`.
+std::chrono::nanoseconds parse_time(std::string_view flag, std::string_view text,
+                                    std::string_view default_unit);
+
+} // namespace perfattach::cli

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+#include "output.hpp"
+
+#include "failure.hpp"
+#include "text.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+
+namespace perfattach::cli {
+
+Output::Output(const std::optional<std::string> &path, int stream) {
+    if (!path || *path == "-") {
+        stream = path ? STDOUT_FILENO : stream;
+        name_ = stream == STDOUT_FILENO ? "stdout" : "stderr";
+        fd_ = checked(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    } else {
+        constexpr int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
+        name_ = in_quotes(*path);
+        fd_ = Fd(open(path->c_str(), flags | O_EXCL, 0666));
+        if (fd_) {
+            unused_new_file_ = *path;
+        } else {
+            fd_ = checked(open(path->c_str(), flags, 0666));
+            struct stat status{};
+            holds_old_contents_ = fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
+        }
+    }
+}
+
+Output::~Output() {
+    if (!unused_new_file_.empty()) {
+        unlink(unused_new_file_.c_str());
+    }
+}
+
+void Output::write(std::string_view bytes) {
+    unused_new_file_.clear();
+    if (std::exchange(holds_old_contents_, false) && ftruncate(fd_.get(), 0) != 0) {
+        fail();
+    }
+    while (!bytes.empty()) {
+        const ssize_t written = TEMP_FAILURE_RETRY(::write(fd_.get(), bytes.data(), bytes.size()));
+        if (written < 0) {
+            fail();
+        }
+        bytes.remove_prefix(static_cast<size_t>(written));
+    }
+}
+
+Fd Output::checked(int fd) const {
+    if (fd < 0) {
+        fail();
+    }
+    return Fd(fd);
+}
+
+void Output::fail() const {
+    // A reader that has seen enough, such as head, is owed no message.
+    if (errno == EPIPE) {
+        throw Failure("", exit_signal_base + SIGPIPE);
+    }
+    fail_with_errno("cannot write to " + name_);
+}
+
+} // namespace perfattach::cli

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "child.hpp"
+#include "commands.hpp"
+#include "stat_rows.hpp"
+#include "table.hpp"
+
+namespace perfattach::cli {
+
+// stat's results for people: a title, rows for each reading, then the times and the footnotes.
+class StatTable {
+public:
+    StatTable(const StatOptions &options, std::span<const perf_set_event> events);
+
+    std::string rows(const StatReading &reading);
+    std::string footer(std::chrono::duration<double> elapsed,
+                       const std::optional<Child::Ending> &ending) const;
+
+private:
+    // One cause, and the events that it affects.
+    struct Note {
+        std::string cause;
+        std::vector<std::string> events;
+    };
+
+    std::string remarks(const StatRow &row);
+    std::string footnote(const std::string &cause);
+    void leave_out(const StatRow &row);
+
+    const StatOptions &options_;
+    std::span<const perf_set_event> events_;
+    Table table_;
+    bool titled_ = false;
+    std::vector<std::string> footnotes_;
+    std::vector<Note> left_out_;
+};
+
+} // namespace perfattach::cli

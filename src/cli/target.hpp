@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace perfattach::cli {
+
+// What to watch and for how long, as the flags gave it.
+struct Target {
+    enum class Kind { system, process, cgroup, command };
+
+    bool all_cpus = false;
+    pid_t pid = 0;
+    std::optional<std::string> cgroup;
+    std::optional<std::string> cpus;
+    bool no_inherit = false;
+    std::optional<std::chrono::nanoseconds> duration;
+    std::vector<std::string> command; // With another kind of target, it only sets the time.
+
+    Kind kind() const {
+        if (pid != 0) {
+            return Kind::process;
+        }
+        if (cgroup) {
+            return Kind::cgroup;
+        }
+        return all_cpus || cpus || command.empty() ? Kind::system : Kind::command;
+    }
+
+    bool is_task() const { return kind() == Kind::process || kind() == Kind::command; }
+};
+
+// Such as "process 42 on CPUs 0-3".
+std::string describe(const Target &target);
+
+} // namespace perfattach::cli
