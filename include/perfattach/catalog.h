@@ -36,9 +36,9 @@ enum perfattach_event_kind {
 
 /** Options of perfattach_catalog_open(). All zeros, or NULL, lists every kind. */
 struct perfattach_catalog_opts {
-    uint32_t size;  /**< `sizeof(struct perfattach_catalog_opts)`. */
-    uint32_t flags; /**< None yet; zero. */
-    uint32_t kinds; /**< #perfattach_event_kind bits; 0 is all. */
+    uint32_t size;     /**< `sizeof(struct perfattach_catalog_opts)`. */
+    uint32_t flags;    /**< None yet; zero. */
+    uint32_t kinds;    /**< #perfattach_event_kind bits; 0 is all. */
     uint32_t reserved; /**< Zero. */
 };
 
@@ -50,8 +50,8 @@ struct perfattach_catalog_entry {
     const char *unit;        /**< Its unit, or "". */
     uint32_t kind;           /**< A #perfattach_event_kind. */
     /**
-     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Hardware, cache
-     * and software events are tried; the other kinds are listed as the machine names them.
+     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Hardware,
+     * cache and software events are tried; the other kinds are listed as the machine names them.
      */
     uint32_t reason;
 };

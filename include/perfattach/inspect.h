@@ -52,9 +52,9 @@ struct perf_set_group {
 
 /** One CPU of a set. */
 struct perf_set_cpu {
-    int32_t cpu;      /**< The CPU's number. */
-    uint32_t online;  /**< 1 if it was online when the set last looked, else 0. */
-    uint32_t gaps;    /**< How often since the open it was found to have left, or come late. */
+    int32_t cpu;       /**< The CPU's number. */
+    uint32_t online;   /**< 1 if it was online when the set last looked, else 0. */
+    uint32_t gaps;     /**< How often since the open it was found to have left, or come late. */
     uint32_t reserved; /**< Zero. */
 };
 

@@ -88,9 +88,9 @@ struct perf_set_opts {
 /**
  * @brief Opens events on every CPU or thread of a scope. The set opens stopped.
  *
- * It succeeds everywhere, or leaves nothing open. Where the caller may not count kernel mode, events
- * with no mode of their own count user mode only and their rows say so; those that only happen in
- * the kernel are then unsupported.
+ * It succeeds everywhere, or leaves nothing open. Where the caller may not count kernel mode,
+ * events with no mode of their own count user mode only and their rows say so; those that only
+ * happen in the kernel are then unsupported.
  *
  * @param events As for `perf stat -e`: `{cycles,instructions},page-faults` is two groups. Events
  *     and groups are numbered from 0 in the order written.

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/out_array.hpp"
+
+// Checking what callers pass, and bridging structs of other versions.
+namespace perfattach {
+
+// No struct of ours will grow to this, so a larger size is a mistake.
+inline constexpr size_t largest_struct = 4096;
+
+[[noreturn]] void refuse_null(const char *name);
+[[noreturn]] void refuse_size(const char *name, size_t size, size_t ours);
+void refuse_unknown_flags(uint32_t flags, uint32_t known);
+
+template <typename T>
+T &require(T *pointer, const char *name) {
+    if (!pointer) [[unlikely]] {
+        refuse_null(name);
+    }
+    return *pointer;
+}
+
+// Copies a struct that may be shorter than ours, or longer with zeros in what we do not know.
+void copy_in(const char *name, const void *theirs, size_t size, void *ours, size_t our_size);
+
+// Options in their current version. Members come in pairs of 32 bits or are 64 bits wide, so a
+// size that is no multiple of 8 would cut one.
+template <typename Options>
+Options copy_options(const Options *theirs) {
+    Options ours{};
+    if (theirs) {
+        copy_in("opts->size", theirs, theirs->size, &ours, sizeof ours);
+    }
+    return ours;
+}
+
+// The elements may be as short as `least`, which keeps what a result cannot be understood without.
+template <typename T>
+OutArray<T> out_array(const char *name, T *first, size_t capacity, size_t size, size_t least = 8) {
+    require(first, name);
+    if (size != sizeof(T) && (size < least || size > largest_struct || size % alignof(T) != 0))
+        [[unlikely]] {
+        refuse_size("the element size", size, sizeof(T));
+    }
+    return {first, capacity, size};
+}
+
+} // namespace perfattach

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "set/catalog.hpp"
+#include "abi/arguments.hpp"
+#include "abi/guard.hpp"
+
+using namespace perfattach;
+
+struct perfattach_catalog {
+    std::vector<CatalogEntry> entries;
+};
+
+int perfattach_catalog_open(const perfattach_catalog_opts *opts, perfattach_catalog **catalog,
+                            perfattach_error *error) {
+    return guard(error, [&] {
+        constexpr uint32_t all_kinds = (PERFATTACH_EVENT_VENDOR << 1) - 1;
+        require(catalog, "catalog") = nullptr;
+        const perfattach_catalog_opts options = copy_options(opts);
+        refuse_unknown_flags(options.flags | options.reserved, 0);
+        refuse_unknown_flags(options.kinds, all_kinds);
+        const uint32_t kinds = options.kinds != 0 ? options.kinds : all_kinds;
+        *catalog = new perfattach_catalog{list_events(Kernel::real(), kinds)};
+        return (*catalog)->entries.size();
+    });
+}
+
+int perfattach_catalog_get_entries(const perfattach_catalog *catalog,
+                                   perfattach_catalog_entry *entries, size_t capacity,
+                                   size_t entry_size, perfattach_error *error) {
+    return guard(error, [&] {
+        auto out = out_array("entries", entries, capacity, entry_size);
+        out.require(require(catalog, "catalog").entries.size());
+        for (const CatalogEntry &entry : catalog->entries) {
+            out.append({entry.name.c_str(), entry.aliases.c_str(), entry.description.c_str(),
+                        entry.unit.c_str(), entry.kind, entry.reason});
+        }
+        return out.size();
+    });
+}
+
+void perfattach_catalog_close(perfattach_catalog *catalog) {
+    delete catalog;
+}

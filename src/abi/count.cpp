@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+#include "abi/guard.hpp"
+#include "abi/handles.hpp"
+
+using namespace perfattach;
+
+namespace {
+
+template <Rows rows, Since since>
+[[gnu::always_inline]] inline int read(perf_set *set, uint32_t group, perf_set_count *counts,
+                                       size_t capacity, size_t size, perfattach_error *error) {
+    return guard_uncancellable(error, [&]() __attribute__((always_inline)) {
+        // A value is not to be had without its state and flags.
+        auto out = out_array("counts", counts, capacity, size, offsetof(perf_set_count, event));
+        require(set, "set").read<rows, since>(group, out);
+        return out.size();
+    });
+}
+
+} // namespace
+
+int perf_set_group_read(perf_set *set, uint32_t group, perf_set_count *counts, size_t capacity,
+                        size_t count_size, perfattach_error *error) {
+    return read<Rows::totals, since_reset>(set, group, counts, capacity, count_size, error);
+}
+
+int perf_set_group_read_per_cpu(perf_set *set, uint32_t group, perf_set_count *counts,
+                                size_t capacity, size_t count_size, perfattach_error *error) {
+    return read<Rows::per_cpu, since_reset>(set, group, counts, capacity, count_size, error);
+}
+
+int perf_set_group_delta(perf_set *set, uint32_t group, perf_set_count *counts, size_t capacity,
+                         size_t count_size, perfattach_error *error) {
+    return read<Rows::totals, since_delta>(set, group, counts, capacity, count_size, error);
+}
+
+int perf_set_group_delta_per_cpu(perf_set *set, uint32_t group, perf_set_count *counts,
+                                 size_t capacity, size_t count_size, perfattach_error *error) {
+    return read<Rows::per_cpu, since_delta>(set, group, counts, capacity, count_size, error);
+}
+
+int perf_set_explain(perf_set *set, uint32_t event, perfattach_error *explanation,
+                     perfattach_error *error) {
+    return guard(error, [&] {
+        require(explanation, "explanation") = {.cpu = -1, .event = -1};
+        const std::optional<Error> trouble = require(set, "set").explain(event);
+        if (trouble) {
+            report(*trouble, explanation);
+        }
+        return trouble.has_value();
+    });
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "abi/guard.hpp"
+#include "abi/handles.hpp"
+#include "events/parser.hpp"
+
+#include <climits>
+
+using namespace perfattach;
+
+namespace {
+
+SetOptions options_of(const perf_set_opts *theirs) {
+    const perf_set_opts opts = copy_options(theirs);
+    refuse_unknown_flags(opts.flags, SetOptions::known_flags);
+    return SetOptions::from(opts);
+}
+
+// It reads no further than it takes to know that the string is too long.
+std::vector<EventGroup> events_of(const char *events) {
+    require(events, "events");
+    return parse_events(Kernel::real(), {events, strnlen(events, PERF_SET_MAX_EVENTS_LENGTH + 1)});
+}
+
+std::vector<perf_event_attr> copy_attrs(const perf_event_attr *theirs, size_t count, size_t size) {
+    const auto *bytes = reinterpret_cast<const std::byte *>(&require(theirs, "attrs"));
+    if (count == 0) {
+        throw invalid_argument("count is 0; pass at least one event");
+    }
+    check_event_count(count);
+    if (size < PERF_ATTR_SIZE_VER0) {
+        refuse_size("attr_size", size, sizeof(perf_event_attr));
+    }
+    std::vector<perf_event_attr> attrs(count);
+    for (size_t i = 0; i < count; i++) {
+        copy_in("attr_size", bytes + i * size, size, &attrs[i], sizeof(perf_event_attr));
+    }
+    return attrs;
+}
+
+} // namespace
+
+int perf_set_open(const char *events, const perf_set_opts *opts, perf_set **set,
+                  perfattach_error *error) {
+    return guard(error, [&] {
+        require(set, "set") = nullptr;
+        SetOptions options = options_of(opts);
+        *set = new perf_set(Kernel::real(), events_of(events), std::move(options));
+    });
+}
+
+int perf_set_open_attrs(const perf_event_attr *attrs, const uint32_t *groups, size_t count,
+                        size_t attr_size, const perf_set_opts *opts, perf_set **set,
+                        perfattach_error *error) {
+    return guard(error, [&] {
+        require(set, "set") = nullptr;
+        SetOptions options = options_of(opts);
+        const std::vector<perf_event_attr> copies = copy_attrs(attrs, count, attr_size);
+        auto events = events_from_attrs(Kernel::real(), copies, {groups, groups ? count : 0});
+        *set = new perf_set(Kernel::real(), std::move(events), std::move(options));
+    });
+}
+
+int perf_set_dry_run(const char *events, const perf_set_opts *opts, perfattach_error *error) {
+    return guard(error, [&] {
+        SetOptions options = options_of(opts);
+        const size_t fds = Set::dry_run(Kernel::real(), events_of(events), std::move(options));
+        return std::min<size_t>(fds, INT_MAX);
+    });
+}
+
+int perf_set_start(perf_set *set, perfattach_error *error) {
+    return guard(error, [&] { require(set, "set").start(); });
+}
+
+int perf_set_stop(perf_set *set, perfattach_error *error) {
+    return guard(error, [&] { require(set, "set").stop(); });
+}
+
+int perf_set_reset(perf_set *set, perfattach_error *error) {
+    return guard(error, [&] { require(set, "set").reset(); });
+}
+
+int perf_set_refresh(perf_set *set, perfattach_error *error) {
+    return guard(error, [&] { return require(set, "set").refresh(); });
+}
+
+void perf_set_close(perf_set *set) {
+    const NoCancellation no_cancellation;
+    if (set && set->can_be_destroyed()) {
+        delete set;
+    }
+}

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <perfattach/error.h>
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace perfattach {
+
+// What every layer throws. The message says what failed, why, and the remedy.
+class Error : public std::runtime_error {
+public:
+    template <typename... Args>
+    Error(int code, perfattach_reason reason, fmt::format_string<Args...> text, Args &&...args)
+        : std::runtime_error(fmt::format(text, std::forward<Args>(args)...)), code_(code),
+          reason_(reason) {}
+
+    int code() const { return code_; }
+    perfattach_reason reason() const { return reason_; }
+    int cpu() const { return cpu_; }
+    int event() const { return event_; }
+
+    Error on_cpu(int cpu) const;
+    Error on_event(size_t event) const;
+    // The same error, with "context: " before its message.
+    Error within(std::string_view context) const;
+
+private:
+    int code_;
+    perfattach_reason reason_;
+    int cpu_ = -1;
+    int event_ = -1;
+};
+
+template <typename... Args>
+Error invalid_argument(fmt::format_string<Args...> text, Args &&...args) {
+    return {EINVAL, PERFATTACH_REASON_INVALID_ARGUMENT, text, std::forward<Args>(args)...};
+}
+
+template <typename... Args>
+Error syntax_error(fmt::format_string<Args...> text, Args &&...args) {
+    return {EINVAL, PERFATTACH_REASON_SYNTAX, text, std::forward<Args>(args)...};
+}
+
+// "cannot ACTION: errno's text", for a failure that the caller can say no more about.
+Error system_error(int code, std::string_view action);
+
+std::string errno_text(int code);
+
+} // namespace perfattach

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+namespace perfattach {
+
+// A caller's array, whose elements may be an older (shorter) or newer (longer) version of T.
+template <typename T>
+class OutArray {
+public:
+    OutArray(T *first, size_t capacity, size_t stride)
+        : next_(reinterpret_cast<std::byte *>(first)), capacity_(capacity), stride_(stride) {}
+
+    // Call it before the first append, so that a failure leaves the array untouched.
+    void require(size_t count) const {
+        if (count > capacity_) [[unlikely]] {
+            refuse(count, capacity_);
+        }
+    }
+
+    void append(const T &element) {
+        if (stride_ == sizeof element) [[likely]] {
+            std::memcpy(next_, &element, sizeof element);
+        } else {
+            copy_resized(element, next_, stride_);
+        }
+        next_ += stride_;
+        size_++;
+    }
+
+    int size() const { return size_; }
+
+private:
+    [[noreturn, gnu::noinline]] static void refuse(size_t count, size_t capacity) {
+        throw Error(ERANGE, PERFATTACH_REASON_CAPACITY,
+                    "the result has {} elements, but the array's capacity is {}; pass a larger one",
+                    count, capacity);
+    }
+
+    [[gnu::noinline]] static void copy_resized(T element, std::byte *to, size_t size) {
+        std::memset(to, 0, size);
+        std::memcpy(to, &element, std::min(size, sizeof element));
+    }
+
+    std::byte *next_;
+    size_t capacity_;
+    size_t stride_;
+    int size_ = 0;
+};
+
+} // namespace perfattach

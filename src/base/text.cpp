@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "base/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <numeric>
+
+namespace perfattach {
+namespace {
+
+// The length of the printable character that starts the text, or 0.
+size_t printable_length(std::string_view text) {
+    const auto lead = static_cast<unsigned char>(text.front());
+    if (lead < 0x80) {
+        return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+    }
+    const auto length = static_cast<size_t>(std::countl_one(lead));
+    if (length < 2 || length > 4 || length > text.size()) {
+        return 0;
+    }
+    uint32_t point = lead & (0x7fU >> length);
+    for (const char byte : text.substr(1, length - 1)) {
+        if ((byte & 0xc0) != 0x80) {
+            return 0;
+        }
+        point = point << 6 | (byte & 0x3f);
+    }
+    // Below these a sequence is overlong or, under U+00A0, a control character.
+    constexpr std::array<uint32_t, 5> lowest = {0, 0, 0xa0, 0x800, 0x10000};
+    const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point >= lowest[length] && point <= 0x10ffff && !surrogate ? length : 0;
+}
+
+// Insertions, deletions, replacements and swaps of neighbours.
+size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<size_t> older(to.size() + 1);
+    std::vector<size_t> old(to.size() + 1);
+    std::vector<size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (size_t i = 1; i <= from.size(); i++) {
+        older.swap(old);
+        old.swap(row);
+        row[0] = i;
+        for (size_t j = 1; j <= to.size(); j++) {
+            const size_t replace = old[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
+            row[j] = std::min({old[j] + 1, row[j - 1] + 1, replace});
+            if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+                row[j] = std::min(row[j], older[j - 2] + 1);
+            }
+        }
+    }
+    return row.back();
+}
+
+} // namespace
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    const size_t first = text.find_first_not_of(space);
+    if (first == std::string_view::npos) {
+        return {};
+    }
+    return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+std::string lower(std::string_view text) {
+    std::string result(text);
+    for (char &letter : result) {
+        if (letter >= 'A' && letter <= 'Z') {
+            letter += 'a' - 'A';
+        }
+    }
+    return result;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> pieces;
+    for (Halves halves{{}, text, true}; halves.found;) {
+        halves = cut(halves.after, separator);
+        pieces.push_back(trim(halves.before));
+    }
+    return pieces;
+}
+
+Halves cut(std::string_view text, char separator) {
+    const size_t at = text.find(separator);
+    if (at == std::string_view::npos) {
+        return {text, {}, false};
+    }
+    return {text.substr(0, at), text.substr(at + 1), true};
+}
+
+std::string join(std::span<const std::string> pieces, std::string_view separator) {
+    std::string result;
+    for (const std::string &piece : pieces) {
+        if (&piece != pieces.data()) {
+            result += separator;
+        }
+        result += piece;
+    }
+    return result;
+}
+
+std::optional<uint64_t> parse_digits(std::string_view text, int base) {
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
+    if (error != std::errc() || end != text.end()) {
+        return std::nullopt;
+    }
+    return value;
+}
+
+std::optional<uint64_t> parse_number(std::string_view text) {
+    const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
+    return hexadecimal ? parse_digits(text.substr(2), 16) : parse_digits(text, 10);
+}
+
+std::string quote(std::string_view text) {
+    constexpr size_t longest = 96;
+    return fmt::format("'{}{}'", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+void copy_printable(std::string_view text, std::span<char> out) noexcept {
+    size_t used = 0;
+    while (!text.empty()) {
+        const size_t length = printable_length(text);
+        const std::string_view character = length > 0 ? text.substr(0, length) : "?";
+        if (used + character.size() >= out.size()) {
+            break;
+        }
+        used += character.copy(&out[used], character.size());
+        text.remove_prefix(character.size());
+    }
+    out[used] = '\0';
+}
+
+std::string suggest(std::string_view typo, std::span<const std::string> candidates) {
+    const std::string wanted = lower(typo);
+    const std::string *nearest = nullptr;
+    size_t fewest = wanted.size() / 2 + 1;
+    for (const std::string &candidate : candidates) {
+        const auto [shorter, longer] = std::minmax({wanted.size(), candidate.size()});
+        if (longer - shorter >= fewest) {
+            continue;
+        }
+        if (const size_t edits = edit_distance(wanted, lower(candidate)); edits < fewest) {
+            fewest = edits;
+            nearest = &candidate;
+        }
+    }
+    return nearest ? fmt::format("; did you mean {}?", quote(*nearest)) : "";
+}
+
+} // namespace perfattach

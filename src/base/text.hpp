@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Text helpers that ignore the host's locale.
+namespace perfattach {
+
+std::string_view trim(std::string_view text);
+
+std::string lower(std::string_view text);
+
+// The trimmed pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+// The text before and after the first separator; all of it is "before" if there is none.
+struct Halves {
+    std::string_view before;
+    std::string_view after;
+    bool found;
+};
+Halves cut(std::string_view text, char separator);
+
+std::string join(std::span<const std::string> pieces, std::string_view separator);
+
+// The whole text as a number in that base.
+std::optional<uint64_t> parse_digits(std::string_view text, int base);
+
+// Decimal, or hexadecimal after "0x".
+std::optional<uint64_t> parse_number(std::string_view text);
+
+// Someone else's text for a message: in quotes, and short enough to leave room for the remedy.
+std::string quote(std::string_view text);
+
+// Copies as much as fits, as one NUL-terminated line of valid UTF-8. Control characters and
+// invalid bytes become '?'.
+void copy_printable(std::string_view text, std::span<char> out) noexcept;
+
+// "; did you mean 'X'?" with the candidate that is fewest edits away, or "" if none is near.
+std::string suggest(std::string_view typo, std::span<const std::string> candidates);
+
+} // namespace perfattach

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+#include "kernel/pmu.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace perfattach {
+
+// What does the counting.
+enum class Source {
+    software, // breakpoints too: none of these ever waits for a counter
+    tracepoint,
+    kprobe,
+    uprobe,
+    core,
+    uncore,
+    other_pmu,
+};
+
+// An event as one PMU takes it.
+struct Encoding {
+    perf_event_attr attr{};
+    // Set if it counts only on that PMU's CPUs: an uncore PMU, or one kind of hybrid core.
+    std::optional<Pmu> home;
+};
+
+// One event as the caller wrote it. Its count is the sum over its encodings.
+struct Event {
+    std::string name;
+    Source source = Source::software;
+    std::vector<Encoding> encodings;
+    std::string unit;
+    double scale = 1;
+    // The tracepoint's name, the kprobe's function or the uprobe's file.
+    std::string subject;
+
+    bool optional = false;    // a preset's: being unsupported does not fail the open
+    bool mode_is_set = false; // the caller chose user or kernel mode, so it is not ours to change
+    bool verbatim = false;    // the caller gave the attribute itself
+    bool substituted = false;
+    std::optional<Error> unsupported;
+
+    bool is_probe() const { return source == Source::kprobe || source == Source::uprobe; }
+    bool is_tracing() const { return is_probe() || source == Source::tracepoint; }
+    bool may_multiplex() const { return source != Source::software && !is_tracing(); }
+    bool is_generic(uint32_t type, uint64_t config) const;
+    bool is_user_only() const;
+    bool happens_only_in_kernel() const;
+
+    // The attribute to open. It points into this event, for a probe.
+    perf_event_attr attr_for(const Encoding &encoding) const;
+};
+
+// Events that count at the same times. The first leads.
+using EventGroup = std::vector<Event>;
+
+} // namespace perfattach

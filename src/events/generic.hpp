@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The names that mean the same on every machine.
+namespace perfattach {
+
+struct GenericEvent {
+    std::string name;
+    uint32_t type;
+    uint64_t config;
+    std::string_view alias;
+    std::string description;
+    std::string_view unit;
+};
+
+// Hardware, then cache, then software.
+std::vector<GenericEvent> generic_events();
+
+// Takes aliases, any letter case, and '_' for '-'.
+std::optional<GenericEvent> find_generic_event(std::string_view name);
+
+struct Preset {
+    std::string_view name;
+    std::string_view events;
+};
+
+std::span<const Preset> presets();
+
+} // namespace perfattach

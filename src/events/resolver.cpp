@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: MIT
+#include "events/resolver.hpp"
+
+#include "base/text.hpp"
+#include "events/modifiers.hpp"
+#include "events/probes.hpp"
+#include "events/syntax.hpp"
+#include "events/terms.hpp"
+#include "events/vendor.hpp"
+
+#include <algorithm>
+
+namespace perfattach {
+namespace {
+
+Error unknown(std::string_view cause) {
+    return {ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", cause};
+}
+
+// The machine lacks the event, as opposed to the text being wrong or the process being unwell.
+bool is_lack(const Error &error) {
+    const perfattach_reason reason = error.reason();
+    return reason == PERFATTACH_REASON_UNKNOWN_EVENT || reason == PERFATTACH_REASON_UNSUPPORTED ||
+           reason == PERFATTACH_REASON_NOT_MOUNTED || reason == PERFATTACH_REASON_PERMISSION;
+}
+
+// "uncore_imc_3" is an instance of "uncore_imc", and perf also takes "imc" for it.
+bool is_instance_of(std::string_view pmu, std::string_view family) {
+    if (constexpr std::string_view prefix = "uncore_";
+        pmu.starts_with(prefix) && !family.starts_with(prefix)) {
+        pmu.remove_prefix(prefix.size());
+    }
+    if (!pmu.starts_with(family)) {
+        return false;
+    }
+    const Halves suffix = cut(pmu.substr(family.size()), '_');
+    return suffix.before.empty() && (!suffix.found || parse_digits(suffix.after, 16));
+}
+
+std::string name_of(const perf_event_attr &attr) {
+    for (const GenericEvent &generic : generic_events()) {
+        if (generic.type == attr.type && generic.config == attr.config) {
+            return generic.name;
+        }
+    }
+    return fmt::format("type={}/config={:#x}/", attr.type, attr.config);
+}
+
+} // namespace
+
+Resolved Resolver::resolve(std::string_view text) {
+    try {
+        return resolve_or_throw(text);
+    } catch (const Error &error) {
+        // A bare name may be a vendor's for another CPU, but it is far more likely a typo.
+        const std::string_view body = split_modifiers(text, 1).body;
+        if (!is_lack(error) || body.find_first_of(":/") == std::string_view::npos) {
+            throw error.within("event " + quote(text));
+        }
+        return {{{.name = std::string(text), .unsupported = error}}};
+    }
+}
+
+Resolved Resolver::resolve_or_throw(std::string_view text) {
+    if (has_terms(text)) {
+        return event_with_terms(text);
+    }
+    if (auto resolved = address_event(text)) {
+        return std::move(*resolved);
+    }
+    const Halves halves = cut(text, ':');
+    if (auto event = generic_or_raw(trim(halves.before))) {
+        return {{std::move(*event)}, halves.after};
+    }
+    const auto [body, modifiers] = split_modifiers(text, 1);
+    if (body.find(':') == std::string_view::npos) {
+        return {{bare_name(body)}, modifiers};
+    }
+    // Tracepoint systems are lower case, so most vendor names need no look at tracefs, and most
+    // tracepoints none at libpfm4.
+    const bool vendor_first =
+        halves.before != lower(halves.before) || halves.after.starts_with(':');
+    if (auto event = vendor_first ? vendor(body) : std::nullopt) {
+        return {{std::move(*event)}, modifiers};
+    }
+    try {
+        return {tracepoints(body), modifiers};
+    } catch (const Error &error) {
+        if (auto event = !vendor_first && is_lack(error) ? vendor(body) : std::nullopt) {
+            return {{std::move(*event)}, modifiers};
+        }
+        if (vendor_first) {
+            throw unknown("no vendor event or tracepoint of this machine has this name");
+        }
+        throw;
+    }
+}
+
+std::optional<Resolved> Resolver::address_event(std::string_view text) const {
+    const std::string kind = lower(cut(text, ':').before);
+    const bool on_return = kind == "kretprobe" || kind == "uretprobe";
+    const bool in_file = kind == "uprobe" || kind == "uretprobe";
+    if (kind != "mem" && kind != "kprobe" && !on_return && !in_file) {
+        return std::nullopt;
+    }
+    const auto [body, modifiers] = split_modifiers(text, in_file ? 3 : 2);
+    const std::string_view place = cut(body, ':').after;
+    Event event;
+    if (kind == "mem") {
+        event = breakpoint_event(place);
+    } else {
+        event = (in_file ? uprobe_event : kprobe_event)(kernel_, place, on_return);
+    }
+    event.name = body;
+    return Resolved{{std::move(event)}, modifiers};
+}
+
+Resolved Resolver::event_with_terms(std::string_view text) {
+    const Halves head = cut(text, '/');
+    const Halves tail = cut(head.after, '/');
+    const std::string_view name = trim(head.before);
+    std::string written = fmt::format("{}/{}/", name, tail.before);
+    std::erase(written, ' ');
+    if (auto event = generic_or_raw(name)) {
+        event->name += written.substr(written.find('/'));
+        for (Encoding &encoding : event->encodings) {
+            apply_terms(tail.before, nullptr, encoding.attr, *event);
+        }
+        return {{std::move(*event)}, tail.after};
+    }
+    return {{on_pmus(pmus_called(name), tail.before, written)}, tail.after};
+}
+
+std::optional<Event> Resolver::generic_or_raw(std::string_view name) {
+    if (const auto known = find_generic_event(name)) {
+        return generic(*known);
+    }
+    const bool is_raw = name.starts_with('r');
+    const auto code =
+        is_raw ? parse_digits(name.substr(name.starts_with("r0x") ? 3 : 1), 16) : std::nullopt;
+    if (!code) {
+        return std::nullopt;
+    }
+    Event event = on_every_core(PERF_TYPE_RAW, *code);
+    event.name = name;
+    return event;
+}
+
+Event Resolver::generic(const GenericEvent &generic) {
+    Event event = generic.type == PERF_TYPE_SOFTWARE
+                      ? Event{.encodings = {{{.type = generic.type, .config = generic.config}}}}
+                      : on_every_core(generic.type, generic.config);
+    event.name = generic.name;
+    event.unit = generic.unit;
+    return event;
+}
+
+Event Resolver::on_every_core(uint32_t type, uint64_t config) {
+    Event event{.source = Source::core};
+    if (cores().size() < 2) {
+        event.encodings = {{{.type = type, .config = config}}};
+        return event;
+    }
+    // Without a PMU's type in it, a generic event follows a task on the big cores only.
+    for (const Pmu &pmu : cores()) {
+        const uint64_t typed = config | uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT;
+        event.encodings.push_back({type == PERF_TYPE_RAW
+                                       ? perf_event_attr{.type = pmu.type(), .config = config}
+                                       : perf_event_attr{.type = type, .config = typed},
+                                   pmu});
+    }
+    return event;
+}
+
+std::vector<Pmu> Resolver::pmus_called(std::string_view name) const {
+    if (auto pmu = Pmu::find(kernel_, name)) {
+        return {std::move(*pmu)};
+    }
+    std::vector<Pmu> pmus;
+    std::vector<std::string> names;
+    for (Pmu &pmu : Pmu::all(kernel_)) {
+        names.push_back(pmu.name());
+        if (is_instance_of(pmu.name(), lower(name)) || (name == "cpu" && pmu.is_core())) {
+            pmus.push_back(std::move(pmu));
+        }
+    }
+    if (pmus.empty()) {
+        throw unknown(
+            fmt::format("this machine has no PMU {}{}", quote(name), suggest(name, names)));
+    }
+    return pmus;
+}
+
+Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name) {
+    Event event{.name = std::move(name)};
+    for (const Pmu &pmu : pmus) {
+        if (pmu.name() == "kprobe" || pmu.name() == "uprobe") {
+            throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
+        }
+        perf_event_attr attr{.type = pmu.type()};
+        // As in perf, a core PMU also takes the generic names: cpu_atom/cycles/.
+        const auto known = find_generic_event(trim(terms));
+        if (known && known->type != PERF_TYPE_SOFTWARE && pmu.is_core() &&
+            !pmu.event(trim(terms))) {
+            const uint64_t typed = cores().size() > 1 ? pmu.type() : 0;
+            attr = {.type = known->type, .config = known->config | typed << PERF_PMU_TYPE_SHIFT};
+        } else {
+            apply_terms(terms, &pmu, attr, event);
+        }
+        add_encoding(event, attr, pmu);
+    }
+    return event;
+}
+
+void Resolver::add_encoding(Event &event, const perf_event_attr &attr, const Pmu &pmu) {
+    if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_BREAKPOINT) {
+        event.source = Source::software;
+    } else if (attr.type == PERF_TYPE_TRACEPOINT) {
+        event.source = Source::tracepoint;
+    } else if (pmu.name() == "kprobe" || pmu.name() == "uprobe") {
+        event.source = pmu.name() == "kprobe" ? Source::kprobe : Source::uprobe;
+    } else if (pmu.is_core()) {
+        event.source = Source::core;
+    } else {
+        event.source = pmu.is_uncore() ? Source::uncore : Source::other_pmu;
+    }
+    const bool bound =
+        event.source == Source::uncore || (event.source == Source::core && cores().size() > 1);
+    event.encodings.push_back({attr, bound ? std::optional(pmu) : std::nullopt});
+}
+
+Event Resolver::bare_name(std::string_view name) {
+    std::vector<Pmu> pmus = Pmu::all(kernel_);
+    std::vector<std::string> known;
+    for (const Pmu &pmu : pmus) {
+        std::ranges::copy(pmu.event_names(), std::back_inserter(known));
+    }
+    std::erase_if(pmus, [&](const Pmu &pmu) { return !pmu.event(name); });
+    if (!pmus.empty()) {
+        return on_pmus(pmus, name, lower(name));
+    }
+    if (auto event = vendor(name)) {
+        return std::move(*event);
+    }
+    std::vector<std::string> names;
+    for (const GenericEvent &generic : generic_events()) {
+        names.push_back(generic.name);
+        names.emplace_back(generic.alias);
+    }
+    for (const Preset &preset : presets()) {
+        names.emplace_back(preset.name);
+    }
+    std::ranges::copy(known, std::back_inserter(names));
+    for (const VendorEvent &event : vendor_events()) {
+        names.emplace_back(split(event.name, ':')[2]); // pmu::EVENT:MASK
+    }
+    const std::string hint = suggest(name, names);
+    throw unknown("no event has this name" +
+                  (hint.empty() ? "; 'perfattach list' shows the names" : hint));
+}
+
+std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
+    const Tracefs tracefs(kernel_);
+    const bool wild = pattern.find_first_of("*?[") != std::string_view::npos;
+    std::vector<Event> events;
+    for (const std::string &name :
+         wild ? tracefs.matching(pattern) : std::vector{std::string(pattern)}) {
+        if (const auto id = tracefs.id(name)) {
+            events.push_back({.name = name,
+                              .source = Source::tracepoint,
+                              .encodings = {{{.type = PERF_TYPE_TRACEPOINT, .config = *id}}},
+                              .subject = name});
+        }
+    }
+    if (events.empty()) {
+        throw unknown("this kernel has no such tracepoint" +
+                      suggest(pattern, tracefs.matching("*:*")));
+    }
+    return events;
+}
+
+std::optional<Event> Resolver::vendor(std::string_view name) {
+    const auto attr = encode_vendor_event(name);
+    if (!attr) {
+        return std::nullopt;
+    }
+    Event event = from_attr(*attr);
+    event.name = name;
+    event.mode_is_set = attr->exclude_user || attr->exclude_kernel;
+    return event;
+}
+
+Event Resolver::from_attr(const perf_event_attr &attr) {
+    Event event{.name = name_of(attr), .mode_is_set = true};
+    if (const auto known = find_generic_event(event.name)) {
+        event.unit = known->unit;
+    }
+    const bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
+    const auto type = is_generic ? attr.config >> PERF_PMU_TYPE_SHIFT : attr.type;
+    const bool needs_no_pmu = attr.type == PERF_TYPE_SOFTWARE || (is_generic && type == 0);
+    if (const auto pmu = needs_no_pmu ? std::nullopt : Pmu::with_type(kernel_, type)) {
+        add_encoding(event, attr, *pmu);
+    } else {
+        event.source = attr.type == PERF_TYPE_SOFTWARE ? Source::software : Source::core;
+        event.encodings = {{attr}};
+    }
+    if (event.is_probe() && attr.config1 != 0) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's ABI keeps this pointer so.
+        event.subject = reinterpret_cast<const char *>(attr.config1);
+    }
+    return event;
+}
+
+const std::vector<Pmu> &Resolver::cores() {
+    if (!cores_) {
+        cores_ = Pmu::cores(kernel_);
+    }
+    return *cores_;
+}
+
+} // namespace perfattach

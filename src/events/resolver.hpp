@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "events/event.hpp"
+#include "events/generic.hpp"
+#include "kernel/tracefs.hpp"
+
+namespace perfattach {
+
+// The events that one written name stands for, before their modifiers are applied.
+struct Resolved {
+    std::vector<Event> events; // several only for a tracepoint pattern
+    std::string_view modifiers;
+};
+
+// Turns names into events for one machine. It reads only as much of sysfs as the names need.
+class Resolver {
+public:
+    explicit Resolver(const Kernel &kernel) : kernel_(kernel) {}
+
+    // A well-formed event that this machine lacks comes back marked unsupported. A malformed one,
+    // or a bare name that nothing knows, throws.
+    Resolved resolve(std::string_view text);
+
+    Event generic(const GenericEvent &generic);
+
+    // Takes the attribute as it is, and finds out which PMU it is for.
+    Event from_attr(const perf_event_attr &attr);
+
+private:
+    Resolved resolve_or_throw(std::string_view text);
+    std::optional<Resolved> address_event(std::string_view text) const;
+    Resolved event_with_terms(std::string_view text);
+    std::optional<Event> generic_or_raw(std::string_view name);
+    Event on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name);
+    std::vector<Pmu> pmus_called(std::string_view name) const;
+    Event bare_name(std::string_view name);
+    std::vector<Event> tracepoints(std::string_view pattern);
+    std::optional<Event> vendor(std::string_view name);
+
+    Event on_every_core(uint32_t type, uint64_t config);
+    void add_encoding(Event &event, const perf_event_attr &attr, const Pmu &pmu);
+    const std::vector<Pmu> &cores();
+
+    const Kernel &kernel_;
+    std::optional<std::vector<Pmu>> cores_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The names that CPU vendors give their events. A build without libpfm4 knows none.
+namespace perfattach {
+
+struct VendorEvent {
+    std::string name;
+    std::string description;
+};
+
+std::vector<VendorEvent> vendor_events();
+
+// Empty if no PMU of this machine has the event. Throws if one has, but not with these unit masks.
+std::optional<perf_event_attr> encode_vendor_event(std::string_view name);
+
+} // namespace perfattach

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/kernel.hpp"
+
+#include <linux/bpf.h>
+
+namespace perfattach {
+
+// Our own reference to a caller's loaded program, and how this kernel attaches it to events.
+class BpfProgram {
+public:
+    BpfProgram(const Kernel &kernel, int fd, uint64_t cookie);
+
+    bpf_prog_type type() const { return type_; }
+    std::string_view type_name() const;
+    uint64_t cookie() const { return cookie_; }
+    // Otherwise it is attached by ioctl, has no cookie, and stays until the event is closed.
+    bool uses_links() const { return uses_links_; }
+
+    // Returns the link, if links are used. It neither enables the event nor takes over its fd.
+    Fd attach(const Fd &event) const;
+
+    // Whether the event has a program, as when a forked child keeps a closed link alive.
+    bool is_occupied(const Fd &event) const;
+
+private:
+    int create_link(int event) const;
+
+    const Kernel *kernel_;
+    Fd fd_;
+    bpf_prog_type type_;
+    uint64_t cookie_;
+    bool uses_links_;
+};
+
+// Our own reference to a caller's BPF_MAP_TYPE_PERF_EVENT_ARRAY. It shares the caller's open file,
+// as the kernel drops an entry when the file that it was stored through is closed.
+class PerfEventArray {
+public:
+    PerfEventArray(const Kernel &kernel, int fd);
+
+    uint32_t id() const { return id_; }
+    uint32_t entries() const { return entries_; }
+
+    void store(int cpu, const Fd &event) const;
+    void erase(int cpu) const noexcept;
+
+private:
+    Fd fd_;
+    uint32_t id_;
+    uint32_t entries_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+namespace perfattach {
+
+// The monotonic time as of the last tick. It costs a few nanoseconds and no syscall.
+inline std::chrono::nanoseconds coarse_now() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
+// Lets other tasks run for a moment. It is no cancellation point.
+void pause_briefly();
+
+} // namespace perfattach

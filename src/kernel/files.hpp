@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/fd.hpp"
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading sysfs, procfs and their like. A file that is not there, or whose process has gone, is an
+// empty result; any other failure throws.
+namespace perfattach {
+
+Fd open_folder(const std::string &path);
+
+// The file's text, trimmed.
+std::optional<std::string> read_text(const std::string &path);
+
+std::optional<long> read_integer(const std::string &path);
+
+// As much of the file as fits the buffer, trimmed. It allocates nothing. The path is relative to
+// the folder, which may be AT_FDCWD.
+std::optional<std::string_view> read_into(int folder, const char *path, std::span<char> buffer);
+
+// The names in a folder, in the kernel's order, but for those that start with a dot.
+std::vector<std::string> list_folder(const std::string &path);
+
+bool exists(const std::string &path);
+
+std::optional<std::string> read_link(const std::string &path);
+
+// Whether a name from a caller can be used as one component of a path.
+bool is_plain_name(std::string_view name);
+
+} // namespace perfattach

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <sys/ioctl.h>
+
+namespace perfattach {
+
+Kernel::Kernel(std::string sysfs, std::string procfs)
+    : sysfs_(std::move(sysfs)), procfs_(std::move(procfs)) {}
+
+const Kernel &Kernel::real() {
+    // Never destroyed: the host may exit while its other threads still use their sets.
+    static const Kernel *const kernel = new Kernel("/sys", "/proc");
+    return *kernel;
+}
+
+std::string Kernel::sys(std::string_view path) const {
+    return fmt::format("{}/{}", sysfs_, path);
+}
+
+std::string Kernel::proc(std::string_view path) const {
+    return fmt::format("{}/{}", procfs_, path);
+}
+
+Opened Kernel::open_event(const perf_event_attr &attr, Place place, int leader) const {
+    // The kernel writes its own size back when it finds ours too large.
+    perf_event_attr sized = attr;
+    sized.size = sizeof sized;
+    for (;;) {
+        const long fd = syscall(SYS_perf_event_open, &sized, place.pid, place.cpu, leader,
+                                place.flags | PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0) {
+            return {Fd(static_cast<int>(fd))};
+        }
+        // A signal can interrupt the wait for a target that is in exec.
+        if (errno != EINTR) {
+            return {Fd(), errno};
+        }
+    }
+}
+
+int Kernel::control(int event, unsigned long request, unsigned long argument) const {
+    return ioctl(event, request, argument) == 0 ? 0 : errno;
+}
+
+perf_event_attr dummy_attr() {
+    perf_event_attr attr{};
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = PERF_COUNT_SW_DUMMY;
+    attr.disabled = 1;
+    attr.exclude_kernel = 1;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    return attr;
+}
+
+} // namespace perfattach

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/fd.hpp"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace perfattach {
+
+// Where an event counts, as perf_event_open takes it.
+struct Place {
+    pid_t pid = 0; // a thread, -1 for all tasks, or a cgroup's fd
+    int cpu = -1;
+    unsigned long flags = 0;
+
+    bool is_task() const { return pid != -1 && (flags & PERF_FLAG_PID_CGROUP) == 0; }
+};
+
+// An opened event, or the errno of the refusal.
+struct Opened {
+    Fd fd;
+    int error = 0;
+};
+
+// The machine as the library sees it. Tests describe machines we lack with other roots and by
+// overriding the two perf calls; reads need no override, as any descriptor can be read.
+class Kernel {
+public:
+    Kernel(std::string sysfs, std::string procfs);
+    virtual ~Kernel() = default;
+
+    static const Kernel &real();
+
+    std::string sys(std::string_view path) const;
+    std::string proc(std::string_view path) const;
+
+    virtual Opened open_event(const perf_event_attr &attr, Place place, int leader) const;
+    // An ioctl on an event. Returns 0 or an errno.
+    virtual int control(int event, unsigned long request, unsigned long argument) const;
+
+private:
+    std::string sysfs_;
+    std::string procfs_;
+};
+
+// An event that counts nothing, for asking the kernel a question or keeping time. Any caller that
+// may count at all may open it.
+perf_event_attr dummy_attr();
+
+// Returns the words read, or a negative errno. Unlike read(), it is no cancellation point and
+// costs no call frame, whose return the CPU would mispredict after the syscall.
+inline long read_event(int fd, std::span<uint64_t> words) {
+#if defined(__x86_64__) && defined(__LP64__)
+    long bytes = SYS_read;
+    asm volatile("syscall"
+                 : "+a"(bytes)
+                 : "D"(static_cast<long>(fd)), "S"(words.data()), "d"(words.size_bytes())
+                 : "rcx", "r11", "memory");
+#else
+    long bytes = syscall(SYS_read, fd, words.data(), words.size_bytes());
+    if (bytes < 0) {
+        bytes = -errno;
+    }
+#endif
+    return bytes < 0 ? bytes : bytes / static_cast<long>(sizeof(uint64_t));
+}
+
+} // namespace perfattach

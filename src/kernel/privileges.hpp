@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/kernel.hpp"
+
+#include <optional>
+
+namespace perfattach {
+
+// What decides whether the calling thread may use perf events.
+class Privileges {
+public:
+    explicit Privileges(const Kernel &kernel);
+
+    // Empty if the kernel has no perf events, or procfs is missing.
+    std::optional<long> paranoid() const { return paranoid_; }
+    bool is_filtered() const { return filtered_; }
+
+    // What the caller lacks to open this event and how to get it, or "" if it lacks nothing.
+    std::string obstacle(const perf_event_attr &attr, Place place) const;
+
+    // The same for a capability that is needed whatever the sysctl says.
+    std::string lack_of_admin(std::string_view activity) const;
+    std::string lack_of_perfmon(std::string_view activity) const;
+
+private:
+    bool has(int capability) const;
+    // Why a capability that the caller seems to have been given does not count, or "".
+    std::string catch_with(int capability) const;
+
+    std::optional<long> paranoid_;
+    uint64_t effective_ = 0;
+    uint64_t permitted_ = 0;
+    uint64_t bounding_ = 0;
+    bool filtered_ = false;
+    bool in_user_namespace_ = false;
+};
+
+} // namespace perfattach

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/tasks.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "kernel/files.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <set>
+
+namespace perfattach {
+namespace {
+
+std::optional<pid_t> parse_pid(std::string_view text) {
+    const auto number = parse_digits(text, 10);
+    return number ? std::optional(static_cast<pid_t>(*number)) : std::nullopt;
+}
+
+// The real and effective id of a "Uid" or "Gid" line.
+std::pair<uint64_t, uint64_t> ids(std::string_view line) {
+    const Halves real = cut(line, '\t');
+    return {parse_digits(real.before, 10).value_or(0),
+            parse_digits(cut(real.after, '\t').before, 10).value_or(0)};
+}
+
+} // namespace
+
+void require_own_procfs(const Kernel &kernel) {
+    if (parse_pid(read_link(kernel.proc("self")).value_or("")) != getpid()) {
+        throw Error(ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
+                    "cannot look at the target's threads: {} is missing or belongs to another pid "
+                    "namespace; mount this namespace's procfs there",
+                    kernel.proc(""));
+    }
+}
+
+std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendants) {
+    std::vector<pid_t> threads;
+    std::set<pid_t> seen; // a process that is reparented meanwhile can be listed twice
+    for (std::vector<pid_t> processes = {pid}; !processes.empty();) {
+        const std::string tasks = kernel.proc(fmt::format("{}/task/", processes.back()));
+        processes.pop_back();
+        for (const std::string &name : list_folder(tasks)) {
+            threads.push_back(parse_pid(name).value_or(0));
+            if (!descendants) {
+                continue;
+            }
+            const std::string children = read_text(tasks + name + "/children").value_or("");
+            for (const std::string_view word : split(children, ' ')) {
+                if (const auto child = parse_pid(word); child && seen.insert(*child).second) {
+                    processes.push_back(*child);
+                }
+            }
+        }
+    }
+    std::ranges::sort(threads);
+    threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
+    return threads;
+}
+
+std::string_view status_field(std::string_view status, std::string_view name) {
+    while (!status.empty()) {
+        const Halves lines = cut(status, '\n');
+        if (const Halves field = cut(lines.before, ':'); field.before == name) {
+            return trim(field.after);
+        }
+        status = lines.after;
+    }
+    return {};
+}
+
+std::optional<TaskStatus> read_task_status(const Fd &task_folder) {
+    std::array<char, 8192> buffer;
+    const auto text = read_into(task_folder.get(), "status", buffer);
+    struct stat file{};
+    if (!text || fstatat(task_folder.get(), "status", &file, 0) != 0) {
+        return std::nullopt;
+    }
+    const auto [real_user, user] = ids(status_field(*text, "Uid"));
+    const auto [real_group, group] = ids(status_field(*text, "Gid"));
+    // A thread loses its memory early in its exit, before it is a zombie.
+    const bool exited =
+        status_field(*text, "VmSize").empty() && status_field(*text, "Kthread") != "1";
+    return TaskStatus{
+        .exited = exited,
+        .last = status_field(*text, "Threads") == "1",
+        .set_id = real_user != user || real_group != group,
+        // procfs gives the files of such a task to root.
+        .undumpable = !exited && file.st_uid != user,
+    };
+}
+
+bool own_thread_exists(pid_t tid) {
+    return tgkill(getpid(), tid, 0) == 0 || errno != ESRCH;
+}
+
+} // namespace perfattach

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/identity.hpp"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <chrono>
+#include <csignal>
+#include <functional>
+
+// Behaving well among the host's threads.
+namespace perfattach {
+
+// Defers pthread_cancel while it lives, so that no call is abandoned halfway.
+class NoCancellation {
+public:
+    NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+    NoCancellation(const NoCancellation &) = delete;
+    ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+private:
+    int before_ = 0;
+};
+
+// Blocks all signals on the calling thread while it lives.
+class BlockedSignals {
+public:
+    BlockedSignals();
+    BlockedSignals(const BlockedSignals &) = delete;
+    ~BlockedSignals();
+
+private:
+    sigset_t before_{};
+};
+
+// A named thread, deaf to the host's signals, that does a chore now and then until it is destroyed.
+class PeriodicThread {
+public:
+    // The name has at most 15 characters. The chore must not throw.
+    PeriodicThread(const char *name, std::chrono::nanoseconds period, std::function<void()> chore);
+    PeriodicThread(const PeriodicThread &) = delete;
+    ~PeriodicThread();
+
+private:
+    void run();
+
+    std::chrono::nanoseconds period_;
+    std::function<void()> chore_;
+    ProcessMark owner_;
+    // Not a condition variable, which a forked child could not destroy.
+    sem_t quit_{};
+    pthread_t thread_{};
+};
+
+} // namespace perfattach

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/event_page.hpp"
+
+#include <cstdint>
+#include <span>
+
+// Reading the calling thread's own hardware counters with no syscall, by the protocol that
+// <linux/perf_event.h> describes at perf_event_mmap_page.
+namespace perfattach {
+
+#if defined(__x86_64__)
+
+inline constexpr bool user_reads_exist = true;
+
+inline void ask_for_user_reads(perf_event_attr & /*attr*/) {}
+
+inline uint64_t read_counter_register(uint32_t number) {
+    uint32_t low = 0;
+    uint32_t high = 0;
+    asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(number));
+    return uint64_t{high} << 32 | low;
+}
+
+inline uint64_t read_cycle_clock() {
+    return __builtin_ia32_rdtsc();
+}
+
+#elif defined(__aarch64__)
+
+inline constexpr bool user_reads_exist = true;
+
+// The PMU's "rdpmc" term.
+inline void ask_for_user_reads(perf_event_attr &attr) {
+    attr.config1 |= 1U << 1;
+}
+
+// A register's number is part of the instruction, so each needs its own.
+template <uint32_t first = 0, uint32_t count = 32>
+inline uint64_t read_counter_register(uint32_t number) {
+    uint64_t value = 0;
+    if constexpr (count > 1) {
+        value = number < first + count / 2
+                    ? read_counter_register<first, count / 2>(number)
+                    : read_counter_register<first + count / 2, count / 2>(number);
+    } else if constexpr (first == 31) {
+        asm volatile("mrs %0, pmccntr_el0" : "=r"(value));
+    } else {
+        asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(first));
+    }
+    return value;
+}
+
+inline uint64_t read_cycle_clock() {
+    uint64_t cycles = 0;
+    asm volatile("isb; mrs %0, cntvct_el0" : "=r"(cycles));
+    return cycles;
+}
+
+#else
+
+inline constexpr bool user_reads_exist = false;
+inline void ask_for_user_reads(perf_event_attr &) {}
+inline uint64_t read_counter_register(uint32_t) {
+    return 0;
+}
+inline uint64_t read_cycle_clock() {
+    return 0;
+}
+
+#endif
+
+// The low bits of perf_event_mmap_page::capabilities, which one load fetches together.
+inline constexpr uint64_t cap_user_rdpmc = 1U << 2;
+inline constexpr uint64_t cap_user_time = 1U << 3;
+inline constexpr uint64_t cap_user_time_short = 1U << 5;
+
+// Without the clock, the times would be those of the last context switch.
+inline bool allows_user_reads(uint64_t capabilities) {
+    constexpr uint64_t needed = cap_user_rdpmc | cap_user_time;
+    return (capabilities & needed) == needed;
+}
+
+// Nanoseconds since the kernel last wrote the page's times.
+inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
+    uint64_t cycles = read_cycle_clock();
+    if (page.capabilities & cap_user_time_short) {
+        const uint64_t epoch = page.time_cycles;
+        cycles = epoch + ((cycles - epoch) & page.time_mask);
+    }
+    const uint32_t shift = page.time_shift;
+    const uint64_t multiplier = page.time_mult;
+    const uint64_t whole = cycles >> shift;
+    const uint64_t rest = cycles - (whole << shift);
+    return page.time_offset + whole * multiplier + (rest * multiplier >> shift);
+}
+
+// Gives a group's enabled time, running time and values, and true; or false if read() is needed,
+// because the group is off the PMU or the kernel changed it meanwhile. The first page is the
+// leader's. Only the measured thread may call this.
+inline bool read_from_registers(std::span<const EventPage> pages, uint64_t *words) {
+    const volatile perf_event_mmap_page &leader = *pages.front();
+    const uint32_t leader_version = leader.lock;
+    uint64_t *value = words + 2;
+    for (const EventPage &mapped : pages) {
+        const volatile perf_event_mmap_page &page = *mapped;
+        const uint32_t version = page.lock;
+        const uint32_t index = page.index;
+        // Index 0 is "not on the PMU". Arm's fixed instruction counter, 33, has no case above.
+        if (index == 0 || index == 33 || !allows_user_reads(page.capabilities)) {
+            return false;
+        }
+        const int unused_bits = 64 - page.pmc_width;
+        const auto count = static_cast<int64_t>(read_counter_register(index - 1) << unused_bits);
+        *value++ = page.offset + (count >> unused_bits);
+        if (page.lock != version) {
+            return false;
+        }
+    }
+    const uint64_t elapsed = time_since_update(leader);
+    words[0] = leader.time_enabled + elapsed;
+    words[1] = leader.time_running + elapsed;
+    return leader.lock == leader_version;
+}
+
+} // namespace perfattach

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/kernel.hpp"
+
+#include <perfattach/catalog.h>
+
+#include <vector>
+
+namespace perfattach {
+
+struct CatalogEntry {
+    perfattach_event_kind kind;
+    std::string name;
+    std::string description;
+    std::string aliases;
+    std::string unit;
+    perfattach_reason reason = PERFATTACH_REASON_NONE;
+};
+
+// The events of these kinds that the machine offers, ordered by kind.
+std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds);
+
+} // namespace perfattach

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+#include "set/counters.hpp"
+
+#include "kernel/clock.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace perfattach {
+namespace {
+
+// With pause_briefly() between them, a few seconds' worth.
+constexpr int most_read_attempts = 20'000;
+
+void control(const Kernel &kernel, const Fd &event, unsigned long request) {
+    if (const int code = kernel.control(event.get(), request, 0)) {
+        throw system_error(code, request == PERF_EVENT_IOC_ENABLE ? "start it" : "stop it");
+    }
+}
+
+// Value, enabled time and running time.
+std::array<uint64_t, 3> read_lone_event(const Fd &event) {
+    std::array<uint64_t, 3> words{};
+    if (const long got = read_event(event.get(), words); got < 0) {
+        throw system_error(static_cast<int>(-got), "read a counter");
+    }
+    return words;
+}
+
+} // namespace
+
+Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread)
+    : width_(recipe.members().size()), may_multiplex_(recipe.may_multiplex()), thread_(thread) {
+    const Place place = context.target.place(thread, spot.cpu);
+    const auto open = [&](const perf_event_attr &attr, size_t index, const std::string &pmu,
+                          int leader) {
+        Opened opened = context.kernel.open_event(attr, place, leader);
+        if (!opened.fd) {
+            throw OpenRefused(index, attr, place, pmu, opened.error);
+        }
+        return std::move(opened.fd);
+    };
+    fds_.reserve(spot.pmus.size() * width_);
+    for (const std::string &pmu : spot.pmus) {
+        int leader = -1;
+        for (const size_t index : recipe.members()) {
+            fds_.push_back(open(recipe.attr(context, index, pmu), index, pmu, leader));
+            leader = leader < 0 ? fds_.back().get() : leader;
+        }
+    }
+    if (recipe.needs_timer(context, spot)) {
+        perf_event_attr attr = dummy_attr();
+        recipe.follow_leader(context, attr);
+        timer_ = open(attr, recipe.members().front(), spot.pmus.front(), -1);
+    }
+    is_compound_ = parts() > 1 || timer_;
+    for (const auto &[index, program] : recipe.programs) {
+        recipe.blaming(
+            "cannot attach to", index, [&] { attach(recipe.slot(index), program); }, spot.cpu);
+    }
+    if (recipe.reads_from_registers(context)) {
+        map_pages();
+    }
+}
+
+Counters &Counters::operator=(Counters &&other) noexcept {
+    std::destroy_at(this);
+    return *std::construct_at(this, std::move(other));
+}
+
+void Counters::map_pages() {
+    for (const Fd &event : fds_) {
+        const EventPage &page = pages_.emplace_back(event);
+        if (!page || !allows_user_reads((*page).capabilities)) {
+            pages_.clear();
+            return;
+        }
+    }
+}
+
+// Members go before their leader. Closing it first would set each of them running on its own.
+void Counters::close() noexcept {
+    links_.clear();
+    pages_.clear();
+    while (!fds_.empty()) {
+        fds_.pop_back();
+    }
+}
+
+// Whatever starts last stops and is read first. Its enabled time then lies within the others',
+// and their running times cover it unless the group really was multiplexed.
+void Counters::start(const Kernel &kernel) const {
+    for (size_t part = 0; part < parts(); part++) {
+        control(kernel, fd(part, 0), PERF_EVENT_IOC_ENABLE);
+    }
+    if (timer_) {
+        control(kernel, timer_, PERF_EVENT_IOC_ENABLE);
+    }
+}
+
+void Counters::stop(const Kernel &kernel) const {
+    if (timer_) {
+        control(kernel, timer_, PERF_EVENT_IOC_DISABLE);
+    }
+    for (size_t part = parts(); part-- > 0;) {
+        control(kernel, fd(part, 0), PERF_EVENT_IOC_DISABLE);
+    }
+}
+
+void Counters::silence(const Kernel &kernel) const noexcept {
+    if (timer_) {
+        kernel.control(timer_.get(), PERF_EVENT_IOC_DISABLE, 0);
+    }
+    for (size_t part = 0; part < parts(); part++) {
+        kernel.control(fd(part, 0).get(), PERF_EVENT_IOC_DISABLE, 0);
+    }
+}
+
+Health Counters::read_compound(Scratch &scratch) const {
+    Reading &sum = scratch.sum;
+    std::ranges::fill(sum.first(Reading::header + width_), 0);
+    uint64_t enabled = timer_ ? read_lone_event(timer_)[2] : UINT64_MAX;
+    for (size_t part = parts(); part-- > 0;) {
+        if (const Health health = read_part(part, scratch.part); health == Health::evicted) {
+            return health;
+        }
+        enabled = std::min(enabled, scratch.part.enabled());
+        sum.running() += scratch.part.running();
+        for (size_t slot = 0; slot < width_; slot++) {
+            sum.value(slot) += scratch.part.value(slot);
+        }
+    }
+    sum.enabled() = std::max(enabled, sum.running());
+    return Health::fine;
+}
+
+Health Counters::recover(size_t part, long got, Reading &reading) const {
+    const auto words = words_in(reading);
+    // ECHILD lasts while a thread that is being born or is exiting holds only part of the group.
+    for (int attempt = 0; got == -ECHILD && attempt < most_read_attempts; attempt++) {
+        pause_briefly();
+        got = read_event(fd(part, 0).get(), words);
+    }
+    if (got < 0) {
+        throw system_error(static_cast<int>(-got), "read a counter");
+    }
+    if (got == 0) {
+        return Health::evicted;
+    }
+    if (got == static_cast<long>(words.size())) {
+        return Health::fine;
+    }
+    // Going offline splits a CPU's groups. The members' last counts are on their own descriptors.
+    for (size_t slot = 1; slot < width_; slot++) {
+        reading.value(slot) = read_lone_event(fd(part, slot))[0];
+    }
+    return Health::dissolved;
+}
+
+std::optional<uint64_t> Counters::kernel_time(Scratch &scratch) const {
+    if (read_part(0, scratch.part) == Health::evicted) {
+        return std::nullopt;
+    }
+    return scratch.part.enabled();
+}
+
+bool Counters::is_readable(Scratch &scratch) const {
+    for (size_t part = 0; part < parts(); part++) {
+        if (read_event(fd(part, 0).get(), words_in(scratch.part)) < 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void Counters::attach(size_t slot, const BpfProgram &program) {
+    for (size_t part = 0; part < parts(); part++) {
+        links_.emplace_back(slot, program.attach(fd(part, slot)));
+    }
+}
+
+void Counters::drop_links(size_t slot) noexcept {
+    std::erase_if(links_, [&](const auto &link) { return link.first == slot; });
+}
+
+} // namespace perfattach

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/user_read.hpp"
+#include "set/recipe.hpp"
+
+namespace perfattach {
+
+// The kernel refused one event of a group. Whoever is opening decides what that means.
+struct OpenRefused : std::exception {
+    OpenRefused(size_t refused, const perf_event_attr &as, Place at, std::string on, int error)
+        : index(refused), attr(as), place(at), pmu(std::move(on)), code(error) {}
+
+    size_t index;
+    perf_event_attr attr;
+    Place place;
+    std::string pmu;
+    int code;
+};
+
+// Room for a reading of a group, laid out as the kernel writes one.
+class Reading {
+public:
+    static constexpr size_t header = 3; // the number of values, then the two times
+
+    explicit Reading(size_t values) : words_(header + values) {}
+
+    std::span<uint64_t> first(size_t words) { return {words_.data(), words}; }
+    uint64_t &enabled() { return words_[1]; }
+    uint64_t &running() { return words_[2]; }
+    uint64_t &value(size_t slot) { return words_[header + slot]; }
+    // The enabled time, the running time and the values, in a row.
+    uint64_t *counts() { return &words_[1]; }
+
+private:
+    std::vector<uint64_t> words_;
+};
+
+// Two readings' room, so that a read allocates nothing.
+struct Scratch {
+    explicit Scratch(size_t values) : sum(values), part(values) {}
+
+    Reading sum;
+    Reading part;
+};
+
+enum class Health {
+    fine,
+    evicted,   // a pinned group that got no counters; there is no reading
+    dissolved, // its CPU has been offline; the reading is its last
+};
+
+// One group's kernel events at one spot, for one thread, with their BPF links.
+class Counters {
+public:
+    Counters() = default;
+    // Opens them stopped. Throws OpenRefused.
+    Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread);
+    Counters(Counters &&) noexcept = default;
+    Counters &operator=(Counters &&other) noexcept;
+    ~Counters() { close(); }
+
+    explicit operator bool() const { return !fds_.empty(); }
+    pid_t thread() const { return thread_; }
+    size_t parts() const { return fds_.size() / width_; }
+    // A slot is an event's position among the recipe's members.
+    const Fd &fd(size_t part, size_t slot) const { return fds_[part * width_ + slot]; }
+
+    void start(const Kernel &kernel) const;
+    void stop(const Kernel &kernel) const;
+    // Stops them for good, also for whoever else holds their descriptors.
+    void silence(const Kernel &kernel) const noexcept;
+
+    // Leaves the reading in scratch.sum.
+    [[gnu::always_inline]] Health read(Scratch &scratch, bool by_target) const {
+        if (by_target && !pages_.empty() && read_from_registers(pages_, scratch.sum.counts())) {
+            return Health::fine;
+        }
+        if (is_compound_) [[unlikely]] {
+            return read_compound(scratch);
+        }
+        const Health health = read_part(0, scratch.sum);
+        if (!may_multiplex_) {
+            // Any difference is time that the task spent on other CPUs.
+            scratch.sum.enabled() = scratch.sum.running();
+        }
+        return health;
+    }
+
+    // The leader's enabled time as the kernel has it, or nothing if the group is evicted.
+    std::optional<uint64_t> kernel_time(Scratch &scratch) const;
+    bool is_readable(Scratch &scratch) const;
+
+    void attach(size_t slot, const BpfProgram &program);
+    void drop_links(size_t slot) noexcept;
+
+private:
+    std::span<uint64_t> words_in(Reading &reading) const {
+        return reading.first(Reading::header + (width_ > 1 ? width_ : 0));
+    }
+    [[gnu::always_inline]] Health read_part(size_t part, Reading &reading) const {
+        const auto words = words_in(reading);
+        const long got = read_event(fd(part, 0).get(), words);
+        if (got != static_cast<long>(words.size())) [[unlikely]] {
+            return recover(part, got, reading);
+        }
+        // A lone event is cheaper to read without the group format, and has its value first.
+        if (width_ == 1) {
+            reading.value(0) = words[0];
+        }
+        return Health::fine;
+    }
+    Health recover(size_t part, long got, Reading &reading) const;
+    Health read_compound(Scratch &scratch) const;
+    void map_pages();
+    void close() noexcept;
+
+    std::vector<Fd> fds_; // part by part, each with its leader first
+    size_t width_ = 1;
+    bool is_compound_ = false;
+    bool may_multiplex_ = false;
+    pid_t thread_ = -1;
+    std::vector<EventPage> pages_;
+    Fd timer_;
+    std::vector<std::pair<size_t, Fd>> links_;
+};
+
+} // namespace perfattach

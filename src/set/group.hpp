@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/out_array.hpp"
+#include "set/counters.hpp"
+#include "set/tally.hpp"
+
+namespace perfattach {
+
+// One thread's worth of a spot. Its tally stays while kernel events come and go.
+struct Site {
+    Spot spot;
+    Counters counters;
+    Tally tally;
+    bool dissolved = false;
+    // It should be counting and is not, so every interval is partial.
+    bool missing = false;
+};
+
+// Newly opened events for a spot; or none, where the CPU was going offline.
+struct Fresh {
+    Spot spot;
+    Counters counters;
+};
+
+// One group of a set, everywhere that it is or was open, and the rows that it adds up to.
+class Group {
+public:
+    explicit Group(Recipe recipe) : recipe_(std::move(recipe)) {}
+
+    Recipe &recipe() { return recipe_; }
+    const Recipe &recipe() const { return recipe_; }
+    size_t size() const { return recipe_.size(); }
+    // In the order of their spots.
+    std::span<Site> sites() { return sites_; }
+    std::span<const Site> sites() const { return sites_; }
+
+    // Puts the fresh events, in the order of their spots, in place of all present ones, and carries
+    // the totals over. On failure the present ones stay.
+    void replace(const Context &context, std::vector<Fresh> fresh, Scratch &scratch);
+    // Finds or adds the site of a spot that has one thread. It invalidates other sites' addresses.
+    Site &site_at(const Spot &spot);
+    // Keeps the last counts of a site, and closes its events.
+    static void retire(const Kernel &kernel, Site &site, Scratch &scratch);
+
+    void start(const Kernel &kernel) const;
+    void stop(const Kernel &kernel) const;
+
+    // Brings the tallies up to date. False means that a CPU has been offline.
+    [[gnu::always_inline]] bool sample(Scratch &scratch, bool by_target) {
+        bool intact = true;
+        for (Site &site : sites_) {
+            intact &= sample(site, scratch, by_target);
+        }
+        return intact;
+    }
+    void restart(Since since);
+    // Marks the intervals that are under way as partial.
+    void note_gap();
+
+    // Why every row is partial for good, or null.
+    const char *shortfall() const { return shortfall_; }
+    void fall_short(const char *why);
+
+    // What is settled about an event's rows: its index, its flags, and whether it is unsupported.
+    const perf_set_count &blank_row(size_t index) const { return blanks_[index]; }
+
+    [[gnu::always_inline]] void write_totals(OutArray<perf_set_count> &out, Since since,
+                                             uint32_t flags) const {
+        write_rows(out, sites_, -1, since, flags);
+    }
+    void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
+    size_t per_cpu_rows() const;
+
+private:
+    [[gnu::always_inline]] static bool sample(Site &site, Scratch &scratch, bool by_target) {
+        if (!site.counters) {
+            return true;
+        }
+        const Health health = site.counters.read(scratch, by_target);
+        if (health == Health::evicted) [[unlikely]] {
+            site.tally.flag(PERF_SET_COUNT_STARVED);
+            return true;
+        }
+        site.tally.advance(scratch.sum.counts());
+        site.dissolved = health == Health::dissolved;
+        return !site.dissolved;
+    }
+
+    [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
+                                           std::span<const Site> sites, int cpu, Since since,
+                                           uint32_t flags) const {
+        size_t slot = 0;
+        for (const perf_set_count &blank : blanks_) {
+            perf_set_count row{.state = blank.state, .flags = blank.flags, .event = blank.event};
+            row.cpu = cpu;
+            if (row.state != PERF_SET_STATE_UNSUPPORTED) {
+                row.flags |= flags;
+                for (const Site &site : sites) {
+                    site.tally.add_to(row, slot, since);
+                }
+                settle(row);
+                slot++;
+            }
+            out.append(row);
+        }
+    }
+
+    void make_blanks();
+    void make_room(const std::vector<Fresh> &fresh);
+    void hand_over(const Kernel &kernel, const std::vector<Fresh> &fresh, bool running,
+                   Scratch &scratch);
+    void switch_site(const Kernel &kernel, const Spot &spot, const Counters &counters,
+                     bool on) const;
+
+    Recipe recipe_;
+    std::vector<Site> sites_;
+    std::vector<perf_set_count> blanks_;
+    const char *shortfall_ = nullptr;
+};
+
+} // namespace perfattach

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "set/hotplug.hpp"
+
+#include "kernel/refusal.hpp"
+#include "set/opener.hpp"
+
+namespace perfattach {
+namespace {
+
+bool is_ticking(const Fd &witness) {
+    std::array<uint64_t, 3> before{};
+    std::array<uint64_t, 3> after{};
+    return read_event(witness.get(), before) > 0 && read_event(witness.get(), after) > 0 &&
+           before != after;
+}
+
+size_t table_size(const CpuList &cpus) {
+    return cpus.empty() ? 0 : *std::prev(cpus.end()) + 1;
+}
+
+} // namespace
+
+CpuFollower::CpuFollower(Context &context, Scratch &scratch)
+    : context_(context), scratch_(scratch), vouched_for_(table_size(context.coverage.cpus())) {
+    renew_witnesses({});
+}
+
+size_t CpuFollower::fds_needed(Context &context) {
+    return context.options.scope == PERF_SET_SCOPE_CGROUP ? context.coverage.cpus().size() : 0;
+}
+
+CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
+    unfinished_ |= context_.coverage.update();
+    const CpuList dead = find_dead_cpus(groups);
+    CpuList touched;
+    if (!unfinished_ && dead.empty()) {
+        return touched;
+    }
+    unfinished_ = true; // so that the next look carries on, should this one fail
+    counting_ = was_counting;
+    vouched_for_.resize(std::max(vouched_for_.size(), table_size(context_.coverage.cpus())));
+    std::vector<std::vector<Spot>> spots;
+    for (Group &group : groups) {
+        retire_stale(group, spots.emplace_back(group.recipe().spots(context_)), dead, touched);
+    }
+    renew_witnesses(dead);
+    for (size_t i = 0; i < groups.size(); i++) {
+        open_missing(groups[i], spots[i], touched);
+    }
+    for (const int cpu : touched) {
+        context_.coverage.note_gap(cpu);
+    }
+    unfinished_ = false;
+    return touched;
+}
+
+CpuList CpuFollower::find_dead_cpus(std::span<const Group> groups) {
+    CpuList dead;
+    std::fill(vouched_for_.begin(), vouched_for_.end(), false);
+    for (const auto &[cpu, witness] : witnesses_) {
+        if (!is_ticking(witness)) {
+            dead.insert(cpu);
+        }
+    }
+    for (const Group &group : groups) {
+        question(group, dead);
+    }
+    return dead;
+}
+
+// A CPU's events die together, so its oldest one answers for the rest. Uncore events answer only
+// for themselves, as the kernel moves them to another CPU of their socket.
+void CpuFollower::question(const Group &group, CpuList &dead) {
+    const bool has_a_pulse =
+        context_.options.scope == PERF_SET_SCOPE_SYSTEM && context_.phase == Phase::running;
+    const bool is_uncore = group.recipe().has(Source::uncore);
+    for (const Site &site : group.sites()) {
+        const int cpu = site.spot.cpu;
+        if (!site.counters) {
+            unfinished_ |= site.missing && context_.coverage.cpus().contains(cpu);
+        } else if (site.dissolved) {
+            dead.insert(cpu);
+        } else if (has_a_pulse && (is_uncore || !vouched_for_[cpu])) {
+            const auto before = site.counters.kernel_time(scratch_);
+            if (before && before == site.counters.kernel_time(scratch_)) {
+                dead.insert(cpu);
+            }
+            vouched_for_[cpu] = vouched_for_[cpu] || (before && !is_uncore);
+        }
+    }
+}
+
+void CpuFollower::renew_witnesses(const CpuList &dead) {
+    if (context_.options.scope != PERF_SET_SCOPE_CGROUP) {
+        return;
+    }
+    const CpuList &cpus = context_.coverage.cpus();
+    std::erase_if(witnesses_, [&](const auto &witness) {
+        return dead.contains(witness.first) || !cpus.contains(witness.first);
+    });
+    perf_event_attr attr = dummy_attr();
+    attr.disabled = 0;
+    for (const int cpu : cpus) {
+        if (witnesses_.contains(cpu)) {
+            continue;
+        }
+        // An empty witness never ticks, so its CPU is tried again at the next look.
+        Opened opened = context_.kernel.open_event(attr, {-1, cpu}, -1);
+        if (!opened.fd && opened.error != ENODEV) {
+            throw explain_refusal(context_.kernel, attr, context_.target.place(-1, cpu),
+                                  opened.error)
+                .within(fmt::format("cannot count on CPU {}", cpu))
+                .on_cpu(cpu);
+        }
+        witnesses_[cpu] = std::move(opened.fd);
+    }
+}
+
+void CpuFollower::retire_stale(Group &group, const std::vector<Spot> &spots, const CpuList &dead,
+                               CpuList &touched) {
+    for (const Spot &spot : spots) {
+        group.site_at(spot);
+    }
+    for (Site &site : group.sites()) {
+        const int cpu = site.spot.cpu;
+        const bool belongs = std::ranges::binary_search(spots, site.spot);
+        const bool stale = site.counters && (!belongs || dead.contains(cpu));
+        if (stale) {
+            Group::retire(context_.kernel, site, scratch_);
+            touched.insert(cpu);
+        }
+        site.missing = !site.counters && (belongs || (context_.coverage.insists_on(cpu) &&
+                                                      !context_.coverage.cpus().contains(cpu)));
+        if (counting_ && (stale || site.missing)) {
+            site.tally.flag(PERF_SET_COUNT_PARTIAL);
+        }
+    }
+}
+
+void CpuFollower::open_missing(Group &group, const std::vector<Spot> &spots, CpuList &touched) {
+    for (const Spot &spot : spots) {
+        Site &site = group.site_at(spot);
+        if (site.counters) {
+            continue;
+        }
+        Counters counters = Opener(context_, scratch_).open_on_cpu(group, spot);
+        if (!counters) {
+            site.tally.flag(PERF_SET_COUNT_PARTIAL);
+            continue;
+        }
+        if (context_.phase == Phase::running) {
+            counters.start(context_.kernel);
+        }
+        site.counters = std::move(counters);
+        site.missing = false;
+        touched.insert(spot.cpu);
+    }
+}
+
+} // namespace perfattach

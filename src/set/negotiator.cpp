@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+#include "set/negotiator.hpp"
+
+#include "kernel/refusal.hpp"
+
+namespace perfattach {
+namespace {
+
+constexpr std::string_view cannot_open = "cannot open";
+
+// Arm's driver leaves a disabled leader out when it checks whether a group fits.
+#if defined(__x86_64__) || defined(__i386__)
+constexpr bool kernel_checks_group_size = true;
+#else
+constexpr bool kernel_checks_group_size = false;
+#endif
+
+// The fault lies with one event, so that the others may still open.
+bool concerns_one_event(const Error &error) {
+    switch (error.reason()) {
+    case PERFATTACH_REASON_UNKNOWN_EVENT:
+    case PERFATTACH_REASON_UNSUPPORTED:
+    case PERFATTACH_REASON_NO_PMU:
+    case PERFATTACH_REASON_KERNEL_ONLY:
+    case PERFATTACH_REASON_GROUP_TOO_LARGE:
+    case PERFATTACH_REASON_BUSY:
+    case PERFATTACH_REASON_PERMISSION:
+    case PERFATTACH_REASON_OLD_KERNEL:
+    case PERFATTACH_REASON_NOT_MOUNTED:
+    case PERFATTACH_REASON_BAD_CPU:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void exclude_kernel(Event &event) {
+    for (Encoding &encoding : event.encodings) {
+        encoding.attr.exclude_kernel = encoding.attr.exclude_hv = 1;
+        encoding.attr.exclude_callchain_kernel = 1;
+    }
+}
+
+} // namespace
+
+Negotiator::Negotiator(Context &context, std::span<Group> groups)
+    : context_(context), groups_(groups) {
+    for (Group &group : groups) {
+        Recipe &recipe = group.recipe();
+        apply_sampling(recipe);
+        for (size_t index = 0; index < recipe.size(); index++) {
+            if (const auto lack = recipe.event(index).unsupported) {
+                give_up_on(recipe, index, recipe.blame(*lack, cannot_open, index));
+            }
+        }
+        screen(recipe);
+    }
+}
+
+void Negotiator::apply_sampling(Recipe &recipe) const {
+    const SetOptions &options = context_.options;
+    if (options.sample_hz == 0 && options.sample_period == 0) {
+        return;
+    }
+    recipe.amend(0, [&](Event &leader) {
+        for (Encoding &encoding : leader.encodings) {
+            if (leader.verbatim || encoding.attr.sample_period == 0) {
+                encoding.attr.freq = options.sample_hz != 0;
+                encoding.attr.sample_period = std::max(options.sample_hz, options.sample_period);
+            }
+        }
+    });
+}
+
+void Negotiator::screen(Recipe &recipe) {
+    for (size_t index = 0; index < recipe.size(); index++) {
+        const Event &event = recipe.event(index);
+        if (event.unsupported || !event.happens_only_in_kernel() ||
+            !event.encodings.front().attr.exclude_kernel) {
+            continue;
+        }
+        const Error error(EOPNOTSUPP, PERFATTACH_REASON_KERNEL_ONLY,
+                          "it happens only in the kernel, and {}",
+                          kernel_mode_refusal_ && !event.mode_is_set
+                              ? kernel_mode_refusal_->what()
+                              : "kernel mode is excluded; leave out the u modifier");
+        give_up_on(recipe, index, recipe.blame(error, cannot_open, index));
+    }
+    while (const auto misfit = recipe.misfit(context_)) {
+        give_up_on(recipe, misfit->first, recipe.blame(misfit->second, cannot_open, misfit->first));
+    }
+}
+
+bool Negotiator::concede(Recipe &recipe, const OpenRefused &refused) {
+    const Event &event = recipe.event(refused.index);
+    if (drop_kernel_mode(event, refused)) {
+        return true;
+    }
+    const bool leads = refused.index == recipe.members().front();
+    if (!leads && refused.code == EINVAL &&
+        context_.kernel.open_event(refused.attr, refused.place, -1).fd) {
+        return shrink_to_fit(recipe, refused.pmu, refused.place);
+    }
+    Error error = explain_refusal(context_.kernel, refused.attr, refused.place, refused.code);
+    if (substitute_clock(recipe, refused.index, error)) {
+        return true;
+    }
+    // Such PMUs cannot tell the modes apart, so it is kernel mode that the caller needs.
+    if (kernel_mode_refusal_ && event.source == Source::other_pmu && refused.code == EINVAL) {
+        error = *kernel_mode_refusal_;
+    }
+    give_up_on(recipe, refused.index,
+               recipe.blame(error, cannot_open, refused.index, refused.place.cpu));
+    return true;
+}
+
+bool Negotiator::drop_kernel_mode(const Event &event, const OpenRefused &refused) {
+    if (refused.code != EACCES || kernel_mode_refusal_ || event.mode_is_set ||
+        !refused.place.is_task()) {
+        return false;
+    }
+    perf_event_attr all_modes = dummy_attr();
+    all_modes.exclude_kernel = 0;
+    const Kernel &kernel = context_.kernel;
+    if (kernel.open_event(all_modes, {}, -1).error != EACCES) {
+        return false;
+    }
+    kernel_mode_refusal_ = explain_refusal(kernel, all_modes, {}, EACCES);
+    for (Group &group : groups_) {
+        for (const size_t index : std::vector(group.recipe().members())) {
+            if (!group.recipe().event(index).mode_is_set) {
+                group.recipe().amend(index, exclude_kernel);
+            }
+        }
+        screen(group.recipe());
+    }
+    return true;
+}
+
+bool Negotiator::substitute_clock(Recipe &recipe, size_t index, const Error &error) const {
+    if (!context_.options.has(PERF_SET_CLOCK_FALLBACK) ||
+        !recipe.event(index).is_generic(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) ||
+        (error.reason() != PERFATTACH_REASON_NO_PMU &&
+         error.reason() != PERFATTACH_REASON_UNSUPPORTED)) {
+        return false;
+    }
+    recipe.amend(index, [](Event &event) {
+        perf_event_attr attr = event.encodings.front().attr;
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_CPU_CLOCK;
+        attr.precise_ip = 0;
+        event.encodings = {{attr}};
+        event.source = Source::software;
+        event.unit = "ns";
+        event.substituted = true;
+        if (event.name.starts_with("cycles")) {
+            event.name.replace(0, std::string_view("cycles").size(), "cpu-clock");
+        }
+    });
+    return true;
+}
+
+void Negotiator::check_size(Recipe &recipe, const Spot &spot, pid_t thread) {
+    if (kernel_checks_group_size || recipe.members().size() < 3 || !recipe.has(Source::core)) {
+        return;
+    }
+    for (const std::string &pmu : spot.pmus) {
+        while (shrink_to_fit(recipe, pmu, context_.target.place(thread, spot.cpu))) {
+        }
+    }
+}
+
+// Builds a trial group that no new thread can disturb, and gives up on the first member that does
+// not fit. False means that there is none.
+bool Negotiator::shrink_to_fit(Recipe &recipe, const std::string &pmu, Place place) {
+    const Kernel &kernel = context_.kernel;
+    std::vector<Fd> trial;
+    size_t on_the_pmu = 0;
+    for (const size_t index : recipe.members()) {
+        const Event &event = recipe.event(index);
+        perf_event_attr attr = recipe.attr(context_, index, pmu);
+        attr.inherit = attr.inherit_thread = 0;
+        attr.enable_on_exec = 1; // makes Arm count the leader
+        Opened opened = kernel.open_event(attr, place, trial.empty() ? -1 : trial.front().get());
+        if (opened.fd) {
+            trial.push_back(std::move(opened.fd));
+            on_the_pmu += event.may_multiplex() ? 1 : 0;
+            continue;
+        }
+        if (opened.error != EINVAL || !kernel.open_event(attr, place, -1).fd) {
+            return false;
+        }
+        const bool is_full = on_the_pmu > 0 && event.may_multiplex() && !attr.pinned;
+        const Error error =
+            is_full ? Error(EINVAL, PERFATTACH_REASON_GROUP_TOO_LARGE,
+                            "its group is too large for the PMU: only the first {} of its {} "
+                            "events fit; split the group, and the parts will take turns",
+                            trial.size(), recipe.members().size())
+                    : Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                            "the kernel will not have it in this group; give it its own");
+        give_up_on(recipe, index, recipe.blame(error, cannot_open, index, place.cpu));
+        return true;
+    }
+    return false;
+}
+
+void Negotiator::give_up_on(Recipe &recipe, size_t index, const Error &error) const {
+    // Dropping kernel mode is a concession already, and these events go with it.
+    const bool tolerated = context_.options.has(PERF_SET_BEST_EFFORT) ||
+                           recipe.event(index).optional ||
+                           error.reason() == PERFATTACH_REASON_KERNEL_ONLY;
+    if (!tolerated || !concerns_one_event(error)) {
+        throw Error(error);
+    }
+    recipe.amend(index, [&](Event &event) { event.unsupported = error; });
+}
+
+void Negotiator::require_an_event() const {
+    std::optional<Error> telling;
+    for (const Group &group : groups_) {
+        for (size_t index = 0; index < group.recipe().size(); index++) {
+            const std::optional<Error> &error = group.recipe().event(index).unsupported;
+            if (!error) {
+                return;
+            }
+            // Privilege stands in the way of all events, whatever else is wrong with some.
+            if (!telling || (error->reason() == PERFATTACH_REASON_PERMISSION &&
+                             telling->reason() != PERFATTACH_REASON_PERMISSION)) {
+                telling = error;
+            }
+        }
+    }
+    if (telling) {
+        throw Error(*telling);
+    }
+}
+
+} // namespace perfattach

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+#include "set/opener.hpp"
+
+#include "kernel/refusal.hpp"
+
+namespace perfattach {
+namespace {
+
+// After this many tries to find the threads at rest, one that may have been missed is accepted.
+constexpr int patient_attempts = 32;
+constexpr int most_attempts = 256;
+
+constexpr const char *restless = "the target made threads faster than they could be listed, so one "
+                                 "may have been missed; open the set when it is calmer";
+constexpr const char *forbidden_child = "a descendant of the target may not be counted by this "
+                                        "user; grant CAP_PERFMON";
+constexpr const char *probe_not_inherited =
+    "the kernel cannot pass a probe on to new threads, so only those that existed at the open are "
+    "counted; use the cgroup or system scope";
+
+// A thread born between a leader's open and a member's has half the group, and fails every read.
+bool are_readable(const std::vector<std::vector<Fresh>> &groups, Scratch &scratch) {
+    return std::ranges::all_of(groups, [&](const std::vector<Fresh> &group) {
+        return std::ranges::all_of(
+            group, [&](const Fresh &fresh) { return fresh.counters.is_readable(scratch); });
+    });
+}
+
+} // namespace
+
+// An event covers its thread and those that this thread makes later. A thread born while we open
+// may have inherited the events or not, and opening it too could count it twice. So the threads
+// are listed again afterwards, and if there is a new one, everything is closed and tried again.
+bool Opener::open(std::span<Group> groups) {
+    std::vector<pid_t> threads = context_.target.threads();
+    for (int attempt = 1; attempt <= most_attempts; attempt++) {
+        std::vector<std::vector<Fresh>> opened;
+        for (Group &group : groups) {
+            auto fresh = open_group(group, threads);
+            if (!fresh) {
+                break;
+            }
+            opened.push_back(std::move(*fresh));
+        }
+        const std::vector<pid_t> before = std::exchange(threads, context_.target.threads());
+        const bool at_rest = std::ranges::includes(before, threads);
+        if (opened.size() < groups.size() ||
+            (!at_rest && (attempt < patient_attempts || !are_readable(opened, scratch_)))) {
+            continue;
+        }
+        const bool alive =
+            !std::ranges::all_of(opened, [](const auto &group) { return group.empty(); });
+        for (size_t i = 0; i < groups.size(); i++) {
+            groups[i].replace(context_, std::move(opened[i]), scratch_);
+            if (context_.options.inherits() && !groups[i].recipe().inherits(context_)) {
+                groups[i].fall_short(probe_not_inherited);
+            } else if (!at_rest) {
+                groups[i].fall_short(restless);
+            }
+        }
+        return alive;
+    }
+    throw Error(
+        EAGAIN, PERFATTACH_REASON_BUSY,
+        "process {} makes threads too fast to be opened; try again, or use the cgroup scope",
+        context_.target.pid());
+}
+
+std::optional<std::vector<Fresh>> Opener::open_group(Group &group,
+                                                     const std::vector<pid_t> &threads) {
+    for (;;) {
+        try {
+            return open_everywhere(group, threads);
+        } catch (const OpenRefused &refused) {
+            // The kernel swaps the event lists of a thread and its heir, and then refuses a member.
+            const bool may_be_a_race = refused.code == EINVAL && refused.attr.inherit &&
+                                       refused.index != group.recipe().members().front();
+            if (negotiator_ && negotiator_->concede(group.recipe(), refused)) {
+                continue;
+            }
+            if (may_be_a_race) {
+                return std::nullopt;
+            }
+            throw explain(group.recipe(), refused);
+        }
+    }
+}
+
+std::vector<Fresh> Opener::open_everywhere(Group &group, const std::vector<pid_t> &threads) {
+    Recipe &recipe = group.recipe();
+    const std::vector<Spot> spots = recipe.spots(context_);
+    std::vector<Fresh> fresh;
+    fresh.reserve(spots.size() * threads.size());
+    for (const Spot &spot : spots) {
+        for (const pid_t thread : threads) {
+            if (negotiator_ && fresh.empty()) {
+                negotiator_->check_size(recipe, spot, thread);
+            }
+            Counters counters = open_at(group, spot, thread);
+            if (counters || !context_.options.is_task()) {
+                fresh.push_back({spot, std::move(counters)});
+            }
+        }
+    }
+    return fresh;
+}
+
+Counters Opener::open_on_cpu(Group &group, const Spot &spot) {
+    try {
+        return open_at(group, spot, -1);
+    } catch (const OpenRefused &refused) {
+        throw explain(group.recipe(), refused);
+    }
+}
+
+Counters Opener::open_at(Group &group, const Spot &spot, pid_t thread) {
+    for (int attempt = 1;; attempt++) {
+        try {
+            return {context_, group.recipe(), spot, thread};
+        } catch (const OpenRefused &refused) {
+            if (is_place_unavailable(group, refused)) {
+                return {};
+            }
+            // ENODEV is also a PMU's "no"; or the CPU was offline and has just come back.
+            if (refused.code != ENODEV || attempt == 3) {
+                throw;
+            }
+        }
+    }
+}
+
+// Whether it is the thread or the CPU that cannot be had, whatever the event.
+bool Opener::is_place_unavailable(Group &group, const OpenRefused &refused) const {
+    const Kernel &kernel = context_.kernel;
+    if (!refused.place.is_task()) {
+        return refused.code == ENODEV && !accepts_events(kernel, refused.place.cpu);
+    }
+    const int code = kernel.open_event(dummy_attr(), refused.place, -1).error;
+    if (code == EACCES && context_.options.has(PERF_SET_CHILDREN) &&
+        kernel.open_event(dummy_attr(), {context_.target.pid()}, -1).fd) {
+        group.fall_short(forbidden_child);
+        return true;
+    }
+    return code == ESRCH;
+}
+
+Error Opener::explain(const Recipe &recipe, const OpenRefused &refused) const {
+    return recipe.blame(explain_refusal(context_.kernel, refused.attr, refused.place, refused.code),
+                        "cannot open", refused.index, refused.place.cpu);
+}
+
+} // namespace perfattach

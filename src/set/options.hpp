@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/cpu_list.hpp"
+
+#include <perfattach/set.h>
+
+#include <sys/types.h>
+
+#include <optional>
+
+namespace perfattach {
+
+// perf_set_opts, checked and copied.
+struct SetOptions {
+    static constexpr uint32_t known_flags =
+        PERF_SET_BEST_EFFORT | PERF_SET_CHILDREN | PERF_SET_START_ON_EXEC |
+        PERF_SET_CLOCK_FALLBACK | PERF_SET_PER_CPU | PERF_SET_WATCH_CPUS | PERF_SET_SYSCALL_READS;
+
+    perf_set_scope scope = PERF_SET_SCOPE_SYSTEM;
+    uint32_t flags = 0;
+    pid_t pid = 0;
+    std::string cgroup;
+    std::optional<CpuList> cpus;
+    uint64_t sample_hz = 0;
+    uint64_t sample_period = 0;
+
+    static SetOptions from(const perf_set_opts &opts);
+
+    bool has(perf_set_flag flag) const { return (flags & flag) != 0; }
+    bool is_task() const {
+        return scope == PERF_SET_SCOPE_THREAD || scope == PERF_SET_SCOPE_PROCESS;
+    }
+    // Whether new threads get copies of the events.
+    bool inherits() const { return scope == PERF_SET_SCOPE_PROCESS || has(PERF_SET_CHILDREN); }
+    bool is_per_cpu() const { return !is_task() || cpus || has(PERF_SET_PER_CPU); }
+};
+
+} // namespace perfattach

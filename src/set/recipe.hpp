@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "events/event.hpp"
+#include "kernel/bpf.hpp"
+#include "set/context.hpp"
+
+#include <compare>
+#include <map>
+
+namespace perfattach {
+
+// Somewhere that a group is opened, once for each thread. Counts are scaled spot by spot.
+struct Spot {
+    int cpu = -1;
+    // A kernel group on each: several for a task that roams a hybrid machine. "" is "any".
+    std::vector<std::string> pmus;
+
+    auto operator<=>(const Spot &) const = default;
+};
+
+// What to ask of the kernel for one group, and where.
+class Recipe {
+public:
+    Recipe(EventGroup events, size_t first_event);
+
+    // Indices here count from the group's first event.
+    const Event &event(size_t index) const { return events_[index]; }
+    size_t size() const { return events_.size(); }
+    size_t first_event() const { return first_event_; }
+    // The events that are opened. The first leads.
+    const std::vector<size_t> &members() const { return members_; }
+    // A member's position among the members.
+    size_t slot(size_t index) const;
+
+    // Changes an event, which may leave it unsupported. Only before the group has opened.
+    template <typename Change>
+    void amend(size_t index, Change change) {
+        change(events_[index]);
+        list_members();
+    }
+
+    // Sampling programs, by event. Whatever is opened from now on gets them.
+    std::map<size_t, BpfProgram> programs;
+
+    bool has(Source source) const;
+    bool may_multiplex() const;
+    // The kernel re-reads a probe's path from the forking task's memory, and fails the fork.
+    bool inherits(const Context &context) const;
+    bool reads_from_registers(const Context &context) const;
+    // A task's event on one CPU stays enabled while the task runs elsewhere. To tell that from
+    // multiplexing takes a second event, which times the task on that CPU.
+    bool needs_timer(const Context &context, const Spot &spot) const;
+
+    // A member that cannot count in this scope or with the members before it, and why.
+    std::optional<std::pair<size_t, Error>> misfit(Context &context) const;
+    // In ascending order.
+    std::vector<Spot> spots(Context &context) const;
+    size_t fds_per_thread(Context &context) const;
+
+    perf_event_attr attr(const Context &context, size_t index, const std::string &pmu) const;
+    // Makes an event of ours start and spread as the group's leader does.
+    void follow_leader(const Context &context, perf_event_attr &attr) const;
+
+    // Says which event an error is about, and on which CPU.
+    Error blame(const Error &error, std::string_view verb, size_t index, int cpu = -1) const;
+    // Runs the action, and blames the event for any error that does not name one yet.
+    template <typename Action>
+    void blaming(std::string_view verb, size_t index, Action action, int cpu = -1) const {
+        try {
+            action();
+        } catch (const Error &error) {
+            throw error.event() < 0 ? blame(error, verb, index, cpu) : error;
+        }
+    }
+
+private:
+    void list_members();
+    // The PMUs that all of the first `count` members can use; empty if they are bound to none.
+    std::optional<std::vector<Pmu>> homes(size_t count) const;
+
+    EventGroup events_;
+    size_t first_event_;
+    std::vector<size_t> members_;
+};
+
+} // namespace perfattach

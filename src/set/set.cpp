@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+// Opening, switching and closing a set, and keeping it open as the machine changes.
+#include "set/set.hpp"
+
+#include "set/opener.hpp"
+
+namespace perfattach {
+namespace {
+
+constexpr std::chrono::milliseconds watch_interval{250};
+
+constexpr const char *heirs_lost = "the events had to be reopened, which lost the threads and "
+                                   "children that the thread had made; use the process scope";
+
+size_t widest(const std::vector<EventGroup> &events) {
+    return std::ranges::max_element(events, {}, [](const auto &group) { return group.size(); })
+        ->size();
+}
+
+std::vector<Group> make_groups(std::vector<EventGroup> events) {
+    std::vector<Group> groups;
+    groups.reserve(events.size());
+    size_t first = 0;
+    for (EventGroup &group : events) {
+        first += groups.emplace_back(Recipe(std::move(group), first)).size();
+    }
+    return groups;
+}
+
+size_t fds_needed(Context &context, std::span<const Group> groups) {
+    size_t per_thread = 0;
+    for (const Group &group : groups) {
+        per_thread += group.recipe().fds_per_thread(context);
+    }
+    return per_thread * context.target.threads().size() + context.target.fds_needed() +
+           CpuFollower::fds_needed(context);
+}
+
+} // namespace
+
+Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options)
+    : context_(kernel, std::move(options)), scratch_(widest(events)),
+      groups_(make_groups(std::move(events))) {
+    try {
+        open();
+    } catch (const Error &error) {
+        if (error.code() != EMFILE) {
+            throw;
+        }
+        // Counting takes a descriptor too.
+        follower_.reset();
+        for (Group &group : groups_) {
+            std::ranges::for_each(group.sites(), [](Site &site) { site.counters = {}; });
+        }
+        throw error.within(
+            fmt::format("the set needs {} descriptors", fds_needed(context_, groups_)));
+    }
+    if (context_.options.has(PERF_SET_WATCH_CPUS)) {
+        watcher_.emplace("perfattach-cpus", watch_interval, [this] {
+            const std::lock_guard lock(mutex_);
+            look_quietly(is_counting());
+        });
+    }
+}
+
+void Set::open() {
+    Negotiator negotiator(context_, groups_);
+    if (!context_.options.is_task()) {
+        follower_.emplace(context_, scratch_);
+    }
+    const bool alive = Opener(context_, scratch_, &negotiator).open(groups_);
+    negotiator.require_an_event();
+    if (!alive) {
+        throw context_.target.gone();
+    }
+    context_.target.watch();
+    const auto is_bound = [](const Group &group) {
+        return !group.sites().empty() && group.sites().back().spot.cpu != -1;
+    };
+    if (context_.options.is_task() && std::ranges::any_of(groups_, is_bound)) {
+        opened_on_ = context_.coverage.cpus();
+    }
+}
+
+// A forked child may keep the events open, so closing them would not be enough.
+Set::~Set() {
+    watcher_.reset();
+    if (owner_.matches()) {
+        halt();
+    }
+}
+
+size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options) {
+    Context context(kernel, std::move(options));
+    std::vector<Group> groups = make_groups(std::move(events));
+    Negotiator(context, groups).require_an_event();
+    return fds_needed(context, groups);
+}
+
+void Set::refuse_child() {
+    throw Error(ECHILD, PERFATTACH_REASON_FORKED,
+                "the set belongs to the process that this one was forked from; close it, and open "
+                "another");
+}
+
+void Set::start() {
+    const auto lock = enter();
+    const Changing changing(*this);
+    stop_awaiting_exec();
+    const bool was_counting = is_counting();
+    try {
+        for (auto &[event, hook] : hooks_) {
+            const Member target = member(event);
+            target.group.recipe().blaming("cannot attach to", target.index, [&] { hook.arm(); });
+        }
+        for (const Group &group : groups_) {
+            group.start(context_.kernel);
+        }
+    } catch (...) {
+        if (!was_counting) {
+            halt();
+        }
+        throw;
+    }
+    context_.phase = Phase::running;
+    // Only running events show whether their CPU has been offline since the stop.
+    if (follower_ || !opened_on_.empty()) {
+        look_quietly(was_counting);
+    }
+}
+
+void Set::stop() {
+    const auto lock = enter();
+    const Changing changing(*this);
+    if (!context_.target.is_calling() || !opened_on_.empty()) {
+        look_quietly(is_counting());
+    }
+    stop_awaiting_exec();
+    for (const Group &group : groups_) {
+        group.stop(context_.kernel);
+    }
+    for (auto &[event, hook] : hooks_) {
+        hook.disarm();
+    }
+    context_.phase = Phase::stopped;
+}
+
+void Set::halt() noexcept {
+    for (const Group &group : groups_) {
+        for (const Site &site : group.sites()) {
+            site.counters.silence(context_.kernel);
+        }
+    }
+    for (auto &[event, hook] : hooks_) {
+        hook.disarm();
+    }
+}
+
+void Set::reset() {
+    const auto lock = enter();
+    // A gap that lies before the reset must not be found after it.
+    if (follower_) {
+        look_quietly(is_counting());
+    }
+    for (Group &group : groups_) {
+        group.sample(scratch_, false);
+    }
+    for (Group &group : groups_) {
+        group.restart(since_reset);
+        group.restart(since_delta);
+    }
+}
+
+void Set::notice_exec() {
+    if (context_.phase != Phase::awaiting_exec) {
+        return;
+    }
+    for (const Group &group : groups_) {
+        for (const Site &site : group.sites()) {
+            // An evicted group has no time to show, but it has been enabled.
+            if (site.counters && site.counters.kernel_time(scratch_) != 0) {
+                context_.phase = Phase::running;
+                return;
+            }
+        }
+    }
+}
+
+// Nothing takes enable_on_exec back, so the events are replaced by ones without it.
+void Set::stop_awaiting_exec() {
+    notice_exec();
+    if (context_.phase != Phase::awaiting_exec) {
+        return;
+    }
+    context_.phase = Phase::stopped;
+    try {
+        reopen(groups_);
+    } catch (...) {
+        context_.phase = Phase::awaiting_exec;
+        throw;
+    }
+}
+
+void Set::reopen(std::span<Group> groups) {
+    context_.target.look();
+    const bool loses_heirs = context_.target.has_untraceable_heirs();
+    fills_are_stale_ = true;
+    Opener(context_, scratch_).open(groups);
+    for (Group &group : loses_heirs ? groups : std::span<Group>()) {
+        group.fall_short(heirs_lost);
+    }
+    if (!fills_.empty()) {
+        look_quietly(is_counting());
+    }
+}
+
+size_t Set::refresh() {
+    const auto lock = enter();
+    return look(is_counting());
+}
+
+size_t Set::look(bool was_counting) {
+    const NoCancellation no_cancellation;
+    const Changing changing(*this);
+    next_look_ = coarse_now() + look_interval;
+    context_.target.look();
+    const bool fills_were_stale = std::exchange(fills_are_stale_, true);
+    // The kernel refuses new events for a cgroup that is gone.
+    const bool ended = (context_.target.flags() & PERF_SET_COUNT_ENDED) != 0;
+    size_t changed = 0;
+    if (!ended) {
+        changed = follower_ ? follower_->follow(groups_, was_counting).size() : follow_task_cpus();
+    }
+    if (fills_were_stale || changed > 0) {
+        std::ranges::for_each(fills_, &MapFill::update);
+    }
+    fills_are_stale_ = false;
+    look_failure_.reset();
+    return changed;
+}
+
+// A task's events survive hotplug. Only a CPU that they were never opened on needs anything done.
+size_t Set::follow_task_cpus() {
+    context_.coverage.update();
+    if (opened_on_.empty() || opened_on_ == context_.coverage.cpus()) {
+        return 0;
+    }
+    const CpuList arrived = context_.coverage.cpus() - opened_on_;
+    const CpuList before = std::exchange(opened_on_, context_.coverage.cpus());
+    try {
+        notice_exec();
+        reopen(groups_);
+    } catch (...) {
+        opened_on_ = before;
+        std::ranges::for_each(groups_, &Group::note_gap);
+        throw;
+    }
+    std::ranges::for_each(arrived, [&](int cpu) { context_.coverage.note_gap(cpu); });
+    return arrived.size();
+}
+
+void Set::look_quietly(bool was_counting) noexcept {
+    try {
+        look(was_counting);
+    } catch (const Error &error) {
+        look_failure_ = error;
+    } catch (const std::exception &) {
+        std::ranges::for_each(groups_, &Group::note_gap);
+    }
+}
+
+} // namespace perfattach

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/clock.hpp"
+#include "kernel/threads.hpp"
+#include "set/hotplug.hpp"
+#include "set/map_fill.hpp"
+#include "set/tracing_hook.hpp"
+
+#include <perfattach/attach.h>
+
+#include <list>
+#include <mutex>
+
+namespace perfattach {
+
+enum class Rows { totals, per_cpu };
+
+// A perf_set. Each public method is one call of the C API, and may come from any thread.
+class Set {
+public:
+    Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options);
+    Set(const Set &) = delete;
+    ~Set();
+
+    static size_t dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options);
+
+    // False in a child that was forked while another thread was changing the set.
+    bool can_be_destroyed() const { return owner_.matches() || !changing_; }
+
+    void start();
+    void stop();
+    void reset();
+    size_t refresh();
+
+    // Inline, so that the syscall is made in the exported function's own frame.
+    template <Rows rows, Since since>
+    [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
+    std::optional<Error> explain(size_t event);
+
+    void attach(size_t event, int program_fd, uint64_t cookie);
+    void detach(size_t event);
+    size_t fill_map(size_t event, int map_fd);
+
+    perf_set_info info();
+    void describe_events(OutArray<perf_set_event> &out);
+    void describe_groups(OutArray<perf_set_group> &out);
+    void describe_cpus(OutArray<perf_set_cpu> &out);
+    void duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out);
+
+private:
+    // Half the promised second, so that a read at any moment is in time.
+    static constexpr std::chrono::milliseconds look_interval{500};
+
+    // Says, to a child that is forked meanwhile, that the set's memory is in flux.
+    class Changing {
+    public:
+        explicit Changing(Set &set) : flag_(set.changing_), before_(flag_.exchange(true)) {}
+        Changing(const Changing &) = delete;
+        ~Changing() { flag_ = before_; }
+
+    private:
+        std::atomic<bool> &flag_;
+        bool before_;
+    };
+
+    // An event, by its group and its index there.
+    struct Member {
+        Group &group;
+        size_t index;
+
+        const Event &event() const { return group.recipe().event(index); }
+        size_t slot() const { return group.recipe().slot(index); }
+    };
+
+    [[gnu::always_inline]] std::lock_guard<std::mutex> enter() {
+        if (!owner_.matches()) [[unlikely]] {
+            refuse_child();
+        }
+        return std::lock_guard(mutex_);
+    }
+    [[noreturn]] static void refuse_child();
+    [[noreturn]] void refuse_group(uint32_t group) const;
+    Member member(size_t event);
+    size_t event_count() const;
+
+    void open();
+    void reopen(std::span<Group> groups);
+    void halt() noexcept;
+    void notice_exec();
+    void stop_awaiting_exec();
+
+    // Looks for CPUs that came or went, and for the end of the target.
+    size_t look(bool was_counting);
+    size_t follow_task_cpus();
+    // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
+    void look_quietly(bool was_counting) noexcept;
+    bool is_counting() const { return context_.phase != Phase::stopped; }
+
+    void attach_sampling(Member target, BpfProgram program);
+    void detach_sampling(Member target);
+    const BpfProgram *program_of(size_t event);
+
+    ProcessMark owner_;
+    std::mutex mutex_;
+    std::atomic<bool> changing_ = false;
+    std::chrono::nanoseconds next_look_{};
+    Context context_;
+    Scratch scratch_;
+    std::optional<CpuFollower> follower_;
+    std::vector<Group> groups_;
+    std::map<size_t, TracingHook> hooks_; // by event
+    std::list<MapFill> fills_;
+    CpuList opened_on_; // the CPUs that a task's events are bound to
+    bool fills_are_stale_ = false;
+    std::optional<Error> look_failure_;
+    std::optional<PeriodicThread> watcher_;
+};
+
+template <Rows rows, Since since>
+inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
+    const auto lock = enter();
+    std::span<Group> groups = groups_;
+    if (group != PERF_SET_ALL_GROUPS) {
+        if (group >= groups.size()) [[unlikely]] {
+            refuse_group(group);
+        }
+        groups = groups.subspan(group, 1);
+    }
+    // A thread that reads its own counters wherever it runs has nothing to look for.
+    const bool by_target = context_.target.is_calling();
+    if ((!by_target || !opened_on_.empty()) && coarse_now() >= next_look_) [[unlikely]] {
+        look_quietly(is_counting());
+    }
+    bool intact = true;
+    for (Group &each : groups) {
+        intact &= each.sample(scratch_, by_target);
+    }
+    if (!intact) [[unlikely]] {
+        look_quietly(is_counting());
+    }
+    size_t needed = 0;
+    for (const Group &each : groups) {
+        needed += rows == Rows::totals ? each.size() : each.per_cpu_rows();
+    }
+    out.require(needed);
+    for (Group &each : groups) {
+        if constexpr (rows == Rows::totals) {
+            each.write_totals(out, since, context_.target.flags());
+        } else {
+            each.write_per_cpu(out, since, context_.target.flags());
+        }
+        if constexpr (since == since_delta) {
+            each.restart(since_delta);
+        }
+    }
+}
+
+} // namespace perfattach

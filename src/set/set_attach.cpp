@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+// A set's BPF programs and filled maps.
+#include "set/set.hpp"
+
+namespace perfattach {
+namespace {
+
+Error not_honoured(std::string_view why) {
+    return {EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED, "{}", why};
+}
+
+void check_can_fire(const Event &event) {
+    const auto never = [](std::string_view why) {
+        return Error(EINVAL, PERFATTACH_REASON_NEVER_FIRES, "the program would never fire: {}",
+                     why);
+    };
+    if (event.unsupported) {
+        throw never(event.unsupported->what());
+    }
+    if (event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY) ||
+        event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT)) {
+        throw never("this event counts nothing; use cpu-clock");
+    }
+    if (!event.is_tracing() && event.encodings.front().attr.sample_period == 0) {
+        throw never("the event only counts; open it as a group's leader with sample_hz or "
+                    "sample_period, or give it a period= term");
+    }
+}
+
+} // namespace
+
+void Set::attach(size_t event, int program_fd, uint64_t cookie) {
+    const auto lock = enter();
+    const Changing changing(*this);
+    const Member target = member(event);
+    Recipe &recipe = target.group.recipe();
+    recipe.blaming("cannot attach to", target.index, [&] {
+        BpfProgram program(context_.kernel, program_fd, cookie);
+        if (program_of(event)) {
+            throw Error(EEXIST, PERFATTACH_REASON_ATTACHED, "it has a program; detach that first");
+        }
+        check_can_fire(target.event());
+        if (cookie != 0 && !program.uses_links()) {
+            throw not_honoured("a cookie needs BPF links, which came with Linux 5.15; pass 0");
+        }
+        look(is_counting());
+        if ((context_.target.flags() & PERF_SET_COUNT_ENDED) != 0) {
+            throw Error(ESRCH, PERFATTACH_REASON_NO_TARGET, "the set's target is gone");
+        }
+        notice_exec();
+        if (!target.event().is_tracing()) {
+            attach_sampling(target, std::move(program));
+            return;
+        }
+        const auto hook =
+            hooks_.try_emplace(event, context_, recipe, target.index, std::move(program)).first;
+        try {
+            if (is_counting()) {
+                hook->second.arm();
+            }
+        } catch (...) {
+            hooks_.erase(hook);
+            throw;
+        }
+    });
+}
+
+void Set::attach_sampling(Member target, BpfProgram program) {
+    Recipe &recipe = target.group.recipe();
+    if (program.type() != BPF_PROG_TYPE_PERF_EVENT) {
+        throw Error(EINVAL, PERFATTACH_REASON_BAD_PROGRAM,
+                    "it takes a perf_event program, but this is a {} program", program.type_name());
+    }
+    if (recipe.inherits(context_) && program.cookie() != 0) {
+        throw not_honoured("threads and children that inherit the event would see cookie 0; pass "
+                           "0, or use the thread, cgroup or system scope");
+    }
+    if (context_.target.has_untraceable_heirs()) {
+        throw not_honoured("the program would miss the threads and children that the thread has "
+                           "made since the open; attach earlier, or use the process scope");
+    }
+    // Copies that threads have inherited already would not get the program, and an ioctl cannot be
+    // undone if a later one fails. New events have neither trouble.
+    const bool in_place = !recipe.inherits(context_) && program.uses_links();
+    const BpfProgram &kept =
+        recipe.programs.emplace(target.index, std::move(program)).first->second;
+    try {
+        if (!in_place) {
+            reopen({&target.group, 1});
+            return;
+        }
+        for (Site &site : target.group.sites()) {
+            recipe.blaming(
+                "cannot attach to", target.index,
+                [&] { site.counters.attach(target.slot(), kept); }, site.spot.cpu);
+        }
+    } catch (...) {
+        for (Site &site : target.group.sites()) {
+            site.counters.drop_links(target.slot());
+        }
+        recipe.programs.erase(target.index);
+        throw;
+    }
+}
+
+void Set::detach(size_t event) {
+    const auto lock = enter();
+    const Changing changing(*this);
+    const Member target = member(event);
+    target.group.recipe().blaming("cannot detach from", target.index, [&] {
+        if (!program_of(event)) {
+            throw Error(ENOENT, PERFATTACH_REASON_NOT_ATTACHED, "it has no program");
+        }
+        if (hooks_.erase(event) == 0) {
+            look_quietly(is_counting());
+            notice_exec();
+            detach_sampling(target);
+        }
+    });
+}
+
+void Set::detach_sampling(Member target) {
+    Recipe &recipe = target.group.recipe();
+    auto node = recipe.programs.extract(target.index);
+    const BpfProgram &program = node.mapped();
+    bool detached = !recipe.inherits(context_) && program.uses_links();
+    for (Site &site : detached ? target.group.sites() : std::span<Site>()) {
+        site.counters.drop_links(target.slot());
+        for (size_t part = 0; part < site.counters.parts(); part++) {
+            detached = detached && !program.is_occupied(site.counters.fd(part, target.slot()));
+        }
+    }
+    // Otherwise the program stays with the old events, and they are stopped for good.
+    try {
+        if (!detached) {
+            reopen({&target.group, 1});
+        }
+    } catch (...) {
+        recipe.programs.insert(std::move(node));
+        throw;
+    }
+}
+
+const BpfProgram *Set::program_of(size_t event) {
+    if (const auto hook = hooks_.find(event); hook != hooks_.end()) {
+        return &hook->second.program();
+    }
+    const Member target = member(event);
+    const auto &programs = target.group.recipe().programs;
+    const auto found = programs.find(target.index);
+    return found == programs.end() ? nullptr : &found->second;
+}
+
+size_t Set::fill_map(size_t event, int map_fd) {
+    const auto lock = enter();
+    const Changing changing(*this);
+    const Member target = member(event);
+    if (const auto &lack = target.event().unsupported) {
+        throw Error(*lack);
+    }
+    std::list<MapFill> added;
+    target.group.recipe().blaming("cannot fill the map with", target.index, [&] {
+        PerfEventArray map(context_.kernel, map_fd);
+        look(is_counting());
+        // Should this fail, it takes with it what an earlier fill had put in the same map.
+        fills_are_stale_ = true;
+        added.emplace_back(context_, target.group, target.index, std::move(map)).update();
+        fills_are_stale_ = false;
+    });
+    const MapFill &fill = added.front();
+    const auto earlier = std::ranges::find(fills_, fill.map_id(), &MapFill::map_id);
+    if (earlier != fills_.end()) {
+        earlier->yield_to(fill);
+        fills_.erase(earlier);
+    }
+    fills_.splice(fills_.end(), added);
+    return fill.size();
+}
+
+} // namespace perfattach

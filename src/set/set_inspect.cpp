@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+// What a set tells about itself.
+#include "set/set.hpp"
+
+#include "kernel/refusal.hpp"
+
+namespace perfattach {
+namespace {
+
+perf_set_attachment attachment_of(const BpfProgram *program) {
+    if (!program) {
+        return PERF_SET_ATTACHMENT_NONE;
+    }
+    return program->uses_links() ? PERF_SET_ATTACHMENT_LINK : PERF_SET_ATTACHMENT_IOCTL;
+}
+
+// The descriptors are the set's own.
+void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
+    if (group.recipe().event(index).unsupported) {
+        return;
+    }
+    const size_t slot = group.recipe().slot(index);
+    for (const Site &site : group.sites()) {
+        for (size_t part = 0; part < site.counters.parts(); part++) {
+            fds.push_back({site.counters.fd(part, slot).get(), group.blank_row(index).event,
+                           site.spot.cpu, site.counters.thread()});
+        }
+    }
+}
+
+} // namespace
+
+size_t Set::event_count() const {
+    return groups_.back().recipe().first_event() + groups_.back().size();
+}
+
+Set::Member Set::member(size_t event) {
+    if (event >= event_count()) {
+        throw invalid_argument("there is no event {}; the set has {}, numbered from 0", event,
+                               event_count());
+    }
+    const auto first_event = [](const Group &group) { return group.recipe().first_event(); };
+    Group &group = *std::prev(std::ranges::upper_bound(groups_, event, {}, first_event));
+    return {group, event - first_event(group)};
+}
+
+void Set::refuse_group(uint32_t group) const {
+    throw invalid_argument("there is no group {}; the set has {}, numbered from 0", group,
+                           groups_.size());
+}
+
+perf_set_info Set::info() {
+    const auto lock = enter();
+    perf_set_info info{
+        .events = static_cast<uint32_t>(event_count()),
+        .groups = static_cast<uint32_t>(groups_.size()),
+        .cpus = static_cast<uint32_t>(context_.coverage.describe().size()),
+        .running = is_counting(),
+    };
+    for (const Group &group : groups_) {
+        info.per_cpu_rows += group.per_cpu_rows();
+        for (const Site &site : group.sites()) {
+            info.fds += site.counters.parts() * group.recipe().members().size();
+        }
+    }
+    return info;
+}
+
+void Set::describe_events(OutArray<perf_set_event> &out) {
+    const auto lock = enter();
+    out.require(event_count());
+    for (size_t number = 0; number < event_count(); number++) {
+        const Member target = member(number);
+        const Event &event = target.event();
+        const perf_event_attr attr =
+            event.encodings.empty() ? perf_event_attr{} : event.encodings.front().attr;
+        out.append({
+            .name = event.name.c_str(),
+            .unit = event.unit.c_str(),
+            .scale = event.scale,
+            .config = attr.config,
+            .sample_hz = attr.freq ? attr.sample_freq : 0,
+            .sample_period = attr.freq ? 0 : attr.sample_period,
+            .type = attr.type,
+            .group = static_cast<uint32_t>(&target.group - groups_.data()),
+            .flags = target.group.blank_row(target.index).flags,
+            .reason = event.unsupported ? event.unsupported->reason() : PERFATTACH_REASON_NONE,
+            .attachment = attachment_of(program_of(number)),
+        });
+    }
+}
+
+void Set::describe_groups(OutArray<perf_set_group> &out) {
+    const auto lock = enter();
+    out.require(groups_.size());
+    for (const Group &group : groups_) {
+        out.append({static_cast<uint32_t>(group.recipe().first_event()),
+                    static_cast<uint32_t>(group.size())});
+    }
+}
+
+void Set::describe_cpus(OutArray<perf_set_cpu> &out) {
+    const auto lock = enter();
+    const std::vector<perf_set_cpu> cpus = context_.coverage.describe();
+    out.require(cpus.size());
+    std::ranges::for_each(cpus, [&](const perf_set_cpu &cpu) { out.append(cpu); });
+}
+
+void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
+    const auto lock = enter();
+    const bool all = event == PERF_SET_ALL_EVENTS;
+    std::vector<perf_set_fd> rows;
+    for (size_t number = all ? 0 : event; number < (all ? event_count() : event + 1); number++) {
+        const Member target = member(number);
+        list_fds(target.group, target.index, rows);
+    }
+    out.require(rows.size());
+    std::vector<Fd> copies;
+    copies.reserve(rows.size());
+    for (const perf_set_fd &row : rows) {
+        copies.push_back(Fd::duplicate(row.fd));
+    }
+    for (size_t i = 0; i < rows.size(); i++) {
+        rows[i].fd = copies[i].release();
+        out.append(rows[i]);
+    }
+}
+
+std::optional<Error> Set::explain(size_t event) {
+    const auto lock = enter();
+    const Member target = member(event);
+    if (target.event().unsupported) {
+        return target.event().unsupported;
+    }
+    look_quietly(is_counting());
+    target.group.sample(scratch_, false);
+    std::vector<perf_set_count> rows(target.group.size());
+    OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
+    target.group.write_totals(out, since_reset, context_.target.flags());
+    const perf_set_count &row = rows[target.index];
+
+    const bool counted = row.state != PERF_SET_STATE_NOT_COUNTED;
+    const auto because = [&](int code, perfattach_reason reason, std::string_view why) {
+        return target.group.recipe().blame(Error(code, reason, "{}", why),
+                                           counted ? "incomplete count of" : "no count of",
+                                           target.index);
+    };
+    if (row.flags & PERF_SET_COUNT_CUT_OFF) {
+        return because(EPERM, PERFATTACH_REASON_CUT_OFF,
+                       "the kernel stopped counting when the target ran a setuid, setgid or "
+                       "unreadable program; count its cgroup, or run it as root");
+    }
+    if (row.flags & PERF_SET_COUNT_STARVED) {
+        return because(EBUSY, PERFATTACH_REASON_BUSY,
+                       "its group got no hardware counters: " +
+                           explain_starvation(context_.kernel));
+    }
+    if ((row.flags & PERF_SET_COUNT_PARTIAL) && look_failure_) {
+        return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());
+    }
+    if (row.flags & PERF_SET_COUNT_PARTIAL) {
+        const char *shortfall = target.group.shortfall();
+        return because(EAGAIN, PERFATTACH_REASON_GAP,
+                       shortfall ? shortfall
+                                 : "a CPU came or went, or an attach or detach reopened the "
+                                   "events; a reset starts a whole interval");
+    }
+    if (!counted) {
+        return because(EAGAIN, PERFATTACH_REASON_IDLE,
+                       "the target has not run while the set was started");
+    }
+    return std::nullopt;
+}
+
+} // namespace perfattach

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+#include "kernel/event_page.hpp"
+#include "kernel/kernel.hpp"
+#include "set/options.hpp"
+
+#include <vector>
+
+namespace perfattach {
+
+// Whom a set counts: which threads that is, and whether they are still there.
+class Target {
+public:
+    Target(const Kernel &kernel, const SetOptions &options);
+
+    // The threads to open events on; none once it is gone. The system and a cgroup have one, -1.
+    std::vector<pid_t> threads() const;
+    Place place(pid_t thread, int cpu) const;
+    pid_t pid() const { return pid_; }
+
+    // Whether it is the thread that opened the set, alone, and that thread is calling.
+    bool is_calling() const { return opener_ && opener_->matches(); }
+    bool is_own_thread() const { return opener_.has_value(); }
+
+    // Whether a thread may have made threads or children since the open. They hold copies of the
+    // events that cannot be told from other threads, so reopening would lose them.
+    bool has_untraceable_heirs() const;
+
+    Error gone() const;
+
+    // Starts to watch for the end of another process.
+    void watch();
+    // The descriptors that it holds once it is watching.
+    size_t fds_needed() const;
+
+    // Updates flags(). It allocates nothing.
+    void look();
+    // PERF_SET_COUNT_ENDED, and PERF_SET_COUNT_CUT_OFF with _PARTIAL.
+    uint32_t flags() const { return flags_; }
+
+private:
+    void look_at_other_process();
+
+    const Kernel &kernel_;
+    const SetOptions &options_;
+    pid_t pid_ = -1;
+    std::optional<ThreadMark> opener_;
+    // The cgroup's folder, or another process's in procfs, which a reused pid does not revive.
+    Fd folder_;
+    // An event that hangs up when the kernel takes the target's events away.
+    Fd witness_;
+    std::optional<EventPage> witness_page_;
+    bool was_set_id_ = false;
+    std::vector<pid_t> relatives_at_open_;
+    uint32_t flags_ = 0;
+};
+
+} // namespace perfattach

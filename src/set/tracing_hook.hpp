@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/revocable_fd.hpp"
+#include "set/recipe.hpp"
+
+namespace perfattach {
+
+// A program on a tracepoint or probe.
+//
+// The kernel attaches such a program to the tracepoint itself. It runs on every CPU, and whether or
+// not the event that carried it there is enabled. So it goes on one extra event that never counts,
+// and is there only while the set runs.
+class TracingHook {
+public:
+    // Throws if the kernel would run the program outside the set's scope, or not at all.
+    TracingHook(Context &context, const Recipe &recipe, size_t index, BpfProgram program);
+
+    const BpfProgram &program() const { return program_; }
+
+    void arm();
+    void disarm() { attachment_.reset(); }
+
+private:
+    void check_program() const;
+    void check_scope() const;
+
+    Context &context_;
+    const Recipe &recipe_;
+    size_t index_;
+    BpfProgram program_;
+    std::optional<RevocableFd> attachment_;
+};
+
+} // namespace perfattach
