@@ -30,7 +30,7 @@ void apply(perf_event_attr &attr, std::string_view letters) {
     attr.pinned |= has(letters, 'D');
     attr.exclusive |= has(letters, 'e');
     if (has(letters, 'p')) {
-        attr.precise_ip = std::min<long>(std::ranges::count(letters, 'p'), most_precise);
+        attr.precise_ip = std::ranges::count(letters, 'p');
     }
 }
 
@@ -64,6 +64,10 @@ void apply_modifiers(Event &event, std::string_view own, std::string_view group,
     if (!leads && letters.find_first_of(for_leaders) != std::string::npos) {
         throw syntax_error("{} is pinned or exclusive but does not lead its group; put the "
                            "modifier after the group's '}}'",
+                           quote(event.name));
+    }
+    if (std::ranges::count(letters, 'p') > most_precise) {
+        throw syntax_error("{} asks for more precision than there is; ppp is the most",
                            quote(event.name));
     }
     for (Encoding &encoding : event.encodings) {

@@ -209,6 +209,14 @@ Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, st
         }
         add_encoding(event, attr, pmu);
     }
+    // Only PMUs that name their CPUs are opened side by side. The sum would leave out the others.
+    if (pmus.size() > 1 && !std::ranges::all_of(event.encodings, [](const Encoding &encoding) {
+            return encoding.home.has_value();
+        })) {
+        throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                    "it is on several PMUs that cannot be summed; name one, such as {}",
+                    quote(pmus.front().name()));
+    }
     return event;
 }
 
