@@ -1,20 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Events that sysfs describes. The made-up PMUs have the software type, so they really count. */
+/* Events that sysfs describes. Made-up PMUs borrow the type of a real one, so they count. */
 #include "support/support.h"
 
 #include <sys/stat.h>
 
-static void describe_pmu(const char *name, const char *cpumask) {
+static void describe_pmu(const char *name, long type, const char *cpumask) {
     const char *folder = text(PMUS_PATH "/%s", name);
     const char *files[][2] = {
-        {"type", "1\n"},
-        {"format/event", "config:0-1\n"},
-        {"format/split", "config:2,8-9\n"},
-        {"format/flag", "config:3\n"},
-        {"events/Touches", "event=0x2\n"},
-        {"events/Touches.scale", "6.103515625e-5\n"},
-        {"events/Touches.unit", "MiB\n"},
-        {"events/ticks", "event=0\n"},
+        {"type", text("%ld\n", type)},      {"format/event", "config:0-1\n"},
+        {"format/split", "config:2,8-9\n"}, {"format/flag", "config:3\n"},
+        {"events/Touches", "event=0x2\n"},  {"events/Touches.scale", "6.103515625e-5\n"},
+        {"events/Touches.unit", "MiB\n"},   {"events/ticks", "event=0\n"},
     };
     mkdir(folder, 0755);
     mkdir(text("%s/format", folder), 0755);
@@ -27,9 +23,9 @@ static void describe_pmu(const char *name, const char *cpumask) {
     }
 }
 
-static void describe_only_pmu(const char *cpumask) {
+static void describe_software_pmu(void) {
     cover_folder(PMUS_PATH);
-    describe_pmu("made_up", cpumask);
+    describe_pmu("made_up", PERF_TYPE_SOFTWARE, NULL);
 }
 
 static uint64_t config_of(const char *event) {
@@ -55,7 +51,7 @@ TEST(the_time_stamp_counter_counts_by_any_of_its_names) {
 }
 
 TEST(a_named_event_has_its_scale_and_unit) {
-    describe_only_pmu(NULL);
+    describe_software_pmu();
     struct perf_set *set = open_set("made_up/Touches/,made_up/touches/,TOUCHES", THREAD());
     count_pages(set, PAGES);
     for (uint32_t event = 0; event < 3; event++) {
@@ -66,7 +62,7 @@ TEST(a_named_event_has_its_scale_and_unit) {
 }
 
 TEST(terms_go_to_the_bits_that_sysfs_gives) {
-    describe_only_pmu(NULL);
+    describe_software_pmu();
     assert_int_equal(config_of("made_up/event=3/"), 0x3);
     assert_int_equal(config_of("made_up/event=1,flag/"), 0x9);
     assert_int_equal(config_of("made_up/split=5/"), 0x204);
@@ -74,36 +70,59 @@ TEST(terms_go_to_the_bits_that_sysfs_gives) {
 }
 
 TEST(a_value_too_wide_for_its_term_is_refused) {
-    describe_only_pmu(NULL);
+    describe_software_pmu();
     assert_refused(try_open("made_up/event=4/", THREAD()), SYNTAX);
 }
 
 TEST(a_misspelt_pmu_event_gets_the_nearest_name) {
-    describe_only_pmu(NULL);
+    describe_software_pmu();
     assert_refused(try_open("made_up/tiks/", THREAD()), UNKNOWN_EVENT);
     assert_says("ticks");
 }
 
-TEST(a_name_without_its_number_sums_all_such_pmus) {
+/* Two PMUs whose `ticks` is the time stamp counter. */
+static void describe_numbered_pmus(const char *cpumask) {
+    require(NEEDS_MSR);
+    const long type = read_number(PMUS_PATH "/msr/type");
     cover_folder(PMUS_PATH);
-    describe_pmu("made_up_0", NULL);
-    describe_pmu("made_up_1", NULL);
-    struct perf_set *set = open_set("made_up/Touches/,made_up_1/Touches/", THREAD());
-    count_pages(set, PAGES);
-    assert_faults(exact_total(set, 0), 2L * PAGES);
-    assert_faults(exact_total(set, 1), PAGES);
+    describe_pmu("uncore_box_0", type, cpumask);
+    describe_pmu("uncore_box_1", type, cpumask);
+}
+
+TEST(a_name_without_its_number_sums_all_such_pmus) {
+    describe_numbered_pmus(text("%d\n", usable_cpu(0)));
+    /* The first set runs for all of the time that the second does. */
+    struct perf_set *all = open_started("uncore_box/ticks/", SYSTEM());
+    struct perf_set *one = open_started("uncore_box_1/ticks/", SYSTEM());
+    spin(20);
+    stop(one);
+    stop(all);
+    assert_int_equal(info_of(all).fds, 2);
+    assert_true(exact_total(all, 0) >= 2 * exact_total(one, 0));
+}
+
+TEST(numbered_pmus_that_cannot_be_summed_are_refused) {
+    describe_numbered_pmus(NULL);
+    assert_refused(try_open("uncore_box/ticks/", SYSTEM()), UNSUPPORTED);
+    assert_says("uncore_box_0");
 }
 
 TEST(a_pmu_is_opened_only_on_its_cpumask) {
     const int cpu = usable_cpu(usable_cpu_count() - 1);
-    describe_only_pmu(text("%d\n", cpu));
-    struct perf_set *set = open_started("made_up/ticks/", SYSTEM());
+    describe_numbered_pmus(text("%d\n", cpu));
+    struct perf_set *set = open_started("uncore_box_0/ticks/", SYSTEM());
     assert_int_equal(info_of(set).fds, 1);
     assert_int_equal(total_on_cpu(set, 0, cpu).state, PERF_SET_STATE_EXACT);
 }
 
 TEST(a_cpumask_that_is_a_range_means_each_cpu_in_it) {
     require(NEEDS_SMP);
-    describe_only_pmu(text("%s", read_file(ONLINE_PATH)));
-    assert_int_equal(info_of(open_set("made_up/ticks/", SYSTEM())).fds, online_cpu_count());
+    describe_numbered_pmus(text("%s", read_file(ONLINE_PATH)));
+    assert_int_equal(info_of(open_set("uncore_box_0/ticks/", SYSTEM())).fds, online_cpu_count());
+}
+
+TEST(a_pmu_with_a_cpumask_cannot_follow_a_task) {
+    describe_numbered_pmus(text("%d\n", usable_cpu(0)));
+    assert_refused(try_open("uncore_box_0/ticks/", THREAD()), UNSUPPORTED);
+    assert_says("system scope");
 }

@@ -243,10 +243,10 @@ TEST(a_count_that_a_setuid_exec_ends_is_cut_off) {
     exec_on(process, privileged);
     run_on(process, touch_pages, PAGES);
     assert_ok(perf_set_refresh(set, &failure));
-    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_CUT_OFF);
+    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL);
     assert_faults(total_of(set, 1).value, PAGES);
     assert_int_equal(explain(set, 1), PERFATTACH_REASON_CUT_OFF);
-    assert_says("exec");
+    assert_says("setuid");
 }
 
 TEST(a_dead_pid_is_refused) {

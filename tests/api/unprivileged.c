@@ -80,7 +80,7 @@ USER_TEST(the_whole_system_is_refused_with_the_setting_and_the_remedy) {
 
 static void open_parent(void) {
     assert_refused(try_open("page-faults", PROCESS(.pid = getppid())), PERMISSION);
-    assert_says(text("%d", getppid()));
+    assert_says("CAP_PERFMON");
 }
 
 TEST(another_users_process_is_refused) {

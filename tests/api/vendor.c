@@ -2,6 +2,8 @@
 /* Vendor event names. This is a program of its own, as libpfm4 reads its environment once. */
 #include "support/support.h"
 
+#include <sys/stat.h>
+
 /* libpfm4 then encodes for this model, whatever the machine. */
 __attribute__((constructor)) static void pretend_to_be_skylake(void) {
     setenv("LIBPFM_FORCE_PMU", "skl", 1);
@@ -15,7 +17,10 @@ TEST(vendor_names_are_encoded_as_the_vendor_documents) {
     assert_string_equal(event_of(set, 1).name, "INST_RETIRED:ANY_P");
 }
 
-TEST(the_catalog_lists_vendor_names) {
+TEST(the_catalog_lists_vendor_names_where_there_is_a_core_pmu) {
+    cover_folder(PMUS_PATH);
+    mkdir(PMUS_PATH "/cpu", 0755);
+    write_file(PMUS_PATH "/cpu/type", "4\n");
     const struct perfattach_catalog_opts opts = {.size = sizeof opts,
                                                  .kinds = PERFATTACH_EVENT_VENDOR};
     struct perfattach_catalog *catalog = NULL;
