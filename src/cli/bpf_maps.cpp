@@ -25,7 +25,7 @@ struct KeyOrder {
             const auto [x, y] = std::ranges::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend());
             return x != a.rend() && *x < *y;
         }
-        return a < b;
+        return std::ranges::lexicographical_compare(a, b);
     }
 };
 

@@ -86,7 +86,10 @@ std::string as_json(const Kind &kind, const std::vector<Entry> &entries) {
 }
 
 std::string entry_text(const Entry &entry) {
-    std::string about = entry.description;
+    // A preset is described by its events, which need spaces to wrap at.
+    std::string about = entry.kind == PERFATTACH_EVENT_PRESET
+                            ? join(split(entry.description, ','), ", ")
+                            : entry.description;
     if (*entry.unit != '\0') {
         about += fmt::format(" [{}]", entry.unit);
     }
