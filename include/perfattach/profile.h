@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: MIT */
+/**
+ * @file
+ * @brief Walking a finished profile, and writing it in standard formats.
+ */
+#ifndef PERFATTACH_PROFILE_H
+#define PERFATTACH_PROFILE_H
+
+#include <perfattach/error.h>
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup profile Profiles
+ * @brief A profile never changes. Its strings are never NULL, are valid UTF-8 with no control
+ *     characters, and last until it is closed.
+ * @{
+ */
+
+/** The stacks that a profiler sampled between two takes. */
+struct perfattach_profile;
+
+/** How samples get from the kernel to the library. */
+enum perfattach_source {
+    PERFATTACH_SOURCE_AUTO = 0, /**< Only in options: let the library choose. */
+    PERFATTACH_SOURCE_BPF = 1,  /**< A BPF program, which copies only the live stack. */
+    PERFATTACH_SOURCE_RING = 2  /**< The perf ring buffer, which needs no privilege. */
+};
+
+/** Why a user stack ends where it does. */
+enum perfattach_stack_end {
+    PERFATTACH_STACK_NO_USER = 0,  /**< There is none: a kernel thread, or none was asked for. */
+    PERFATTACH_STACK_COMPLETE = 1, /**< It reaches the entry point of its thread. */
+    /** Its last frames came from frame pointers, and nothing shows whether they reach the end. */
+    PERFATTACH_STACK_FRAME_POINTERS = 2,
+    PERFATTACH_STACK_CUT_BY_COPY = 3,  /**< Cut: the stack is deeper than the bytes copied. */
+    PERFATTACH_STACK_CUT_BY_DEPTH = 4, /**< Cut: it has more frames than the limit. */
+    PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no sound frame pointer. */
+    PERFATTACH_STACK_CUT_BAD_FRAME = 6 /**< Cut: the stack or its unwind rules are garbage. */
+};
+
+/** The output formats. */
+enum perfattach_format {
+    PERFATTACH_FORMAT_PPROF = 0,  /**< Gzipped protobuf, for `go tool pprof`, Parca, Pyroscope. */
+    PERFATTACH_FORMAT_FOLDED = 1, /**< Lines of `comm;root;...;leaf count`. */
+    PERFATTACH_FORMAT_JSON = 2,   /**< An array of stacks, in ascending order of count. */
+    PERFATTACH_FORMAT_SVG = 3     /**< A self-contained, interactive flame graph. */
+};
+
+/** Bits of perfattach_profile_info::flags. */
+enum perfattach_profile_flag {
+    /** Samples stand for different numbers of events, so outputs use weights and not counts. */
+    PERFATTACH_PROFILE_WEIGHTED = 1 << 0,
+    /** The caller may not sample kernel mode, so time in the kernel is not in the profile. */
+    PERFATTACH_PROFILE_KERNEL_DROPPED = 1 << 1
+};
+
+/** A profile's size and accounts. `taken` is `reported` plus `lost`. */
+struct perfattach_profile_info {
+    const char *event;    /**< The name of the sampled event. */
+    const char *unit;     /**< The unit of weights: `ns` for the clocks, else "". */
+    uint64_t time_ns;     /**< When it began, in nanoseconds since the Unix epoch. */
+    uint64_t duration_ns; /**< For how long the profiler was running. */
+    uint64_t period;      /**< The events per sample; their mean, if it is weighted. */
+    uint64_t taken;       /**< The samples that passed the filter. */
+    uint64_t reported;    /**< The sum of the stacks' counts. */
+    uint64_t weight;      /**< The sum of the stacks' weights. */
+    uint64_t lost;        /**< All lost samples, whatever the cause. */
+    uint64_t lost_buffer; /**< Of those: the kernel's buffer was full. */
+    uint64_t lost_memory; /**< Of those: the memory budget was used up. */
+    /**
+     * Events that the event's own count shows but that led to no sample: the kernel skipped or
+     * throttled, or a thread ended within a period. The BPF source gives it for all the CPUs' work,
+     * before the filter.
+     */
+    uint64_t unsampled;
+    uint32_t stacks;      /**< The number of distinct stacks. */
+    uint32_t notes;       /**< The number of notes. */
+    uint32_t source;      /**< The #perfattach_source of its samples. */
+    uint32_t stack_bytes; /**< The most user stack that was copied per sample. */
+    uint32_t flags;       /**< #perfattach_profile_flag bits. */
+    uint32_t reserved;    /**< Zero. */
+};
+
+/** One distinct stack of one thread. */
+struct perfattach_stack {
+    const char *comm;         /**< The thread's name. */
+    const char *cgroup;       /**< Its cgroup's path below the cgroup2 mount, or "". */
+    const char *container_id; /**< The container's id, where that path shows one, or "". */
+    const char *executable;   /**< The path of its process's program, or "". */
+    uint64_t count;           /**< The number of samples. */
+    uint64_t weight;          /**< The sum of their periods. */
+    uint64_t mount_namespace; /**< The id of its mount namespace, or 0. */
+    uint64_t cgroup_id;       /**< The id of its cgroup, or 0. */
+    int32_t pid;              /**< 0 for the idle task, and for a process that we cannot see. */
+    int32_t tid;              /**< 0 likewise, and where threads are merged. */
+    uint32_t kernel_frames;   /**< The number of its kernel frames, which come first. */
+    uint32_t user_frames;     /**< The number of its user frames. */
+    uint32_t labels;          /**< The number of the caller's labels on it. */
+    uint32_t end;             /**< A #perfattach_stack_end. */
+};
+
+/** Bits of perfattach_frame::flags. */
+enum perfattach_frame_flag {
+    PERFATTACH_FRAME_KERNEL = 1 << 0, /**< It is in the kernel. */
+    PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
+};
+
+/** One frame. With no `function`, outputs show it as `file+0xfile_offset`. */
+struct perfattach_frame {
+    const char *function;    /**< The demangled name, or "". */
+    const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
+    const char *build_id;    /**< The binary's build id in hexadecimal, or "". */
+    const char *source_file; /**< With #PERFATTACH_PROFILE_SOURCE_LINES; otherwise "". */
+    uint64_t address;        /**< The instruction pointer or return address, as sampled. */
+    uint64_t offset;         /**< From the start of the function, if it has a name. */
+    uint64_t file_offset;    /**< From the start of the file; without a file, the address. */
+    uint32_t line;           /**< The line in `source_file`, or 0. */
+    uint32_t flags;          /**< #perfattach_frame_flag bits. */
+};
+
+/** A label that the caller gave to a mount namespace or cgroup. */
+struct perfattach_label {
+    const char *key;   /**< Its key. */
+    const char *value; /**< Its value. */
+};
+
+/**
+ * @brief Gives a profile's size and accounts.
+ * @param profile The profile.
+ * @param[out] info The caller's struct.
+ * @param info_size `sizeof(struct perfattach_profile_info)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_get_info(const struct perfattach_profile *profile,
+                                struct perfattach_profile_info *info, size_t info_size,
+                                struct perfattach_error *error);
+
+/**
+ * @brief Gives what a reader should know, such as why kernel frames lack names.
+ * @param profile The profile.
+ * @param[out] notes The caller's array. Each note has a reason, the cause and the remedy.
+ * @param capacity The number of elements that it holds.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of notes, or a negative errno.
+ */
+int perfattach_profile_get_notes(const struct perfattach_profile *profile,
+                                 struct perfattach_error *notes, size_t capacity,
+                                 struct perfattach_error *error);
+
+/**
+ * @brief Gives every stack, the one with the highest count first.
+ * @param profile The profile.
+ * @param[out] stacks The caller's array.
+ * @param capacity The number of elements that it holds.
+ * @param stack_size `sizeof(struct perfattach_stack)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of stacks, or a negative errno.
+ */
+int perfattach_profile_get_stacks(const struct perfattach_profile *profile,
+                                  struct perfattach_stack *stacks, size_t capacity,
+                                  size_t stack_size, struct perfattach_error *error);
+
+/**
+ * @brief Gives a stack's frames, leaf first: the kernel's, and then the user's.
+ * @param profile The profile.
+ * @param stack The stack's index in the order of perfattach_profile_get_stacks().
+ * @param[out] frames The caller's array.
+ * @param capacity The number of elements that it holds.
+ * @param frame_size `sizeof(struct perfattach_frame)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of frames, or a negative errno.
+ */
+int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint32_t stack,
+                                  struct perfattach_frame *frames, size_t capacity,
+                                  size_t frame_size, struct perfattach_error *error);
+
+/**
+ * @brief Gives the caller's labels on a stack, in the order of their keys.
+ * @param profile The profile.
+ * @param stack The stack's index in the order of perfattach_profile_get_stacks().
+ * @param[out] labels The caller's array.
+ * @param capacity The number of elements that it holds.
+ * @param label_size `sizeof(struct perfattach_label)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of labels, or a negative errno.
+ */
+int perfattach_profile_get_labels(const struct perfattach_profile *profile, uint32_t stack,
+                                  struct perfattach_label *labels, size_t capacity,
+                                  size_t label_size, struct perfattach_error *error);
+
+/**
+ * @brief Writes a profile to a descriptor. A closed pipe is `-EPIPE`, and raises no signal.
+ * @param profile The profile.
+ * @param format A #perfattach_format.
+ * @param fd Where to write. It stays open.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_write(const struct perfattach_profile *profile, uint32_t format, int fd,
+                             struct perfattach_error *error);
+
+/**
+ * @brief Writes a profile to memory.
+ * @param profile The profile.
+ * @param format A #perfattach_format.
+ * @param[out] data The bytes, and a NUL after them. They belong to the profile, and last until it
+ *     is closed.
+ * @param[out] size Their number, without the NUL.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_render(const struct perfattach_profile *profile, uint32_t format,
+                              const char **data, size_t *size, struct perfattach_error *error);
+
+/**
+ * @brief Frees a profile, its strings and what was rendered from it.
+ * @param profile The profile, or NULL.
+ */
+void perfattach_profile_close(struct perfattach_profile *profile);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/fd.hpp"
+#include "binary/symbol.hpp"
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace perfattach {
+
+// One executable or library of another process, with its separate debug file. Whatever is in the
+// files, the worst that comes of it is missing names. The const methods may run at the same time.
+class Binary {
+public:
+    // Null unless it is an ELF file. `path` is where it lies below the folder `root`, which is the
+    // root of its process and may be empty. Debug files are opened now, while that root exists.
+    static std::shared_ptr<Binary> open(Fd file, const Fd &root, std::string_view path);
+    // The calling process's vDSO, which is that of every process with the same word size.
+    static std::shared_ptr<Binary> vdso();
+
+    const Fd &fd() const;
+    // In hexadecimal, or "".
+    const std::string &build_id() const;
+    // The address that the file's own tables use for a place in it.
+    std::optional<uint64_t> address_of(uint64_t file_offset) const;
+    // All its code is Go, which keeps frame pointers.
+    bool is_pure_go() const;
+
+    // A symbol for each of the addresses, which ascend. It keeps no tables between calls, and uses
+    // no more than about `memory` bytes meanwhile.
+    std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
+                             size_t memory) const;
+};
+
+} // namespace perfattach

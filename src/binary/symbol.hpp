@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace perfattach {
+
+struct SourceLine {
+    std::string function; // demangled
+    std::string file;
+    uint32_t number = 0;
+};
+
+// What is at an address. The text is raw, from someone else's file.
+struct Symbol {
+    std::vector<SourceLine> lines; // the innermost inlined one first; none if it has no name
+    uint64_t offset = 0;           // from the start of the last line's function
+};
+
+} // namespace perfattach

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+
+#include <perfattach/profile.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace perfattach {
+
+// A finished profile: plain data, which refers to nothing outside it. All of its text has been made
+// printable, but may hold any punctuation.
+struct Profile {
+    // A file as one or more processes map it; or the kernel, a module, or code with no file.
+    struct Mapping {
+        std::string file; // "" if there is none
+        std::string build_id;
+        uint64_t start = 0;
+        uint64_t limit = 0;
+        uint64_t file_offset = 0;
+        bool is_kernel = false;
+    };
+
+    struct Line {
+        std::string function;
+        std::string source_file;
+        uint32_t number = 0;
+    };
+
+    struct Location {
+        uint32_t mapping = 0;
+        uint64_t address = 0;
+        uint64_t file_offset = 0;     // the address, if the mapping has no file
+        uint64_t function_offset = 0; // into the last line's function
+        std::vector<Line> lines;      // the innermost inlined one first; none if it has no name
+    };
+
+    struct Task {
+        std::string comm;
+        std::string executable;
+        std::string cgroup;
+        std::string container_id;
+        int32_t pid = 0;
+        int32_t tid = 0;
+        uint64_t mount_namespace = 0;
+        uint64_t cgroup_id = 0;
+        std::map<std::string, std::string> labels;
+    };
+
+    struct Stack {
+        uint32_t task = 0;
+        std::vector<uint32_t> locations; // leaf first, so the kernel's come first
+        uint64_t count = 0;
+        uint64_t weight = 0;
+        perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
+    };
+
+    // As in perfattach_profile_info.
+    std::string event;
+    std::string unit;
+    uint64_t time_ns = 0;
+    uint64_t duration_ns = 0;
+    uint64_t period = 0;
+    uint64_t reported = 0;
+    uint64_t weight = 0;
+    uint64_t lost_buffer = 0;
+    uint64_t lost_memory = 0;
+    uint64_t unsampled = 0;
+    perfattach_source source = PERFATTACH_SOURCE_AUTO;
+    uint32_t stack_bytes = 0;
+    uint32_t flags = 0;
+
+    std::vector<Mapping> mappings;
+    std::vector<Location> locations;
+    std::vector<Task> tasks;
+    std::vector<Stack> stacks; // the highest count first
+    std::vector<Error> notes;
+};
+
+} // namespace perfattach
