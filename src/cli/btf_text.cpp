@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 
@@ -77,9 +78,11 @@ std::string BtfText::of_array(const struct btf_array &array, Bytes bytes) {
     const btf_type *element = btf__type_by_id(types_, btf__resolve_type(types_, array.type));
     if (element != nullptr &&
         std::string_view(btf__name_by_offset(types_, element->name_off)) == "char") {
-        const Bytes shown = bytes.first(std::min(used, limit_));
+        // A path should be whole, however few entries are asked for.
+        const Bytes shown = bytes.first(std::min(used, std::max<size_t>(limit_, PATH_MAX)));
         return in_quotes(std::string(shown.begin(), shown.end())) +
-               (used > limit_ ? fmt::format(" ... {} more", grouped(used - limit_)) : "");
+               (used > shown.size() ? fmt::format(" ... {} more", grouped(used - shown.size()))
+                                    : "");
     }
     // A few zeros are shorter than a remark about them.
     used = array.nelems - used <= 4 ? array.nelems : used;

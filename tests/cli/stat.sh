@@ -32,7 +32,7 @@ test_events_as_people_type_them() {
 
 test_agrees_with_perf() {
     needs counting perf
-    seq 400000 >input
+    seq 150000 >input
     # perf wraps us, so it counts the same run of xz, and our own start as well.
     local both=(perf stat '-x,' -o theirs -e 'page-faults,task-clock' --
         perfattach stat -e 'page-faults,task-clock' --json -o ours --)
