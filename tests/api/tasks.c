@@ -126,6 +126,8 @@ static void end_churn(void *unused) {
 
 TEST(a_process_under_thread_churn_opens_and_counts_no_thread_twice) {
     require(NEEDS_TRACEPOINTS);
+    /* The last close of a tracepoint is slow, and each retry of an open would be one. */
+    open_set(GETPPID_TRACEPOINT, THREAD());
     struct perf_set *sets[20];
     churn_ends = false;
     defer(end_churn, &churn_ends);
