@@ -21,4 +21,4 @@ int count_firing(void *context __attribute__((unused))) {
     return 0;
 }
 
-char license[] SEC("license") = "Dual MIT/GPL";
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
