@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "profiler/profile.hpp"
+
+#include <array>
+#include <atomic>
+
+struct perfattach_profile : perfattach::Profile {
+    explicit perfattach_profile(Profile &&profile) : Profile(std::move(profile)) {}
+    perfattach_profile(const perfattach_profile &) = delete;
+    ~perfattach_profile() {
+        for (const auto &text : rendered) {
+            delete text.load();
+        }
+    }
+
+    // By format, each set once. With no lock, a profile also works in a forked child.
+    mutable std::array<std::atomic<const std::string *>, PERFATTACH_FORMAT_SVG + 1> rendered{};
+};
