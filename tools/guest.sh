@@ -3,7 +3,7 @@
 
 machines=(x86 arm64 exact)
 
-# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_console, guest_labels (of the
+# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels (of the
 # tests that it runs) and guest_features (for lack of which a test fails there instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
@@ -11,10 +11,11 @@ use_guest() {
     guest_kernel=${1##*-}
     guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
     guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp
-    guest_arch=arm64 guest_console=ttyAMA0 guest_labels='api|guest'
+    guest_arch=arm64 guest_cmdline=console=ttyAMA0 guest_labels='api|guest'
     case ${1%-*} in
     x86)
-        guest_arch=amd64 guest_console=ttyS0
+        # Left to itself the kernel distrusts the emulated TSC, and task clocks move only by ticks.
+        guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
         guest_qemu=(qemu-system-x86_64 -smp 4)
         guest_features+=,smp,no-pmu,msr
         ;;
@@ -25,7 +26,7 @@ use_guest() {
     exact)
         # QEMU counts instructions only under -icount, where a CPU's count includes the others' work.
         guest_qemu=("${arm64[@]}" -smp 1 -icount "shift=0,sleep=off")
-        guest_features+=,pmu,exact-pmu
+        guest_features+=,pmu,exact-pmu,user-reads
         guest_labels=pmu
         ;;
     esac
@@ -70,7 +71,7 @@ boot() {
     pack_job "$1" "$2" >"$initramfs"
     timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m 1024 -nodefaults -no-reboot \
         -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \
-        -append "console=$guest_console quiet oops=panic panic=-1" ||
+        -append "$guest_cmdline quiet oops=panic panic=-1" ||
         say "QEMU failed, or ran for more than $3 s"
     rm "$initramfs"
 }

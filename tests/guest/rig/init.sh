@@ -11,6 +11,8 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# New cgroups get the implicit perf_event controller only after a first write here, as by systemd.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mount -t tracefs tracefs /sys/kernel/tracing
 # The build may be below /tmp, where a plain mount would hide it.
 mount -t tmpfs tmpfs /mnt
