@@ -124,6 +124,10 @@ private:
         if (const auto scope = scope_at_fault()) {
             return *scope;
         }
+        if (code_ == ENOENT && is_on_pmu("kprobe")) {
+            return because(PERFATTACH_REASON_UNKNOWN_EVENT,
+                           "the kernel has no such function; see /proc/kallsyms");
+        }
         if (is_hardware && Pmu::cores(kernel_).empty()) {
             return because(
                 PERFATTACH_REASON_NO_PMU,
@@ -139,7 +143,8 @@ private:
         if ((place_.flags & PERF_FLAG_PID_CGROUP) != 0 && error_of(dummy, place_) == code_) {
             return because(PERFATTACH_REASON_NO_TARGET,
                            "the cgroup is gone, or its hierarchy lacks the perf_event controller; "
-                           "give a cgroup2 path");
+                           "give a cgroup2 path. Where no init system has enabled a controller "
+                           "yet, write +pids to the root's cgroup.subtree_control");
         }
         dummy.inherit = dummy.inherit_thread = 1;
         if (attr_.inherit_thread && error_of(dummy, {}) == EINVAL) {
@@ -168,8 +173,8 @@ private:
                    "length, and use w or rw for data";
         }
         if (is_on_pmu("kprobe")) {
-            return "the kernel has no such function, or does not let it be probed; see "
-                   "/proc/kallsyms";
+            return "the kernel does not let this place be probed; try the start of another "
+                   "function";
         }
         return fmt::format("this machine cannot count it ({}); 'perfattach list' shows what it can",
                            errno_text(code_));
