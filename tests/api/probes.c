@@ -15,6 +15,7 @@ static uint64_t count_hits(const char *event, void (*work)(long)) {
     work(CALLS);
     start(set);
     work(CALLS);
+    let_time_pass();
     stop(set);
     const uint64_t hits = exact_total(set, 0);
     close_set(set);

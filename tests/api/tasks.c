@@ -102,11 +102,17 @@ TEST(a_process_with_children_counts_present_and_future_descendants) {
 
 enum { LINEAGES = 4 };
 static atomic_bool churn_ends;
+static atomic_int lineages_at_rest;
+static atomic_bool calls_begin;
 static atomic_int lineages_alive;
 
 /* Each thread makes a successor, which inherits its counters: a miss or a double lasts. */
 static void *churn(void *unused) {
     if (churn_ends) {
+        lineages_at_rest++;
+        while (!calls_begin) {
+            usleep(500);
+        }
         call_getppid(CALLS);
         lineages_alive--;
     } else {
@@ -121,6 +127,7 @@ static void *churn(void *unused) {
 static void end_churn(void *unused) {
     (void)unused;
     churn_ends = true;
+    calls_begin = true;
     wait_until(lineages_alive == 0);
 }
 
@@ -129,15 +136,20 @@ TEST(a_process_under_thread_churn_opens_and_counts_no_thread_twice) {
     /* The last close of a tracepoint is slow, and each retry of an open would be one. */
     open_set(GETPPID_TRACEPOINT, THREAD());
     struct perf_set *sets[20];
-    churn_ends = false;
     defer(end_churn, &churn_ends);
     for (int i = 0; i < LINEAGES; i++) {
         lineages_alive++;
         churn(NULL);
     }
     for (size_t i = 0; i < LENGTH(sets); i++) {
-        sets[i] = open_started("{task-clock," GETPPID_TRACEPOINT "}", PROCESS());
+        sets[i] = open_set("{task-clock," GETPPID_TRACEPOINT "}", PROCESS());
         assert_int_equal(total_of(sets[i], 1).raw, 0);
+    }
+    /* The kernel can miss a thread that is born during a start, so only the opens race here. */
+    churn_ends = true;
+    wait_until(lineages_at_rest == LINEAGES);
+    for (size_t i = 0; i < LENGTH(sets); i++) {
+        start(sets[i]);
     }
     undo_now(&churn_ends);
     for (size_t i = 0; i < LENGTH(sets); i++) {

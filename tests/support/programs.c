@@ -48,6 +48,5 @@ int64_t read_through_map(struct firings *programs) {
     LIBBPF_OPTS(bpf_test_run_opts, run);
     assert_int_equal(bpf_prog_test_run_opts(bpf_program__fd(programs->progs.read_counter), &run),
                      0);
-    const int64_t status = programs->bss->counter_status;
-    return status != 0 ? status : (int64_t)programs->bss->counter_value;
+    return programs->bss->counter_value;
 }

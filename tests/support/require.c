@@ -3,19 +3,20 @@
 
 #include <linux/hw_breakpoint.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
-static bool can_open(struct perf_event_attr attr, pid_t pid, int cpu) {
+static bool can_open(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags) {
     attr.size = sizeof attr;
     attr.disabled = 1;
-    const int fd = (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, 0);
+    const int fd = (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags);
     return fd >= 0 && close(fd) == 0;
 }
 
 static bool can_count(struct perf_event_attr attr) {
     attr.exclude_kernel = 1;
     attr.exclude_hv = 1;
-    return can_open(attr, 0, -1);
+    return can_open(attr, 0, -1, 0);
 }
 
 static bool root_sees(const char *path) {
@@ -28,7 +29,7 @@ static bool has_counting(void) {
 
 static bool has_root(void) {
     const struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE};
-    return geteuid() == 0 && can_open(clock, -1, usable_cpu(0));
+    return geteuid() == 0 && can_open(clock, -1, usable_cpu(0), 0);
 }
 
 static bool has_unprivileged(void) {
@@ -63,8 +64,18 @@ static bool has_breakpoints(void) {
                                               .bp_len = sizeof watched_word});
 }
 
+/* New cgroups lack perf events until some controller has been enabled below the root. */
 static bool has_cgroups(void) {
-    return machine_has(NEEDS_ROOT) && cgroup_mount() && access(cgroup_mount(), W_OK) == 0;
+    char *path = cgroup_mount() ? text("%s/perfattach-test-XXXXXX", cgroup_mount()) : NULL;
+    if (!machine_has(NEEDS_ROOT) || !path || !mkdtemp(path)) {
+        return false;
+    }
+    const int folder = open(path, O_RDONLY | O_CLOEXEC);
+    const struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE};
+    const bool counts = can_open(clock, folder, usable_cpu(0), PERF_FLAG_PID_CGROUP);
+    close(folder);
+    rmdir(path);
+    return counts;
 }
 
 static bool has_pmu(void) {
@@ -93,6 +104,32 @@ static bool has_seccomp(void) {
     return syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) == 0;
 }
 
+static bool has_guest(void) {
+    const char *mark = getenv("PERFATTACH_TEST_GUEST");
+    return mark && strcmp(mark, "1") == 0;
+}
+
+static bool has_exact_pmu(void) {
+    return machine_has(NEEDS_GUEST) &&
+           can_count((struct perf_event_attr){.type = PERF_TYPE_HARDWARE,
+                                              .config = PERF_COUNT_HW_INSTRUCTIONS});
+}
+
+/* Arm wants bit 1 of config1, which x86 ignores. Hybrid machines always use read(). */
+static bool has_user_reads(void) {
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_HARDWARE, .config1 = 2, .exclude_kernel = 1};
+    const int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
+    struct perf_event_mmap_page *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+    close(fd);
+    if (page == MAP_FAILED) {
+        return false;
+    }
+    const bool allowed = page->cap_user_rdpmc && page->cap_user_time && page->index != 0;
+    munmap(page, getpagesize());
+    return allowed && access(PMUS_PATH "/cpu_atom", F_OK) != 0;
+}
+
 static struct {
     const char *name;
     const char *description;
@@ -109,7 +146,7 @@ static struct {
     [NEEDS_KPROBES] = {"kprobes", "root, and the kprobe PMU", has_kprobes},
     [NEEDS_UPROBES] = {"uprobes", "root, and the uprobe PMU", has_uprobes},
     [NEEDS_BREAKPOINTS] = {"breakpoints", "hardware breakpoints", has_breakpoints},
-    [NEEDS_CGROUPS] = {"cgroups", "root, and a writable cgroup2 mount", has_cgroups},
+    [NEEDS_CGROUPS] = {"cgroups", "root, and new cgroups that take perf events", has_cgroups},
     [NEEDS_PMU] = {"pmu", "hardware counters", has_pmu},
     [NEEDS_NO_PMU] = {"no-pmu", "a machine without hardware counters", has_no_pmu},
     [NEEDS_SMP] = {"smp", "two CPUs to run on", has_smp},
@@ -117,6 +154,9 @@ static struct {
     [NEEDS_MOUNTS] = {"mounts", "root, able to make a mount namespace", has_private_mounts},
     [NEEDS_SETUID] = {"setuid", "root, and setuid files that take effect", has_setuid},
     [NEEDS_SECCOMP] = {"seccomp", "seccomp user notification", has_seccomp},
+    [NEEDS_GUEST] = {"guest", "a guest of ./dev test guest", has_guest},
+    [NEEDS_EXACT_PMU] = {"exact-pmu", "the guest with an exact PMU", has_exact_pmu},
+    [NEEDS_USER_READS] = {"user-reads", "a PMU that user mode may read", has_user_reads},
 };
 
 bool machine_has(enum feature feature) {

@@ -24,6 +24,9 @@ enum feature {
     NEEDS_MOUNTS,
     NEEDS_SETUID,
     NEEDS_SECCOMP,
+    NEEDS_GUEST,      /* A throwaway machine, whose CPUs and settings a test may change. */
+    NEEDS_EXACT_PMU,  /* The guest that counts instructions exactly. */
+    NEEDS_USER_READS, /* The kernel lets a thread read its counters' registers. */
     FEATURE_COUNT
 };
 

@@ -182,5 +182,6 @@ uint32_t explain(struct perf_set *set, uint32_t event) {
 void count_pages(struct perf_set *set, long pages) {
     start(set);
     touch_pages(pages);
+    let_time_pass();
     stop(set);
 }

@@ -69,6 +69,10 @@ void spin(long milliseconds) {
     }
 }
 
+void let_time_pass(void) {
+    spin(1);
+}
+
 void pin_to_cpu(long cpu) {
     cpu_set_t only;
     CPU_ZERO(&only);

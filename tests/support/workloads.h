@@ -26,6 +26,9 @@ void read_watched_word(long reads);
 /* Uses this much of the thread's CPU time. */
 void spin(long milliseconds);
 
+/* The kernel's clock can stand still under emulation, and a count over no time is not counted. */
+void let_time_pass(void);
+
 void pin_to_cpu(long cpu);
 
 /* Gives up root for good, but stays open to counting by the new user. */
