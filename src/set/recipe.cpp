@@ -16,12 +16,41 @@ const Encoding *encoding_on(const Event &event, const std::string &pmu) {
     return found == event.encodings.end() ? nullptr : &*found;
 }
 
+bool is_bound(const Event &event) {
+    return event.encodings.front().home.has_value();
+}
+
+std::vector<Pmu> homes_of(const Event &event) {
+    std::vector<Pmu> pmus;
+    for (const Encoding &encoding : event.encodings) {
+        if (encoding.home) {
+            pmus.push_back(*encoding.home);
+        }
+    }
+    return pmus;
+}
+
 CpuList cpus_of(const std::vector<Pmu> &pmus) {
     CpuList cpus;
     for (const Pmu &pmu : pmus) {
         cpus = cpus | pmu.cpus();
     }
     return cpus;
+}
+
+// A sampling event's one mapping is left for the caller's ring buffer.
+bool suits_registers(const Event &event) {
+    return event.source == Source::core && !is_bound(event) &&
+           event.encodings.front().attr.sample_period == 0;
+}
+
+// A group opens once on each PMU of its anchor. An event with other PMUs would miss some of them,
+// and one with none would count again for each PMU that shares a CPU.
+bool can_join(const Event &event, const Event &anchor) {
+    if (!is_bound(event)) {
+        return anchor.source != Source::uncore || anchor.encodings.size() == 1;
+    }
+    return std::ranges::equal(homes_of(event), homes_of(anchor), {}, &Pmu::type, &Pmu::type);
 }
 
 } // namespace
@@ -33,10 +62,22 @@ Recipe::Recipe(EventGroup events, size_t first_event)
 
 void Recipe::list_members() {
     members_.clear();
+    anchor_.reset();
+    sources_ = 0;
+    may_multiplex_ = false;
+    suits_registers_ = true;
     for (size_t index = 0; index < events_.size(); index++) {
-        if (!events_[index].unsupported) {
-            members_.push_back(index);
+        const Event &event = events_[index];
+        if (event.unsupported) {
+            continue;
         }
+        members_.push_back(index);
+        if (!anchor_ && is_bound(event)) {
+            anchor_ = index;
+        }
+        sources_ |= bit(event.source);
+        may_multiplex_ |= event.may_multiplex();
+        suits_registers_ &= suits_registers(event);
     }
 }
 
@@ -44,71 +85,40 @@ size_t Recipe::slot(size_t index) const {
     return std::ranges::lower_bound(members_, index) - members_.begin();
 }
 
-bool Recipe::has(Source source) const {
-    return std::ranges::any_of(members_, [&](size_t i) { return events_[i].source == source; });
-}
-
-bool Recipe::may_multiplex() const {
-    return std::ranges::any_of(members_, [&](size_t i) { return events_[i].may_multiplex(); });
-}
-
 bool Recipe::inherits(const Context &context) const {
     return context.options.inherits() && !has(Source::kprobe) && !has(Source::uprobe);
 }
 
 bool Recipe::reads_from_registers(const Context &context) const {
-    // A sampling event's one mapping is left for the caller's ring buffer.
-    const auto qualifies = [&](size_t index) {
-        const Event &event = events_[index];
-        return event.source == Source::core && !event.encodings.front().home &&
-               event.encodings.front().attr.sample_period == 0;
-    };
     return user_reads_exist && context.target.is_own_thread() && !context.options.is_per_cpu() &&
-           !context.options.has(PERF_SET_SYSCALL_READS) && std::ranges::all_of(members_, qualifies);
+           !context.options.has(PERF_SET_SYSCALL_READS) && suits_registers_;
 }
 
 bool Recipe::needs_timer(const Context &context, const Spot &spot) const {
     return context.options.is_task() && spot.cpu != -1 && may_multiplex();
 }
 
-std::optional<std::vector<Pmu>> Recipe::homes(size_t count) const {
-    std::optional<std::vector<Pmu>> shared;
-    for (const size_t index : std::span(members_).first(count)) {
-        const Event &event = events_[index];
-        if (shared) {
-            std::erase_if(*shared, [&](const Pmu &pmu) { return !encoding_on(event, pmu.name()); });
-            continue;
-        }
-        for (const Encoding &encoding : event.encodings) {
-            if (encoding.home) {
-                (shared ? *shared : shared.emplace()).push_back(*encoding.home);
-            }
-        }
-    }
-    return shared;
-}
-
 std::optional<std::pair<size_t, Error>> Recipe::misfit(Context &context) const {
-    for (size_t count = 1; count <= members_.size(); count++) {
-        const size_t index = members_[count - 1];
-        const auto pmus = events_[index].encodings.front().home ? homes(count) : std::nullopt;
-        if (!pmus) {
-            continue;
-        }
-        if (events_[index].source == Source::uncore &&
-            context.options.scope != PERF_SET_SCOPE_SYSTEM) {
+    if (!anchor_) {
+        return std::nullopt;
+    }
+    const Event &anchor = events_[*anchor_];
+    if (anchor.source == Source::uncore && context.options.scope != PERF_SET_SCOPE_SYSTEM) {
+        return {{*anchor_, Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                                 "it counts a whole socket or device; use the system scope")}};
+    }
+    if (const CpuList cpus = cpus_of(homes_of(anchor)); (cpus & context.coverage.cpus()).empty()) {
+        const std::string why =
+            cpus.empty()
+                ? "its PMU has no CPU online; bring one online"
+                : fmt::format("its PMU counts only on CPUs {}; include one of them", cpus.text());
+        return {{*anchor_, Error(ENODEV, PERFATTACH_REASON_BAD_CPU, "{}", why)}};
+    }
+    for (const size_t index : members_) {
+        if (!can_join(events_[index], anchor)) {
             return {{index, Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
-                                  "it counts a whole socket or device; use the system scope")}};
-        }
-        if (pmus->empty()) {
-            return {{index, Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
-                                  "it is on another PMU than the events before it in its group; "
-                                  "put it in a group of its own")}};
-        }
-        if (const CpuList cpus = cpus_of(*pmus); (cpus & context.coverage.cpus()).empty()) {
-            return {
-                {index, Error(ENODEV, PERFATTACH_REASON_BAD_CPU,
-                              "its PMU counts only on CPUs {}; include one of them", cpus.text())}};
+                                  "it is not on the same PMUs as {}; put it in a group of its own",
+                                  quote(anchor.name))}};
         }
     }
     return std::nullopt;
@@ -119,22 +129,26 @@ std::vector<Spot> Recipe::spots(Context &context) const {
     if (members_.empty()) {
         return spots;
     }
-    const auto pmus = homes(members_.size());
     const bool roams = !context.options.is_per_cpu();
-    if (!pmus && roams) {
+    if (!anchor_ && roams) {
         return {{-1, {""}}};
     }
     const CpuList &cpus = context.coverage.cpus();
-    if (!pmus) {
+    if (!anchor_) {
         spots.reserve(cpus.size());
         for (const int cpu : cpus) {
             spots.push_back({cpu, {""}});
         }
-    } else if (roams && (cpus - cpus_of(*pmus)).empty()) {
+        return spots;
+    }
+    std::vector<Pmu> pmus = homes_of(events_[*anchor_]);
+    // x86 refuses any event for a kind of core that has no CPU online.
+    std::erase_if(pmus, [](const Pmu &pmu) { return pmu.cpus().empty(); });
+    if (roams && (cpus - cpus_of(pmus)).empty()) {
         Spot &anywhere = spots.emplace_back();
-        std::ranges::transform(*pmus, std::back_inserter(anywhere.pmus), &Pmu::name);
+        std::ranges::transform(pmus, std::back_inserter(anywhere.pmus), &Pmu::name);
     } else {
-        for (const Pmu &pmu : *pmus) {
+        for (const Pmu &pmu : pmus) {
             for (const int cpu : pmu.cpus() & cpus) {
                 spots.push_back({cpu, {pmu.name()}});
             }

@@ -43,8 +43,8 @@ public:
     // Sampling programs, by event. Whatever is opened from now on gets them.
     std::map<size_t, BpfProgram> programs;
 
-    bool has(Source source) const;
-    bool may_multiplex() const;
+    bool has(Source source) const { return (sources_ & bit(source)) != 0; }
+    bool may_multiplex() const { return may_multiplex_; }
     // The kernel re-reads a probe's path from the forking task's memory, and fails the fork.
     bool inherits(const Context &context) const;
     bool reads_from_registers(const Context &context) const;
@@ -52,7 +52,7 @@ public:
     // multiplexing takes a second event, which times the task on that CPU.
     bool needs_timer(const Context &context, const Spot &spot) const;
 
-    // A member that cannot count in this scope or with the members before it, and why.
+    // A member that cannot count in this scope or with the other members, and why.
     std::optional<std::pair<size_t, Error>> misfit(Context &context) const;
     // In ascending order.
     std::vector<Spot> spots(Context &context) const;
@@ -75,13 +75,17 @@ public:
     }
 
 private:
+    static unsigned bit(Source source) { return 1U << static_cast<unsigned>(source); }
     void list_members();
-    // The PMUs that all of the first `count` members can use; empty if they are bound to none.
-    std::optional<std::vector<Pmu>> homes(size_t count) const;
 
     EventGroup events_;
     size_t first_event_;
     std::vector<size_t> members_;
+    // What the members have in common, so that opening one never takes a scan of them all.
+    std::optional<size_t> anchor_; // the first that is bound to PMUs, which binds the group
+    unsigned sources_ = 0;
+    bool may_multiplex_ = false;
+    bool suits_registers_ = false;
 };
 
 } // namespace perfattach
