@@ -59,12 +59,11 @@ size_t edit_distance(std::string_view from, std::string_view to) {
 } // namespace
 
 std::string_view trim(std::string_view text) {
-    constexpr std::string_view space = " \t\r\n";
-    const size_t first = text.find_first_not_of(space);
+    const size_t first = text.find_first_not_of(whitespace);
     if (first == std::string_view::npos) {
         return {};
     }
-    return text.substr(first, text.find_last_not_of(space) - first + 1);
+    return text.substr(first, text.find_last_not_of(whitespace) - first + 1);
 }
 
 std::string lower(std::string_view text) {

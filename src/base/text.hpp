@@ -11,6 +11,8 @@
 // Text helpers that ignore the host's locale.
 namespace perfattach {
 
+inline constexpr std::string_view whitespace = " \t\r\n";
+
 std::string_view trim(std::string_view text);
 
 std::string lower(std::string_view text);

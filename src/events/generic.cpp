@@ -180,6 +180,23 @@ std::optional<GenericEvent> find_generic_event(std::string_view name) {
     return find_cache_event(wanted);
 }
 
+std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config) {
+    if (type == PERF_TYPE_HW_CACHE) {
+        const uint64_t cache = config & 0xff;
+        const uint64_t operation = config >> 8 & 0xff;
+        const uint64_t result = config >> 16;
+        const bool known =
+            cache < caches.size() && operation < operations.size() && result < results.size();
+        return known ? cache_event(cache, operation, result) : std::nullopt;
+    }
+    if (type != PERF_TYPE_HARDWARE && type != PERF_TYPE_SOFTWARE) {
+        return std::nullopt;
+    }
+    const auto table = type == PERF_TYPE_HARDWARE ? std::span<const Named>(hardware) : software;
+    const auto named = std::ranges::find(table, config, &Named::config);
+    return named == table.end() ? std::nullopt : std::optional(from_table(*named, type));
+}
+
 std::span<const Preset> presets() {
     return preset_table;
 }

@@ -25,6 +25,7 @@ std::vector<GenericEvent> generic_events();
 
 // Takes aliases, any letter case, and '_' for '-'.
 std::optional<GenericEvent> find_generic_event(std::string_view name);
+std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config);
 
 struct Preset {
     std::string_view name;

@@ -38,10 +38,8 @@ bool is_instance_of(std::string_view pmu, std::string_view family) {
 }
 
 std::string name_of(const perf_event_attr &attr) {
-    for (const GenericEvent &generic : generic_events()) {
-        if (generic.type == attr.type && generic.config == attr.config) {
-            return generic.name;
-        }
+    if (const auto generic = find_generic_event(attr.type, attr.config)) {
+        return generic->name;
     }
     return fmt::format("type={}/config={:#x}/", attr.type, attr.config);
 }
@@ -172,16 +170,16 @@ Event Resolver::on_every_core(uint32_t type, uint64_t config) {
     return event;
 }
 
-std::vector<Pmu> Resolver::pmus_called(std::string_view name) const {
+std::vector<Pmu> Resolver::pmus_called(std::string_view name) {
     if (auto pmu = Pmu::find(kernel_, name)) {
         return {std::move(*pmu)};
     }
     std::vector<Pmu> pmus;
     std::vector<std::string> names;
-    for (Pmu &pmu : Pmu::all(kernel_)) {
+    for (const Pmu &pmu : all_pmus()) {
         names.push_back(pmu.name());
         if (is_instance_of(pmu.name(), lower(name)) || (name == "cpu" && pmu.is_core())) {
-            pmus.push_back(std::move(pmu));
+            pmus.push_back(pmu);
         }
     }
     if (pmus.empty()) {
@@ -193,7 +191,9 @@ std::vector<Pmu> Resolver::pmus_called(std::string_view name) const {
 
 Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name) {
     Event event{.name = std::move(name)};
+    bool same_units = true;
     for (const Pmu &pmu : pmus) {
+        const std::pair units(std::exchange(event.unit, ""), std::exchange(event.scale, 1));
         if (pmu.name() == "kprobe" || pmu.name() == "uprobe") {
             throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
         }
@@ -207,12 +207,12 @@ Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, st
         } else {
             apply_terms(terms, &pmu, attr, event);
         }
+        same_units &= event.encodings.empty() || units == std::pair(event.unit, event.scale);
         add_encoding(event, attr, pmu);
     }
     // Only PMUs that name their CPUs are opened side by side. The sum would leave out the others.
-    if (pmus.size() > 1 && !std::ranges::all_of(event.encodings, [](const Encoding &encoding) {
-            return encoding.home.has_value();
-        })) {
+    const auto is_bound = [](const Encoding &encoding) { return encoding.home.has_value(); };
+    if (pmus.size() > 1 && (!same_units || !std::ranges::all_of(event.encodings, is_bound))) {
         throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                     "it is on several PMUs that cannot be summed; name one, such as {}",
                     quote(pmus.front().name()));
@@ -238,14 +238,8 @@ void Resolver::add_encoding(Event &event, const perf_event_attr &attr, const Pmu
 }
 
 Event Resolver::bare_name(std::string_view name) {
-    std::vector<Pmu> pmus = Pmu::all(kernel_);
-    std::vector<std::string> known;
-    for (const Pmu &pmu : pmus) {
-        std::ranges::copy(pmu.event_names(), std::back_inserter(known));
-    }
-    std::erase_if(pmus, [&](const Pmu &pmu) { return !pmu.event(name); });
-    if (!pmus.empty()) {
-        return on_pmus(pmus, name, lower(name));
+    if (const auto found = pmus_by_event().find(lower(name)); found != pmus_by_event().end()) {
+        return on_pmus(found->second, name, found->first);
     }
     if (auto event = vendor(name)) {
         return std::move(*event);
@@ -258,7 +252,9 @@ Event Resolver::bare_name(std::string_view name) {
     for (const Preset &preset : presets()) {
         names.emplace_back(preset.name);
     }
-    std::ranges::copy(known, std::back_inserter(names));
+    for (const auto &[known, pmus] : pmus_by_event()) {
+        names.push_back(known);
+    }
     for (const VendorEvent &event : vendor_events()) {
         names.emplace_back(split(event.name, ':')[2]); // pmu::EVENT:MASK
     }
@@ -268,7 +264,7 @@ Event Resolver::bare_name(std::string_view name) {
 }
 
 std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
-    const Tracefs tracefs(kernel_);
+    const Tracefs &tracefs = tracefs_ ? *tracefs_ : tracefs_.emplace(kernel_);
     const bool wild = pattern.find_first_of("*?[") != std::string_view::npos;
     std::vector<Event> events;
     for (const std::string &name :
@@ -281,8 +277,10 @@ std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
         }
     }
     if (events.empty()) {
-        throw unknown("this kernel has no such tracepoint" +
-                      suggest(pattern, tracefs.matching("*:*")));
+        if (!all_tracepoints_) {
+            all_tracepoints_ = tracefs.matching("*:*");
+        }
+        throw unknown("this kernel has no such tracepoint" + suggest(pattern, *all_tracepoints_));
     }
     return events;
 }
@@ -306,7 +304,8 @@ Event Resolver::from_attr(const perf_event_attr &attr) {
     const bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
     const auto type = is_generic ? attr.config >> PERF_PMU_TYPE_SHIFT : attr.type;
     const bool needs_no_pmu = attr.type == PERF_TYPE_SOFTWARE || (is_generic && type == 0);
-    if (const auto pmu = needs_no_pmu ? std::nullopt : Pmu::with_type(kernel_, type)) {
+    const auto pmus = needs_no_pmu ? std::span<const Pmu>() : all_pmus();
+    if (const auto pmu = std::ranges::find(pmus, type, &Pmu::type); pmu != pmus.end()) {
         add_encoding(event, attr, *pmu);
     } else {
         event.source = attr.type == PERF_TYPE_SOFTWARE ? Source::software : Source::core;
@@ -324,6 +323,23 @@ const std::vector<Pmu> &Resolver::cores() {
         cores_ = Pmu::cores(kernel_);
     }
     return *cores_;
+}
+
+const std::vector<Pmu> &Resolver::all_pmus() {
+    return all_pmus_ ? *all_pmus_ : all_pmus_.emplace(Pmu::all(kernel_));
+}
+
+const std::map<std::string, std::vector<Pmu>> &Resolver::pmus_by_event() {
+    if (pmus_by_event_) {
+        return *pmus_by_event_;
+    }
+    std::map<std::string, std::vector<Pmu>> table;
+    for (const Pmu &pmu : all_pmus()) {
+        for (const std::string &name : pmu.event_names()) {
+            table[lower(name)].push_back(pmu);
+        }
+    }
+    return pmus_by_event_.emplace(std::move(table));
 }
 
 } // namespace perfattach

@@ -5,6 +5,8 @@
 #include "events/generic.hpp"
 #include "kernel/tracefs.hpp"
 
+#include <map>
+
 namespace perfattach {
 
 // The events that one written name stands for, before their modifiers are applied.
@@ -33,17 +35,24 @@ private:
     Resolved event_with_terms(std::string_view text);
     std::optional<Event> generic_or_raw(std::string_view name);
     Event on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name);
-    std::vector<Pmu> pmus_called(std::string_view name) const;
+    std::vector<Pmu> pmus_called(std::string_view name);
     Event bare_name(std::string_view name);
     std::vector<Event> tracepoints(std::string_view pattern);
     std::optional<Event> vendor(std::string_view name);
 
     Event on_every_core(uint32_t type, uint64_t config);
     void add_encoding(Event &event, const perf_event_attr &attr, const Pmu &pmu);
+    // Each of these walks sysfs once, however many events need it.
     const std::vector<Pmu> &cores();
+    const std::vector<Pmu> &all_pmus();
+    const std::map<std::string, std::vector<Pmu>> &pmus_by_event();
 
     const Kernel &kernel_;
     std::optional<std::vector<Pmu>> cores_;
+    std::optional<std::vector<Pmu>> all_pmus_;
+    std::optional<std::map<std::string, std::vector<Pmu>>> pmus_by_event_; // names in lower case
+    std::optional<Tracefs> tracefs_;
+    std::optional<std::vector<std::string>> all_tracepoints_;
 };
 
 } // namespace perfattach

@@ -33,11 +33,11 @@ private:
     }
 
     bool accept(char mark) {
-        const std::string_view rest = trim(text_.substr(at_));
-        if (!rest.starts_with(mark)) {
+        const size_t next = text_.find_first_not_of(whitespace, at_);
+        if (next == std::string_view::npos || text_[next] != mark) {
             return false;
         }
-        at_ = rest.data() - text_.data() + 1;
+        at_ = next + 1;
         return true;
     }
 

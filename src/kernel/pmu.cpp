@@ -41,15 +41,6 @@ std::optional<Pmu> Pmu::find(const Kernel &kernel, std::string_view name) {
     return Pmu(std::string(name), std::move(folder), static_cast<uint32_t>(*type));
 }
 
-std::optional<Pmu> Pmu::with_type(const Kernel &kernel, uint32_t type) {
-    for (Pmu &pmu : all(kernel)) {
-        if (pmu.type() == type) {
-            return std::move(pmu);
-        }
-    }
-    return std::nullopt;
-}
-
 std::vector<Pmu> Pmu::all(const Kernel &kernel) {
     std::vector<Pmu> pmus;
     for (const std::string &name : sorted(list_folder(kernel.sys(devices)))) {

@@ -20,7 +20,6 @@ struct PmuEvent {
 class Pmu {
 public:
     static std::optional<Pmu> find(const Kernel &kernel, std::string_view name);
-    static std::optional<Pmu> with_type(const Kernel &kernel, uint32_t type);
     // In the order of their names.
     static std::vector<Pmu> all(const Kernel &kernel);
     // The PMUs of the CPU cores: none on most virtual machines, several on hybrid ones.
