@@ -20,10 +20,32 @@ add_library(perfattach-core STATIC
   kernel/privileges.cpp
   kernel/refusal.cpp
   kernel/revocable_fd.cpp
+  kernel/root.cpp
+  kernel/symbol_printer.cpp
   kernel/tasks.cpp
   kernel/threads.cpp
   kernel/tracefs.cpp
+  kernel/writing.cpp
+  binary/binary.cpp
+  binary/debug_file.cpp
+  binary/demangle.cpp
+  binary/call_frame_info.cpp
+  binary/cfi_rule.cpp
+  binary/cfi_table.cpp
+  binary/code_file.cpp
   binary/elf_file.cpp
+  binary/inferred_rule.cpp
+  binary/instruction_arm64.cpp
+  binary/instruction_x86_64.cpp
+  binary/rule_cache.cpp
+  binary/file_reader.cpp
+  binary/go_layout.cpp
+  binary/go_names.cpp
+  binary/memory_file.cpp
+  binary/source_lines.cpp
+  binary/symbol_table.cpp
+  process/kernel_symbols.cpp
+  process/perf_map.cpp
   events/event.cpp
   events/generic.cpp
   events/modifiers.cpp
@@ -32,6 +54,10 @@ add_library(perfattach-core STATIC
   events/resolver.cpp
   events/syntax.cpp
   events/terms.cpp
+  profiler/dwarf_expression.cpp
+  profiler/frame_chain.cpp
+  profiler/registers.cpp
+  profiler/unwinder.cpp
   set/catalog.cpp
   set/counters.cpp
   set/coverage.cpp
@@ -51,6 +77,9 @@ set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perfattach-core PUBLIC
   fmt::fmt PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
+target_include_directories(perfattach-core SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+target_link_libraries(perfattach-core PUBLIC
+  PkgConfig::libdw PkgConfig::liblzma PkgConfig::zlib ${IBERTY_LIBRARY})
 
 if(PERFATTACH_LIBPFM)
   target_sources(perfattach-core PRIVATE events/vendor_libpfm.cpp)
@@ -60,6 +89,8 @@ else()
   target_sources(perfattach-core PRIVATE events/vendor_none.cpp)
 endif()
 
+add_subdirectory(report)
+
 add_library(perfattach SHARED
   abi/arguments.cpp
   abi/attach.cpp
@@ -68,6 +99,7 @@ add_library(perfattach SHARED
   abi/error.cpp
   abi/guard.cpp
   abi/inspect.cpp
+  abi/profile.cpp
   abi/set.cpp
   abi/version.cpp)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/abi/libperfattach.map)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "binary/rule_cache.hpp"
 
 #include <cstddef>
+#include <memory>
 
 namespace perfattach {
 
@@ -13,9 +15,29 @@ public:
     // It reads nothing until a rule is asked for, and nothing that would take it past `memory`
     // bytes. The file outlives it. A file without sound CFI simply has no rules.
     CallFrameInfo(const Fd &file, size_t memory);
+    CallFrameInfo(CallFrameInfo &&other) noexcept;
+    ~CallFrameInfo();
+
+    // The rule for a frame that is at an address, or that will return to it. It lasts until the
+    // next call.
+    const FrameRule &rule(uint64_t address, bool is_return) {
+        const uint64_t key = (address << 1) | (is_return ? 1 : 0);
+        const FrameRule *known = cache_.find(key);
+        return known ? *known : learn(key, address, is_return);
+    }
 
     // The bytes that it holds now.
     size_t memory() const;
+
+private:
+    class Reader;
+
+    const FrameRule &learn(uint64_t key, uint64_t address, bool is_return);
+
+    const Fd &file_;
+    size_t limit_;
+    std::unique_ptr<Reader> reader_;
+    RuleCache cache_;
 };
 
 } // namespace perfattach

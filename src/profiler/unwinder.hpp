@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binary/call_frame_info.hpp"
+#include "profiler/registers.hpp"
 
 #include <perfattach/profile.h>
 
@@ -13,22 +14,9 @@
 namespace perfattach {
 
 // Whether this architecture has CFI unwinding. Without it, only frame_pointer_stack() is used.
-#if defined(__x86_64__) || defined(__aarch64__)
-inline constexpr bool can_unwind = true;
-#else
-inline constexpr bool can_unwind = false;
-#endif
+inline constexpr bool can_unwind = this_machine != Machine::other;
 
 inline constexpr size_t max_user_frames = 1024;
-
-// A 64-bit thread's user registers.
-struct Registers {
-    // What to put in perf_event_attr::sample_regs_user for from_perf().
-    static uint64_t perf_mask();
-    static Registers from_perf(std::span<const uint64_t> values);
-    // The kernel's struct pt_regs: 21 words on x86-64, and the first 34 on arm64.
-    static Registers from_pt_regs(std::span<const uint64_t> words);
-};
 
 // Where an executable address lies.
 struct Code {
@@ -51,6 +39,12 @@ struct RawFrame {
     bool is_return; // it follows a call, so the code that it stands for is just before it
 };
 
+// C code that Go has called runs on another stack than the goroutine's.
+struct Goroutine {
+    uint64_t left_at = 0;            // the stack pointer with which Go called C
+    std::span<const uint64_t> chain; // the return addresses on the goroutine's stack
+};
+
 // What a sample holds of a user stack.
 struct UserState {
     Registers registers;
@@ -59,6 +53,7 @@ struct UserState {
     // The kernel's own walk by frame pointer, from the instruction pointer on. In code without
     // frame pointers it is garbage.
     std::span<const uint64_t> chain;
+    Goroutine goroutine;
 };
 
 // Replaces `frames` with the stack, leaf first, and says why it ends. Garbage ends the stack, and

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/fd.hpp"
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace perfattach {
+
+// A stretch of a file, and the address at which it is loaded.
+struct FileRange {
+    uint64_t offset = 0;
+    uint64_t size = 0;
+    uint64_t address = 0;
+};
+
+// Reads the code and the unwind tables of an ELF file for this machine, a few bytes at a time.
+// Any other file has neither.
+class CodeFile {
+public:
+    static constexpr size_t margin = 32;
+
+    explicit CodeFile(const Fd &file);
+
+    bool has_code() const { return !code_.empty(); }
+    bool is_go() const { return is_go_; }
+    uint64_t entry() const { return entry_; }
+    const FileRange &eh_frame_header() const { return eh_frame_header_; }
+    const FileRange &eh_frame() const { return eh_frame_; }
+    const FileRange &debug_frame() const { return debug_frame_; }
+
+    // Gives the number of bytes read, which is less at the end of the range or of the file.
+    size_t read(const FileRange &range, uint64_t position, void *to, size_t size) const;
+
+    // The code at an address, with `margin` bytes on either side, or null. It lasts until the next
+    // call.
+    const uint8_t *code_at(uint64_t address);
+
+private:
+    template <typename T>
+    std::vector<T> read_array(uint64_t offset, size_t count) const;
+    void read_segments(uint64_t offset, size_t count);
+    void read_sections(uint64_t offset, size_t count, size_t names_index);
+
+    int fd_;
+    bool is_go_ = false;
+    uint64_t entry_ = 0;
+    std::vector<FileRange> code_;
+    FileRange eh_frame_header_;
+    FileRange eh_frame_;
+    FileRange debug_frame_;
+    FileRange cached_; // the addresses that window_ serves
+    std::array<uint8_t, 256 + (2 * margin)> window_{};
+};
+
+} // namespace perfattach

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "binary/code_file.hpp"
+#include "binary/frame_rule.hpp"
+
+#include <optional>
+
+namespace perfattach {
+
+// Works out a rule for code without CFI, by following its instructions until they return. Empty if
+// no path gets there with every change of the stack pointer understood.
+std::optional<FrameRule> inferred_rule(CodeFile &file, uint64_t address, bool is_return);
+
+// The rule for the trampoline to which a signal handler returns.
+FrameRule signal_rule();
+
+} // namespace perfattach
