@@ -3,11 +3,12 @@
 
 # Libraries stand apart from tools, as a cross build needs them for the other architecture too.
 product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlohmann-json3-dev)
+product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev zlib1g-dev)
 test_libraries=(libcmocka-dev)
 
 product_packages=(g++ cmake ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" clang bpftool jq "${test_libraries[@]}")
-test_packages=("${test_build_packages[@]}" linux-perf xz-utils)
+test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go lld dwz)
 bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev)
 
 # need PACKAGE...: names the packages that are missing, and installs them.

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+#include "abi/arguments.hpp"
+#include "abi/guard.hpp"
+#include "abi/profile_handle.hpp"
+#include "kernel/writing.hpp"
+#include "report/report.hpp"
+
+#include <memory>
+
+using namespace perfattach;
+
+namespace {
+
+perfattach_format format_of(uint32_t format) {
+    if (format > PERFATTACH_FORMAT_SVG) {
+        throw invalid_argument("unknown format {}; it may need a newer libperfattach", format);
+    }
+    return static_cast<perfattach_format>(format);
+}
+
+const Profile::Stack &stack_at(const Profile &profile, uint32_t index) {
+    if (index >= profile.stacks.size()) {
+        throw invalid_argument("there is no stack {}; the profile has {}", index,
+                               profile.stacks.size());
+    }
+    return profile.stacks[index];
+}
+
+// A caller with nothing to fetch may have allocated nothing.
+template <typename T>
+OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, size_t size) {
+    auto out = first || capacity > 0 ? out_array(name, first, capacity, size)
+                                     : OutArray<T>(nullptr, 0, size);
+    out.require(count);
+    return out;
+}
+
+perfattach_profile_info info_of(const Profile &profile) {
+    const uint64_t lost = profile.lost_buffer + profile.lost_memory;
+    return {.event = profile.event.c_str(),
+            .unit = profile.unit.c_str(),
+            .time_ns = profile.time_ns,
+            .duration_ns = profile.duration_ns,
+            .period = profile.period,
+            .taken = profile.reported + lost,
+            .reported = profile.reported,
+            .weight = profile.weight,
+            .lost = lost,
+            .lost_buffer = profile.lost_buffer,
+            .lost_memory = profile.lost_memory,
+            .unsampled = profile.unsampled,
+            .stacks = static_cast<uint32_t>(profile.stacks.size()),
+            .notes = static_cast<uint32_t>(profile.notes.size()),
+            .source = profile.source,
+            .stack_bytes = profile.stack_bytes,
+            .flags = profile.flags};
+}
+
+perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
+    const Profile::Task &task = profile.tasks[stack.task];
+    perfattach_stack result{.comm = task.comm.c_str(),
+                            .cgroup = task.cgroup.c_str(),
+                            .container_id = task.container_id.c_str(),
+                            .executable = task.executable.c_str(),
+                            .count = stack.count,
+                            .weight = stack.weight,
+                            .mount_namespace = task.mount_namespace,
+                            .cgroup_id = task.cgroup_id,
+                            .pid = task.pid,
+                            .tid = task.tid,
+                            .labels = static_cast<uint32_t>(task.labels.size()),
+                            .end = stack.end};
+    for (const uint32_t index : stack.locations) {
+        const Profile::Location &location = profile.locations[index];
+        (profile.mappings[location.mapping].is_kernel ? result.kernel_frames
+                                                      : result.user_frames) +=
+            std::max<size_t>(location.lines.size(), 1);
+    }
+    return result;
+}
+
+void append_frames(const Profile &profile, const Profile::Location &location,
+                   OutArray<perfattach_frame> &out) {
+    const Profile::Mapping &mapping = profile.mappings[location.mapping];
+    const uint32_t mode = mapping.is_kernel ? PERFATTACH_FRAME_KERNEL : 0;
+    perfattach_frame frame{.function = "",
+                           .file = mapping.file.c_str(),
+                           .build_id = mapping.build_id.c_str(),
+                           .source_file = "",
+                           .address = location.address,
+                           .file_offset = location.file_offset,
+                           .flags = mode};
+    if (location.lines.empty()) {
+        out.append(frame);
+    }
+    for (const Profile::Line &line : location.lines) {
+        const bool inlined = &line != &location.lines.back();
+        frame.function = line.function.c_str();
+        frame.source_file = line.source_file.c_str();
+        frame.offset = inlined ? 0 : location.function_offset;
+        frame.line = line.number;
+        frame.flags = mode | (inlined ? PERFATTACH_FRAME_INLINED : 0);
+        out.append(frame);
+    }
+}
+
+// Threads that race each render the same bytes, and the first to finish keeps its own.
+const std::string &rendered(const perfattach_profile &profile, perfattach_format format) {
+    auto &slot = profile.rendered[format];
+    const std::string *kept = slot.load();
+    if (!kept) {
+        auto text = std::make_unique<std::string>();
+        write_report(profile, format, [&](std::string_view bytes) { *text += bytes; });
+        if (slot.compare_exchange_strong(kept, text.get())) {
+            kept = text.release();
+        }
+    }
+    return *kept;
+}
+
+} // namespace
+
+int perfattach_profile_get_info(const perfattach_profile *profile, perfattach_profile_info *info,
+                                size_t info_size, perfattach_error *error) {
+    return guard(error, [&] {
+        auto out = out_array("info", info, 1, info_size);
+        out.append(info_of(require(profile, "profile")));
+    });
+}
+
+int perfattach_profile_get_notes(const perfattach_profile *profile, perfattach_error *notes,
+                                 size_t capacity, perfattach_error *error) {
+    return guard(error, [&] {
+        const std::vector<Error> &all = require(profile, "profile").notes;
+        auto out = room_for(all.size(), "notes", notes, capacity, sizeof *notes);
+        for (const Error &note : all) {
+            perfattach_error described{};
+            report(note, &described);
+            out.append(described);
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_stacks(const perfattach_profile *profile, perfattach_stack *stacks,
+                                  size_t capacity, size_t stack_size, perfattach_error *error) {
+    return guard(error, [&] {
+        const auto &all = require(profile, "profile").stacks;
+        auto out = room_for(all.size(), "stacks", stacks, capacity, stack_size);
+        for (const Profile::Stack &stack : all) {
+            out.append(describe(*profile, stack));
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_frames(const perfattach_profile *profile, uint32_t stack,
+                                  perfattach_frame *frames, size_t capacity, size_t frame_size,
+                                  perfattach_error *error) {
+    return guard(error, [&] {
+        const Profile::Stack &chosen = stack_at(require(profile, "profile"), stack);
+        const perfattach_stack sizes = describe(*profile, chosen);
+        auto out = room_for(sizes.kernel_frames + sizes.user_frames, "frames", frames, capacity,
+                            frame_size);
+        for (const uint32_t location : chosen.locations) {
+            append_frames(*profile, profile->locations[location], out);
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_labels(const perfattach_profile *profile, uint32_t stack,
+                                  perfattach_label *labels, size_t capacity, size_t label_size,
+                                  perfattach_error *error) {
+    return guard(error, [&] {
+        const uint32_t task = stack_at(require(profile, "profile"), stack).task;
+        const auto &all = profile->tasks[task].labels;
+        auto out = room_for(all.size(), "labels", labels, capacity, label_size);
+        for (const auto &[key, value] : all) {
+            out.append({key.c_str(), value.c_str()});
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_write(const perfattach_profile *profile, uint32_t format, int fd,
+                             perfattach_error *error) {
+    return guard(error, [&] {
+        write_report(require(profile, "profile"), format_of(format),
+                     [fd](std::string_view bytes) { write_all(fd, bytes); });
+    });
+}
+
+int perfattach_profile_render(const perfattach_profile *profile, uint32_t format, const char **data,
+                              size_t *size, perfattach_error *error) {
+    return guard(error, [&] {
+        require(data, "data") = nullptr;
+        require(size, "size") = 0;
+        const std::string &text = rendered(require(profile, "profile"), format_of(format));
+        *data = text.c_str();
+        *size = text.size();
+    });
+}
+
+void perfattach_profile_close(perfattach_profile *profile) {
+    delete profile;
+}

@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: MIT
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_builder.hpp REQUIRED)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS flame_graph.css flame_graph.js)
+file(READ flame_graph.css style)
+file(READ flame_graph.js script)
+file(CONFIGURE OUTPUT flame_graph_assets.hpp @ONLY CONTENT [[
+inline constexpr const char *flame_graph_style = R"asset(@style@)asset";
+inline constexpr const char *flame_graph_script = R"asset(@script@)asset";
+]])
+
+target_sources(perfattach-core PRIVATE
+  call_paths.cpp flame_graph.cpp folded.cpp gzip.cpp json.cpp pprof.cpp report.cpp wording.cpp)
+target_include_directories(perfattach-core SYSTEM PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR} ${PROTOZERO_INCLUDE_DIR})

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "profiler/profile.hpp"
+#include "report/string_table.hpp"
+
+namespace perfattach {
+
+enum class FrameKind { thread, user, kernel, cut };
+
+// A profile's stacks as paths of names from the thread to the leaf, with equal paths merged.
+struct CallPaths {
+    struct Path {
+        std::u32string frames; // ids in `names`; as a string, it hashes and compares
+        uint64_t value = 0;    // the weight in a weighted profile, and else the count
+    };
+
+    // How a format writes a frame. Frames that it spells alike are one.
+    using Spelling = std::string (*)(FrameKind kind, std::string_view name);
+
+    CallPaths(const Profile &profile, Spelling spell);
+
+    StringTable names;
+    std::deque<Path> paths; // in the order of their first stacks
+    uint64_t total = 0;
+};
+
+} // namespace perfattach

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+// The file holds the graph twice: the wide frames drawn, for viewers that run no script, and every
+// path as data, from which flame_graph.js draws whatever a zoom brings into view.
+#include "base/text.hpp"
+#include "report/call_paths.hpp"
+#include "report/report.hpp"
+#include "report/wording.hpp"
+
+#include <flame_graph_assets.hpp>
+
+#include <algorithm>
+
+namespace perfattach {
+namespace {
+
+constexpr size_t header_height = 76;
+constexpr size_t footer_height = 40;
+constexpr size_t note_height = 18;
+constexpr size_t row_height = 19;
+constexpr size_t fewest_rows = 4;
+
+// In per cent of the width.
+constexpr double narrowest_frame = 0.1;
+constexpr double narrowest_label = 2.5;
+
+std::string xml_text(std::string_view text) {
+    std::string result;
+    for (const char letter : text) {
+        switch (letter) {
+        case '<':
+            result += "&lt;";
+            break;
+        case '>':
+            result += "&gt;";
+            break;
+        case '&':
+            result += "&amp;";
+            break;
+        default:
+            result += letter;
+        }
+        // These two are valid UTF-8, but XML forbids them even as references.
+        if ((letter & 0x80) && (result.ends_with("\uFFFE") || result.ends_with("\uFFFF"))) {
+            result.replace(result.size() - 3, 3, "?");
+        }
+    }
+    return result;
+}
+
+// The name, a tab, and its classes in flame_graph.css. A name has one shade in every graph.
+std::string spell(FrameKind kind, std::string_view name) {
+    if (kind == FrameKind::thread || kind == FrameKind::cut) {
+        return xml_text(name) + (kind == FrameKind::cut ? "\tcut" : "\tthread");
+    }
+    constexpr size_t shades = 6;
+    return fmt::format("{}\t{} s{}", xml_text(name), kind == FrameKind::kernel ? "kernel" : "user",
+                       std::hash<std::string_view>()(name) % shades);
+}
+
+size_t shared_frames(std::u32string_view a, std::u32string_view b) {
+    return std::ranges::mismatch(a, b).in1 - a.begin();
+}
+
+class FlameGraph {
+public:
+    FlameGraph(const Profile &profile, Sink &out)
+        : profile_(profile), out_(out), merged_(profile, spell),
+          unit_(!is_weighted(profile)  ? "samples"
+                : profile.unit.empty() ? "events"
+                                       : profile.unit) {
+        sort_paths();
+        lay_out();
+    }
+
+    void write() {
+        const std::vector<std::string> notes = note_texts(profile_);
+        const size_t base = header_height + rows_ * row_height;
+        out_.print(R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{}">
+<style><![CDATA[
+{}]]></style>
+<rect id="page" width="100%" height="100%"/>
+)",
+                   base + footer_height + notes.size() * note_height, flame_graph_style);
+        write_header();
+        // Rows rise from this element's origin, and the footer hangs below it.
+        out_.print(R"(<svg id="graph" x="1.5%" y="{}" width="97%" data-rows="{}" )"
+                   R"(data-row-height="{}" data-unit="{}">)",
+                   base, rows_, row_height, unit_);
+        write_frames();
+        write_footer(notes);
+        out_.write("</svg>\n");
+        write_data();
+        out_.print("<script><![CDATA[\n{}]]></script>\n</svg>\n", flame_graph_script);
+    }
+
+private:
+    struct Frame {
+        uint32_t name;
+        size_t row;
+        uint64_t start;
+        uint64_t value;
+    };
+
+    // By name, so that paths which begin alike are neighbours, and two graphs can be compared.
+    void sort_paths() {
+        const auto &names = merged_.names.strings();
+        std::ranges::sort(merged_.paths, [&](const auto &a, const auto &b) {
+            const size_t at = shared_frames(a.frames, b.frames);
+            if (at == a.frames.size() || at == b.frames.size()) {
+                return a.frames.size() > b.frames.size();
+            }
+            return names[a.frames[at]] < names[b.frames[at]];
+        });
+    }
+
+    // A frame opens with the first path that has it, and closes at the first that does not.
+    void lay_out() {
+        std::u32string_view open;
+        std::vector<uint64_t> starts;
+        uint64_t position = 0;
+        const auto move_to = [&](std::u32string_view next) {
+            for (const size_t kept = shared_frames(open, next); starts.size() > kept;) {
+                const size_t row = starts.size();
+                const Frame frame{open[row - 1], row, starts.back(), position - starts.back()};
+                if (percent(frame.value) >= narrowest_frame) {
+                    frames_.push_back(frame);
+                    rows_ = std::max(rows_, row + 1);
+                }
+                starts.pop_back();
+            }
+            starts.resize(next.size(), position);
+            open = next;
+        };
+        for (const auto &[frames, value] : merged_.paths) {
+            move_to(frames);
+            position += value;
+        }
+        move_to({});
+    }
+
+    double percent(uint64_t value) const {
+        return 100 * static_cast<double>(value) / std::max(static_cast<double>(merged_.total), 1.0);
+    }
+
+    void write_header() {
+        out_.print(R"(<text id="headline" x="1.5%" y="32">{}</text>
+<text class="aside" x="1.5%" y="54">{}</text>
+<svg id="controls" x="98.5%" y="13"><foreignObject x="-480" width="480" height="30">
+<div xmlns="http://www.w3.org/1999/xhtml"><output id="matched"/>
+<button id="reset" hidden="">Reset zoom</button>
+<input id="search" type="search" placeholder="Search: text or regex" aria-label="Search"/></div>
+</foreignObject></svg>
+)",
+                   xml_text(headline(profile_)), xml_text(join(accounts(profile_), " \u00B7 ")));
+    }
+
+    void write_frames() {
+        out_.write("\n<g id=\"frames\">\n");
+        if (merged_.total == 0) {
+            out_.write(R"(<text class="aside" x="50%" y="-32" text-anchor="middle">)"
+                       "No samples</text>\n");
+        } else {
+            write_frame("all\tthread", {.value = merged_.total});
+        }
+        for (const Frame &frame : frames_) {
+            write_frame(merged_.names.strings()[frame.name], frame);
+        }
+        out_.write("</g>\n");
+    }
+
+    // An svg element clips its label.
+    void write_frame(std::string_view spelling, const Frame &frame) {
+        const Halves name = cut(spelling, '\t');
+        const double share = percent(frame.value);
+        out_.print(R"(<svg class="{}" x="{:.3f}%" y="-{}" width="{:.3f}%" height="{}">)"
+                   R"(<title>{} ({} {}, {:.2f}%)</title><rect width="100%" height="100%" rx="3"/>)",
+                   name.after, percent(frame.start), (frame.row + 1) * row_height, share,
+                   row_height - 1, name.before, with_commas(frame.value), unit_, share);
+        if (share >= narrowest_label) {
+            out_.print(R"(<text x="5" y="13">{}</text>)", name.before);
+        }
+        out_.write("</svg>\n");
+    }
+
+    void write_footer(const std::vector<std::string> &notes) {
+        out_.write(R"(<text class="aside" y="25"><tspan class="user s2">&#9632;</tspan> user
+<tspan class="kernel s2" dx="12">&#9632;</tspan> kernel
+<tspan class="thread" dx="12">&#9632;</tspan> thread
+<tspan class="cut" dx="12">&#9632;</tspan> cut stack</text>
+<text id="hint" class="aside" x="100%" y="25">Click to zoom, / to search, Esc to reset</text>
+)");
+        for (size_t i = 0; i < notes.size(); i++) {
+            out_.print(R"(<text class="aside" y="{}">Note: {}</text>)",
+                       footer_height + 6 + i * note_height, xml_text(notes[i]));
+        }
+    }
+
+    // A path is its value, how many frames it shares with the one before, and the rest of them.
+    void write_data() {
+        out_.write(R"(<metadata id="names">)");
+        for (const std::string &spelling : merged_.names.strings()) {
+            out_.print("{}\n", spelling);
+        }
+        out_.write("</metadata>\n<metadata id=\"paths\">");
+        std::u32string_view before;
+        for (const auto &[frames, value] : merged_.paths) {
+            const size_t shared = shared_frames(before, frames);
+            out_.print("{} {}", value, shared);
+            before = frames;
+            for (const uint32_t name : before.substr(shared)) {
+                out_.print(" {}", name);
+            }
+            out_.write("\n");
+        }
+        out_.write("</metadata>\n");
+    }
+
+    const Profile &profile_;
+    Sink &out_;
+    CallPaths merged_;
+    std::string unit_;
+    std::vector<Frame> frames_; // those wide enough to draw
+    size_t rows_ = fewest_rows;
+};
+
+} // namespace
+
+void write_flame_graph(const Profile &profile, Sink &out) {
+    FlameGraph(profile, out).write();
+}
+
+} // namespace perfattach

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+// Hover, zoom and search. Names reach the page only through textContent, so they stay text.
+"use strict";
+const root = document.documentElement;
+const byId = (id) => document.getElementById(id);
+const linesOf = (id) => byId(id).textContent.split("\n").slice(0, -1);
+const [graph, layer, search, reset] = ["graph", "frames", "search", "reset"].map(byId);
+const rowHeight = Number(graph.dataset.rowHeight);
+const page = { base: Number(graph.getAttribute("y")), height: Number(root.getAttribute("height")) };
+
+const names = linesOf("names").map((line) => {
+    const [text, classes] = line.split("\t");
+    return { text, classes, matches: false };
+});
+
+// Every frame, each caller before its callees. flame_graph.cpp describes the data.
+const all = { name: { text: "all", classes: "thread" }, row: 0, start: 0, value: 0, self: 0 };
+const frames = [all];
+const chain = [all];
+for (const line of linesOf("paths")) {
+    const [value, shared, ...rest] = line.split(" ").map(Number);
+    chain.length = shared + 1;
+    for (const id of rest) {
+        const frame = { name: names[id], row: chain.length, start: all.value, value: 0, self: 0 };
+        frames.push(frame);
+        chain.push(frame);
+    }
+    chain.forEach((frame) => (frame.value += value));
+    chain[chain.length - 1].self += value;
+}
+
+let zoomed = all;
+const drawn = new WeakMap();
+
+function add(parent, tag, attributes = {}, namespace = root.namespaceURI) {
+    const element = parent.appendChild(document.createElementNS(namespace, tag));
+    Object.entries(attributes).forEach(([key, value]) => element.setAttribute(key, value));
+    return element;
+}
+
+const html = search.namespaceURI;
+const overlay = add(root, "foreignObject", { id: "overlay", width: "100%", height: "100%" });
+const tip = add(overlay, "div", { id: "tip", hidden: "" }, html);
+const tipName = add(tip, "b", {}, html);
+const tipAmount = add(tip, "span", {}, html);
+const ruler = document.createElementNS(html, "canvas").getContext("2d");
+ruler.font = `12px ${getComputedStyle(root).fontFamily}`;
+
+const percent = (value, whole = all.value) => `${((100 * value) / whole).toFixed(2)}%`;
+
+function amount(value) {
+    const unit = graph.dataset.unit;
+    const [number, word] = unit === "ns" ? [value / 1e6, "ms"] : [value, unit];
+    return `${number.toLocaleString("en-US")} ${number === 1 && word !== "ms" ? word.slice(0, -1) : word}`;
+}
+
+function fitted(text, room) {
+    const width = ruler.measureText(text).width;
+    if (width <= room) {
+        return text;
+    }
+    const letters = [...text];
+    return letters.slice(0, Math.max((letters.length * (room - 10)) / width, 1)).join("") + "…";
+}
+
+function draw() {
+    const pixels = root.getBoundingClientRect().width * (parseFloat(graph.getAttribute("width")) / 100);
+    const boxes = document.createDocumentFragment();
+    let rows = 0;
+    for (const frame of frames) {
+        const left = Math.max(frame.start - zoomed.start, 0) / zoomed.value;
+        const share = Math.min((frame.start + frame.value - zoomed.start) / zoomed.value, 1) - left;
+        if (share * pixels < 0.5) {
+            continue;
+        }
+        const { text, classes, matches } = frame.name;
+        const box = add(boxes, "svg", {
+            class: classes + (matches ? " match" : "") + (frame.row < zoomed.row ? " caller" : ""),
+            x: `${100 * left}%`,
+            y: -(frame.row + 1) * rowHeight,
+            width: `${100 * share}%`,
+            height: rowHeight - 1,
+        });
+        add(box, "rect", { width: "100%", height: "100%", rx: 3 });
+        if (share * pixels >= 32) {
+            add(box, "text", { x: 5, y: 13 }).textContent = fitted(text, share * pixels - 8);
+        }
+        drawn.set(box, frame);
+        rows = Math.max(rows, frame.row + 1);
+    }
+    layer.replaceChildren(boxes);
+
+    // A zoom can bring deeper stacks into view.
+    const growth = Math.max(rows - Number(graph.dataset.rows), 0) * rowHeight;
+    graph.setAttribute("y", page.base + growth);
+    root.setAttribute("height", page.height + growth);
+}
+
+function zoom(frame) {
+    zoomed = frame;
+    reset.hidden = frame === all;
+    tip.hidden = true;
+    draw();
+}
+
+// Names are full of punctuation, so the query may match as plain text too.
+function matcher(query) {
+    const plain = (text) => query !== "" && text.toLowerCase().includes(query.toLowerCase());
+    try {
+        const pattern = new RegExp(query, "i");
+        return pattern.test("") ? plain : (text) => plain(text) || pattern.test(text);
+    } catch {
+        return plain;
+    }
+}
+
+function find() {
+    const query = search.value.trim();
+    const matches = matcher(query);
+    names.forEach((name) => (name.matches = matches(name.text)));
+    // A match that stands on another is already counted.
+    let matched = 0;
+    let counted = 0;
+    for (const frame of frames) {
+        if (frame.name.matches && frame.start >= counted) {
+            matched += frame.value;
+            counted = frame.start + frame.value;
+        }
+    }
+    byId("matched").textContent = query && (matched ? `${percent(matched)} matched` : "No match");
+    root.classList.toggle("searching", query !== "");
+    draw();
+}
+
+const frameAt = (event) => drawn.get(event.target.closest("svg"));
+
+function hover(event) {
+    const frame = frameAt(event);
+    tip.hidden = !frame;
+    if (!frame) {
+        return;
+    }
+    const zoomShare = zoomed !== all && frame.row > zoomed.row;
+    tipName.textContent = frame.name.text;
+    tipAmount.textContent =
+        `${amount(frame.value)} · ${percent(frame.value)} of all` +
+        (zoomShare ? ` · ${percent(frame.value, zoomed.value)} of the zoom` : "") +
+        ` · ${percent(frame.self)} self`;
+    const area = root.getBoundingClientRect();
+    const fitsBelow = event.clientY + 18 + tip.offsetHeight < Math.min(area.bottom, innerHeight);
+    const left = Math.min(event.clientX - area.left + 12, area.width - tip.offsetWidth - 8);
+    const top = event.clientY - area.top + (fitsBelow ? 18 : -10 - tip.offsetHeight);
+    tip.style.cssText = `left: ${Math.max(left, 0)}px; top: ${Math.max(top, 0)}px`;
+}
+
+function press(event) {
+    if (event.key === "Escape") {
+        search.value = "";
+        search.blur();
+        zoom(all);
+        find();
+    } else if (event.key === "/" ? event.target !== search : event.key === "f" && (event.ctrlKey || event.metaKey)) {
+        event.preventDefault();
+        search.focus();
+        search.select();
+    }
+}
+
+if (all.value > 0) {
+    root.classList.add("live");
+    root.addEventListener("mousemove", hover);
+    root.addEventListener("mouseleave", () => (tip.hidden = true));
+    layer.addEventListener("click", (event) => zoom(frameAt(event) ?? zoomed));
+    reset.addEventListener("click", () => zoom(all));
+    search.addEventListener("input", find);
+    addEventListener("keydown", press);
+    addEventListener("resize", draw);
+    draw();
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "report/call_paths.hpp"
+#include "report/report.hpp"
+
+namespace perfattach {
+namespace {
+
+// The format has no escapes, so its separator must give way.
+std::string spell(FrameKind /*kind*/, std::string_view name) {
+    std::string text(name);
+    for (char &letter : text) {
+        letter = letter == ';' ? ':' : letter;
+    }
+    return text;
+}
+
+// Readers take a line that ends in two numbers for a comparison of two profiles.
+std::string as_leaf(std::string name) {
+    const size_t last = name.find_last_not_of("0123456789.");
+    if (last != std::string::npos && name[last] == ' ') {
+        name[last] = '_';
+    }
+    return name;
+}
+
+} // namespace
+
+void write_folded(const Profile &profile, Sink &out) {
+    const CallPaths merged(profile, spell);
+    const auto &names = merged.names.strings();
+    for (const auto &[frames, value] : merged.paths) {
+        for (size_t i = 0; i + 1 < frames.size(); i++) {
+            out.write(names[frames[i]]);
+            out.write(";");
+        }
+        out.print("{} {}\n", as_leaf(names[frames.back()]), value);
+    }
+}
+
+} // namespace perfattach

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "report/sink.hpp"
+
+#include <zlib.h>
+
+namespace perfattach {
+
+// Compresses what it is given into one gzip member.
+class Gzip {
+public:
+    explicit Gzip(Sink &out);
+    Gzip(const Gzip &) = delete;
+    ~Gzip() { deflateEnd(&stream_); }
+
+    void write(std::string_view bytes) { compress(bytes, Z_NO_FLUSH); }
+    void finish() { compress({}, Z_FINISH); }
+
+private:
+    void compress(std::string_view bytes, int flush);
+
+    Sink &out_;
+    z_stream stream_{};
+};
+
+} // namespace perfattach

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+#include "report/report.hpp"
+#include "report/wording.hpp"
+
+namespace perfattach {
+namespace {
+
+// A profile's text is valid UTF-8 with no control characters, which leaves two things to escape.
+std::string json_string(std::string_view text) {
+    std::string result = "\"";
+    for (const char letter : text) {
+        if (letter == '"' || letter == '\\') {
+            result += '\\';
+        }
+        result += letter;
+    }
+    return result + '"';
+}
+
+void append_element(std::string &list, std::string_view element) {
+    list.append(list.empty() ? "" : ",").append(element);
+}
+
+std::string members_of(const Profile::Task &task) {
+    std::string labels;
+    for (const auto &[key, value] : task.labels) {
+        append_element(labels, json_string(key) + ':' + json_string(value));
+    }
+    return fmt::format(R"("comm":{},"pid":{},"tid":{},"executable":{},"mountNamespace":{},)"
+                       R"("cgroup":{},"cgroupId":{},"containerId":{},"labels":{{{}}})",
+                       json_string(task.comm), task.pid, task.tid, json_string(task.executable),
+                       task.mount_namespace, json_string(task.cgroup), task.cgroup_id,
+                       json_string(task.container_id), labels);
+}
+
+} // namespace
+
+void write_json(const Profile &profile, Sink &out) {
+    std::vector<std::string> names(profile.locations.size());
+    for (size_t i = 0; i < names.size(); i++) {
+        for (const std::string &name : frame_names(profile, profile.locations[i])) {
+            append_element(names[i], json_string(name));
+        }
+    }
+
+    out.write("[");
+    for (size_t i = profile.stacks.size(); i-- > 0;) {
+        const Profile::Stack &stack = profile.stacks[i];
+        std::string user;
+        std::string kernel;
+        for (const uint32_t location : stack.locations) {
+            const bool in_kernel = profile.mappings[profile.locations[location].mapping].is_kernel;
+            append_element(in_kernel ? kernel : user, names[location]);
+        }
+        out.print("\n{{{},"
+                  R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},)"
+                  R"("stackEnd":"{}","truncated":{}}}{})",
+                  members_of(profile.tasks[stack.task]), user, kernel, stack.count, stack.weight,
+                  end_name(stack.end), is_cut(stack), i > 0 ? "," : "\n");
+    }
+    out.write("]\n");
+}
+
+} // namespace perfattach

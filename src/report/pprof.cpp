@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT
+// The field numbers are those of profile.proto in github.com/google/pprof.
+#include "report/gzip.hpp"
+#include "report/report.hpp"
+#include "report/string_table.hpp"
+#include "report/wording.hpp"
+
+#include <protozero/pbf_builder.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace perfattach {
+namespace {
+
+using protozero::pbf_builder;
+using Tag = protozero::pbf_tag_type;
+
+enum class Top : Tag {
+    sample_type = 1,
+    sample = 2,
+    mapping = 3,
+    location = 4,
+    function = 5,
+    string_table = 6,
+    time_nanos = 9,
+    duration_nanos = 10,
+    period_type = 11,
+    period = 12,
+    comment = 13,
+};
+enum class ValueType : Tag { type = 1, unit = 2 };
+enum class Sample : Tag { location_id = 1, value = 2, label = 3 };
+enum class Label : Tag { key = 1, str = 2, num = 3 };
+enum class Mapping : Tag {
+    id = 1,
+    memory_start = 2,
+    memory_limit = 3,
+    file_offset = 4,
+    filename = 5,
+    build_id = 6,
+    has_functions = 7,
+    has_filenames = 8,
+    has_line_numbers = 9,
+    has_inline_frames = 10,
+};
+enum class Location : Tag { id = 1, mapping_id = 2, address = 3, line = 4 };
+enum class Line : Tag { function_id = 1, line = 2 };
+enum class Function : Tag { id = 1, name = 2, filename = 4 };
+
+// Pyroscope makes a metric's name of a type's, and so refuses punctuation in it.
+std::string type_name(std::string event) {
+    for (char &c : event) {
+        const bool plain =
+            (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+        c = plain ? c : '_';
+    }
+    return event;
+}
+
+// The program with the most samples, or "".
+std::string_view main_binary(const Profile &profile) {
+    std::unordered_map<std::string_view, uint64_t> counts;
+    std::string_view busiest;
+    for (const Profile::Stack &stack : profile.stacks) {
+        const std::string &program = profile.tasks[stack.task].executable;
+        if (!program.empty()) {
+            const uint64_t count = counts[program] += stack.count;
+            busiest = count > counts[busiest] ? program : busiest;
+        }
+    }
+    return busiest;
+}
+
+// What the locations of a mapping tell between them.
+struct Detail {
+    bool functions = false;
+    bool filenames = false;
+    bool line_numbers = false;
+    bool inline_frames = false;
+};
+
+std::vector<Detail> details_of_mappings(const Profile &profile) {
+    std::vector<Detail> details(profile.mappings.size());
+    for (const Profile::Location &location : profile.locations) {
+        Detail &detail = details[location.mapping];
+        detail.inline_frames |= location.lines.size() > 1;
+        for (const Profile::Line &line : location.lines) {
+            detail.functions |= !line.function.empty();
+            detail.filenames |= !line.source_file.empty();
+            detail.line_numbers |= line.number != 0;
+        }
+    }
+    return details;
+}
+
+// Writes the message one field at a time. Each table's ids run from 1 in its order, as Parca needs.
+class PprofWriter {
+public:
+    PprofWriter(const Profile &profile, Sink &out)
+        : profile_(profile), out_(out), mapping_ids_(profile.mappings.size()) {
+        strings_.id("");
+    }
+
+    void write() {
+        add_header();
+        add_mappings();
+        add_locations();
+        for (const Profile::Stack &stack : profile_.stacks) {
+            add_sample(stack);
+        }
+        add_functions();
+        for (const std::string &text : strings_.strings()) {
+            top_.add_string(Top::string_table, text);
+            pass_on();
+        }
+    }
+
+private:
+    template <typename Message, typename Fill>
+    void add(Top field, Fill fill) {
+        {
+            pbf_builder<Message> message(top_, field);
+            fill(message);
+        }
+        pass_on();
+    }
+
+    void pass_on() {
+        out_.write(bytes_);
+        bytes_.clear();
+    }
+
+    void add_value_type(Top field, std::string_view type, std::string_view unit) {
+        add<ValueType>(field, [&](auto &message) {
+            message.add_uint64(ValueType::type, strings_.id(type));
+            message.add_uint64(ValueType::unit, strings_.id(unit));
+        });
+    }
+
+    void add_header() {
+        const bool is_clock = profile_.unit == "ns";
+        add_value_type(Top::sample_type, "samples", "count");
+        for (const Top field : {Top::sample_type, Top::period_type}) {
+            add_value_type(field, is_clock ? "cpu" : type_name(profile_.event),
+                           is_clock ? "nanoseconds" : "count");
+        }
+        top_.add_uint64(Top::period, std::max<uint64_t>(profile_.period, 1));
+        top_.add_uint64(Top::time_nanos, profile_.time_ns);
+        top_.add_uint64(Top::duration_nanos, profile_.duration_ns);
+        for (const auto &texts : {{headline(profile_)}, accounts(profile_), note_texts(profile_)}) {
+            for (const std::string &text : texts) {
+                top_.add_uint64(Top::comment, strings_.id(text));
+            }
+        }
+    }
+
+    void add_mappings() {
+        const auto &mappings = profile_.mappings;
+        const std::vector<Detail> details = details_of_mappings(profile_);
+        const std::string_view program = main_binary(profile_);
+        // The first mapping must be the main binary, even if no frame is in it.
+        if (!program.empty()) {
+            const size_t index =
+                std::ranges::find(mappings, program, &Profile::Mapping::file) - mappings.begin();
+            if (index < mappings.size()) {
+                mapping_ids_[index] = add_mapping(mappings[index], details[index]);
+            } else {
+                add_mapping({.file = std::string(program)}, {});
+            }
+        }
+        for (size_t i = 0; i < mappings.size(); i++) {
+            if (mapping_ids_[i] == 0) {
+                mapping_ids_[i] = add_mapping(mappings[i], details[i]);
+            }
+            has_user_names_ |= details[i].functions && !mappings[i].is_kernel;
+        }
+    }
+
+    uint32_t add_mapping(const Profile::Mapping &mapping, const Detail &detail) {
+        add<Mapping>(Top::mapping, [&](auto &message) {
+            message.add_uint64(Mapping::id, ++mapping_count_);
+            message.add_uint64(Mapping::memory_start, mapping.start);
+            message.add_uint64(Mapping::memory_limit, mapping.limit);
+            message.add_uint64(Mapping::file_offset, mapping.file_offset);
+            message.add_uint64(Mapping::filename, strings_.id(mapping.file));
+            message.add_uint64(Mapping::build_id, strings_.id(mapping.build_id));
+            message.add_bool(Mapping::has_functions, detail.functions);
+            message.add_bool(Mapping::has_filenames, detail.filenames);
+            message.add_bool(Mapping::has_line_numbers, detail.line_numbers);
+            message.add_bool(Mapping::has_inline_frames, detail.inline_frames);
+        });
+        return mapping_count_;
+    }
+
+    void add_locations() {
+        for (const Profile::Location &location : profile_.locations) {
+            const Profile::Mapping &mapping = profile_.mappings[location.mapping];
+            // A caller who turns user names off leaves them to the reader, which looks up by build
+            // id only those locations that have no line.
+            const bool for_the_reader =
+                !has_user_names_ && !mapping.is_kernel && !mapping.build_id.empty();
+            add<Location>(Top::location, [&](auto &message) {
+                message.add_uint64(Location::id, ++location_count_);
+                message.add_uint64(Location::mapping_id, mapping_ids_[location.mapping]);
+                message.add_uint64(Location::address, location.address);
+                if (!for_the_reader) {
+                    add_lines(message, location);
+                }
+            });
+        }
+    }
+
+    void add_lines(pbf_builder<Location> &message, const Profile::Location &location) {
+        const std::vector<std::string> names = frame_names(profile_, location);
+        if (location.lines.empty()) {
+            add_line(message, names.front());
+        }
+        for (size_t i = 0; i < location.lines.size(); i++) {
+            add_line(message, names[i], location.lines[i].source_file, location.lines[i].number);
+        }
+    }
+
+    void add_line(pbf_builder<Location> &location, std::string_view function,
+                  std::string_view source_file = "", uint32_t number = 0) {
+        const uint32_t name = strings_.id(function);
+        const uint32_t file = strings_.id(source_file);
+        const auto [entry, is_new] =
+            function_ids_.try_emplace(uint64_t{name} << 32 | file, functions_.size() + 1);
+        if (is_new) {
+            functions_.emplace_back(name, file);
+        }
+        pbf_builder<Line> line(location, Location::line);
+        line.add_uint64(Line::function_id, entry->second);
+        line.add_uint64(Line::line, number);
+    }
+
+    // A location that is only a name. It is added on first use, when `id` is still 0.
+    uint32_t marker(uint32_t &id, std::string_view name) {
+        if (id == 0) {
+            id = ++location_count_;
+            add<Location>(Top::location, [&](auto &message) {
+                message.add_uint64(Location::id, id);
+                add_line(message, name);
+            });
+        }
+        return id;
+    }
+
+    void add_sample(const Profile::Stack &stack) {
+        std::vector<uint32_t> ids = stack.locations;
+        for (uint32_t &id : ids) {
+            id++;
+        }
+        if (is_cut(stack)) {
+            ids.push_back(marker(cut_location_, cut_marker));
+        } else if (ids.empty()) {
+            // Readers drop a sample that has no location.
+            ids.push_back(marker(empty_location_, "[no stack]"));
+        }
+        add<Sample>(Top::sample, [&](auto &message) {
+            const std::array values{stack.count, stack.weight};
+            message.add_packed_uint32(Sample::location_id, ids.begin(), ids.end());
+            message.add_packed_uint64(Sample::value, values.begin(), values.end());
+            add_labels(message, stack);
+        });
+    }
+
+    void add_labels(pbf_builder<Sample> &sample, const Profile::Stack &stack) {
+        const Profile::Task &task = profile_.tasks[stack.task];
+        // To readers, a label of 0 or "" is no label.
+        const auto add_label = [&](const std::string &key, Label field, uint64_t value) {
+            if (value != 0) {
+                pbf_builder<Label> label(sample, Sample::label);
+                label.add_uint64(Label::key, strings_.id(key));
+                label.add_uint64(field, value);
+            }
+        };
+        // Parca refuses a key that comes twice, so the caller's label takes the place of ours.
+        const auto add_ours = [&](const std::string &key, Label field, uint64_t value) {
+            add_label(key, field, task.labels.contains(key) ? 0 : value);
+        };
+        add_ours("comm", Label::str, strings_.id(task.comm));
+        add_ours("pid", Label::num, task.pid);
+        add_ours("tid", Label::num, task.tid);
+        add_ours("cgroup", Label::str, strings_.id(task.cgroup));
+        add_ours("container_id", Label::str, strings_.id(task.container_id));
+        add_ours("mount_namespace", Label::num, task.mount_namespace);
+        add_ours("truncated", Label::str, is_cut(stack) ? strings_.id(end_name(stack.end)) : 0);
+        for (const auto &[key, value] : task.labels) {
+            add_label(key, Label::str, strings_.id(value));
+        }
+    }
+
+    // With no system_name, pprof shows a name as it is. With one, it strips all that is within <>,
+    // which in Rust is most of the name.
+    void add_functions() {
+        for (size_t i = 0; i < functions_.size(); i++) {
+            add<Function>(Top::function, [&](auto &message) {
+                message.add_uint64(Function::id, i + 1);
+                message.add_uint64(Function::name, functions_[i].first);
+                message.add_uint64(Function::filename, functions_[i].second);
+            });
+        }
+    }
+
+    const Profile &profile_;
+    Sink &out_;
+    std::string bytes_;
+    pbf_builder<Top> top_{bytes_};
+    StringTable strings_;
+    std::vector<std::pair<uint32_t, uint32_t>> functions_; // the name and the source file
+    std::unordered_map<uint64_t, uint64_t> function_ids_;
+    std::vector<uint32_t> mapping_ids_;
+    uint32_t mapping_count_ = 0;
+    uint32_t location_count_ = 0;
+    uint32_t cut_location_ = 0;
+    uint32_t empty_location_ = 0;
+    bool has_user_names_ = false;
+};
+
+} // namespace
+
+void write_pprof(const Profile &profile, Sink &out) {
+    Gzip gzip(out);
+    Sink message([&](std::string_view bytes) { gzip.write(bytes); });
+    PprofWriter(profile, message).write();
+    message.flush();
+    gzip.finish();
+}
+
+} // namespace perfattach

@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: MIT
+#include "report/report.hpp"
+
+namespace perfattach {
+
+void write_report(const Profile &profile, perfattach_format format, Sink::Drain drain) {
+    Sink out(std::move(drain));
+    switch (format) {
+    case PERFATTACH_FORMAT_PPROF:
+        write_pprof(profile, out);
+        break;
+    case PERFATTACH_FORMAT_FOLDED:
+        write_folded(profile, out);
+        break;
+    case PERFATTACH_FORMAT_JSON:
+        write_json(profile, out);
+        break;
+    case PERFATTACH_FORMAT_SVG:
+        write_flame_graph(profile, out);
+        break;
+    }
+    out.flush();
+}
+
+} // namespace perfattach

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include "report/wording.hpp"
+
+#include "base/text.hpp"
+
+#include <array>
+
+namespace perfattach {
+namespace {
+
+std::string samples(uint64_t count) {
+    return with_commas(count) + (count == 1 ? " sample" : " samples");
+}
+
+std::string unnamed_frame(const Profile &profile, const Profile::Location &location) {
+    std::string_view file = profile.mappings[location.mapping].file;
+    file.remove_prefix(file.rfind('/') + 1);
+    return fmt::format("{}+{:#x}", file.empty() ? "[unknown]" : file, location.file_offset);
+}
+
+} // namespace
+
+std::string_view end_name(perfattach_stack_end end) {
+    static constexpr auto names =
+        std::to_array<std::string_view>({"no_user", "complete", "frame_pointers", "cut_by_copy",
+                                         "cut_by_depth", "cut_no_rule", "cut_bad_frame"});
+    static_assert(names.size() == PERFATTACH_STACK_CUT_BAD_FRAME + 1);
+    return names.at(end);
+}
+
+std::vector<std::string> frame_names(const Profile &profile, const Profile::Location &location) {
+    std::vector<std::string> names(std::max<size_t>(location.lines.size(), 1));
+    for (size_t i = 0; i < names.size(); i++) {
+        const bool named = i < location.lines.size() && !location.lines[i].function.empty();
+        names[i] = named ? location.lines[i].function : unnamed_frame(profile, location);
+    }
+    return names;
+}
+
+std::string headline(const Profile &profile) {
+    return fmt::format("{} of {} in {:.1f} s", samples(profile.reported), profile.event,
+                       static_cast<double>(profile.duration_ns) / 1e9);
+}
+
+std::vector<std::string> accounts(const Profile &profile) {
+    std::vector<std::string> facts{profile.source == PERFATTACH_SOURCE_RING ? "ring source"
+                                                                            : "bpf source"};
+    facts.push_back(profile.stack_bytes == 0
+                        ? "no stack copy"
+                        : fmt::format("{:.4g} KiB stack copy", profile.stack_bytes / 1024.0));
+    uint64_t cut = 0;
+    for (const Profile::Stack &stack : profile.stacks) {
+        cut += is_cut(stack) ? stack.count : 0;
+    }
+    for (const auto &[count, fate] : {std::pair{cut, " with a cut stack"},
+                                      {profile.lost_buffer, " lost to a full buffer"},
+                                      {profile.lost_memory, " lost to the memory budget"}}) {
+        if (count > 0) {
+            facts.push_back(samples(count) + fate);
+        }
+    }
+    if (profile.unsampled > 0) {
+        const std::string amount =
+            profile.unit == "ns"
+                ? fmt::format("{:.1f} ms", static_cast<double>(profile.unsampled) / 1e6)
+                : with_commas(profile.unsampled) + " events";
+        const bool unfiltered = profile.source == PERFATTACH_SOURCE_BPF;
+        facts.push_back(amount + (unfiltered ? " unsampled before the filter" : " unsampled"));
+    }
+    if (profile.flags & PERFATTACH_PROFILE_KERNEL_DROPPED) {
+        facts.emplace_back("user mode only");
+    }
+    return facts;
+}
+
+std::vector<std::string> note_texts(const Profile &profile) {
+    std::vector<std::string> texts;
+    for (const Error &note : profile.notes) {
+        std::array<char, PERFATTACH_MESSAGE_SIZE> text{};
+        copy_printable(note.what(), text);
+        texts.emplace_back(text.data());
+    }
+    return texts;
+}
+
+std::string with_commas(uint64_t number) {
+    std::string digits = std::to_string(number);
+    for (size_t end = digits.size(); end > 3; end -= 3) {
+        digits.insert(end - 3, 1, ',');
+    }
+    return digits;
+}
+
+} // namespace perfattach
