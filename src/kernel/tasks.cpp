@@ -58,8 +58,12 @@ std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendant
         }
     }
     std::ranges::sort(threads);
-    threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
+    threads.erase(std::ranges::unique(threads).begin(), threads.end());
     return threads;
+}
+
+bool can_list_children(const Kernel &kernel) {
+    return exists(kernel.proc(fmt::format("self/task/{}/children", gettid())));
 }
 
 std::string_view status_field(std::string_view status, std::string_view name) {
@@ -89,6 +93,7 @@ std::optional<TaskStatus> read_task_status(const Fd &task_folder) {
         .exited = exited,
         .last = status_field(*text, "Threads") == "1",
         .set_id = real_user != user || real_group != group,
+        .root = user == 0,
         // procfs gives the files of such a task to root.
         .undumpable = !exited && file.st_uid != user,
     };

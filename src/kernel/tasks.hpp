@@ -13,6 +13,8 @@ void require_own_procfs(const Kernel &kernel);
 
 // A process's threads, and optionally those of its descendants, in ascending order.
 std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendants);
+// Without CONFIG_PROC_CHILDREN, no process seems to have any.
+bool can_list_children(const Kernel &kernel);
 
 // The value of a line such as "Threads:\t4" in a task's status file, or "".
 std::string_view status_field(std::string_view status, std::string_view name);
@@ -22,6 +24,7 @@ struct TaskStatus {
     bool exited;     // this thread; others of its process may live on
     bool last;       // its process has no other thread
     bool set_id;     // its real and effective ids differ, as after exec of a setuid file
+    bool root;       // its effective user
     bool undumpable; // a living thread that its own user may not inspect
 };
 

@@ -14,6 +14,9 @@ constexpr const char *restless = "the target made threads faster than they could
                                  "may have been missed; open the set when it is calmer";
 constexpr const char *forbidden_child = "a descendant of the target may not be counted by this "
                                         "user; grant CAP_PERFMON";
+constexpr const char *hidden_descendants =
+    "descendants that existed at the open cannot be found; use a kernel built with "
+    "CONFIG_PROC_CHILDREN, or the cgroup scope";
 constexpr const char *probe_not_inherited =
     "the kernel cannot pass a probe on to new threads, so only those that existed at the open are "
     "counted; use the cgroup or system scope";
@@ -32,6 +35,7 @@ bool are_readable(const std::vector<std::vector<Fresh>> &groups, Scratch &scratc
 // may have inherited the events or not, and opening it too could count it twice. So the threads
 // are listed again afterwards, and if there is a new one, everything is closed and tried again.
 bool Opener::open(std::span<Group> groups) {
+    const bool misses_descendants = context_.target.has_hidden_descendants();
     std::vector<pid_t> threads = context_.target.threads();
     for (int attempt = 1; attempt <= most_attempts; attempt++) {
         std::vector<std::vector<Fresh>> opened;
@@ -56,6 +60,8 @@ bool Opener::open(std::span<Group> groups) {
                 groups[i].fall_short(probe_not_inherited);
             } else if (!at_rest) {
                 groups[i].fall_short(restless);
+            } else if (misses_descendants) {
+                groups[i].fall_short(hidden_descendants);
             }
         }
         return alive;

@@ -3,7 +3,6 @@
 
 #include "kernel/cgroup.hpp"
 #include "kernel/files.hpp"
-#include "kernel/tasks.hpp"
 
 #include <perfattach/count.h>
 
@@ -33,7 +32,7 @@ Target::Target(const Kernel &kernel, const SetOptions &options)
         if (!status) {
             throw gone();
         }
-        was_set_id_ = status->set_id;
+        at_open_ = *status;
     }
     if (is_thread && options.inherits()) {
         relatives_at_open_ = list_threads(kernel, pid_, true);
@@ -63,6 +62,11 @@ Place Target::place(pid_t thread, int cpu) const {
 bool Target::has_untraceable_heirs() const {
     return !relatives_at_open_.empty() &&
            !std::ranges::includes(relatives_at_open_, list_threads(kernel_, pid_, true));
+}
+
+bool Target::has_hidden_descendants() const {
+    return options_.scope == PERF_SET_SCOPE_PROCESS && options_.has(PERF_SET_CHILDREN) &&
+           !can_list_children(kernel_);
 }
 
 Error Target::gone() const {
@@ -113,7 +117,10 @@ void Target::look_at_other_process() {
         flags_ |= PERF_SET_COUNT_ENDED;
     }
     // An exec that makes a task undumpable takes its events away. Of a zombie, only its ids tell.
-    if (witness_page_ && status && (status->undumpable || (status->set_id && !was_set_id_))) {
+    // So do they of su and sudo, which make all their ids root's.
+    if (witness_page_ && status &&
+        (status->undumpable || (status->set_id && !at_open_.set_id) ||
+         (status->root && !at_open_.root))) {
         flags_ |= PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL;
     }
 }

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "kernel/event_page.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/tasks.hpp"
 #include "set/options.hpp"
 
 #include <vector>
@@ -27,6 +28,8 @@ public:
     // Whether a thread may have made threads or children since the open. They hold copies of the
     // events that cannot be told from other threads, so reopening would lose them.
     bool has_untraceable_heirs() const;
+    // Whether threads() should include descendants, and the kernel does not show them.
+    bool has_hidden_descendants() const;
 
     Error gone() const;
 
@@ -52,7 +55,7 @@ private:
     // An event that hangs up when the kernel takes the target's events away.
     Fd witness_;
     std::optional<EventPage> witness_page_;
-    bool was_set_id_ = false;
+    TaskStatus at_open_{};
     std::vector<pid_t> relatives_at_open_;
     uint32_t flags_ = 0;
 };
