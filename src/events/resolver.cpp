@@ -199,11 +199,13 @@ Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, st
         }
         perf_event_attr attr{.type = pmu.type()};
         // As in perf, a core PMU also takes the generic names: cpu_atom/cycles/.
-        const auto known = find_generic_event(trim(terms));
+        const Halves first = cut(terms, ',');
+        const auto known = find_generic_event(trim(first.before));
         if (known && known->type != PERF_TYPE_SOFTWARE && pmu.is_core() &&
-            !pmu.event(trim(terms))) {
+            !pmu.event(trim(first.before))) {
             const uint64_t typed = cores().size() > 1 ? pmu.type() : 0;
             attr = {.type = known->type, .config = known->config | typed << PERF_PMU_TYPE_SHIFT};
+            apply_terms(first.after, nullptr, attr, event);
         } else {
             apply_terms(terms, &pmu, attr, event);
         }
