@@ -25,7 +25,7 @@ enum perf_set_attachment {
     PERF_SET_ATTACHMENT_IOCTL = 2 /**< By ioctl, as the kernel has no perf links (before 5.15). */
 };
 
-/** Options of perf_set_attach_bpf(). All zeros, or NULL, attaches to the first event. */
+/** Options of perf_set_attach_bpf(). NULL, or `size` alone, attaches to the first event. */
 struct perf_set_attach_opts {
     uint32_t size;     /**< `sizeof(struct perf_set_attach_opts)`. */
     uint32_t flags;    /**< None yet; zero. */
@@ -43,6 +43,7 @@ struct perf_set_attach_opts {
  *   events are inherited (a process, or #PERF_SET_CHILDREN), as new threads would see 0.
  * - A tracepoint or probe program is attached once, and the kernel runs it on every CPU for every
  *   task. So it needs the system scope and no CPU list; a uprobe may also have the process scope.
+ *   When it returns 0, the kernel does not count the hit.
  *
  * @param set The set.
  * @param program_fd The program. The caller may close it on return.

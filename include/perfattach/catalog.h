@@ -34,7 +34,7 @@ enum perfattach_event_kind {
     PERFATTACH_EVENT_VENDOR = 1 << 6      /**< A vendor's name for an event, from libpfm4. */
 };
 
-/** Options of perfattach_catalog_open(). All zeros, or NULL, lists every kind. */
+/** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every kind. */
 struct perfattach_catalog_opts {
     uint32_t size;     /**< `sizeof(struct perfattach_catalog_opts)`. */
     uint32_t flags;    /**< None yet; zero. */

@@ -6,8 +6,9 @@
  * These rules hold for every call:
  *
  * - A call returns a count or 0, or a negative errno. `opts` and `error` may be NULL.
- * - Options start with `size`, and zero means default. A shorter struct is zero-extended; a longer
- *   one is accepted if its unknown bytes are zero. Unknown flags are refused.
+ * - Options start with `size`, which must be set; in any other member, zero means default. A
+ *   shorter struct is zero-extended; a longer one is accepted if its unknown bytes are zero.
+ *   Unknown flags are refused.
  * - Results go into the caller's arrays, which come with their capacity and element size. Bytes
  *   that this library does not know are zeroed. Too small a capacity is `-ERANGE`.
  * - Inputs are copied, and descriptors are duplicated, so the caller may free or close them on

@@ -71,7 +71,7 @@ enum perf_set_flag {
     PERF_SET_SYSCALL_READS = 1 << 6
 };
 
-/** Options of perf_set_open(). All zeros, or NULL, counts the whole system. */
+/** Options of perf_set_open(). NULL, or `size` alone, counts the whole system. */
 struct perf_set_opts {
     uint32_t size;  /**< `sizeof(struct perf_set_opts)`. */
     uint32_t flags; /**< #perf_set_flag bits. */
@@ -125,8 +125,8 @@ int perf_set_open_attrs(const struct perf_event_attr *attrs, const uint32_t *gro
 /**
  * @brief Tells how many descriptors perf_set_open() would keep, without opening any event.
  *
- * Events that turn out to be unsupported need none. An attached program or a filled map needs
- * one more, and a program on a sampling event also one for each of that event's own.
+ * Events that turn out to be unsupported need none. A filled map needs one more, a program on a
+ * tracepoint or probe two, and a program on a sampling event one more than that event has.
  *
  * @param events As for perf_set_open().
  * @param opts As for perf_set_open().
