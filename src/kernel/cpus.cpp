@@ -5,8 +5,10 @@
 #include "kernel/files.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <array>
+#include <climits>
 
 namespace perfattach {
 
@@ -27,6 +29,27 @@ bool OnlineCpus::update() {
     list_ = CpuList::parse(*text);
     text_ = *text;
     return true;
+}
+
+void CpuLives::watch(const CpuList &cpus, const CpuList &renewed) {
+    std::erase_if(lives_, [&](const auto &life) { return !cpus.contains(life.first); });
+    for (const int cpu : cpus) {
+        if (renewed.contains(cpu) || !lives_.contains(cpu)) {
+            lives_[cpu] = life_of(cpu);
+        }
+    }
+}
+
+bool CpuLives::has_been_offline(int cpu) const {
+    const auto life = lives_.find(cpu);
+    return life != lives_.end() && life->second != life_of(cpu);
+}
+
+ino_t CpuLives::life_of(int cpu) const {
+    std::array<char, PATH_MAX> path{};
+    fmt::format_to_n(path.data(), path.size() - 1, "{}/cpu{}/topology", folder_, cpu);
+    struct stat folder{};
+    return stat(path.data(), &folder) == 0 ? folder.st_ino : 0;
 }
 
 CpuList possible_cpus(const Kernel &kernel) {

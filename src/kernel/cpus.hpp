@@ -4,6 +4,8 @@
 #include "base/cpu_list.hpp"
 #include "kernel/kernel.hpp"
 
+#include <map>
+
 namespace perfattach {
 
 // The CPUs that are online. The caller's affinity and cpuset have no bearing on it.
@@ -20,6 +22,24 @@ private:
     std::string path_;
     std::string text_;
     CpuList list_;
+};
+
+// Tells whether a CPU has been offline, however briefly. Its topology folder in sysfs is made anew
+// each time that it comes online, and gets a new inode number.
+class CpuLives {
+public:
+    explicit CpuLives(const Kernel &kernel) : folder_(kernel.sys("devices/system/cpu")) {}
+
+    // Watches just these CPUs: from now on if they are new or among the renewed, else as before.
+    void watch(const CpuList &cpus, const CpuList &renewed);
+    // It allocates nothing.
+    bool has_been_offline(int cpu) const;
+
+private:
+    ino_t life_of(int cpu) const;
+
+    std::string folder_;
+    std::map<int, ino_t> lives_;
 };
 
 // Every CPU that this boot can ever have.

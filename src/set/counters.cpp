@@ -164,6 +164,20 @@ std::optional<uint64_t> Counters::kernel_time(Scratch &scratch) const {
     return scratch.part.enabled();
 }
 
+Pulse Counters::pulse(Scratch &scratch) const {
+    Reading &before = scratch.sum;
+    Reading &after = scratch.part;
+    for (Reading *reading : {&before, &after}) {
+        if (const Health health = read_part(0, *reading); health != Health::fine) {
+            return health == Health::evicted ? Pulse::waiting : Pulse::dead;
+        }
+    }
+    if (after.running() != before.running()) {
+        return Pulse::running;
+    }
+    return may_multiplex_ && after.enabled() != before.enabled() ? Pulse::waiting : Pulse::dead;
+}
+
 bool Counters::is_readable(Scratch &scratch) const {
     for (size_t part = 0; part < parts(); part++) {
         if (read_event(fd(part, 0).get(), words_in(scratch.part)) < 0) {

@@ -50,6 +50,13 @@ enum class Health {
     dissolved, // its CPU has been offline; the reading is its last
 };
 
+// What two reads in a row show of CPU-wide events that have been started.
+enum class Pulse {
+    running,
+    waiting, // for hardware counters; or dead, and enabled again since
+    dead,
+};
+
 // One group's kernel events at one spot, for one thread, with their BPF links.
 class Counters {
 public:
@@ -89,6 +96,7 @@ public:
 
     // The leader's enabled time as the kernel has it, or nothing if the group is evicted.
     std::optional<uint64_t> kernel_time(Scratch &scratch) const;
+    Pulse pulse(Scratch &scratch) const;
     bool is_readable(Scratch &scratch) const;
 
     void attach(size_t slot, const BpfProgram &program);

@@ -20,8 +20,13 @@ size_t table_size(const CpuList &cpus) {
 
 } // namespace
 
-CpuFollower::CpuFollower(Context &context, Scratch &scratch)
+CpuFollower::CpuFollower(Context &context, std::span<const Group> groups, Scratch &scratch)
     : context_(context), scratch_(scratch), vouched_for_(table_size(context.coverage.cpus())) {
+    const auto may_multiplex = [](const Group &group) { return group.recipe().may_multiplex(); };
+    if (context.options.scope == PERF_SET_SCOPE_SYSTEM &&
+        std::ranges::any_of(groups, may_multiplex)) {
+        lives_.emplace(context.kernel);
+    }
     renew_witnesses({});
 }
 
@@ -38,6 +43,7 @@ CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
     }
     unfinished_ = true; // so that the next look carries on, should this one fail
     counting_ = was_counting;
+    reopened_ = true;
     vouched_for_.resize(std::max(vouched_for_.size(), table_size(context_.coverage.cpus())));
     std::vector<std::vector<Spot>> spots;
     for (Group &group : groups) {
@@ -65,14 +71,17 @@ CpuList CpuFollower::find_dead_cpus(std::span<const Group> groups) {
     for (const Group &group : groups) {
         question(group, dead);
     }
+    reopened_ = reopened_ && !has_a_pulse();
     return dead;
+}
+
+bool CpuFollower::has_a_pulse() const {
+    return context_.options.scope == PERF_SET_SCOPE_SYSTEM && context_.phase == Phase::running;
 }
 
 // A CPU's events die together, so its oldest one answers for the rest. Uncore events answer only
 // for themselves, as the kernel moves them to another CPU of their socket.
 void CpuFollower::question(const Group &group, CpuList &dead) {
-    const bool has_a_pulse =
-        context_.options.scope == PERF_SET_SCOPE_SYSTEM && context_.phase == Phase::running;
     const bool is_uncore = group.recipe().has(Source::uncore);
     for (const Site &site : group.sites()) {
         const int cpu = site.spot.cpu;
@@ -80,21 +89,25 @@ void CpuFollower::question(const Group &group, CpuList &dead) {
             unfinished_ |= site.missing && context_.coverage.cpus().contains(cpu);
         } else if (site.dissolved) {
             dead.insert(cpu);
-        } else if (has_a_pulse && (is_uncore || !vouched_for_[cpu])) {
-            const auto before = site.counters.kernel_time(scratch_);
-            if (before && before == site.counters.kernel_time(scratch_)) {
+        } else if (has_a_pulse() && (is_uncore || reopened_ || !vouched_for_[cpu])) {
+            const Pulse pulse = site.counters.pulse(scratch_);
+            if (pulse == Pulse::dead ||
+                (pulse == Pulse::waiting && lives_ && lives_->has_been_offline(cpu))) {
                 dead.insert(cpu);
             }
-            vouched_for_[cpu] = vouched_for_[cpu] || (before && !is_uncore);
+            vouched_for_[cpu] = vouched_for_[cpu] || (pulse == Pulse::running && !is_uncore);
         }
     }
 }
 
 void CpuFollower::renew_witnesses(const CpuList &dead) {
+    const CpuList &cpus = context_.coverage.cpus();
+    if (lives_) {
+        lives_->watch(cpus, dead);
+    }
     if (context_.options.scope != PERF_SET_SCOPE_CGROUP) {
         return;
     }
-    const CpuList &cpus = context_.coverage.cpus();
     std::erase_if(witnesses_, [&](const auto &witness) {
         return dead.contains(witness.first) || !cpus.contains(witness.first);
     });

@@ -9,21 +9,26 @@ namespace perfattach {
 //
 // Going offline kills a CPU's events for good, though they still read and enable without error. A
 // CPU can go and return between two looks at the online list, so the events themselves are asked:
-// the enabled time of a dead one stands still.
+// the running time of a dead one stands still. Its enabled time proves nothing, as enabling it sets
+// that going again.
 class CpuFollower {
 public:
     // Make it before the groups open: a witness vouches only for events that are younger.
-    CpuFollower(Context &context, Scratch &scratch);
+    CpuFollower(Context &context, std::span<const Group> groups, Scratch &scratch);
 
     // Closes what is dead and opens what is missing. Returns the CPUs where it did either. If the
     // set has been counting, these get a gap. It allocates only if there is something to do.
     CpuList follow(std::span<Group> groups, bool was_counting);
+
+    // Some group has new events, which cannot answer for older ones.
+    void note_reopening() { reopened_ = true; }
 
     static size_t fds_needed(Context &context);
 
 private:
     CpuList find_dead_cpus(std::span<const Group> groups);
     void question(const Group &group, CpuList &dead);
+    bool has_a_pulse() const;
     void renew_witnesses(const CpuList &dead);
     void retire_stale(Group &group, const std::vector<Spot> &spots, const CpuList &dead,
                       CpuList &touched);
@@ -33,7 +38,10 @@ private:
     Scratch &scratch_;
     // A cgroup's time also stands still when it is idle, so each CPU has an event that never rests.
     std::map<int, Fd> witnesses_;
+    // An event that waits for a hardware counter looks like a dead one, so sysfs is asked about it.
+    std::optional<CpuLives> lives_;
     std::vector<bool> vouched_for_; // by CPU, within one look
+    bool reopened_ = false;         // since all events were last found alive
     bool counting_ = false;
     bool unfinished_ = false;
 };

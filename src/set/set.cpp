@@ -66,7 +66,7 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
 void Set::open() {
     Negotiator negotiator(context_, groups_);
     if (!context_.options.is_task()) {
-        follower_.emplace(context_, scratch_);
+        follower_.emplace(context_, groups_, scratch_);
     }
     const bool alive = Opener(context_, scratch_, &negotiator).open(groups_);
     negotiator.require_an_event();
@@ -205,6 +205,9 @@ void Set::reopen(std::span<Group> groups) {
     context_.target.look();
     const bool loses_heirs = context_.target.has_untraceable_heirs();
     fills_are_stale_ = true;
+    if (follower_) {
+        follower_->note_reopening();
+    }
     Opener(context_, scratch_).open(groups);
     for (Group &group : loses_heirs ? groups : std::span<Group>()) {
         group.fall_short(heirs_lost);
