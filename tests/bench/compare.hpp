@@ -36,10 +36,11 @@ inline constexpr const char *our_cost = "perfattach ns";
 
 double now_ns();
 
-/// A turn that times `repeats` calls. The operation is inlined, so no indirect call pads a ratio.
+/// A turn that times `repeats` calls. The operation is inlined for every contender: after a syscall
+/// the CPU mispredicts the return from each frame, so a frame more would pad a ratio.
 template <typename Operation>
 Turn timed(int repeats, const Operation &operation) {
-    return [=] {
+    return [=]() __attribute__((flatten)) {
         const double start = now_ns();
         for (int i = 0; i < repeats; i++) {
             operation();
