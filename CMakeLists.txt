@@ -34,8 +34,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
+pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
 add_subdirectory(src)
 add_subdirectory(pkgconfig)

@@ -46,6 +46,7 @@ add_library(perfattach-core STATIC
   binary/symbol_table.cpp
   process/kernel_symbols.cpp
   process/perf_map.cpp
+  process/region.cpp
   events/event.cpp
   events/generic.cpp
   events/modifiers.cpp

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "binary/elf_file.hpp"
 #include "binary/symbol.hpp"
 
 #include <memory>
@@ -21,18 +22,26 @@ public:
     // The calling process's vDSO, which is that of every process with the same word size.
     static std::shared_ptr<Binary> vdso();
 
-    const Fd &fd() const;
+    const Fd &fd() const { return fd_; }
     // In hexadecimal, or "".
-    const std::string &build_id() const;
+    const std::string &build_id() const { return build_id_; }
     // The address that the file's own tables use for a place in it.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
     // All its code is Go, which keeps frame pointers.
-    bool is_pure_go() const;
+    bool is_pure_go() const { return is_pure_go_; }
 
     // A symbol for each of the addresses, which ascend. It keeps no tables between calls, and uses
     // no more than about `memory` bytes meanwhile.
     std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
                              size_t memory) const;
+
+private:
+    Fd fd_;
+    Fd debug_file_;
+    Fd shared_dwarf_;
+    std::string build_id_;
+    std::vector<Segment> segments_;
+    bool is_pure_go_ = false;
 };
 
 } // namespace perfattach

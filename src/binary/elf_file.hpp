@@ -2,22 +2,66 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "binary/file_reader.hpp"
 
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 struct Elf;
 
 namespace perfattach {
 
+struct Section {
+    std::string_view name;
+    uint32_t type = 0;
+    uint32_t link = 0;
+    uint64_t flags = 0;
+    uint64_t address = 0;
+    uint64_t offset = 0;
+    uint64_t size = 0; // of what the file really holds
+    uint64_t entry_size = 0;
+};
+
+// A part of the file that gets loaded.
+struct Segment {
+    uint64_t address;
+    uint64_t offset;
+    uint64_t size;
+    bool is_code;
+};
+
 // An ELF file, read with read calls: a mapped file that gets truncated raises SIGBUS in the host.
+// It holds the headers only, and one thread uses it at a time.
 class ElfFile {
 public:
     // Throws unless the path is a regular file in ELF format.
     explicit ElfFile(const std::string &path);
+    // Anything but an ELF file for this byte order gives one that is false, and has no parts. The
+    // descriptor outlives it.
+    explicit ElfFile(const Fd &file);
+
+    explicit operator bool() const { return elf_ != nullptr; }
+    Elf *handle() const { return elf_.get(); }
+    FileReader &reader() const { return reader_; }
+    uint16_t machine() const { return machine_; }
+    size_t word_size() const { return word_size_; }
+
+    // In the order of their indexes.
+    std::span<const Section> sections() const { return sections_; }
+    const std::vector<Segment> &segments() const { return segments_; }
+    // The first such section with any content, or null.
+    const Section *section(std::string_view name) const;
+    const Section *section_of_type(uint32_t type) const;
+    // The section that another one links to, or null.
+    const Section *linked(const Section &from) const;
+
+    // In hexadecimal, or "".
+    std::string build_id() const;
 
     // The address of a function that this file defines, from its symtab or dynsym.
     std::optional<uint64_t> function_address(std::string_view name) const;
@@ -26,8 +70,19 @@ public:
     std::optional<uint64_t> file_offset(uint64_t address) const;
 
 private:
-    Fd fd_;
+    void read_headers(const Fd &file);
+    void read_sections(uint64_t file_size);
+
+    Fd owned_;
+    mutable FileReader reader_;
     std::unique_ptr<Elf, int (*)(Elf *)> elf_;
+    uint16_t machine_ = 0;
+    size_t word_size_ = 0;
+    std::vector<Section> sections_;
+    std::vector<Segment> segments_;
 };
+
+// The GNU build id among the notes in that part of a file, in hexadecimal, or "".
+std::string find_build_id(FileReader &file, uint64_t offset, uint64_t size);
 
 } // namespace perfattach

@@ -4,7 +4,9 @@
 #include "base/error.hpp"
 #include "binary/symbol.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/symbol_printer.hpp"
 
+#include <map>
 #include <optional>
 #include <span>
 
@@ -18,16 +20,32 @@ struct KernelSymbol {
 // Names for kernel addresses. It lives as long as its profiler, and one thread uses it at a time.
 class KernelSymbols {
 public:
-    explicit KernelSymbols(const Kernel &kernel);
+    explicit KernelSymbols(const Kernel &kernel) : kernel_(&kernel) {}
 
     // A symbol for each of the addresses, which ascend.
     std::vector<KernelSymbol> name(std::span<const uint64_t> addresses);
 
     // Why the last call could name nothing, and the remedy.
-    std::optional<Error> obstacle() const;
+    std::optional<Error> obstacle() const { return obstacle_; }
 
     // The running kernel's, in hexadecimal, or "".
     std::string build_id() const;
+
+private:
+    struct Function {
+        uint64_t start;
+        std::string name;
+    };
+
+    bool ask_kernel(std::span<const uint64_t> addresses, std::span<KernelSymbol> symbols);
+    bool recall(std::span<const uint64_t> addresses, std::span<KernelSymbol> symbols) const;
+    void read_list(const Fd &list, std::span<const uint64_t> addresses,
+                   std::span<KernelSymbol> symbols);
+
+    const Kernel *kernel_;
+    std::optional<Error> obstacle_;
+    std::optional<SymbolPrinter> printer_;
+    std::map<uint64_t, Function> remembered_; // of the kernel itself, by their ends
 };
 
 } // namespace perfattach

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/arithmetic.hpp"
+#include "binary/symbol.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace perfattach {
+
+// Indexes into a batch of addresses, from `first` up to but not including `last`.
+struct Run {
+    size_t first = 0;
+    size_t last = 0;
+
+    bool empty() const { return first >= last; }
+};
+
+// A batch of ascending addresses, and the names that its sources have given them so far.
+class Naming {
+public:
+    // Names may take `memory` bytes more than ordinary names would. Past that none is accepted.
+    Naming(std::span<const uint64_t> addresses, size_t memory)
+        : addresses_(addresses), symbols_(addresses.size()),
+          room_(saturating_add(memory, 512 * addresses.size())) {}
+
+    size_t size() const { return addresses_.size(); }
+    uint64_t address(size_t i) const { return addresses_[i]; }
+    const Symbol &symbol(size_t i) const { return symbols_[i]; }
+    bool is_named(size_t i) const { return !symbols_[i].lines.empty(); }
+    bool is_complete() const {
+        return std::ranges::none_of(symbols_, [](const Symbol &s) { return s.lines.empty(); });
+    }
+
+    Run within(uint64_t start, uint64_t size) const {
+        const auto first = std::ranges::lower_bound(addresses_, start);
+        const auto last = std::lower_bound(first, addresses_.end(), saturating_add(start, size));
+        return {static_cast<size_t>(first - addresses_.begin()),
+                static_cast<size_t>(last - addresses_.begin())};
+    }
+
+    // The last line is of the function that begins at `start`.
+    void give(size_t i, std::vector<SourceLine> lines, uint64_t start) {
+        size_t bytes = 0;
+        for (const SourceLine &line : lines) {
+            bytes += sizeof line + line.function.size() + line.file.size();
+        }
+        if (!lines.empty() && !lines.back().function.empty() && bytes <= room_) {
+            room_ -= bytes;
+            symbols_[i] = {std::move(lines), addresses_[i] - start};
+        }
+    }
+
+    std::vector<Symbol> take() { return std::move(symbols_); }
+
+private:
+    std::span<const uint64_t> addresses_;
+    std::vector<Symbol> symbols_;
+    uint64_t room_;
+};
+
+// Finds the greatest claim on each index. A claim costs O(log n) however many indexes it covers,
+// so a table of overlapping symbols takes no longer than any other. `Claim{}` is the least.
+template <typename Claim>
+class Claims {
+public:
+    explicit Claims(size_t count) : count_(count), tree_(2 * count) {}
+
+    void add(Run run, const Claim &claim) {
+        for (size_t low = run.first + count_, high = run.last + count_; low < high;
+             low = (low + 1) / 2, high /= 2) {
+            if (low % 2 == 1) {
+                tree_[low] = std::max(tree_[low], claim);
+            }
+            if (high % 2 == 1) {
+                tree_[high - 1] = std::max(tree_[high - 1], claim);
+            }
+        }
+    }
+
+    Claim winner(size_t i) const {
+        Claim best{};
+        for (size_t node = i + count_; node > 0; node /= 2) {
+            best = std::max(best, tree_[node]);
+        }
+        return best;
+    }
+
+private:
+    size_t count_;
+    std::vector<Claim> tree_; // node n is above 2n and 2n + 1; the indexes are the leaves
+};
+
+} // namespace perfattach

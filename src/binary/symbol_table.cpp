@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include "binary/symbol_table.hpp"
+
+#include "binary/demangle.hpp"
+#include "binary/elf_tables.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace perfattach {
+namespace {
+
+// The innermost symbol wins an address. Among aliases, the one that callers most likely wrote
+// does: `malloc` before `__libc_malloc`.
+struct Candidate {
+    uint64_t start = 0;
+    uint64_t size = 0;
+    uint32_t name = 0;
+    uint16_t length = 0; // of the name; 0 for no candidate
+    uint8_t underscores = 0;
+    bool is_local = false;
+
+    auto rank() const {
+        return std::tuple(length > 0, size > 0, start, ~size, -underscores, !is_local, -length);
+    }
+    bool operator<(const Candidate &other) const { return rank() < other.rank(); }
+};
+
+// A label without type or size, such as `_etext` or Arm's `$x`, is no function.
+bool is_code(const ElfFile &file, const Elf64_Sym &symbol) {
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC ||
+            (type == STT_NOTYPE && symbol.st_size > 0)) &&
+           symbol.st_shndx < file.sections().size() &&
+           (file.sections()[symbol.st_shndx].flags & SHF_EXECINSTR) != 0;
+}
+
+// A stub of the procedure linkage table, and the slot that it jumps through.
+struct Stub {
+    uint64_t start;
+    uint64_t slot;
+};
+
+// The stub starts with `jmp *slot(%rip)`, after any `endbr64` and `bnd`.
+std::optional<Stub> decode_x86_stub(FileReader &file, const Section &plt, uint64_t offset) {
+    const uint64_t size = plt.entry_size == 8 ? 8 : 16;
+    const uint64_t start = offset - (offset % size);
+    uint64_t at = start;
+    at += file.get<uint32_t>(plt.offset + at) == 0xfa1e0ff3 ? 4 : 0;
+    at += file.get<uint8_t>(plt.offset + at) == 0xf2 ? 1 : 0;
+    if (file.get<uint16_t>(plt.offset + at) != 0x25ff) {
+        return std::nullopt;
+    }
+    return Stub{plt.address + start, plt.address + at + 6 + file.get<int32_t>(plt.offset + at + 2)};
+}
+
+// Four instructions, of which the first two are `adrp x16, page` and `ldr x17, [x16, offset]`.
+std::optional<Stub> decode_arm64_stub(FileReader &file, const Section &plt, uint64_t offset) {
+    for (uint64_t back = offset % 4; back < 16 && back <= offset; back += 4) {
+        const auto adrp = file.get<uint32_t>(plt.offset + offset - back);
+        const auto ldr = file.get<uint32_t>(plt.offset + offset - back + 4);
+        if ((adrp & 0x9f00001f) == 0x90000010 && (ldr & 0xffc003ff) == 0xf9400211) {
+            const uint64_t start = plt.address + offset - back;
+            const uint64_t pages = ((adrp >> 3) & 0x1ffffc) | ((adrp >> 29) & 3);
+            const uint64_t page = (start >> 12) + (pages ^ 0x100000) - 0x100000;
+            return Stub{start, (page << 12) + (uint64_t{(ldr >> 10) & 0xfff} * 8)};
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
+    const Section *section = file.section_of_type(type);
+    if (!section || naming.is_complete()) {
+        return;
+    }
+    const SymbolTable table(file, *section);
+    const uint64_t thumb_bit = file.machine() == EM_ARM ? 1 : 0;
+    Claims<Candidate> claims(naming.size());
+    for (uint64_t i = 0, count = table.size(); i < count; i++) {
+        const Elf64_Sym symbol = table[i];
+        const uint64_t start = symbol.st_value & ~thumb_bit;
+        // What follows a function without a size may be a stripped one, so it gets one byte.
+        const Run run = is_code(file, symbol)
+                            ? naming.within(start, std::max<uint64_t>(symbol.st_size, 1))
+                            : Run{};
+        if (!run.empty()) {
+            const std::string name = table.name(symbol.st_name);
+            claims.add(run,
+                       {start, symbol.st_size, symbol.st_name, static_cast<uint16_t>(name.size()),
+                        static_cast<uint8_t>(name.find_first_not_of('_')),
+                        ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
+        }
+    }
+    std::optional<uint32_t> demangled;
+    std::string name;
+    for (size_t i = 0; i < naming.size(); i++) {
+        const Candidate winner = claims.winner(i);
+        if (winner.length == 0 || naming.is_named(i)) {
+            continue;
+        }
+        if (std::exchange(demangled, winner.name) != winner.name) {
+            name = demangle(table.name(winner.name));
+        }
+        naming.give(i, {{name}}, winner.start);
+    }
+}
+
+void name_plt_stubs(const ElfFile &file, Naming &naming) {
+    if (file.machine() != EM_X86_64 && file.machine() != EM_AARCH64) {
+        return;
+    }
+    const auto decode = file.machine() == EM_X86_64 ? decode_x86_stub : decode_arm64_stub;
+    std::multimap<uint64_t, std::pair<size_t, uint64_t>> by_slot;
+    for (const char *name : {".plt", ".plt.sec", ".plt.got"}) {
+        const Section *plt = file.section(name);
+        const Run run = plt ? naming.within(plt->address, plt->size) : Run{};
+        for (size_t i = run.first; i < run.last; i++) {
+            const auto stub = decode(file.reader(), *plt, naming.address(i) - plt->address);
+            if (stub && !naming.is_named(i)) {
+                by_slot.insert({stub->slot, {i, stub->start}});
+            }
+        }
+    }
+    if (by_slot.empty()) {
+        return;
+    }
+    for_each_relocation(file, [&](const Elf64_Rela &relocation, const Section &section) {
+        const auto [first, last] = by_slot.equal_range(relocation.r_offset);
+        const Section *symbols = file.linked(section);
+        if (first == last || !symbols) {
+            return;
+        }
+        const SymbolTable table(file, *symbols);
+        const std::string name = table.name(table[ELF64_R_SYM(relocation.r_info)].st_name);
+        for (auto stub = first; stub != last && !name.empty(); ++stub) {
+            naming.give(stub->second.first, {{demangle(name) + "@plt"}}, stub->second.second);
+        }
+        by_slot.erase(first, last);
+    });
+}
+
+} // namespace perfattach
