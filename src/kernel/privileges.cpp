@@ -65,9 +65,10 @@ std::string Privileges::obstacle(const perf_event_attr &attr, Place place) const
     if (has(capability)) {
         return "";
     }
+    const long enough = has(CAP_PERFMON) ? paranoid_admin_only - 1 : need.paranoid;
     return fmt::format("kernel.perf_event_paranoid is {}, which forbids {}; set "
                        "kernel.perf_event_paranoid={} or grant {}{}",
-                       *paranoid_, need.activity, need.paranoid, name_of(capability),
+                       *paranoid_, need.activity, enough, name_of(capability),
                        catch_with(capability));
 }
 
@@ -79,7 +80,7 @@ std::string Privileges::lack_of_admin(std::string_view activity) const {
 
 std::string Privileges::lack_of_perfmon(std::string_view activity) const {
     if (paranoid_ >= paranoid_admin_only) {
-        return lack_of_admin(activity);
+        return has(CAP_PERFMON) ? obstacle(dummy_attr(), {}) : lack_of_admin(activity);
     }
     return has(CAP_PERFMON) ? ""
                             : fmt::format("{} needs a capability; grant CAP_PERFMON{}", activity,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "set/negotiator.hpp"
 
+#include "kernel/privileges.hpp"
 #include "kernel/refusal.hpp"
 
 namespace perfattach {
@@ -80,15 +81,23 @@ void Negotiator::screen(Recipe &recipe) {
             continue;
         }
         const Error error(EOPNOTSUPP, PERFATTACH_REASON_KERNEL_ONLY,
-                          "it happens only in the kernel, and {}",
-                          kernel_mode_refusal_ && !event.mode_is_set
-                              ? kernel_mode_refusal_->what()
-                              : "kernel mode is excluded; leave out the u modifier");
+                          "it happens only in the kernel, and {}", lack_of_kernel_mode(event));
         give_up_on(recipe, index, recipe.blame(error, cannot_open, index));
     }
     while (const auto misfit = recipe.misfit(context_)) {
         give_up_on(recipe, misfit->first, recipe.blame(misfit->second, cannot_open, misfit->first));
     }
+}
+
+std::string Negotiator::lack_of_kernel_mode(const Event &event) const {
+    if (!kernel_mode_refusal_ || event.mode_is_set) {
+        return "kernel mode is excluded; leave out the u modifier";
+    }
+    // No level of the sysctl is low enough for a kprobe.
+    const std::string lack = event.source == Source::kprobe
+                                 ? Privileges(context_.kernel).lack_of_perfmon("a kprobe")
+                                 : "";
+    return lack.empty() ? kernel_mode_refusal_->what() : lack;
 }
 
 bool Negotiator::concede(Recipe &recipe, const OpenRefused &refused) {

@@ -25,6 +25,7 @@ public:
 private:
     void apply_sampling(Recipe &recipe) const;
     void screen(Recipe &recipe);
+    std::string lack_of_kernel_mode(const Event &event) const;
     bool drop_kernel_mode(const Event &event, const OpenRefused &refused);
     bool substitute_clock(Recipe &recipe, size_t index, const Error &error) const;
     bool shrink_to_fit(Recipe &recipe, const std::string &pmu, Place place);
