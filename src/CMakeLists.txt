@@ -8,14 +8,17 @@ add_library(perfattach-core STATIC
   base/fd.cpp
   base/text.cpp
   kernel/bpf.cpp
+  kernel/bpf_support.cpp
   kernel/cgroup.cpp
   kernel/clock.cpp
   kernel/cpus.cpp
+  kernel/doorbell.cpp
   kernel/event_page.cpp
   kernel/files.cpp
   kernel/identity.cpp
   kernel/kernel.cpp
   kernel/mounts.cpp
+  kernel/perf_ring.cpp
   kernel/pmu.cpp
   kernel/privileges.cpp
   kernel/refusal.cpp
@@ -44,8 +47,13 @@ add_library(perfattach-core STATIC
   binary/memory_file.cpp
   binary/source_lines.cpp
   binary/symbol_table.cpp
+  process/containers.cpp
+  process/history.cpp
   process/kernel_symbols.cpp
+  process/modules.cpp
   process/perf_map.cpp
+  process/process.cpp
+  process/region.cpp
   process/region.cpp
   events/event.cpp
   events/generic.cpp
@@ -58,7 +66,20 @@ add_library(perfattach-core STATIC
   profiler/dwarf_expression.cpp
   profiler/frame_chain.cpp
   profiler/registers.cpp
+  profiler/bpf_programs.cpp
+  profiler/bpf_source.cpp
+  profiler/change_feed.cpp
+  profiler/collector.cpp
+  profiler/labels.cpp
+  profiler/naming.cpp
+  profiler/options.cpp
+  profiler/profiler.cpp
+  profiler/records.cpp
+  profiler/ring_source.cpp
+  profiler/rings.cpp
+  profiler/stack_table.cpp
   profiler/unwinder.cpp
+  profiler/viewpoint.cpp
   set/catalog.cpp
   set/counters.cpp
   set/coverage.cpp
@@ -82,6 +103,11 @@ target_include_directories(perfattach-core SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 target_link_libraries(perfattach-core PUBLIC
   PkgConfig::libdw PkgConfig::liblzma PkgConfig::zlib ${IBERTY_LIBRARY})
 
+include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
+perfattach_bpf_skeleton(profiler_programs ${PROJECT_SOURCE_DIR}/bpf/profiler.bpf.c)
+target_link_libraries(perfattach-core PRIVATE profiler_programs)
+target_include_directories(perfattach-core PRIVATE ${PROJECT_SOURCE_DIR}/bpf)
+
 if(PERFATTACH_LIBPFM)
   target_sources(perfattach-core PRIVATE events/vendor_libpfm.cpp)
   target_include_directories(perfattach-core SYSTEM PRIVATE ${PFM_INCLUDE_DIR})
@@ -101,6 +127,7 @@ add_library(perfattach SHARED
   abi/guard.cpp
   abi/inspect.cpp
   abi/profile.cpp
+  abi/profiler.cpp
   abi/set.cpp
   abi/version.cpp)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/abi/libperfattach.map)

@@ -24,6 +24,8 @@
 #include <perfattach/count.h>
 #include <perfattach/error.h>
 #include <perfattach/inspect.h>
+#include <perfattach/profile.h>
+#include <perfattach/profiler.h>
 #include <perfattach/set.h>
 #include <perfattach/version.h>
 

@@ -52,4 +52,14 @@ Error system_error(int code, std::string_view action);
 
 std::string errno_text(int code);
 
+// What the read gives, or an empty value if it fails: for what is only nice to know.
+template <typename Read>
+auto if_readable(Read read) -> decltype(read()) {
+    try {
+        return read();
+    } catch (const Error &) {
+        return {};
+    }
+}
+
 } // namespace perfattach

@@ -137,6 +137,13 @@ void copy_printable(std::string_view text, std::span<char> out) noexcept {
     out[used] = '\0';
 }
 
+std::string printable(std::string_view text) {
+    std::string result(text.size() + 1, '\0');
+    copy_printable(text, result);
+    result.pop_back();
+    return result;
+}
+
 std::string suggest(std::string_view typo, std::span<const std::string> candidates) {
     const std::string wanted = lower(typo);
     const std::string *nearest = nullptr;

@@ -42,6 +42,7 @@ std::string quote(std::string_view text);
 // Copies as much as fits, as one NUL-terminated line of valid UTF-8. Control characters and
 // invalid bytes become '?'.
 void copy_printable(std::string_view text, std::span<char> out) noexcept;
+std::string printable(std::string_view text);
 
 // "; did you mean 'X'?" with the candidate that is fewest edits away, or "" if none is near.
 std::string suggest(std::string_view typo, std::span<const std::string> candidates);

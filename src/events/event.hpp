@@ -41,6 +41,7 @@ struct Event {
     bool mode_is_set = false; // the caller chose user or kernel mode, so it is not ours to change
     bool verbatim = false;    // the caller gave the attribute itself
     bool substituted = false;
+    bool counts_losses = false; // PERF_FORMAT_LOST, for an event that is alone in its group
     std::optional<Error> unsupported;
 
     bool is_probe() const { return source == Source::kprobe || source == Source::uprobe; }

@@ -8,6 +8,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include <cstring>
 
@@ -119,9 +120,28 @@ int BpfProgram::create_link(int event) const {
     return bpf_link_create(fd_.get(), event, BPF_PERF_EVENT, &options);
 }
 
-PerfEventArray::PerfEventArray(const Kernel &kernel, int fd)
-    : fd_(duplicate_object(kernel, fd, map_kind)) {
-    const auto info = describe<bpf_map_info>(kernel, fd_, map_kind);
+BpfMap duplicate_map(const Kernel &kernel, int fd) {
+    Fd copy = duplicate_object(kernel, fd, map_kind);
+    const auto info = describe<bpf_map_info>(kernel, copy, map_kind);
+    return {std::move(copy), info};
+}
+
+bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions) {
+    void *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+    if (start == MAP_FAILED) {
+        throw system_error(errno, "map a BPF array");
+    }
+    bool changed = false;
+    for (const size_t position : positions) {
+        changed |= position < size && std::exchange(static_cast<char *>(start)[position], 1) == 0;
+    }
+    munmap(start, size);
+    return changed;
+}
+
+PerfEventArray::PerfEventArray(const Kernel &kernel, int fd) {
+    auto [copy, info] = duplicate_map(kernel, fd);
+    fd_ = std::move(copy);
     if (info.type != BPF_MAP_TYPE_PERF_EVENT_ARRAY) {
         const char *name = libbpf_bpf_map_type_str(static_cast<bpf_map_type>(info.type));
         throw Error(EINVAL, PERFATTACH_REASON_BAD_MAP,

@@ -34,6 +34,16 @@ private:
     bool uses_links_;
 };
 
+// Our own reference to a caller's map.
+struct BpfMap {
+    Fd fd;
+    bpf_map_info info;
+};
+BpfMap duplicate_map(const Kernel &kernel, int fd);
+
+// Sets bytes of a mappable array to 1, while programs may write others. False if all were set.
+bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions);
+
 // Our own reference to a caller's BPF_MAP_TYPE_PERF_EVENT_ARRAY. It shares the caller's open file,
 // as the kernel drops an entry when the file that it was stored through is closed.
 class PerfEventArray {

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -105,6 +106,11 @@ std::vector<std::string> list_folder(const std::string &path) {
 
 bool exists(const std::string &path) {
     return static_cast<bool>(open_if_present(AT_FDCWD, path.c_str(), O_PATH));
+}
+
+uint64_t inode_of(const std::string &path) {
+    struct stat status{};
+    return stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 std::optional<std::string> read_link(const std::string &path) {

@@ -3,6 +3,7 @@
 
 #include "base/fd.hpp"
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +29,9 @@ std::optional<std::string_view> read_into(int folder, const char *path, std::spa
 std::vector<std::string> list_folder(const std::string &path);
 
 bool exists(const std::string &path);
+
+// 0 on any failure. Namespaces and cgroups are known by this number.
+uint64_t inode_of(const std::string &path);
 
 std::optional<std::string> read_link(const std::string &path);
 

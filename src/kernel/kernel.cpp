@@ -55,4 +55,10 @@ perf_event_attr dummy_attr() {
     return attr;
 }
 
+bool events_count_losses(const Kernel &kernel) {
+    perf_event_attr attr = dummy_attr();
+    attr.read_format |= format_lost;
+    return kernel.open_event(attr, {}, -1).error != EINVAL;
+}
+
 } // namespace perfattach

@@ -56,6 +56,10 @@ private:
 // may count at all may open it.
 perf_event_attr dummy_attr();
 
+// PERF_FORMAT_LOST, which came with Linux 6.0, and whether the running kernel has it.
+inline constexpr uint64_t format_lost = 1U << 4;
+bool events_count_losses(const Kernel &kernel);
+
 // Returns the words read, or a negative errno. Unlike read(), it is no cancellation point and
 // costs no call frame, whose return the CPU would mispredict after the syscall.
 inline long read_event(int fd, std::span<uint64_t> words) {

@@ -15,12 +15,9 @@ BlockedSignals::~BlockedSignals() {
     pthread_sigmask(SIG_SETMASK, &before_, nullptr);
 }
 
-PeriodicThread::PeriodicThread(const char *name, std::chrono::nanoseconds period,
-                               std::function<void()> chore)
-    : period_(period), chore_(std::move(chore)) {
-    sem_init(&quit_, 0, 0);
+Thread::Thread(const char *name, std::function<void()> body) : body_(std::move(body)) {
     const auto entry = [](void *self) -> void * {
-        static_cast<PeriodicThread *>(self)->run();
+        static_cast<Thread *>(self)->body_();
         return nullptr;
     };
     const BlockedSignals inherited_by_the_thread;
@@ -30,11 +27,21 @@ PeriodicThread::PeriodicThread(const char *name, std::chrono::nanoseconds period
     pthread_setname_np(thread_, name);
 }
 
-PeriodicThread::~PeriodicThread() {
+Thread::~Thread() {
     if (owner_.matches()) {
-        sem_post(&quit_);
         pthread_join(thread_, nullptr);
     }
+}
+
+PeriodicThread::PeriodicThread(const char *name, std::chrono::nanoseconds period,
+                               std::function<void()> chore)
+    : period_(period), chore_(std::move(chore)) {
+    sem_init(&quit_, 0, 0);
+    thread_.emplace(name, [this] { run(); });
+}
+
+PeriodicThread::~PeriodicThread() {
+    sem_post(&quit_);
 }
 
 void PeriodicThread::run() {

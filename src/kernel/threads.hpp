@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <functional>
+#include <optional>
 
 // Behaving well among the host's threads.
 namespace perfattach {
@@ -35,10 +36,24 @@ private:
     sigset_t before_{};
 };
 
-// A named thread, deaf to the host's signals, that does a chore now and then until it is destroyed.
+// A named thread that is deaf to the host's signals. Destroying it waits for its body to return,
+// except in a forked child, which does not have the thread.
+class Thread {
+public:
+    // The name has at most 15 characters. The body must not throw.
+    Thread(const char *name, std::function<void()> body);
+    Thread(const Thread &) = delete;
+    ~Thread();
+
+private:
+    std::function<void()> body_;
+    ProcessMark owner_;
+    pthread_t thread_{};
+};
+
+// A thread that does a chore now and then until it is destroyed.
 class PeriodicThread {
 public:
-    // The name has at most 15 characters. The chore must not throw.
     PeriodicThread(const char *name, std::chrono::nanoseconds period, std::function<void()> chore);
     PeriodicThread(const PeriodicThread &) = delete;
     ~PeriodicThread();
@@ -48,10 +63,9 @@ private:
 
     std::chrono::nanoseconds period_;
     std::function<void()> chore_;
-    ProcessMark owner_;
     // Not a condition variable, which a forked child could not destroy.
     sem_t quit_{};
-    pthread_t thread_{};
+    std::optional<Thread> thread_;
 };
 
 } // namespace perfattach

@@ -31,6 +31,9 @@ std::array<uint64_t, 3> read_lone_event(const Fd &event) {
 
 Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread)
     : width_(recipe.members().size()), may_multiplex_(recipe.may_multiplex()), thread_(thread) {
+    if (width_ > 1 || recipe.event(0).counts_losses) {
+        words_ += width_;
+    }
     const Place place = context.target.place(thread, spot.cpu);
     const auto open = [&](const perf_event_attr &attr, size_t index, const std::string &pmu,
                           int leader) {

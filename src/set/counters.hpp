@@ -78,9 +78,14 @@ public:
     // Stops them for good, also for whoever else holds their descriptors.
     void silence(const Kernel &kernel) const noexcept;
 
+    // Only for the thread that they count. It leaves the reading in scratch.sum, or gives false.
+    [[gnu::always_inline]] bool read_registers(Scratch &scratch) const {
+        return !pages_.empty() && read_from_registers(pages_, scratch.sum.counts());
+    }
+
     // Leaves the reading in scratch.sum.
     [[gnu::always_inline]] Health read(Scratch &scratch, bool by_target) const {
-        if (by_target && !pages_.empty() && read_from_registers(pages_, scratch.sum.counts())) {
+        if (by_target && read_registers(scratch)) {
             return Health::fine;
         }
         if (is_compound_) [[unlikely]] {
@@ -104,7 +109,7 @@ public:
 
 private:
     std::span<uint64_t> words_in(Reading &reading) const {
-        return reading.first(Reading::header + (width_ > 1 ? width_ : 0));
+        return reading.first(words_);
     }
     [[gnu::always_inline]] Health read_part(size_t part, Reading &reading) const {
         const auto words = words_in(reading);
@@ -125,6 +130,7 @@ private:
 
     std::vector<Fd> fds_; // part by part, each with its leader first
     size_t width_ = 1;
+    size_t words_ = Reading::header; // that a read gives
     bool is_compound_ = false;
     bool may_multiplex_ = false;
     pid_t thread_ = -1;

@@ -176,6 +176,9 @@ perf_event_attr Recipe::attr(const Context &context, size_t index, const std::st
     if (leads && members_.size() > 1) {
         attr.read_format |= PERF_FORMAT_GROUP;
     }
+    if (event.counts_losses) {
+        attr.read_format |= format_lost;
+    }
     follow_leader(context, attr);
     if (!event.verbatim && attr.config1 == 0 && reads_from_registers(context)) {
         ask_for_user_reads(attr);

@@ -47,6 +47,8 @@ public:
     void describe_groups(OutArray<perf_set_group> &out);
     void describe_cpus(OutArray<perf_set_cpu> &out);
     void duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out);
+    // The set's own descriptors. They last until the next call, if it has one user and no watcher.
+    std::vector<perf_set_fd> borrow_fds(size_t event);
 
 private:
     // Half the promised second, so that a read at any moment is in time.
@@ -127,8 +129,15 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         }
         groups = groups.subspan(group, 1);
     }
-    // A thread that reads its own counters wherever it runs has nothing to look for.
     const bool by_target = context_.target.is_calling();
+    if (rows == Rows::totals && by_target && groups.size() == 1 &&
+        groups.front().read_own_totals(scratch_, out, since, context_.target.flags())) {
+        if constexpr (since == since_delta) {
+            groups.front().restart(since_delta);
+        }
+        return;
+    }
+    // A thread that reads its own counters wherever it runs has nothing to look for.
     if ((!by_target || !opened_on_.empty()) && coarse_now() >= next_look_) [[unlikely]] {
         look_quietly(is_counting());
     }

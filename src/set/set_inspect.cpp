@@ -126,6 +126,14 @@ void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
     }
 }
 
+std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
+    const auto lock = enter();
+    const Member target = member(event);
+    std::vector<perf_set_fd> rows;
+    list_fds(target.group, target.index, rows);
+    return rows;
+}
+
 std::optional<Error> Set::explain(size_t event) {
     const auto lock = enter();
     const Member target = member(event);

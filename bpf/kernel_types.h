@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The few members of the kernel's structs that we read. libbpf finds their offsets at load. */
+#ifndef PERFATTACH_BPF_KERNEL_TYPES_H
+#define PERFATTACH_BPF_KERNEL_TYPES_H
+
+#include <linux/types.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct mnt_namespace {
+    struct ns_common ns;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct mm_struct {
+    unsigned long exec_vm;
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+#if defined(__TARGET_ARCH_x86)
+    unsigned long fsbase;
+#elif defined(__TARGET_ARCH_arm64)
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
+struct task_struct {
+    unsigned int flags;
+    int pid;
+    int tgid;
+    __u64 start_time;
+    __u64 self_exec_id;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct nsproxy *nsproxy;
+    struct mm_struct *mm;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop
+
+/* Tasks with these flags never run user code, even while they borrow a process's memory. */
+enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+
+#endif

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Filters samples in the kernel, and streams those that pass to the library. */
+#include <linux/bpf.h>
+
+#include "profiler.h"
+#include "user_stack.h"
+
+#include <linux/bpf_perf_event.h>
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64),
+    SHALLOW_BYTES = 1024,
+    DEEPEST_PID_NAMESPACE = 32,
+};
+
+const volatile struct profiler_settings settings;
+struct profiler_state state;
+
+/* The library sets the sizes of all maps. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} samples SEC(".maps");
+
+/* Where each CPU builds its sample. A per-CPU map's values are limited to 32 KiB. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct profiler_sample));
+} drafts SEC(".maps");
+
+/* A byte for each pid, so that no process ever has to be removed and it cannot fill up. */
+struct family_page {
+    __u8 is_member[PROFILER_CHUNK];
+};
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct family_page);
+} family SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} cgroup SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(__u32));
+} namespaces SEC(".maps");
+
+/* A task's id in the library's pid namespace, or 0 if it has none there. */
+static __noinline __u32 id_of(struct task_struct *task) {
+    if (settings.pid_namespace == 0) {
+        return BPF_CORE_READ(task, pid);
+    }
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const __u32 deepest = BPF_CORE_READ(pid, level);
+    const char *numbers = (const char *)&pid->numbers;
+    for (__u32 level = 0; level <= DEEPEST_PID_NAMESPACE && level <= deepest; level++) {
+        struct upid *number = (struct upid *)(numbers + level * bpf_core_type_size(struct upid));
+        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace) {
+            return BPF_CORE_READ(number, nr);
+        }
+    }
+    return 0;
+}
+
+static __always_inline __u8 *membership(__u32 pid) {
+    const __u32 index = pid / PROFILER_CHUNK;
+    struct family_page *page = bpf_map_lookup_elem(&family, &index);
+    return page ? &page->is_member[pid % PROFILER_CHUNK] : NULL;
+}
+
+static __always_inline int is_in_family(__u32 pid) {
+    const __u8 *member = membership(pid);
+    return pid != 0 && member && *member;
+}
+
+/* Every new task passes here before it first runs, so a reused id never inherits a place. */
+SEC("raw_tp/sched_process_fork")
+int perfattach_fork(struct bpf_raw_tracepoint_args *context) {
+    struct task_struct *parent = (struct task_struct *)context->args[0];
+    const __u32 child = id_of((struct task_struct *)context->args[1]);
+    if (child == state.target) {
+        state.target = 0;
+    }
+    if (settings.filter == PROFILER_FILTER_FAMILY) {
+        const int inherits = is_in_family(id_of(BPF_CORE_READ(parent, group_leader)));
+        __u8 *member = membership(child);
+        if (member) {
+            *member = inherits;
+        }
+    }
+    return 0;
+}
+
+static __always_inline int passes(__u32 pid, __u32 tid, __u64 mount_namespace) {
+    switch (settings.filter) {
+    case PROFILER_FILTER_THREAD:
+        return tid != 0 && tid == state.target;
+    case PROFILER_FILTER_PROCESS:
+        return pid != 0 && pid == state.target;
+    case PROFILER_FILTER_FAMILY:
+        return is_in_family(pid);
+    case PROFILER_FILTER_CGROUP:
+        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+    case PROFILER_FILTER_NAMESPACES:
+        return bpf_map_lookup_elem(&namespaces, &mount_namespace) != NULL;
+    default:
+        return 1;
+    }
+}
+
+static __always_inline __u64 walk(void *context, __u8 *to, __u64 flags) {
+    const long bytes = bpf_get_stack(context, to, FRAME_BYTES, flags);
+    return bytes > 0 && bytes <= FRAME_BYTES ? bytes : 0;
+}
+
+/* Waking the collector costs more than a sample. It is worth it when the ring is filling, and for
+ * new code, whose files must be opened while their process lives. */
+static __always_inline __u64 wake_flag(const struct profiler_sample *sample) {
+    __u64 *announced = &state.announced[sample->pid % PROFILER_RECENT];
+    if (*announced != sample->image + sample->layout) {
+        *announced = sample->image + sample->layout;
+        return BPF_RB_FORCE_WAKEUP;
+    }
+    const __u64 unread = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
+    return unread >= settings.wake_at ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+/* It returns 0, so that the kernel writes no perf sample of its own. */
+SEC("perf_event")
+int perfattach_take(struct bpf_perf_event_data *context) {
+    const __u64 period = context->sample_period;
+    __sync_fetch_and_add(&state.fired, period);
+    if ((__u32)bpf_get_current_pid_tgid() == 0 && !settings.with_idle) {
+        return 0;
+    }
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    const __u32 pid = id_of(leader);
+    const __u32 tid = id_of(task);
+    const __u64 mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+    const __u32 cpu = bpf_get_smp_processor_id();
+    struct profiler_sample *sample = bpf_map_lookup_elem(&drafts, &cpu);
+    if (!sample || !passes(pid, tid, mount_namespace)) {
+        return 0;
+    }
+
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    sample->time = bpf_ktime_get_ns();
+    sample->period = period;
+    sample->mount_namespace = mount_namespace;
+    sample->cgroup = bpf_get_current_cgroup_id();
+    sample->image = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(leader, self_exec_id) + 1;
+    sample->layout = BPF_CORE_READ(mm, exec_vm);
+    sample->pid = pid;
+    sample->tid = tid;
+    bpf_get_current_comm(sample->comm, sizeof sample->comm);
+
+    __u8 *tail = (__u8 *)(sample + 1);
+    const int with_user =
+        settings.with_user && mm && !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
+    const __u64 kernel = settings.with_kernel ? walk(context, tail, 0) : 0;
+    const __u64 user = with_user ? walk(context, tail + kernel, BPF_F_USER_STACK) : 0;
+    sample->kernel_frames = kernel / sizeof(__u64);
+    sample->user_frames = user / sizeof(__u64);
+
+    __u64 stack = 0;
+    sample->has_registers = 0;
+    if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
+        const int is_shallow = state.shallow[pid % PROFILER_RECENT] == sample->image;
+        sample->has_registers = 1;
+        stack = copy_stack(task, sample->registers[STACK_POINTER], tail + kernel + user,
+                           is_shallow ? SHALLOW_BYTES : settings.stack_bytes, settings.stack_bytes,
+                           state.poison);
+    }
+    barrier_var(stack);
+    if (stack > settings.stack_bytes) {
+        stack = settings.stack_bytes;
+    }
+    sample->stack_bytes = stack;
+
+    __u64 size = sizeof *sample + kernel + user + stack;
+    const __u64 largest = sizeof *sample + 2 * FRAME_BYTES + settings.stack_bytes;
+    barrier_var(size);
+    if (size > largest || bpf_ringbuf_output(&samples, sample, size, wake_flag(sample)) != 0) {
+        __sync_fetch_and_add(&state.dropped, 1);
+    }
+    return 0;
+}

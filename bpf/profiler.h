@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the profiler's BPF programs and the library share. */
+#ifndef PERFATTACH_BPF_PROFILER_H
+#define PERFATTACH_BPF_PROFILER_H
+
+#include <linux/types.h>
+
+enum {
+    PROFILER_MAX_FRAMES = 127, /* of each of the kernel's two walks: its default limit */
+    PROFILER_CHUNK = 4096,     /* no page is smaller */
+    PROFILER_REGISTERS = 34,
+    PROFILER_RECENT = 1024, /* slots for remembering processes, by their pid's remainder */
+};
+
+enum profiler_filter {
+    PROFILER_FILTER_NONE,
+    PROFILER_FILTER_THREAD,
+    PROFILER_FILTER_PROCESS,
+    PROFILER_FILTER_FAMILY,
+    PROFILER_FILTER_CGROUP,
+    PROFILER_FILTER_NAMESPACES,
+};
+
+/* Fixed at load, so the verifier removes what is not asked for. */
+struct profiler_settings {
+    __u32 filter;
+    __u32 pid_namespace; /* whose pids to use, by inode; 0 for the root's */
+    __u32 with_idle;
+    __u32 with_kernel;
+    __u32 with_user;
+    __u32 stack_bytes; /* 0 copies no stack, and reads no user memory */
+    __u32 wake_at;     /* the unread bytes at which the collector is woken */
+};
+
+/* Mapped into the library. */
+struct profiler_state {
+    __u64 fired;   /* the periods of all firings, before the filter */
+    __u64 dropped; /* samples for which the ring had no room */
+    __u64 target;  /* the thread or process; 0 once another has been given its id */
+    __u64 announced[PROFILER_RECENT]; /* what the collector was last woken for */
+    __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
+    __u8 poison[PROFILER_CHUNK];      /* stands in for an absent page of a stack */
+};
+
+/* The kernel's frames, the user's frames and the stack bytes follow it, with no gaps. */
+struct profiler_sample {
+    __u64 time;
+    __u64 period;
+    __u64 mount_namespace;
+    __u64 cgroup;
+    __u64 image;  /* differs between processes, changes at exec, and is never 0 */
+    __u64 layout; /* changes when code is mapped or unmapped */
+    __u32 pid;
+    __u32 tid;
+    __u32 kernel_frames;
+    __u32 user_frames;
+    __u32 stack_bytes;
+    __u32 has_registers;
+    char comm[16];
+    __u64 registers[PROFILER_REGISTERS];
+};
+
+#endif

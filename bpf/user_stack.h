@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Copying the sampled thread's user registers and the live part of its stack. */
+#ifndef PERFATTACH_BPF_USER_STACK_H
+#define PERFATTACH_BPF_USER_STACK_H
+
+#include "kernel_types.h"
+#include "profiler.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+/* Positions in struct pt_regs. */
+#if defined(__TARGET_ARCH_x86)
+enum { REGISTER_COUNT = 21, STACK_POINTER = 19 };
+#define THREAD_POINTER(task) BPF_CORE_READ(task, thread.fsbase)
+#define IS_64_BIT(registers) (((registers)[17] & 0xffff) != 0x23) /* the code segment */
+#elif defined(__TARGET_ARCH_arm64)
+enum { REGISTER_COUNT = 34, STACK_POINTER = 31 };
+#define THREAD_POINTER(task) BPF_CORE_READ(task, thread.uw.tp_value)
+#define IS_64_BIT(registers) (((registers)[33] & 0x10) == 0) /* the processor state */
+#else
+enum { REGISTER_COUNT = 1, STACK_POINTER = 0 };
+#define THREAD_POINTER(task) 0
+#define IS_64_BIT(registers) 0
+#endif
+
+/* These are the user's also when the sample is taken in the kernel. */
+static __always_inline int copy_registers(struct task_struct *task, __u64 *registers) {
+    const void *saved = (const void *)bpf_task_pt_regs(task);
+    return bpf_probe_read_kernel(registers, REGISTER_COUNT * sizeof(__u64), saved) == 0 &&
+           IS_64_BIT(registers);
+}
+
+/*
+ * The bytes from the stack pointer to the top of the stack, or 0 if that is not known. The main
+ * thread's ends at its arguments. C libraries put another thread's control block on top of its.
+ */
+static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
+    const __u64 deepest = 64 << 20;
+    const __u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) + 16 - sp;
+    if (to_arguments < deepest) {
+        return to_arguments;
+    }
+    const __u64 to_control_block = THREAD_POINTER(task) - sp;
+    return to_control_block < deepest ? to_control_block : 0;
+}
+
+/*
+ * Copies up to `wanted` bytes, and gives their number. `limit` is a constant for the verifier, and
+ * `to` has room for two chunks more. A read fails whole if any page is absent, so it goes by pages.
+ */
+static __always_inline __u64 copy_stack(struct task_struct *task, __u64 sp, __u8 *to, __u64 wanted,
+                                        __u64 limit, const void *poison) {
+    const __u64 live = live_bytes(task, sp);
+    const int top_is_in_reach = live != 0 && live <= wanted;
+    const __u64 size = top_is_in_reach ? live : wanted;
+
+    const __u64 first = PROFILER_CHUNK - (sp & (PROFILER_CHUNK - 1));
+    __u64 copied = first;
+    /* A page that a large local array has not touched is absent, yet the frames go on above it. */
+    if (bpf_probe_read_user(to, first, (const void *)sp) != 0) {
+        bpf_probe_read_kernel(to, first, poison);
+    }
+    for (__u64 whole = 0; whole < limit && copied < size; whole += PROFILER_CHUNK) {
+        __u8 *page = to + first + whole;
+        if (bpf_probe_read_user(page, PROFILER_CHUNK, (const void *)(sp + copied)) != 0) {
+            if (live == 0) {
+                break;
+            }
+            bpf_probe_read_kernel(page, PROFILER_CHUNK, poison);
+        }
+        copied += PROFILER_CHUNK;
+    }
+    return copied < size ? copied : size;
+}
+
+#endif

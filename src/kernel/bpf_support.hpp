@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+#include "kernel/kernel.hpp"
+
+#include <optional>
+
+namespace perfattach {
+
+// Why the caller cannot load the library's own programs, or nothing if it can. libbpf is not
+// asked: where it fails it prints, and it may raise RLIMIT_MEMLOCK.
+std::optional<Error> obstacle_to_bpf(const Kernel &kernel);
+
+// Whether reading user memory from BPF, in a perf interrupt, can hang the kernel that uname
+// describes so.
+bool hangs_on_user_reads(std::string_view release, std::string_view version);
+bool hangs_on_user_reads();
+
+} // namespace perfattach

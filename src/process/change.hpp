@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "process/region.hpp"
+
+#include <sys/types.h>
+
+namespace perfattach {
+
+// Something that happened to a process or to the kernel's code, from perf's records.
+struct Change {
+    enum class Kind { fork, exec, rename, map, exit, kernel_map, kernel_unmap, lost };
+
+    Kind kind = Kind::lost;
+    uint64_t time = 0;
+    pid_t pid = 0;
+    pid_t tid = 0;
+    pid_t parent_pid = 0;
+    pid_t parent_tid = 0;
+    std::string comm;
+    Extent extent; // the kernel's code has its symbol for a path
+};
+
+} // namespace perfattach

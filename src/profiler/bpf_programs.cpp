@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/bpf_programs.hpp"
+
+#include "kernel/bpf.hpp"
+#include "kernel/bpf_support.hpp"
+#include "kernel/cgroup.hpp"
+#include "kernel/files.hpp"
+#include "kernel/tasks.hpp"
+#include "kernel/threads.hpp"
+
+#include <bpf/bpf.h>
+#include <profiler_programs.skel.h>
+
+namespace perfattach {
+namespace {
+
+// The kernel's PID_MAX_LIMIT.
+constexpr long most_pids = 4L << 20;
+
+// Takes what libbpf returns: a negative errno on failure.
+int checked(int result, std::string_view action) {
+    if (result < 0) {
+        throw system_error(-result, action);
+    }
+    return result;
+}
+
+profiler_filter filter_for(const ProfilerOptions &options) {
+    switch (options.scope) {
+    case PERFATTACH_PROFILE_SYSTEM:
+        return PROFILER_FILTER_NONE;
+    case PERFATTACH_PROFILE_THREAD:
+        return PROFILER_FILTER_THREAD;
+    case PERFATTACH_PROFILE_PROCESS:
+        return options.has(PERFATTACH_PROFILE_CHILDREN) ? PROFILER_FILTER_FAMILY
+                                                        : PROFILER_FILTER_PROCESS;
+    case PERFATTACH_PROFILE_CGROUP:
+        return PROFILER_FILTER_CGROUP;
+    default:
+        return PROFILER_FILTER_NAMESPACES;
+    }
+}
+
+} // namespace
+
+size_t BpfPrograms::Sizes::draft_bytes() const {
+    return sizeof(profiler_sample) + 2 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
+           2 * size_t{PROFILER_CHUNK};
+}
+
+BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
+    : object_(profiler_programs__open(), profiler_programs__destroy) {
+    if (!object_) {
+        throw system_error(errno, "open the profiler's BPF programs");
+    }
+    const Fd cgroup = options.scope == PERFATTACH_PROFILE_CGROUP
+                          ? open_cgroup(Kernel::real(), options.set.cgroup)
+                          : Fd();
+    configure(options, view, sizes);
+    {
+        const BlockedSignals or_the_verifier_gives_up;
+        checked(profiler_programs__load(object_.get()), "load the profiler's BPF programs");
+    }
+    if (cgroup) {
+        const int key = 0;
+        const int value = cgroup.get();
+        checked(bpf_map_update_elem(bpf_map__fd(object_->maps.cgroup), &key, &value, BPF_ANY),
+                "filter by a cgroup that is not cgroup2's");
+    }
+    if (options.is_task()) {
+        follow_task(options, view);
+    }
+}
+
+void BpfPrograms::configure(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes) {
+    const profiler_filter filter = filter_for(options);
+    object_->rodata->settings = {
+        .filter = filter,
+        .pid_namespace = view.pid_namespace,
+        .with_idle = options.has(PERFATTACH_PROFILE_IDLE),
+        .with_kernel = !options.has(PERFATTACH_PROFILE_USER_ONLY),
+        .with_user = !options.has(PERFATTACH_PROFILE_KERNEL_ONLY),
+        .stack_bytes = sizes.stack_bytes,
+        .wake_at = sizes.ring_bytes / 4,
+    };
+    state().target = filter == PROFILER_FILTER_THREAD ? view.tid : view.pid;
+    // No address is all ones, so an unwinder that reads this gives up.
+    std::ranges::fill(state().poison, 0xff);
+
+    const auto &maps = object_->maps;
+    bpf_map__set_max_entries(maps.samples, sizes.ring_bytes);
+    bpf_map__set_max_entries(maps.drafts, sizes.cpus);
+    bpf_map__set_value_size(maps.drafts, sizes.draft_bytes());
+    if (filter == PROFILER_FILTER_FAMILY) {
+        const long pids = read_integer(view.kernel.proc("sys/kernel/pid_max")).value_or(most_pids);
+        // A namespace's limit says nothing of the one above it.
+        bpf_map__set_max_entries(maps.family,
+                                 (view.is_foreign ? most_pids : pids) / PROFILER_CHUNK + 1);
+    }
+    if (options.scope == PERFATTACH_PROFILE_NAMESPACES) {
+        bpf_map__set_max_entries(maps.namespaces, PERFATTACH_PROFILER_MAX_NAMESPACES);
+    }
+    if (options.scope == PERFATTACH_PROFILE_NAMESPACE_MAP) {
+        use_callers_map(options.namespace_map);
+    }
+    bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());
+}
+
+void BpfPrograms::use_callers_map(int fd) {
+    const BpfMap map = duplicate_map(Kernel::real(), fd);
+    const bool is_hash =
+        map.info.type == BPF_MAP_TYPE_HASH || map.info.type == BPF_MAP_TYPE_LRU_HASH;
+    if (!is_hash || map.info.key_size != sizeof(uint64_t)) {
+        throw Error(EINVAL, PERFATTACH_REASON_BAD_MAP,
+                    "the namespace map must be a BPF_MAP_TYPE_HASH with 8-byte keys");
+    }
+    checked(bpf_map__reuse_fd(object_->maps.namespaces, map.fd.get()), "use the namespace map");
+}
+
+void BpfPrograms::follow_task(const ProfilerOptions &options, const Viewpoint &view) {
+    const int hook = bpf_program__fd(object_->progs.perfattach_fork);
+    fork_hook_.emplace(
+        Fd(checked(bpf_raw_tracepoint_open("sched_process_fork", hook), "watch forks")));
+    if (!options.has(PERFATTACH_PROFILE_CHILDREN)) {
+        return;
+    }
+    // The hook takes in the children of members. One that forks before it has become a member
+    // shows up in the next listing.
+    const bpf_map *family = object_->maps.family;
+    const size_t size = size_t{bpf_map__max_entries(family)} * PROFILER_CHUNK;
+    constexpr int most_listings = 16;
+    for (int listing = 0; listing < most_listings; listing++) {
+        if (!set_map_bytes(bpf_map__fd(family), size, list_threads(view.kernel, view.pid, true))) {
+            break;
+        }
+    }
+}
+
+int BpfPrograms::sampler_fd() const {
+    return bpf_program__fd(object_->progs.perfattach_take);
+}
+
+int BpfPrograms::ring_fd() const {
+    return bpf_map__fd(object_->maps.samples);
+}
+
+profiler_state &BpfPrograms::state() const {
+    return object_->bss->state;
+}
+
+// Those that stay are never absent in between.
+void BpfPrograms::set_namespaces(std::span<const uint64_t> ids) {
+    const int map = bpf_map__fd(object_->maps.namespaces);
+    const std::set<uint64_t> wanted(ids.begin(), ids.end());
+    std::erase_if(namespaces_, [&](uint64_t id) {
+        return !wanted.contains(id) &&
+               checked(bpf_map_delete_elem(map, &id), "remove a namespace from the filter") == 0;
+    });
+    for (const uint64_t id : wanted) {
+        if (const uint32_t present = 1; !namespaces_.contains(id)) {
+            checked(bpf_map_update_elem(map, &id, &present, BPF_ANY),
+                    "add a namespace to the filter");
+            namespaces_.insert(id);
+        }
+    }
+}
+
+} // namespace perfattach

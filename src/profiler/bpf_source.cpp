@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+// Samples from our BPF program, on an event that runs on every CPU whatever the filter. Inherited
+// events would miss short tasks, each of which starts a full period.
+#include "kernel/bpf_support.hpp"
+#include "profiler/bpf_programs.hpp"
+#include "profiler/source.hpp"
+
+#include <bpf/libbpf.h>
+
+#include <bit>
+
+namespace perfattach {
+namespace {
+
+static_assert(PROFILER_MAX_FRAMES == max_chain_frames);
+
+BpfPrograms::Sizes sizes_for(const ProfilerOptions &options) {
+    const CpuList online = OnlineCpus(Kernel::real()).list();
+    const size_t cpus = *std::prev((possible_cpus(Kernel::real()) | online).end()) + 1;
+    const size_t memory = options.memory_for_samples();
+    // Enough for the time that a busy machine may keep the collector waiting, if the usual sample
+    // has half of the longest stack.
+    const uint64_t per_second =
+        online.size() * options.expected_hz() * (options.stack_bytes / 2 + 1024);
+    const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
+    const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory, 1 << 30}));
+    const size_t stack =
+        std::min<size_t>({options.stack_bytes, ring / 8, memory / 2 / cpus / 8 * 8});
+    return {static_cast<uint32_t>(cpus), static_cast<uint32_t>(stack), static_cast<uint32_t>(ring)};
+}
+
+SetOptions everywhere(SetOptions options) {
+    return {.cpus = std::move(options.cpus),
+            .sample_hz = options.sample_hz,
+            .sample_period = options.sample_period};
+}
+
+Sample decode(const profiler_sample &raw) {
+    const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
+    const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
+    Sample sample{
+        .time = raw.time,
+        .period = raw.period,
+        .pid = static_cast<pid_t>(raw.pid),
+        .tid = static_cast<pid_t>(raw.tid),
+        .kernel = kernel,
+        .has_registers = raw.has_registers != 0,
+        .image = raw.image,
+        .layout = raw.layout,
+        .mount_namespace = raw.mount_namespace,
+        .cgroup_id = raw.cgroup,
+        .comm = {raw.comm, strnlen(raw.comm, sizeof raw.comm)},
+    };
+    sample.user.chain = chain;
+    if (sample.has_registers) {
+        sample.user.registers = Registers::from_pt_regs(
+            {reinterpret_cast<const uint64_t *>(raw.registers), PROFILER_REGISTERS});
+        sample.user.stack = {reinterpret_cast<const std::byte *>(chain.data() + chain.size()),
+                             raw.stack_bytes};
+    }
+    return sample;
+}
+
+class BpfSource : public SampleSource {
+public:
+    BpfSource(const ProfilerOptions &options, const Viewpoint &view, const Doorbell &doorbell)
+        : sizes_(sizes_for(options)), fixed_period_(options.set.sample_period),
+          set_(Kernel::real(), {{options.event}}, everywhere(options.set)),
+          programs_(options, view, sizes_),
+          ring_(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr), ring_buffer__free) {
+        if (!ring_) {
+            throw system_error(errno, "map the BPF ring buffer");
+        }
+        doorbell.listen_to(programs_.ring_fd());
+        set_.attach(0, programs_.sampler_fd(), 0);
+        if (!view.is_foreign) {
+            changes_.emplace(SetOptions(), options.memory_for_changes(), doorbell);
+        }
+    }
+
+    perfattach_source kind() const override { return PERFATTACH_SOURCE_BPF; }
+    uint32_t stack_bytes() const override { return sizes_.stack_bytes; }
+    size_t memory() const override {
+        return sizes_.ring_bytes + sizes_.cpus * sizes_.draft_bytes();
+    }
+    std::chrono::milliseconds patience() const override { return std::chrono::milliseconds(250); }
+    Set &set() override { return set_; }
+    ChangeFeed *changes() override { return changes_ ? &*changes_ : nullptr; }
+    void refresh() override { set_.refresh(); }
+    void set_namespaces(std::span<const uint64_t> ids) override { programs_.set_namespaces(ids); }
+
+    void drain(const Sink &sink) override {
+        sink_ = &sink;
+        drained_ = 0;
+        ring_buffer__consume(ring_.get());
+    }
+
+    Losses losses() override {
+        profiler_state &state = programs_.state();
+        // Each CPU is somewhere within a period, which has not been skipped.
+        const uint64_t under_way = set_.info().cpus * std::max(fixed_period_, last_period_);
+        return {std::atomic_ref(state.dropped).load(),
+                std::atomic_ref(state.fired).load() + under_way};
+    }
+
+    void copy_little_of(const Sample &sample) override {
+        std::atomic_ref(programs_.state().shallow[sample.pid % PROFILER_RECENT])
+            .store(sample.image);
+    }
+
+private:
+    static int receive(void *context, void *data, size_t size) {
+        BpfSource &self = *static_cast<BpfSource *>(context);
+        const Sample sample = decode(*static_cast<const profiler_sample *>(data));
+        self.last_period_ = sample.period;
+        (*self.sink_)(sample);
+        // libbpf goes on until the ring is empty, which a flood can put off for ever.
+        self.drained_ += size;
+        return self.drained_ < self.sizes_.ring_bytes ? 0 : -EAGAIN;
+    }
+
+    BpfPrograms::Sizes sizes_;
+    uint64_t fixed_period_;
+    Set set_;
+    BpfPrograms programs_;
+    std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> ring_;
+    std::optional<ChangeFeed> changes_;
+    const Sink *sink_ = nullptr;
+    size_t drained_ = 0;
+    uint64_t last_period_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<SampleSource> open_bpf_source(const ProfilerOptions &options, const Viewpoint &view,
+                                              const Doorbell &doorbell) {
+    if (const auto obstacle = obstacle_to_bpf(Kernel::real())) {
+        throw obstacle->within("cannot use the BPF source");
+    }
+    if (options.event.is_tracing()) {
+        throw Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+                    "the BPF source cannot sample tracepoints and probes; use the ring source");
+    }
+    if (options.stack_bytes != 0 && hangs_on_user_reads()) {
+        throw Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                    "copying stacks from BPF can hang this kernel; update it to 6.1.36, 6.3.10 or "
+                    "later, or use frame pointers only, or the ring source");
+    }
+    return std::make_unique<BpfSource>(options, view, doorbell);
+}
+
+} // namespace perfattach

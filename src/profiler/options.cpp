@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/options.hpp"
+
+#include "base/text.hpp"
+#include "events/parser.hpp"
+#include "profiler/unwinder.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace perfattach {
+namespace {
+
+constexpr uint64_t default_hz = 49;
+constexpr uint64_t mebibyte = 1 << 20;
+constexpr uint64_t default_memory = 128 * mebibyte;
+constexpr uint32_t default_stack_bytes = 64 * 1024;
+
+void check_scope(const perfattach_profiler_opts &opts) {
+    if (opts.scope > PERFATTACH_PROFILE_NAMESPACE_MAP) {
+        throw invalid_argument("unknown scope {}", opts.scope);
+    }
+    const auto refuse_unless = [&](perfattach_profiler_scope scope, bool given,
+                                   std::string_view what, std::string_view name) {
+        if (given && opts.scope != scope) {
+            throw invalid_argument("{} is given, but this scope does not use it; choose "
+                                   "PERFATTACH_PROFILE_{}",
+                                   what, name);
+        }
+    };
+    refuse_unless(PERFATTACH_PROFILE_PROCESS,
+                  opts.pid != 0 && opts.scope != PERFATTACH_PROFILE_THREAD, "a pid", "PROCESS");
+    refuse_unless(PERFATTACH_PROFILE_PROCESS, opts.flags & PERFATTACH_PROFILE_CHILDREN,
+                  "PERFATTACH_PROFILE_CHILDREN", "PROCESS");
+    refuse_unless(PERFATTACH_PROFILE_CGROUP, opts.cgroup, "a cgroup", "CGROUP");
+    refuse_unless(PERFATTACH_PROFILE_NAMESPACE_MAP, opts.namespace_map_fd != 0, "a namespace map",
+                  "NAMESPACE_MAP");
+    refuse_unless(PERFATTACH_PROFILE_SYSTEM, opts.flags & PERFATTACH_PROFILE_IDLE,
+                  "PERFATTACH_PROFILE_IDLE", "SYSTEM");
+}
+
+void check_limits(const perfattach_profiler_opts &opts) {
+    if ((opts.flags & PERFATTACH_PROFILE_USER_ONLY) &&
+        (opts.flags & PERFATTACH_PROFILE_KERNEL_ONLY)) {
+        throw invalid_argument("user stacks only and kernel stacks only leave nothing; choose one");
+    }
+    if (opts.source > PERFATTACH_SOURCE_RING) {
+        throw invalid_argument("unknown source {}", opts.source);
+    }
+    if (opts.memory_budget != 0 && opts.memory_budget < mebibyte) {
+        throw Error(EINVAL, PERFATTACH_REASON_LIMIT,
+                    "the memory budget of {} bytes is below the least, 1 MiB", opts.memory_budget);
+    }
+    if (opts.stack_bytes > mebibyte) {
+        throw Error(EINVAL, PERFATTACH_REASON_LIMIT,
+                    "a stack copy of {} bytes is above the limit of 1 MiB", opts.stack_bytes);
+    }
+}
+
+SetOptions set_options(const perfattach_profiler_opts &opts) {
+    perf_set_opts set{.pid = opts.pid, .cgroup = opts.cgroup, .cpus = opts.cpus};
+    set.sample_hz = opts.sample_hz == 0 && opts.sample_period == 0 ? default_hz : opts.sample_hz;
+    set.sample_period = opts.sample_period;
+    // The kernel maps no ring for an inherited event that roams.
+    set.flags =
+        PERF_SET_PER_CPU | (opts.flags & PERFATTACH_PROFILE_CHILDREN ? PERF_SET_CHILDREN : 0);
+    // The first scopes have the same numbers in both.
+    set.scope = opts.scope <= PERFATTACH_PROFILE_CGROUP ? opts.scope : 0;
+    return SetOptions::from(set);
+}
+
+Event one_event(const char *text) {
+    const std::string_view name(text, strnlen(text, PERF_SET_MAX_EVENTS_LENGTH + 1));
+    std::vector<EventGroup> groups = parse_events(Kernel::real(), name);
+    if (groups.size() != 1 || groups.front().size() != 1) {
+        throw invalid_argument("{} is several events; a profiler samples one", quote(name));
+    }
+    Event &event = groups.front().front();
+    if (event.unsupported) {
+        throw event.unsupported->within("cannot sample " + quote(name));
+    }
+    if (event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY) ||
+        event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT)) {
+        throw Error(EINVAL, PERFATTACH_REASON_NEVER_FIRES,
+                    "{} counts nothing, so it gives no samples; use cpu-clock", quote(name));
+    }
+    return std::move(event);
+}
+
+} // namespace
+
+ProfilerOptions ProfilerOptions::from(const perfattach_profiler_opts &opts) {
+    check_scope(opts);
+    check_limits(opts);
+    const bool copies =
+        can_unwind &&
+        (opts.flags & (PERFATTACH_PROFILE_FRAME_POINTERS | PERFATTACH_PROFILE_KERNEL_ONLY)) == 0;
+    const uint32_t stack_bytes = opts.stack_bytes != 0 ? opts.stack_bytes : default_stack_bytes;
+    ProfilerOptions options{
+        .scope = static_cast<perfattach_profiler_scope>(opts.scope),
+        .flags = opts.flags,
+        .set = set_options(opts),
+        .event = one_event(opts.event ? opts.event : "cpu-clock"),
+        .procfs = opts.procfs ? opts.procfs : "/proc",
+        .memory = static_cast<size_t>(std::min<uint64_t>(
+            opts.memory_budget != 0 ? opts.memory_budget : default_memory, SIZE_MAX)),
+        .source = static_cast<perfattach_source>(opts.source),
+        .stack_bytes = copies ? (stack_bytes + 7) / 8 * 8 : 0,
+        .namespace_map = opts.namespace_map_fd,
+    };
+    // A freq= or period= term wins, as it does in a set.
+    if (const perf_event_attr &attr = options.event.encodings.front().attr;
+        attr.sample_period != 0) {
+        options.set.sample_hz = attr.freq ? attr.sample_freq : 0;
+        options.set.sample_period = attr.freq ? 0 : attr.sample_period;
+    }
+    return options;
+}
+
+uint64_t ProfilerOptions::expected_hz() const {
+    constexpr uint64_t fastest = 100'000;
+    constexpr uint64_t guess = 4000;
+    const uint64_t hz = event.unit == "ns" && set.sample_hz == 0 ? 1'000'000'000 / set.sample_period
+                                                                 : set.sample_hz;
+    return std::min(hz != 0 ? hz : guess, fastest);
+}
+
+} // namespace perfattach

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "events/event.hpp"
+#include "set/options.hpp"
+
+#include <perfattach/profiler.h>
+
+namespace perfattach {
+
+// perfattach_profiler_opts, checked, copied, and with the defaults filled in.
+struct ProfilerOptions {
+    static constexpr uint32_t known_flags = (PERFATTACH_PROFILE_FRAME_POINTERS << 1) - 1;
+
+    static ProfilerOptions from(const perfattach_profiler_opts &opts);
+
+    bool has(perfattach_profiler_flag flag) const { return (flags & flag) != 0; }
+    bool is_task() const {
+        return scope == PERFATTACH_PROFILE_THREAD || scope == PERFATTACH_PROFILE_PROCESS;
+    }
+    bool is_by_namespace() const {
+        return scope == PERFATTACH_PROFILE_NAMESPACES || scope == PERFATTACH_PROFILE_NAMESPACE_MAP;
+    }
+    // For sizing buffers. By period, it is a guess.
+    uint64_t expected_hz() const;
+
+    // The budget's shares. Stacks get what these leave.
+    size_t memory_for_samples() const { return memory / 4; }
+    size_t memory_for_changes() const { return memory / 16; }
+    size_t memory_for_history() const { return memory / 8; }
+    size_t memory_for_rules() const { return memory / 4; }
+    size_t memory_for_naming() const { return memory / 4; }
+
+    perfattach_profiler_scope scope = PERFATTACH_PROFILE_SYSTEM;
+    uint32_t flags = 0;
+    // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
+    SetOptions set;
+    Event event;
+    std::string procfs;
+    size_t memory = 0;
+    perfattach_source source = PERFATTACH_SOURCE_AUTO;
+    uint32_t stack_bytes = 0; // 0: frame pointers only
+    int namespace_map = -1;   // the caller's descriptor, good only during the open
+};
+
+} // namespace perfattach

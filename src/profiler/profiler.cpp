@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/profiler.hpp"
+
+#include "base/text.hpp"
+#include "profiler/naming.hpp"
+
+namespace perfattach {
+namespace {
+
+using std::chrono::nanoseconds;
+using std::chrono::steady_clock;
+using std::chrono::system_clock;
+
+std::mutex &unless_forked(const ProcessMark &owner, std::mutex &mutex) {
+    if (!owner.matches()) {
+        throw Error(ECHILD, PERFATTACH_REASON_FORKED,
+                    "the profiler belongs to the process that this one was forked from; close it, "
+                    "and open another");
+    }
+    return mutex;
+}
+
+perf_set_event event_of(Set &set) {
+    perf_set_event event{};
+    OutArray out(&event, 1, sizeof event);
+    set.describe_events(out);
+    return event;
+}
+
+uint64_t count_of(Set &set) {
+    perf_set_count count{};
+    OutArray out(&count, 1, sizeof count);
+    set.read<Rows::totals, since_reset>(0, out);
+    return count.raw;
+}
+
+// How far a total has grown beyond what was reported of it, which it then is.
+uint64_t news_in(uint64_t total, uint64_t &reported) {
+    const uint64_t before = std::exchange(reported, std::max(reported, total));
+    return reported - before;
+}
+
+} // namespace
+
+Profiler::Work::Work(Profiler &profiler, std::mutex &mutex)
+    : lock_(unless_forked(profiler.owner_, mutex)), workers_(profiler.workers_) {
+    workers_++;
+}
+
+Profiler::Profiler(ProfilerOptions options)
+    : options_(std::move(options)), view_(options_), source_(open_source()),
+      collector_(options_, view_, *source_), kernel_symbols_(view_.kernel) {
+    thread_.emplace("perfattach-prof", [this] { run(); });
+}
+
+Profiler::~Profiler() {
+    if (owner_.matches()) {
+        const std::lock_guard lock(collecting_);
+        is_closing_ = true;
+        doorbell_.ring();
+    }
+}
+
+std::unique_ptr<SampleSource> Profiler::open_source() {
+    if (options_.source != PERFATTACH_SOURCE_RING) {
+        try {
+            return open_bpf_source(options_, view_, doorbell_);
+        } catch (const Error &error) {
+            if (options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() ||
+                view_.is_foreign) {
+                throw;
+            }
+            why_not_bpf_ = error;
+        }
+    }
+    return open_ring_source(options_, view_, doorbell_);
+}
+
+void Profiler::run() {
+    for (std::optional<std::chrono::milliseconds> patience;; doorbell_.wait(patience)) {
+        const Work work(*this, collecting_);
+        if (is_closing_) {
+            return;
+        }
+        patience = running_since_ ? std::optional(source_->patience()) : std::nullopt;
+        try {
+            if (running_since_) {
+                collector_.collect();
+            }
+        } catch (const std::exception &) {
+            // Out of memory. The samples wait in the kernel's buffer, which counts what it loses.
+            continue;
+        }
+    }
+}
+
+void Profiler::start() {
+    const Work work(*this, collecting_);
+    if (running_since_) {
+        return;
+    }
+    if (ChangeFeed *feed = source_->changes()) {
+        feed->rings().set().start();
+        feed->rings().refresh();
+    }
+    collector_.begin();
+    source_->refresh();
+    source_->set().start();
+    began_ = began_.value_or(system_clock::now());
+    running_since_ = steady_clock::now();
+    doorbell_.ring();
+}
+
+void Profiler::stop() {
+    const Work work(*this, collecting_);
+    if (!running_since_) {
+        return;
+    }
+    source_->set().stop();
+    duration_ += lap();
+    collector_.collect();
+    running_since_.reset();
+    collector_.rest();
+    if (ChangeFeed *feed = source_->changes()) {
+        feed->rings().set().stop();
+    }
+}
+
+// The running time since the last call.
+nanoseconds Profiler::lap() {
+    if (!running_since_) {
+        return {};
+    }
+    const auto since = *std::exchange(running_since_, steady_clock::now());
+    return *running_since_ - since;
+}
+
+Profile Profiler::take() {
+    const Work naming(*this, naming_);
+    Profile profile;
+    StackTable table;
+    {
+        const Work work(*this, collecting_);
+        describe_source(profile);
+        close_accounts(profile);
+        table = collector_.take_table();
+    }
+    try {
+        name_stacks(table, options_, kernel_symbols_, profile);
+        std::ranges::for_each(profile.tasks, [&](Profile::Task &task) { labels_.apply_to(task); });
+    } catch (...) {
+        const Work work(*this, collecting_);
+        collector_.table().lose(table.reported() + table.lost() + profile.lost_buffer);
+        throw;
+    }
+    profile.lost_memory = table.lost();
+    if (table.uniform_period() != 0) {
+        profile.period = table.uniform_period();
+    } else if (profile.reported != 0) {
+        profile.period = std::max<uint64_t>(profile.weight / profile.reported, 1);
+        profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
+    }
+    return profile;
+}
+
+void Profiler::describe_source(Profile &profile) {
+    const perf_set_event event = event_of(source_->set());
+    profile.event = printable(event.name);
+    profile.unit = printable(event.unit);
+    const bool is_clock = profile.unit == "ns" && event.sample_hz != 0;
+    profile.period =
+        is_clock ? std::nano::den / event.sample_hz : std::max<uint64_t>(event.sample_period, 1);
+    profile.source = source_->kind();
+    profile.stack_bytes = source_->stack_bytes();
+    if (why_not_bpf_) {
+        profile.notes.push_back(why_not_bpf_->within("the samples come from the perf ring"));
+    }
+    if ((event.flags & PERF_SET_COUNT_USER_ONLY) && !options_.event.mode_is_set) {
+        profile.flags |= PERFATTACH_PROFILE_KERNEL_DROPPED;
+        profile.notes.push_back(Error(EACCES, PERFATTACH_REASON_PERMISSION,
+                                      "what happens in the kernel is left out; set "
+                                      "kernel.perf_event_paranoid=1 or grant CAP_PERFMON"));
+    }
+}
+
+void Profiler::close_accounts(Profile &profile) {
+    // The count comes first, so that samples taken meanwhile do not seem skipped.
+    const uint64_t count = count_of(source_->set());
+    if (running_since_) {
+        collector_.collect();
+    } else {
+        collector_.rest();
+    }
+    const SampleSource::Losses losses = source_->losses();
+    std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
+    profile.lost_buffer = news_in(losses.samples, reported_.lost);
+    profile.unsampled = news_in(count - std::min(count, losses.accounted), reported_.unsampled);
+    profile.duration_ns = (std::exchange(duration_, {}) + lap()).count();
+    const auto now = system_clock::now();
+    profile.time_ns = nanoseconds(began_.value_or(now).time_since_epoch()).count();
+    began_ = running_since_ ? std::optional(now) : std::nullopt;
+}
+
+perfattach_profiler_info Profiler::info() {
+    const Work work(*this, collecting_);
+    if (running_since_) {
+        collector_.collect();
+    }
+    const uint64_t lost_in_buffer =
+        std::max(source_->losses().samples, reported_.lost) - reported_.lost;
+    return {
+        .reported = collector_.table().reported(),
+        .lost = collector_.table().lost() + lost_in_buffer,
+        .memory = collector_.memory(),
+        .source = source_->kind(),
+        .stack_bytes = source_->stack_bytes(),
+        .running = running_since_.has_value(),
+    };
+}
+
+void Profiler::set_namespaces(std::span<const uint64_t> ids) {
+    const Work work(*this, collecting_);
+    if (options_.scope != PERFATTACH_PROFILE_NAMESPACES) {
+        throw invalid_argument("only a profiler with the scope PERFATTACH_PROFILE_NAMESPACES takes "
+                               "a list of namespaces");
+    }
+    if (ids.size() > PERFATTACH_PROFILER_MAX_NAMESPACES) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                    "{} namespaces are more than the limit of {}; filter by a map of your own",
+                    ids.size(), PERFATTACH_PROFILER_MAX_NAMESPACES);
+    }
+    source_->set_namespaces(ids);
+}
+
+void Profiler::label_namespace(uint64_t id, const Labels::Label &label) {
+    const Work work(*this, naming_);
+    labels_.set(id, label);
+}
+
+void Profiler::label_cgroup(std::string_view cgroup, const Labels::Label &label) {
+    const Work work(*this, naming_);
+    if (trim(cgroup).empty()) {
+        throw invalid_argument("the cgroup's path is empty; the root is '/'");
+    }
+    labels_.set(collector_.containers().normalise(cgroup), label);
+}
+
+} // namespace perfattach

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "process/kernel_symbols.hpp"
+#include "profiler/collector.hpp"
+#include "profiler/labels.hpp"
+
+namespace perfattach {
+
+// A perfattach_profiler. Each public method is one call of the C API, and may come from any thread.
+class Profiler {
+public:
+    explicit Profiler(ProfilerOptions options);
+    Profiler(const Profiler &) = delete;
+    ~Profiler();
+
+    // False in a child that was forked while another thread was at work in it.
+    bool can_be_destroyed() const { return owner_.matches() || workers_ == 0; }
+
+    void start();
+    void stop();
+    Profile take();
+    perfattach_profiler_info info();
+
+    void set_namespaces(std::span<const uint64_t> ids);
+    void label_namespace(uint64_t id, const Labels::Label &label);
+    void label_cgroup(std::string_view cgroup, const Labels::Label &label);
+
+private:
+    // Holds one of the two locks, and lets a forked child see that.
+    class Work {
+    public:
+        Work(Profiler &profiler, std::mutex &mutex);
+        Work(const Work &) = delete;
+        ~Work() { workers_--; }
+
+    private:
+        std::lock_guard<std::mutex> lock_;
+        std::atomic<int> &workers_;
+    };
+
+    // What has been reported of totals that only grow.
+    struct Reported {
+        uint64_t lost = 0;
+        uint64_t unsampled = 0;
+    };
+
+    std::unique_ptr<SampleSource> open_source();
+    void run();
+    void close_accounts(Profile &profile);
+    void describe_source(Profile &profile);
+    std::chrono::nanoseconds lap();
+
+    ProcessMark owner_;
+    const ProfilerOptions options_;
+    const Viewpoint view_;
+    Doorbell doorbell_;
+    std::optional<Error> why_not_bpf_;
+    std::atomic<int> workers_ = 0;
+
+    // The collector's lock. It is never held while frames are named.
+    std::mutex collecting_;
+    std::unique_ptr<SampleSource> source_;
+    Collector collector_;
+    Reported reported_;
+    std::optional<std::chrono::system_clock::time_point> began_;
+    std::optional<std::chrono::steady_clock::time_point> running_since_;
+    std::chrono::nanoseconds duration_{};
+    bool is_closing_ = false;
+
+    // Taken before the other.
+    std::mutex naming_;
+    KernelSymbols kernel_symbols_;
+    Labels labels_;
+
+    std::optional<Thread> thread_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/rings.hpp"
+
+#include <bit>
+
+namespace perfattach {
+namespace {
+
+std::vector<EventGroup> with_watermark(Event event, size_t bytes) {
+    for (Encoding &encoding : event.encodings) {
+        encoding.attr.watermark = 1;
+        encoding.attr.wakeup_watermark = bytes / 4;
+    }
+    return {{std::move(event)}};
+}
+
+void control(int event, unsigned long request, unsigned long argument) {
+    if (const int code = Kernel::real().control(event, request, argument)) {
+        throw system_error(code, "set up a ring buffer");
+    }
+}
+
+uint64_t id_of(int event) {
+    uint64_t id = 0;
+    control(event, PERF_EVENT_IOC_ID, reinterpret_cast<uintptr_t>(&id));
+    return id;
+}
+
+// By CPU, the set's own descriptors.
+std::map<int, std::vector<int>> events_by_cpu(Set &set) {
+    std::map<int, std::vector<int>> events;
+    for (const perf_set_fd &event : set.borrow_fds(0)) {
+        events[event.cpu].push_back(event.fd);
+    }
+    return events;
+}
+
+} // namespace
+
+Rings::Rings(Event event, SetOptions options, size_t bytes, const Doorbell &doorbell)
+    : bytes_(bytes), doorbell_(doorbell),
+      set_(Kernel::real(), with_watermark(std::move(event), bytes), std::move(options)) {
+    map_rings();
+}
+
+size_t Rings::size_within(size_t bytes) {
+    return std::max<size_t>(std::bit_floor(bytes), getpagesize());
+}
+
+void Rings::refresh() {
+    std::erase_if(rings_, [&](Ring &ring) {
+        ring.buffer.look();
+        const bool is_done = ring.is_stale && ring.buffer.empty();
+        lost_in_dropped_rings_ += is_done ? std::max(ring.lost, ring.counted) : 0;
+        return is_done;
+    });
+    set_.refresh();
+    map_rings();
+}
+
+// Reads of the set can replace events too, so the events are asked who they are.
+void Rings::map_rings() {
+    std::ranges::for_each(rings_, [](Ring &ring) { ring.is_stale = true; });
+    for (const auto &[cpu, events] : events_by_cpu(set_)) {
+        const int first = events.front();
+        if (Ring *ring = ring_of(first)) {
+            ring->is_stale = false;
+            continue;
+        }
+        Ring ring{PerfRing(first, bytes_), id_of(first)};
+        for (const int other : std::span(events).subspan(1)) {
+            control(other, PERF_EVENT_IOC_SET_OUTPUT, first);
+        }
+        doorbell_.listen_to(first);
+        rings_.push_back(std::move(ring));
+    }
+}
+
+Rings::Ring *Rings::ring_of(int event) {
+    const auto found = std::ranges::find(rings_, id_of(event), &Ring::owner);
+    return found == rings_.end() ? nullptr : &*found;
+}
+
+// A ring tells of a loss only with the next record that fits, and after a stop there is none.
+uint64_t Rings::lost() {
+    for (const auto &[cpu, events] : events_by_cpu(set_)) {
+        uint64_t counted = 0;
+        for (const int event : events) {
+            std::array<uint64_t, 4> words{}; // the last stays 0 without PERF_FORMAT_LOST
+            read_event(event, words);
+            counted += words.back();
+        }
+        if (Ring *ring = ring_of(events.front())) {
+            ring->counted = counted;
+        }
+    }
+    uint64_t lost = lost_in_dropped_rings_;
+    for (const Ring &ring : rings_) {
+        lost += std::max(ring.lost, ring.counted);
+    }
+    return lost;
+}
+
+} // namespace perfattach

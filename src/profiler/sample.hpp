@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "profiler/unwinder.hpp"
+
+#include <sys/types.h>
+
+#include <string_view>
+
+namespace perfattach {
+
+// The frames of one walk by the kernel: its default limit, kernel.perf_event_max_stack.
+inline constexpr size_t max_chain_frames = 127;
+
+// One sample, from either source. It points into the source's buffer.
+struct Sample {
+    uint64_t time = 0; // CLOCK_MONOTONIC
+    uint64_t period = 0;
+    pid_t pid = 0;
+    pid_t tid = 0;
+    std::span<const uint64_t> kernel;
+    UserState user{};
+    bool has_registers = false;
+    size_t chain_limit = max_chain_frames; // of user.chain
+
+    // Only BPF knows the rest; for the perf ring, `image` is 0 and the history has to tell.
+    uint64_t image = 0;
+    uint64_t layout = 0;
+    uint64_t mount_namespace = 0;
+    uint64_t cgroup_id = 0;
+    std::string_view comm;
+};
+
+} // namespace perfattach

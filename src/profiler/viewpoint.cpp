@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/viewpoint.hpp"
+
+#include "base/text.hpp"
+#include "kernel/files.hpp"
+#include "kernel/tasks.hpp"
+
+namespace perfattach {
+namespace {
+
+// The kernel's PROC_PID_INIT_INO.
+constexpr uint64_t root_pid_namespace = 0xeffffffc;
+
+pid_t id_in(std::string_view status, std::string_view field) {
+    return static_cast<pid_t>(parse_digits(status_field(status, field), 10).value_or(0));
+}
+
+} // namespace
+
+Viewpoint::Viewpoint(const ProfilerOptions &options) : kernel("/sys", options.procfs) {
+    require_own_procfs(Kernel::real());
+    const auto own = read_text(kernel.proc("thread-self/status"));
+    if (!own) {
+        throw Error(ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
+                    "{} is not the procfs of this pid namespace or of one above it; mount the "
+                    "host's /proc there",
+                    quote(options.procfs));
+    }
+    // The field has an id for each namespace from the procfs's down to ours.
+    is_foreign = status_field(*own, "NSpid").find('\t') != std::string_view::npos;
+    const uint64_t inode = inode_of(kernel.proc(is_foreign ? "1/ns/pid" : "self/ns/pid"));
+    if (inode == 0 && is_foreign) {
+        throw Error(EACCES, PERFATTACH_REASON_PERMISSION,
+                    "cannot look at the processes in {}; grant CAP_SYS_PTRACE",
+                    quote(options.procfs));
+    }
+    pid_namespace = inode == root_pid_namespace ? 0 : inode;
+    if (!options.is_task()) {
+        return;
+    }
+    const pid_t wanted = options.set.pid;
+    const auto status =
+        wanted == 0 ? own : read_text(kernel.proc(fmt::format("{}/status", wanted)));
+    if (!status) {
+        throw Error(ESRCH, PERFATTACH_REASON_NO_TARGET,
+                    "there is no {} {}: it has exited, or is in another pid namespace",
+                    options.scope == PERFATTACH_PROFILE_THREAD ? "thread" : "process", wanted);
+    }
+    pid = id_in(*status, "Tgid");
+    tid = id_in(*status, "Pid");
+}
+
+} // namespace perfattach
