@@ -49,8 +49,9 @@ unpack() {
     dpkg-deb --fsys-tarfile "$1" | tar -xC "$2" --keep-directory-symlink --wildcards "${@:3}"
 }
 
-# fetch_boot FOLDER ARCH SERIES...: gives busybox, and vmlinuz-SERIES for each series on offer.
-fetch_boot() {
+# fetch_kernels FOLDER ARCH SERIES...: gives busybox, and for each series on offer vmlinuz-SERIES and
+# brd-SERIES.ko, the RAM disk driver, as a module for tests to load.
+fetch_kernels() {
     local folder=$1 arch=$2 series package
     apt-get -c apt.conf -qq download busybox-static
     unpack busybox-static_*.deb . '*/bin/busybox'
@@ -62,8 +63,10 @@ fetch_boot() {
                 END { print found }')
         if [[ $package ]]; then
             apt-get -c apt.conf -qq download "$package"
-            unpack "$package"_*.deb . './boot/vmlinuz-*'
+            unpack "$package"_*.deb . './boot/vmlinuz-*' '*/block/brd.ko*'
             mv boot/vmlinuz-* "$folder/vmlinuz-$series"
+            find . -name brd.ko.xz -exec unxz {} +
+            find . -name brd.ko -exec mv {} "$folder/brd-$series.ko" \;
         fi
     done
 }
@@ -84,7 +87,7 @@ fetch_sysroot() {
 }
 
 boot_files() {
-    cached fetch_boot "$1" "${kernels[@]}"
+    cached fetch_kernels "$1" "${kernels[@]}"
 }
 
 # sysroot ARCH: prints the root below which the libraries for ARCH are.

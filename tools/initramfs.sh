@@ -56,6 +56,7 @@ pack_job() {
         echo "cd ${build@Q}"
         cat "$2"
     } >"$tree/job"
+    cp "$(boot_files "$guest_arch")/brd-$guest_kernel.ko" "$tree/brd.ko"
     cat "$build/guest.cpio"
     archive "$tree"
 }
