@@ -8,3 +8,9 @@ target_include_directories(test_support PUBLIC ..)
 target_link_libraries(test_support PUBLIC perfattach firings PkgConfig::cmocka Threads::Threads)
 # Uprobes then find this function in a stripped test program too.
 target_link_options(test_support INTERFACE LINKER:--export-dynamic-symbol=probed_function)
+
+# Adds everything in "support/profiles.h".
+add_library(profile_support STATIC profiles.c workers.c $<TARGET_OBJECTS:touch_code>)
+target_compile_definitions(profile_support PUBLIC BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+target_link_libraries(profile_support PUBLIC test_support ${CMAKE_DL_LIBS})
+add_dependencies(profile_support guest_workers)

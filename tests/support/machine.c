@@ -53,7 +53,7 @@ void write_file(const char *path, const char *content) {
     close(fd);
 }
 
-static int count_entries(const char *path) {
+int count_entries(const char *path) {
     DIR *folder = opendir(path);
     if (!folder) {
         fail_with("cannot list %s: %s", path, strerror(errno));

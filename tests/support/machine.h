@@ -21,6 +21,7 @@ const char *read_file(const char *path);
 long read_number(const char *path);
 void write_file(const char *path, const char *content);
 
+int count_entries(const char *path);
 int count_fds(void);
 int count_threads(void);
 /* Mappings of perf events and BPF maps. */

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* Programs in Go and Rust. The Go ones are stripped. */
+#include "support/profiles.h"
+
+TEST_SOURCES(a_go_program_is_reported_as_50_30_and_20_percent) {
+    assert_shares(FIXTURES "/worker_go");
+}
+
+TEST_SOURCES(a_rust_program_is_reported_as_50_30_and_20_percent) {
+    assert_shares(FIXTURES "/worker_rust");
+}
+
+static const struct profile *profile_command(const char *program, const char *command) {
+    struct worker *worker = start_worker(program);
+    ask(worker, "%s 1", command);
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    ask(worker, "%s %d", command, TOUCHES);
+    return take(profiler);
+}
+
+TEST_SOURCES(go_frames_are_named_with_and_without_cgo) {
+    assert_samples(profile_command(FIXTURES "/worker_go", "touch"), TOUCHES,
+                   .leaf = "main.touchPage", .through = "runtime.main");
+    assert_samples(profile_command(FIXTURES "/worker_cgo", "touch"), TOUCHES,
+                   .leaf = "main.touchPage", .through = "runtime.main");
+}
+
+TEST_SOURCES(a_c_frame_never_takes_a_go_name) {
+    assert_samples(profile_command(FIXTURES "/worker_cgo", "touch-in-c"), TOUCHES, .leaf = "",
+                   .file = FIXTURES "/worker_cgo", .through = "main.touchWith");
+}

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+/* Many stacks, many takes and huge files: every sample is accounted for, and memory is bounded. */
+#include "support/profiles.h"
+
+#include <malloc.h>
+
+enum { PATHS = 50000, MIB = 1 << 20 };
+
+#ifdef __SANITIZE_ADDRESS__
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+size_t __sanitizer_get_current_allocated_bytes(void);
+#define heap_in_use __sanitizer_get_current_allocated_bytes
+#else
+static size_t heap_in_use(void) {
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+#endif
+
+static struct perfattach_profiler *watch_paths(struct worker **worker, uint64_t budget) {
+    *worker = start_worker(WORKER);
+    ask(*worker, "paths 1");
+    return start_profiler(PROFILER(OF_PROCESS((*worker)->pid), EACH_FAULT, .memory_budget = budget,
+                                   .flags = PERFATTACH_PROFILE_FRAME_POINTERS));
+}
+
+static uint64_t samples_so_far(struct perfattach_profiler *profiler) {
+    const struct perfattach_profiler_info info = progress_of(profiler);
+    return info.reported + info.lost;
+}
+
+/* At the collector's pace, so that the kernel's buffer loses nothing. */
+static const struct profile *profile_paths(uint64_t budget, long batch) {
+    struct worker *worker = NULL;
+    struct perfattach_profiler *profiler = watch_paths(&worker, budget);
+    for (long paths = batch; paths <= PATHS; paths += batch) {
+        ask(worker, "paths %ld", batch);
+        wait_until(samples_so_far(profiler) >= 2 * (uint64_t)paths);
+        assert_in_range(progress_of(profiler).memory, 1, budget);
+    }
+    const struct profile *profile = take(profiler);
+    assert_int_equal(profile->info.taken, 2 * PATHS);
+    assert_int_equal(profile->info.lost_buffer, 0);
+    assert_int_equal(stack_in(profile, .through = "touch_hot")->is.count, PATHS);
+
+    ask(worker, "paths %ld", batch);
+    assert_samples(take(profiler), batch, .through = "touch_cold");
+    return profile;
+}
+
+TEST_SOURCES(fifty_thousand_call_paths_are_as_many_stacks) {
+    assert_int_equal(profile_paths(128L * MIB, 500)->info.stacks, PATHS + 1);
+}
+
+TEST_SOURCES(past_the_budget_new_stacks_are_lost_and_hot_ones_survive) {
+    assert_in_range(profile_paths(MIB, 20)->info.lost_memory, PATHS / 2, PATHS - 100);
+}
+
+TEST_SOURCES(takes_while_sampling_neither_drop_nor_double_a_sample) {
+    struct worker *worker = NULL;
+    struct perfattach_profiler *profiler = watch_paths(&worker, 0);
+    uint64_t taken = 0;
+    uint64_t lost = 0;
+    uint64_t hot = 0;
+    tell(worker, text("paths %d", PATHS));
+    for (bool is_last = false; !is_last;) {
+        is_last = has_finished(worker, 1);
+        struct profile *profile = take(profiler);
+        taken += profile->info.taken;
+        lost += profile->info.lost;
+        const uint64_t hot_now = samples_in(profile, .through = "touch_hot");
+        assert_int_equal(profile->info.stacks, profile->info.reported - hot_now + (hot_now > 0));
+        hot += hot_now;
+        discard(profile);
+    }
+    assert_int_equal(taken, 2 * PATHS);
+    assert_in_range(hot, lost < PATHS ? PATHS - lost : 1, PATHS);
+}
+
+static void churn(struct worker *worker, struct perfattach_profiler *profiler, int takes) {
+    for (int i = 0; i < takes; i++) {
+        ask(worker, "run 2 paths 5");
+        ask(worker, "library 1 %s", i % 2 ? PLUGIN : TWIN_PLUGIN);
+        struct profile *profile = take(profiler);
+        assert_true(samples_in(profile, .through = "touch_cold") > 0);
+        discard(profile);
+    }
+}
+
+TEST_SOURCES(memory_and_descriptors_stay_flat_over_many_takes_and_processes) {
+    struct worker *worker = start_worker(WORKER);
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, PERFATTACH_PROFILE_CHILDREN);
+    churn(worker, profiler, 10);
+    const size_t heap = heap_in_use();
+    const int fds = count_fds();
+    churn(worker, profiler, 150);
+    /* What is known of a process outlasts it for a moment. */
+    wait_until((discard(take(profiler)), heap_in_use() <= heap + 16384));
+    assert_in_range(count_fds(), 0, fds);
+}
+
+static long status_kib(const char *field) {
+    return strtol(strstr(read_file("/proc/self/status"), field) + strlen(field), NULL, 10);
+}
+
+TEST_SOURCES(one_huge_binary_is_named_within_the_budget) {
+    enum { BUDGET = 4 * MIB };
+    struct worker *worker = start_worker(FIXTURES "/worker_huge");
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = BUDGET));
+    malloc_trim(0);
+    write_file("/proc/self/clear_refs", "5"); /* Resets the peak. */
+    const long before = status_kib("VmRSS:");
+    ask(worker, "touch %d", TOUCHES);
+    wait_until(progress_of(profiler).reported >= TOUCHES);
+    assert_in_range(progress_of(profiler).memory, 1, BUDGET);
+    assert_samples(take(profiler), TOUCHES, TOUCHED, .through = "main");
+    const long peak = status_kib("VmHWM:");
+    /* A sanitizer holds on to what is freed. */
+#ifndef __SANITIZE_ADDRESS__
+    assert_in_range(peak, 0, before + (BUDGET / 1024));
+#endif
+    print_message("the peak rose by %ld KiB\n", peak - before);
+}
