@@ -16,6 +16,7 @@ endif()
 
 option(BUILD_TESTING "Build the tests" ON)
 option(PERFATTACH_BENCHMARKS "Build the benchmarks" OFF)
+option(PERFATTACH_FUZZ "Build the fuzzer, with clang" OFF)
 option(PERFATTACH_LIBPFM "Look up vendor event names with libpfm4" ${pfm_found})
 option(PERFATTACH_WERROR "Treat compiler warnings as errors" OFF)
 

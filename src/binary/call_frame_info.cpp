@@ -121,9 +121,7 @@ private:
         while (at < address) {
             const uint8_t *code = file_.code_at(at);
             const Instruction next = code ? instructions().decode(code) : Instruction{};
-            // One that sets the stack pointer is unknown, yet goes on to the next.
-            if (next.length == 0 || next.flow == Flow::jump || next.flow == Flow::leave ||
-                next.flow == Flow::branch) {
+            if (next.length == 0 || (next.flow != Flow::next && next.flow != Flow::call)) {
                 return false;
             }
             at += next.length;

@@ -2,93 +2,52 @@
 #include "binary/code_file.hpp"
 
 #include "binary/frame_rule.hpp"
+#include "binary/go_layout.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <elf.h>
-#include <string_view>
+#include <gelf.h>
 #include <unistd.h>
 
 namespace perfattach {
 namespace {
 
-// Linked files have dozens of each.
-constexpr size_t most_headers = 1024;
-constexpr size_t most_name_bytes = 65536;
-
-bool is_for_this_machine(const Elf64_Ehdr &header) {
-    return this_machine != Machine::other && std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-           header.e_ident[EI_CLASS] == ELFCLASS64 &&
-           header.e_machine == (on_arm64 ? EM_AARCH64 : EM_X86_64);
+FileRange section_range(const ElfFile &elf, std::string_view name) {
+    const Section *section = elf.section(name);
+    return section && (section->flags & SHF_COMPRESSED) == 0
+               ? FileRange{section->offset, section->size, section->address}
+               : FileRange{};
 }
 
 } // namespace
 
-template <typename T>
-std::vector<T> CodeFile::read_array(uint64_t offset, size_t count) const {
-    std::vector<T> items(count);
-    const size_t size = count * sizeof(T);
-    items.resize(read({offset, size}, 0, items.data(), size) / sizeof(T));
-    return items;
-}
-
 CodeFile::CodeFile(const Fd &file) : fd_(file.get()) {
-    Elf64_Ehdr header{};
-    read({0, sizeof header}, 0, &header, sizeof header);
-    if (is_for_this_machine(header)) {
-        entry_ = header.e_entry;
-        read_segments(header.e_phoff, std::min<size_t>(header.e_phnum, most_headers));
-        read_sections(header.e_shoff, std::min<size_t>(header.e_shnum, most_headers),
-                      header.e_shstrndx);
-    }
-}
-
-void CodeFile::read_segments(uint64_t offset, size_t count) {
-    const auto segments = read_array<Elf64_Phdr>(offset, count);
-    for (const Elf64_Phdr &segment : segments) {
-        const FileRange range{segment.p_offset, segment.p_filesz, segment.p_vaddr};
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) {
-            code_.push_back(range);
-        } else if (segment.p_type == PT_GNU_EH_FRAME) {
-            eh_frame_header_ = range;
-        }
-    }
-    // Without section headers, all that is known of .eh_frame is that it shares this segment.
-    for (const Elf64_Phdr &segment : segments) {
-        if (segment.p_type == PT_LOAD && eh_frame_header_.size != 0 &&
-            eh_frame_header_.address - segment.p_vaddr < segment.p_filesz) {
-            eh_frame_ = {segment.p_offset, segment.p_filesz, segment.p_vaddr};
-        }
-    }
-}
-
-void CodeFile::read_sections(uint64_t offset, size_t count, size_t names_index) {
-    const auto sections = read_array<Elf64_Shdr>(offset, count);
-    if (names_index >= sections.size()) {
+    const ElfFile elf(file);
+    GElf_Ehdr header{};
+    if (this_machine == Machine::other || !gelf_getehdr(elf.handle(), &header) ||
+        elf.word_size() != 8 || elf.machine() != (on_arm64 ? EM_AARCH64 : EM_X86_64)) {
         return;
     }
-    const Elf64_Shdr &table = sections[names_index];
-    auto names =
-        read_array<char>(table.sh_offset, std::min<uint64_t>(table.sh_size, most_name_bytes));
-    names.push_back('\0');
-    for (const Elf64_Shdr &section : sections) {
-        if (section.sh_name >= names.size() || section.sh_type == SHT_NOBITS ||
-            (section.sh_flags & SHF_COMPRESSED) != 0) {
-            continue;
-        }
-        const std::string_view name = &names[section.sh_name];
-        const FileRange range{section.sh_offset, section.sh_size, section.sh_addr};
-        if (name == ".eh_frame") {
-            eh_frame_ = range;
-        } else if (name == ".debug_frame") {
-            debug_frame_ = range;
-        } else if (name == ".go.buildinfo" || name.ends_with(".gopclntab")) {
-            is_go_ = true;
+    entry_ = header.e_entry;
+    is_go_ = perfattach::is_go(elf);
+    eh_frame_ = section_range(elf, ".eh_frame");
+    // Go's own .debug_frame ignores the frame pointer, and is wrong wherever stacks are switched.
+    debug_frame_ = is_go_ ? FileRange{} : section_range(elf, ".debug_frame");
+    GElf_Phdr part{};
+    for (int i = 0; gelf_getphdr(elf.handle(), i, &part); i++) {
+        if (part.p_type == PT_GNU_EH_FRAME) {
+            eh_frame_header_ = {part.p_offset, part.p_filesz, part.p_vaddr};
         }
     }
-    // Go's own .debug_frame ignores the frame pointer, and is wrong wherever stacks are switched.
-    if (is_go_) {
-        debug_frame_ = {};
+    for (const Segment &segment : elf.segments()) {
+        const FileRange range{segment.offset, segment.size, segment.address};
+        if (segment.is_code) {
+            code_.push_back(range);
+        }
+        // Without section headers, all that is known of .eh_frame is that it shares this segment.
+        if (eh_frame_.size == 0 && eh_frame_header_.size != 0 &&
+            eh_frame_header_.address - range.address < range.size) {
+            eh_frame_ = range;
+        }
     }
 }
 

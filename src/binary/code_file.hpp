@@ -40,11 +40,6 @@ public:
     const uint8_t *code_at(uint64_t address);
 
 private:
-    template <typename T>
-    std::vector<T> read_array(uint64_t offset, size_t count) const;
-    void read_segments(uint64_t offset, size_t count);
-    void read_sections(uint64_t offset, size_t count, size_t names_index);
-
     int fd_;
     bool is_go_ = false;
     uint64_t entry_ = 0;

@@ -57,6 +57,7 @@ struct FrameRule {
         stated,        // by CFI, or by the kernel's layout of a signal frame
         inferred,      // from the instructions that lead to a return
         outermost,
+        unknown, // nothing is, except that the frame pointer is not this frame's
         broken,
     };
 

@@ -24,6 +24,8 @@ struct Slot {
     bool operator==(const Slot &) const = default;
 };
 
+constexpr Slot lost{reg::pc, 0};
+
 bool is_callee_saved(uint8_t number) {
     return on_arm64 ? number >= 19 && number <= 30
                     : number == 3 || number == 6 || (number >= 12 && number <= 15);
@@ -46,13 +48,12 @@ public:
         has_link_ = false;
     }
 
-    // False if the stack pointer is lost.
-    bool execute(const Instruction &instruction) {
+    void execute(const Instruction &instruction) {
         if (instruction.sp_from_fp) {
-            if (!fp_) {
-                return false;
-            }
-            sp_ = *fp_;
+            sp_ = fp_;
+        }
+        if (instruction.loses_sp) {
+            sp_ = lost;
         }
         for (const auto &[which, offset] : instruction.transfers) {
             if (is_callee_saved(which)) {
@@ -62,11 +63,23 @@ public:
         sp_.offset += instruction.sp_change;
         if (instruction.fp_from_sp) {
             fp_ = sp_ + instruction.fp_offset;
+            has_set_fp_ |= !call_sp_;
         }
-        return true;
     }
 
+    // At a return: whether the frame pointer was the caller's where the path began.
+    bool began_without_record() const { return has_set_fp_ || (!loaded_[reg::fp] && !call_sp_); }
+
     std::optional<FrameRule> rule_at_return() const {
+        // A realigned frame pops its record, and then a stack pointer that it kept elsewhere.
+        if (!on_arm64 && sp_.base == lost.base && loaded_[reg::fp] == Slot{reg::fp, 0} &&
+            !has_set_fp_) {
+            auto rule = rule_with({reg::fp, 16});
+            if (rule) {
+                rule->loses_sp = true;
+            }
+            return rule;
+        }
         // After a call that never returns comes another function, which leaves the stack as it
         // found it. The caller would have had a frame to pop.
         const bool has_overrun =
@@ -99,10 +112,11 @@ private:
             }
             return;
         }
-        loaded_[which] = stored_[which] == slot ? std::nullopt : std::optional(slot);
+        loaded_[which] =
+            stored_[which] == slot && slot.base != lost.base ? std::nullopt : std::optional(slot);
         has_link_ |= which == reg::return_address;
         if (which == reg::fp) {
-            fp_ = loaded_[which] ? std::nullopt : std::optional(Slot{reg::fp, 0});
+            fp_ = loaded_[which] ? lost : Slot{reg::fp, 0};
         }
     }
 
@@ -113,7 +127,7 @@ private:
             if (target != reg::cfa && slot.base == cfa.base) {
                 slot = {reg::cfa, slot.offset - cfa.offset};
             }
-            fits &= std::in_range<int32_t>(slot.offset);
+            fits &= std::in_range<int32_t>(slot.offset) && slot.base != lost.base;
             return Recovery{.target = target,
                             .base = slot.base,
                             .is_saved = target != reg::cfa,
@@ -134,7 +148,8 @@ private:
     }
 
     Slot sp_{reg::sp, 0};
-    std::optional<Slot> fp_ = Slot{reg::fp, 0};
+    Slot fp_{reg::fp, 0};
+    bool has_set_fp_ = false;     // before any call
     std::optional<Slot> call_sp_; // the highest at any call
     bool has_link_ = true;        // arm64's link register holds the return address
     std::array<std::optional<Slot>, reg::count> stored_;
@@ -153,7 +168,9 @@ public:
                 return rule;
             }
         }
-        return std::nullopt;
+        return has_no_record_ && !file_.is_go()
+                   ? std::optional(FrameRule{.kind = FrameRule::Kind::unknown})
+                   : std::nullopt;
     }
 
 private:
@@ -162,14 +179,18 @@ private:
             const uint8_t *code = file_.code_at(path.address);
             const Instruction next =
                 code ? instructions().decode(code) : Instruction{Flow::unknown};
-            if (next.flow == Flow::unknown || !path.execute(next)) {
+            if (next.flow == Flow::unknown) {
                 break;
             }
+            path.execute(next);
             if (next.flow == Flow::leave) {
+                has_no_record_ |= path.began_without_record();
                 return path.rule_at_return();
             }
             if (next.completes_record) {
-                return path.rule_at_prologue();
+                if (auto rule = path.rule_at_prologue()) {
+                    return rule;
+                }
             }
             if (next.flow == Flow::branch || next.flow == Flow::jump) {
                 fork(path, path.address + next.distance);
@@ -199,6 +220,7 @@ private:
     CodeFile &file_;
     std::deque<Path> paths_;
     std::vector<uint64_t> targets_;
+    bool has_no_record_ = false;
     int budget_ = most_instructions;
 };
 

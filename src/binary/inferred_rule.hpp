@@ -9,7 +9,7 @@
 namespace perfattach {
 
 // Works out a rule for code without CFI, by following its instructions until they return. Empty if
-// no path gets there with every change of the stack pointer understood.
+// no path gets there with the stack pointer known, and the frame pointer may serve.
 std::optional<FrameRule> inferred_rule(CodeFile &file, uint64_t address, bool is_return);
 
 // The rule for the trampoline to which a signal handler returns.

@@ -30,13 +30,14 @@ struct Instruction {
     int64_t distance = 0;
 
     // These take effect in this order.
+    bool loses_sp = false; // it sets the stack pointer to something that is not followed
     bool sp_from_fp = false;
     bool stores = false;
     std::array<Transfer, 2> transfers{};
     int64_t sp_change = 0;
     bool fp_from_sp = false;
     int64_t fp_offset = 0;
-    // The one before it saved the frame pointer, so this is the end of a prologue.
+    // The frame pointer was saved just before, so this is the end of a prologue.
     bool completes_record = false;
 };
 

@@ -27,6 +27,10 @@ int64_t signed_field(uint32_t word, int lowest, int width) {
     return static_cast<int32_t>(word << (32 - lowest - width)) >> (32 - width);
 }
 
+bool is_control(uint32_t word) {
+    return (word & 0x1c000000) == 0x14000000;
+}
+
 bool is_call(uint32_t word) {
     return (word & 0xfc000000) == 0x94000000 || // BL
            (word & 0xfefff000) == 0xd63f0000;   // BLR, also with authentication
@@ -72,8 +76,7 @@ void describe_transfer(uint32_t word, Instruction &result) {
     } else if ((word & 0x3b000000) == 0x39000000) {
         offset = int64_t{field(word, 10, 12)} * 8;
     } else {
-        const bool moves_sp = (word & 0xbe800000) == 0x0c800000; // LD1 and its kin, post-indexed
-        result.flow = moves_sp ? Flow::unknown : Flow::next;
+        result.loses_sp = (word & 0xbe800000) == 0x0c800000; // LD1 and its kin, post-indexed
         return;
     }
     result.sp_change = indexing % 2 == 1 ? offset : 0;
@@ -101,6 +104,20 @@ bool saves_fp(uint32_t word) {
            transfer.transfers[1].which != 27;
 }
 
+// Compilers may put other work between a prologue's two instructions.
+bool follows_save_of_fp(const uint8_t *code) {
+    for (int index = -1; index >= -8; index--) {
+        const uint32_t word = word_at(code, index);
+        if (saves_fp(word)) {
+            return true;
+        }
+        if (is_control(word) || field(word, 0, 5) == x29) {
+            break;
+        }
+    }
+    return false;
+}
+
 // Whether the destination, where it is register 31, is the stack pointer and not zero.
 bool may_write_sp(uint32_t word) {
     return (word & 0x3f200000) == 0x0b200000 ||                              // ADD, SUB extended
@@ -113,7 +130,7 @@ Instruction decode(const uint8_t *code) {
     const uint32_t to = field(word, 0, 5);
     const uint32_t from = field(word, 5, 5);
     Instruction result{.length = 4};
-    if ((word & 0x1c000000) == 0x14000000) {
+    if (is_control(word)) {
         describe_control(code, result);
     } else if (uses_stack(word)) {
         describe_transfer(word, result);
@@ -121,16 +138,18 @@ Instruction decode(const uint8_t *code) {
         const int64_t size = int64_t{field(word, 10, 12)} << (12 * field(word, 22, 1));
         const int64_t change = field(word, 30, 1) != 0 ? -size : size;
         if (to == sp) {
-            result.flow = from == sp || from == x29 ? Flow::next : Flow::unknown;
+            result.loses_sp = from != sp && from != x29;
             result.sp_from_fp = from == x29;
             result.sp_change = change;
         } else if (to == x29 && from == sp) {
             result.fp_from_sp = true;
             result.fp_offset = change;
-            result.completes_record = saves_fp(word_at(code, -1));
+            result.completes_record = follows_save_of_fp(code);
         }
-    } else if (word >> 16 == 0 || (to == sp && may_write_sp(word))) {
+    } else if (word >> 16 == 0) { // UDF
         result.flow = Flow::unknown;
+    } else {
+        result.loses_sp = to == sp && may_write_sp(word);
     }
     return result;
 }

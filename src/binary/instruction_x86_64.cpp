@@ -165,6 +165,27 @@ void describe_indirect(const Encoding &encoding, const uint8_t *code, Instructio
     }
 }
 
+// Compilers may put other work between a prologue's two instructions.
+bool follows_push_of_fp(const uint8_t *code) {
+    constexpr int furthest = 24;
+    for (const uint8_t *push = code - 1; push >= code - furthest; push--) {
+        // After `push -8(%r10)` the frame is a realigned one, whose size only its end shows.
+        if (*push != 0x55 || matches(push - 3, "\xff\x72\xf8")) {
+            continue;
+        }
+        const uint8_t *at = push + 1;
+        while (at < code) {
+            const Encoding next = parse(at);
+            const bool may_move_sp = next.names(rsp) || (next.opcode & 0xf0) == 0x50;
+            at = next.length == 0 || may_move_sp ? code + 1 : at + next.length;
+        }
+        if (at == code) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // The 64-bit instructions with a ModRM operand, of which a few may change the stack pointer.
 void describe_wide(const Encoding &encoding, const uint8_t *code, Instruction &result) {
     const uint8_t opcode = encoding.opcode;
@@ -183,15 +204,13 @@ void describe_wide(const Encoding &encoding, const uint8_t *code, Instruction &r
     } else if (sets(rbp, rsp)) {
         result.fp_from_sp = true;
         result.fp_offset = encoding.displacement;
-        result.completes_record = is_move && code[-1] == 0x55;
+        result.completes_record = is_move && follows_push_of_fp(code);
     } else if (is_move && encoding.points_from(rsp) && encoding.reg != rsp) {
         result.stores = opcode == 0x89;
         result.transfers[0] = {dwarf_numbers[encoding.reg], encoding.displacement};
     } else if (opcode != 0x39 && opcode != 0x3b) { // CMP changes nothing
         const bool writes_reg = !is_group && ((opcode & 2) != 0 || opcode == 0x8d);
-        if (writes_reg ? encoding.reg == rsp : encoding.names(rsp)) {
-            result.flow = Flow::unknown;
-        }
+        result.loses_sp = writes_reg ? encoding.reg == rsp : encoding.names(rsp);
     }
 }
 
@@ -237,15 +256,15 @@ Instruction decode(const uint8_t *code) {
     } else if (encoding.map != 0) {
         if (encoding.map == 1 && (encoding.opcode & 0xf0) == 0x80) {
             result.flow = Flow::branch;
-        } else if (encoding.is_wide() && (encoding.opcode & 0xf0) == 0x40 && encoding.reg == rsp) {
-            result.flow = Flow::unknown; // CMOV
+        } else if (encoding.is_wide() && (encoding.opcode & 0xf0) == 0x40) {
+            result.loses_sp = encoding.reg == rsp; // CMOV
         }
     } else if ((encoding.opcode & 0xf0) == 0x50) {
         const int number = (encoding.opcode & 7) | ((encoding.rex & 1) << 3);
         result.stores = encoding.opcode < 0x58;
         result.sp_change = result.stores ? -8 : 8;
         result.transfers[0] = {dwarf_numbers[number], result.stores ? -8 : 0};
-        result.flow = number == rsp && !result.stores ? Flow::unknown : Flow::next;
+        result.loses_sp = number == rsp && !result.stores;
     } else if (encoding.opcode == 0xff) {
         describe_indirect(encoding, code, result);
     } else if (!encoding.has_operands) {

@@ -33,6 +33,9 @@ public:
         if (rule.kind == Kind::broken) {
             return PERFATTACH_STACK_CUT_BAD_FRAME;
         }
+        if (rule.kind == Kind::unknown) {
+            return PERFATTACH_STACK_CUT_NO_RULE;
+        }
         if (rule.kind != Kind::frame_pointer) {
             return step_by_rule(rule);
         }

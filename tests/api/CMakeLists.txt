@@ -11,3 +11,34 @@ target_compile_definitions(test_host PRIVATE EXPECTED_VERSION="${PROJECT_VERSION
 if(PERFATTACH_LIBPFM AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   perfattach_add_test(vendor LABEL api SOURCES vendor.c LIBRARIES test_support)
 endif()
+
+# It tests the unwinder directly, and is here so that it runs on both architectures.
+perfattach_add_test(stepping LABEL api LIBRARIES unit_harness
+  SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
+target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_dependencies(test_stepping unwind_fixtures)
+
+foreach(topic code filters pids samples user)
+  perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
+    LIBRARIES profile_support)
+endforeach()
+
+# These do not depend on the kernel's version, and would take minutes under emulation.
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(topic arguments files host memory options)
+    perfattach_add_test(profile_${topic} LABEL native SOURCES profile_${topic}.c
+      LIBRARIES profile_support)
+    add_dependencies(test_profile_${topic} native_workers)
+  endforeach()
+  target_compile_definitions(test_profile_files PRIVATE
+    "LAYOUTS=$<TARGET_PROPERTY:native_workers,LAYOUTS>")
+
+  if(TARGET foreign_workers)
+    perfattach_add_test(profile_languages LABEL native SOURCES profile_languages.c
+      LIBRARIES profile_support)
+    add_dependencies(test_profile_languages foreign_workers)
+  else()
+    add_test(NAME profile_languages COMMAND ${CMAKE_COMMAND} -E echo "missing: go or rustc")
+    set_tests_properties(profile_languages PROPERTIES LABELS native SKIP_REGULAR_EXPRESSION missing)
+  endif()
+endif()
