@@ -15,6 +15,26 @@ pid_t id_in(std::string_view status, std::string_view field) {
     return static_cast<pid_t>(parse_digits(status_field(status, field), 10).value_or(0));
 }
 
+// The field has an id for each namespace from the procfs's down to the task's.
+bool is_nested(std::string_view status) {
+    return status_field(status, "NSpid").find('\t') != std::string_view::npos;
+}
+
+// Any process of the procfs's own namespace shows its inode. The nearest of our ancestors is asked,
+// as the first process is often closed even to root. Gives 0 if none answers.
+uint64_t namespace_of(const Kernel &kernel, std::string status) {
+    for (pid_t pid = id_in(status, "Tgid"); pid != 0;) {
+        const uint64_t inode =
+            is_nested(status) ? 0 : inode_of(kernel.proc(fmt::format("{}/ns/pid", pid)));
+        if (inode != 0) {
+            return inode;
+        }
+        pid = id_in(status, "PPid");
+        status = read_text(kernel.proc(fmt::format("{}/status", pid))).value_or("");
+    }
+    return inode_of(kernel.proc("1/ns/pid"));
+}
+
 } // namespace
 
 Viewpoint::Viewpoint(const ProfilerOptions &options) : kernel("/sys", options.procfs) {
@@ -26,9 +46,9 @@ Viewpoint::Viewpoint(const ProfilerOptions &options) : kernel("/sys", options.pr
                     "host's /proc there",
                     quote(options.procfs));
     }
-    // The field has an id for each namespace from the procfs's down to ours.
-    is_foreign = status_field(*own, "NSpid").find('\t') != std::string_view::npos;
-    const uint64_t inode = inode_of(kernel.proc(is_foreign ? "1/ns/pid" : "self/ns/pid"));
+    is_foreign = is_nested(*own);
+    const uint64_t inode =
+        is_foreign ? namespace_of(kernel, *own) : inode_of(kernel.proc("self/ns/pid"));
     if (inode == 0 && is_foreign) {
         throw Error(EACCES, PERFATTACH_REASON_PERMISSION,
                     "cannot look at the processes in {}; grant CAP_SYS_PTRACE",
