@@ -34,6 +34,12 @@ uint64_t count_of(Set &set) {
     return count.raw;
 }
 
+Error kernel_mode_refusal() {
+    return {EACCES, PERFATTACH_REASON_PERMISSION,
+            "what happens in the kernel is left out; set kernel.perf_event_paranoid=1 or grant "
+            "CAP_PERFMON"};
+}
+
 // How far a total has grown beyond what was reported of it, which it then is.
 uint64_t news_in(uint64_t total, uint64_t &reported) {
     const uint64_t before = std::exchange(reported, std::max(reported, total));
@@ -50,6 +56,9 @@ Profiler::Work::Work(Profiler &profiler, std::mutex &mutex)
 Profiler::Profiler(ProfilerOptions options)
     : options_(std::move(options)), view_(options_), source_(open_source()),
       collector_(options_, view_, *source_), kernel_symbols_(view_.kernel) {
+    if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
+        throw kernel_mode_refusal().within("cannot take kernel stacks only");
+    }
     thread_.emplace("perfattach-prof", [this] { run(); });
 }
 
@@ -175,12 +184,15 @@ void Profiler::describe_source(Profile &profile) {
     if (why_not_bpf_) {
         profile.notes.push_back(why_not_bpf_->within("the samples come from the perf ring"));
     }
-    if ((event.flags & PERF_SET_COUNT_USER_ONLY) && !options_.event.mode_is_set) {
+    if (drops_kernel_mode()) {
         profile.flags |= PERFATTACH_PROFILE_KERNEL_DROPPED;
-        profile.notes.push_back(Error(EACCES, PERFATTACH_REASON_PERMISSION,
-                                      "what happens in the kernel is left out; set "
-                                      "kernel.perf_event_paranoid=1 or grant CAP_PERFMON"));
+        profile.notes.push_back(kernel_mode_refusal());
     }
+}
+
+bool Profiler::drops_kernel_mode() {
+    return (event_of(source_->set()).flags & PERF_SET_COUNT_USER_ONLY) &&
+           !options_.event.mode_is_set;
 }
 
 void Profiler::close_accounts(Profile &profile) {

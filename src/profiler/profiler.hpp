@@ -49,6 +49,7 @@ private:
     void run();
     void close_accounts(Profile &profile);
     void describe_source(Profile &profile);
+    bool drops_kernel_mode();
     std::chrono::nanoseconds lap();
 
     ProcessMark owner_;
