@@ -10,6 +10,7 @@
 
 #include <bpf/bpf.h>
 #include <profiler_programs.skel.h>
+#include <sys/eventfd.h>
 
 namespace perfattach {
 namespace {
@@ -23,6 +24,18 @@ int checked(int result, std::string_view action) {
         throw system_error(-result, action);
     }
     return result;
+}
+
+// libbpf prints when it runs out of descriptors, so that is found out before it is asked.
+void require_descriptors_for(const profiler_programs &object) {
+    constexpr int for_btf_and_probes = 4;
+    std::vector<Fd> spares(object.skeleton->map_cnt + object.skeleton->prog_cnt +
+                           for_btf_and_probes);
+    for (Fd &spare : spares) {
+        if (spare = Fd(eventfd(0, EFD_CLOEXEC)); !spare) {
+            throw system_error(errno, "load the profiler's BPF programs");
+        }
+    }
 }
 
 profiler_filter filter_for(const ProfilerOptions &options) {
@@ -44,7 +57,7 @@ profiler_filter filter_for(const ProfilerOptions &options) {
 } // namespace
 
 size_t BpfPrograms::Sizes::draft_bytes() const {
-    return sizeof(profiler_sample) + 2 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
+    return sizeof(profiler_sample) + 3 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
            2 * size_t{PROFILER_CHUNK};
 }
 
@@ -57,6 +70,7 @@ BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, 
                           ? open_cgroup(Kernel::real(), options.set.cgroup)
                           : Fd();
     configure(options, view, sizes);
+    require_descriptors_for(*object_);
     {
         const BlockedSignals or_the_verifier_gives_up;
         checked(profiler_programs__load(object_.get()), "load the profiler's BPF programs");
