@@ -52,6 +52,10 @@ void History::apply(const Change &change) {
         break;
     case Change::Kind::map:
         if (process) {
+            // A file that was overwritten can come back with the same inode at the same address.
+            if (change.extent.inode != 0) {
+                process->unmap_if_same(change.extent);
+            }
             process->map(change.extent);
             // An exec maps the program before anything else.
             if (process->executable.empty() && change.extent.inode != 0) {

@@ -62,6 +62,12 @@ void Process::unmap(uint64_t start) {
     }
 }
 
+void Process::unmap_if_same(const Extent &extent) {
+    if (const Extent *mapped = region_at(extent.start); mapped && *mapped == extent) {
+        unmap(extent.start);
+    }
+}
+
 Region *Process::region_at(uint64_t address) const {
     const auto found = std::ranges::upper_bound(regions_, address, {}, limit_of);
     return found != regions_.end() && (*found)->start <= address ? found->get() : nullptr;

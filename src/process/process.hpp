@@ -20,6 +20,7 @@ public:
     // Puts the extent in place of whatever it overlaps.
     void map(const Extent &extent);
     void unmap(uint64_t start);
+    void unmap_if_same(const Extent &extent);
     Region *region_at(uint64_t address) const;
     // Whether it is a Go program with no other code, whose frames all have frame pointers.
     bool is_pure_go() const;

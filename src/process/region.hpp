@@ -28,7 +28,7 @@ struct Extent {
     uint64_t inode = 0; // 0 if no file is behind it
     std::string path;
 
-    bool operator==(const Extent &) const = default;
+    auto operator<=>(const Extent &) const = default;
     uint64_t offset_of(uint64_t address) const { return address - start + file_offset; }
     bool is_vdso() const { return inode == 0 && path == "[vdso]"; }
 };

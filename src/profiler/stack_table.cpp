@@ -9,7 +9,7 @@ namespace {
 // What an entry takes here, with its containers' overhead, and again in the finished profile.
 constexpr size_t task_memory = 640;
 constexpr size_t frame_memory = 320;
-constexpr size_t region_memory = 448;
+constexpr size_t region_memory = 608;
 
 size_t memory_of(const StackTable::Key &stack) {
     return 176 + 2 * stack.size() * sizeof(char32_t);
@@ -20,11 +20,12 @@ size_t memory_of(const StackTable::Key &stack) {
 void StackTable::add(const Task &task, std::span<const Frame> frames, perfattach_stack_end end,
                      uint64_t period, size_t budget) noexcept {
     Counts *counts = nullptr;
+    budget_ = budget;
     try {
-        counts = find_or_add(task, frames, end, memory() < budget);
+        counts = find_or_add(task, frames, end);
         if (!counts && stack_memory_ > budget / 8) {
             shed_rare_stacks();
-            counts = find_or_add(task, frames, end, memory() < budget);
+            counts = find_or_add(task, frames, end);
         }
     } catch (const std::bad_alloc &) {
         counts = nullptr;
@@ -41,58 +42,78 @@ void StackTable::add(const Task &task, std::span<const Frame> frames, perfattach
 }
 
 StackTable::Counts *StackTable::find_or_add(const Task &task, std::span<const Frame> frames,
-                                            perfattach_stack_end end, bool may_grow) {
+                                            perfattach_stack_end end) {
     key_.clear();
-    if (!append_task(task, may_grow)) {
+    if (!append_task(task)) {
         return nullptr;
     }
     key_ += static_cast<char32_t>(end);
     if (!std::ranges::all_of(frames,
-                             [&](const Frame &frame) { return append_frame(frame, may_grow); })) {
+                             [&](const Frame &frame) { return append_frame(frame, task.pid); })) {
         return nullptr;
     }
     if (const auto known = stacks_.find(key_); known != stacks_.end()) {
         return &known->second;
     }
-    if (!may_grow) {
-        return nullptr;
-    }
-    Counts &counts = stacks_[key_];
-    stack_memory_ += memory_of(key_);
-    return &counts;
+    return reserve(stack_memory_, memory_of(key_)) ? &stacks_[key_] : nullptr;
 }
 
-bool StackTable::append_task(const Task &task, bool may_grow) {
+bool StackTable::reserve(size_t &account, size_t bytes) const {
+    const bool fits = memory() + bytes <= budget_;
+    account += fits ? bytes : 0;
+    return fits;
+}
+
+bool StackTable::append_task(const Task &task) {
     auto known = task_indices_.find(task);
     if (known == task_indices_.end()) {
-        if (!may_grow) {
+        const size_t text = task.executable.size() + task.cgroup.size();
+        if (!reserve(other_memory_, task_memory + 2 * text)) {
             return false;
         }
         tasks_.push_back(nullptr);
         known = task_indices_.emplace(task, tasks_.size() - 1).first;
         tasks_.back() = &known->first;
-        other_memory_ += task_memory + 2 * (task.executable.size() + task.cgroup.size());
     }
     key_ += known->second;
     return true;
 }
 
-bool StackTable::append_frame(const Frame &frame, bool may_grow) {
+bool StackTable::append_frame(Frame frame, pid_t pid) {
     auto known = frame_indices_.find(frame);
-    if (known == frame_indices_.end()) {
-        if (!may_grow) {
+    if (known == frame_indices_.end() && frame.region) {
+        frame.region = first_region_like(*frame.region, pid);
+        if (!frame.region) {
             return false;
         }
-        if (frame.region &&
-            regions_.try_emplace(frame.region, frame.region->shared_from_this()).second) {
-            other_memory_ += region_memory;
+        known = frame_indices_.find(frame);
+    }
+    if (known == frame_indices_.end()) {
+        if (!reserve(other_memory_, frame_memory)) {
+            return false;
         }
         frames_.push_back(frame);
         known = frame_indices_.emplace(frame, frames_.size() - 1).first;
-        other_memory_ += frame_memory;
     }
     key_ += known->second;
     return true;
+}
+
+// Null if it is the first, and there is no room for it.
+Region *StackTable::first_region_like(Region &region, pid_t pid) {
+    const std::tuple<const Extent &, const Module *, pid_t> code(region, region.module.get(),
+                                                                 region.module ? 0 : pid);
+    if (const auto known = regions_.find(code); known != regions_.end()) {
+        if (region.perf_map) {
+            known->second->perf_map = region.perf_map;
+        }
+        return known->second.get();
+    }
+    if (!reserve(other_memory_, region_memory)) {
+        return nullptr;
+    }
+    regions_.emplace(code, region.shared_from_this());
+    return &region;
 }
 
 // Gives up the rarest quarter, so that a stack that turns hot late still finds room.
@@ -119,13 +140,18 @@ void StackTable::shed_rare_stacks() {
 
 // The collector still looks for the perf map of a region that has no binary.
 void StackTable::detach_regions() {
-    for (auto &[original, kept] : regions_) {
+    std::unordered_map<const Region *, Region *> copies;
+    for (auto &[code, kept] : regions_) {
         if (!kept->module) {
+            const Region *original = kept.get();
             kept = std::make_shared<Region>(*kept);
+            copies[original] = kept.get();
         }
     }
     for (Frame &frame : frames_) {
-        frame.region = frame.region ? regions_.at(frame.region).get() : nullptr;
+        if (const auto copy = copies.find(frame.region); copy != copies.end()) {
+            frame.region = copy->second;
+        }
     }
     frame_indices_.clear();
 }

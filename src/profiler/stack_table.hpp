@@ -69,19 +69,25 @@ private:
         }
     };
 
-    Counts *find_or_add(const Task &task, std::span<const Frame> frames, perfattach_stack_end end,
-                        bool may_grow);
-    bool append_task(const Task &task, bool may_grow);
-    bool append_frame(const Frame &frame, bool may_grow);
+    // The same code can be in several regions in turn, as when a library is loaded again. Without a
+    // binary it is told apart by its process, whose perf map names it.
+    using Code = std::tuple<Extent, const Module *, pid_t>;
+
+    Counts *find_or_add(const Task &task, std::span<const Frame> frames, perfattach_stack_end end);
+    bool append_task(const Task &task);
+    bool append_frame(Frame frame, pid_t pid);
+    Region *first_region_like(Region &region, pid_t pid);
+    bool reserve(size_t &account, size_t bytes) const;
     void shed_rare_stacks();
 
     std::map<Task, uint32_t> task_indices_;
     std::vector<const Task *> tasks_;
     std::unordered_map<Frame, uint32_t, FrameHash> frame_indices_;
     std::vector<Frame> frames_;
-    std::unordered_map<Region *, std::shared_ptr<Region>> regions_;
+    std::map<Code, std::shared_ptr<Region>, std::less<>> regions_;
     std::unordered_map<Key, Counts> stacks_;
     Key key_;
+    size_t budget_ = 0;
     size_t stack_memory_ = 0;
     size_t other_memory_ = 0;
     uint64_t reported_ = 0;
