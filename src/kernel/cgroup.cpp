@@ -53,6 +53,17 @@ Fd open_cgroup(const Kernel &kernel, const std::string &path) {
                 *mount);
 }
 
+bool samples_show_cgroups(const Kernel &kernel) {
+    // Only version 1 hierarchies list their controllers there, whether or not we see them mounted.
+    if (read_text(kernel.proc("self/cgroup")).value_or("").find("perf_event") !=
+        std::string::npos) {
+        return false;
+    }
+    perf_event_attr attr = dummy_attr();
+    attr.sample_type = PERF_SAMPLE_CGROUP;
+    return kernel.open_event(attr, {}, -1).error != EINVAL;
+}
+
 bool cgroup_was_removed(const Fd &cgroup) {
     struct stat status{};
     return fstatat(cgroup.get(), "cgroup.procs", &status, 0) != 0 && errno == ENOENT;

@@ -38,6 +38,7 @@ SetOptions everywhere(SetOptions options) {
 Sample decode(const profiler_sample &raw) {
     const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
     const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
+    const std::span goroutine(chain.data() + chain.size(), raw.goroutine_frames);
     Sample sample{
         .time = raw.time,
         .period = raw.period,
@@ -45,18 +46,20 @@ Sample decode(const profiler_sample &raw) {
         .tid = static_cast<pid_t>(raw.tid),
         .kernel = kernel,
         .has_registers = raw.has_registers != 0,
+        .cgroup_id = raw.cgroup,
         .image = raw.image,
         .layout = raw.layout,
         .mount_namespace = raw.mount_namespace,
-        .cgroup_id = raw.cgroup,
         .comm = {raw.comm, strnlen(raw.comm, sizeof raw.comm)},
     };
     sample.user.chain = chain;
     if (sample.has_registers) {
         sample.user.registers = Registers::from_pt_regs(
             {reinterpret_cast<const uint64_t *>(raw.registers), PROFILER_REGISTERS});
-        sample.user.stack = {reinterpret_cast<const std::byte *>(chain.data() + chain.size()),
-                             raw.stack_bytes};
+        sample.user.goroutine = {raw.goroutine_left_at, raw.goroutine_record, goroutine};
+        sample.user.stack = {
+            reinterpret_cast<const std::byte *>(goroutine.data() + goroutine.size()),
+            raw.stack_bytes};
     }
     return sample;
 }

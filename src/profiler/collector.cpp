@@ -155,15 +155,18 @@ void Collector::describe_task(const Sample &sample, Process &process) {
         process.mount_namespace = sample.mount_namespace != 0 || sample.pid == 0
                                       ? sample.mount_namespace
                                       : process.mount_namespace;
-        process.cgroup_id = sample.cgroup_id;
     }
-    if (sample.pid != 0 && history_.now() - process.container_read_at > second) {
+    // A process that enters a container changes both its cgroup and its namespace.
+    const bool has_moved = sample.cgroup_id != 0 && sample.cgroup_id != process.cgroup_id;
+    if (sample.pid != 0 &&
+        history_.now() - process.container_read_at > (has_moved ? second / 100 : second)) {
         process.container_read_at = history_.now();
         if (!is_from_bpf) {
             containers_.locate(process, sample.tid);
         }
         modules_.note_root(process, sample.tid, history_.now());
     }
+    process.cgroup_id = sample.cgroup_id != 0 ? sample.cgroup_id : process.cgroup_id;
     const bool merges = options_.has(PERFATTACH_PROFILE_NO_THREADS);
     task_.pid = sample.pid;
     task_.tid = merges ? 0 : sample.tid;

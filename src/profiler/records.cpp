@@ -144,6 +144,9 @@ std::optional<Sample> decode_sample(std::span<const std::byte> record, uint64_t 
     if (sample_type & PERF_SAMPLE_STACK_USER) {
         read_user_state(cursor, sample);
     }
+    // A cgroup that the perf_event controller has not reached yet passes for the root, which is 1.
+    const uint64_t cgroup = sample_type & PERF_SAMPLE_CGROUP ? cursor.next<uint64_t>() : 0;
+    sample.cgroup_id = cgroup > 1 ? cgroup : 0;
     return cursor.overran() ? std::nullopt : std::optional(sample);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Samples from the perf ring buffer. The events' own scope is the filter, so no privilege is needed
 // beyond that to count.
+#include "kernel/cgroup.hpp"
 #include "profiler/records.hpp"
 #include "profiler/source.hpp"
 
@@ -94,13 +95,14 @@ private:
             {options_.stack_bytes, largest_copy,
              std::max<size_t>(bytes / samples_to_hold(options_, 32), 512) / 8 * 8});
         Event event = options_.event;
+        const uint64_t cgroup = samples_show_cgroups(Kernel::real()) ? PERF_SAMPLE_CGROUP : 0;
         for (Encoding &encoding : event.encodings) {
             perf_event_attr &attr = encoding.attr;
             attr.freq = options_.set.sample_hz != 0;
             attr.exclude_idle |= drops_idle_ && !pid_0_is_idle_ && !event.may_multiplex();
             ask_for_samples(attr, !options_.has(PERFATTACH_PROFILE_USER_ONLY),
                             !options_.has(PERFATTACH_PROFILE_KERNEL_ONLY), stack_bytes_);
-            sample_type_ = attr.sample_type;
+            sample_type_ = attr.sample_type |= cgroup;
         }
         event.counts_losses = events_count_losses(Kernel::real());
         rings_.emplace(std::move(event), options_.set, bytes, doorbell);

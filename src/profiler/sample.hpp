@@ -22,12 +22,12 @@ struct Sample {
     UserState user{};
     bool has_registers = false;
     size_t chain_limit = max_chain_frames; // of user.chain
+    uint64_t cgroup_id = 0;                // 0 if it is not known
 
     // Only BPF knows the rest; for the perf ring, `image` is 0 and the history has to tell.
     uint64_t image = 0;
     uint64_t layout = 0;
     uint64_t mount_namespace = 0;
-    uint64_t cgroup_id = 0;
     std::string_view comm;
 };
 
