@@ -94,8 +94,8 @@ TEST(options_may_be_shorter_or_longer_than_the_librarys) {
     assert_ok(try_profiler(&opts.known));
     opts.unknown = 1;
     assert_invalid(try_profiler(&opts.known));
-    opts.known.reserved = 1;
-    opts.known.size = offsetof(struct perfattach_profiler_opts, reserved);
+    opts.known.namespace_map_fd = 1;
+    opts.known.size = offsetof(struct perfattach_profiler_opts, namespace_map_fd);
     assert_ok(try_profiler(&opts.known));
 }
 

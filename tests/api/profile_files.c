@@ -56,9 +56,12 @@ TEST_SOURCES(a_library_that_is_deleted_or_overwritten_has_the_names_of_what_ran)
     struct worker *worker = start_worker(WORKER);
     struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
     ask(worker, "library 11 %s", copy_file(PLUGIN, path));
-    assert_samples(take(profiler), 11, TOUCHED, .file = path);
+    const struct stack *first = stack_in(take(profiler), TOUCHED, .file = path);
     ask(worker, "library 12 %s", copy_file(TWIN_PLUGIN, path));
-    assert_samples(take(profiler), 12, TOUCHED_IN_TWIN, .file = path);
+    const struct stack *second = stack_in(take(profiler), TOUCHED_IN_TWIN, .file = path);
+    assert_int_equal(first->is.count, 11);
+    assert_int_equal(second->is.count, 12);
+    assert_string_not_equal(first->leaf->build_id, second->leaf->build_id);
 
     /* The collector may or may not have opened it in time, but must not take the new one for it. */
     ask(worker, "library 13 %s", path);

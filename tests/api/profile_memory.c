@@ -94,7 +94,11 @@ TEST_SOURCES(memory_and_descriptors_stay_flat_over_many_takes_and_processes) {
     const size_t heap = heap_in_use();
     const int fds = count_fds();
     churn(worker, profiler, 150);
-    /* What is known of a process outlasts it for a moment. */
+    /* The BPF source follows all the machine's processes until it stops, and we cannot foresee
+     * them. Otherwise what is known of a process outlasts it for a moment. */
+    if (tested_source == PERFATTACH_SOURCE_BPF) {
+        assert_ok(perfattach_profiler_stop(profiler, &failure));
+    }
     wait_until((discard(take(profiler)), heap_in_use() <= heap + 16384));
     assert_in_range(count_fds(), 0, fds);
 }
