@@ -24,9 +24,11 @@
 #include <perfattach/count.h>
 #include <perfattach/error.h>
 #include <perfattach/inspect.h>
+#include <perfattach/meter.h>
 #include <perfattach/profile.h>
 #include <perfattach/profiler.h>
 #include <perfattach/set.h>
+#include <perfattach/snapshot.h>
 #include <perfattach/version.h>
 
 #endif
