@@ -2,6 +2,7 @@
 /* Filters samples in the kernel, and streams those that pass to the library. */
 #include <linux/bpf.h>
 
+#include "goroutine.h"
 #include "profiler.h"
 #include "user_stack.h"
 
@@ -175,11 +176,19 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     sample->user_frames = user / sizeof(__u64);
 
     __u64 stack = 0;
+    __u64 goroutine = 0;
     sample->has_registers = 0;
+    sample->goroutine_frames = 0;
     if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
         const int is_shallow = state.shallow[pid % PROFILER_RECENT] == sample->image;
         sample->has_registers = 1;
-        stack = copy_stack(task, sample->registers[STACK_POINTER], tail + kernel + user,
+        if (!is_shallow) {
+            walk_goroutine(task, sample, (__u64 *)(tail + kernel + user));
+        }
+        /* Given the exact count, the verifier would check the rest once for each value. */
+        goroutine =
+            (*(volatile __u32 *)&sample->goroutine_frames & PROFILER_MAX_FRAMES) * sizeof(__u64);
+        stack = copy_stack(task, sample->registers[STACK_POINTER], tail + kernel + user + goroutine,
                            is_shallow ? SHALLOW_BYTES : settings.stack_bytes, settings.stack_bytes,
                            state.poison);
     }
@@ -189,8 +198,8 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     }
     sample->stack_bytes = stack;
 
-    __u64 size = sizeof *sample + kernel + user + stack;
-    const __u64 largest = sizeof *sample + 2 * FRAME_BYTES + settings.stack_bytes;
+    __u64 size = sizeof *sample + kernel + user + goroutine + stack;
+    const __u64 largest = sizeof *sample + 3 * FRAME_BYTES + settings.stack_bytes;
     barrier_var(size);
     if (size > largest || bpf_ringbuf_output(&samples, sample, size, wake_flag(sample)) != 0) {
         __sync_fetch_and_add(&state.dropped, 1);

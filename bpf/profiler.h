@@ -42,7 +42,7 @@ struct profiler_state {
     __u8 poison[PROFILER_CHUNK];      /* stands in for an absent page of a stack */
 };
 
-/* The kernel's frames, the user's frames and the stack bytes follow it, with no gaps. */
+/* The frames of the kernel, the user and the goroutine, and then the stack bytes, follow it. */
 struct profiler_sample {
     __u64 time;
     __u64 period;
@@ -50,12 +50,16 @@ struct profiler_sample {
     __u64 cgroup;
     __u64 image;  /* differs between processes, changes at exec, and is never 0 */
     __u64 layout; /* changes when code is mapped or unmapped */
+    __u64 goroutine_left_at;
+    __u64 goroutine_record;
     __u32 pid;
     __u32 tid;
     __u32 kernel_frames;
     __u32 user_frames;
+    __u32 goroutine_frames;
     __u32 stack_bytes;
     __u32 has_registers;
+    __u32 unused;
     char comm[16];
     __u64 registers[PROFILER_REGISTERS];
 };

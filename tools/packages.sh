@@ -8,8 +8,8 @@ test_libraries=(libcmocka-dev)
 
 product_packages=(g++ cmake ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" clang bpftool jq "${test_libraries[@]}")
-test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go lld dwz)
-bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev)
+test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
+bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev linux-perf)
 
 # need PACKAGE...: names the packages that are missing, and installs them.
 need() {

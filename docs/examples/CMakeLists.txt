@@ -7,6 +7,8 @@ project(perfattach-examples LANGUAGES C)
 find_package(perfattach 0.1 REQUIRED)
 add_executable(count count.c)
 target_link_libraries(count PRIVATE perfattach::perfattach)
+add_executable(profile profile.c)
+target_link_libraries(profile PRIVATE perfattach::perfattach)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf>=1.1)

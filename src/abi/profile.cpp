@@ -29,8 +29,8 @@ const Profile::Stack &stack_at(const Profile &profile, uint32_t index) {
 // A caller with nothing to fetch may have allocated nothing.
 template <typename T>
 OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, size_t size) {
-    auto out = first || capacity > 0 ? out_array(name, first, capacity, size)
-                                     : OutArray<T>(nullptr, 0, size);
+    static T never_written;
+    auto out = out_array(name, first || capacity > 0 ? first : &never_written, capacity, size);
     out.require(count);
     return out;
 }

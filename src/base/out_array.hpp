@@ -25,7 +25,7 @@ public:
 
     void append(const T &element) {
         if (stride_ == sizeof element) [[likely]] {
-            std::memcpy(next_, &element, sizeof element);
+            *reinterpret_cast<T *>(next_) = element;
         } else {
             copy_resized(element, next_, stride_);
         }

@@ -4,7 +4,8 @@ find_package(nlohmann_json REQUIRED)
 
 add_executable(perfattach-cli
   attach.cpp bpf_maps.cpp bpf_object.cpp btf_text.cpp child.cpp doctor.cpp event_set.cpp
-  failure.cpp json.cpp list.cpp machine_facts.cpp main.cpp numbers.cpp output.cpp run.cpp
+  failure.cpp json.cpp list.cpp machine_facts.cpp main.cpp numbers.cpp output.cpp
+  profile.cpp profile_view.cpp progress.cpp run.cpp
   stat.cpp stat_json.cpp stat_rates.cpp stat_rows.cpp stat_table.cpp table.cpp target.cpp text.cpp)
 target_link_libraries(perfattach-cli PRIVATE
   perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -18,6 +18,21 @@ struct StatOptions {
 };
 int run_stat(const StatOptions &options);
 
+struct ProfileOptions {
+    Target target{.cpus_imply_system = false};
+    std::optional<std::string> event;
+    uint64_t hz = 0;
+    uint64_t period = 0;
+    uint32_t flags = 0; // perfattach_profiler_flag bits.
+    std::optional<std::string> source;
+    uint32_t stack_bytes = 0;
+    uint64_t memory = 0;
+    std::optional<std::string> procfs;
+    std::optional<std::string> format;
+    std::optional<std::string> output;
+};
+int run_profile(const ProfileOptions &options);
+
 struct AttachOptions {
     Target target;
     std::string object;

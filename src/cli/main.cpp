@@ -44,6 +44,19 @@ auto count_into(Number &place, uint64_t most) {
     };
 }
 
+// A list of nothing is one bad element, and not no filter.
+Words comma_list(const std::string &text) {
+    const Words pieces = split(text, ',');
+    return pieces.empty() ? Words{text} : pieces;
+}
+
+template <typename Number>
+auto size_into(Number &place, uint64_t most) {
+    return [&place, most](const std::string &flag, const std::string &text) {
+        place = static_cast<Number>(parse_size(flag, text, most));
+    };
+}
+
 auto time_into(std::optional<std::chrono::nanoseconds> &place, const char *default_unit) {
     return [&place, default_unit](const std::string &flag, const std::string &text) {
         place = parse_time(flag, text, default_unit);
@@ -58,8 +71,7 @@ void add_extent_flags(CLI::App &app, Target &target) {
 
 // The first word that is no flag starts a command, which take_command() collects.
 void add_target_flags(CLI::App &app, Target &target) {
-    auto *all = app.add_flag("-a,--all-cpus", target.all_cpus,
-                             "The whole system (the default with no command)");
+    auto *all = app.add_flag("-a,--all-cpus", target.all_cpus, "The whole system");
     auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
                           count_into(target.pid, INT_MAX));
     auto *cgroup =
@@ -85,6 +97,13 @@ Words take_command(const CLI::App &app, const Words &tail) {
     return command;
 }
 
+void add_rate_flags(CLI::App &app, const char *help, uint64_t &hz, uint64_t &period) {
+    auto *rate = add_value(app, "-F,--freq", "HZ", help, count_into(hz, INT_MAX));
+    add_value(app, "-c,--count", "PERIOD", "Or: once in this many events",
+              count_into(period, INT64_MAX))
+        ->excludes(rate);
+}
+
 void add_json_flag(CLI::App &app, bool &json) {
     app.add_flag("-j,--json", json, "Write one JSON object per line");
 }
@@ -102,12 +121,66 @@ CLI::App &add_stat(CLI::App &parent, StatOptions &options) {
     app.add_flag("-j,--json,--json-output", options.json, "Write one JSON object per line");
     add_value(app, "-o,--output", "FILE", "Write the results here; - is stdout",
               text_into(options.output));
-    app.footer(R"(Results go to stderr when a command runs, and to stdout otherwise.
+    app.footer(R"(With no target and no command, it counts the whole system.
+Results go to stderr when a command runs, and to stdout otherwise.
 
 Examples:
   perfattach stat -- xz -k big.tar
   perfattach stat -e '{cycles,instructions},page-faults' -p 1234 -d 10
   perfattach stat -a -A -I 1000 --json)");
+    return app;
+}
+
+void add_stack_flags(CLI::App &app, ProfileOptions &options) {
+    const auto add_bit = [&](const char *names, uint32_t bit, const char *help) {
+        return app.add_flag_callback(names, [&options, bit] { options.flags |= bit; }, help);
+    };
+    auto *user = add_bit("-U,--user-only", PERFATTACH_PROFILE_USER_ONLY, "Only user stacks");
+    add_bit("-K,--kernel-only", PERFATTACH_PROFILE_KERNEL_ONLY, "Only kernel stacks")
+        ->excludes(user);
+    add_bit("--lines", PERFATTACH_PROFILE_SOURCE_LINES, "Add source lines and inlined frames");
+    add_bit("--idle", PERFATTACH_PROFILE_IDLE, "With -a, also sample the idle task");
+    add_bit("--no-threads", PERFATTACH_PROFILE_NO_THREADS, "Merge the threads of each process");
+    add_bit("--no-user-names", PERFATTACH_PROFILE_NO_USER_NAMES,
+            "Leave user frames as file and offset");
+    add_bit("--frame-pointers", PERFATTACH_PROFILE_FRAME_POINTERS,
+            "Copy no stacks; only follow frame pointers");
+    add_value(app, "--stack-bytes", "SIZE", "The most user stack to copy (default: 64K)",
+              size_into(options.stack_bytes, 1 << 20));
+}
+
+CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
+    CLI::App &app = *parent.add_subcommand(
+        "profile", "Sample the stacks of a command, process, container or system");
+    add_target_flags(app, options.target);
+    add_value(app, "--mntns", "ID", "A mount namespace, or /proc/PID/ns/mnt; may be repeated",
+              [&ids = options.target.mount_namespaces](const auto &flag, const auto &text) {
+                  for (const std::string &id : comma_list(text)) {
+                      ids.push_back(parse_mount_namespace(flag, id));
+                  }
+              })
+        ->take_all()
+        ->excludes("-a", "-p", "-G");
+    add_value(app, "-e,--event", "EVENT", "The event (default: cpu-clock)",
+              text_into(options.event));
+    add_rate_flags(app, "Sample this often per second (default: 49)", options.hz, options.period);
+    add_value(app, "-f,--format", "FORMAT", "pprof, folded, json, svg or table",
+              text_into(options.format));
+    add_value(app, "-o,--output", "FILE", "Write here, in the format that the name shows",
+              text_into(options.output));
+    add_stack_flags(app, options);
+    add_value(app, "--source", "bpf|ring", "How to get samples (default: bpf where that works)",
+              text_into(options.source));
+    add_value(app, "--memory", "SIZE", "The memory budget (default: 128M)",
+              size_into(options.memory, uint64_t{1} << 40));
+    add_value(app, "--procfs", "FOLDER", "The host's procfs, from inside a container",
+              text_into(options.procfs));
+    app.footer(R"(With no format and no file, it prints the hottest functions.
+
+Examples:
+  perfattach profile -F 999 -- xz -k big.tar
+  perfattach profile -p 1234 -d 30 -o cpu.pprof
+  perfattach profile -G system.slice/nginx.service -o flame.svg)");
     return app;
 }
 
@@ -120,11 +193,7 @@ CLI::App &add_attach(CLI::App &parent, AttachOptions &options) {
         ->take_all();
     add_value(app, "-e,--event", "EVENT", "The event (default: cycles, or cpu-clock with no PMU)",
               text_into(options.event));
-    auto *hz = add_value(app, "-F,--freq", "HZ", "Fire this often per second (default: 99)",
-                         count_into(options.hz, INT_MAX));
-    add_value(app, "-c,--count", "PERIOD", "Or: fire once in this many events",
-              count_into(options.period, INT64_MAX))
-        ->excludes(hz);
+    add_rate_flags(app, "Fire this often per second (default: 99)", options.hz, options.period);
     add_extent_flags(app, options.target);
     add_value(app, "--max-entries", "N", "Print this much of a map or array (default: 100)",
               count_into(options.max_entries, UINT32_MAX));
@@ -168,21 +237,25 @@ public:
 };
 
 int dispatch(Words words) {
-    CLI::App app("Count perf events, and attach BPF programs to them", "perfattach");
+    CLI::App app("Count perf events, attach BPF programs to them, and profile stacks",
+                 "perfattach");
     app.formatter(std::make_shared<HelpFormatter>());
     app.set_version_flag("-v,--version", std::string("perfattach ") + perfattach_version());
     app.require_subcommand(0, 1);
     StatOptions stat_options;
+    ProfileOptions profile_options;
     AttachOptions attach_options;
     ListOptions list_options;
     DoctorOptions doctor_options;
     const CLI::App &stat = add_stat(app, stat_options);
+    const CLI::App &profile = add_profile(app, profile_options);
     const CLI::App &attach = add_attach(app, attach_options);
     const CLI::App &list = add_list(app, list_options);
     const CLI::App &doctor = add_doctor(app, doctor_options);
 
     Words tail;
-    if (!words.empty() && words.front() == stat.get_name()) {
+    if (!words.empty() &&
+        (words.front() == stat.get_name() || words.front() == profile.get_name())) {
         tail.assign(std::ranges::find(words, "--"), words.end());
         words.resize(words.size() - tail.size());
     }
@@ -191,6 +264,10 @@ int dispatch(Words words) {
         if (stat.parsed()) {
             stat_options.target.command = take_command(stat, tail);
             return run_stat(stat_options);
+        }
+        if (profile.parsed()) {
+            profile_options.target.command = take_command(profile, tail);
+            return run_profile(profile_options);
         }
         if (attach.parsed()) {
             return run_attach(attach_options);

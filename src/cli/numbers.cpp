@@ -2,9 +2,15 @@
 #include "numbers.hpp"
 
 #include "failure.hpp"
+#include "fd.hpp"
 #include "text.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <charconv>
@@ -41,6 +47,42 @@ uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most
         refuse(flag, text, fmt::format("one whole number from 1 to {}", most));
     }
     return number;
+}
+
+uint64_t parse_size(std::string_view flag, std::string_view text, uint64_t most) {
+    double bytes = 0;
+    const std::string unit = lower_case(std::string(take_number(text, bytes)));
+    for (const std::string prefix : {"", "k", "m", "g"}) {
+        const bool matches =
+            unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib");
+        if (matches && bytes >= 1 && bytes <= static_cast<double>(most)) {
+            return static_cast<uint64_t>(bytes);
+        }
+        bytes *= 1024;
+    }
+    refuse(flag, text, fmt::format("a size of at most {} MiB, such as 65536 or 1M", most >> 20));
+}
+
+uint64_t parse_mount_namespace(std::string_view flag, std::string_view text) {
+    std::string_view word = trimmed(text);
+    if (word.find('/') != std::string_view::npos) {
+        const Fd file(
+            open(std::string(word).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+        struct stat status{};
+        if (!file || fstat(file.get(), &status) != 0) {
+            fail_with_errno("cannot open " + in_quotes(word));
+        }
+        if (ioctl(file.get(), NS_GET_NSTYPE) == CLONE_NEWNS) {
+            return status.st_ino;
+        }
+    } else if (word.starts_with("mnt:[") && word.ends_with(']')) {
+        word = word.substr(5, word.size() - 6);
+    }
+    uint64_t id = 0;
+    if (!take_number(word, id).empty() || id == 0) {
+        refuse(flag, text, "a mount namespace's id, or a file such as /proc/PID/ns/mnt");
+    }
+    return id;
 }
 
 std::chrono::nanoseconds parse_time(std::string_view flag, std::string_view text,

@@ -11,6 +11,12 @@ namespace perfattach::cli {
 // A decimal number from 1 to `most`.
 uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most);
 
+// Bytes from 1 to `most`, such as 4096, 64K or 1.5GiB. Every unit is a power of 1,024.
+uint64_t parse_size(std::string_view flag, std::string_view text, uint64_t most);
+
+// A mount namespace's id: a number, "mnt:[NUMBER]" as readlink prints it, or a namespace's file.
+uint64_t parse_mount_namespace(std::string_view flag, std::string_view text);
+
 // A time from a millisecond to a year, such as 1.5 or 200ms. A bare number is in `default_unit`.
 std::chrono::nanoseconds parse_time(std::string_view flag, std::string_view text,
                                     std::string_view default_unit);

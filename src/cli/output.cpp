@@ -37,17 +37,36 @@ Output::~Output() {
     }
 }
 
-void Output::write(std::string_view bytes) {
+bool Output::is_stdout() const {
+    struct stat ours{};
+    struct stat standard{};
+    return fstat(fd_.get(), &ours) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+           ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino;
+}
+
+void Output::drop_old_contents() {
     unused_new_file_.clear();
     if (std::exchange(holds_old_contents_, false) && ftruncate(fd_.get(), 0) != 0) {
         fail();
     }
+}
+
+void Output::write(std::string_view bytes) {
+    drop_old_contents();
     while (!bytes.empty()) {
         const ssize_t written = TEMP_FAILURE_RETRY(::write(fd_.get(), bytes.data(), bytes.size()));
         if (written < 0) {
             fail();
         }
         bytes.remove_prefix(static_cast<size_t>(written));
+    }
+}
+
+void Output::write_with(const std::function<int(int fd)> &writer) {
+    drop_old_contents();
+    if (const int result = writer(fd_.get()); result < 0) {
+        errno = -result;
+        fail();
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "fd.hpp"
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,9 +20,16 @@ public:
     Output &operator=(const Output &) = delete;
     ~Output();
 
+    bool is_terminal() const { return isatty(fd_.get()) == 1; }
+    // By any name, such as /dev/stdout.
+    bool is_stdout() const;
+
     void write(std::string_view bytes);
+    // Lets `writer` write to the descriptor. It returns 0, or a negative errno.
+    void write_with(const std::function<int(int fd)> &writer);
 
 private:
+    void drop_old_contents();
     Fd checked(int fd) const;
     [[noreturn]] void fail() const;
 

@@ -12,12 +12,14 @@ namespace perfattach::cli {
 
 // What to watch and for how long, as the flags gave it.
 struct Target {
-    enum class Kind { system, process, cgroup, command };
+    enum class Kind { system, process, cgroup, namespaces, command };
 
     bool all_cpus = false;
     pid_t pid = 0;
     std::optional<std::string> cgroup;
+    std::vector<uint64_t> mount_namespaces;
     std::optional<std::string> cpus;
+    bool cpus_imply_system = true; // As in perf. Otherwise they only narrow a command's run.
     bool no_inherit = false;
     std::optional<std::chrono::nanoseconds> duration;
     std::vector<std::string> command; // With another kind of target, it only sets the time.
@@ -29,7 +31,11 @@ struct Target {
         if (cgroup) {
             return Kind::cgroup;
         }
-        return all_cpus || cpus || command.empty() ? Kind::system : Kind::command;
+        if (!mount_namespaces.empty()) {
+            return Kind::namespaces;
+        }
+        const bool whole = all_cpus || (cpus && cpus_imply_system) || command.empty();
+        return whole ? Kind::system : Kind::command;
     }
 
     bool is_task() const { return kind() == Kind::process || kind() == Kind::command; }

@@ -16,6 +16,8 @@ inline constexpr bool user_reads_exist = true;
 
 inline void ask_for_user_reads(perf_event_attr & /*attr*/) {}
 
+inline constexpr uint32_t counter_registers = UINT32_MAX;
+
 inline uint64_t read_counter_register(uint32_t number) {
     uint32_t low = 0;
     uint32_t high = 0;
@@ -36,18 +38,20 @@ inline void ask_for_user_reads(perf_event_attr &attr) {
     attr.config1 |= 1U << 1;
 }
 
-// A register's number is part of the instruction, so each needs its own.
-template <uint32_t first = 0, uint32_t count = 32>
-inline uint64_t read_counter_register(uint32_t number) {
+// The fixed instruction counter, 32, is left to read().
+inline constexpr uint32_t counter_registers = 32;
+
+// A register's number is part of the instruction, so each needs its own. The compiler makes a jump
+// table of these tests.
+template <uint32_t candidate = 0>
+[[gnu::always_inline]] inline uint64_t read_counter_register(uint32_t number) {
     uint64_t value = 0;
-    if constexpr (count > 1) {
-        value = number < first + count / 2
-                    ? read_counter_register<first, count / 2>(number)
-                    : read_counter_register<first + count / 2, count / 2>(number);
-    } else if constexpr (first == 31) {
+    if constexpr (candidate == counter_registers - 1) {
         asm volatile("mrs %0, pmccntr_el0" : "=r"(value));
+    } else if (number == candidate) {
+        asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(candidate));
     } else {
-        asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(first));
+        value = read_counter_register<candidate + 1>(number);
     }
     return value;
 }
@@ -61,6 +65,7 @@ inline uint64_t read_cycle_clock() {
 #else
 
 inline constexpr bool user_reads_exist = false;
+inline constexpr uint32_t counter_registers = 0;
 inline void ask_for_user_reads(perf_event_attr &) {}
 inline uint64_t read_counter_register(uint32_t) {
     return 0;
@@ -96,32 +101,42 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
     return page.time_offset + whole * multiplier + (rest * multiplier >> shift);
 }
 
-// Gives a group's enabled time, running time and values, and true; or false if read() is needed,
-// because the group is off the PMU or the kernel changed it meanwhile. The first page is the
-// leader's. Only the measured thread may call this.
-inline bool read_from_registers(std::span<const EventPage> pages, uint64_t *words) {
-    const volatile perf_event_mmap_page &leader = *pages.front();
-    const uint32_t leader_version = leader.lock;
-    uint64_t *value = words + 2;
-    for (const EventPage &mapped : pages) {
-        const volatile perf_event_mmap_page &page = *mapped;
-        const uint32_t version = page.lock;
-        const uint32_t index = page.index;
-        // Index 0 is "not on the PMU". Arm's fixed instruction counter, 33, has no case above.
-        if (index == 0 || index == 33 || !allows_user_reads(page.capabilities)) {
+// Gives an event's count, and true; or false if it is not in a register that may be read.
+[[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page, uint64_t &count) {
+    uint32_t version = 0;
+    do {
+        version = page.lock;
+        // Index 0 is "not on the PMU", and wraps to a number that no register has.
+        const uint32_t number = page.index - 1;
+        if (number >= counter_registers || !allows_user_reads(page.capabilities)) {
             return false;
         }
         const int unused_bits = 64 - page.pmc_width;
-        const auto count = static_cast<int64_t>(read_counter_register(index - 1) << unused_bits);
-        *value++ = page.offset + (count >> unused_bits);
-        if (page.lock != version) {
-            return false;
+        const auto bits = static_cast<int64_t>(read_counter_register(number) << unused_bits);
+        count = page.offset + (bits >> unused_bits);
+    } while (page.lock != version);
+    return true;
+}
+
+// Gives a group's enabled time, running time and values, and true; or false if read() is needed,
+// as when the group is off the PMU. The first page is the leader's. Only the measured thread may
+// call this. It starts again if the kernel interrupts it and rewrites a page.
+[[gnu::always_inline]] inline bool read_from_registers(std::span<const EventPage> pages, uint64_t *words) {
+    const volatile perf_event_mmap_page &leader = *pages.front();
+    uint32_t version = 0;
+    do {
+        version = leader.lock;
+        uint64_t *value = words + 2;
+        for (const EventPage &page : pages) {
+            if (!read_count(*page, *value++)) {
+                return false;
+            }
         }
-    }
-    const uint64_t elapsed = time_since_update(leader);
-    words[0] = leader.time_enabled + elapsed;
-    words[1] = leader.time_running + elapsed;
-    return leader.lock == leader_version;
+        const uint64_t elapsed = time_since_update(leader);
+        words[0] = leader.time_enabled + elapsed;
+        words[1] = leader.time_running + elapsed;
+    } while (leader.lock != version);
+    return true;
 }
 
 } // namespace perfattach

@@ -39,19 +39,28 @@ public:
         if (rule.kind != Kind::frame_pointer) {
             return step_by_rule(rule);
         }
-        if (rule.is_go && registers_.has(reg::sp) && !state_.goroutine.chain.empty() &&
-            registers_[reg::sp] == state_.goroutine.left_at) {
+        if (rule.is_go && has_left_goroutine()) {
             return follow_chain(state_.goroutine.chain, trail_);
         }
         return step_by_record(rule.is_go);
     }
 
 private:
-    bool is_null(uint8_t number) const { return registers_.has(number) && registers_[number] == 0; }
+    bool holds(uint8_t number, uint64_t value) const {
+        return registers_.has(number) && registers_[number] == value;
+    }
 
     bool is_root(const FrameRule &rule) const {
-        return rule.kind == Kind::outermost || (rule.may_be_root && is_null(reg::fp)) ||
-               (rule.may_be_new_thread && is_null(reg::result));
+        return rule.kind == Kind::outermost || (rule.may_be_root && holds(reg::fp, 0)) ||
+               (rule.may_be_new_thread && holds(reg::result, 0));
+    }
+
+    // Whether this is the frame that moved from the goroutine's stack. It keeps its frame pointer
+    // on x86-64, and clears it on arm64.
+    bool has_left_goroutine() const {
+        const Goroutine &goroutine = state_.goroutine;
+        return !goroutine.chain.empty() && holds(reg::sp, goroutine.left_at) &&
+               (holds(reg::fp, goroutine.record) || (on_arm64 && holds(reg::fp, 0)));
     }
 
     Value compute(const Recovery &recovery, const FrameRule &rule) const {

@@ -42,6 +42,7 @@ struct RawFrame {
 // C code that Go has called runs on another stack than the goroutine's.
 struct Goroutine {
     uint64_t left_at = 0;            // the stack pointer with which Go called C
+    uint64_t record = 0;             // the frame record at which the chain starts
     std::span<const uint64_t> chain; // the return addresses on the goroutine's stack
 };
 

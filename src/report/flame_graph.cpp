@@ -57,6 +57,13 @@ std::string spell(FrameKind kind, std::string_view name) {
                        std::hash<std::string_view>()(name) % shades);
 }
 
+std::string_view unit_of(const Profile &profile) {
+    if (!is_weighted(profile)) {
+        return "samples";
+    }
+    return profile.unit == "ns" ? "ns" : "events";
+}
+
 size_t shared_frames(std::u32string_view a, std::u32string_view b) {
     return std::ranges::mismatch(a, b).in1 - a.begin();
 }
@@ -64,32 +71,29 @@ size_t shared_frames(std::u32string_view a, std::u32string_view b) {
 class FlameGraph {
 public:
     FlameGraph(const Profile &profile, Sink &out)
-        : profile_(profile), out_(out), merged_(profile, spell),
-          unit_(!is_weighted(profile)  ? "samples"
-                : profile.unit.empty() ? "events"
-                                       : profile.unit) {
+        : profile_(profile), out_(out), merged_(profile, spell), unit_(unit_of(profile)) {
         sort_paths();
         lay_out();
     }
 
     void write() {
         const std::vector<std::string> notes = note_texts(profile_);
-        const size_t base = header_height + rows_ * row_height;
+        const size_t base = header_height + (rows_ * row_height);
         out_.print(R"(<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="100%" height="{}">
 <style><![CDATA[
 {}]]></style>
 <rect id="page" width="100%" height="100%"/>
 )",
-                   base + footer_height + notes.size() * note_height, flame_graph_style);
-        write_header();
+                   base + footer_height + (notes.size() * note_height), flame_graph_style);
         // Rows rise from this element's origin, and the footer hangs below it.
         out_.print(R"(<svg id="graph" x="1.5%" y="{}" width="97%" data-rows="{}" )"
-                   R"(data-row-height="{}" data-unit="{}">)",
-                   base, rows_, row_height, unit_);
+                   R"(data-row-height="{}" data-narrowest="{}" data-unit="{}">)",
+                   base, rows_, row_height, narrowest_frame, unit_);
         write_frames();
         write_footer(notes);
         out_.write("</svg>\n");
+        write_header(); // last, as it stays over the frames that scroll by
         write_data();
         out_.print("<script><![CDATA[\n{}]]></script>\n</svg>\n", flame_graph_script);
     }
@@ -144,13 +148,14 @@ private:
     }
 
     void write_header() {
-        out_.print(R"(<text id="headline" x="1.5%" y="32">{}</text>
+        out_.print(R"(<g id="header"><rect width="100%" height="66"/>
+<text id="headline" x="1.5%" y="32">{}</text>
 <text class="aside" x="1.5%" y="54">{}</text>
 <svg id="controls" x="98.5%" y="13"><foreignObject x="-480" width="480" height="30">
 <div xmlns="http://www.w3.org/1999/xhtml"><output id="matched"/>
 <button id="reset" hidden="">Reset zoom</button>
 <input id="search" type="search" placeholder="Search: text or regex" aria-label="Search"/></div>
-</foreignObject></svg>
+</foreignObject></svg></g>
 )",
                    xml_text(headline(profile_)), xml_text(join(accounts(profile_), " \u00B7 ")));
     }
@@ -192,7 +197,7 @@ private:
 )");
         for (size_t i = 0; i < notes.size(); i++) {
             out_.print(R"(<text class="aside" y="{}">Note: {}</text>)",
-                       footer_height + 6 + i * note_height, xml_text(notes[i]));
+                       footer_height + 6 + (i * note_height), xml_text(notes[i]));
         }
     }
 
@@ -219,7 +224,7 @@ private:
     const Profile &profile_;
     Sink &out_;
     CallPaths merged_;
-    std::string unit_;
+    std::string_view unit_;
     std::vector<Frame> frames_; // those wide enough to draw
     size_t rows_ = fewest_rows;
 };

@@ -51,7 +51,8 @@ const percent = (value, whole = all.value) => `${((100 * value) / whole).toFixed
 function amount(value) {
     const unit = graph.dataset.unit;
     const [number, word] = unit === "ns" ? [value / 1e6, "ms"] : [value, unit];
-    return `${number.toLocaleString("en-US")} ${number === 1 && word !== "ms" ? word.slice(0, -1) : word}`;
+    const singular = number === 1 && word !== "ms";
+    return `${number.toLocaleString("en-US")} ${singular ? word.slice(0, -1) : word}`;
 }
 
 function fitted(text, room) {
@@ -64,13 +65,13 @@ function fitted(text, room) {
 }
 
 function draw() {
-    const pixels = root.getBoundingClientRect().width * (parseFloat(graph.getAttribute("width")) / 100);
+    const pixels = graph.width.baseVal.value;
     const boxes = document.createDocumentFragment();
     let rows = 0;
     for (const frame of frames) {
         const left = Math.max(frame.start - zoomed.start, 0) / zoomed.value;
         const share = Math.min((frame.start + frame.value - zoomed.start) / zoomed.value, 1) - left;
-        if (share * pixels < 0.5) {
+        if (100 * share < Number(graph.dataset.narrowest)) {
             continue;
         }
         const { text, classes, matches } = frame.name;
@@ -90,10 +91,12 @@ function draw() {
     }
     layer.replaceChildren(boxes);
 
-    // A zoom can bring deeper stacks into view.
+    // A zoom can bring deeper stacks into view. The root stays where it is on the screen.
     const growth = Math.max(rows - Number(graph.dataset.rows), 0) * rowHeight;
+    const scroll = scrollY + page.base + growth - Number(graph.getAttribute("y"));
     graph.setAttribute("y", page.base + growth);
     root.setAttribute("height", page.height + growth);
+    scrollTo(0, scroll);
 }
 
 function zoom(frame) {
@@ -154,14 +157,15 @@ function hover(event) {
 }
 
 function press(event) {
+    const isFindKey = event.key === "f" && (event.ctrlKey || event.metaKey);
     if (event.key === "Escape") {
         search.value = "";
         search.blur();
         zoom(all);
         find();
-    } else if (event.key === "/" ? event.target !== search : event.key === "f" && (event.ctrlKey || event.metaKey)) {
+    } else if (isFindKey || (event.key === "/" && event.target !== search)) {
         event.preventDefault();
-        search.focus();
+        search.focus({ preventScroll: true });
         search.select();
     }
 }
@@ -175,5 +179,7 @@ if (all.value > 0) {
     search.addEventListener("input", find);
     addEventListener("keydown", press);
     addEventListener("resize", draw);
+    addEventListener("scroll", () => (byId("header").style.translate = `0 ${scrollY}px`));
     draw();
+    scrollTo(0, page.height);
 }

@@ -38,7 +38,7 @@ std::vector<std::string> frame_names(const Profile &profile, const Profile::Loca
 }
 
 std::string headline(const Profile &profile) {
-    return fmt::format("{} of {} in {:.1f} s", samples(profile.reported), profile.event,
+    return fmt::format("{} of {} in {:.2f} s", samples(profile.reported), profile.event,
                        static_cast<double>(profile.duration_ns) / 1e9);
 }
 

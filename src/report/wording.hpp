@@ -25,7 +25,7 @@ std::string_view end_name(perfattach_stack_end end);
 // A location's frames, the innermost first. With no name, that is one such as "libc.so.6+0x2724a".
 std::vector<std::string> frame_names(const Profile &profile, const Profile::Location &location);
 
-// Such as "490 samples of cpu-clock in 10.0 s".
+// Such as "490 samples of cpu-clock in 10.00 s".
 std::string headline(const Profile &profile);
 
 // The source, and whatever is missing from the profile: a few words each.

@@ -70,6 +70,24 @@ public:
         write_rows(out, sites_, -1, since, flags);
     }
     void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
+    // For the thread that the group counts: sample() and write_totals() in one short path, where
+    // the counts are in registers and exact. False means that they are not, and nothing is written.
+    [[gnu::always_inline]] bool read_own_totals(Scratch &scratch, OutArray<perf_set_count> &out,
+                                                Since since, uint32_t flags) {
+        if (sites_.empty() || !sites_.front().counters.read_registers(scratch)) {
+            return false;
+        }
+        Tally &tally = sites_.front().tally;
+        tally.advance(scratch.sum.counts());
+        const Tally::Interval interval(tally, since);
+        if (!interval.is_exact()) [[unlikely]] {
+            return false;
+        }
+        out.require(size());
+        write_each(out, -1, flags,
+                   [&](perf_set_count &row, size_t slot) { interval.write_exact(row, slot); });
+        return true;
+    }
     size_t per_cpu_rows() const;
 
 private:
@@ -90,17 +108,23 @@ private:
     [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
                                            std::span<const Site> sites, int cpu, Since since,
                                            uint32_t flags) const {
+        write_each(out, cpu, flags, [&](perf_set_count &row, size_t slot) {
+            for (const Site &site : sites) {
+                site.tally.add_to(row, slot, since);
+            }
+            settle(row);
+        });
+    }
+
+    [[gnu::always_inline]] void write_each(OutArray<perf_set_count> &out, int cpu, uint32_t flags,
+                                           auto fill_in) const {
         size_t slot = 0;
         for (const perf_set_count &blank : blanks_) {
             perf_set_count row{.state = blank.state, .flags = blank.flags, .event = blank.event};
             row.cpu = cpu;
             if (row.state != PERF_SET_STATE_UNSUPPORTED) {
                 row.flags |= flags;
-                for (const Site &site : sites) {
-                    site.tally.add_to(row, slot, since);
-                }
-                settle(row);
-                slot++;
+                fill_in(row, slot++);
             }
             out.append(row);
         }

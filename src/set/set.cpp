@@ -113,9 +113,7 @@ void Set::start() {
             const Member target = member(event);
             target.group.recipe().blaming("cannot attach to", target.index, [&] { hook.arm(); });
         }
-        for (const Group &group : groups_) {
-            group.start(context_.kernel);
-        }
+        switch_groups(groups_, true);
     } catch (...) {
         if (!was_counting) {
             halt();
@@ -136,13 +134,34 @@ void Set::stop() {
         look_quietly(is_counting());
     }
     stop_awaiting_exec();
-    for (const Group &group : groups_) {
-        group.stop(context_.kernel);
-    }
+    switch_groups(groups_, false);
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
     }
     context_.phase = Phase::stopped;
+}
+
+// A thread that is being born can copy its parent's state just before the switch, and be listed
+// with the event's other copies just after. It and its heirs would stay as they were. So the switch
+// is made again once such births are over, until no new thread has appeared.
+void Set::switch_groups(std::span<const Group> groups, bool on) const {
+    constexpr int most_rounds = 4;
+    const auto switch_all = [&] {
+        for (const Group &group : groups) {
+            on ? group.start(context_.kernel) : group.stop(context_.kernel);
+        }
+    };
+    switch_all();
+    std::vector<pid_t> seen;
+    for (int round = 0; round < most_rounds && context_.options.inherits(); round++) {
+        std::vector<pid_t> threads = if_readable([&] { return context_.target.threads(); });
+        if (std::ranges::includes(seen, threads)) {
+            break;
+        }
+        context_.target.wait_for_forks(threads);
+        switch_all();
+        seen = std::move(threads);
+    }
 }
 
 void Set::halt() noexcept {

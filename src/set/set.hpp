@@ -88,6 +88,7 @@ private:
 
     void open();
     void reopen(std::span<Group> groups);
+    void switch_groups(std::span<const Group> groups, bool on) const;
     void halt() noexcept;
     void notice_exec();
     void stop_awaiting_exec();

@@ -19,6 +19,14 @@ enum Since : size_t { since_reset, since_delta };
 // The kernel's own reset clears neither the times nor what exited threads counted, so resets and
 // deltas only move baselines here.
 class Tally {
+    struct Column {
+        uint64_t total = 0;
+        uint64_t carried = 0;
+        std::array<uint64_t, 2> baseline{};
+
+        uint64_t growth(Since since) const { return total - baseline[since]; }
+    };
+
 public:
     explicit Tally(size_t values) : columns_(first_value + values) {}
 
@@ -50,35 +58,52 @@ public:
         flags_[since_delta] |= flags;
     }
 
-    // Adds one value's interval to a row, scaled by this tally's own times.
-    [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot, Since since) const {
-        const uint64_t running = interval(1, since);
-        const uint64_t enabled = std::max(interval(0, since), running);
-        const uint64_t raw = interval(first_value + slot, since);
-        uint64_t value = raw;
-        if (running < enabled) {
-            value = running > 0 ? multiply_divide(raw, enabled, running) : raw;
-            row.flags |= running > 0 ? 0 : PERF_SET_COUNT_STARVED;
+    // What has been counted since some start. It lasts until the tally next changes.
+    class Interval {
+    public:
+        Interval(const Tally &tally, Since since)
+            : values_(&tally.columns_[first_value]), since_(since),
+              running_(tally.columns_[1].growth(since)),
+              enabled_(std::max(tally.columns_[0].growth(since), running_)),
+              flags_(tally.flags_[since] |
+                     (running_ == 0 && enabled_ > 0 ? PERF_SET_COUNT_STARVED : 0)) {}
+
+        // Adds one value to a row, scaled by this interval's own times.
+        [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot) const {
+            const uint64_t raw = values_[slot].growth(since_);
+            uint64_t value = raw;
+            if (running_ < enabled_ && running_ > 0) {
+                value = multiply_divide(raw, enabled_, running_);
+            }
+            row.value = saturating_add(row.value, value);
+            row.raw = saturating_add(row.raw, raw);
+            row.enabled_ns = saturating_add(row.enabled_ns, enabled_);
+            row.running_ns = saturating_add(row.running_ns, running_);
+            row.flags |= flags_;
         }
-        row.value = saturating_add(row.value, value);
-        row.raw = saturating_add(row.raw, raw);
-        row.enabled_ns = saturating_add(row.enabled_ns, enabled);
-        row.running_ns = saturating_add(row.running_ns, running);
-        row.flags |= flags_[since];
+
+        bool is_exact() const { return running_ == enabled_ && running_ > 0 && flags_ == 0; }
+        // What add_to() and settle() make of an exact interval alone.
+        void write_exact(perf_set_count &row, size_t slot) const {
+            row.value = row.raw = values_[slot].growth(since_);
+            row.enabled_ns = row.running_ns = running_;
+            row.state = PERF_SET_STATE_EXACT;
+        }
+
+    private:
+        const Column *values_;
+        Since since_;
+        uint64_t running_;
+        uint64_t enabled_;
+        uint32_t flags_;
+    };
+
+    [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot, Since since) const {
+        Interval(*this, since).add_to(row, slot);
     }
 
 private:
     static constexpr size_t first_value = 2;
-
-    struct Column {
-        uint64_t total = 0;
-        uint64_t carried = 0;
-        std::array<uint64_t, 2> baseline{};
-    };
-
-    uint64_t interval(size_t column, Since since) const {
-        return columns_[column].total - columns_[column].baseline[since];
-    }
 
     std::vector<Column> columns_;
     std::array<uint32_t, 2> flags_{};

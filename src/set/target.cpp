@@ -69,6 +69,13 @@ bool Target::has_hidden_descendants() const {
            !can_list_children(kernel_);
 }
 
+// A fork copies them under a lock of its thread, which opening any event there takes too.
+void Target::wait_for_forks(std::span<const pid_t> threads) const {
+    for (const pid_t thread : threads) {
+        kernel_.open_event(dummy_attr(), {thread}, -1);
+    }
+}
+
 Error Target::gone() const {
     return {ESRCH, PERFATTACH_REASON_NO_TARGET,
             "there is no {} {}: it has exited, or is in another pid namespace",

@@ -31,6 +31,9 @@ public:
     // Whether threads() should include descendants, and the kernel does not show them.
     bool has_hidden_descendants() const;
 
+    // Waits for the forks that these threads are in the middle of to have copied their events.
+    void wait_for_forks(std::span<const pid_t> threads) const;
+
     Error gone() const;
 
     // Starts to watch for the end of another process.

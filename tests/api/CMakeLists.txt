@@ -18,6 +18,14 @@ perfattach_add_test(stepping LABEL api LIBRARIES unit_harness
 target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(test_stepping unwind_fixtures)
 
+perfattach_add_test(unwinding LABEL api SOURCES unwinding.c LIBRARIES profile_support)
+target_compile_options(test_unwinding PRIVATE -fomit-frame-pointer)
+if(TARGET unwind_mixed)
+  add_dependencies(test_unwinding unwind_mixed)
+  target_compile_definitions(test_unwinding PRIVATE
+    CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
+endif()
+
 foreach(topic code filters pids samples user)
   perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
     LIBRARIES profile_support)

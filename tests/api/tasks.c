@@ -131,7 +131,7 @@ static void end_churn(void *unused) {
     wait_until(lineages_alive == 0);
 }
 
-TEST(a_process_under_thread_churn_opens_and_counts_no_thread_twice) {
+TEST(a_process_under_thread_churn_opens_starts_and_counts_each_thread_once) {
     require(NEEDS_TRACEPOINTS);
     /* The last close of a tracepoint is slow, and each retry of an open would be one. */
     open_set(GETPPID_TRACEPOINT, THREAD());
@@ -145,12 +145,11 @@ TEST(a_process_under_thread_churn_opens_and_counts_no_thread_twice) {
         sets[i] = open_set("{task-clock," GETPPID_TRACEPOINT "}", PROCESS());
         assert_int_equal(total_of(sets[i], 1).raw, 0);
     }
-    /* The kernel can miss a thread that is born during a start, so only the opens race here. */
-    churn_ends = true;
-    wait_until(lineages_at_rest == LINEAGES);
     for (size_t i = 0; i < LENGTH(sets); i++) {
         start(sets[i]);
     }
+    churn_ends = true;
+    wait_until(lineages_at_rest == LINEAGES);
     undo_now(&churn_ends);
     for (size_t i = 0; i < LENGTH(sets); i++) {
         const bool admits_a_miss = flags_of(sets[i], 1) & PERF_SET_COUNT_PARTIAL;

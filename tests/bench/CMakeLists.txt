@@ -28,3 +28,10 @@ endforeach()
 
 target_sources(bench_read PRIVATE papi.cpp)
 target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})
+
+target_sources(bench_profiler PRIVATE profiled_run.cpp)
+target_link_libraries(bench_profiler PRIVATE PkgConfig::libbpf)
+target_compile_definitions(bench_profiler PRIVATE
+  PERFATTACH_COMMAND="$<TARGET_FILE:perfattach-cli>"
+  WORKER="$<TARGET_FILE:worker>" LEAN_WORKER="$<TARGET_FILE:worker_lean>")
+add_dependencies(bench_profiler perfattach-cli worker worker_lean)

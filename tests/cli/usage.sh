@@ -7,7 +7,7 @@ test_help_and_version() {
     has_line out "perfattach $VERSION"
     exits 2 perfattach
     local name
-    for name in stat attach list doctor; do
+    for name in stat profile attach list doctor; do
         exits 0 perfattach --help
         matches out "^  $name "
         exits 0 perfattach $name --help

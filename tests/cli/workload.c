@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int touch(size_t pages) {
+__attribute__((noinline)) static int touch(size_t pages) {
     const size_t page = (size_t)getpagesize();
     const size_t size = (pages + 1) * page;
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -86,7 +86,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     UserState state{Registers::from_pt_regs(all),
                     std::as_bytes(std::span(stack)),
                     all.subspan(40, 12),
-                    {words[39], all.subspan(52, 12)}};
+                    {words[38], words[39], all.subspan(52, 12)}};
     state.registers.set(reg::sp, stack_start);
     std::vector<RawFrame> frames;
     for (size_t i = 0; i < 16; i++) {

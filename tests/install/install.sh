@@ -41,6 +41,9 @@ run_examples() {
     ((BASH_REMATCH[1] >= pages - 1 && BASH_REMATCH[1] <= pages + 20)) ||
         fail "count touches $pages pages"
 
+    output=$("$1/profile")
+    [[ $output == *'<svg'*main*work*'</svg>' ]] || fail "profile drew no flame graph of its work"
+
     clang -target bpf -O2 -g -Wall -Werror -idirafter "/usr/include/$("$CC" -print-multiarch)" \
         -c "$examples/attach.bpf.c"
     # An idle virtual CPU may miss its timer, so keep busy each CPU that this test may use.
@@ -93,6 +96,7 @@ check_pkg_config() {
     local flags strict=(-std=gnu99 -Wall -Wextra -Werror)
     read -ra flags < <(pkg-config --cflags --libs perfattach)
     "$CC" "${strict[@]}" -o count "$examples/count.c" "${flags[@]}"
+    "$CC" "${strict[@]}" -o profile "$examples/profile.c" "${flags[@]}"
     read -ra flags < <(pkg-config --cflags --libs perfattach libbpf)
     "$CC" "${strict[@]}" -o attach "$examples/attach.c" "${flags[@]}"
     run_examples .

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Finding the goroutine that called C. Go runs C on the thread's own stack, so the goroutine's is
+ * not in the copy, and the kernel's walk reaches it only if C leaves the frame pointer alone. */
+#ifndef PERFATTACH_BPF_GOROUTINE_H
+#define PERFATTACH_BPF_GOROUTINE_H
+
+#include "user_stack.h"
+
+/* The start of the runtime's struct g, which its assembly code and cgo both depend on. */
+struct go_g {
+    __u64 stack_low;
+    __u64 stack_high;
+    __u64 unused[4];
+    __u64 thread;
+    __u64 saved_sp;
+};
+
+/* What runtime.asmcgocall leaves on the thread's stack, so as to find its way back. */
+struct go_way_back {
+#if defined(__TARGET_ARCH_arm64)
+    __u64 g;
+    __u64 depth;
+#else
+    __u64 depth;
+    __u64 g;
+#endif
+};
+
+/* The program's thread-local variables lie next to the thread pointer, and Go has one of them. */
+enum { GO_TLS_WORDS = 24 };
+#if defined(__TARGET_ARCH_arm64)
+enum { GO_TLS_START = 16, GO_RECORD_FROM_SP = -8 };
+#else
+enum { GO_TLS_START = -8 * GO_TLS_WORDS, GO_RECORD_FROM_SP = 0 };
+#endif
+
+/* A read that faults is slow, so what cannot be a pointer is not tried. */
+static __always_inline int read_g(struct go_g *g, __u64 address) {
+    return address % 8 == 0 && address >= 0x400000 && address < 1ULL << 48 &&
+           bpf_probe_read_user(g, sizeof *g, (const void *)address) == 0;
+}
+
+/* While C runs, the variable points to the g that describes the thread's own stack. */
+static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, struct go_g *g) {
+    __u64 words[GO_TLS_WORDS];
+    if (bpf_probe_read_user(words, sizeof words,
+                            (const void *)(THREAD_POINTER(task) + GO_TLS_START)) != 0) {
+        return 0;
+    }
+    for (int i = 0; i < GO_TLS_WORDS; i++) {
+        if (read_g(g, words[i]) && g->stack_low < sp && sp < g->saved_sp &&
+            g->saved_sp <= g->stack_high) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Writes the goroutine's return addresses, and counts them in the sample. They may be left over
+ * from an earlier call, so the unwinder takes them only where its own frames lead to them. */
+static __noinline void walk_goroutine(struct task_struct *task, struct profiler_sample *sample,
+                                      __u64 *to) {
+    struct go_g g;
+    struct go_way_back back;
+    if (!find_thread_g(task, sample->registers[STACK_POINTER], &g)) {
+        return;
+    }
+    const __u64 thread = g.thread;
+    sample->goroutine_left_at = (g.saved_sp - sizeof back) & ~15ULL;
+    if (bpf_probe_read_user(&back, sizeof back, (const void *)sample->goroutine_left_at) != 0 ||
+        !read_g(&g, back.g) || g.thread != thread || back.depth >= g.stack_high - g.stack_low) {
+        return;
+    }
+    sample->goroutine_record = g.stack_high - back.depth + GO_RECORD_FROM_SP;
+    __u64 record[2] = {sample->goroutine_record, 0};
+    __u64 count = 0;
+    while (count < PROFILER_MAX_FRAMES && record[0] != 0 &&
+           bpf_probe_read_user(record, sizeof record, (const void *)record[0]) == 0) {
+        to[count++] = record[1];
+    }
+    sample->goroutine_frames = count;
+}
+
+#endif

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "failure.hpp"
+
+#include <perfattach/profile.h>
+
+#include <memory>
+#include <vector>
+
+namespace perfattach::cli {
+
+// Owns a perfattach_profile. Errors are thrown as LibraryFailure.
+class ProfileView {
+public:
+    explicit ProfileView(perfattach_profile *profile);
+
+    const perfattach_profile *get() const { return profile_.get(); }
+    const perfattach_profile_info &info() const { return info_; }
+    const std::vector<perfattach_stack> &stacks() const { return stacks_; }
+    std::vector<perfattach_frame> frames(uint32_t stack) const;
+    std::vector<perfattach_error> notes() const;
+
+private:
+    std::unique_ptr<perfattach_profile, decltype(&perfattach_profile_close)> profile_;
+    perfattach_profile_info info_{};
+    std::vector<perfattach_stack> stacks_;
+};
+
+// The functions with the most samples of their own.
+std::string hottest_functions(const ProfileView &profile);
+
+// What was sampled and how, and then whatever is missing, with its remedy: a line each.
+std::vector<std::string> profile_accounts(const ProfileView &profile);
+
+} // namespace perfattach::cli

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <string_view>
+
+namespace perfattach::cli {
+
+// A line on stderr that is rewritten in place, and erased at the end. Only a terminal gets it.
+class Progress {
+public:
+    // Where a command writes to the same terminal, the line keeps to the right, out of its way.
+    explicit Progress(bool shares_terminal) : at_right_(shares_terminal) {}
+    Progress(const Progress &) = delete;
+    Progress &operator=(const Progress &) = delete;
+    ~Progress();
+
+    // The text is ASCII, and no shorter than the one before.
+    void show(std::string_view text);
+
+private:
+    void draw(std::string_view text) const;
+
+    bool at_right_;
+    size_t width_ = 0;
+};
+
+} // namespace perfattach::cli

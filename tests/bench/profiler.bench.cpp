@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: MIT
+// What profiling costs the tool and its target. Arguments pick parts by name. It needs root.
+#include "compare.hpp"
+#include "profiled_run.hpp"
+
+#include <perfattach/perfattach.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace bench {
+namespace {
+
+constexpr int rounds = 3;
+constexpr std::array sources{"bpf", "ring"};
+
+using Runs = std::vector<Cost>;
+
+double quantile(std::vector<double> values, double fraction = 0.5) {
+    std::ranges::sort(values);
+    return values[static_cast<size_t>(static_cast<double>(values.size()) * fraction)];
+}
+
+template <typename Figure>
+double median_of_rounds(const Figure &figure) {
+    std::vector<double> values(rounds);
+    for (int round = 0; round < rounds; round++) {
+        values[round] = figure(round);
+    }
+    return quantile(values);
+}
+
+double median(const Runs &runs, double Cost::*figure) {
+    return median_of_rounds([&](int round) { return runs[round].*figure; });
+}
+
+// Each contender has a turn in each round, and another goes first each time.
+std::vector<Runs> interleave(const std::vector<std::function<Cost()>> &contenders) {
+    std::vector<Runs> runs(contenders.size());
+    for (size_t round = 0; round < rounds; round++) {
+        for (size_t turn = 0; turn < contenders.size(); turn++) {
+            const size_t contender = (round + turn) % contenders.size();
+            runs[contender].push_back(contenders[contender]());
+        }
+    }
+    return runs;
+}
+
+std::string verdict(double value, double target) {
+    return fmt::format("{:.3f}, target {:g}: {}", value, target,
+                       value <= target ? "met" : "MISSED");
+}
+
+void print_costs(const std::string &tool, const Runs &runs) {
+    double lost = 0;
+    for (const Cost &run : runs) {
+        lost += run.lost;
+    }
+    fmt::print("  {:<5} CPU {:6.0f} ms ({:3.0f} in BPF), peak {:5.1f} MiB, temporary {:5.1f} MiB, "
+               "{:5.0f} samples, {:.0f} lost in all rounds\n",
+               tool, median(runs, &Cost::cpu_ms), median(runs, &Cost::bpf_ms),
+               median(runs, &Cost::peak_mib), median(runs, &Cost::temporary_mib),
+               median(runs, &Cost::samples), lost);
+}
+
+void compare_with_perf(const Work &work, double cpu_target, double memory_target) {
+    const std::vector<Runs> runs = interleave({[&] { return run_perfattach(work, sources[0]); },
+                                               [&] { return run_perfattach(work, sources[1]); },
+                                               [&] { return run_perf(work); }});
+    print_costs("perf", runs.back());
+    for (size_t i = 0; i < sources.size(); i++) {
+        const auto ratio = [&](double Cost::*figure) {
+            return median_of_rounds(
+                [&](int round) { return runs[i][round].*figure / runs.back()[round].*figure; });
+        };
+        print_costs(sources[i], runs[i]);
+        fmt::print("        of perf's CPU {}; of its memory {}\n",
+                   verdict(ratio(&Cost::cpu_ms), cpu_target),
+                   verdict(ratio(&Cost::peak_mib), memory_target));
+    }
+}
+
+// Ten times the work may cost ten times as much, and a fifth more for noise. What a run costs
+// whatever its size is taken off first, or it would hide any growth.
+void compare_sizes(const std::string &small, const std::string &large) {
+    for (const char *source : sources) {
+        const auto run = [source](const std::string &command) {
+            return [=] { return run_perfattach({WORKER, command, 3989, false}, source); };
+        };
+        const std::vector<Runs> runs = interleave({run("kernel 2000"), run(small), run(large)});
+        const double fixed = median(runs[0], &Cost::cpu_ms);
+        const double once = median(runs[1], &Cost::cpu_ms);
+        const double tenfold = median(runs[2], &Cost::cpu_ms);
+        fmt::print("  {:<5} CPU {:.0f} ms for nothing, {:.0f} ms for '{}', {:.0f} ms for '{}'\n"
+                   "        growth {}\n",
+                   source, fixed, once, small, tenfold, large,
+                   verdict((tenfold - fixed) / (once - fixed), 12));
+    }
+}
+
+template <typename Function, typename... Arguments>
+void call(Function function, Arguments... arguments) {
+    if (perfattach_error error; function(arguments..., &error) < 0) {
+        throw std::runtime_error(error.message);
+    }
+}
+
+// The machine's speed drifts by more than we are looking for, so short turns alternate.
+void measure_slowdown(uint32_t source, uint32_t flags) {
+    constexpr int pairs = 100;
+    const Child worker({WORKER});
+    worker.answer();
+    const perfattach_profiler_opts opts{.size = sizeof opts,
+                                        .flags = flags,
+                                        .scope = PERFATTACH_PROFILE_PROCESS,
+                                        .pid = worker.pid(),
+                                        .sample_hz = 99,
+                                        .source = source};
+    perfattach_profiler *profiler = nullptr;
+    call(perfattach_profiler_open, &opts, &profiler);
+    const std::unique_ptr<perfattach_profiler, void (*)(perfattach_profiler *)> owner(
+        profiler, perfattach_profiler_close);
+    const auto time_work = [&](bool profiled) {
+        call(profiled ? perfattach_profiler_start : perfattach_profiler_stop, profiler);
+        const double start = now_ns();
+        worker.ask("compute 40000000");
+        return now_ns() - start;
+    };
+    std::vector<double> percents;
+    for (int pair = 0; pair < pairs; pair++) {
+        const bool profiled_first = pair % 2 == 0;
+        const double first = time_work(profiled_first);
+        const double second = time_work(!profiled_first);
+        percents.push_back(100 * ((profiled_first ? first / second : second / first) - 1));
+    }
+    fmt::print("  {:<5} {:<15} percent slower {} (quartiles {:.2f} and {:.2f})\n",
+               sources[source - 1], flags != 0 ? "frame pointers" : "unwinding",
+               verdict(quantile(percents), 1), quantile(percents, 0.25), quantile(percents, 0.75));
+}
+
+void measure_slowdowns() {
+    for (const uint32_t source : {PERFATTACH_SOURCE_BPF, PERFATTACH_SOURCE_RING}) {
+        measure_slowdown(source, PERFATTACH_PROFILE_FRAME_POINTERS);
+        measure_slowdown(source, 0);
+    }
+}
+
+struct Part {
+    std::string_view name;
+    std::string_view title;
+    void (*run)();
+};
+
+constexpr std::array<Part, 6> parts{{
+    {"frame-pointers", "5 s at 999 Hz, beside perf record -g",
+     [] { compare_with_perf({WORKER, "deep 5000", 999, false}, 0.5, 1); }},
+    {"unwinding", "5 s at 999 Hz with stacks to 30 KB, beside perf record --call-graph dwarf",
+     [] { compare_with_perf({LEAN_WORKER, "deep 5000", 999, true}, 0.125, 0.5); }},
+    {"busy", "the same on two threads",
+     [] { compare_with_perf({LEAN_WORKER, "deep-twice 5000", 999, true}, 0.125, 0.5); }},
+    {"processes", "ten times the processes",
+     [] { compare_sizes("run 100 wander 4", "run 1000 wander 4"); }},
+    {"stacks", "ten times the stacks", [] { compare_sizes("wander 700", "wander 7000"); }},
+    {"slowdown", "the target's loss at 99 Hz", measure_slowdowns},
+}};
+
+} // namespace
+} // namespace bench
+
+int main(int argc, char **argv) try {
+    bool ran = false;
+    for (const bench::Part &part : bench::parts) {
+        if (argc == 1 || std::find(argv + 1, argv + argc, part.name) != argv + argc) {
+            fmt::print("{}: {}\n", part.name, part.title);
+            part.run();
+            ran = true;
+        }
+    }
+    if (!ran) {
+        throw std::runtime_error(
+            "the parts are frame-pointers, unwinding, busy, processes, stacks and slowdown");
+    }
+    return 0;
+} catch (const std::exception &error) {
+    (void)std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+}

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+// Names from lists of text: perf maps and kallsyms.
+#include "base/text.hpp"
+#include "process/kernel_symbols.hpp"
+#include "process/perf_map.hpp"
+#include "unit/names.hpp"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+using namespace names;
+
+namespace {
+
+using Addresses = std::vector<uint64_t>;
+
+std::vector<Symbol> from_map(const std::string &content, const Addresses &addresses) {
+    const unit::Folder root;
+    root.write("tmp/perf-7.map", content);
+    return name_from_perf_map(open_perf_map(open_path(root.path("")), 7, getuid()), addresses);
+}
+
+// "function+offset[module]" for each, or "?".
+std::string describe(KernelSymbols &symbols, const Addresses &addresses) {
+    std::string text;
+    for (const KernelSymbol &each : symbols.name(addresses)) {
+        text += each.symbol.lines.empty() ? "? "
+                                          : fmt::format("{}+{}[{}] ", functions({each.symbol}),
+                                                        each.symbol.offset, each.module);
+    }
+    return std::string(trim(text));
+}
+
+struct DescribedKernel {
+    unit::Folder folder;
+    Kernel kernel{folder.path("sys"), folder.path("proc")};
+    KernelSymbols symbols{kernel};
+};
+
+constexpr std::string_view kallsyms = "0000000000000000 A fixed_percpu_data\n"
+                                      "0000000000001000 A cpu_number\n"
+                                      "0000000000010000 T first\n"
+                                      "0000000000010000 T _stext\n"
+                                      "0000000000010100 t second\n"
+                                      "0000000000010200 W weak\n"
+                                      "0000000000010300 T __last_text_end\n"
+                                      "0000000000010300 T _etext\n"
+                                      "0000000000020000 D data\n"
+                                      "0000000000030000 t last\n"
+                                      "0000000000040100 t later\t[high]\n"
+                                      "0000000000040000 t earlier\t[high]\n"
+                                      "0000000000040010 t $x\t[high]\n"
+                                      "0000000000008000 T below\t[low]\n"
+                                      "0000000000008100 d table\t[low]\n"
+                                      "0000000000050000 t bpf_prog_0123456789abcdef_f\t[bpf]\n";
+
+void require_live_names() {
+    const bool is_possible = [] {
+        KernelSymbols symbols(Kernel::real());
+        symbols.name(Addresses{1});
+        return geteuid() == 0 && !symbols.obstacle();
+    }();
+    if (!is_possible) {
+        print_message("missing: root, able to see kernel addresses\n");
+        skip();
+    }
+}
+
+} // namespace
+
+TEST(a_perf_map_names_the_bytes_of_each_entry) {
+    const auto symbols = from_map("1000 10 first\n2000 20 JS:*second /a b.js:1\n",
+                                  {0xfff, 0x1000, 0x100f, 0x1010, 0x201f, 0x2020});
+    assert_text(functions(symbols), "? first first ? JS:*second /a b.js:1 ?");
+    assert_int_equal(symbols[4].offset, 0x1f);
+}
+
+TEST(a_later_line_of_a_perf_map_wins) {
+    assert_text(functions(from_map("1000 100 old\n1010 10 new\n2010 10 old\n2000 100 new\n",
+                                   {0x1000, 0x1010, 0x1020, 0x2010})),
+                "old new old new");
+}
+
+TEST(perf_maps_are_read_as_jits_write_them) {
+    assert_text(
+        functions(from_map("0x0000000000001000 0x10 java\r\n\nnonsense\n1000 10\n1000 0 no\n"
+                           "1000 zz no\n 2A00\t1F   spaced \nffffffffffffff00 1000 wraps\n"
+                           "3000 10 _ZN3jit4workEv",
+                           {0, 0x1000, 0x2a1e, 0x3000, UINT64_MAX - 1})),
+        "? java spaced jit::work wraps");
+}
+
+TEST(a_giant_line_of_a_perf_map_is_cut) {
+    const auto symbols =
+        from_map("1000 10 " + std::string(1 << 20, 'x') + "\n2000 10 next\n", {0x1000, 0x2000});
+    assert_in_range(symbols[0].lines.at(0).function.size(), 4000, 4096);
+    assert_text(functions({symbols[1]}), "next");
+}
+
+TEST(of_an_endless_perf_map_only_the_end_is_read) {
+    const unit::Folder root;
+    root.write("map", "1000 10 early\n");
+    const Fd map(open(root.path("map").c_str(), O_RDWR | O_CLOEXEC));
+    const std::string_view end = "\n2000 10 late\n";
+    assert_int_equal(pwrite(map.get(), end.data(), end.size(), off_t{1} << 38), end.size());
+    assert_text(functions(name_from_perf_map(map, Addresses{0x1000, 0x2000})), "? late");
+    assert_text(functions(name_from_perf_map(Fd(), Addresses{0x1000})), "?");
+}
+
+TEST(only_a_regular_file_of_the_right_owner_is_a_perf_map) {
+    const unit::Folder root;
+    root.write("tmp/perf-1.map", "");
+    assert_int_equal(symlink("perf-1.map", root.path("tmp/perf-2.map").c_str()), 0);
+    assert_int_equal(mkfifo(root.path("tmp/perf-3.map").c_str(), 0600), 0);
+    root.write("tmp/perf-4.map/file", "");
+    const auto opens = [&](pid_t pid, uid_t owner) {
+        return static_cast<bool>(open_perf_map(open_path(root.path("")), pid, owner));
+    };
+    assert_true(opens(1, getuid()));
+    for (const pid_t pid : {2, 3, 4, 5}) {
+        assert_false(opens(pid, getuid()));
+    }
+    if (getuid() == 0) {
+        assert_true(opens(1, 12345));
+        assert_int_equal(chown(root.path("tmp/perf-1.map").c_str(), 1, 1), 0);
+    }
+    assert_false(opens(1, 12345));
+}
+
+TEST(a_listed_kernel_symbol_ends_with_its_function_or_module) {
+    DescribedKernel machine;
+    machine.folder.write("proc/kallsyms", kallsyms);
+    machine.folder.write("proc/modules", "high 512 0 - Live 0x0000000000040000 (O)\n"
+                                         "low 4096 1 high, Live 0x0000000000008000\n");
+    const Addresses addresses{0x1000,  0x8001,  0x8100,  0xffff,  0x10000,
+                              0x100ff, 0x10100, 0x102ff, 0x10300, 0x20000,
+                              0x30001, 0x40020, 0x401ff, 0x40200, 0x50100};
+    const std::string expected = "? below+1[low] ? ? first+0[] first+255[] second+0[] weak+255[] "
+                                 "? ? ? earlier+32[high] later+255[high] ? ?";
+    assert_text(describe(machine.symbols, addresses), expected);
+    // Alone, an address lets the reading stop early, or is remembered.
+    for (size_t i = 0; i < addresses.size(); i++) {
+        KernelSymbols fresh(machine.kernel);
+        assert_text(describe(fresh, {addresses[i]}), split(expected, ' ')[i]);
+        assert_text(describe(machine.symbols, {addresses[i]}), split(expected, ' ')[i]);
+    }
+    assert_false(machine.symbols.obstacle().has_value());
+}
+
+TEST(the_kernels_functions_are_remembered_but_modules_come_and_go) {
+    DescribedKernel machine;
+    machine.folder.write("proc/kallsyms", kallsyms);
+    assert_text(describe(machine.symbols, {0x10100, 0x60000}), "second+0[] ?");
+    machine.folder.write("proc/kallsyms", "10000 T first\n60000 t loaded\t[new]\n");
+    machine.folder.write("proc/modules", "new 4096 0 - Live 0x60000\n");
+    assert_text(describe(machine.symbols, {0x10105}), "second+5[]");
+    assert_text(describe(machine.symbols, {0x60000}), "loaded+0[new]");
+}
+
+TEST(hidden_kernel_addresses_are_explained) {
+    DescribedKernel machine;
+    const auto obstacle = [&] {
+        assert_text(describe(machine.symbols, {0x10000}), "?");
+        throw machine.symbols.obstacle().value();
+    };
+    assert_refused(obstacle(), UNSUPPORTED, "CONFIG_KALLSYMS");
+    machine.folder.write("proc/kallsyms", "0000000000000000 T first\n0000000000000000 t second\n");
+    assert_refused(obstacle(), PERMISSION, "CAP_SYSLOG");
+    machine.folder.write("proc/sys/kernel/perf_event_paranoid", "2\n");
+    assert_refused(obstacle(), PERMISSION, "kernel.perf_event_paranoid is 2; grant CAP_SYSLOG");
+    machine.folder.write("proc/sys/kernel/kptr_restrict", "1\n");
+    assert_refused(obstacle(), PERMISSION, "kernel.kptr_restrict is 1; grant CAP_SYSLOG");
+    machine.folder.write("proc/sys/kernel/kptr_restrict", "2\n");
+    assert_refused(obstacle(), PERMISSION, "from everyone; set it to 1");
+    machine.folder.write("proc/kallsyms", kallsyms);
+    assert_text(describe(machine.symbols, {0x10000}), "first+0[]");
+    assert_false(machine.symbols.obstacle().has_value());
+}
+
+TEST(the_kernels_build_id_is_among_its_notes) {
+    using namespace std::string_view_literals;
+    const DescribedKernel machine;
+    assert_text(machine.symbols.build_id(), "");
+    machine.folder.write("sys/kernel/notes", "\4\0\0\0\1\0\0\0\3\0\0\0Xen\0x\0\0\0"
+                                             "\4\0\0\0\2\0\0\0\3\0\0\0GNU\0\x01\xfe\0\0"sv);
+    assert_text(machine.symbols.build_id(), "01fe");
+}
+
+TEST(the_running_kernel_agrees_with_its_list) {
+    require_live_names();
+    const std::string list = content_of("/proc/kallsyms");
+    const auto address_of = [&](const std::string &name) {
+        const size_t end = list.find(" T " + name + "\n");
+        return parse_digits(list.substr(list.rfind('\n', end) + 1, 2 * sizeof(long)), 16).value();
+    };
+    KernelSymbols live(Kernel::real());
+    assert_text(describe(live, {1, address_of("vfs_read") + 4}), "? vfs_read+4[]");
+
+    DescribedKernel copy;
+    copy.folder.write("proc/kallsyms", list);
+    Addresses addresses;
+    for (uint64_t at = address_of("_stext"), end = at + (4 << 20); at < end; at += 4001) {
+        addresses.push_back(at);
+    }
+    assert_text(describe(live, addresses), describe(copy.symbols, addresses));
+}
+
+TEST(a_bpf_program_is_named_while_it_is_loaded_and_as_far_as_it_goes) {
+    require_live_names();
+    if (!SymbolPrinter() || content_of("/proc/sys/net/core/bpf_jit_kallsyms") != "1\n") {
+        print_message("missing: BPF programs with symbols\n");
+        skip();
+    }
+    KernelSymbols live(Kernel::real());
+    live.name(Addresses{1});
+    const std::array<bpf_insn, 2> code{{{BPF_ALU64 | BPF_MOV}, {BPF_JMP | BPF_EXIT}}};
+    Fd program(bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "late", "MIT", code.data(), code.size(),
+                             nullptr));
+    uint64_t start = 0;
+    bpf_prog_info info{};
+    info.nr_jited_ksyms = 1;
+    info.jited_ksyms = reinterpret_cast<uintptr_t>(&start);
+    uint32_t size = sizeof info;
+    assert_int_equal(bpf_obj_get_info_by_fd(program.get(), &info, &size), 0);
+    const std::string name =
+        "bpf_prog_" + hexadecimal({reinterpret_cast<char *>(info.tag), sizeof info.tag}) + "_late";
+    assert_text(describe(live, {start + 4, start + info.jited_prog_len}), name + "+4[bpf] ?");
+    program = Fd();
+    assert_false(describe(live, {start + 4}).starts_with(name));
+}

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+// Real readers open the outputs: go tool pprof, and Chromium.
+#include "unit/report_samples.hpp"
+
+#include <unistd.h>
+
+using namespace perfattach;
+using namespace unit;
+
+namespace {
+
+void require_program(const char *name) {
+    if (output_of({}, fmt::format("command -v {} || true", name)).empty()) {
+        print_message("skipped: needs %s\n", name);
+        skip();
+    }
+}
+
+} // namespace
+
+TEST(go_tool_pprof_reads_every_frame) {
+    require_program(GO_PROGRAM);
+    const Folder folder;
+    folder.write("cpu.pprof", render(sample_profile(), PERFATTACH_FORMAT_PPROF));
+    const auto pprof = [&](const std::string &flags) {
+        return output_of(folder, GO_PROGRAM " tool pprof -sample_index=samples " + flags +
+                                     " cpu.pprof >out 2>&1 && tr -s ' \n' ' ' <out");
+    };
+    const std::string traces = pprof("-traces");
+    for (const std::string &part : std::initializer_list<std::string>{
+             "File: app Build ID: abcdef",
+             "ring source 16 KiB stack copy 10 samples with a cut stack",
+             " 40 helper (inline) work main -",
+             " 30 sys_read libc.so.6+0x2724a main -",
+             " 10 work [truncated] -",
+             fmt::format(" 4 [unknown]+0xdead {} -", awkward),
+             " 1 [no stack] -",
+         }) {
+        assert_holds(traces, part);
+    }
+    assert_holds(pprof("-top -lines -tagfocus=tid=11"), " 15 15.00% helper app.h:4 (inline)");
+}
+
+TEST(the_flame_graph_works_in_chromium) {
+    require_program("chromium");
+    // One stack is too narrow to be drawn before a zoom, and deeper than all the others.
+    Profile profile = sample_profile();
+    for (Profile::Stack &stack : profile.stacks) {
+        stack.count *= 100;
+    }
+    profile.stacks[4].count--;
+    profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, 1});
+
+    std::string svg = render(profile, PERFATTACH_FORMAT_SVG);
+    svg.insert(svg.rfind("</svg>"), "<script href='file://" BROWSER_SCRIPT "'/>");
+    const Folder folder;
+    folder.write("graph.svg", svg);
+    const std::string page = output_of(
+        folder, fmt::format("HOME=$PWD chromium --headless {} --disable-gpu --disable-quic "
+                            "--no-first-run --disable-background-networking --disable-sync "
+                            "--disable-component-update --host-resolver-rules='MAP * ~NOTFOUND' "
+                            "--user-data-dir=data --window-size=1200,800 --dump-dom graph.svg",
+                            geteuid() == 0 ? "--no-sandbox" : ""));
+    const size_t verdict = page.find("<desc>");
+    assert_text(verdict == std::string::npos ? page
+                                             : page.substr(verdict, page.find("</desc>") - verdict),
+                "<desc>passed");
+}
