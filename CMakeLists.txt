@@ -6,6 +6,7 @@ project(libperfattach
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
+include(cmake/Unity.cmake)
 find_package(PkgConfig REQUIRED)
 
 find_library(PFM_LIBRARY pfm)
@@ -18,6 +19,7 @@ option(BUILD_TESTING "Build the tests" ON)
 option(PERFATTACH_BENCHMARKS "Build the benchmarks" OFF)
 option(PERFATTACH_FUZZ "Build the fuzzer, with clang" OFF)
 option(PERFATTACH_LIBPFM "Look up vendor event names with libpfm4" ${pfm_found})
+option(PERFATTACH_UNITY "Compile each folder as one file, which is three times as fast" ON)
 option(PERFATTACH_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

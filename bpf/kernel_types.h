@@ -48,6 +48,36 @@ struct thread_struct {
 #endif
 };
 
+struct kernfs_node {
+    const char *name;
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    unsigned int flags;
+};
+
+struct cgroup_root {
+    int hierarchy_id;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+    struct cgroup *ancestors[];
+};
+
+struct cgroup___before_6_1 {
+    int level;
+    __u64 ancestor_ids[];
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
     unsigned int flags;
     int pid;
@@ -58,6 +88,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct nsproxy *nsproxy;
     struct mm_struct *mm;
+    struct css_set *cgroups;
     struct thread_struct thread;
 };
 
@@ -65,5 +96,7 @@ struct task_struct {
 
 /* Tasks with these flags never run user code, even while they borrow a process's memory. */
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+
+enum { CSS_ONLINE = 1 << 1 };
 
 #endif

@@ -2,99 +2,25 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # Everything below the ABI. The unit tests link it too.
-add_library(perfattach-core STATIC
-  base/cpu_list.cpp
-  base/error.cpp
-  base/fd.cpp
-  base/text.cpp
-  kernel/bpf.cpp
-  kernel/bpf_support.cpp
-  kernel/cgroup.cpp
-  kernel/clock.cpp
-  kernel/cpus.cpp
-  kernel/doorbell.cpp
-  kernel/event_page.cpp
-  kernel/files.cpp
-  kernel/identity.cpp
-  kernel/kernel.cpp
-  kernel/mounts.cpp
-  kernel/perf_ring.cpp
-  kernel/pmu.cpp
-  kernel/privileges.cpp
-  kernel/refusal.cpp
-  kernel/revocable_fd.cpp
-  kernel/root.cpp
-  kernel/symbol_printer.cpp
-  kernel/tasks.cpp
-  kernel/threads.cpp
-  kernel/tracefs.cpp
-  kernel/writing.cpp
-  binary/binary.cpp
-  binary/debug_file.cpp
-  binary/demangle.cpp
-  binary/call_frame_info.cpp
-  binary/cfi_rule.cpp
-  binary/cfi_table.cpp
-  binary/code_file.cpp
-  binary/elf_file.cpp
-  binary/inferred_rule.cpp
-  binary/instruction_arm64.cpp
-  binary/instruction_x86_64.cpp
-  binary/rule_cache.cpp
-  binary/file_reader.cpp
-  binary/go_layout.cpp
-  binary/go_names.cpp
-  binary/memory_file.cpp
-  binary/source_lines.cpp
-  binary/symbol_table.cpp
-  process/containers.cpp
-  process/history.cpp
-  process/kernel_symbols.cpp
-  process/modules.cpp
-  process/perf_map.cpp
-  process/process.cpp
-  process/region.cpp
-  process/region.cpp
-  events/event.cpp
-  events/generic.cpp
-  events/modifiers.cpp
-  events/parser.cpp
-  events/probes.cpp
-  events/resolver.cpp
-  events/syntax.cpp
-  events/terms.cpp
-  profiler/dwarf_expression.cpp
-  profiler/frame_chain.cpp
-  profiler/registers.cpp
-  profiler/bpf_programs.cpp
-  profiler/bpf_source.cpp
-  profiler/change_feed.cpp
-  profiler/collector.cpp
-  profiler/labels.cpp
-  profiler/naming.cpp
-  profiler/options.cpp
-  profiler/profiler.cpp
-  profiler/records.cpp
-  profiler/ring_source.cpp
-  profiler/rings.cpp
-  profiler/stack_table.cpp
-  profiler/unwinder.cpp
-  profiler/viewpoint.cpp
-  set/catalog.cpp
-  set/counters.cpp
-  set/coverage.cpp
-  set/group.cpp
-  set/hotplug.cpp
-  set/map_fill.cpp
-  set/negotiator.cpp
-  set/opener.cpp
-  set/options.cpp
-  set/recipe.cpp
-  set/set.cpp
-  set/set_attach.cpp
-  set/set_inspect.cpp
-  set/target.cpp
-  set/tracing_hook.cpp)
+add_library(perfattach-core STATIC)
+function(add_layer folder)
+  list(TRANSFORM ARGN REPLACE .+ ${folder}/\\0.cpp)
+  target_sources(perfattach-core PRIVATE ${ARGN})
+endfunction()
+add_layer(base cpu_list error fd text)
+add_layer(kernel bpf bpf_support cgroup clock cpus doorbell event_page files identity kernel mounts
+  perf_ring pmu privileges refusal revocable_fd root symbol_printer tasks threads tracefs writing)
+add_layer(events event generic modifiers parser probes resolver syntax terms)
+add_layer(set catalog counters coverage group hotplug map_fill negotiator opener options recipe set
+  set_attach set_inspect target tracing_hook)
+add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file demangle elf_file
+  file_reader go_layout go_names inferred_rule instruction_arm64 instruction_x86_64 memory_file
+  rule_cache source_lines symbol_table)
+add_layer(process containers history kernel_symbols modules perf_map process region)
+add_layer(meter accounts bpf_charger census charger columns event_charger ledger meter options
+  roster)
+add_layer(profiler bpf_programs bpf_source change_feed collector dwarf_expression frame_chain labels
+  naming options profiler records registers ring_source rings stack_table unwinder viewpoint)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perfattach-core PUBLIC
@@ -104,9 +30,10 @@ target_link_libraries(perfattach-core PUBLIC
   PkgConfig::libdw PkgConfig::liblzma PkgConfig::zlib ${IBERTY_LIBRARY})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
+perfattach_bpf_skeleton(meter_programs ${PROJECT_SOURCE_DIR}/bpf/meter.bpf.c)
 perfattach_bpf_skeleton(profiler_programs ${PROJECT_SOURCE_DIR}/bpf/profiler.bpf.c)
-target_link_libraries(perfattach-core PRIVATE profiler_programs)
-target_include_directories(perfattach-core PRIVATE ${PROJECT_SOURCE_DIR}/bpf)
+target_link_libraries(perfattach-core PRIVATE meter_programs profiler_programs)
+target_include_directories(perfattach-core PUBLIC ${PROJECT_SOURCE_DIR}/bpf)
 
 if(PERFATTACH_LIBPFM)
   target_sources(perfattach-core PRIVATE events/vendor_libpfm.cpp)
@@ -117,6 +44,7 @@ else()
 endif()
 
 add_subdirectory(report)
+perfattach_compile_by_folder(perfattach-core)
 
 add_library(perfattach SHARED
   abi/arguments.cpp
@@ -126,10 +54,13 @@ add_library(perfattach SHARED
   abi/error.cpp
   abi/guard.cpp
   abi/inspect.cpp
+  abi/meter.cpp
   abi/profile.cpp
   abi/profiler.cpp
   abi/set.cpp
+  abi/snapshot.cpp
   abi/version.cpp)
+perfattach_compile_by_folder(perfattach)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/abi/libperfattach.map)
 set_target_properties(perfattach PROPERTIES
   VERSION ${PROJECT_VERSION}

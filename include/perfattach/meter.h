@@ -54,7 +54,8 @@ struct perfattach_meter_opts {
     const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
-    uint64_t max_age_ns;   /**< The oldest that a cached read may be: at least 1 ms, by default 1 s. */
+    uint64_t
+        max_age_ns; /**< The oldest that a cached read may be: at least 1 ms, by default 1 s. */
     uint32_t cgroup_count; /**< The number of `cgroups`. */
     uint32_t max_cgroups;  /**< With `root`, the size of the table: by default 2,048. */
     uint32_t method;       /**< A #perfattach_meter_method. */
@@ -134,7 +135,8 @@ int perfattach_meter_read_totals(struct perfattach_meter *meter, uint32_t flags,
  *
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
- * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it as it was.
+ * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it as it
+ * was.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of cgroups in the snapshot, or a negative errno.
  */

@@ -10,8 +10,7 @@ template <Rows rows, Since since>
 [[gnu::always_inline]] inline int read(perf_set *set, uint32_t group, perf_set_count *counts,
                                        size_t capacity, size_t size, perfattach_error *error) {
     return guard_uncancellable(error, [&]() __attribute__((always_inline)) {
-        // A value is not to be had without its state and flags.
-        auto out = out_array("counts", counts, capacity, size, offsetof(perf_set_count, event));
+        auto out = out_counts(counts, capacity, size);
         require(set, "set").read<rows, since>(group, out);
         return out.size();
     });
@@ -43,10 +42,6 @@ int perf_set_explain(perf_set *set, uint32_t event, perfattach_error *explanatio
                      perfattach_error *error) {
     return guard(error, [&] {
         require(explanation, "explanation") = {.cpu = -1, .event = -1};
-        const std::optional<Error> trouble = require(set, "set").explain(event);
-        if (trouble) {
-            report(*trouble, explanation);
-        }
-        return trouble.has_value();
+        return report_if_any(require(set, "set").explain(event), explanation);
     });
 }

@@ -9,7 +9,12 @@ namespace perfattach {
 // Describes an error to the caller, and returns its negative errno.
 int report(const Error &error, perfattach_error *out) noexcept;
 
-// The same for the exception that is being handled, whatever it is.
+// Says whether there was one.
+inline bool report_if_any(const std::optional<Error> &error, perfattach_error *out) noexcept {
+    return error && report(*error, out) != 0;
+}
+
+// Reports the exception that is being handled, whatever it is.
 int report_exception(perfattach_error *out) noexcept;
 
 // Turns any exception into a return code. The body must reach no cancellation point.

@@ -15,12 +15,6 @@ SetOptions options_of(const perf_set_opts *theirs) {
     return SetOptions::from(opts);
 }
 
-// It reads no further than it takes to know that the string is too long.
-std::vector<EventGroup> events_of(const char *events) {
-    require(events, "events");
-    return parse_events(Kernel::real(), {events, strnlen(events, PERF_SET_MAX_EVENTS_LENGTH + 1)});
-}
-
 std::vector<perf_event_attr> copy_attrs(const perf_event_attr *theirs, size_t count, size_t size) {
     const auto *bytes = reinterpret_cast<const std::byte *>(&require(theirs, "attrs"));
     if (count == 0) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 namespace perfattach {
+namespace arm64 {
 namespace {
 
 using Flow = Instruction::Flow;
@@ -188,10 +189,13 @@ bool is_context_exit(const uint8_t * /*code*/) {
     return false;
 }
 
-} // namespace
+constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,
+                                      follows_fp_reset, is_sigreturn, is_goexit,
+                                      is_context_exit};
 
-const InstructionSet arm64_instructions{decode,           follows_call, follows_system_call,
-                                        follows_fp_reset, is_sigreturn, is_goexit,
-                                        is_context_exit};
+} // namespace
+} // namespace arm64
+
+const InstructionSet arm64_instructions = arm64::instructions;
 
 } // namespace perfattach

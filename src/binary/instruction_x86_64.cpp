@@ -5,6 +5,7 @@
 #include <string_view>
 
 namespace perfattach {
+namespace x86_64 {
 namespace {
 
 using namespace std::string_view_literals;
@@ -317,10 +318,13 @@ bool is_context_exit(const uint8_t *code) {
            matches(code + (matches(code, endbr64) ? 4 : 0), "\x48\x89\xdc"); // mov %rbx, %rsp
 }
 
-} // namespace
+constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,
+                                      follows_fp_reset, is_sigreturn, is_goexit,
+                                      is_context_exit};
 
-const InstructionSet x86_64_instructions{decode,           follows_call, follows_system_call,
-                                         follows_fp_reset, is_sigreturn, is_goexit,
-                                         is_context_exit};
+} // namespace
+} // namespace x86_64
+
+const InstructionSet x86_64_instructions = x86_64::instructions;
 
 } // namespace perfattach

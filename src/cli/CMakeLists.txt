@@ -3,10 +3,14 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(perfattach-cli
-  attach.cpp bpf_maps.cpp bpf_object.cpp btf_text.cpp child.cpp doctor.cpp event_set.cpp
+  attach.cpp bpf_maps.cpp bpf_object.cpp btf_text.cpp cgroup_meter.cpp cgroup_table.cpp
+  child.cpp doctor.cpp event_set.cpp
   failure.cpp json.cpp list.cpp machine_facts.cpp main.cpp numbers.cpp output.cpp
   profile.cpp profile_view.cpp progress.cpp run.cpp
   stat.cpp stat_json.cpp stat_rates.cpp stat_rows.cpp stat_table.cpp table.cpp target.cpp text.cpp)
+perfattach_compile_by_folder(perfattach-cli)
+# CLI11 takes as long as all the rest, so the two go side by side.
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(perfattach-cli PRIVATE
   perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 

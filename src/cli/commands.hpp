@@ -11,6 +11,8 @@ namespace perfattach::cli {
 struct StatOptions {
     Target target;
     std::vector<std::string> events;
+    std::optional<std::string> each_cgroup;
+    uint32_t max_cgroups = 0;
     bool per_cpu = false;
     std::optional<std::chrono::nanoseconds> interval;
     bool json = false;

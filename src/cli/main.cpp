@@ -115,6 +115,12 @@ CLI::App &add_stat(CLI::App &parent, StatOptions &options) {
               texts_into(options.events))
         ->take_all();
     add_target_flags(app, options.target);
+    auto *each = add_value(app, "--each-cgroup", "ROOT", "This cgroup and each one below it, apart",
+                           text_into(options.each_cgroup))
+                     ->excludes("-p", "-G", "-i");
+    add_value(app, "--max-cgroups", "N", "Room for this many of them (default: 2048)",
+              count_into(options.max_cgroups, PERFATTACH_METER_MAX_CGROUPS))
+        ->needs(each);
     app.add_flag("-A,--no-aggr", options.per_cpu, "A row for each CPU");
     add_value(app, "-I,--interval-print", "MS", "Print what was counted in each interval",
               time_into(options.interval, "ms"));
@@ -127,7 +133,8 @@ Results go to stderr when a command runs, and to stdout otherwise.
 Examples:
   perfattach stat -- xz -k big.tar
   perfattach stat -e '{cycles,instructions},page-faults' -p 1234 -d 10
-  perfattach stat -a -A -I 1000 --json)");
+  perfattach stat -a -A -I 1000 --json
+  perfattach stat --each-cgroup system.slice -I 1000)");
     return app;
 }
 
@@ -263,6 +270,7 @@ int dispatch(Words words) {
         app.parse(Words(words.rbegin(), words.rend()));
         if (stat.parsed()) {
             stat_options.target.command = take_command(stat, tail);
+            stat_options.target.all_cpus |= stat_options.each_cgroup.has_value();
             return run_stat(stat_options);
         }
         if (profile.parsed()) {

@@ -5,6 +5,7 @@
 #include "text.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -35,6 +36,12 @@ Output::~Output() {
     if (!unused_new_file_.empty()) {
         unlink(unused_new_file_.c_str());
     }
+}
+
+size_t Output::terminal_lines() const {
+    constexpr size_t usual = 24;
+    winsize size{};
+    return ioctl(fd_.get(), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : usual;
 }
 
 bool Output::is_stdout() const {

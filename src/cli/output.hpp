@@ -21,6 +21,8 @@ public:
     ~Output();
 
     bool is_terminal() const { return isatty(fd_.get()) == 1; }
+    // The height of its terminal.
+    size_t terminal_lines() const;
     // By any name, such as /dev/stdout.
     bool is_stdout() const;
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "commands.hpp"
+#include "cgroup_table.hpp"
 #include "output.hpp"
 #include "run.hpp"
 #include "stat_table.hpp"
 #include "text.hpp"
+
+#include <fmt/core.h>
 
 namespace perfattach::cli {
 namespace {
@@ -31,26 +33,10 @@ EventSet open_set(const StatOptions &options, pid_t pid) {
     return {event_list(options), opts};
 }
 
-} // namespace
-
-int run_stat(const StatOptions &options) {
-    const Target &target = options.target;
-    Output output(options.output, target.command.empty() ? STDOUT_FILENO : STDERR_FILENO);
-    Run run(target);
-    EventSet set = open_set(options, run.target_pid());
-    StatTable table(options, set.events());
-
-    StatReading reading{};
-    const auto report = [&] {
-        const std::chrono::duration<double> now = run.elapsed();
-        reading = {take_rows(set, options.per_cpu), now, now - reading.time};
-        output.write(options.json
-                         ? stat_json(reading, options.interval.has_value(), options.per_cpu)
-                         : table.rows(reading));
-    };
-
-    if (target.kind() != Target::Kind::command) {
-        set.start();
+// Reports after each interval, and once more when the run is over and the counting has stopped.
+void count_and_report(const StatOptions &options, Run &run, auto &counting, auto report) {
+    if (options.target.kind() != Target::Kind::command) {
+        counting.start();
     }
     run.begin();
     if (const auto interval = options.interval) {
@@ -61,11 +47,62 @@ int run_stat(const StatOptions &options) {
     } else {
         run.wait();
     }
-    set.stop();
+    counting.stop();
     report();
+}
+
+void stat_target(const StatOptions &options, Run &run, Output &output) {
+    EventSet set = open_set(options, run.target_pid());
+    StatTable table(options, set.events());
+    StatReading reading{};
+    count_and_report(options, run, set, [&] {
+        const std::chrono::duration<double> now = run.elapsed();
+        reading = {take_rows(set, options.per_cpu), now, now - reading.time};
+        output.write(options.json ? stat_json(reading.rows, now, options) : table.rows(reading));
+    });
     if (!options.json) {
         output.write(table.footer(reading.time, run.command_ending()));
     }
+}
+
+void stat_each_cgroup(const StatOptions &options, Run &run, Output &output) {
+    CgroupMeter meter(event_list(options), options);
+    if (const perfattach_error fallback = meter.info().fallback; fallback.code != 0) {
+        tell(fmt::format("using ordinary events for each cgroup: {}", fallback.message));
+    }
+    CgroupTable table(options, meter.events());
+    // A command's own output would be wiped with the screen.
+    const bool is_live = options.interval && output.is_terminal() && options.target.command.empty();
+    uint32_t overflowed = 0;
+    count_and_report(options, run, meter, [&] {
+        const std::chrono::duration<double> now = run.elapsed();
+        const std::vector<CgroupReading> cgroups = meter.take();
+        overflowed = std::max(overflowed, meter.overflowed());
+        std::string text;
+        if (options.json) {
+            for (const CgroupReading &cgroup : cgroups) {
+                text += stat_json(cgroup.rows, now, options, &cgroup);
+            }
+        } else if (is_live) {
+            constexpr const char *clear_screen = "\033[H\033[J";
+            text = clear_screen + table.text(cgroups, now, output.terminal_lines() - 1);
+        } else {
+            text = table.text(cgroups, now, SIZE_MAX);
+        }
+        output.write(text);
+    });
+    if (overflowed > 0) {
+        tell(fmt::format("{} found no room in the table; raise --max-cgroups",
+                         count_of(overflowed, "cgroup", "cgroups")));
+    }
+}
+
+} // namespace
+
+int run_stat(const StatOptions &options) {
+    Output output(options.output, options.target.command.empty() ? STDOUT_FILENO : STDERR_FILENO);
+    Run run(options.target);
+    (options.each_cgroup ? stat_each_cgroup : stat_target)(options, run, output);
     return run.finish();
 }
 

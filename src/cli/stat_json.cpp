@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // These fields are an interface: add to them, and change none.
+#include "cgroup_meter.hpp"
 #include "json.hpp"
-#include "stat_rows.hpp"
 
 #include <array>
 #include <cmath>
@@ -44,17 +44,26 @@ JsonValue number_if(bool present, uint64_t number) {
     return present ? JsonValue(number) : JsonValue(nullptr);
 }
 
+JsonValue text_if_any(const std::string &text) {
+    return text.empty() ? JsonValue(nullptr) : JsonValue(text);
+}
+
 } // namespace
 
-std::string stat_json(const StatReading &reading, bool with_time, bool with_cpu) {
+std::string stat_json(std::span<const StatRow> rows, std::chrono::duration<double> time,
+                      const StatOptions &options, const CgroupReading *cgroup) {
     std::string text;
-    for (const StatRow &row : reading.rows) {
+    for (const StatRow &row : rows) {
         const perf_set_count &count = row.count;
         JsonFields fields;
-        if (with_time) {
-            fields.emplace_back("time", std::round(reading.time.count() * 1e6) / 1e6);
+        if (options.interval) {
+            fields.emplace_back("time", std::round(time.count() * 1e6) / 1e6);
         }
-        if (with_cpu) {
+        if (cgroup) {
+            fields.emplace_back("cgroup", text_if_any(cgroup->path));
+            fields.emplace_back("container_id", text_if_any(cgroup->container_id));
+        }
+        if (options.per_cpu) {
             fields.emplace_back("cpu", number_if(count.cpu >= 0, count.cpu));
         }
         fields.insert(fields.end(), {{"event", row.event->name},

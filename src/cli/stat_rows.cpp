@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "stat_rows.hpp"
 
+#include "text.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
+#include <cstring>
 #include <utility>
 
 namespace perfattach::cli {
@@ -24,6 +26,9 @@ void explain_row(StatRow &row, const perfattach_error &total) {
     } else if (total.reason != PERFATTACH_REASON_NONE) {
         row.reason = total.reason;
         row.message = total.message;
+    } else if ((row.count.flags & shortfalls) == PERF_SET_COUNT_PARTIAL) {
+        row.reason = PERFATTACH_REASON_GAP;
+        row.message = fmt::format("{}: some of what ran was not being counted", row.event->name);
     } else if (!row.has_value() || (row.count.flags & PERF_SET_COUNT_STARVED) != 0) {
         row.reason = PERFATTACH_REASON_BUSY;
         row.message = fmt::format("{}: other events held the hardware counters; count fewer events "
@@ -34,23 +39,47 @@ void explain_row(StatRow &row, const perfattach_error &total) {
 
 } // namespace
 
-std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
-    auto counts = set.read(per_cpu ? perf_set_group_delta_per_cpu : perf_set_group_delta);
-    std::ranges::sort(counts, {}, place_of);
+const perfattach_error &Explanations::of(uint32_t event) {
+    const auto known = answers_.find(event);
+    return known != answers_.end() ? known->second : answers_[event] = ask_(event);
+}
 
+std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
+                             std::span<const perf_set_event> events, Explanations &explanations) {
+    std::ranges::sort(counts, {}, place_of);
     std::vector<StatRow> rows;
-    std::optional<uint32_t> explained;
-    perfattach_error explanation{};
     for (const perf_set_count &count : counts) {
-        StatRow &row = rows.emplace_back(StatRow{&set.events().at(count.event), count});
+        StatRow &row = rows.emplace_back(StatRow{&events[count.event], count});
         if (!row.has_value() || (count.flags & shortfalls) != 0) {
-            if (std::exchange(explained, count.event) != count.event) {
-                explanation = set.explain(count.event);
-            }
-            explain_row(row, explanation);
+            explain_row(row, explanations.of(count.event));
         }
     }
     return rows;
+}
+
+std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
+    auto counts = set.read(per_cpu ? perf_set_group_delta_per_cpu : perf_set_group_delta);
+    Explanations explanations([&](uint32_t event) { return set.explain(event); });
+    return rows_of(counts, set.events(), explanations);
+}
+
+std::string number_shown(const StatRow &row) {
+    if (std::string_view(row.event->unit) == "ns") {
+        return grouped(row.quantity() / 1e6, 2);
+    }
+    return row.event->scale == 1 ? grouped(row.count.value) : grouped(row.quantity(), 2);
+}
+
+std::string unit_shown(const perf_set_event &event) {
+    return std::string_view(event.unit) == "ns" ? "ms" : event.unit;
+}
+
+std::string cause_of(const StatRow &row) {
+    const size_t name = row.message.find(row.event->name);
+    const size_t colon = name == std::string::npos
+                             ? name
+                             : row.message.find(": ", name + std::strlen(row.event->name));
+    return colon == std::string::npos ? row.message : row.message.substr(colon + 2);
 }
 
 std::string_view modifiers_of(const perf_set_event &event) {

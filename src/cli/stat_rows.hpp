@@ -2,9 +2,12 @@
 // What stat has to report, whatever the format.
 #pragma once
 
+#include "commands.hpp"
 #include "event_set.hpp"
 
 #include <chrono>
+#include <functional>
+#include <map>
 #include <span>
 #include <string_view>
 
@@ -35,14 +38,38 @@ struct StatReading {
     std::chrono::duration<double> length; // How much of that time it covers.
 };
 
-// What was counted since the last call, each shortfall with its explanation.
+// What the library says of each event's total, asked once.
+class Explanations {
+public:
+    explicit Explanations(std::function<perfattach_error(uint32_t event)> ask)
+        : ask_(std::move(ask)) {}
+
+    const perfattach_error &of(uint32_t event);
+
+private:
+    std::function<perfattach_error(uint32_t)> ask_;
+    std::map<uint32_t, perfattach_error> answers_;
+};
+
+// Sorts the counts, and gives each shortfall its explanation.
+std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
+                             std::span<const perf_set_event> events, Explanations &explanations);
+// What was counted since the last call.
 std::vector<StatRow> take_rows(EventSet &set, bool per_cpu);
+
+// A row's value and an event's unit, as tables show them.
+std::string number_shown(const StatRow &row);
+std::string unit_shown(const perf_set_event &event);
+// A row's message without its event's name, so that events with one cause can share a note.
+std::string cause_of(const StatRow &row);
 
 // The letters that end a name such as "cycles:uk", or nothing.
 std::string_view modifiers_of(const perf_set_event &event);
 
-// An object for each row. `time` and `cpu` are there only if asked for.
-std::string stat_json(const StatReading &reading, bool with_time, bool with_cpu);
+// An object for each row.
+struct CgroupReading;
+std::string stat_json(std::span<const StatRow> rows, std::chrono::duration<double> time,
+                      const StatOptions &options, const CgroupReading *cgroup = nullptr);
 
 // A figure derived from a row, such as {"1.52", "instructions per cycle"}, or two empty strings.
 struct Rate {

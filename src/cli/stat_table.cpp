@@ -29,24 +29,11 @@ std::vector<Column> columns(bool intervals) {
 
 // The number and its unit.
 std::pair<std::string, std::string> amount(const StatRow &row) {
-    const std::string unit = row.event->unit;
     if (!row.has_value()) {
         return {row.count.state == PERF_SET_STATE_UNSUPPORTED ? "<unsupported>" : "<not counted>",
                 ""};
     }
-    if (unit == "ns") {
-        return {grouped(row.quantity() / 1e6, 2), "ms"};
-    }
-    return {row.event->scale == 1 ? grouped(row.count.value) : grouped(row.quantity(), 2), unit};
-}
-
-// Messages start by naming their event. Without that, events with one cause share a footnote.
-std::string cause_of(const StatRow &row) {
-    const size_t name = row.message.find(row.event->name);
-    const size_t colon = name == std::string::npos
-                             ? name
-                             : row.message.find(": ", name + std::strlen(row.event->name));
-    return colon == std::string::npos ? row.message : row.message.substr(colon + 2);
+    return {number_shown(row), unit_shown(*row.event)};
 }
 
 double seconds_in(const timeval &time) {

@@ -8,7 +8,7 @@
 namespace perfattach {
 namespace {
 
-constexpr std::string_view known = "ukhGHIDep";
+constexpr std::string_view modifier_letters = "ukhGHIDep";
 constexpr std::string_view for_leaders = "De";
 constexpr long most_precise = 3;
 
@@ -39,7 +39,7 @@ void apply(perf_event_attr &attr, std::string_view letters) {
 Modified split_modifiers(std::string_view text, size_t fields) {
     const size_t colon = text.rfind(':');
     if (static_cast<size_t>(std::ranges::count(text, ':')) < fields ||
-        text.find_first_not_of(known, colon + 1) != std::string_view::npos) {
+        text.find_first_not_of(modifier_letters, colon + 1) != std::string_view::npos) {
         return {text, {}};
     }
     return {text.substr(0, colon), text.substr(colon + 1)};
@@ -56,7 +56,7 @@ void apply_modifiers(Event &event, std::string_view own, std::string_view group,
     if (letters.empty()) {
         return;
     }
-    if (const size_t bad = letters.find_first_not_of(known); bad != std::string::npos) {
+    if (const size_t bad = letters.find_first_not_of(modifier_letters); bad != std::string::npos) {
         throw syntax_error("{} has the unknown modifier {}; the modifiers are u, k, h, G, H, I, D, "
                            "e and p",
                            quote(event.name), quote(letters.substr(bad, 1)));

@@ -126,20 +126,29 @@ BpfMap duplicate_map(const Kernel &kernel, int fd) {
     return {std::move(copy), info};
 }
 
-bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions) {
-    void *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
-    if (start == MAP_FAILED) {
+MappedArray::MappedArray(int map, size_t bytes)
+    : start_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0)), bytes_(bytes) {
+    if (start_ == MAP_FAILED) {
         throw system_error(errno, "map a BPF array");
     }
+}
+
+MappedArray::~MappedArray() {
+    munmap(start_, bytes_);
+}
+
+bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions) {
+    const MappedArray array(map, size);
+    auto *bytes = static_cast<char *>(array.start());
     bool changed = false;
     for (const size_t position : positions) {
-        changed |= position < size && std::exchange(static_cast<char *>(start)[position], 1) == 0;
+        changed |= position < size && std::exchange(bytes[position], 1) == 0;
     }
-    munmap(start, size);
     return changed;
 }
 
-PerfEventArray::PerfEventArray(const Kernel &kernel, int fd) {
+PerfEventArray::PerfEventArray(const Kernel &kernel, int fd, uint32_t first_key)
+    : first_key_(first_key) {
     auto [copy, info] = duplicate_map(kernel, fd);
     fd_ = std::move(copy);
     if (info.type != BPF_MAP_TYPE_PERF_EVENT_ARRAY) {
@@ -149,18 +158,20 @@ PerfEventArray::PerfEventArray(const Kernel &kernel, int fd) {
                     name ? name : "unknown");
     }
     id_ = info.id;
-    entries_ = info.max_entries;
+    entries_ = info.max_entries - first_key;
 }
 
 void PerfEventArray::store(int cpu, const Fd &event) const {
+    const uint32_t key = first_key_ + cpu;
     const int value = event.get();
-    if (const int code = -bpf_map_update_elem(fd_.get(), &cpu, &value, BPF_ANY)) {
+    if (const int code = -bpf_map_update_elem(fd_.get(), &key, &value, BPF_ANY)) {
         throw system_error(code, fmt::format("store CPU {}'s counter in the map", cpu)).on_cpu(cpu);
     }
 }
 
 void PerfEventArray::erase(int cpu) const noexcept {
-    bpf_map_delete_elem(fd_.get(), &cpu);
+    const uint32_t key = first_key_ + cpu;
+    bpf_map_delete_elem(fd_.get(), &key);
 }
 
 } // namespace perfattach

@@ -41,6 +41,20 @@ struct BpfMap {
 };
 BpfMap duplicate_map(const Kernel &kernel, int fd);
 
+// The memory of an array that was made with BPF_F_MMAPABLE.
+class MappedArray {
+public:
+    MappedArray(int map, size_t bytes);
+    MappedArray(const MappedArray &) = delete;
+    ~MappedArray();
+
+    void *start() const { return start_; }
+
+private:
+    void *start_;
+    size_t bytes_;
+};
+
 // Sets bytes of a mappable array to 1, while programs may write others. False if all were set.
 bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions);
 
@@ -48,9 +62,11 @@ bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions);
 // as the kernel drops an entry when the file that it was stored through is closed.
 class PerfEventArray {
 public:
-    PerfEventArray(const Kernel &kernel, int fd);
+    // It stands for the entries from this key on, which are numbered by CPU.
+    PerfEventArray(const Kernel &kernel, int fd, uint32_t first_key);
 
-    uint32_t id() const { return id_; }
+    using Id = std::pair<uint32_t, uint32_t>;
+    Id id() const { return {id_, first_key_}; }
     uint32_t entries() const { return entries_; }
 
     void store(int cpu, const Fd &event) const;
@@ -59,6 +75,7 @@ public:
 private:
     Fd fd_;
     uint32_t id_;
+    uint32_t first_key_;
     uint32_t entries_;
 };
 

@@ -5,7 +5,9 @@
 #include "kernel/privileges.hpp"
 #include "kernel/threads.hpp"
 
+#include <bpf/libbpf.h>
 #include <linux/bpf.h>
+#include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #include <array>
@@ -29,12 +31,21 @@ Version parse_version(std::string_view text) {
     return version;
 }
 
-// Returns 0 or an errno. The helper is as new as the newest that our programs use.
-int try_loading_a_program() {
-    const std::array<bpf_insn, 2> code = {{
-        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_attach_cookie},
-        {.code = BPF_JMP | BPF_EXIT},
-    }};
+// The helper is as new as the newest that our programs use.
+constexpr auto basic_program = std::to_array<bpf_insn>({
+    {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_attach_cookie},
+    {.code = BPF_JMP | BPF_EXIT},
+});
+
+constexpr auto atomic_program = std::to_array<bpf_insn>({
+    {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+    {.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8},
+    {.code = BPF_STX | BPF_ATOMIC | BPF_DW, .dst_reg = BPF_REG_10, .off = -8, .imm = BPF_XCHG},
+    {.code = BPF_JMP | BPF_EXIT},
+});
+
+// Returns 0 or an errno.
+int try_loading(std::span<const bpf_insn> code) {
     bpf_attr attr;
     std::memset(&attr, 0, sizeof attr);
     attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
@@ -48,9 +59,18 @@ int try_loading_a_program() {
 
 } // namespace
 
-std::optional<Error> obstacle_to_bpf(const Kernel &kernel) {
-    const int code = try_loading_a_program();
+std::optional<Error> obstacle_to_bpf(const Kernel &kernel, BpfNeeds needs) {
+    if (sizeof(void *) != sizeof(uint64_t)) {
+        return Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED, "it needs a 64-bit machine");
+    }
+    const int code = try_loading(basic_program);
     if (code == 0) {
+        // The kernel's own ENOTSUPP, which a JIT gives for an instruction that it lacks.
+        constexpr int not_compiled = 524;
+        if (needs == BpfNeeds::atomics && try_loading(atomic_program) == not_compiled) {
+            return Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                         "it needs BPF's atomic operations, which arm64 has from Linux 5.18 on");
+        }
         if (exists(kernel.sys("kernel/btf/vmlinux"))) {
             return std::nullopt;
         }
@@ -70,6 +90,27 @@ std::optional<Error> obstacle_to_bpf(const Kernel &kernel) {
         return Error(code, PERFATTACH_REASON_OLD_KERNEL, "it needs Linux 5.15 or later, with BPF");
     }
     return system_error(code, "load a BPF program");
+}
+
+int checked(int result, std::string_view action) {
+    if (result < 0) {
+        throw system_error(-result, action);
+    }
+    return result;
+}
+
+void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
+    // libbpf prints when it runs out of descriptors, so that is found out before it is asked.
+    constexpr int for_btf_and_probes = 4;
+    std::vector<Fd> spares(skeleton.map_cnt + skeleton.prog_cnt + for_btf_and_probes);
+    for (Fd &spare : spares) {
+        if (spare = Fd(eventfd(0, EFD_CLOEXEC)); !spare) {
+            throw system_error(errno, action);
+        }
+    }
+    spares.clear();
+    const BlockedSignals or_the_verifier_gives_up;
+    checked(bpf_object__load_skeleton(&skeleton), action);
 }
 
 bool hangs_on_user_reads(std::string_view release, std::string_view version) {

@@ -6,11 +6,21 @@
 
 #include <optional>
 
+struct bpf_object_skeleton;
+
+// Loading the library's own BPF programs.
 namespace perfattach {
+
+enum class BpfNeeds { basics, atomics };
 
 // Why the caller cannot load the library's own programs, or nothing if it can. libbpf is not
 // asked: where it fails it prints, and it may raise RLIMIT_MEMLOCK.
-std::optional<Error> obstacle_to_bpf(const Kernel &kernel);
+std::optional<Error> obstacle_to_bpf(const Kernel &kernel, BpfNeeds needs = BpfNeeds::basics);
+
+// Takes what libbpf returns: a negative errno on failure.
+int checked(int result, std::string_view action);
+
+void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action);
 
 // Whether reading user memory from BPF, in a perf interrupt, can hang the kernel that uname
 // describes so.

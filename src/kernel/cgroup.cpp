@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include <filesystem>
+
 namespace perfattach {
 namespace {
 
@@ -28,7 +30,89 @@ Fd open_if_cgroup(const std::string &path) {
     return is_cgroup ? std::move(folder) : Fd();
 }
 
+std::optional<Cgroup> cgroup2_at(const std::string &path) {
+    std::error_code error;
+    const std::filesystem::path folder = std::filesystem::canonical(path, error);
+    struct statfs system{};
+    struct stat status{};
+    if (error || statfs(folder.c_str(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
+        stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+        return std::nullopt;
+    }
+    // The caller may see several mounts, as in a container that is also given the host's.
+    std::filesystem::path mount = folder;
+    for (struct stat above{}; mount.has_relative_path() &&
+                              stat(mount.parent_path().c_str(), &above) == 0 &&
+                              above.st_dev == status.st_dev;) {
+        mount = mount.parent_path();
+    }
+    const std::string below = mount == folder ? "" : folder.lexically_relative(mount).string();
+    return Cgroup{folder, "/" + below, status.st_ino};
+}
+
+Error no_cgroup_mount(std::string_view cgroup) {
+    return {ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
+            "cannot find cgroup {}: no cgroup file system is mounted; mount cgroup2 on "
+            "/sys/fs/cgroup",
+            quote(cgroup)};
+}
+
+Error no_such_cgroup(std::string_view cgroup, std::string_view mount) {
+    return {ENOENT, PERFATTACH_REASON_NO_TARGET,
+            "there is no cgroup {}; give its folder, or its path below {}", quote(cgroup), mount};
+}
+
 } // namespace
+
+bool Cgroup::exists() const {
+    return inode_of(folder) == id;
+}
+
+std::optional<Cgroup> Cgroup::parent() const {
+    if (path == "/") {
+        return std::nullopt;
+    }
+    const size_t step = name().size() + 1;
+    const std::string above = folder.substr(0, folder.size() - step);
+    return Cgroup{above, path.substr(0, std::max<size_t>(path.size() - step, 1)), inode_of(above)};
+}
+
+std::vector<Cgroup> Cgroup::children() const {
+    std::vector<Cgroup> found;
+    const Fd listing(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!listing && errno != ENOENT && errno != ENODEV && errno != EACCES &&
+        errno != ENAMETOOLONG) {
+        throw system_error(errno, "list cgroup " + quote(path));
+    }
+    // A folder has two links, and one more for each folder in it.
+    if (struct stat status{}; !listing || fstat(listing.get(), &status) != 0 ||
+                              status.st_ino != id || status.st_nlink == 2) {
+        return found;
+    }
+    for (const auto &[child, inode] : list_subfolders(listing, folder)) {
+        found.push_back({fmt::format("{}/{}", folder, child),
+                         fmt::format("{}/{}", path == "/" ? "" : path, child), inode});
+    }
+    return found;
+}
+
+CgroupFinder::CgroupFinder(const Kernel &kernel) : mount_(find_mount(kernel, "cgroup2")) {}
+
+Cgroup CgroupFinder::find(std::string_view text) const {
+    const std::string path(trim(text));
+    if (path.empty()) {
+        throw invalid_argument("a cgroup's path is empty; the root's is '/'");
+    }
+    std::optional<Cgroup> found = path.starts_with('/') ? cgroup2_at(path) : std::nullopt;
+    if (!found && !mount_) {
+        throw no_cgroup_mount(path);
+    }
+    found = found ? found : cgroup2_at(*mount_ + "/" + path);
+    if (!found) {
+        throw no_such_cgroup(path, *mount_);
+    }
+    return *found;
+}
 
 Fd open_cgroup(const Kernel &kernel, const std::string &path) {
     if (Fd cgroup = path.starts_with('/') ? open_if_cgroup(path) : Fd()) {
@@ -40,17 +124,12 @@ Fd open_cgroup(const Kernel &kernel, const std::string &path) {
         mount = find_mount(kernel, "cgroup2");
     }
     if (!mount) {
-        throw Error(ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
-                    "cannot find cgroup {}: no cgroup file system is mounted; mount cgroup2 on "
-                    "/sys/fs/cgroup",
-                    quote(path));
+        throw no_cgroup_mount(path);
     }
     if (Fd cgroup = open_if_cgroup(*mount + "/" + path)) {
         return cgroup;
     }
-    throw Error(ENOENT, PERFATTACH_REASON_NO_TARGET,
-                "there is no cgroup {}; give its folder, or its path below {}", quote(path),
-                *mount);
+    throw no_such_cgroup(path, *mount);
 }
 
 bool samples_show_cgroups(const Kernel &kernel) {

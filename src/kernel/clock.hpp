@@ -2,9 +2,19 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <ctime>
 
 namespace perfattach {
+
+// In nanoseconds, as the kernel keeps time.
+inline constexpr uint64_t second = 1'000'000'000;
+
+inline uint64_t monotonic_now() {
+    timespec now{};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * second + now.tv_nsec;
+}
 
 // The monotonic time as of the last tick. It costs a few nanoseconds and no syscall.
 inline std::chrono::nanoseconds coarse_now() {

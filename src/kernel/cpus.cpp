@@ -56,6 +56,11 @@ CpuList possible_cpus(const Kernel &kernel) {
     return CpuList::parse(read_text(kernel.sys("devices/system/cpu/possible")).value_or(""));
 }
 
+uint32_t cpu_number_limit(const Kernel &kernel) {
+    const CpuList cpus = possible_cpus(kernel) | OnlineCpus(kernel).list();
+    return *std::prev(cpus.end()) + 1;
+}
+
 bool accepts_events(const Kernel &kernel, int cpu) {
     return kernel.open_event(dummy_attr(), {-1, cpu}, -1).error != ENODEV;
 }

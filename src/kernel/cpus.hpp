@@ -44,6 +44,8 @@ private:
 
 // Every CPU that this boot can ever have.
 CpuList possible_cpus(const Kernel &kernel);
+// One more than the highest of them.
+uint32_t cpu_number_limit(const Kernel &kernel);
 
 // The kernel turns away CPU-wide events some time before a leaving CPU is off the online list.
 bool accepts_events(const Kernel &kernel, int cpu);

@@ -40,6 +40,24 @@ std::optional<size_t> read_some(const Fd &file, std::string_view path, std::span
     return bytes;
 }
 
+void for_each_entry(const Fd &folder, std::string_view path, auto visit) {
+    alignas(dirent64) std::array<char, 8192> buffer;
+    while (folder) {
+        const ssize_t bytes = getdents64(folder.get(), buffer.data(), buffer.size());
+        if (bytes < 0) {
+            throw_unless_absent(path);
+        }
+        if (bytes <= 0) {
+            return;
+        }
+        for (ssize_t at = 0; at < bytes;) {
+            const auto &entry = reinterpret_cast<const dirent64 &>(buffer[at]);
+            visit(entry);
+            at += entry.d_reclen;
+        }
+    }
+}
+
 } // namespace
 
 Fd open_folder(const std::string &path) {
@@ -83,25 +101,23 @@ std::optional<std::string_view> read_into(int folder, const char *path, std::spa
 
 std::vector<std::string> list_folder(const std::string &path) {
     std::vector<std::string> names;
-    const Fd folder = open_folder(path);
-    alignas(dirent64) std::array<char, 8192> buffer;
-    while (folder) {
-        const ssize_t bytes = getdents64(folder.get(), buffer.data(), buffer.size());
-        if (bytes < 0) {
-            throw_unless_absent(path);
+    for_each_entry(open_folder(path), path, [&](const dirent64 &entry) {
+        if (entry.d_name[0] != '.') {
+            names.emplace_back(entry.d_name);
         }
-        if (bytes <= 0) {
-            break;
-        }
-        for (ssize_t at = 0; at < bytes;) {
-            const auto *entry = reinterpret_cast<const dirent64 *>(&buffer[at]);
-            if (entry->d_name[0] != '.') {
-                names.emplace_back(entry->d_name);
-            }
-            at += entry->d_reclen;
-        }
-    }
+    });
     return names;
+}
+
+std::vector<Subfolder> list_subfolders(const Fd &folder, const std::string &path) {
+    std::vector<Subfolder> subfolders;
+    for_each_entry(folder, path, [&](const dirent64 &entry) {
+        const std::string_view name = entry.d_name;
+        if (entry.d_type == DT_DIR && name != "." && name != "..") {
+            subfolders.push_back({std::string(name), entry.d_ino});
+        }
+    });
+    return subfolders;
 }
 
 bool exists(const std::string &path) {

@@ -28,6 +28,13 @@ std::optional<std::string_view> read_into(int folder, const char *path, std::spa
 // The names in a folder, in the kernel's order, but for those that start with a dot.
 std::vector<std::string> list_folder(const std::string &path);
 
+struct Subfolder {
+    std::string name;
+    uint64_t inode;
+};
+// Those that start with a dot too. The path is for messages.
+std::vector<Subfolder> list_subfolders(const Fd &folder, const std::string &path);
+
 bool exists(const std::string &path);
 
 // 0 on any failure. Namespaces and cgroups are known by this number.

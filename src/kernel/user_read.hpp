@@ -102,7 +102,8 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
 }
 
 // Gives an event's count, and true; or false if it is not in a register that may be read.
-[[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page, uint64_t &count) {
+[[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page,
+                                              uint64_t &count) {
     uint32_t version = 0;
     do {
         version = page.lock;
@@ -121,7 +122,8 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
 // Gives a group's enabled time, running time and values, and true; or false if read() is needed,
 // as when the group is off the PMU. The first page is the leader's. Only the measured thread may
 // call this. It starts again if the kernel interrupts it and rewrites a page.
-[[gnu::always_inline]] inline bool read_from_registers(std::span<const EventPage> pages, uint64_t *words) {
+[[gnu::always_inline]] inline bool read_from_registers(std::span<const EventPage> pages,
+                                                       uint64_t *words) {
     const volatile perf_event_mmap_page &leader = *pages.front();
     uint32_t version = 0;
     do {

@@ -2,6 +2,7 @@
 #include "process/history.hpp"
 
 #include "base/error.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 namespace perfattach {
 namespace {
 
-constexpr uint64_t second = 1'000'000'000;
 // A process runs on in the kernel for a while after the record of its exit.
 constexpr uint64_t afterlife = second / 2;
 constexpr uint64_t longest_silence = 60 * second;

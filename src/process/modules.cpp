@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 #include "kernel/root.hpp"
 #include "kernel/tasks.hpp"
@@ -16,7 +17,6 @@
 namespace perfattach {
 namespace {
 
-constexpr uint64_t second = 1'000'000'000;
 constexpr size_t most_roots = 64;
 constexpr size_t most_missing = 8;
 

@@ -6,37 +6,15 @@
 #include "kernel/cgroup.hpp"
 #include "kernel/files.hpp"
 #include "kernel/tasks.hpp"
-#include "kernel/threads.hpp"
 
 #include <bpf/bpf.h>
 #include <profiler_programs.skel.h>
-#include <sys/eventfd.h>
 
 namespace perfattach {
 namespace {
 
 // The kernel's PID_MAX_LIMIT.
 constexpr long most_pids = 4L << 20;
-
-// Takes what libbpf returns: a negative errno on failure.
-int checked(int result, std::string_view action) {
-    if (result < 0) {
-        throw system_error(-result, action);
-    }
-    return result;
-}
-
-// libbpf prints when it runs out of descriptors, so that is found out before it is asked.
-void require_descriptors_for(const profiler_programs &object) {
-    constexpr int for_btf_and_probes = 4;
-    std::vector<Fd> spares(object.skeleton->map_cnt + object.skeleton->prog_cnt +
-                           for_btf_and_probes);
-    for (Fd &spare : spares) {
-        if (spare = Fd(eventfd(0, EFD_CLOEXEC)); !spare) {
-            throw system_error(errno, "load the profiler's BPF programs");
-        }
-    }
-}
 
 profiler_filter filter_for(const ProfilerOptions &options) {
     switch (options.scope) {
@@ -70,11 +48,7 @@ BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, 
                           ? open_cgroup(Kernel::real(), options.set.cgroup)
                           : Fd();
     configure(options, view, sizes);
-    require_descriptors_for(*object_);
-    {
-        const BlockedSignals or_the_verifier_gives_up;
-        checked(profiler_programs__load(object_.get()), "load the profiler's BPF programs");
-    }
+    load_skeleton(*object_->skeleton, "load the profiler's BPF programs");
     if (cgroup) {
         const int key = 0;
         const int value = cgroup.get();

@@ -16,7 +16,7 @@ static_assert(PROFILER_MAX_FRAMES == max_chain_frames);
 
 BpfPrograms::Sizes sizes_for(const ProfilerOptions &options) {
     const CpuList online = OnlineCpus(Kernel::real()).list();
-    const size_t cpus = *std::prev((possible_cpus(Kernel::real()) | online).end()) + 1;
+    const size_t cpus = cpu_number_limit(Kernel::real());
     const size_t memory = options.memory_for_samples();
     // Enough for the time that a busy machine may keep the collector waiting, if the usual sample
     // has half of the longest stack.

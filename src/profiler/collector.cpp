@@ -2,15 +2,10 @@
 #include "profiler/collector.hpp"
 
 #include "base/text.hpp"
+#include "kernel/clock.hpp"
 
 namespace perfattach {
 namespace {
-
-constexpr uint64_t second = 1'000'000'000;
-
-uint64_t monotonic_now() {
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // A process's code, whose files are opened as the unwinder comes upon them.
 class SampledCode final : public CodeMap {

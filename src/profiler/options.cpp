@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "events/parser.hpp"
+#include "kernel/clock.hpp"
 #include "profiler/unwinder.hpp"
 
 #include <algorithm>
@@ -120,8 +121,8 @@ ProfilerOptions ProfilerOptions::from(const perfattach_profiler_opts &opts) {
 uint64_t ProfilerOptions::expected_hz() const {
     constexpr uint64_t fastest = 100'000;
     constexpr uint64_t guess = 4000;
-    const uint64_t hz = event.unit == "ns" && set.sample_hz == 0 ? 1'000'000'000 / set.sample_period
-                                                                 : set.sample_hz;
+    const uint64_t hz =
+        event.unit == "ns" && set.sample_hz == 0 ? second / set.sample_period : set.sample_hz;
     return std::min(hz != 0 ? hz : guess, fastest);
 }
 

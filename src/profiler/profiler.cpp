@@ -11,15 +11,6 @@ using std::chrono::nanoseconds;
 using std::chrono::steady_clock;
 using std::chrono::system_clock;
 
-std::mutex &unless_forked(const ProcessMark &owner, std::mutex &mutex) {
-    if (!owner.matches()) {
-        throw Error(ECHILD, PERFATTACH_REASON_FORKED,
-                    "the profiler belongs to the process that this one was forked from; close it, "
-                    "and open another");
-    }
-    return mutex;
-}
-
 perf_set_event event_of(Set &set) {
     perf_set_event event{};
     OutArray out(&event, 1, sizeof event);
@@ -48,11 +39,6 @@ uint64_t news_in(uint64_t total, uint64_t &reported) {
 
 } // namespace
 
-Profiler::Work::Work(Profiler &profiler, std::mutex &mutex)
-    : lock_(unless_forked(profiler.owner_, mutex)), workers_(profiler.workers_) {
-    workers_++;
-}
-
 Profiler::Profiler(ProfilerOptions options)
     : options_(std::move(options)), view_(options_), source_(open_source()),
       collector_(options_, view_, *source_), kernel_symbols_(view_.kernel) {
@@ -63,7 +49,7 @@ Profiler::Profiler(ProfilerOptions options)
 }
 
 Profiler::~Profiler() {
-    if (owner_.matches()) {
+    if (ownership_.is_ours()) {
         const std::lock_guard lock(collecting_);
         is_closing_ = true;
         doorbell_.ring();
@@ -87,7 +73,7 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
 
 void Profiler::run() {
     for (std::optional<std::chrono::milliseconds> patience;; doorbell_.wait(patience)) {
-        const Work work(*this, collecting_);
+        const Work work(ownership_, collecting_);
         if (is_closing_) {
             return;
         }
@@ -104,7 +90,7 @@ void Profiler::run() {
 }
 
 void Profiler::start() {
-    const Work work(*this, collecting_);
+    const Work work(ownership_, collecting_);
     if (running_since_) {
         return;
     }
@@ -121,7 +107,7 @@ void Profiler::start() {
 }
 
 void Profiler::stop() {
-    const Work work(*this, collecting_);
+    const Work work(ownership_, collecting_);
     if (!running_since_) {
         return;
     }
@@ -145,11 +131,11 @@ nanoseconds Profiler::lap() {
 }
 
 Profile Profiler::take() {
-    const Work naming(*this, naming_);
+    const Work naming(ownership_, naming_);
     Profile profile;
     StackTable table;
     {
-        const Work work(*this, collecting_);
+        const Work work(ownership_, collecting_);
         describe_source(profile);
         close_accounts(profile);
         table = collector_.take_table();
@@ -158,7 +144,7 @@ Profile Profiler::take() {
         name_stacks(table, options_, kernel_symbols_, profile);
         std::ranges::for_each(profile.tasks, [&](Profile::Task &task) { labels_.apply_to(task); });
     } catch (...) {
-        const Work work(*this, collecting_);
+        const Work work(ownership_, collecting_);
         collector_.table().lose(table.reported() + table.lost() + profile.lost_buffer);
         throw;
     }
@@ -214,7 +200,7 @@ void Profiler::close_accounts(Profile &profile) {
 }
 
 perfattach_profiler_info Profiler::info() {
-    const Work work(*this, collecting_);
+    const Work work(ownership_, collecting_);
     if (running_since_) {
         collector_.collect();
     }
@@ -231,7 +217,7 @@ perfattach_profiler_info Profiler::info() {
 }
 
 void Profiler::set_namespaces(std::span<const uint64_t> ids) {
-    const Work work(*this, collecting_);
+    const Work work(ownership_, collecting_);
     if (options_.scope != PERFATTACH_PROFILE_NAMESPACES) {
         throw invalid_argument("only a profiler with the scope PERFATTACH_PROFILE_NAMESPACES takes "
                                "a list of namespaces");
@@ -245,12 +231,12 @@ void Profiler::set_namespaces(std::span<const uint64_t> ids) {
 }
 
 void Profiler::label_namespace(uint64_t id, const Labels::Label &label) {
-    const Work work(*this, naming_);
+    const Work work(ownership_, naming_);
     labels_.set(id, label);
 }
 
 void Profiler::label_cgroup(std::string_view cgroup, const Labels::Label &label) {
-    const Work work(*this, naming_);
+    const Work work(ownership_, naming_);
     if (trim(cgroup).empty()) {
         throw invalid_argument("the cgroup's path is empty; the root is '/'");
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "kernel/ownership.hpp"
 #include "process/kernel_symbols.hpp"
 #include "profiler/collector.hpp"
 #include "profiler/labels.hpp"
@@ -14,8 +15,7 @@ public:
     Profiler(const Profiler &) = delete;
     ~Profiler();
 
-    // False in a child that was forked while another thread was at work in it.
-    bool can_be_destroyed() const { return owner_.matches() || workers_ == 0; }
+    bool can_be_destroyed() const { return ownership_.allows_destruction(); }
 
     void start();
     void stop();
@@ -27,17 +27,7 @@ public:
     void label_cgroup(std::string_view cgroup, const Labels::Label &label);
 
 private:
-    // Holds one of the two locks, and lets a forked child see that.
-    class Work {
-    public:
-        Work(Profiler &profiler, std::mutex &mutex);
-        Work(const Work &) = delete;
-        ~Work() { workers_--; }
-
-    private:
-        std::lock_guard<std::mutex> lock_;
-        std::atomic<int> &workers_;
-    };
+    using Work = Ownership::Work;
 
     // What has been reported of totals that only grow.
     struct Reported {
@@ -52,12 +42,11 @@ private:
     bool drops_kernel_mode();
     std::chrono::nanoseconds lap();
 
-    ProcessMark owner_;
+    Ownership ownership_{"profiler"};
     const ProfilerOptions options_;
     const Viewpoint view_;
     Doorbell doorbell_;
     std::optional<Error> why_not_bpf_;
-    std::atomic<int> workers_ = 0;
 
     // The collector's lock. It is never held while frames are named.
     std::mutex collecting_;

@@ -48,7 +48,7 @@ std::string xml_text(std::string_view text) {
 }
 
 // The name, a tab, and its classes in flame_graph.css. A name has one shade in every graph.
-std::string spell(FrameKind kind, std::string_view name) {
+std::string name_and_classes(FrameKind kind, std::string_view name) {
     if (kind == FrameKind::thread || kind == FrameKind::cut) {
         return xml_text(name) + (kind == FrameKind::cut ? "\tcut" : "\tthread");
     }
@@ -71,7 +71,8 @@ size_t shared_frames(std::u32string_view a, std::u32string_view b) {
 class FlameGraph {
 public:
     FlameGraph(const Profile &profile, Sink &out)
-        : profile_(profile), out_(out), merged_(profile, spell), unit_(unit_of(profile)) {
+        : profile_(profile), out_(out), merged_(profile, name_and_classes),
+          unit_(unit_of(profile)) {
         sort_paths();
         lay_out();
     }

@@ -6,7 +6,7 @@ namespace perfattach {
 namespace {
 
 // The format has no escapes, so its separator must give way.
-std::string spell(FrameKind /*kind*/, std::string_view name) {
+std::string folded_name(FrameKind /*kind*/, std::string_view name) {
     std::string text(name);
     for (char &letter : text) {
         letter = letter == ';' ? ':' : letter;
@@ -26,7 +26,7 @@ std::string as_leaf(std::string name) {
 } // namespace
 
 void write_folded(const Profile &profile, Sink &out) {
-    const CallPaths merged(profile, spell);
+    const CallPaths merged(profile, folded_name);
     const auto &names = merged.names.strings();
     for (const auto &[frames, value] : merged.paths) {
         for (size_t i = 0; i + 1 < frames.size(); i++) {

@@ -108,9 +108,7 @@ public:
     void drop_links(size_t slot) noexcept;
 
 private:
-    std::span<uint64_t> words_in(Reading &reading) const {
-        return reading.first(words_);
-    }
+    std::span<uint64_t> words_in(Reading &reading) const { return reading.first(words_); }
     [[gnu::always_inline]] Health read_part(size_t part, Reading &reading) const {
         const auto words = words_in(reading);
         const long got = read_event(fd(part, 0).get(), words);

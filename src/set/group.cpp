@@ -20,15 +20,12 @@ void Group::replace(const Context &context, std::vector<Fresh> fresh, Scratch &s
     hand_over(context.kernel, fresh, running, scratch);
     auto next = fresh.begin();
     for (Site &site : sites_) {
-        if (site.counters && running) {
-            site.tally.flag(PERF_SET_COUNT_PARTIAL);
-        }
+        site.tally.flag(running ? PERF_SET_COUNT_PARTIAL : 0);
         site.tally.carry_over();
         site.dissolved = false;
         if (next != fresh.end() && next->spot == site.spot) {
             site.counters = std::move(next++->counters);
             site.missing = !site.counters;
-            site.tally.flag(site.missing ? PERF_SET_COUNT_PARTIAL : 0);
         } else {
             site.counters = {};
         }
@@ -81,9 +78,12 @@ Site &Group::site_at(const Spot &spot) {
     return *sites_.insert(at, {spot, {}, Tally(recipe_.members().size())});
 }
 
-void Group::retire(const Kernel &kernel, Site &site, Scratch &scratch) {
+void Group::retire(const Kernel &kernel, Site &site, bool was_counting, Scratch &scratch) const {
     site.counters.silence(kernel);
-    sample(site, scratch, false);
+    // The stop took its last counts. A start since then has added only enabled time.
+    if (was_counting || !recipe_.may_multiplex()) {
+        sample(site, scratch, false);
+    }
     site.tally.carry_over();
     site.counters = {};
     site.dissolved = false;
@@ -110,6 +110,12 @@ void Group::switch_site(const Kernel &kernel, const Spot &spot, const Counters &
 void Group::restart(Since since) {
     for (Site &site : sites_) {
         site.tally.restart(since);
+        site.tally.flag(site.missing ? PERF_SET_COUNT_PARTIAL : 0);
+    }
+}
+
+void Group::note_missing_sites() {
+    for (Site &site : sites_) {
         site.tally.flag(site.missing ? PERF_SET_COUNT_PARTIAL : 0);
     }
 }

@@ -41,7 +41,7 @@ public:
     // Finds or adds the site of a spot that has one thread. It invalidates other sites' addresses.
     Site &site_at(const Spot &spot);
     // Keeps the last counts of a site, and closes its events.
-    static void retire(const Kernel &kernel, Site &site, Scratch &scratch);
+    void retire(const Kernel &kernel, Site &site, bool was_counting, Scratch &scratch) const;
 
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
@@ -55,8 +55,9 @@ public:
         return intact;
     }
     void restart(Since since);
-    // Marks the intervals that are under way as partial.
+    // These mark the intervals that are under way as partial: everywhere, or where events lack.
     void note_gap();
+    void note_missing_sites();
 
     // Why every row is partial for good, or null.
     const char *shortfall() const { return shortfall_; }

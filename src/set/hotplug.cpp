@@ -139,7 +139,7 @@ void CpuFollower::retire_stale(Group &group, const std::vector<Spot> &spots, con
         const bool belongs = std::ranges::binary_search(spots, site.spot);
         const bool stale = site.counters && (!belongs || dead.contains(cpu));
         if (stale) {
-            Group::retire(context_.kernel, site, scratch_);
+            group.retire(context_.kernel, site, counting_, scratch_);
             touched.insert(cpu);
         }
         site.missing = !site.counters && (belongs || (context_.coverage.insists_on(cpu) &&
@@ -158,7 +158,6 @@ void CpuFollower::open_missing(Group &group, const std::vector<Spot> &spots, Cpu
         }
         Counters counters = Opener(context_, scratch_).open_on_cpu(group, spot);
         if (!counters) {
-            site.tally.flag(PERF_SET_COUNT_PARTIAL);
             continue;
         }
         if (context_.phase == Phase::running) {

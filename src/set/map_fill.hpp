@@ -13,7 +13,7 @@ public:
     MapFill(const MapFill &) = delete;
     ~MapFill();
 
-    uint32_t map_id() const { return map_.id(); }
+    PerfEventArray::Id map_id() const { return map_.id(); }
     size_t size() const { return filled_.size(); }
 
     // Makes the map agree with the group's present events.

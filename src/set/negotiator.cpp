@@ -118,6 +118,9 @@ bool Negotiator::concede(Recipe &recipe, const OpenRefused &refused) {
     if (kernel_mode_refusal_ && event.source == Source::other_pmu && refused.code == EINVAL) {
         error = *kernel_mode_refusal_;
     }
+    if (event.encodings.size() > 1) {
+        error = error.within("on PMU " + refused.pmu);
+    }
     give_up_on(recipe, refused.index,
                recipe.blame(error, cannot_open, refused.index, refused.place.cpu));
     return true;
@@ -204,7 +207,7 @@ bool Negotiator::shrink_to_fit(Recipe &recipe, const std::string &pmu, Place pla
             is_full ? Error(EINVAL, PERFATTACH_REASON_GROUP_TOO_LARGE,
                             "its group is too large for the PMU: only the first {} of its {} "
                             "events fit; split the group, and the parts will take turns",
-                            trial.size(), recipe.members().size())
+                            trial.size(), recipe.size())
                     : Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                             "the kernel will not have it in this group; give it its own");
         give_up_on(recipe, index, recipe.blame(error, cannot_open, index, place.cpu));

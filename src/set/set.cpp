@@ -97,17 +97,14 @@ size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOpt
     return fds_needed(context, groups);
 }
 
-void Set::refuse_child() {
-    throw Error(ECHILD, PERFATTACH_REASON_FORKED,
-                "the set belongs to the process that this one was forked from; close it, and open "
-                "another");
-}
-
 void Set::start() {
     const auto lock = enter();
     const Changing changing(*this);
     stop_awaiting_exec();
     const bool was_counting = is_counting();
+    if (was_counting) {
+        sample_what_a_start_would_hide();
+    }
     try {
         for (auto &[event, hook] : hooks_) {
             const Member target = member(event);
@@ -124,6 +121,7 @@ void Set::start() {
     // Only running events show whether their CPU has been offline since the stop.
     if (follower_ || !opened_on_.empty()) {
         look_quietly(was_counting);
+        std::ranges::for_each(groups_, &Group::note_missing_sites);
     }
 }
 
@@ -139,6 +137,16 @@ void Set::stop() {
         hook.disarm();
     }
     context_.phase = Phase::stopped;
+    sample_what_a_start_would_hide();
+}
+
+// Enabling ends a pinned group's eviction, and adds enabled time to events that hotplug has killed.
+void Set::sample_what_a_start_would_hide() {
+    for (Group &group : groups_) {
+        if (group.recipe().may_multiplex() && (follower_ || group.recipe().is_pinned())) {
+            group.sample(scratch_, false);
+        }
+    }
 }
 
 // A thread that is being born can copy its parent's state just before the switch, and be listed
@@ -284,9 +292,13 @@ size_t Set::follow_task_cpus() {
 void Set::look_quietly(bool was_counting) noexcept {
     try {
         look(was_counting);
+        return;
     } catch (const Error &error) {
         look_failure_ = error;
     } catch (const std::exception &) {
+        look_failure_.reset();
+    }
+    if (is_counting()) {
         std::ranges::for_each(groups_, &Group::note_gap);
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/clock.hpp"
+#include "kernel/ownership.hpp"
 #include "kernel/threads.hpp"
 #include "set/hotplug.hpp"
 #include "set/map_fill.hpp"
@@ -40,7 +41,7 @@ public:
 
     void attach(size_t event, int program_fd, uint64_t cookie);
     void detach(size_t event);
-    size_t fill_map(size_t event, int map_fd);
+    size_t fill_map(size_t event, int map_fd, uint32_t first_key = 0);
 
     perf_set_info info();
     void describe_events(OutArray<perf_set_event> &out);
@@ -77,11 +78,10 @@ private:
 
     [[gnu::always_inline]] std::lock_guard<std::mutex> enter() {
         if (!owner_.matches()) [[unlikely]] {
-            refuse_child();
+            Ownership::refuse("set");
         }
         return std::lock_guard(mutex_);
     }
-    [[noreturn]] static void refuse_child();
     [[noreturn]] void refuse_group(uint32_t group) const;
     Member member(size_t event);
     size_t event_count() const;
@@ -89,6 +89,7 @@ private:
     void open();
     void reopen(std::span<Group> groups);
     void switch_groups(std::span<const Group> groups, bool on) const;
+    void sample_what_a_start_would_hide();
     void halt() noexcept;
     void notice_exec();
     void stop_awaiting_exec();

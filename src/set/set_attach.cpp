@@ -151,7 +151,7 @@ const BpfProgram *Set::program_of(size_t event) {
     return found == programs.end() ? nullptr : &found->second;
 }
 
-size_t Set::fill_map(size_t event, int map_fd) {
+size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
     const auto lock = enter();
     const Changing changing(*this);
     const Member target = member(event);
@@ -160,7 +160,7 @@ size_t Set::fill_map(size_t event, int map_fd) {
     }
     std::list<MapFill> added;
     target.group.recipe().blaming("cannot fill the map with", target.index, [&] {
-        PerfEventArray map(context_.kernel, map_fd);
+        PerfEventArray map(context_.kernel, map_fd, first_key);
         look(is_counting());
         // Should this fail, it takes with it what an earlier fill had put in the same map.
         fills_are_stale_ = true;

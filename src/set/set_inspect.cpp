@@ -175,7 +175,8 @@ std::optional<Error> Set::explain(size_t event) {
     }
     if (!counted) {
         return because(EAGAIN, PERFATTACH_REASON_IDLE,
-                       "the target has not run while the set was started");
+                       fmt::format("the target has not run{} while the set was started",
+                                   opened_on_.empty() ? "" : " on the CPUs that count it"));
     }
     return std::nullopt;
 }

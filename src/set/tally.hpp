@@ -14,6 +14,39 @@ namespace perfattach {
 // Where an interval starts.
 enum Since : size_t { since_reset, since_delta };
 
+// For how long a group was enabled and ran at one spot, which is what its values are scaled by.
+class Times {
+public:
+    Times(uint64_t enabled, uint64_t running, uint32_t flags)
+        : running_(running), enabled_(std::max(enabled, running)),
+          flags_(flags | (running == 0 && enabled > 0 ? PERF_SET_COUNT_STARVED : 0)) {}
+
+    [[gnu::always_inline]] void add_to(perf_set_count &row, uint64_t raw) const {
+        uint64_t value = raw;
+        if (running_ < enabled_ && running_ > 0) {
+            value = multiply_divide(raw, enabled_, running_);
+        }
+        row.value = saturating_add(row.value, value);
+        row.raw = saturating_add(row.raw, raw);
+        row.enabled_ns = saturating_add(row.enabled_ns, enabled_);
+        row.running_ns = saturating_add(row.running_ns, running_);
+        row.flags |= flags_;
+    }
+
+    bool is_exact() const { return running_ == enabled_ && running_ > 0 && flags_ == 0; }
+    // What add_to() and settle() make of exact times alone.
+    void write_exact(perf_set_count &row, uint64_t raw) const {
+        row.value = row.raw = raw;
+        row.enabled_ns = row.running_ns = running_;
+        row.state = PERF_SET_STATE_EXACT;
+    }
+
+private:
+    uint64_t running_;
+    uint64_t enabled_;
+    uint32_t flags_;
+};
+
 // The counts of one group at one spot, across any number of kernel events in succession.
 //
 // The kernel's own reset clears neither the times nor what exited threads counted, so resets and
@@ -63,39 +96,22 @@ public:
     public:
         Interval(const Tally &tally, Since since)
             : values_(&tally.columns_[first_value]), since_(since),
-              running_(tally.columns_[1].growth(since)),
-              enabled_(std::max(tally.columns_[0].growth(since), running_)),
-              flags_(tally.flags_[since] |
-                     (running_ == 0 && enabled_ > 0 ? PERF_SET_COUNT_STARVED : 0)) {}
+              times_(tally.columns_[0].growth(since), tally.columns_[1].growth(since),
+                     tally.flags_[since]) {}
 
-        // Adds one value to a row, scaled by this interval's own times.
         [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot) const {
-            const uint64_t raw = values_[slot].growth(since_);
-            uint64_t value = raw;
-            if (running_ < enabled_ && running_ > 0) {
-                value = multiply_divide(raw, enabled_, running_);
-            }
-            row.value = saturating_add(row.value, value);
-            row.raw = saturating_add(row.raw, raw);
-            row.enabled_ns = saturating_add(row.enabled_ns, enabled_);
-            row.running_ns = saturating_add(row.running_ns, running_);
-            row.flags |= flags_;
+            times_.add_to(row, values_[slot].growth(since_));
         }
 
-        bool is_exact() const { return running_ == enabled_ && running_ > 0 && flags_ == 0; }
-        // What add_to() and settle() make of an exact interval alone.
+        bool is_exact() const { return times_.is_exact(); }
         void write_exact(perf_set_count &row, size_t slot) const {
-            row.value = row.raw = values_[slot].growth(since_);
-            row.enabled_ns = row.running_ns = running_;
-            row.state = PERF_SET_STATE_EXACT;
+            times_.write_exact(row, values_[slot].growth(since_));
         }
 
     private:
         const Column *values_;
         Since since_;
-        uint64_t running_;
-        uint64_t enabled_;
-        uint32_t flags_;
+        Times times_;
     };
 
     [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot, Since since) const {

@@ -2,12 +2,6 @@
 /* The cgroup scope. */
 #include "support/support.h"
 
-static struct target *spawn_in(const char *cgroup) {
-    struct target *process = spawn_process(NULL);
-    move_to_cgroup(cgroup, id_of(process));
-    return process;
-}
-
 TEST(a_cgroup_counts_its_own_tasks_and_those_below) {
     const char *cgroup = make_cgroup(NULL);
     struct target *member = spawn_in(cgroup);

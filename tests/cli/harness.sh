@@ -13,7 +13,7 @@ clean_up() {
         kill -KILL "$job" 2>/dev/null || true
     done
     wait
-    [[ -z $cgroup ]] || rmdir "$cgroup"
+    [[ -z $cgroup ]] || find "$cgroup" -depth -type d -delete
     rm -rf "$scratch"
 }
 trap clean_up EXIT

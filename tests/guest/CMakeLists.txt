@@ -3,10 +3,10 @@
 add_library(guest_support STATIC support.c)
 target_link_libraries(guest_support PUBLIC test_support)
 
-foreach(topic hotplug hotplug_bpf hotplug_stress privileges)
+foreach(topic hotplug hotplug_bpf hotplug_stress meter_hotplug privileges)
   perfattach_add_test(${topic} LABEL guest SOURCES ${topic}.c LIBRARIES guest_support)
 endforeach()
-foreach(topic hardware registers)
+foreach(topic hardware meter_hardware registers)
   perfattach_add_test(${topic} LABEL pmu SOURCES ${topic}.c LIBRARIES guest_support)
 endforeach()
 

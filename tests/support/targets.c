@@ -104,6 +104,12 @@ struct target *spawn_process(struct target *parent) {
     return spawn(parent, start_process);
 }
 
+struct target *spawn_in(const char *cgroup) {
+    struct target *process = spawn_process(NULL);
+    move_to_cgroup(cgroup, id_of(process));
+    return process;
+}
+
 pid_t id_of(const struct target *target) {
     return target->tid;
 }

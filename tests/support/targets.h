@@ -10,6 +10,8 @@ struct target;
 /* The parent makes the new target; NULL is the calling thread. It is asleep on return. */
 struct target *spawn_thread(struct target *parent);
 struct target *spawn_process(struct target *parent);
+/* A process in this cgroup. */
+struct target *spawn_in(const char *cgroup);
 
 /* The thread's id, which for a process is also its pid. */
 pid_t id_of(const struct target *target);

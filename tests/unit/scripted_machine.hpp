@@ -11,7 +11,6 @@ namespace unit {
 
 using namespace perfattach;
 
-inline constexpr uint64_t second = 1'000'000'000;
 inline constexpr uint32_t big_type = PERF_TYPE_RAW;
 inline constexpr uint32_t small_type = 10;
 inline constexpr uint32_t first_imc_type = 20;

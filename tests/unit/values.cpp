@@ -13,7 +13,7 @@ using namespace unit;
 
 namespace {
 
-constexpr int rounds = 2000;
+constexpr int trials = 2000;
 
 using CpuBits = std::bitset<200>;
 
@@ -146,7 +146,7 @@ Amounts random_amounts(Random &random) {
 
 TEST(cpu_lists_agree_with_bit_sets) {
     Random random;
-    for (int round = 0; round < rounds; round++) {
+    for (int round = 0; round < trials; round++) {
         CpuBits a;
         CpuBits b;
         CpuList left = CpuList::parse(write_cpus(random, a));
@@ -180,7 +180,7 @@ TEST(printable_copies_agree_with_the_unicode_table) {
         {0x00, 0x0a, 0x1b, 0x1f, 0x20, 0x7e, 0x7f, 0x80, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xa0,
          0xbf, 0xbf, 0xc0, 0xc1, 0xc2, 0xdf, 0xe0, 0xed, 0xef, 0xf0, 0xf4, 0xf5, 0xf8, 0xff});
     Random random;
-    for (int round = 0; round < 20 * rounds; round++) {
+    for (int round = 0; round < 20 * trials; round++) {
         std::string text(random.below(16), ' ');
         for (char &byte : text) {
             byte = static_cast<char>(random.one_in(4) ? random.bits() : random.pick(edges));
@@ -207,7 +207,7 @@ TEST(scaling_rounds_to_nearest_and_saturates) {
     assert_int_equal(multiply_divide(UINT64_MAX - 1, UINT64_MAX, UINT64_MAX), UINT64_MAX - 1);
     assert_int_equal(multiply_divide(uint64_t{1} << 63, 2, 1), UINT64_MAX);
     Random random;
-    for (int round = 0; round < 20 * rounds; round++) {
+    for (int round = 0; round < 20 * trials; round++) {
         const uint64_t value = random.number();
         const uint64_t multiplier = random.number();
         const uint64_t divisor = std::max<uint64_t>(random.number(), 1);
@@ -222,7 +222,7 @@ TEST(scaling_rounds_to_nearest_and_saturates) {
 TEST(tallies_agree_with_sums_of_what_happened) {
     constexpr size_t spots = 3;
     Random random;
-    for (int round = 0; round < rounds / 4; round++) {
+    for (int round = 0; round < trials / 4; round++) {
         std::vector<Tally> tallies(spots, Tally(1));
         std::array<Amounts, spots> kernel{};
         std::array<std::array<Amounts, spots>, 2> model{};

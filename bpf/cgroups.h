@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Reading the kernel's cgroup2 tree. */
+#ifndef PERFATTACH_BPF_CGROUPS_H
+#define PERFATTACH_BPF_CGROUPS_H
+
+#include "kernel_types.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task) {
+    return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+}
+
+static __always_inline __u64 id_of(struct cgroup *cgroup) {
+    return BPF_CORE_READ(cgroup, kn, id);
+}
+
+static __always_inline int is_cgroup2(struct cgroup *cgroup) {
+    return BPF_CORE_READ(cgroup, root, hierarchy_id) == 0;
+}
+
+/* A task that is exiting can still run in a cgroup that has been removed. */
+static __always_inline int is_removed(struct cgroup *cgroup) {
+    return (BPF_CORE_READ(cgroup, self.flags) & CSS_ONLINE) == 0;
+}
+
+/* A cgroup is its own ancestor at its own level. The root's is 0. */
+static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u32 level) {
+    if (bpf_core_field_exists(cgroup->ancestors)) {
+        struct cgroup *ancestor = 0;
+        const char *ancestors = (const char *)&cgroup->ancestors;
+        bpf_probe_read_kernel(&ancestor, sizeof(void *), ancestors + level * sizeof(void *));
+        return id_of(ancestor);
+    }
+    __u64 id = 0;
+    const char *ids = (const char *)&((struct cgroup___before_6_1 *)cgroup)->ancestor_ids;
+    bpf_probe_read_kernel(&id, sizeof id, ids + level * sizeof id);
+    return id;
+}
+
+#endif

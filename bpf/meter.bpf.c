@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Charges what each CPU's counters have counted to the cgroup that ran, and to its ancestors. */
+#include <linux/bpf.h>
+
+#include "cgroups.h"
+#include "meter.h"
+
+#include <asm-generic/errno-base.h>
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+enum { DEEPEST_LEVEL = 2 * METER_MAX_DEPTH, MAX_ERRNO = 4095 };
+
+const volatile struct meter_settings settings;
+struct meter_state state;
+
+/* The library sets the sizes of all maps. The key here is counter * cpus + cpu. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} counters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct meter_cpu));
+} cpus SEC(".maps");
+
+/* The key is cpu * slots + slot, so that no two CPUs write to the same memory. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u64));
+} rows SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct meter_slot));
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(__u64));
+    __uint(value_size, sizeof(__u32));
+} slot_by_id SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_QUEUE);
+    __uint(value_size, sizeof(__u32));
+} free_slots SEC(".maps");
+
+/* The slot of a cgroup, or of its nearest ancestor that has one. */
+static __noinline __u32 nearest_slot(struct cgroup *cgroup, int *is_its_own) {
+    __u64 id = id_of(cgroup);
+    const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
+    if (slot) {
+        *is_its_own = 1;
+        return *slot;
+    }
+    const int own_level = BPF_CORE_READ(cgroup, level);
+    for (int level = DEEPEST_LEVEL; level >= 0; level--) {
+        if (level < own_level) {
+            id = ancestor_id(cgroup, level);
+            if ((slot = bpf_map_lookup_elem(&slot_by_id, &id))) {
+                return *slot;
+            }
+        }
+    }
+    return METER_TOTALS;
+}
+
+/* Debian's 6.12 lacks bpf_perf_event_read_value(), which would give the times too. */
+static __always_inline __u64 read_counter(__u32 counter, __u32 cpu) {
+    return bpf_perf_event_read(&counters, counter * settings.cpus + cpu);
+}
+
+static __always_inline int is_error(__u64 reading) {
+    return reading >= (__u64)-MAX_ERRNO;
+}
+
+/* A counter falls when it has been reopened. */
+static __always_inline __u64 growth(__u64 before, __u64 now) {
+    return is_error(now) || now < before ? 0 : now - before;
+}
+
+static __noinline void take_deltas(struct meter_cpu *cpu, __u32 number) {
+    const __u32 clock = settings.counters - 1;
+    if (clock >= METER_MAX_COUNTERS) {
+        return;
+    }
+    /* The timers are read after this, and were last read before the clock. So one that ran all the
+     * time has grown by at least as much. */
+    const int has_timers = settings.words > settings.counters;
+    const __u64 least = has_timers ? growth(cpu->last[clock], read_counter(clock, number)) : 0;
+    for (__u32 counter = 0; counter <= clock; counter++) {
+        const __u64 now = read_counter(counter, number);
+        const __u32 enabled = settings.enabled_word[counter];
+        cpu->delta[counter] = growth(cpu->last[counter], now);
+        if (!is_error(now)) {
+            cpu->last[counter] = now;
+        }
+        /* On a hybrid machine a group can be for the other kind of core. */
+        if (enabled != 0 && enabled < METER_MAX_WORDS) {
+            cpu->delta[enabled] = now != (__u64)-ENOENT;
+        }
+    }
+    for (__u32 timer = 0; has_timers && timer < clock; timer++) {
+        const __u32 enabled = settings.enabled_word[timer];
+        if (enabled != 0 && enabled < METER_MAX_WORDS && cpu->delta[enabled]) {
+            cpu->delta[enabled] = cpu->delta[clock];
+            if (cpu->delta[timer] > 0 && cpu->delta[timer] >= least) {
+                cpu->delta[timer] = cpu->delta[clock];
+            }
+        }
+    }
+}
+
+static __always_inline void add_deltas(const struct meter_cpu *cpu, __u32 number, __u32 slot) {
+    const __u32 key = number * settings.slots + slot;
+    __u64 *row = bpf_map_lookup_elem(&rows, &key);
+    for (__u32 word = 0; row && word < settings.words && word < METER_MAX_WORDS; word++) {
+        row[word] += cpu->delta[word];
+    }
+}
+
+static __noinline void charge(const struct meter_cpu *cpu, __u32 number) {
+    if (cpu->overflows) {
+        add_deltas(cpu, number, METER_OVERFLOW);
+        if (!state.overflowed) {
+            state.overflowed = 1;
+        }
+    }
+    __u32 slot = cpu->slot;
+    for (int depth = 0; depth <= METER_MAX_DEPTH && slot != METER_TOTALS; depth++) {
+        add_deltas(cpu, number, slot);
+        const struct meter_slot *entry = bpf_map_lookup_elem(&slots, &slot);
+        slot = entry ? entry->parent : METER_TOTALS;
+    }
+    add_deltas(cpu, number, METER_TOTALS);
+}
+
+enum occasion { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
+
+/* Settles up with the cgroup that has run on this CPU, and turns to that of the task. */
+static __always_inline int turn_to(struct task_struct *task, enum occasion occasion) {
+    const __u32 number = bpf_get_smp_processor_id();
+    struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+    /* An odd sequence means that this has interrupted another of our programs. */
+    if (!cpu || cpu->sequence % 2 != 0 || (occasion == TASK_CHANGED && !cpu->is_on)) {
+        return 0;
+    }
+    struct cgroup *cgroup = cgroup_of(task);
+    if (occasion == TASK_CHANGED && (__u64)cgroup == cpu->cgroup) {
+        return 0;
+    }
+    int is_its_own = 0;
+    const __u32 slot = nearest_slot(cgroup, &is_its_own);
+    const __u16 overflows =
+        settings.follows_tree && slot != METER_TOTALS && !is_its_own && !is_removed(cgroup);
+    if (occasion == TASK_CHANGED && slot == cpu->slot && overflows == cpu->overflows) {
+        cpu->cgroup = (__u64)cgroup;
+        return 0;
+    }
+    /* Atomic operations that return a value are the only memory barriers that BPF has. */
+    const __u64 sequence = __sync_fetch_and_add(&cpu->sequence, 1);
+    take_deltas(cpu, number);
+    if (cpu->is_on) {
+        charge(cpu, number);
+    }
+    cpu->cgroup = (__u64)cgroup;
+    cpu->slot = slot;
+    cpu->overflows = overflows;
+    cpu->is_on = occasion != FLUSH_AND_STOP;
+    __sync_lock_test_and_set(&cpu->sequence, sequence + 2);
+    return 0;
+}
+
+SEC("raw_tp")
+int perfattach_next(struct bpf_raw_tracepoint_args *context) {
+    return turn_to((struct task_struct *)context->args[2], TASK_CHANGED);
+}
+
+/* Moving a task that runs interrupts its CPU, unless the task moves itself. This hears both. */
+SEC("raw_tp")
+int perfattach_move(__attribute__((unused)) void *context) {
+    return turn_to((struct task_struct *)bpf_get_current_task(), TASK_CHANGED);
+}
+
+/* The library runs it on each CPU. */
+SEC("raw_tp")
+int perfattach_sync(struct bpf_raw_tracepoint_args *context) {
+    return turn_to((struct task_struct *)bpf_get_current_task(),
+                   context->args[0] ? FLUSH_AND_RUN : FLUSH_AND_STOP);
+}
+
+static __always_inline void publish(struct meter_slot *slot, enum meter_slot_state news) {
+    __sync_lock_test_and_set(&slot->state, news);
+    __sync_fetch_and_add(&state.changes, 1);
+}
+
+/* No task can enter the cgroup before this has returned. */
+SEC("raw_tp")
+int perfattach_made(struct bpf_raw_tracepoint_args *context) {
+    struct cgroup *cgroup = (struct cgroup *)context->args[0];
+    int is_its_own = 0;
+    const __u32 above = is_cgroup2(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    const struct meter_slot *parent = bpf_map_lookup_elem(&slots, &above);
+    if (above == METER_TOTALS || !parent) {
+        return 0;
+    }
+    __u32 number = 0;
+    if (parent->id != ancestor_id(cgroup, BPF_CORE_READ(cgroup, level) - 1) ||
+        parent->depth >= METER_MAX_DEPTH || bpf_map_pop_elem(&free_slots, &number) != 0) {
+        state.missed = 1;
+        return 0;
+    }
+    struct meter_slot *slot = bpf_map_lookup_elem(&slots, &number);
+    if (slot) {
+        slot->id = id_of(cgroup);
+        slot->parent = above;
+        slot->depth = parent->depth + 1;
+        slot->is_late = 0;
+        bpf_probe_read_kernel_str(slot->name, sizeof slot->name, BPF_CORE_READ(cgroup, kn, name));
+        bpf_map_update_elem(&slot_by_id, &slot->id, &number, BPF_ANY);
+        publish(slot, METER_LIVE);
+    }
+    return 0;
+}
+
+SEC("raw_tp")
+int perfattach_gone(struct bpf_raw_tracepoint_args *context) {
+    struct cgroup *cgroup = (struct cgroup *)context->args[0];
+    int is_its_own = 0;
+    const __u32 number = is_cgroup2(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    const __u64 id = id_of(cgroup);
+    struct meter_slot *slot = bpf_map_lookup_elem(&slots, &number);
+    if (!is_its_own) {
+        if (settings.follows_tree && number != METER_TOTALS) {
+            state.missed = 1;
+        }
+    } else if (slot && bpf_map_delete_elem(&slot_by_id, &id) == 0) {
+        /* The library may have seen the removal too. Whoever deletes the id says so. */
+        publish(slot, METER_REMOVED);
+    }
+    return 0;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+#include "meter/columns.hpp"
+
+#include "events/parser.hpp"
+#include "set/set.hpp"
+
+#include <perfattach/meter.h>
+
+#include <ranges>
+
+namespace perfattach {
+namespace {
+
+static_assert(METER_MAX_COUNTERS == 2 * PERFATTACH_METER_MAX_EVENTS + 1 &&
+              METER_MAX_WORDS == METER_MAX_COUNTERS + PERFATTACH_METER_MAX_EVENTS);
+
+void screen(std::vector<EventGroup> &events) {
+    size_t count = 0;
+    for (Event &event : events | std::views::join) {
+        count++;
+        if (event.source == Source::uncore && !event.unsupported) {
+            event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                                      "it counts a whole socket or device, which a meter cannot "
+                                      "share out; count it with a set");
+        }
+    }
+    if (count > PERFATTACH_METER_MAX_EVENTS) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                    "there are {} events, but a meter takes at most {}; open several meters", count,
+                    PERFATTACH_METER_MAX_EVENTS);
+    }
+}
+
+bool needs_timer(const EventGroup &group) {
+    return std::ranges::any_of(group, &Event::may_multiplex);
+}
+
+} // namespace
+
+Columns::Columns(const Kernel &kernel, std::vector<EventGroup> events, const SetOptions &options) {
+    screen(events);
+    describe(kernel, events, options);
+    auto column = columns_.begin();
+    for (EventGroup &group : events) {
+        EventGroup kept;
+        for (Event &event : group) {
+            event.optional = false;
+            if (!column++->unsupported) {
+                kept.push_back(std::move(event));
+            }
+        }
+        if (!kept.empty()) {
+            supported_.push_back(std::move(kept));
+        }
+    }
+    lay_out(parse_events(kernel, "cpu-clock").front().front());
+}
+
+void Columns::describe(const Kernel &kernel, const std::vector<EventGroup> &events,
+                       const SetOptions &options) {
+    Set trial(kernel, events, options);
+    std::vector<perf_set_event> descriptions(trial.info().events);
+    OutArray out(descriptions.data(), descriptions.size(), sizeof(perf_set_event));
+    trial.describe_events(out);
+    for (perf_set_event &event : descriptions) {
+        const bool opened = event.reason == PERFATTACH_REASON_NONE;
+        columns_.push_back({std::exchange(event.name, nullptr), std::exchange(event.unit, nullptr),
+                            event, opened ? std::nullopt : trial.explain(columns_.size())});
+    }
+}
+
+void Columns::lay_out(const Event &clock) {
+    counters_ = supported_;
+    settings_.counters = 1;
+    for (EventGroup &group : counters_) {
+        if (needs_timer(group)) {
+            group.push_back(clock);
+        }
+        settings_.counters += group.size();
+    }
+    counters_.push_back({clock});
+    settings_.words = settings_.counters;
+
+    auto counted = columns_ | std::views::filter([](auto &each) { return !each.unsupported; });
+    auto column = counted.begin();
+    uint32_t word = 0;
+    for (const EventGroup &group : supported_) {
+        const bool is_timed = needs_timer(group);
+        const uint32_t running = is_timed ? word + group.size() : clock_word();
+        const uint32_t enabled = is_timed ? settings_.words++ : clock_word();
+        for (size_t member = 0; member < group.size(); member++, column++) {
+            column->value = word++;
+            column->running = running;
+            column->enabled = enabled;
+        }
+        if (is_timed) {
+            settings_.enabled_word[word++] = enabled;
+        }
+    }
+}
+
+} // namespace perfattach

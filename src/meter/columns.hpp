@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "events/event.hpp"
+#include "set/options.hpp"
+
+#include "meter.h"
+
+#include <perfattach/inspect.h>
+
+namespace perfattach {
+
+// One of the caller's events, and the words of a ledger's row that count it.
+struct Column {
+    std::string name;
+    std::string unit;
+    perf_set_event description; // without its strings
+    std::optional<Error> unsupported;
+    uint32_t value = 0;
+    uint32_t running = 0;
+    uint32_t enabled = 0;
+};
+
+// Which of a meter's events this machine counts, and how a row of the ledger is laid out for them.
+class Columns {
+public:
+    // It opens the events once to find out, so that errors are about the caller's events alone.
+    Columns(const Kernel &kernel, std::vector<EventGroup> events, const SetOptions &options);
+
+    std::span<const Column> all() const { return columns_; }
+    const std::vector<EventGroup> &supported() const { return supported_; }
+    // The same, with the timers and the clock that bpf/meter.h describes.
+    const std::vector<EventGroup> &counters() const { return counters_; }
+    // All but the sizes of the table.
+    const meter_settings &settings() const { return settings_; }
+    uint32_t clock_word() const { return settings_.counters - 1; }
+
+private:
+    void describe(const Kernel &kernel, const std::vector<EventGroup> &events,
+                  const SetOptions &options);
+    void lay_out(const Event &clock);
+
+    std::vector<Column> columns_;
+    std::vector<EventGroup> supported_;
+    std::vector<EventGroup> counters_;
+    meter_settings settings_{};
+};
+
+} // namespace perfattach

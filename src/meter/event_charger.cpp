@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+// The way without BPF: an ordinary set for each cgroup, whose readings are copied to the ledger.
+#include "meter/charger.hpp"
+
+#include "base/text.hpp"
+
+#include <unordered_map>
+
+namespace perfattach {
+namespace {
+
+class EventCharger final : public Charger {
+public:
+    EventCharger(const Columns &columns, const MeterOptions &options)
+        : columns_(columns), options_(options), ledger_{shape_of_ledger(columns, options)},
+          cpus_(ledger_.shape.cpus), slots_(ledger_.shape.slots),
+          rows_(Ledger::words_in_rows(ledger_.shape)),
+          totals_(Kernel::real(), columns.supported(), strictly(options)),
+          counts_(columns.all().size() * ledger_.shape.cpus), pending_(ledger_.shape.cpus) {
+        ledger_.state = &state_;
+        ledger_.cpus = cpus_.data();
+        ledger_.slots = slots_.data();
+        ledger_.rows = rows_.data();
+        for (Slot slot = ledger_.shape.slots; slot-- > METER_FIRST_CGROUP;) {
+            free_.push_back(slot);
+        }
+        for (const Column &column : columns.all()) {
+            if (!column.unsupported) {
+                by_event_.push_back(&column);
+            }
+        }
+    }
+
+    const Ledger &ledger() const override { return ledger_; }
+
+    void start() override {
+        try {
+            for_each_set([](Set &set, Slot) { set.start(); });
+        } catch (...) {
+            stop();
+            throw;
+        }
+        is_running_ = true;
+    }
+
+    void stop() override {
+        for_each_set([](Set &set, Slot) { set.stop(); });
+        flush();
+        is_running_ = false;
+    }
+
+    void flush() override {
+        if (is_running_) {
+            for_each_set([&](Set &set, Slot slot) { enter(set, slot); });
+        }
+    }
+
+    std::vector<perf_set_cpu> follow_cpus() override {
+        std::vector<perf_set_cpu> cpus = refreshed_cpus(totals_);
+        uint64_t gaps = 0;
+        for (const perf_set_cpu &each : cpus) {
+            gaps += each.gaps;
+        }
+        if (gaps != gaps_) {
+            for_each_set([](Set &set, Slot) { set.refresh(); });
+            gaps_ = gaps;
+        }
+        return cpus;
+    }
+
+    bool look_for_changes() override {
+        for (auto next = watched_.begin(); next != watched_.end();) {
+            const auto entry = next++;
+            if (Watched &watched = entry->second; !watched.cgroup.exists()) {
+                enter(watched.set, watched.slot);
+                ledger_.mark_removed(watched.slot);
+                watched_.erase(entry);
+            }
+        }
+        return true;
+    }
+
+    std::optional<Slot> slot_of(uint64_t cgroup_id) const override {
+        const auto found = watched_.find(cgroup_id);
+        return found == watched_.end() ? std::nullopt : std::optional(found->second.slot);
+    }
+
+    std::optional<Slot> place(const Placement &placement) override {
+        const Cgroup &cgroup = placement.cgroup;
+        if (free_.empty()) {
+            return std::nullopt;
+        }
+        try {
+            Watched &watched = watched_.try_emplace(cgroup.id, *this, cgroup).first->second;
+            if (is_running_) {
+                watched.set.start();
+            }
+        } catch (const Error &error) {
+            watched_.erase(cgroup.id);
+            // Once the meter runs, a lack of descriptors is a lack of room.
+            if (!cgroup.exists() || (placement.is_late && error.code() == EMFILE)) {
+                return std::nullopt;
+            }
+            throw error.within(fmt::format("cannot watch cgroup {} beside {} others without BPF",
+                                           quote(cgroup.path), watched_.size()));
+        }
+        const Slot slot = free_.back();
+        free_.pop_back();
+        ledger_.occupy(slot, placement);
+        return slot;
+    }
+
+    void release(Slot slot) override {
+        ledger_.vacate(slot);
+        free_.push_back(slot);
+    }
+
+private:
+    struct Watched {
+        Watched(const EventCharger &charger, const Cgroup &which)
+            : cgroup(which), slot(charger.free_.back()),
+              set(Kernel::real(), charger.columns_.supported(),
+                  {.scope = PERF_SET_SCOPE_CGROUP,
+                   .cgroup = which.folder,
+                   .cpus = charger.options_.set.cpus}) {}
+
+        Cgroup cgroup;
+        Slot slot;
+        Set set;
+    };
+
+    template <typename Action>
+    void for_each_set(Action action) {
+        action(totals_, METER_TOTALS);
+        for (auto &[id, watched] : watched_) {
+            action(watched.set, watched.slot);
+        }
+    }
+
+    // Events that are never multiplexed share the clock's word for their times.
+    void enter(Set &set, Slot slot) {
+        OutArray out(counts_.data(), counts_.size(), sizeof(perf_set_count));
+        set.read<Rows::per_cpu, since_reset>(PERF_SET_ALL_GROUPS, out);
+        std::ranges::for_each(
+            pending_, [&](Words &words) { std::fill_n(words.begin(), ledger_.shape.words, 0); });
+        for (const perf_set_count &count : std::span(counts_).first(out.size())) {
+            const Column &column = *by_event_[count.event];
+            Words &words = pending_.at(count.cpu);
+            words[column.value] = count.raw;
+            words[column.running] = std::max<__u64>(words[column.running], count.running_ns);
+            for (const uint32_t time : {column.enabled, columns_.clock_word()}) {
+                words[time] = std::max<__u64>(words[time], count.enabled_ns);
+            }
+        }
+        for (size_t cpu = 0; cpu < pending_.size(); cpu++) {
+            ledger_.store_row(static_cast<int>(cpu), slot, pending_[cpu]);
+        }
+    }
+
+    const Columns &columns_;
+    const MeterOptions &options_;
+    std::vector<const Column *> by_event_; // of the sets
+    Ledger ledger_;
+    meter_state state_{};
+    std::vector<meter_cpu> cpus_;
+    std::vector<meter_slot> slots_;
+    std::vector<__u64> rows_;
+    std::vector<Slot> free_;
+    Set totals_;
+    std::unordered_map<uint64_t, Watched> watched_;
+    std::vector<perf_set_count> counts_;
+    std::vector<Words> pending_; // by CPU
+    uint64_t gaps_ = 0;
+    bool is_running_ = false;
+};
+
+} // namespace
+
+std::unique_ptr<Charger> open_event_charger(const Columns &columns, const MeterOptions &options) {
+    return std::make_unique<EventCharger>(columns, options);
+}
+
+} // namespace perfattach
