@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: MIT
 # What the Go and Rust bindings share. A function generator_NAME writes one binding's raw layer.
 
-# installed_library: installs the native build below $builds, and prints the prefix.
+# installed_library: installs the native build below $builds, and prints the prefix. To test the
+# bindings against another install, name it in PERFATTACH_PREFIX.
 installed_library() {
+    if [[ ${PERFATTACH_PREFIX:-} ]]; then
+        echo "$PERFATTACH_PREFIX"
+        return
+    fi
     need "${test_build_packages[@]}"
     configure_checked native "$native_flags"
     compile native src/all

@@ -249,7 +249,7 @@ size_t Set::refresh() {
     return look(is_counting());
 }
 
-size_t Set::look(bool was_counting) {
+size_t Set::look(bool was_counting) try {
     const NoCancellation no_cancellation;
     const Changing changing(*this);
     next_look_ = coarse_now() + look_interval;
@@ -267,6 +267,12 @@ size_t Set::look(bool was_counting) {
     fills_are_stale_ = false;
     look_failure_.reset();
     return changed;
+} catch (...) {
+    // A CPU may have arrived unseen.
+    if (is_counting()) {
+        std::ranges::for_each(groups_, &Group::note_gap);
+    }
+    throw;
 }
 
 // A task's events survive hotplug. Only a CPU that they were never opened on needs anything done.
@@ -282,7 +288,6 @@ size_t Set::follow_task_cpus() {
         reopen(groups_);
     } catch (...) {
         opened_on_ = before;
-        std::ranges::for_each(groups_, &Group::note_gap);
         throw;
     }
     std::ranges::for_each(arrived, [&](int cpu) { context_.coverage.note_gap(cpu); });
@@ -292,14 +297,10 @@ size_t Set::follow_task_cpus() {
 void Set::look_quietly(bool was_counting) noexcept {
     try {
         look(was_counting);
-        return;
     } catch (const Error &error) {
         look_failure_ = error;
     } catch (const std::exception &) {
         look_failure_.reset();
-    }
-    if (is_counting()) {
-        std::ranges::for_each(groups_, &Group::note_gap);
     }
 }
 
