@@ -129,13 +129,13 @@ static __always_inline void add_deltas(const struct meter_cpu *cpu, __u32 number
 }
 
 static __noinline void charge(const struct meter_cpu *cpu, __u32 number) {
-    if (cpu->overflows) {
+    if (cpu->payer.overflows) {
         add_deltas(cpu, number, METER_OVERFLOW);
         if (!state.overflowed) {
             state.overflowed = 1;
         }
     }
-    __u32 slot = cpu->slot;
+    __u32 slot = cpu->payer.slot;
     for (int depth = 0; depth <= METER_MAX_DEPTH && slot != METER_TOTALS; depth++) {
         add_deltas(cpu, number, slot);
         const struct meter_slot *entry = bpf_map_lookup_elem(&slots, &slot);
@@ -144,26 +144,38 @@ static __noinline void charge(const struct meter_cpu *cpu, __u32 number) {
     add_deltas(cpu, number, METER_TOTALS);
 }
 
+static __noinline void find_payer(struct cgroup *cgroup, struct meter_payer *payer) {
+    int is_its_own = 0;
+    payer->cgroup = (__u64)cgroup;
+    payer->slot = nearest_slot(cgroup, &is_its_own);
+    payer->overflows =
+        settings.follows_tree && payer->slot != METER_TOTALS && !is_its_own && !is_removed(cgroup);
+}
+
 enum occasion { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
 
-/* Settles up with the cgroup that has run on this CPU, and turns to that of the task. */
-static __always_inline int turn_to(struct task_struct *task, enum occasion occasion) {
+/* Settles up with the cgroup of the task that has run, and turns to that of the next. */
+static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) {
     const __u32 number = bpf_get_smp_processor_id();
     struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     /* An odd sequence means that this has interrupted another of our programs. */
     if (!cpu || cpu->sequence % 2 != 0 || (occasion == TASK_CHANGED && !cpu->is_on)) {
         return 0;
     }
-    struct cgroup *cgroup = cgroup_of(task);
-    if (occasion == TASK_CHANGED && (__u64)cgroup == cpu->cgroup) {
+    /* Some kernels leave a few switches untraced. The task that is found running then pays. */
+    if (cpu->task != task) {
+        find_payer(cgroup_of((struct task_struct *)task), &cpu->payer);
+    }
+    cpu->task = next;
+    struct cgroup *cgroup = cgroup_of((struct task_struct *)next);
+    if (occasion == TASK_CHANGED && (__u64)cgroup == cpu->payer.cgroup) {
         return 0;
     }
-    int is_its_own = 0;
-    const __u32 slot = nearest_slot(cgroup, &is_its_own);
-    const __u16 overflows =
-        settings.follows_tree && slot != METER_TOTALS && !is_its_own && !is_removed(cgroup);
-    if (occasion == TASK_CHANGED && slot == cpu->slot && overflows == cpu->overflows) {
-        cpu->cgroup = (__u64)cgroup;
+    struct meter_payer payer;
+    find_payer(cgroup, &payer);
+    if (occasion == TASK_CHANGED && payer.slot == cpu->payer.slot &&
+        payer.overflows == cpu->payer.overflows) {
+        cpu->payer = payer;
         return 0;
     }
     /* Atomic operations that return a value are the only memory barriers that BPF has. */
@@ -172,9 +184,7 @@ static __always_inline int turn_to(struct task_struct *task, enum occasion occas
     if (cpu->is_on) {
         charge(cpu, number);
     }
-    cpu->cgroup = (__u64)cgroup;
-    cpu->slot = slot;
-    cpu->overflows = overflows;
+    cpu->payer = payer;
     cpu->is_on = occasion != FLUSH_AND_STOP;
     __sync_lock_test_and_set(&cpu->sequence, sequence + 2);
     return 0;
@@ -182,20 +192,21 @@ static __always_inline int turn_to(struct task_struct *task, enum occasion occas
 
 SEC("raw_tp")
 int perfattach_next(struct bpf_raw_tracepoint_args *context) {
-    return turn_to((struct task_struct *)context->args[2], TASK_CHANGED);
+    return turn(context->args[1], context->args[2], TASK_CHANGED);
 }
 
 /* Moving a task that runs interrupts its CPU, unless the task moves itself. This hears both. */
 SEC("raw_tp")
 int perfattach_move(__attribute__((unused)) void *context) {
-    return turn_to((struct task_struct *)bpf_get_current_task(), TASK_CHANGED);
+    const __u64 task = bpf_get_current_task();
+    return turn(task, task, TASK_CHANGED);
 }
 
 /* The library runs it on each CPU. */
 SEC("raw_tp")
 int perfattach_sync(struct bpf_raw_tracepoint_args *context) {
-    return turn_to((struct task_struct *)bpf_get_current_task(),
-                   context->args[0] ? FLUSH_AND_RUN : FLUSH_AND_STOP);
+    const __u64 task = bpf_get_current_task();
+    return turn(task, task, context->args[0] ? FLUSH_AND_RUN : FLUSH_AND_STOP);
 }
 
 static __always_inline void publish(struct meter_slot *slot, enum meter_slot_state news) {

@@ -46,12 +46,18 @@ struct meter_slot {
     char name[METER_NAME_BYTES];
 };
 
+/* Where a cgroup's counts go. */
+struct meter_payer {
+    __u64 cgroup; /* its address */
+    __u32 slot;   /* its own, or its nearest ancestor's */
+    __u32 overflows;
+};
+
 struct meter_cpu {
     __u64 sequence; /* odd while this CPU's rows change */
-    __u64 cgroup;   /* the address of the one that runs */
-    __u32 slot;     /* its own, or its nearest ancestor's */
-    __u16 overflows;
-    __u16 is_on;
+    __u64 is_on;
+    __u64 task; /* the address of the one that runs */
+    struct meter_payer payer;
     __u64 last[METER_MAX_COUNTERS];
     __u64 delta[METER_MAX_WORDS];
 } __attribute__((aligned(64)));

@@ -22,6 +22,10 @@ void StackTable::add(const Task &task, std::span<const Frame> frames, perfattach
     Counts *counts = nullptr;
     budget_ = budget;
     try {
+        // The budget is what the rest of the profiler leaves, so it can shrink.
+        while (memory() > budget && stack_memory_ > budget / 8) {
+            shed_rare_stacks();
+        }
         counts = find_or_add(task, frames, end);
         if (!counts && stack_memory_ > budget / 8) {
             shed_rare_stacks();

@@ -226,7 +226,9 @@ TEST(a_bpf_program_is_named_while_it_is_loaded_and_as_far_as_it_goes) {
     assert_int_equal(bpf_obj_get_info_by_fd(program.get(), &info, &size), 0);
     const std::string name =
         "bpf_prog_" + hexadecimal({reinterpret_cast<char *>(info.tag), sizeof info.tag}) + "_late";
-    assert_text(describe(live, {start + 4, start + info.jited_prog_len}), name + "+4[bpf] ?");
+    assert_text(describe(live, {start + 4}), name + "+4[bpf]");
+    // Some kernels count a few bytes after the code as the program's.
+    assert_false(describe(live, {start + info.jited_prog_len + 64}).starts_with(name));
     program = Fd();
     assert_false(describe(live, {start + 4}).starts_with(name));
 }
