@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+//! The rows that sets and meters read.
+
+use crate::ffi::unless_negative;
+use crate::sys;
+use std::fmt;
+use std::ops::BitOr;
+use std::time::Duration;
+
+open_enum! {
+    /// Whether a [`Count`] holds a number.
+    State {
+        /// The counter never ran: there is no value, not even 0.
+        NotCounted = PERF_SET_STATE_NOT_COUNTED,
+        /// The counter ran all the time that it was enabled.
+        Exact = PERF_SET_STATE_EXACT,
+        /// It shared the hardware, and the value is an estimate.
+        Scaled = PERF_SET_STATE_SCALED,
+        /// The event could not be opened: there is no value.
+        Unsupported = PERF_SET_STATE_UNSUPPORTED,
+    }
+}
+
+/// What else a reader of a [`Count`] must know. It keeps the bits of a newer library.
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+pub struct CountFlags(pub(crate) u32);
+
+impl CountFlags {
+    /// Kernel mode is left out, by choice or of need.
+    pub const USER_ONLY: Self = Self(sys::PERF_SET_COUNT_USER_ONLY);
+    /// A CPU or thread is missing, or there was a gap.
+    pub const PARTIAL: Self = Self(sys::PERF_SET_COUNT_PARTIAL);
+    /// `cpu-clock` stands in for `cycles`.
+    pub const SUBSTITUTED: Self = Self(sys::PERF_SET_COUNT_SUBSTITUTED);
+    /// The thread, process or cgroup is gone.
+    pub const ENDED: Self = Self(sys::PERF_SET_COUNT_ENDED);
+    /// The kernel stopped counting at a privileged exec.
+    pub const CUT_OFF: Self = Self(sys::PERF_SET_COUNT_CUT_OFF);
+    /// On some CPU or thread it got no hardware counter.
+    pub const STARVED: Self = Self(sys::PERF_SET_COUNT_STARVED);
+
+    /// Whether all of `flags` are set.
+    pub const fn contains(self, flags: Self) -> bool {
+        self.0 & flags.0 == flags.0
+    }
+
+    /// Whether any of `flags` is set.
+    pub const fn intersects(self, flags: Self) -> bool {
+        self.0 & flags.0 != 0
+    }
+
+    /// Whether none is set.
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The library's bits.
+    pub const fn bits(self) -> u32 {
+        self.0
+    }
+}
+
+impl BitOr for CountFlags {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// One event's count. The raw count and the times never fall between resets; a scaled value may.
+///
+/// It displays as its value, or as the reason that it has none.
+#[derive(Clone, Copy)]
+#[repr(transparent)] // The library writes straight into the caller's vector.
+pub struct Count(sys::perf_set_count);
+
+impl Count {
+    /// The best estimate, if the state is exact or scaled.
+    #[inline]
+    pub fn value(&self) -> Option<u64> {
+        matches!(self.state(), State::Exact | State::Scaled).then_some(self.0.value)
+    }
+
+    /// What the counters saw, before scaling. It is no measurement unless there is a value.
+    #[inline]
+    pub fn raw(&self) -> u64 {
+        self.0.raw
+    }
+
+    /// How long the target ran while counting was started, summed over CPUs.
+    #[inline]
+    pub fn enabled(&self) -> Duration {
+        Duration::from_nanos(self.0.enabled_ns)
+    }
+
+    /// For how much of that time the event had a counter.
+    #[inline]
+    pub fn running(&self) -> Duration {
+        Duration::from_nanos(self.0.running_ns)
+    }
+
+    /// Whether there is a value, and of what kind.
+    #[inline]
+    pub fn state(&self) -> State {
+        self.0.state.into()
+    }
+
+    /// What else a reader must know.
+    #[inline]
+    pub fn flags(&self) -> CountFlags {
+        CountFlags(self.0.flags)
+    }
+
+    /// The event's index in its set or meter.
+    #[inline]
+    pub fn event(&self) -> usize {
+        self.0.event as usize
+    }
+
+    /// The CPU, or `None` for a sum over CPUs.
+    #[inline]
+    pub fn cpu(&self) -> Option<u32> {
+        unless_negative(self.0.cpu)
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.value(), self.state()) {
+            (Some(value), _) => fmt::Display::fmt(&value, formatter),
+            (None, State::NotCounted) => formatter.pad("<not counted>"),
+            (None, State::Unsupported) => formatter.pad("<not supported>"),
+            (None, _) => formatter.pad("<unknown>"),
+        }
+    }
+}
+
+impl fmt::Debug for Count {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Count")
+            .field("event", &self.event())
+            .field("cpu", &self.cpu())
+            .field("value", &self.value())
+            .field("raw", &self.raw())
+            .field("enabled", &self.enabled())
+            .field("running", &self.running())
+            .field("state", &self.state())
+            .field("flags", &self.flags())
+            .finish()
+    }
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+//! Counts Linux perf events, attaches BPF programs to them and profiles CPU stacks, through
+//! libperfattach.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Count events, or attach a BPF program to them | [`Set`] |
+//! | Count many cgroups at once | [`Meter`] and [`Snapshot`] |
+//! | Sample stacks | [`Profiler`] and [`Profile`] |
+//! | List this machine's events | [`Catalog`] |
+//!
+//! The first call loads `libperfattach.so.0`. Without it, calls fail with [`Reason::NoLibrary`]. A
+//! call that it is too old to have fails with [`Reason::OldLibrary`], and the others work. The
+//! `pkg-config` feature links to it instead.
+//!
+//! ```
+//! use perfattach::{Reason, Scope, Set};
+//!
+//! match Set::open(Scope::CurrentProcess, "task-clock") {
+//!     Ok(set) => set.start()?,
+//!     Err(error) if error.reason() == Reason::NoLibrary => eprintln!("not counting: {error}"),
+//!     Err(error) => return Err(error),
+//! }
+//! # Ok::<(), perfattach::Error>(())
+//! ```
+//!
+//! Every handle is `Send` and `Sync`, and is closed when dropped. In a forked child, calls on the
+//! parent's sets, meters and profilers fail with [`Reason::Forked`], and dropping them leaves the
+//! parent's running.
+#![warn(missing_docs, missing_debug_implementations, unsafe_op_in_unsafe_fn)]
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+#[macro_use]
+mod ffi;
+#[macro_use]
+mod open_enum;
+
+mod attach;
+mod catalog;
+mod count;
+mod error;
+mod inspect;
+mod library;
+mod meter;
+mod meter_builder;
+mod profile;
+mod profiler;
+mod profiler_builder;
+mod scope;
+mod set;
+mod set_builder;
+mod snapshot;
+mod stack;
+
+pub use attach::Attachment;
+pub use catalog::{Catalog, CatalogEntry, EventKind};
+pub use count::{Count, CountFlags, State};
+pub use error::{Error, Reason, Result};
+pub use inspect::{Cpu, Descriptor, Event, Group, SetInfo};
+pub use library::{load, load_from, version};
+pub use meter::{Meter, MeterInfo, MeterMethod, MeterRead};
+pub use meter_builder::MeterBuilder;
+pub use profile::{Format, Profile, ProfileInfo, Source};
+pub use profiler::{Profiler, ProfilerInfo};
+pub use profiler_builder::{Filter, ProfilerBuilder};
+pub use scope::Scope;
+pub use set::{Set, SetRead};
+pub use set_builder::SetBuilder;
+pub use snapshot::{Cgroup, Snapshot};
+pub use stack::{Frame, Label, Stack, StackEnd};
+
+/// The raw layer.
+pub use perfattach_sys as sys;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/rust.md")]
+struct Manual;

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+//! Choosing and loading the C library.
+
+use crate::ffi::text;
+use crate::sys::Library;
+use crate::{Error, Result};
+use std::path::Path;
+
+pub(crate) fn library() -> Result<&'static Library> {
+    Library::load().map_err(Error::no_library)
+}
+
+/// Loads the library from the loader's path now, and not at the first call that needs it.
+///
+/// It is never unloaded. A failure is not remembered, so a later call can succeed.
+pub fn load() -> Result<()> {
+    library().map(drop)
+}
+
+/// Loads the library from `path`. Call it before anything else in this crate.
+///
+/// It fails if a library from another file is in use, as the linked one always is with the
+/// `pkg-config` feature.
+///
+/// # Safety
+///
+/// Loading a file runs its code. If `path` is a shared library, it must be `libperfattach.so.0`,
+/// under any name.
+pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { Library::load_from(path) }.map(drop).map_err(Error::no_library)
+}
+
+/// Gives the version of the library, as `MAJOR.MINOR.PATCH`.
+pub fn version() -> Result<&'static str> {
+    let version = function!(library()?, perfattach_version)?;
+    // SAFETY: the string is static, and the library is never unloaded.
+    Ok(unsafe { text(version()) })
+}

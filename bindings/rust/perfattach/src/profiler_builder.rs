@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+//! The options of a profiler, and opening it.
+
+use crate::ffi::{narrow, set_flag, Argument, Handle};
+use crate::library::library;
+use crate::{sys, Profiler, Result, Scope, Source};
+use std::mem::size_of;
+use std::os::unix::io::{AsRawFd, BorrowedFd};
+use std::path::PathBuf;
+
+/// Whose stacks a profiler samples. The kernel applies it. A [`Scope`] converts into one.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Filter<'fd> {
+    /// The system, a thread, a process or a cgroup.
+    Scope(Scope),
+    /// The mount namespaces of [`Profiler::set_namespaces`]; at first, none.
+    Namespaces,
+    /// The mount namespaces whose 64-bit ids are keys of this BPF hash map. The profiler keeps its
+    /// own descriptor of it.
+    NamespaceMap(BorrowedFd<'fd>),
+}
+
+impl From<Scope> for Filter<'_> {
+    fn from(scope: Scope) -> Self {
+        Self::Scope(scope)
+    }
+}
+
+/// The options of a [`Profiler`], from [`Profiler::builder`]. They are checked when it is opened.
+#[derive(Clone, Debug)]
+pub struct ProfilerBuilder<'fd> {
+    filter: Filter<'fd>,
+    flags: u32,
+    cpus: Option<String>,
+    event: Option<String>,
+    procfs: Option<PathBuf>,
+    sample_hz: u64,
+    sample_period: u64,
+    memory_budget: u64,
+    source: Source,
+    stack_bytes: usize,
+}
+
+impl<'fd> ProfilerBuilder<'fd> {
+    pub(crate) fn new(filter: Filter<'fd>) -> Self {
+        Self {
+            filter,
+            flags: 0,
+            cpus: None,
+            event: None,
+            procfs: None,
+            sample_hz: 0,
+            sample_period: 0,
+            memory_budget: 0,
+            source: Source::Auto,
+            stack_bytes: 0,
+        }
+    }
+
+    /// Samples only on these online CPUs, such as `0-3,8`.
+    pub fn cpus(&mut self, list: impl Into<String>) -> &mut Self {
+        self.cpus = Some(list.into());
+        self
+    }
+
+    /// Samples this one event, such as `page-faults` or `cycles`, and not `cpu-clock`.
+    pub fn event(&mut self, name: impl Into<String>) -> &mut Self {
+        self.event = Some(name.into());
+        self
+    }
+
+    /// The host's procfs, for an agent in a pid namespace of its own. Pids, in and out, are then as
+    /// that procfs shows them. It needs the BPF source.
+    pub fn procfs(&mut self, path: impl Into<PathBuf>) -> &mut Self {
+        self.procfs = Some(path.into());
+        self
+    }
+
+    /// Samples per second and CPU. With 0 and no period, 49.
+    pub fn sample_hz(&mut self, hz: u64) -> &mut Self {
+        self.sample_hz = hz;
+        self
+    }
+
+    /// Or: one sample per this many events.
+    pub fn sample_period(&mut self, period: u64) -> &mut Self {
+        self.sample_period = period;
+        self
+    }
+
+    /// Bytes for buffers, stacks and caches: at least 1 MiB. 0 is the default, 128 MiB.
+    pub fn memory_budget(&mut self, bytes: u64) -> &mut Self {
+        self.memory_budget = bytes;
+        self
+    }
+
+    /// How samples get from the kernel to the library.
+    pub fn source(&mut self, source: Source) -> &mut Self {
+        self.source = source;
+        self
+    }
+
+    /// The most user stack to copy per sample: at most 1 MiB. 0 is the default, 64 KiB.
+    pub fn stack_bytes(&mut self, bytes: usize) -> &mut Self {
+        self.stack_bytes = bytes;
+        self
+    }
+
+    /// Also samples a process's descendants, now and later.
+    pub fn children(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_CHILDREN, wanted)
+    }
+
+    /// Takes no kernel stacks.
+    pub fn user_only(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_USER_ONLY, wanted)
+    }
+
+    /// Takes no user stacks.
+    pub fn kernel_only(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_KERNEL_ONLY, wanted)
+    }
+
+    /// In the system scope, also samples the idle task.
+    pub fn idle(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_IDLE, wanted)
+    }
+
+    /// Names user frames, as it does by default. Otherwise they are left as file and offset.
+    pub fn user_names(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_NO_USER_NAMES, !wanted)
+    }
+
+    /// Merges a process's threads. Each stack's `tid` is then 0.
+    pub fn merge_threads(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_NO_THREADS, wanted)
+    }
+
+    /// Adds source lines and inlined frames.
+    pub fn source_lines(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_SOURCE_LINES, wanted)
+    }
+
+    /// Copies no stacks, and walks frame pointers only.
+    pub fn frame_pointers(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_FRAME_POINTERS, wanted)
+    }
+
+    /// Opens the profiler. It opens stopped.
+    pub fn open(&self) -> Result<Profiler> {
+        let (scope, namespace_map_fd) = match &self.filter {
+            Filter::Scope(scope) => (scope, 0),
+            Filter::Namespaces => (&Scope::System, 0),
+            Filter::NamespaceMap(map) => (&Scope::System, map.as_raw_fd()),
+        };
+        let cgroup = scope.cgroup()?;
+        let cpus = Argument::optional("the CPU list", self.cpus.as_ref())?;
+        let event = Argument::optional("the event's name", self.event.as_ref())?;
+        let procfs = Argument::optional("the path of procfs", self.procfs.as_ref())?;
+        let options = sys::perfattach_profiler_opts {
+            size: size_of::<sys::perfattach_profiler_opts>() as u32,
+            flags: self.flags,
+            scope: self.raw_scope(),
+            pid: scope.pid()?,
+            cgroup: cgroup.as_ptr(),
+            cpus: cpus.as_ptr(),
+            event: event.as_ptr(),
+            procfs: procfs.as_ptr(),
+            sample_hz: self.sample_hz,
+            sample_period: self.sample_period,
+            memory_budget: self.memory_budget,
+            source: self.source.into(),
+            stack_bytes: narrow("stack_bytes", self.stack_bytes)?,
+            namespace_map_fd,
+            reserved: 0,
+        };
+        let library = library()?;
+        // SAFETY: the strings, the map and the options outlive the call, which copies them.
+        let handle = unsafe {
+            Handle::open(library, library.perfattach_profiler_close, |profiler| {
+                call!(library, perfattach_profiler_open(&options, profiler))
+            })
+        }?;
+        Ok(Profiler { handle })
+    }
+
+    fn flag(&mut self, flag: u32, wanted: bool) -> &mut Self {
+        set_flag(&mut self.flags, flag, wanted);
+        self
+    }
+
+    fn raw_scope(&self) -> u32 {
+        match &self.filter {
+            Filter::Scope(scope) => match scope {
+                Scope::System => sys::PERFATTACH_PROFILE_SYSTEM,
+                Scope::CurrentThread | Scope::Thread(_) => sys::PERFATTACH_PROFILE_THREAD,
+                Scope::CurrentProcess | Scope::Process(_) => sys::PERFATTACH_PROFILE_PROCESS,
+                Scope::Cgroup(_) => sys::PERFATTACH_PROFILE_CGROUP,
+            },
+            Filter::Namespaces => sys::PERFATTACH_PROFILE_NAMESPACES,
+            Filter::NamespaceMap(_) => sys::PERFATTACH_PROFILE_NAMESPACE_MAP,
+        }
+    }
+}

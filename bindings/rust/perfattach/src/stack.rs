@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT
+//! A profile's stacks, frames and labels.
+
+use crate::ffi::text;
+use crate::{sys, Profile, Result};
+use std::fmt;
+
+open_enum! {
+    /// Why a user stack ends where it does.
+    StackEnd {
+        /// There is none: a kernel thread, or none was asked for.
+        NoUser = PERFATTACH_STACK_NO_USER,
+        /// It reaches the entry point of its thread.
+        Complete = PERFATTACH_STACK_COMPLETE,
+        /// Its last frames came from frame pointers, and nothing shows whether they reach the end.
+        FramePointers = PERFATTACH_STACK_FRAME_POINTERS,
+        /// Cut: the stack is deeper than the bytes copied.
+        CutByCopy = PERFATTACH_STACK_CUT_BY_COPY,
+        /// Cut: it has more frames than the limit.
+        CutByDepth = PERFATTACH_STACK_CUT_BY_DEPTH,
+        /// Cut: no unwind rule and no sound frame pointer.
+        CutNoRule = PERFATTACH_STACK_CUT_NO_RULE,
+        /// Cut: the stack or its unwind rules are garbage.
+        CutBadFrame = PERFATTACH_STACK_CUT_BAD_FRAME,
+    }
+}
+
+/// One distinct stack of one thread. It borrows from its [`Profile`].
+#[derive(Clone, Debug)]
+pub struct Stack<'a> {
+    /// The thread's name.
+    pub comm: &'a str,
+    /// Its cgroup's path below the cgroup2 mount, or "".
+    pub cgroup: &'a str,
+    /// The container's id, where that path shows one, or "".
+    pub container_id: &'a str,
+    /// The path of its process's program, or "".
+    pub executable: &'a str,
+    /// The number of samples.
+    pub count: u64,
+    /// The sum of their periods.
+    pub weight: u64,
+    /// The id of its mount namespace, or 0.
+    pub mount_namespace: u64,
+    /// The id of its cgroup, or 0.
+    pub cgroup_id: u64,
+    /// Its process. 0 for the idle task, and for a process that the profiler cannot see.
+    pub pid: u32,
+    /// Its thread. 0 likewise, and where threads are merged.
+    pub tid: u32,
+    /// The number of its kernel frames, which come first.
+    pub kernel_frames: usize,
+    /// The number of its user frames.
+    pub user_frames: usize,
+    /// Why its user frames end where they do.
+    pub end: StackEnd,
+    profile: &'a Profile,
+    index: u32,
+    frame_count: usize,
+    label_count: usize,
+}
+
+/// One frame of a [`Stack`]. It displays as its function, or else as `file+0xfile_offset`.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub struct Frame<'a> {
+    /// The demangled name, or "".
+    pub function: &'a str,
+    /// The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "".
+    pub file: &'a str,
+    /// The binary's build id in hexadecimal, or "".
+    pub build_id: &'a str,
+    /// With [`source_lines`](crate::ProfilerBuilder::source_lines); otherwise "".
+    pub source_file: &'a str,
+    /// The line in `source_file`, or 0.
+    pub line: u32,
+    /// The instruction pointer or return address, as sampled.
+    pub address: u64,
+    /// From the start of the function, if it has a name.
+    pub offset: u64,
+    /// From the start of the file; without a file, the address.
+    pub file_offset: u64,
+    /// It is in the kernel.
+    pub kernel: bool,
+    /// It was inlined into the next frame, at its address.
+    pub inlined: bool,
+}
+
+/// A label that the caller gave to a mount namespace or cgroup.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub struct Label<'a> {
+    /// Its key.
+    pub key: &'a str,
+    /// Its value.
+    pub value: &'a str,
+}
+
+impl<'a> Stack<'a> {
+    /// # Safety
+    ///
+    /// `raw` came from `profile`.
+    pub(crate) unsafe fn from_raw(
+        profile: &'a Profile,
+        index: u32,
+        raw: &sys::perfattach_stack,
+    ) -> Self {
+        let (kernel_frames, user_frames) = (raw.kernel_frames as usize, raw.user_frames as usize);
+        // SAFETY: a profile's strings last until it is closed.
+        unsafe {
+            Self {
+                comm: text(raw.comm),
+                cgroup: text(raw.cgroup),
+                container_id: text(raw.container_id),
+                executable: text(raw.executable),
+                count: raw.count,
+                weight: raw.weight,
+                mount_namespace: raw.mount_namespace,
+                cgroup_id: raw.cgroup_id,
+                pid: raw.pid as u32,
+                tid: raw.tid as u32,
+                kernel_frames,
+                user_frames,
+                end: raw.end.into(),
+                profile,
+                index,
+                frame_count: kernel_frames + user_frames,
+                label_count: raw.labels as usize,
+            }
+        }
+    }
+
+    /// Gives its frames, leaf first: the kernel's, and then the user's.
+    pub fn frames(&self) -> Result<impl ExactSizeIterator<Item = Frame<'a>> + DoubleEndedIterator> {
+        let Self { profile, index, frame_count, .. } = *self;
+        // SAFETY: the profile is open, and its strings last until it is closed.
+        unsafe {
+            let frames = get_list!(profile.perfattach_profile_get_frames(index), frame_count)?;
+            Ok(frames.into_iter().map(|raw| Frame {
+                function: text(raw.function),
+                file: text(raw.file),
+                build_id: text(raw.build_id),
+                source_file: text(raw.source_file),
+                line: raw.line,
+                address: raw.address,
+                offset: raw.offset,
+                file_offset: raw.file_offset,
+                kernel: raw.flags & sys::PERFATTACH_FRAME_KERNEL != 0,
+                inlined: raw.flags & sys::PERFATTACH_FRAME_INLINED != 0,
+            }))
+        }
+    }
+
+    /// Gives the caller's labels on it, in the order of their keys.
+    pub fn labels(&self) -> Result<impl ExactSizeIterator<Item = Label<'a>> + DoubleEndedIterator> {
+        let Self { profile, index, label_count, .. } = *self;
+        // SAFETY: the profile is open, and its strings last until it is closed.
+        unsafe {
+            let labels = get_list!(profile.perfattach_profile_get_labels(index), label_count)?;
+            Ok(labels.into_iter().map(|raw| Label { key: text(raw.key), value: text(raw.value) }))
+        }
+    }
+}
+
+impl fmt::Display for Frame<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.function {
+            "" => formatter.pad(&format!("{}+{:#x}", self.file, self.file_offset)),
+            function => formatter.pad(function),
+        }
+    }
+}
