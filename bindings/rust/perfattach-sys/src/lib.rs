@@ -3,6 +3,7 @@
 //!
 //! Types and constants have their C names, and the C headers are their reference. Functions are
 //! members of [`Library`], and are `None` if the library that was loaded is too old to have them.
+//! Any release may append members to a struct, so end its literals with `..Default::default()`.
 //!
 //! ```
 //! let library = perfattach_sys::Library::load()?;

@@ -75,3 +75,7 @@ pub use perfattach_sys as sys;
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../README.md")]
+struct Readme;

@@ -94,10 +94,11 @@ impl Snapshot {
     pub(crate) fn refill(&mut self, meter: &Meter, read: MeterRead) -> Result<()> {
         let Self { handle, info, cgroups, counts } = self;
         let (library, snapshot) = (handle.library, handle.as_ptr());
+        // Forget the old strings before the library frees them.
+        cgroups.clear();
+        *info = Default::default();
         // SAFETY: both are open, and no string of the snapshot is borrowed.
         let length = unsafe { call!(meter.perfattach_meter_read_cgroups(read.0, snapshot)) }?;
-        // The old strings are gone, whatever fails from here on.
-        cgroups.clear();
         let size = std::mem::size_of_val(info);
         // SAFETY: the snapshot is open, and a `Count` is a `perf_set_count`.
         unsafe {

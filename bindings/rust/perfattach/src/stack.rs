@@ -60,7 +60,7 @@ pub struct Stack<'a> {
     label_count: usize,
 }
 
-/// One frame of a [`Stack`]. It displays as its function, or else as `file+0xfile_offset`.
+/// One frame of a [`Stack`]. It displays as its function, or else as in `libc.so.6+0x2724a`.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub struct Frame<'a> {
@@ -164,9 +164,10 @@ impl<'a> Stack<'a> {
 
 impl fmt::Display for Frame<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.function {
-            "" => formatter.pad(&format!("{}+{:#x}", self.file, self.file_offset)),
-            function => formatter.pad(function),
+        if !self.function.is_empty() {
+            return formatter.pad(self.function);
         }
+        let name = self.file.rsplit('/').next().filter(|name| !name.is_empty());
+        formatter.pad(&format!("{}+{:#x}", name.unwrap_or("[unknown]"), self.file_offset))
     }
 }

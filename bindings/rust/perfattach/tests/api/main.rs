@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: MIT
+//! Tests of the safe crate against the running kernel. They are one program, as linking is slow.
+
+#[macro_use]
+mod support;
+
+mod attach;
+#[path = "../../examples/attach/bpf.rs"]
+mod bpf;
+mod catalog;
+mod errors;
+mod loading;
+mod meter;
+mod ownership;
+mod profiler;
+mod set;
