@@ -38,9 +38,6 @@ fn assert_only_the_first_allocates(mut read: impl FnMut()) {
     assert_eq!((0..100).map(|_| allocations()).sum::<usize>(), 0);
 }
 
-const fn is_send_and_sync<T: Send + Sync>() {}
-const _: () = is_send_and_sync::<(Set, Meter, Snapshot, Profiler, Profile, Catalog, Error)>();
-
 #[test]
 fn a_set_reuses_the_callers_memory() -> Outcome {
     require!(perf);
@@ -65,6 +62,9 @@ fn a_meter_reuses_the_callers_memory() -> Outcome {
 
 #[test]
 fn threads_share_a_set_and_another_drops_it() -> Outcome {
+    fn is_send_and_sync<T: Send + Sync>() {}
+    is_send_and_sync::<(Set, Meter, Snapshot, Profiler, Profile, Catalog, Error)>();
+
     require!(perf);
     let set = Set::open(Scope::CurrentThread, "page-faults")?;
     let take_deltas = || {

@@ -1,0 +1,189 @@
+# SPDX-License-Identifier: MIT
+# The Rust binding: its generator, suite, linter and benchmark.
+
+rust_folder=$root/bindings/rust
+rust_generated=$rust_folder/perfattach-sys/src/generated
+
+# Other versions word their output differently. This is Debian 12's.
+rust_bindgen_version=0.60
+# What the dependencies of peers/ need.
+rust_for_peers=1.82
+
+# rust_skip WHAT WHY
+rust_skip() {
+    [[ ! ${CI:-} ]] || die "CI may not skip $1: $2"
+    say "skipping $1: $2"
+}
+
+# rust_prepare [COMMAND:PACKAGE...]: installs the distribution's toolchain where there is none.
+rust_prepare() {
+    local tool missing=()
+    for tool in cargo:cargo rustc:rustc "$@"; do
+        "${tool%:*}" --version &>/dev/null || missing+=("${tool#*:}")
+    done
+    need gcc libc6-dev git pkgconf "${missing[@]}"
+    # One folder and one profile, so that the suite and the linter share libbpf's objects.
+    export CARGO_TARGET_DIR=$builds/rust CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
+}
+
+rust_use_library() {
+    rust_prefix=$(installed_library)
+    rust_libdir=$(dirname "$(find "$rust_prefix" -name libperfattach.so.0 -print -quit)")
+    [[ -f $rust_libdir/libperfattach.so.0 ]] || die "there is no libperfattach.so.0 in $rust_prefix"
+}
+
+rust_with_library() {
+    LD_LIBRARY_PATH=$rust_libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"
+}
+
+# rust_cargo FOLDER COMMAND [ARGUMENT...]: the folder is . for the core crates, or peers.
+rust_cargo() {
+    (cd "$rust_folder/$1" && cargo "$2" --locked --quiet "${@:3}")
+}
+
+# rust_can_build_peers WHAT: says so if it cannot.
+rust_can_build_peers() {
+    local version
+    version=$(rustc --version | cut -d' ' -f2)
+    printf '%s\n' "$rust_for_peers" "$version" | sort -CV && return
+    rust_skip "$1" "it needs Rust $rust_for_peers, and this is $version"
+    return 1
+}
+
+rust_need_for_peers() {
+    need make clang libbpf-dev libelf-dev zlib1g-dev
+}
+
+# rust_bindgen TARGET OPTION...: clang's own <stdint.h> keeps the C library's types out of it.
+rust_bindgen() {
+    bindgen "$root/include/perfattach/perfattach.h" --allowlist-file '.*/include/perfattach/.*' \
+        --no-recursive-allowlist --allowlist-type perf_event_attr --size_t-is-usize \
+        --with-derive-default --no-prepend-enum-name --no-layout-tests --no-doc-comments \
+        --disable-header-comment --no-rustfmt-bindings "${@:2}" \
+        -- "--target=$1-linux-gnu" -ffreestanding -nostdlibinc "-I$root/include" |
+        rustfmt --config-path "$rust_folder/rustfmt.toml"
+}
+
+# rust_generate FOLDER TARGET
+rust_generate() {
+    local banner=$'// SPDX-License-Identifier: MIT\n' types functions
+    banner+='// Written by bindgen from include/perfattach. Do not edit: run ./dev generate.'
+    types=$(rust_bindgen "$2" --generate types,vars)
+    functions=$(rust_bindgen "$2" --generate functions)
+    mkdir -p "$1"
+    printf '%s\n\n%s\n' "$banner" "$types" >"$1/types.rs"
+    printf '%s\n\nfunctions! {\n%s\n}\n' "$banner" "$functions" >"$1/functions.rs"
+}
+
+rust_has_our_bindgen() {
+    [[ $(bindgen --version) == "bindgen $rust_bindgen_version."* ]]
+}
+
+generator_rust() {
+    rust_prepare rustfmt:rustfmt
+    need bindgen clang
+    rust_has_our_bindgen || die "the raw layer is written by bindgen $rust_bindgen_version"
+    rust_generate "$rust_generated" x86_64
+}
+
+rust_check_generated() {
+    local target
+    if ! rust_has_our_bindgen; then
+        rust_skip "the check for stale files" "it needs bindgen $rust_bindgen_version"
+        return
+    fi
+    # Between them these have both word sizes, byte orders and signs of char.
+    for target in x86_64 aarch64 i686 s390x; do
+        rust_generate "$builds/rust/generated/$target" $target
+        diff -ru "$rust_generated" "$builds/rust/generated/$target" ||
+            die "the raw Rust layer is stale, or differs on $target; run ./dev generate"
+    done
+}
+
+rust_check_exports() {
+    local name names
+    mapfile -t names < <(sed -n 's/^ *\(perf[a-z0-9_]*\);$/\1/p' "$root/src/abi/libperfattach.map")
+    ((${#names[@]} > 0)) || die "found no export in src/abi/libperfattach.map"
+    for name in "${names[@]}"; do
+        grep -qF "pub fn $name(" "$rust_generated/functions.rs" || die "perfattach-sys lacks $name"
+        grep -rqE "^[^/]*\b$name\b" "$rust_folder/perfattach/src" ||
+            die "the perfattach crate never calls $name"
+    done
+}
+
+linter_rust() {
+    rust_prepare rustfmt:rustfmt cargo-clippy:rust-clippy
+    need bindgen clang
+    rust_check_generated
+    rust_check_exports
+    find "$rust_folder" \( -name generated -o -name target \) -prune -o -name '*.rs' \
+        -exec rustfmt --check --edition 2021 {} +
+    rust_cargo . clippy --all-targets -- -D warnings
+    # Nothing is linked here, so pkg-config need not find anything.
+    PKG_CONFIG=true rust_cargo . clippy -p perfattach-sys --all-features -- -D warnings
+    RUSTDOCFLAGS='-D warnings' rust_cargo . doc --no-deps
+    if rust_can_build_peers "clippy on peers/"; then
+        rust_need_for_peers
+        rust_cargo peers clippy --all-targets --all-features -- -D warnings
+    fi
+}
+
+# Debian 12 has the oldest Rust that the core crates support, but rustup's comes first on the path.
+rust_with_distribution() {
+    PATH=/usr/bin:$PATH CARGO_TARGET_DIR=$builds/rust/distribution "$@"
+}
+
+# rust_example NAME PATTERN...: runs an example, whose output must match each pattern.
+rust_example() {
+    local output pattern
+    output=$(rust_with_library rust_cargo . run --example "$1")
+    for pattern in "${@:2}"; do
+        grep -qE "$pattern" <<<"$output" || die "the $1 example did not print '$pattern': $output"
+    done
+}
+
+# The samples in the docs and the examples cannot skip by themselves, and some need root.
+rust_test_samples() {
+    rust_with_library rust_cargo . test --doc
+    rust_example stat '^Finding 148933 primes' ' [1-9][0-9]* +page-faults$'
+    rust_example profile '^[1-9][0-9]* samples, ' '^ +profile::collatz_steps$'
+    rust_example attach '^CPU [0-9]+: [1-9][0-9]* firings$'
+    stage "a crate outside the checkout" rust_with_distribution "$rust_folder/outside.sh" "$rust_libdir"
+}
+
+rust_test_peers() {
+    rust_need_for_peers
+    rust_with_library rust_cargo peers test --features loader --test libbpf_rs
+    local output
+    output=$(rust_with_library rust_cargo peers test --features loader --doc -- --ignored) || true
+    [[ $output == *'test result: ok. '[1-9]* ]] || die "the manual's libbpf-rs sample: $output"
+}
+
+# Its arguments go to `cargo test` for the core crates, and then nothing else is run.
+suite_rust() {
+    rust_prepare
+    rust_use_library
+    if (($# > 0)); then
+        rust_with_library rust_cargo . test "$@"
+        return
+    fi
+    need cargo rustc binutils
+    rust_with_library rust_cargo . test --test api
+    rust_with_distribution rust_cargo . check --all-targets
+    if ((EUID != 0)); then
+        rust_skip "the samples, the examples, the outside crate and libbpf-rs" "they need root"
+        return
+    fi
+    rust_test_samples
+    if rust_can_build_peers "the test with libbpf-rs"; then
+        stage "libbpf-rs" rust_test_peers
+    fi
+}
+
+benchmark_rust() {
+    rust_prepare
+    rust_use_library
+    if rust_can_build_peers "the benchmark"; then
+        rust_with_library rust_cargo peers bench --features benchmark
+    fi
+}
