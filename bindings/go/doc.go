@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: MIT
+
+// Package perfattach counts Linux perf events, attaches BPF programs to them and profiles CPU
+// stacks, through libperfattach.
+//
+// [Measure] counts one function. A [Set] counts a thread, process, cgroup or the system, and takes
+// BPF programs. A [Meter] counts many cgroups at once. [Record] and [Profiler] sample stacks.
+//
+// A program builds and starts without the library. The first call loads libperfattach.so.0, or
+// returns [ErrUnavailable]. The build tag perfattach_pkgconfig links the library instead.
+//
+// Any goroutine may call any method at any time. Close waits for calls that are under way, and later
+// calls return [ErrClosed]. The garbage collector closes nothing. Options may be nil, and their zero
+// values are the defaults.
+package perfattach

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+
+package perfattach
+
+import "sync"
+
+// handle owns an object of the library, and keeps its close apart from its other calls.
+type handle[T any] struct {
+	lock   sync.RWMutex
+	object *T
+}
+
+func (h *handle[T]) use(call func(*T) (int, error)) error {
+	h.lock.RLock()
+	defer h.lock.RUnlock()
+	if h.object == nil {
+		return ErrClosed
+	}
+	_, err := call(h.object)
+	return public(err)
+}
+
+func (h *handle[T]) close(free func(*T) error) error {
+	h.lock.Lock()
+	defer h.lock.Unlock()
+	object := h.object
+	if object == nil {
+		return nil
+	}
+	h.object = nil
+	return free(object)
+}
+
+// get is use for a call with a result.
+func get[T, R any](h *handle[T], call func(*T) (R, error)) (result R, err error) {
+	err = h.use(func(object *T) (_ int, err error) {
+		result, err = call(object)
+		return 0, err
+	})
+	return result, err
+}

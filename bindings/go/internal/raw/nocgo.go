@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: MIT
+
+//go:build !cgo || !linux
+
+package raw
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+var errNoCgo = fmt.Errorf("%w: build this program for Linux with CGO_ENABLED=1", ErrUnavailable)
+
+// Load fails, as there is no loader to call.
+func Load(string) error { return errNoCgo }
+
+// Allocate gives Go's memory, as no C will see it.
+func Allocate(size uintptr) unsafe.Pointer { return unsafe.Pointer(&make([]uint64, size/8+1)[0]) }
+
+// Free leaves the block to the collector.
+func Free(unsafe.Pointer) {}

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+
+// Package perfhttp serves CPU profiles that go tool pprof opens. Unlike net/http/pprof's, they have
+// C frames and, where permitted, the kernel's.
+//
+//	mux.Handle("/debug/pprof/native/", &perfhttp.Handler{})
+//
+//	go tool pprof http://127.0.0.1:6060/debug/pprof/native/profile?seconds=10
+//
+// A profile shows what the process is doing. Serve it only to those who may know.
+package perfhttp
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"perfattach.invalid/perfattach"
+)
+
+const (
+	defaultDuration      = 30 * time.Second
+	defaultMaxDuration   = 5 * time.Minute
+	defaultMaxConcurrent = 4
+)
+
+var contentTypes = map[perfattach.Format]string{
+	perfattach.FormatPprof:  "application/octet-stream",
+	perfattach.FormatFolded: "text/plain; charset=utf-8",
+	perfattach.FormatJSON:   "application/json",
+	perfattach.FormatSVG:    "image/svg+xml",
+}
+
+// Handler records a profile for each request. The zero value profiles its own process.
+//
+// The query may have seconds (by default 30) and format (pprof, folded, json or svg). pprof asks a
+// sibling path, symbol, about frames that have no name, and gives up if nothing answers. So mount the
+// handler on a folder below /debug/pprof/, where it answers that too.
+type Handler struct {
+	// Options choose what is profiled. Nil is this process, at 99 Hz. Requests cannot change them.
+	Options *perfattach.ProfilerOptions
+	// MaxDuration is the longest that a request may ask for: by default, five minutes.
+	MaxDuration time.Duration
+	// MaxConcurrent is the most profiles at once, each with its own memory budget: by default, four.
+	MaxConcurrent int
+
+	recording atomic.Int64
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if name := path.Base(r.URL.Path); name == "symbol" || name == "symbolz" {
+		fmt.Fprintln(w, "num_symbols: 0") // Every frame that can be named is named in the profile.
+		return
+	}
+	if r.Method != http.MethodGet {
+		w.Header().Set("Allow", http.MethodGet)
+		refuse(w, http.StatusMethodNotAllowed, errors.New("a profile is fetched with GET"))
+		return
+	}
+	duration, format, err := h.parse(r)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err)
+		return
+	}
+	profile, err := h.record(r, duration, format)
+	if err != nil {
+		refuse(w, statusOf(err), err)
+		return
+	}
+	w.Header().Set("Content-Type", contentTypes[format])
+	w.Header().Set("Cache-Control", "no-store")
+	w.Write(profile) // A failure means that the client has gone.
+}
+
+var errBusy = errors.New("too many profiles are being recorded; try again later")
+
+func (h *Handler) record(r *http.Request, duration time.Duration, format perfattach.Format) ([]byte, error) {
+	defer h.recording.Add(-1)
+	if h.recording.Add(1) > int64(positiveOr(h.MaxConcurrent, defaultMaxConcurrent)) {
+		return nil, errBusy
+	}
+	options := h.Options
+	if options == nil {
+		options = &perfattach.ProfilerOptions{Scope: perfattach.ProfileProcess, SampleHz: 99}
+	}
+	profile, err := perfattach.Record(r.Context(), duration, options)
+	if err != nil {
+		return nil, err
+	}
+	defer profile.Close()
+	return profile.Render(format)
+}
+
+func (h *Handler) parse(r *http.Request) (time.Duration, perfattach.Format, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return 0, 0, err
+	}
+	duration, err := h.parseSeconds(query.Get("seconds"))
+	if err != nil {
+		return 0, 0, err
+	}
+	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
+	if server != nil && server.WriteTimeout > 0 && duration >= server.WriteTimeout {
+		return 0, 0, fmt.Errorf("a profile of %v would outlast the server's WriteTimeout of %v", duration, server.WriteTimeout)
+	}
+	format, err := parseFormat(query.Get("format"))
+	return duration, format, err
+}
+
+func (h *Handler) parseSeconds(text string) (time.Duration, error) {
+	limit := positiveOr(h.MaxDuration, defaultMaxDuration)
+	if text == "" && limit < defaultDuration {
+		return limit, nil
+	} else if text == "" {
+		return defaultDuration, nil
+	}
+	seconds, err := strconv.ParseFloat(text, 64)
+	if inRange := seconds >= 0.001 && seconds <= limit.Seconds(); err != nil || !inRange {
+		return 0, fmt.Errorf("seconds must be a number from 0.001 to %g", limit.Seconds())
+	}
+	return time.Duration(seconds * float64(time.Second)), nil
+}
+
+func parseFormat(name string) (perfattach.Format, error) {
+	if name == "" {
+		return perfattach.FormatPprof, nil
+	}
+	for format := range contentTypes {
+		if format.String() == name {
+			return format, nil
+		}
+	}
+	return 0, errors.New("format must be pprof, folded, json or svg")
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, errBusy):
+		return http.StatusTooManyRequests
+	case errors.Is(err, perfattach.ErrUnavailable), errors.Is(err, perfattach.ErrOldLibrary):
+		return http.StatusServiceUnavailable
+	case errors.Is(err, fs.ErrPermission):
+		return http.StatusForbidden
+	}
+	return http.StatusInternalServerError
+}
+
+func refuse(w http.ResponseWriter, status int, err error) {
+	w.Header().Set("X-Go-Pprof", "1") // With this, pprof shows the message to its user.
+	http.Error(w, err.Error(), status)
+}
+
+func positiveOr[T int | time.Duration](value, fallback T) T {
+	if value > 0 {
+		return value
+	}
+	return fallback
+}

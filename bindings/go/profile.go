@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+
+package perfattach
+
+import (
+	"io"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"perfattach.invalid/perfattach/internal/raw"
+)
+
+// Format is a way to write a profile.
+type Format uint32
+
+// The formats.
+const (
+	FormatPprof  Format = raw.PERFATTACH_FORMAT_PPROF  // Gzipped protobuf, for go tool pprof.
+	FormatFolded Format = raw.PERFATTACH_FORMAT_FOLDED // Lines of "comm;root;...;leaf count".
+	FormatJSON   Format = raw.PERFATTACH_FORMAT_JSON   // An array of stacks.
+	FormatSVG    Format = raw.PERFATTACH_FORMAT_SVG    // An interactive flame graph.
+)
+
+func (f Format) String() string { return nameOf(raw.FormatNames, uint32(f)) }
+
+// Profile is the stacks that a profiler sampled between two takes. It never changes. What its
+// methods return is Go's memory, and outlives Close.
+type Profile struct{ handle handle[raw.Profile] }
+
+// ProfileInfo is a profile's size and accounts. Taken is Reported plus Lost.
+type ProfileInfo struct {
+	Event    string
+	Unit     string        // The unit of weights: "ns" for the clocks, else "".
+	Start    time.Time     // When it began.
+	Duration time.Duration // For how long the profiler was running.
+	Period   uint64        // The events per sample; their mean, if it is Weighted.
+
+	Taken      uint64 // The samples that passed the filter.
+	Reported   uint64 // The sum of the stacks' counts.
+	Weight     uint64 // The sum of the stacks' weights.
+	Lost       uint64 // All lost samples, whatever the cause.
+	LostBuffer uint64 // Of those: the kernel's buffer was full.
+	LostMemory uint64 // Of those: the memory budget was used up.
+	Unsampled  uint64 // Events that led to no sample, as when the kernel throttled.
+
+	Stacks        int // The number of distinct stacks.
+	Source        Source
+	StackBytes    int  // The most user stack that was copied per sample.
+	Weighted      bool // Samples stand for different numbers of events.
+	KernelDropped bool // The caller may not sample kernel mode, so that time is missing.
+}
+
+// Info gives the profile's size and accounts.
+func (p *Profile) Info() (ProfileInfo, error) {
+	return get(&p.handle, func(profile *raw.Profile) (ProfileInfo, error) {
+		info, err := describe(profile, raw.ProfileGetInfo)
+		return ProfileInfo{
+			Event: raw.String(info.Event), Unit: raw.String(info.Unit),
+			Start: time.Unix(0, int64(info.TimeNs)), Duration: time.Duration(info.DurationNs),
+			Period: info.Period, Taken: info.Taken, Reported: info.Reported, Weight: info.Weight,
+			Lost: info.Lost, LostBuffer: info.LostBuffer, LostMemory: info.LostMemory,
+			Unsampled: info.Unsampled, Stacks: int(info.Stacks), Source: Source(info.Source),
+			StackBytes:    int(info.StackBytes),
+			Weighted:      info.Flags&raw.PERFATTACH_PROFILE_WEIGHTED != 0,
+			KernelDropped: info.Flags&raw.PERFATTACH_PROFILE_KERNEL_DROPPED != 0,
+		}, err
+	})
+}
+
+// Notes gives what a reader should know, such as why kernel frames lack names.
+func (p *Profile) Notes() ([]*Error, error) {
+	return get(&p.handle, func(profile *raw.Profile) ([]*Error, error) {
+		return list(func() (uint32, error) {
+			info, err := describe(profile, raw.ProfileGetInfo)
+			return info.Notes, err
+		}, func(first *raw.Error, capacity, _ uintptr) (int, error) {
+			return raw.ProfileGetNotes(profile, first, capacity)
+		}, errorFrom)
+	})
+}
+
+// Render gives the profile in a format.
+func (p *Profile) Render(format Format) ([]byte, error) {
+	return get(&p.handle, func(profile *raw.Profile) ([]byte, error) {
+		var data *byte
+		var size uintptr
+		if _, err := raw.ProfileRender(profile, uint32(format), &data, &size); err != nil {
+			return nil, err
+		}
+		return append([]byte{}, unsafe.Slice(data, size)...), nil
+	})
+}
+
+// Write writes the profile to w. A slow writer does not hold up Close.
+func (p *Profile) Write(w io.Writer, format Format) error {
+	if w == nil {
+		return invalid("the writer is nil")
+	}
+	data, err := p.Render(format)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// WriteFD has the library write the profile to a descriptor, with no copy on Go's heap.
+func (p *Profile) WriteFD(output Descriptor, format Format) error {
+	defer runtime.KeepAlive(output)
+	var a arguments
+	fd := a.descriptor("the output", output)
+	if a.err != nil {
+		return a.err
+	}
+	return p.handle.use(func(profile *raw.Profile) (int, error) { return raw.ProfileWrite(profile, uint32(format), fd) })
+}
+
+// Close frees the profile. Closing again does nothing.
+func (p *Profile) Close() error { return p.handle.close(raw.ProfileClose) }

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+
+package perfattach
+
+import "perfattach.invalid/perfattach/internal/raw"
+
+// StackEnd is why a user stack ends where it does.
+type StackEnd uint32
+
+// The ends. A newer library may give others.
+const (
+	StackNoUser        StackEnd = raw.PERFATTACH_STACK_NO_USER        // There is no user stack.
+	StackComplete      StackEnd = raw.PERFATTACH_STACK_COMPLETE       // It reaches its thread's entry point.
+	StackFramePointers StackEnd = raw.PERFATTACH_STACK_FRAME_POINTERS // Frame pointers gave its last frames.
+	StackCutByCopy     StackEnd = raw.PERFATTACH_STACK_CUT_BY_COPY    // It is deeper than the bytes copied.
+	StackCutByDepth    StackEnd = raw.PERFATTACH_STACK_CUT_BY_DEPTH   // It has more frames than the limit.
+	StackCutNoRule     StackEnd = raw.PERFATTACH_STACK_CUT_NO_RULE    // No unwind rule or sound frame pointer.
+	StackCutBadFrame   StackEnd = raw.PERFATTACH_STACK_CUT_BAD_FRAME  // It or its unwind rules are garbage.
+)
+
+func (e StackEnd) String() string { return nameOf(raw.StackEndNames, uint32(e)) }
+
+// Stack is one distinct stack of one thread.
+type Stack struct {
+	Frames []Frame           // Leaf first: the kernel's, and then the user's.
+	End    StackEnd          // Why the user's frames end.
+	Count  uint64            // The number of samples.
+	Weight uint64            // The sum of their periods.
+	Labels map[string]string // Those given to the profiler, or nil.
+
+	PID            int    // 0 for the idle task, and for a process out of sight.
+	TID            int    // 0 likewise, and where threads are merged.
+	Comm           string // The thread's name.
+	Executable     string
+	Cgroup         string // Its path below the cgroup2 mount.
+	CgroupID       uint64
+	ContainerID    string // Where the cgroup's path shows one.
+	MountNamespace uint64
+}
+
+// Frame is one frame of a stack. What is not known is "" or 0.
+type Frame struct {
+	Function   string // Demangled.
+	File       string // The binary's path, "[kernel]", "[vdso]" or "[MODULE]".
+	BuildID    string
+	SourceFile string // With ProfilerOptions.SourceLines.
+	Line       int
+	Address    uint64 // As sampled.
+	Offset     uint64 // From the start of the function.
+	FileOffset uint64 // From the start of the file.
+	Kernel     bool
+	Inlined    bool // It was inlined into the next frame.
+}
+
+// Stacks gives every stack, the one with the highest count first.
+func (p *Profile) Stacks() ([]Stack, error) {
+	var stacks []Stack
+	err := p.EachStack(func(stack Stack) bool {
+		stacks = append(stacks, stack)
+		return true
+	})
+	return stacks, err
+}
+
+// EachStack gives the stacks of [Profile.Stacks] to visit one at a time, until it returns false. So a
+// large profile need not be copied whole.
+func (p *Profile) EachStack(visit func(Stack) bool) error {
+	if visit == nil {
+		return invalid("the function is nil")
+	}
+	headers, err := get(&p.handle, func(profile *raw.Profile) ([]raw.Stack, error) {
+		return fill(nil, func() (uint32, error) {
+			info, err := describe(profile, raw.ProfileGetInfo)
+			return info.Stacks, err
+		}, func(first *raw.Stack, capacity, size uintptr) (int, error) {
+			return raw.ProfileGetStacks(profile, first, capacity, size)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	names := interned{}
+	for index := range headers {
+		// The lock is not held during a visit, which may close the profile.
+		stack, err := get(&p.handle, func(profile *raw.Profile) (Stack, error) {
+			return names.stack(profile, uint32(index), &headers[index])
+		})
+		if err != nil || !visit(stack) {
+			return err
+		}
+	}
+	return nil
+}
+
+// interned copies each of a profile's strings once, however many frames share it.
+type interned map[*byte]string
+
+func (names interned) of(text *byte) string {
+	name, seen := names[text]
+	if !seen {
+		name = raw.String(text)
+		names[text] = name
+	}
+	return name
+}
+
+func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack) (stack Stack, err error) {
+	stack = Stack{
+		End: StackEnd(s.End), Count: s.Count, Weight: s.Weight, PID: int(s.Pid), TID: int(s.Tid),
+		Comm: names.of(s.Comm), Executable: names.of(s.Executable), Cgroup: names.of(s.Cgroup),
+		CgroupID: s.CgroupId, ContainerID: names.of(s.ContainerId), MountNamespace: s.MountNamespace,
+	}
+	stack.Frames, err = list(exactly(s.KernelFrames+s.UserFrames), func(first *raw.Frame, capacity, size uintptr) (int, error) {
+		return raw.ProfileGetFrames(profile, index, first, capacity, size)
+	}, names.frame)
+	if err != nil || s.Labels == 0 {
+		return stack, err
+	}
+	labels, err := fill(nil, exactly(s.Labels), func(first *raw.Label, capacity, size uintptr) (int, error) {
+		return raw.ProfileGetLabels(profile, index, first, capacity, size)
+	})
+	stack.Labels = make(map[string]string, len(labels))
+	for _, label := range labels {
+		stack.Labels[names.of(label.Key)] = names.of(label.Value)
+	}
+	return stack, err
+}
+
+func (names interned) frame(f *raw.Frame) Frame {
+	return Frame{
+		Function: names.of(f.Function), File: names.of(f.File), BuildID: names.of(f.BuildId),
+		SourceFile: names.of(f.SourceFile), Line: int(f.Line),
+		Address: f.Address, Offset: f.Offset, FileOffset: f.FileOffset,
+		Kernel:  f.Flags&raw.PERFATTACH_FRAME_KERNEL != 0,
+		Inlined: f.Flags&raw.PERFATTACH_FRAME_INLINED != 0,
+	}
+}

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: MIT
+# The Go binding: its generator, suite, linter and benchmark.
+
+go_folder=$root/bindings/go
+go_modules=(. exporter peers)
+
+# Debian's Go is the oldest that we support, matches Debian's staticcheck, and comes with its
+# standard library and pprof compiled. So it does all but the strict tests and the benchmark, which
+# use the Go that is first on the PATH.
+go_prepare() {
+    need gcc libc6-dev git pkgconf golang-go "$@"
+    go_oldest=$(PATH=/usr/bin:$PATH command -v go) || die "there is no go"
+    export GOCACHE=$builds/go/cache GOWORK=off CGO_ENABLED=1
+}
+
+# go_with_oldest MODULE COMMAND...: the go that the command runs is also the oldest.
+go_with_oldest() {
+    (cd "$go_folder/$1" && PATH=$("$go_oldest" env GOROOT)/bin:$PATH "${@:2}")
+}
+
+go_use_library() {
+    local prefix library
+    prefix=$(installed_library)
+    library=$(find "$prefix" -name libperfattach.so.0 -print -quit)
+    [[ -f $library ]] || die "there is no libperfattach.so.0 in $prefix"
+    export LD_LIBRARY_PATH=${library%/*} PKG_CONFIG_PATH=${library%/*}/pkgconfig
+}
+
+# go_generate FOLDER
+go_generate() {
+    need clang clang-format-19
+    mkdir -p "$1"
+    go_with_oldest . go run ./internal/generate -checkout "$root" -output "$1"
+}
+
+generator_go() {
+    go_prepare
+    go_generate "$go_folder/internal/raw"
+}
+
+go_check_generated() {
+    local fresh=$builds/go/generated file
+    rm -rf "$fresh"
+    go_generate "$fresh"
+    for file in "$fresh"/*; do
+        diff -u "$go_folder/internal/raw/${file##*/}" "$file" ||
+            die "the raw Go layer is stale; run ./dev generate"
+    done
+}
+
+go_check_exports() {
+    local name names wrapper
+    mapfile -t names < <(sed -n 's/^ *\(perf[a-z0-9_]*\);$/\1/p' "$root/src/abi/libperfattach.map")
+    ((${#names[@]} > 0)) || die "found no export in src/abi/libperfattach.map"
+    for name in "${names[@]}"; do
+        wrapper=$(sed -n "s|^// \(.*\) calls $name\.$|\1|p" "$go_folder/internal/raw/calls.go")
+        [[ $wrapper ]] || die "the raw Go layer lacks $name"
+        grep -qE --exclude='*_test.go' "^[^/]*\braw\.$wrapper\b" "$go_folder"/*.go ||
+            die "the Go package never calls $name"
+    done
+}
+
+linter_go() {
+    local module unformatted
+    go_prepare go-staticcheck
+    go_check_generated
+    go_check_exports
+    unformatted=$(go_with_oldest . gofmt -l .)
+    [[ ! $unformatted ]] || die "gofmt would change: $unformatted"
+    for module in "${go_modules[@]}"; do
+        go_with_oldest "$module" go vet ./...
+        STATICCHECK_CACHE=$builds/go/staticcheck go_with_oldest "$module" staticcheck ./...
+    done
+}
+
+# go_strictly ARGUMENT...: `go test` with the race detector and the strictest cgo checks.
+go_strictly() {
+    local checks=GOEXPERIMENT=cgocheck2
+    [[ $(go env GOVERSION) != go1.@(19|20)?(.*) ]] || checks=GODEBUG=cgocheck=2
+    (cd "$go_folder" && env "$checks" go test -race -vet=off -count=1 "$@")
+}
+
+# Its arguments go to the strict `go test` of the core module, and then nothing else is run.
+suite_go() {
+    go_prepare clang libbpf-dev prometheus
+    go_use_library
+    PERFATTACH_TEST_PPROF=$("$go_oldest" tool -n pprof)
+    export PERFATTACH_TEST_PPROF
+    stage "the core module, with the race detector" go_strictly . ./perfhttp "$@"
+    (($# == 0)) || return 0
+    local module
+    for module in "${go_modules[@]}"; do
+        stage "module $module, with $("$go_oldest" env GOVERSION)" \
+            go_with_oldest "$module" go test -vet=off -count=1 ./...
+    done
+}
+
+benchmark_go() {
+    go_prepare
+    go_use_library
+    (cd "$go_folder/peers" && go build -o "$builds/go/bench" ./bench)
+    "$builds/go/bench" "$@"
+}
