@@ -25,8 +25,9 @@ func trampolinesSource(api api) string {
 		parameters, canFail := function.parameters()
 		var declared, passed []string
 		for _, parameter := range parameters {
-			declared = append(declared, translate(parameter.Type.QualType).cType+" "+parameter.Name)
-			passed = append(passed, parameter.Name)
+			translated := api.translateParameter(parameter)
+			declared = append(declared, translated.cType+" "+parameter.Name)
+			passed = append(passed, translated.toLibrary(parameter.Name))
 		}
 		if declared == nil {
 			declared = []string{"void"}

@@ -88,7 +88,7 @@ func callsSource(api api) string {
 		parameters, _ := function.parameters()
 		var passed []string
 		for _, parameter := range parameters {
-			passed = append(passed, translate(parameter.Type.QualType).toC(identifier(parameter.Name)))
+			passed = append(passed, api.translateParameter(parameter).toC(identifier(parameter.Name)))
 		}
 		shape := wrapperOf(function)
 		writeSignature(&out, function)

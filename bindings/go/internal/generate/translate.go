@@ -22,7 +22,7 @@ var (
 // translation is one C type as Go, cgo and a trampoline spell it.
 type translation struct {
 	goType, cgoType, cType string
-	pointer                bool
+	pointer, handle        bool
 }
 
 func translate(cType string) translation {
@@ -35,17 +35,40 @@ func translate(cType string) translation {
 	prefix := parts[4] + stars
 	switch {
 	case isStruct && ownName.MatchString(name):
-		return translation{prefix + goName(name), prefix + "C.struct_" + name, cType, stars != ""}
+		return translation{prefix + goName(name), prefix + "C.struct_" + name, cType, stars != "", false}
 	case isStruct && stars == "*":
 		// cgo takes a pointer to an incomplete type to lie outside Go's heap, and this one does not.
-		return translation{"unsafe.Pointer", "unsafe.Pointer", "const void *", false}
+		return translation{"unsafe.Pointer", "unsafe.Pointer", "const void *", false, false}
 	case scalars[name] == "":
 		log.Fatalf("the type %q has no translation", cType)
 	}
-	return translation{prefix + scalars[name], prefix + "C." + name, cType, stars != ""}
+	return translation{prefix + scalars[name], prefix + "C." + name, cType, stars != "", false}
+}
+
+// translateParameter passes a handle as a number. It points to C's memory, so there is nothing for
+// cgo to check, and the check would cost each call some time and, with Go 1.19, an allocation.
+func (a api) translateParameter(parameter node) translation {
+	t := translate(parameter.Type.QualType)
+	for _, handle := range a.handles {
+		if t.goType == "*"+goName(handle) {
+			t.cgoType, t.cType, t.handle = "C.uintptr_t", "uintptr_t", true
+		}
+	}
+	return t
+}
+
+// toLibrary is a trampoline's parameter as the library takes it.
+func (t translation) toLibrary(value string) string {
+	if t.handle {
+		return "(void *)" + value
+	}
+	return value
 }
 
 func (t translation) toC(value string) string {
+	if t.handle {
+		return t.cgoType + "(uintptr(unsafe.Pointer(" + value + ")))"
+	}
 	if t.pointer {
 		return "(" + t.cgoType + ")(unsafe.Pointer(" + value + "))"
 	}

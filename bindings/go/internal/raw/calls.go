@@ -129,7 +129,7 @@ func SetStart(set *Set) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_start((*C.struct_perf_set)(unsafe.Pointer(set)))
+	outcome := C.call_perf_set_start(C.uintptr_t(uintptr(unsafe.Pointer(set))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -143,7 +143,7 @@ func SetStop(set *Set) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_stop((*C.struct_perf_set)(unsafe.Pointer(set)))
+	outcome := C.call_perf_set_stop(C.uintptr_t(uintptr(unsafe.Pointer(set))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -157,7 +157,7 @@ func SetReset(set *Set) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_reset((*C.struct_perf_set)(unsafe.Pointer(set)))
+	outcome := C.call_perf_set_reset(C.uintptr_t(uintptr(unsafe.Pointer(set))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -171,7 +171,7 @@ func SetRefresh(set *Set) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_refresh((*C.struct_perf_set)(unsafe.Pointer(set)))
+	outcome := C.call_perf_set_refresh(C.uintptr_t(uintptr(unsafe.Pointer(set))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -185,7 +185,7 @@ func SetClose(set *Set) error {
 			return err
 		}
 	}
-	C.call_perf_set_close((*C.struct_perf_set)(unsafe.Pointer(set)))
+	C.call_perf_set_close(C.uintptr_t(uintptr(unsafe.Pointer(set))))
 	return nil
 }
 
@@ -196,7 +196,7 @@ func SetAttachBpf(set *Set, program_fd int32, opts *SetAttachOpts) (int, error) 
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_attach_bpf((*C.struct_perf_set)(unsafe.Pointer(set)), C.int(program_fd), (*C.struct_perf_set_attach_opts)(unsafe.Pointer(opts)))
+	outcome := C.call_perf_set_attach_bpf(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.int(program_fd), (*C.struct_perf_set_attach_opts)(unsafe.Pointer(opts)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -210,7 +210,7 @@ func SetDetachBpf(set *Set, event uint32) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_detach_bpf((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(event))
+	outcome := C.call_perf_set_detach_bpf(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(event))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -224,7 +224,7 @@ func SetFillMap(set *Set, event uint32, map_fd int32) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_fill_map((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(event), C.int(map_fd))
+	outcome := C.call_perf_set_fill_map(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(event), C.int(map_fd))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -252,7 +252,7 @@ func CatalogGetEntries(catalog *Catalog, entries *CatalogEntry, capacity uintptr
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_catalog_get_entries((*C.struct_perfattach_catalog)(unsafe.Pointer(catalog)), (*C.struct_perfattach_catalog_entry)(unsafe.Pointer(entries)), C.size_t(capacity), C.size_t(entry_size))
+	outcome := C.call_perfattach_catalog_get_entries(C.uintptr_t(uintptr(unsafe.Pointer(catalog))), (*C.struct_perfattach_catalog_entry)(unsafe.Pointer(entries)), C.size_t(capacity), C.size_t(entry_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -266,7 +266,7 @@ func CatalogClose(catalog *Catalog) error {
 			return err
 		}
 	}
-	C.call_perfattach_catalog_close((*C.struct_perfattach_catalog)(unsafe.Pointer(catalog)))
+	C.call_perfattach_catalog_close(C.uintptr_t(uintptr(unsafe.Pointer(catalog))))
 	return nil
 }
 
@@ -277,7 +277,7 @@ func SetGroupRead(set *Set, group uint32, counts *SetCount, capacity uintptr, co
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_group_read((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	outcome := C.call_perf_set_group_read(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -291,7 +291,7 @@ func SetGroupReadPerCpu(set *Set, group uint32, counts *SetCount, capacity uintp
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_group_read_per_cpu((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	outcome := C.call_perf_set_group_read_per_cpu(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -305,7 +305,7 @@ func SetGroupDelta(set *Set, group uint32, counts *SetCount, capacity uintptr, c
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_group_delta((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	outcome := C.call_perf_set_group_delta(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -319,7 +319,7 @@ func SetGroupDeltaPerCpu(set *Set, group uint32, counts *SetCount, capacity uint
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_group_delta_per_cpu((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	outcome := C.call_perf_set_group_delta_per_cpu(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(group), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -333,7 +333,7 @@ func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_explain((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
+	outcome := C.call_perf_set_explain(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -347,7 +347,7 @@ func SetGetInfo(set *Set, info *SetInfo, info_size uintptr) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_get_info((*C.struct_perf_set)(unsafe.Pointer(set)), (*C.struct_perf_set_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	outcome := C.call_perf_set_get_info(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_info)(unsafe.Pointer(info)), C.size_t(info_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -361,7 +361,7 @@ func SetGetEvents(set *Set, events *SetEvent, capacity uintptr, event_size uintp
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_get_events((*C.struct_perf_set)(unsafe.Pointer(set)), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
+	outcome := C.call_perf_set_get_events(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -375,7 +375,7 @@ func SetGetGroups(set *Set, groups *SetGroup, capacity uintptr, group_size uintp
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_get_groups((*C.struct_perf_set)(unsafe.Pointer(set)), (*C.struct_perf_set_group)(unsafe.Pointer(groups)), C.size_t(capacity), C.size_t(group_size))
+	outcome := C.call_perf_set_get_groups(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_group)(unsafe.Pointer(groups)), C.size_t(capacity), C.size_t(group_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -389,7 +389,7 @@ func SetGetCpus(set *Set, cpus *SetCpu, capacity uintptr, cpu_size uintptr) (int
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_get_cpus((*C.struct_perf_set)(unsafe.Pointer(set)), (*C.struct_perf_set_cpu)(unsafe.Pointer(cpus)), C.size_t(capacity), C.size_t(cpu_size))
+	outcome := C.call_perf_set_get_cpus(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_cpu)(unsafe.Pointer(cpus)), C.size_t(capacity), C.size_t(cpu_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -403,7 +403,7 @@ func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uin
 			return 0, err
 		}
 	}
-	outcome := C.call_perf_set_get_fds((*C.struct_perf_set)(unsafe.Pointer(set)), C.uint32_t(event), (*C.struct_perf_set_fd)(unsafe.Pointer(fds)), C.size_t(capacity), C.size_t(fd_size))
+	outcome := C.call_perf_set_get_fds(C.uintptr_t(uintptr(unsafe.Pointer(set))), C.uint32_t(event), (*C.struct_perf_set_fd)(unsafe.Pointer(fds)), C.size_t(capacity), C.size_t(fd_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -431,7 +431,7 @@ func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) 
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_snapshot_get_info((*C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)), (*C.struct_perfattach_snapshot_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	outcome := C.call_perfattach_snapshot_get_info(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_snapshot_info)(unsafe.Pointer(info)), C.size_t(info_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -445,7 +445,7 @@ func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, c
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_snapshot_get_cgroups((*C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)), (*C.struct_perfattach_cgroup)(unsafe.Pointer(cgroups)), C.size_t(capacity), C.size_t(cgroup_size))
+	outcome := C.call_perfattach_snapshot_get_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_cgroup)(unsafe.Pointer(cgroups)), C.size_t(capacity), C.size_t(cgroup_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -459,7 +459,7 @@ func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, c
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_snapshot_get_counts((*C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	outcome := C.call_perfattach_snapshot_get_counts(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -473,7 +473,7 @@ func SnapshotClose(snapshot *Snapshot) error {
 			return err
 		}
 	}
-	C.call_perfattach_snapshot_close((*C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)))
+	C.call_perfattach_snapshot_close(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
 	return nil
 }
 
@@ -498,7 +498,7 @@ func MeterStart(meter *Meter) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_start((*C.struct_perfattach_meter)(unsafe.Pointer(meter)))
+	outcome := C.call_perfattach_meter_start(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -512,7 +512,7 @@ func MeterStop(meter *Meter) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_stop((*C.struct_perfattach_meter)(unsafe.Pointer(meter)))
+	outcome := C.call_perfattach_meter_stop(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -526,7 +526,7 @@ func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uint
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_read_totals((*C.struct_perfattach_meter)(unsafe.Pointer(meter)), C.uint32_t(flags), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size), (*C.uint64_t)(unsafe.Pointer(time_ns)))
+	outcome := C.call_perfattach_meter_read_totals(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size), (*C.uint64_t)(unsafe.Pointer(time_ns)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -540,7 +540,7 @@ func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, erro
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_read_cgroups((*C.struct_perfattach_meter)(unsafe.Pointer(meter)), C.uint32_t(flags), (*C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)))
+	outcome := C.call_perfattach_meter_read_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -554,7 +554,7 @@ func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error)
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_get_info((*C.struct_perfattach_meter)(unsafe.Pointer(meter)), (*C.struct_perfattach_meter_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	outcome := C.call_perfattach_meter_get_info(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perfattach_meter_info)(unsafe.Pointer(info)), C.size_t(info_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -568,7 +568,7 @@ func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_get_events((*C.struct_perfattach_meter)(unsafe.Pointer(meter)), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
+	outcome := C.call_perfattach_meter_get_events(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -582,7 +582,7 @@ func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_meter_explain((*C.struct_perfattach_meter)(unsafe.Pointer(meter)), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
+	outcome := C.call_perfattach_meter_explain(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -596,7 +596,7 @@ func MeterClose(meter *Meter) error {
 			return err
 		}
 	}
-	C.call_perfattach_meter_close((*C.struct_perfattach_meter)(unsafe.Pointer(meter)))
+	C.call_perfattach_meter_close(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
 	return nil
 }
 
@@ -607,7 +607,7 @@ func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_get_info((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), (*C.struct_perfattach_profile_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	outcome := C.call_perfattach_profile_get_info(C.uintptr_t(uintptr(unsafe.Pointer(profile))), (*C.struct_perfattach_profile_info)(unsafe.Pointer(info)), C.size_t(info_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -621,7 +621,7 @@ func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, err
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_get_notes((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), (*C.struct_perfattach_error)(unsafe.Pointer(notes)), C.size_t(capacity))
+	outcome := C.call_perfattach_profile_get_notes(C.uintptr_t(uintptr(unsafe.Pointer(profile))), (*C.struct_perfattach_error)(unsafe.Pointer(notes)), C.size_t(capacity))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -635,7 +635,7 @@ func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_s
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_get_stacks((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), (*C.struct_perfattach_stack)(unsafe.Pointer(stacks)), C.size_t(capacity), C.size_t(stack_size))
+	outcome := C.call_perfattach_profile_get_stacks(C.uintptr_t(uintptr(unsafe.Pointer(profile))), (*C.struct_perfattach_stack)(unsafe.Pointer(stacks)), C.size_t(capacity), C.size_t(stack_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -649,7 +649,7 @@ func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity ui
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_get_frames((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), C.uint32_t(stack), (*C.struct_perfattach_frame)(unsafe.Pointer(frames)), C.size_t(capacity), C.size_t(frame_size))
+	outcome := C.call_perfattach_profile_get_frames(C.uintptr_t(uintptr(unsafe.Pointer(profile))), C.uint32_t(stack), (*C.struct_perfattach_frame)(unsafe.Pointer(frames)), C.size_t(capacity), C.size_t(frame_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -663,7 +663,7 @@ func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity ui
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_get_labels((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), C.uint32_t(stack), (*C.struct_perfattach_label)(unsafe.Pointer(labels)), C.size_t(capacity), C.size_t(label_size))
+	outcome := C.call_perfattach_profile_get_labels(C.uintptr_t(uintptr(unsafe.Pointer(profile))), C.uint32_t(stack), (*C.struct_perfattach_label)(unsafe.Pointer(labels)), C.size_t(capacity), C.size_t(label_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -677,7 +677,7 @@ func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_write((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), C.uint32_t(format), C.int(fd))
+	outcome := C.call_perfattach_profile_write(C.uintptr_t(uintptr(unsafe.Pointer(profile))), C.uint32_t(format), C.int(fd))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -691,7 +691,7 @@ func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) 
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profile_render((*C.struct_perfattach_profile)(unsafe.Pointer(profile)), C.uint32_t(format), (**C.char)(unsafe.Pointer(data)), (*C.size_t)(unsafe.Pointer(size)))
+	outcome := C.call_perfattach_profile_render(C.uintptr_t(uintptr(unsafe.Pointer(profile))), C.uint32_t(format), (**C.char)(unsafe.Pointer(data)), (*C.size_t)(unsafe.Pointer(size)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -705,7 +705,7 @@ func ProfileClose(profile *Profile) error {
 			return err
 		}
 	}
-	C.call_perfattach_profile_close((*C.struct_perfattach_profile)(unsafe.Pointer(profile)))
+	C.call_perfattach_profile_close(C.uintptr_t(uintptr(unsafe.Pointer(profile))))
 	return nil
 }
 
@@ -730,7 +730,7 @@ func ProfilerStart(profiler *Profiler) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_start((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)))
+	outcome := C.call_perfattach_profiler_start(C.uintptr_t(uintptr(unsafe.Pointer(profiler))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -744,7 +744,7 @@ func ProfilerStop(profiler *Profiler) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_stop((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)))
+	outcome := C.call_perfattach_profiler_stop(C.uintptr_t(uintptr(unsafe.Pointer(profiler))))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -758,7 +758,7 @@ func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_take((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)), (**C.struct_perfattach_profile)(unsafe.Pointer(profile)))
+	outcome := C.call_perfattach_profiler_take(C.uintptr_t(uintptr(unsafe.Pointer(profiler))), (**C.struct_perfattach_profile)(unsafe.Pointer(profile)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -772,7 +772,7 @@ func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int,
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_set_namespaces((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)), (*C.uint64_t)(unsafe.Pointer(ids)), C.size_t(count))
+	outcome := C.call_perfattach_profiler_set_namespaces(C.uintptr_t(uintptr(unsafe.Pointer(profiler))), (*C.uint64_t)(unsafe.Pointer(ids)), C.size_t(count))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -786,7 +786,7 @@ func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byt
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_label_namespace((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)), C.uint64_t(id), (*C.char)(unsafe.Pointer(key)), (*C.char)(unsafe.Pointer(value)))
+	outcome := C.call_perfattach_profiler_label_namespace(C.uintptr_t(uintptr(unsafe.Pointer(profiler))), C.uint64_t(id), (*C.char)(unsafe.Pointer(key)), (*C.char)(unsafe.Pointer(value)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -800,7 +800,7 @@ func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byt
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_label_cgroup((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)), (*C.char)(unsafe.Pointer(cgroup)), (*C.char)(unsafe.Pointer(key)), (*C.char)(unsafe.Pointer(value)))
+	outcome := C.call_perfattach_profiler_label_cgroup(C.uintptr_t(uintptr(unsafe.Pointer(profiler))), (*C.char)(unsafe.Pointer(cgroup)), (*C.char)(unsafe.Pointer(key)), (*C.char)(unsafe.Pointer(value)))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -814,7 +814,7 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 			return 0, err
 		}
 	}
-	outcome := C.call_perfattach_profiler_get_info((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)), (*C.struct_perfattach_profiler_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	outcome := C.call_perfattach_profiler_get_info(C.uintptr_t(uintptr(unsafe.Pointer(profiler))), (*C.struct_perfattach_profiler_info)(unsafe.Pointer(info)), C.size_t(info_size))
 	if outcome.result < 0 {
 		return 0, failure(outcome)
 	}
@@ -828,7 +828,7 @@ func ProfilerClose(profiler *Profiler) error {
 			return err
 		}
 	}
-	C.call_perfattach_profiler_close((*C.struct_perfattach_profiler)(unsafe.Pointer(profiler)))
+	C.call_perfattach_profiler_close(C.uintptr_t(uintptr(unsafe.Pointer(profiler))))
 	return nil
 }
 

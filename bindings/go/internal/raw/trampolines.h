@@ -33,53 +33,52 @@ static inline struct outcome call_perf_set_dry_run(const char *events,
     return outcome_of(function(events, opts, &error), &error);
 }
 
-static inline struct outcome call_perf_set_start(struct perf_set *set) {
+static inline struct outcome call_perf_set_start(uintptr_t set) {
     __typeof__(perf_set_start) *function = perfattach_go_table[4];
     struct perfattach_error error;
-    return outcome_of(function(set, &error), &error);
+    return outcome_of(function((void *)set, &error), &error);
 }
 
-static inline struct outcome call_perf_set_stop(struct perf_set *set) {
+static inline struct outcome call_perf_set_stop(uintptr_t set) {
     __typeof__(perf_set_stop) *function = perfattach_go_table[5];
     struct perfattach_error error;
-    return outcome_of(function(set, &error), &error);
+    return outcome_of(function((void *)set, &error), &error);
 }
 
-static inline struct outcome call_perf_set_reset(struct perf_set *set) {
+static inline struct outcome call_perf_set_reset(uintptr_t set) {
     __typeof__(perf_set_reset) *function = perfattach_go_table[6];
     struct perfattach_error error;
-    return outcome_of(function(set, &error), &error);
+    return outcome_of(function((void *)set, &error), &error);
 }
 
-static inline struct outcome call_perf_set_refresh(struct perf_set *set) {
+static inline struct outcome call_perf_set_refresh(uintptr_t set) {
     __typeof__(perf_set_refresh) *function = perfattach_go_table[7];
     struct perfattach_error error;
-    return outcome_of(function(set, &error), &error);
+    return outcome_of(function((void *)set, &error), &error);
 }
 
-static inline void call_perf_set_close(struct perf_set *set) {
+static inline void call_perf_set_close(uintptr_t set) {
     __typeof__(perf_set_close) *function = perfattach_go_table[8];
-    function(set);
+    function((void *)set);
 }
 
-static inline struct outcome call_perf_set_attach_bpf(struct perf_set *set, int program_fd,
+static inline struct outcome call_perf_set_attach_bpf(uintptr_t set, int program_fd,
                                                       const struct perf_set_attach_opts *opts) {
     __typeof__(perf_set_attach_bpf) *function = perfattach_go_table[9];
     struct perfattach_error error;
-    return outcome_of(function(set, program_fd, opts, &error), &error);
+    return outcome_of(function((void *)set, program_fd, opts, &error), &error);
 }
 
-static inline struct outcome call_perf_set_detach_bpf(struct perf_set *set, uint32_t event) {
+static inline struct outcome call_perf_set_detach_bpf(uintptr_t set, uint32_t event) {
     __typeof__(perf_set_detach_bpf) *function = perfattach_go_table[10];
     struct perfattach_error error;
-    return outcome_of(function(set, event, &error), &error);
+    return outcome_of(function((void *)set, event, &error), &error);
 }
 
-static inline struct outcome call_perf_set_fill_map(struct perf_set *set, uint32_t event,
-                                                    int map_fd) {
+static inline struct outcome call_perf_set_fill_map(uintptr_t set, uint32_t event, int map_fd) {
     __typeof__(perf_set_fill_map) *function = perfattach_go_table[11];
     struct perfattach_error error;
-    return outcome_of(function(set, event, map_fd, &error), &error);
+    return outcome_of(function((void *)set, event, map_fd, &error), &error);
 }
 
 static inline struct outcome
@@ -91,94 +90,91 @@ call_perfattach_catalog_open(const struct perfattach_catalog_opts *opts,
 }
 
 static inline struct outcome
-call_perfattach_catalog_get_entries(const struct perfattach_catalog *catalog,
-                                    struct perfattach_catalog_entry *entries, size_t capacity,
-                                    size_t entry_size) {
+call_perfattach_catalog_get_entries(uintptr_t catalog, struct perfattach_catalog_entry *entries,
+                                    size_t capacity, size_t entry_size) {
     __typeof__(perfattach_catalog_get_entries) *function = perfattach_go_table[13];
     struct perfattach_error error;
-    return outcome_of(function(catalog, entries, capacity, entry_size, &error), &error);
+    return outcome_of(function((void *)catalog, entries, capacity, entry_size, &error), &error);
 }
 
-static inline void call_perfattach_catalog_close(struct perfattach_catalog *catalog) {
+static inline void call_perfattach_catalog_close(uintptr_t catalog) {
     __typeof__(perfattach_catalog_close) *function = perfattach_go_table[14];
-    function(catalog);
+    function((void *)catalog);
 }
 
-static inline struct outcome call_perf_set_group_read(struct perf_set *set, uint32_t group,
+static inline struct outcome call_perf_set_group_read(uintptr_t set, uint32_t group,
                                                       struct perf_set_count *counts,
                                                       size_t capacity, size_t count_size) {
     __typeof__(perf_set_group_read) *function = perfattach_go_table[15];
     struct perfattach_error error;
-    return outcome_of(function(set, group, counts, capacity, count_size, &error), &error);
+    return outcome_of(function((void *)set, group, counts, capacity, count_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_group_read_per_cpu(struct perf_set *set, uint32_t group,
+static inline struct outcome call_perf_set_group_read_per_cpu(uintptr_t set, uint32_t group,
                                                               struct perf_set_count *counts,
                                                               size_t capacity, size_t count_size) {
     __typeof__(perf_set_group_read_per_cpu) *function = perfattach_go_table[16];
     struct perfattach_error error;
-    return outcome_of(function(set, group, counts, capacity, count_size, &error), &error);
+    return outcome_of(function((void *)set, group, counts, capacity, count_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_group_delta(struct perf_set *set, uint32_t group,
+static inline struct outcome call_perf_set_group_delta(uintptr_t set, uint32_t group,
                                                        struct perf_set_count *counts,
                                                        size_t capacity, size_t count_size) {
     __typeof__(perf_set_group_delta) *function = perfattach_go_table[17];
     struct perfattach_error error;
-    return outcome_of(function(set, group, counts, capacity, count_size, &error), &error);
+    return outcome_of(function((void *)set, group, counts, capacity, count_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_group_delta_per_cpu(struct perf_set *set, uint32_t group,
+static inline struct outcome call_perf_set_group_delta_per_cpu(uintptr_t set, uint32_t group,
                                                                struct perf_set_count *counts,
                                                                size_t capacity, size_t count_size) {
     __typeof__(perf_set_group_delta_per_cpu) *function = perfattach_go_table[18];
     struct perfattach_error error;
-    return outcome_of(function(set, group, counts, capacity, count_size, &error), &error);
+    return outcome_of(function((void *)set, group, counts, capacity, count_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_explain(struct perf_set *set, uint32_t event,
+static inline struct outcome call_perf_set_explain(uintptr_t set, uint32_t event,
                                                    struct perfattach_error *explanation) {
     __typeof__(perf_set_explain) *function = perfattach_go_table[19];
     struct perfattach_error error;
-    return outcome_of(function(set, event, explanation, &error), &error);
+    return outcome_of(function((void *)set, event, explanation, &error), &error);
 }
 
-static inline struct outcome call_perf_set_get_info(struct perf_set *set,
-                                                    struct perf_set_info *info, size_t info_size) {
+static inline struct outcome call_perf_set_get_info(uintptr_t set, struct perf_set_info *info,
+                                                    size_t info_size) {
     __typeof__(perf_set_get_info) *function = perfattach_go_table[20];
     struct perfattach_error error;
-    return outcome_of(function(set, info, info_size, &error), &error);
+    return outcome_of(function((void *)set, info, info_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_get_events(struct perf_set *set,
-                                                      struct perf_set_event *events,
+static inline struct outcome call_perf_set_get_events(uintptr_t set, struct perf_set_event *events,
                                                       size_t capacity, size_t event_size) {
     __typeof__(perf_set_get_events) *function = perfattach_go_table[21];
     struct perfattach_error error;
-    return outcome_of(function(set, events, capacity, event_size, &error), &error);
+    return outcome_of(function((void *)set, events, capacity, event_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_get_groups(struct perf_set *set,
-                                                      struct perf_set_group *groups,
+static inline struct outcome call_perf_set_get_groups(uintptr_t set, struct perf_set_group *groups,
                                                       size_t capacity, size_t group_size) {
     __typeof__(perf_set_get_groups) *function = perfattach_go_table[22];
     struct perfattach_error error;
-    return outcome_of(function(set, groups, capacity, group_size, &error), &error);
+    return outcome_of(function((void *)set, groups, capacity, group_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_get_cpus(struct perf_set *set, struct perf_set_cpu *cpus,
+static inline struct outcome call_perf_set_get_cpus(uintptr_t set, struct perf_set_cpu *cpus,
                                                     size_t capacity, size_t cpu_size) {
     __typeof__(perf_set_get_cpus) *function = perfattach_go_table[23];
     struct perfattach_error error;
-    return outcome_of(function(set, cpus, capacity, cpu_size, &error), &error);
+    return outcome_of(function((void *)set, cpus, capacity, cpu_size, &error), &error);
 }
 
-static inline struct outcome call_perf_set_get_fds(struct perf_set *set, uint32_t event,
+static inline struct outcome call_perf_set_get_fds(uintptr_t set, uint32_t event,
                                                    struct perf_set_fd *fds, size_t capacity,
                                                    size_t fd_size) {
     __typeof__(perf_set_get_fds) *function = perfattach_go_table[24];
     struct perfattach_error error;
-    return outcome_of(function(set, event, fds, capacity, fd_size, &error), &error);
+    return outcome_of(function((void *)set, event, fds, capacity, fd_size, &error), &error);
 }
 
 static inline struct outcome call_perfattach_snapshot_open(struct perfattach_snapshot **snapshot) {
@@ -188,34 +184,34 @@ static inline struct outcome call_perfattach_snapshot_open(struct perfattach_sna
 }
 
 static inline struct outcome
-call_perfattach_snapshot_get_info(const struct perfattach_snapshot *snapshot,
-                                  struct perfattach_snapshot_info *info, size_t info_size) {
+call_perfattach_snapshot_get_info(uintptr_t snapshot, struct perfattach_snapshot_info *info,
+                                  size_t info_size) {
     __typeof__(perfattach_snapshot_get_info) *function = perfattach_go_table[26];
     struct perfattach_error error;
-    return outcome_of(function(snapshot, info, info_size, &error), &error);
+    return outcome_of(function((void *)snapshot, info, info_size, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_snapshot_get_cgroups(const struct perfattach_snapshot *snapshot,
-                                     struct perfattach_cgroup *cgroups, size_t capacity,
-                                     size_t cgroup_size) {
+static inline struct outcome call_perfattach_snapshot_get_cgroups(uintptr_t snapshot,
+                                                                  struct perfattach_cgroup *cgroups,
+                                                                  size_t capacity,
+                                                                  size_t cgroup_size) {
     __typeof__(perfattach_snapshot_get_cgroups) *function = perfattach_go_table[27];
     struct perfattach_error error;
-    return outcome_of(function(snapshot, cgroups, capacity, cgroup_size, &error), &error);
+    return outcome_of(function((void *)snapshot, cgroups, capacity, cgroup_size, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_snapshot_get_counts(const struct perfattach_snapshot *snapshot,
-                                    struct perf_set_count *counts, size_t capacity,
-                                    size_t count_size) {
+static inline struct outcome call_perfattach_snapshot_get_counts(uintptr_t snapshot,
+                                                                 struct perf_set_count *counts,
+                                                                 size_t capacity,
+                                                                 size_t count_size) {
     __typeof__(perfattach_snapshot_get_counts) *function = perfattach_go_table[28];
     struct perfattach_error error;
-    return outcome_of(function(snapshot, counts, capacity, count_size, &error), &error);
+    return outcome_of(function((void *)snapshot, counts, capacity, count_size, &error), &error);
 }
 
-static inline void call_perfattach_snapshot_close(struct perfattach_snapshot *snapshot) {
+static inline void call_perfattach_snapshot_close(uintptr_t snapshot) {
     __typeof__(perfattach_snapshot_close) *function = perfattach_go_table[29];
-    function(snapshot);
+    function((void *)snapshot);
 }
 
 static inline struct outcome call_perfattach_meter_open(const char *events,
@@ -226,127 +222,125 @@ static inline struct outcome call_perfattach_meter_open(const char *events,
     return outcome_of(function(events, opts, meter, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_start(struct perfattach_meter *meter) {
+static inline struct outcome call_perfattach_meter_start(uintptr_t meter) {
     __typeof__(perfattach_meter_start) *function = perfattach_go_table[31];
     struct perfattach_error error;
-    return outcome_of(function(meter, &error), &error);
+    return outcome_of(function((void *)meter, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_stop(struct perfattach_meter *meter) {
+static inline struct outcome call_perfattach_meter_stop(uintptr_t meter) {
     __typeof__(perfattach_meter_stop) *function = perfattach_go_table[32];
     struct perfattach_error error;
-    return outcome_of(function(meter, &error), &error);
+    return outcome_of(function((void *)meter, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_read_totals(struct perfattach_meter *meter,
-                                                               uint32_t flags,
+static inline struct outcome call_perfattach_meter_read_totals(uintptr_t meter, uint32_t flags,
                                                                struct perf_set_count *counts,
                                                                size_t capacity, size_t count_size,
                                                                uint64_t *time_ns) {
     __typeof__(perfattach_meter_read_totals) *function = perfattach_go_table[33];
     struct perfattach_error error;
-    return outcome_of(function(meter, flags, counts, capacity, count_size, time_ns, &error),
+    return outcome_of(function((void *)meter, flags, counts, capacity, count_size, time_ns, &error),
                       &error);
 }
 
-static inline struct outcome
-call_perfattach_meter_read_cgroups(struct perfattach_meter *meter, uint32_t flags,
-                                   struct perfattach_snapshot *snapshot) {
+static inline struct outcome call_perfattach_meter_read_cgroups(uintptr_t meter, uint32_t flags,
+                                                                uintptr_t snapshot) {
     __typeof__(perfattach_meter_read_cgroups) *function = perfattach_go_table[34];
     struct perfattach_error error;
-    return outcome_of(function(meter, flags, snapshot, &error), &error);
+    return outcome_of(function((void *)meter, flags, (void *)snapshot, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_get_info(struct perfattach_meter *meter,
+static inline struct outcome call_perfattach_meter_get_info(uintptr_t meter,
                                                             struct perfattach_meter_info *info,
                                                             size_t info_size) {
     __typeof__(perfattach_meter_get_info) *function = perfattach_go_table[35];
     struct perfattach_error error;
-    return outcome_of(function(meter, info, info_size, &error), &error);
+    return outcome_of(function((void *)meter, info, info_size, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_get_events(struct perfattach_meter *meter,
+static inline struct outcome call_perfattach_meter_get_events(uintptr_t meter,
                                                               struct perf_set_event *events,
                                                               size_t capacity, size_t event_size) {
     __typeof__(perfattach_meter_get_events) *function = perfattach_go_table[36];
     struct perfattach_error error;
-    return outcome_of(function(meter, events, capacity, event_size, &error), &error);
+    return outcome_of(function((void *)meter, events, capacity, event_size, &error), &error);
 }
 
-static inline struct outcome call_perfattach_meter_explain(struct perfattach_meter *meter,
-                                                           uint32_t event,
+static inline struct outcome call_perfattach_meter_explain(uintptr_t meter, uint32_t event,
                                                            struct perfattach_error *explanation) {
     __typeof__(perfattach_meter_explain) *function = perfattach_go_table[37];
     struct perfattach_error error;
-    return outcome_of(function(meter, event, explanation, &error), &error);
+    return outcome_of(function((void *)meter, event, explanation, &error), &error);
 }
 
-static inline void call_perfattach_meter_close(struct perfattach_meter *meter) {
+static inline void call_perfattach_meter_close(uintptr_t meter) {
     __typeof__(perfattach_meter_close) *function = perfattach_go_table[38];
-    function(meter);
+    function((void *)meter);
 }
 
-static inline struct outcome
-call_perfattach_profile_get_info(const struct perfattach_profile *profile,
-                                 struct perfattach_profile_info *info, size_t info_size) {
+static inline struct outcome call_perfattach_profile_get_info(uintptr_t profile,
+                                                              struct perfattach_profile_info *info,
+                                                              size_t info_size) {
     __typeof__(perfattach_profile_get_info) *function = perfattach_go_table[39];
     struct perfattach_error error;
-    return outcome_of(function(profile, info, info_size, &error), &error);
+    return outcome_of(function((void *)profile, info, info_size, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profile_get_notes(const struct perfattach_profile *profile,
-                                  struct perfattach_error *notes, size_t capacity) {
+static inline struct outcome call_perfattach_profile_get_notes(uintptr_t profile,
+                                                               struct perfattach_error *notes,
+                                                               size_t capacity) {
     __typeof__(perfattach_profile_get_notes) *function = perfattach_go_table[40];
     struct perfattach_error error;
-    return outcome_of(function(profile, notes, capacity, &error), &error);
+    return outcome_of(function((void *)profile, notes, capacity, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profile_get_stacks(const struct perfattach_profile *profile,
-                                   struct perfattach_stack *stacks, size_t capacity,
-                                   size_t stack_size) {
+static inline struct outcome call_perfattach_profile_get_stacks(uintptr_t profile,
+                                                                struct perfattach_stack *stacks,
+                                                                size_t capacity,
+                                                                size_t stack_size) {
     __typeof__(perfattach_profile_get_stacks) *function = perfattach_go_table[41];
     struct perfattach_error error;
-    return outcome_of(function(profile, stacks, capacity, stack_size, &error), &error);
+    return outcome_of(function((void *)profile, stacks, capacity, stack_size, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profile_get_frames(const struct perfattach_profile *profile, uint32_t stack,
-                                   struct perfattach_frame *frames, size_t capacity,
-                                   size_t frame_size) {
+static inline struct outcome call_perfattach_profile_get_frames(uintptr_t profile, uint32_t stack,
+                                                                struct perfattach_frame *frames,
+                                                                size_t capacity,
+                                                                size_t frame_size) {
     __typeof__(perfattach_profile_get_frames) *function = perfattach_go_table[42];
     struct perfattach_error error;
-    return outcome_of(function(profile, stack, frames, capacity, frame_size, &error), &error);
+    return outcome_of(function((void *)profile, stack, frames, capacity, frame_size, &error),
+                      &error);
 }
 
-static inline struct outcome
-call_perfattach_profile_get_labels(const struct perfattach_profile *profile, uint32_t stack,
-                                   struct perfattach_label *labels, size_t capacity,
-                                   size_t label_size) {
+static inline struct outcome call_perfattach_profile_get_labels(uintptr_t profile, uint32_t stack,
+                                                                struct perfattach_label *labels,
+                                                                size_t capacity,
+                                                                size_t label_size) {
     __typeof__(perfattach_profile_get_labels) *function = perfattach_go_table[43];
     struct perfattach_error error;
-    return outcome_of(function(profile, stack, labels, capacity, label_size, &error), &error);
+    return outcome_of(function((void *)profile, stack, labels, capacity, label_size, &error),
+                      &error);
 }
 
-static inline struct outcome call_perfattach_profile_write(const struct perfattach_profile *profile,
-                                                           uint32_t format, int fd) {
+static inline struct outcome call_perfattach_profile_write(uintptr_t profile, uint32_t format,
+                                                           int fd) {
     __typeof__(perfattach_profile_write) *function = perfattach_go_table[44];
     struct perfattach_error error;
-    return outcome_of(function(profile, format, fd, &error), &error);
+    return outcome_of(function((void *)profile, format, fd, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profile_render(const struct perfattach_profile *profile, uint32_t format,
-                               const char **data, size_t *size) {
+static inline struct outcome call_perfattach_profile_render(uintptr_t profile, uint32_t format,
+                                                            const char **data, size_t *size) {
     __typeof__(perfattach_profile_render) *function = perfattach_go_table[45];
     struct perfattach_error error;
-    return outcome_of(function(profile, format, data, size, &error), &error);
+    return outcome_of(function((void *)profile, format, data, size, &error), &error);
 }
 
-static inline void call_perfattach_profile_close(struct perfattach_profile *profile) {
+static inline void call_perfattach_profile_close(uintptr_t profile) {
     __typeof__(perfattach_profile_close) *function = perfattach_go_table[46];
-    function(profile);
+    function((void *)profile);
 }
 
 static inline struct outcome
@@ -357,60 +351,60 @@ call_perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
     return outcome_of(function(opts, profiler, &error), &error);
 }
 
-static inline struct outcome call_perfattach_profiler_start(struct perfattach_profiler *profiler) {
+static inline struct outcome call_perfattach_profiler_start(uintptr_t profiler) {
     __typeof__(perfattach_profiler_start) *function = perfattach_go_table[48];
     struct perfattach_error error;
-    return outcome_of(function(profiler, &error), &error);
+    return outcome_of(function((void *)profiler, &error), &error);
 }
 
-static inline struct outcome call_perfattach_profiler_stop(struct perfattach_profiler *profiler) {
+static inline struct outcome call_perfattach_profiler_stop(uintptr_t profiler) {
     __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[49];
     struct perfattach_error error;
-    return outcome_of(function(profiler, &error), &error);
+    return outcome_of(function((void *)profiler, &error), &error);
 }
 
-static inline struct outcome call_perfattach_profiler_take(struct perfattach_profiler *profiler,
+static inline struct outcome call_perfattach_profiler_take(uintptr_t profiler,
                                                            struct perfattach_profile **profile) {
     __typeof__(perfattach_profiler_take) *function = perfattach_go_table[50];
     struct perfattach_error error;
-    return outcome_of(function(profiler, profile, &error), &error);
+    return outcome_of(function((void *)profiler, profile, &error), &error);
 }
 
 static inline struct outcome
-call_perfattach_profiler_set_namespaces(struct perfattach_profiler *profiler, const uint64_t *ids,
-                                        size_t count) {
+call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids, size_t count) {
     __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[51];
     struct perfattach_error error;
-    return outcome_of(function(profiler, ids, count, &error), &error);
+    return outcome_of(function((void *)profiler, ids, count, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profiler_label_namespace(struct perfattach_profiler *profiler, uint64_t id,
-                                         const char *key, const char *value) {
+static inline struct outcome call_perfattach_profiler_label_namespace(uintptr_t profiler,
+                                                                      uint64_t id, const char *key,
+                                                                      const char *value) {
     __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[52];
     struct perfattach_error error;
-    return outcome_of(function(profiler, id, key, value, &error), &error);
+    return outcome_of(function((void *)profiler, id, key, value, &error), &error);
 }
 
-static inline struct outcome
-call_perfattach_profiler_label_cgroup(struct perfattach_profiler *profiler, const char *cgroup,
-                                      const char *key, const char *value) {
+static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t profiler,
+                                                                   const char *cgroup,
+                                                                   const char *key,
+                                                                   const char *value) {
     __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[53];
     struct perfattach_error error;
-    return outcome_of(function(profiler, cgroup, key, value, &error), &error);
+    return outcome_of(function((void *)profiler, cgroup, key, value, &error), &error);
 }
 
 static inline struct outcome
-call_perfattach_profiler_get_info(struct perfattach_profiler *profiler,
-                                  struct perfattach_profiler_info *info, size_t info_size) {
+call_perfattach_profiler_get_info(uintptr_t profiler, struct perfattach_profiler_info *info,
+                                  size_t info_size) {
     __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[54];
     struct perfattach_error error;
-    return outcome_of(function(profiler, info, info_size, &error), &error);
+    return outcome_of(function((void *)profiler, info, info_size, &error), &error);
 }
 
-static inline void call_perfattach_profiler_close(struct perfattach_profiler *profiler) {
+static inline void call_perfattach_profiler_close(uintptr_t profiler) {
     __typeof__(perfattach_profiler_close) *function = perfattach_go_table[55];
-    function(profiler);
+    function((void *)profiler);
 }
 
 static inline const char *call_perfattach_version(void) {
