@@ -13,9 +13,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"runtime/pprof"
-	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,10 +25,32 @@ import (
 
 // RunProfiled runs a package's tests with Go's CPU profiler sending its signals.
 func RunProfiled(m *testing.M) {
+	restartWithTracefs()
 	if err := pprof.StartCPUProfile(io.Discard); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(m.Run())
+}
+
+// restartWithTracefs mounts a missing tracefs in a new mount namespace, if it may. That moves only
+// one thread, so the program then starts again from there.
+func restartWithTracefs() {
+	const tracefs = "/sys/kernel/tracing"
+	mounted := func() bool { return syscall.Access(tracefs+"/events", syscall.F_OK) == nil }
+	if mounted() {
+		return
+	}
+	failed := make(chan struct{})
+	go func() {
+		defer close(failed)
+		runtime.LockOSThread()
+		if syscall.Unshare(syscall.CLONE_NEWNS) == nil &&
+			syscall.Mount("none", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, "") == nil &&
+			syscall.Mount("tracefs", tracefs, "tracefs", 0, "") == nil && mounted() {
+			log.Fatal(syscall.Exec(Must(os.Executable()), os.Args, os.Environ()))
+		}
+	}()
+	<-failed
 }
 
 // Check ends the test on an error.
@@ -146,60 +169,4 @@ func Pprof(t testing.TB, arguments ...string) *exec.Cmd {
 func Library(t testing.TB) string {
 	Check(t, perfattach.Load(""))
 	return regexp.MustCompile(`(?m)/.*/libperfattach\.so[.0-9]*$`).FindString(string(Must(os.ReadFile("/proc/self/maps"))))
-}
-
-// Cgroup is a cgroup that a test made.
-type Cgroup struct {
-	Folder string
-	Path   string // Below the mount.
-}
-
-// NewCgroup makes a cgroup for the length of the test.
-func NewCgroup(t testing.TB) Cgroup {
-	t.Helper()
-	NeedRoot(t)
-	mounts := string(Must(os.ReadFile("/proc/self/mountinfo")))
-	mount := regexp.MustCompile(`(?m)^\S+ \S+ \S+ / (\S+) rw.* - cgroup2 `).FindStringSubmatch(mounts)
-	if mount == nil {
-		Lack(t, "a writable cgroup2 mount")
-	}
-	name := "perfattach-go-" + strconv.Itoa(os.Getpid()) + "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-	return Cgroup{Folder: mount[1]}.Child(t, name)
-}
-
-// Child makes a cgroup below this one, for the length of the test at most.
-func (c Cgroup) Child(t testing.TB, name string) Cgroup {
-	t.Helper()
-	child := Cgroup{c.Folder + "/" + name, c.Path + "/" + name}
-	Check(t, os.Mkdir(child.Folder, 0o755))
-	t.Cleanup(func() { child.Remove(t) })
-	return child
-}
-
-// Remove removes the cgroup, once the kernel has let go of its last task.
-func (c Cgroup) Remove(t testing.TB) {
-	t.Helper()
-	Eventually(t, c.Folder+" is removed", func() bool {
-		err := os.Remove(c.Folder)
-		return err == nil || os.IsNotExist(err)
-	})
-}
-
-// KnownEvent is the event that Cgroup.Cause causes.
-const KnownEvent = "syscalls:sys_enter_umask"
-
-// NeedKnownEvent skips unless the machine has KnownEvent.
-func NeedKnownEvent(t testing.TB) {
-	t.Helper()
-	NeedRoot(t)
-	if _, err := perfattach.DryRun(KnownEvent, nil); err != nil {
-		Lack(t, "syscall tracepoints: "+err.Error())
-	}
-}
-
-// Cause runs a process in the cgroup that causes KnownEvent exactly so many times.
-func (c Cgroup) Cause(t testing.TB, times int) {
-	t.Helper()
-	const script = `open(my $procs, ">", $ARGV[0]) or die $!; syswrite($procs, $$) or die $!; umask 0 for 1 .. $ARGV[1]`
-	Output(t, exec.Command("perl", "-e", script, c.Folder+"/cgroup.procs", strconv.Itoa(times)))
 }

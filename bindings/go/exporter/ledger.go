@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+
+package main
+
+import (
+	"time"
+
+	"perfattach.invalid/perfattach"
+)
+
+// overflowPath names the cgroups that had no place in the table. Real paths start with "/".
+const overflowPath = "overflow"
+
+// ledger sums a meter's deltas by path. A Prometheus counter must never fall, and the meter's own
+// totals can: when they are scaled, and when a cgroup is removed and made again.
+type ledger map[string]*account
+
+type account struct {
+	containerID string
+	totals      []total // By event.
+	lastSeen    time.Time
+}
+
+type total struct {
+	value   uint64
+	counted bool
+	scaled  bool
+	flags   perfattach.CountFlags
+}
+
+func (l ledger) add(deltas []perfattach.Cgroup, now time.Time) {
+	for _, cgroup := range deltas {
+		path := cgroup.Path
+		if cgroup.Overflow {
+			path = overflowPath
+		}
+		entry := l[path]
+		if entry == nil {
+			entry = &account{containerID: cgroup.ContainerID, totals: make([]total, len(cgroup.Counts))}
+			l[path] = entry
+		}
+		entry.lastSeen = now
+		for event, delta := range cgroup.Counts {
+			entry.totals[event].add(delta)
+		}
+	}
+}
+
+func (l ledger) forgetBefore(limit time.Time) {
+	for path, entry := range l {
+		if entry.lastSeen.Before(limit) {
+			delete(l, path)
+		}
+	}
+}
+
+func (t *total) add(delta perfattach.Count) {
+	value, counted := delta.Value()
+	t.value += value
+	t.counted = t.counted || counted
+	t.scaled = t.scaled || delta.State == perfattach.StateScaled
+	t.flags |= delta.Flags &^ perfattach.CountEnded
+}
+
+// caveats names each way in which the total is not an exact count of everything.
+func (t *total) caveats() (names []string) {
+	if t.scaled {
+		names = append(names, perfattach.StateScaled.String())
+	}
+	for flags := t.flags; flags != 0; flags &= flags - 1 {
+		names = append(names, (flags & -flags).String())
+	}
+	return names
+}

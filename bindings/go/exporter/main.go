@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+
+// Exporter serves per-cgroup counters to Prometheus, and CPU profiles to anything that reads pprof.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"perfattach.invalid/perfattach"
+	"perfattach.invalid/perfattach/perfhttp"
+)
+
+// A removed cgroup holds its place in the meter's table until it is read, scraped or not.
+const readInterval = 5 * time.Second
+
+var (
+	listen     = flag.String("listen", "127.0.0.1:9464", "the `address` to serve on")
+	root       = flag.String("root", "/", "count this `cgroup` and all below it")
+	events     = flag.String("events", "{task-clock,context-switches,page-faults},{cycles,instructions}", "the `events`, as for perf stat -e")
+	maxCgroups = flag.Int("max-cgroups", 2048, "the most cgroups to count apart")
+	linger     = flag.Duration("linger", 2*time.Minute, "for how long to serve a removed cgroup's last counts")
+	profile    = flag.String("profile", "self", "`whose` stacks to serve: self, root (the cgroup of -root) or none")
+	profileHz  = flag.Uint64("profile-hz", 49, "a profile's samples per second and CPU")
+	library    = flag.String("library", "", "the `path` of libperfattach.so.0, if the loader does not find it")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	log.Fatal(run())
+}
+
+func run() error {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("%q is no flag; see -help", flag.Arg(0))
+	}
+	if *linger <= readInterval {
+		return fmt.Errorf("-linger must be longer than %v", readInterval)
+	}
+	mux := http.NewServeMux()
+	if err := addProfiles(mux); err != nil {
+		return err
+	}
+	if err := perfattach.Load(*library); err != nil {
+		return err
+	}
+	meter, err := perfattach.OpenMeter(*events, &perfattach.MeterOptions{Root: *root, MaxCgroups: *maxCgroups, BestEffort: true})
+	if err != nil {
+		return err
+	}
+	defer meter.Close()
+	if err := addMetrics(mux, meter); err != nil {
+		return err
+	}
+
+	listener, err := net.Listen("tcp", *listen)
+	if err != nil {
+		return err
+	}
+	log.Printf("serving on http://%s/metrics", listener.Addr())
+	server := http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	return server.Serve(listener)
+}
+
+func addProfiles(mux *http.ServeMux) error {
+	options := perfattach.ProfilerOptions{SampleHz: *profileHz}
+	switch *profile {
+	case "none":
+		return nil
+	case "self":
+		options.Scope = perfattach.ProfileProcess
+	case "root":
+		options.Scope, options.Cgroup, options.NoThreads = perfattach.ProfileCgroup, *root, true
+	default:
+		return fmt.Errorf("-profile is %q; choose self, root or none", *profile)
+	}
+	mux.Handle("/debug/pprof/", &perfhttp.Handler{Options: &options})
+	return nil
+}
+
+func addMetrics(mux *http.ServeMux, meter *perfattach.Meter) error {
+	collector, err := newCollector(meter, *linger)
+	if err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector)
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: log.Default()}))
+	go func() {
+		for range time.NewTicker(readInterval).C {
+			if err := collector.read(); err != nil {
+				log.Print(err)
+			}
+		}
+	}()
+	return meter.Start()
+}
