@@ -9,7 +9,7 @@ installed_library() {
         return
     fi
     need "${test_build_packages[@]}"
-    configure_checked native "$native_flags"
+    configure_native
     compile native src/all
     cmake --install "$builds/native" --prefix "$builds/prefix" >/dev/null
     echo "$builds/prefix"

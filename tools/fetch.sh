@@ -5,7 +5,7 @@
 kernels=(6.1 6.12)
 
 # Debian's name for each architecture, and the compiler's.
-declare -A processors=([amd64]=x86_64 [arm64]=aarch64)
+declare -A processors=([amd64]=x86_64 [arm64]=aarch64 [i386]=i686 [s390x]=s390x)
 
 host_arch() {
     dpkg --print-architecture

@@ -55,7 +55,7 @@ build_name() {
 build_for_guests() {
     need_guest_tools "$1"
     if [[ $1 == "$(host_arch)" ]]; then
-        configure_checked native "$native_flags"
+        configure_native
     else
         configure_for "$1" configure_checked "$1" -Og
     fi

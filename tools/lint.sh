@@ -20,7 +20,7 @@ linter_format() {
 
 linter_shell() {
     need git shellcheck
-    sources .ci/run '*.sh' ':!tools/*.sh' | xargs -0 shellcheck --external-sources \
+    sources .ci/run '*.sh' '*.bash' ':!tools/*.sh' | xargs -0 shellcheck --external-sources \
         --source-path=SCRIPTDIR
     # The pieces of dev share variables. Each is checked for its own faults, and then their sum is
     # checked for variables that are never set or never used.
@@ -38,21 +38,45 @@ linter_headers() {
     done
 }
 
+linter_version() {
+    local version
+    version=$(project_version)
+    grep -qx "Version: *$version" pkgconfig/libperfattach.spec || die "the RPM spec is not at $version"
+    head -n 1 debian/changelog | grep -qF "($version)" || die "debian/changelog is not at $version"
+}
+
 linter_doxygen() {
     need doxygen
     mkdir -p "$builds/docs"
     { cat docs/Doxyfile && echo "OUTPUT_DIRECTORY = \"$builds/docs\""; } | doxygen -
 }
 
+# A folder of src/ includes only those above it in the table of docs/architecture.md, and the command
+# includes none.
+linter_layers() {
+    local layers layer forbidden
+    # shellcheck disable=SC2016 # The backquotes are Markdown's.
+    mapfile -t layers < <(sed -n '/^## Layers/,/^## A/s/^| `\([a-z]*\)` .*/\1/p' docs/architecture.md)
+    diff <(printf 'src/%s/\n' "${layers[@]}" | sort) <(printf '%s\n' src/*/) ||
+        die "docs/architecture.md (<) and src/ (>) have different layers"
+    for layer in "${!layers[@]}"; do
+        forbidden=("[.][.]" "${layers[@]:layer+1}")
+        [[ ${layers[layer]} != cli ]] || forbidden+=("${layers[@]}")
+        ! grep -rnE "^#include [\"<]($(IFS='|' && echo "${forbidden[*]}"))/" "src/${layers[layer]}" ||
+            die "these includes go against the order of the layers"
+    done
+}
+
+# TIDY_FILES is a regular expression for the files to check, such as _meter_ for src/meter.
 linter_tidy() {
     need git clang-tidy-19 "${bench_packages[@]}"
-    local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics) settings
-    # As a step of the build, clang-tidy runs in parallel, after the headers that are generated, and
-    # only on what changed. The checksum makes a change of its settings count as a change.
-    settings=$(sources '*.clang-tidy' | xargs -0 cat | cksum | tr -d ' ')
-    configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON \
-        -DCMAKE_{C,CXX}_CLANG_TIDY="$(printf '%s;' "${tidy[@]}")--extra-arg=-DTIDY=$settings"
-    compile tidy -k 0
+    local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics --config-file=.clang-tidy)
+    configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
+    compile tidy meter_programs profiler_programs firings
+    # Whole folders go first, so that the CPUs finish together.
+    jq -r '.[].file' "$builds/tidy/compile_commands.json" | sort -u | grep -E "${TIDY_FILES:-.}" |
+        awk '{ print (/UnifiedSource/ ? 0 : /pp$/ ? 1 : 2), $0 }' | sort -sk1,1 | cut -d' ' -f2- |
+        xargs -d'\n' -n1 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 
     # The build does not reach these. The examples are the C in which the public headers are checked;
     # their constants are macros so that they can be unsigned and tested with #ifdef.

@@ -6,9 +6,11 @@ product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlo
 product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev zlib1g-dev)
 test_libraries=(libcmocka-dev)
 
-product_packages=(g++ cmake ninja-build pkgconf ccache "${product_libraries[@]}")
-test_build_packages=("${product_packages[@]}" clang bpftool jq "${test_libraries[@]}")
+product_packages=(g++ clang bpftool cmake ninja-build pkgconf ccache "${product_libraries[@]}")
+test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")
 test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
+test_packages+=(abigail-tools)
+fuzz_packages=(clang-19 libclang-rt-19-dev)
 bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev linux-perf)
 
 # need PACKAGE...: names the packages that are missing, and installs them.

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup attach Attaching BPF programs
+ * @defgroup perfattach-attach Attaching BPF programs
  * @brief Programs and maps are given by fd, so any loader will do.
  * @{
  */

@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup catalog Event catalog
+ * @defgroup perfattach-catalog Event catalog
  * @{
  */
 

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup count Reading counters
+ * @defgroup perfattach-count Reading counters
  * @brief A read makes one syscall per group and CPU (or thread), and allocates nothing.
  * @{
  */

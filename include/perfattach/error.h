@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup error Errors
+ * @defgroup perfattach-error Errors
  * @{
  */
 

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup inspect Inspecting a set
+ * @defgroup perfattach-inspect Inspecting a set
  * @brief perf_set_get_info() gives the capacity that each of the other calls needs.
  * @{
  */

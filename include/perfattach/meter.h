@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup meter Meter
+ * @defgroup perfattach-meter Meter
  * @brief A meter opens its events once per CPU, and BPF charges them to the cgroups that run. A
  *     thread of its own follows CPUs and cgroups, and keeps cached values young.
  * @{

@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup profile Profiles
+ * @defgroup perfattach-profile Profiles
  * @brief A profile never changes. Its strings are never NULL, are valid UTF-8 with no control
  *     characters, and last until it is closed.
  * @{

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup profiler Profiler
+ * @defgroup perfattach-profiler Profiler
  * @brief A profiler collects samples on a thread of its own, until they are taken as a profile.
  * @{
  */

@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup set Event sets
+ * @defgroup perfattach-set Event sets
  * @brief Groups of perf events, opened on every CPU or thread of a scope.
  * @{
  */

@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup snapshot Snapshots
+ * @defgroup perfattach-snapshot Snapshots
  * @brief perfattach_meter_read_cgroups() fills a snapshot. Its strings are never NULL, are valid
  *     UTF-8 with no control characters, and last until it is next filled or is closed.
  * @{

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup version Version
+ * @defgroup perfattach-version Version
  * @{
  */
 

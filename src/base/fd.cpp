@@ -8,6 +8,14 @@
 
 namespace perfattach {
 
+Fd::Fd(int fd) : fd_(fd) {
+    if (fd >= 0 && fd <= STDERR_FILENO) [[unlikely]] {
+        if (const int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); copy >= 0) {
+            close(std::exchange(fd_, copy));
+        }
+    }
+}
+
 Fd::~Fd() {
     if (fd_ >= 0) {
         close(fd_);
@@ -15,12 +23,28 @@ Fd::~Fd() {
 }
 
 Fd Fd::duplicate(int fd) {
-    // Above stdio: libbpf takes fd 0 for "none", and a host that closed stdout may still write it.
     Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
     if (!copy) {
         throw system_error(errno, "duplicate a descriptor");
     }
     return copy;
+}
+
+StandardStreamsHeld::StandardStreamsHeld() {
+    int fd = -1;
+    // Reads and writes of such a descriptor fail just as those of a closed one do.
+    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) {
+        held_.set(fd);
+    }
+    const Fd one_too_many(fd);
+}
+
+StandardStreamsHeld::~StandardStreamsHeld() {
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if (held_[fd]) {
+            close(fd);
+        }
+    }
 }
 
 } // namespace perfattach

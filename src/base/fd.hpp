@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <bitset>
 #include <utility>
 
 namespace perfattach {
@@ -9,8 +10,9 @@ namespace perfattach {
 class Fd {
 public:
     Fd() = default;
-    // A negative value, such as a failed call's result, owns nothing.
-    explicit Fd(int fd) : fd_(fd) {}
+    // A negative value, such as a failed call's result, owns nothing. The number may change: it is
+    // never that of a standard stream, which a host that closed it may still write to or replace.
+    explicit Fd(int fd);
     Fd(Fd &&other) noexcept : fd_(other.release()) {}
     Fd &operator=(Fd other) noexcept {
         std::swap(fd_, other.fd_);
@@ -26,6 +28,17 @@ public:
 
 private:
     int fd_ = -1;
+};
+
+// While it lives, descriptors that other libraries open cannot get a standard stream's number.
+class StandardStreamsHeld {
+public:
+    StandardStreamsHeld();
+    StandardStreamsHeld(const StandardStreamsHeld &) = delete;
+    ~StandardStreamsHeld();
+
+private:
+    std::bitset<3> held_;
 };
 
 } // namespace perfattach

@@ -19,3 +19,5 @@ set_target_properties(perfattach-cli PROPERTIES
   OUTPUT_NAME perfattach
   INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS perfattach-cli)
+install(FILES completion.bash
+  DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME perfattach)

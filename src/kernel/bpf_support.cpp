@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/bpf_support.hpp"
 
+#include "base/text.hpp"
 #include "kernel/files.hpp"
 #include "kernel/privileges.hpp"
 #include "kernel/threads.hpp"
@@ -93,6 +94,13 @@ std::optional<Error> obstacle_to_bpf(const Kernel &kernel, BpfNeeds needs) {
 }
 
 int checked(int result, std::string_view action) {
+    // These codes are libbpf's own. Our objects are sound, so they mean that it lacked something.
+    if (-result >= __LIBBPF_ERRNO__START) {
+        std::array<char, 128> text{};
+        libbpf_strerror(result, text.data(), text.size());
+        throw Error(EIO, PERFATTACH_REASON_SYSTEM, "cannot {}: libbpf says {}; memory may be short",
+                    action, quote(text.data()));
+    }
     if (result < 0) {
         throw system_error(-result, action);
     }
@@ -110,7 +118,15 @@ void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
     }
     spares.clear();
     const BlockedSignals or_the_verifier_gives_up;
-    checked(bpf_object__load_skeleton(&skeleton), action);
+    const int result = bpf_object__load_skeleton(&skeleton);
+    // libbpf gives this whatever kept it from reading the BTF.
+    if (result == -ESRCH) {
+        throw Error(ESRCH, PERFATTACH_REASON_UNSUPPORTED,
+                    "cannot {}: libbpf could not read the kernel's BTF; free some memory, or "
+                    "install a libbpf that is new enough for this kernel",
+                    action);
+    }
+    checked(result, action);
 }
 
 bool hangs_on_user_reads(std::string_view release, std::string_view version) {

@@ -33,6 +33,9 @@ Fd open_if_cgroup(const std::string &path) {
 std::optional<Cgroup> cgroup2_at(const std::string &path) {
     std::error_code error;
     const std::filesystem::path folder = std::filesystem::canonical(path, error);
+    if (error == std::errc::not_enough_memory) {
+        throw std::bad_alloc();
+    }
     struct statfs system{};
     struct stat status{};
     if (error || statfs(folder.c_str(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC ||

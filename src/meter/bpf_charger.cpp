@@ -14,11 +14,10 @@ namespace {
 class BpfCharger final : public Charger {
 public:
     BpfCharger(const Columns &columns, const MeterOptions &options)
-        : object_(meter_programs__open(), meter_programs__destroy),
+        : object_(nullptr, meter_programs__destroy),
           set_(Kernel::real(), columns.counters(), strictly(options)) {
-        if (!object_) {
-            throw system_error(errno, "open the meter's BPF programs");
-        }
+        object_.reset(meter_programs__open());
+        checked(object_ ? 0 : -errno, "open the meter's BPF programs");
         ledger_.shape = shape_of_ledger(columns, options);
         configure(options);
         load_skeleton(*object_->skeleton, "load the meter's BPF programs");
@@ -163,9 +162,10 @@ private:
     // Attaches to the first of the tracepoints that the kernel has.
     void hook(const bpf_program *program, std::initializer_list<const char *> tracepoints) {
         for (const char *tracepoint : tracepoints) {
+            const std::string action = fmt::format("attach to {}", tracepoint);
             const int link = bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program));
             if (link != -ENOENT) {
-                hooks_.emplace_back(Fd(checked(link, fmt::format("attach to {}", tracepoint))));
+                hooks_.emplace_back(Fd(checked(link, action)));
                 return;
             }
         }

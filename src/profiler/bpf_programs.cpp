@@ -41,9 +41,7 @@ size_t BpfPrograms::Sizes::draft_bytes() const {
 
 BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
     : object_(profiler_programs__open(), profiler_programs__destroy) {
-    if (!object_) {
-        throw system_error(errno, "open the profiler's BPF programs");
-    }
+    checked(object_ ? 0 : -errno, "open the profiler's BPF programs");
     const Fd cgroup = options.scope == PERFATTACH_PROFILE_CGROUP
                           ? open_cgroup(Kernel::real(), options.set.cgroup)
                           : Fd();

@@ -69,8 +69,9 @@ public:
     BpfSource(const ProfilerOptions &options, const Viewpoint &view, const Doorbell &doorbell)
         : sizes_(sizes_for(options)), fixed_period_(options.set.sample_period),
           set_(Kernel::real(), {{options.event}}, everywhere(options.set)),
-          programs_(options, view, sizes_),
-          ring_(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr), ring_buffer__free) {
+          programs_(options, view, sizes_), ring_(nullptr, ring_buffer__free) {
+        const StandardStreamsHeld from_libbpfs_epoll;
+        ring_.reset(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr));
         if (!ring_) {
             throw system_error(errno, "map the BPF ring buffer");
         }

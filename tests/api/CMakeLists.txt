@@ -6,6 +6,7 @@ set(topics
 foreach(topic ${topics})
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES test_support)
 endforeach()
+target_sources(test_allocations PRIVATE ../support/allocator.c)
 target_compile_definitions(test_host PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 
 if(PERFATTACH_LIBPFM AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -13,10 +14,12 @@ if(PERFATTACH_LIBPFM AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 # It tests the unwinder directly, and is here so that it runs on both architectures.
-perfattach_add_test(stepping LABEL api LIBRARIES unit_harness
-  SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
-target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-add_dependencies(test_stepping unwind_fixtures)
+if(TARGET perfattach-core)
+  perfattach_add_test(stepping LABEL api LIBRARIES unit_harness
+    SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
+  target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  add_dependencies(test_stepping unwind_fixtures)
+endif()
 
 perfattach_add_test(unwinding LABEL api SOURCES unwinding.c LIBRARIES profile_support)
 target_compile_options(test_unwinding PRIVATE -fomit-frame-pointer)

@@ -26,6 +26,9 @@ foreach(source IN LISTS timed_sources)
   target_link_libraries(bench_${name} PRIVATE bench_support)
 endforeach()
 
+target_sources(bench_meter PRIVATE cgroups.cpp)
+target_sources(bench_meter_counts PRIVATE cgroups.cpp)
+
 target_sources(bench_read PRIVATE papi.cpp)
 target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})
 

@@ -30,8 +30,8 @@ int open_event(perf_sw_ids config, Place place, int leader, bool inherit) {
     attr.inherit_thread = inherit;
     attr.read_format =
         PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    return static_cast<int>(
-        syscall(SYS_perf_event_open, &attr, place.tid, place.cpu, leader, PERF_FLAG_FD_CLOEXEC));
+    return static_cast<int>(syscall(SYS_perf_event_open, &attr, place.tid, place.cpu, leader,
+                                    place.flags | PERF_FLAG_FD_CLOEXEC));
 }
 
 std::vector<int> online_cpus() {

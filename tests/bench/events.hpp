@@ -25,10 +25,11 @@ void check(int result, const perfattach_error &error);
 
 Set open_set(const std::string &events, perf_set_scope scope);
 
-/// Where a bare group counts: the pid and cpu arguments of perf_event_open(2).
+/// Where a bare group counts: the pid, cpu and flags arguments of perf_event_open(2).
 struct Place {
     int tid;
     int cpu;
+    unsigned long flags = 0;
 };
 
 /// The places of a scope, found as a careful caller of the bare syscall would: by asking the

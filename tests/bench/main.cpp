@@ -57,7 +57,7 @@ private:
                    fmt::format("{:.0f}", run.counters.at(our_cost).value),
                    fmt::format("{:.0f}", figure(cost_suffix)), fmt::format("{:.3f}", ratio),
                    fmt::format("{:.3f}-{:.3f}", figure(low_suffix), figure(high_suffix)),
-                   target > 0 ? fmt::format("{:.2f} {}", target, ratio <= target ? "met" : "MISSED")
+                   target > 0 ? fmt::format("{:.3g} {}", target, ratio <= target ? "met" : "MISSED")
                               : "none");
     }
 

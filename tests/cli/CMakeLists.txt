@@ -15,7 +15,7 @@ add_custom_target(cli_tests DEPENDS cli_sampler cli_rejected cli_filter cli_work
 
 set(environment
   BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} OBJECTS=${CMAKE_CURRENT_BINARY_DIR}
-  BPF_CLANG=${BPF_CLANG} VERSION=${PROJECT_VERSION})
+  BPF_CLANG=${BPF_CLANG} SOURCE=${PROJECT_SOURCE_DIR} VERSION=${PROJECT_VERSION})
 # Each function test_NAME of SUITE.sh is the test cli_SUITE_NAME.
 foreach(suite IN ITEMS attach cgroups doctor list profile run stat usage)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.sh)

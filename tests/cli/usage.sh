@@ -47,3 +47,45 @@ test_bad_events_and_targets() {
     refuses 2 'CPU' stat -C 8000 true
     refuses 1 '2147483647' stat -p 2147483647
 }
+
+# completions LINE: what the shell offers at the end of the line, as words.
+completions() (
+    # shellcheck source=../../src/cli/completion.bash
+    source "$SOURCE/src/cli/completion.bash"
+    COMP_LINE=$1 COMP_POINT=${#1}
+    read -ra COMP_WORDS <<<"$1"
+    [[ $1 != *" " ]] || COMP_WORDS+=("")
+    COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+    _perfattach perfattach "${COMP_WORDS[-1]##*:}"
+    echo "${COMPREPLY[*]}"
+)
+
+completes() {
+    [[ $(completions "perfattach $1") == "$2" ]] ||
+        fail "'$1' completes to '$(completions "perfattach $1")', not '$2'"
+}
+
+test_completion() {
+    needs counting
+    completes 'pr' profile
+    completes 'stat --each' --each-cgroup
+    completes 'profile --each' ''
+    completes 'profile -f s' svg
+    completes 'stat -e faults,task-c' faults,task-clock
+    completes 'stat -e faults:u,task-c' u,task-clock
+    completes 'stat -- perfatta' perfattach
+    completes 'stat -- ls -' ''
+    completes 'list tr' tracepoint
+}
+
+test_every_flag_is_in_the_manuals() {
+    local name flag flags
+    for name in stat profile attach list doctor; do
+        flags=$(completions "perfattach $name -")
+        [[ $flags == *--help* ]] || fail "$name has no flags"
+        for flag in ${flags/-h --help/}; do
+            matches "$SOURCE/docs/perfattach.1" "${flag//-/\\\\-}\\b"
+            matches "$SOURCE/docs/command.md" "$flag\\b"
+        done
+    done
+}

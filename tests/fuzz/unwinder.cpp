@@ -2,14 +2,12 @@
 // The input is an ELF file, and its last bytes are also a thread's registers, stack and chain.
 #include "profiler/unwinder.hpp"
 #include "binary/elf_file.hpp"
+#include "target.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
-#include <sys/mman.h>
-#include <unistd.h>
 
 using namespace perfattach;
+using namespace fuzz;
 
 namespace {
 
@@ -17,14 +15,8 @@ constexpr size_t memory_limit = size_t{64} << 10;
 constexpr uint64_t stack_start = 0x7000000;
 constexpr uint64_t jit_start = 0x100000;
 
-void require(bool holds) {
-    if (!holds) {
-        std::abort();
-    }
-}
-
-struct Process final : CodeMap {
-    explicit Process(const Fd &file) : rules(file, memory_limit) {
+struct FuzzedProcess final : CodeMap {
+    explicit FuzzedProcess(const Fd &file) : rules(file, memory_limit) {
         const ElfFile elf(file);
         for (const Segment &segment : elf.segments()) {
             code = segment.is_code && segment.size != 0 ? segment : code;
@@ -70,15 +62,16 @@ struct Process final : CodeMap {
 
 } // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+FUZZ(unwinder) {
     std::array<uint64_t, 192> words{};
-    const Fd file(memfd_create("input", MFD_CLOEXEC));
-    if (size < 3 * words.size() || write(file.get(), data, size) < 0) {
-        return 0;
+    if (input.size() < 3 * words.size()) {
+        return;
     }
-    Process process(file);
+    const Fd file = file_with(input);
+    const auto *end = reinterpret_cast<const uint8_t *>(input.data() + input.size());
+    FuzzedProcess process(file);
     for (size_t i = 0; i < words.size(); i++) {
-        words[i] = process.word(data + size - (3 * (i + 1)));
+        words[i] = process.word(end - (3 * (i + 1)));
     }
     const std::span all(words);
     // A block of its own, so that the sanitizer sees any read beyond it.
@@ -97,5 +90,4 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     frame_pointer_stack(state.chain, 12, process, frames);
     process.check(frames);
-    return 0;
 }

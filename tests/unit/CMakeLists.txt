@@ -9,15 +9,19 @@ target_link_libraries(unit_harness PUBLIC perfattach-core PkgConfig::cmocka)
 
 perfattach_add_test(core LABEL unit LIBRARIES unit_harness
   SOURCES events.cpp machines.cpp mishaps.cpp scripted_machine.cpp values.cpp)
-perfattach_add_test(unwind LABEL unit LIBRARIES unit_harness ${CMAKE_DL_LIBS}
-  SOURCES unwind_chains.cpp unwind_rules.cpp)
+string(REGEX MATCH "^(x86_64|aarch64)8$" has_unwinder ${CMAKE_SYSTEM_PROCESSOR}${CMAKE_SIZEOF_VOID_P})
+if(has_unwinder)
+  perfattach_add_test(unwind LABEL unit LIBRARIES unit_harness ${CMAKE_DL_LIBS}
+    SOURCES unwind_chains.cpp unwind_rules.cpp)
+endif()
 
 # The binaries that these read are built and run on this machine, when the tests run.
-if(NOT CMAKE_CROSSCOMPILING)
+if(has_unwinder AND NOT CMAKE_CROSSCOMPILING)
   set(names_fixtures ${CMAKE_CURRENT_BINARY_DIR}/names)
   perfattach_add_test(names LABEL unit LIBRARIES unit_harness
     SOURCES names.cpp names_binaries.cpp names_hostile.cpp names_lists.cpp)
-  target_compile_definitions(test_names PRIVATE NAMES_FIXTURES="${names_fixtures}")
+  target_compile_definitions(test_names PRIVATE NAMES_FIXTURES="${names_fixtures}"
+    MAY_ASK_THE_KERNEL=$<STREQUAL:${PERFATTACH_TESTS},all>)
   add_test(NAME names_fixtures COMMAND ${PROJECT_SOURCE_DIR}/tests/fixtures/names/build.sh
     ${names_fixtures} ${CMAKE_C_COMPILER} ${CMAKE_CXX_COMPILER})
   set_tests_properties(names_fixtures PROPERTIES LABELS unit FIXTURES_SETUP names TIMEOUT 600)

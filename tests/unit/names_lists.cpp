@@ -57,6 +57,10 @@ constexpr std::string_view kallsyms = "0000000000000000 A fixed_percpu_data\n"
                                       "0000000000050000 t bpf_prog_0123456789abcdef_f\t[bpf]\n";
 
 void require_live_names() {
+    if (!MAY_ASK_THE_KERNEL) {
+        print_message("missing: a build with PERFATTACH_TESTS=all\n");
+        skip();
+    }
     const bool is_possible = [] {
         KernelSymbols symbols(Kernel::real());
         symbols.name(Addresses{1});
@@ -230,5 +234,9 @@ TEST(a_bpf_program_is_named_while_it_is_loaded_and_as_far_as_it_goes) {
     // Some kernels count a few bytes after the code as the program's.
     assert_false(describe(live, {start + info.jited_prog_len + 64}).starts_with(name));
     program = Fd();
+    // The kernel may drop the symbol a little after the program.
+    for (int i = 0; i < 3000 && describe(live, {start + 4}).starts_with(name); i++) {
+        usleep(10000);
+    }
     assert_false(describe(live, {start + 4}).starts_with(name));
 }

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: MIT
+# Completion for perfattach. It asks the command for its flags and events.
+
+# _perfattach_offer WORD: completes from the lines of stdin. They are text, and are never expanded.
+_perfattach_offer() {
+    local line
+    while IFS= read -r line; do
+        [[ $line != "$1"* ]] || COMPREPLY+=("$line")
+    done
+}
+
+# Bash splits words at colons, so only the part after the last one is replaced.
+_perfattach_events() {
+    local typed=${COMP_LINE:0:COMP_POINT} event i
+    typed=${typed##*[[:space:]\'\"]}
+    event=${typed##*[,\{]}
+    _perfattach_offer "$event" < <("$1" list --json 2>/dev/null |
+        sed -n '/"reason":/d; s/^{"event":"\([^"]*\)".*/\1/p')
+    for i in "${!COMPREPLY[@]}"; do
+        COMPREPLY[i]=${typed%"$event"}${COMPREPLY[i]}
+        [[ $typed != *:* ]] || COMPREPLY[i]=${COMPREPLY[i]#"${typed%:*}:"}
+    done
+}
+
+_perfattach() {
+    local command=$1 word=$2 subcommand=${COMP_WORDS[1]} before=${COMP_LINE:0:COMP_POINT} flag
+    COMPREPLY=()
+    flag=${before% *}
+    flag=${flag##* }
+    if ((COMP_CWORD == 1)); then
+        _perfattach_offer "$word" < <(printf '%s\n' stat profile attach list doctor --help --version)
+    elif [[ $flag == -- ]]; then
+        _perfattach_offer "$word" < <(compgen -c)
+    elif [[ $before == *" -- "* ]]; then
+        return
+    elif [[ $flag == -e || $flag == --event ]]; then
+        _perfattach_events "$command"
+    elif [[ $flag == -f || $flag == --format ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' pprof folded json svg table)
+    elif [[ $flag == --source ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' auto bpf ring)
+    elif [[ $flag == -p || $flag == --pid ]]; then
+        _perfattach_offer "$word" < <(cd /proc && printf '%s\n' [0-9]*)
+    elif [[ $word == -* ]]; then
+        _perfattach_offer "$word" < <("$command" "$subcommand" --help 2>/dev/null |
+            sed -n 's/^  \(-[^ ]*\).*/\1/p' | tr , '\n')
+    elif [[ $subcommand == list ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' hardware cache software preset pmu tracepoint vendor)
+    fi
+}
+
+complete -o default -F _perfattach perfattach

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: MIT
+foreach(check IN ITEMS library headers catches_breaks)
+  add_test(NAME abi_${check}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/guard.sh ${check} $<TARGET_FILE:perfattach>)
+  set_tests_properties(abi_${check} PROPERTIES LABELS abi SKIP_RETURN_CODE 77 TIMEOUT 120)
+endforeach()

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+// The lists and tables that give addresses their names.
+#include "binary/binary.hpp"
+#include "binary/go_names.hpp"
+#include "process/kernel_symbols.hpp"
+#include "process/perf_map.hpp"
+#include "process/region.hpp"
+#include "target.hpp"
+
+using namespace perfattach;
+using namespace fuzz;
+
+namespace {
+
+constexpr size_t name_memory = size_t{1} << 20;
+
+void check_symbol(const Symbol &symbol) {
+    require(symbol.lines.empty() ? symbol.offset == 0 : !symbol.lines.back().function.empty());
+}
+
+void check_symbols(const std::vector<Symbol> &symbols, size_t count) {
+    require(symbols.size() == count);
+    std::ranges::for_each(symbols, check_symbol);
+}
+
+} // namespace
+
+FUZZ(maps) {
+    for (const Extent &extent : parse_maps(input)) {
+        require(extent.start < extent.limit && input.find(extent.path) != std::string_view::npos);
+    }
+}
+
+// The part after a form feed is /proc/modules.
+FUZZ(kallsyms) {
+    const size_t divide = std::min(input.find('\f'), input.size());
+    write_fixture("modules", input.substr(divide));
+    const std::string root = write_fixture("kallsyms", input.substr(0, divide));
+    const Kernel kernel(root, root);
+    KernelSymbols symbols(kernel);
+    const auto addresses = addresses_from(0xffff0000, 0x48, 32);
+    // The second call may answer from what the first remembered.
+    for (const std::span<const uint64_t> batch : {std::span(addresses), {addresses.data(), 3}}) {
+        const auto names = symbols.name(batch);
+        require(names.size() == batch.size());
+        for (const KernelSymbol &name : names) {
+            check_symbol(name.symbol);
+        }
+    }
+}
+
+FUZZ(perf_map) {
+    const auto addresses = addresses_from(0x1000, 0x18, 32);
+    check_symbols(name_from_perf_map(file_with(input), addresses), addresses.size());
+}
+
+FUZZ(pclntab) {
+    const Fd file = file_with(input);
+    const auto addresses = addresses_from(0x1000, 5, 32);
+    for (const bool source_lines : {false, true}) {
+        Naming naming(addresses, name_memory);
+        name_go_functions(ElfFile(file), source_lines, naming);
+        check_symbols(naming.take(), addresses.size());
+    }
+}
+
+FUZZ(symbols) {
+    const auto addresses = addresses_from(0x400, 0x30, 64);
+    if (const auto binary = Binary::open(file_with(input), Fd(), "")) {
+        check_symbols(binary->name(addresses, false, name_memory), addresses.size());
+    }
+}

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: MIT
+# The source tarball, and the suite that builds packages from it as a distribution would. All of it
+# is of the last commit, and not of the working tree.
+
+project_version() {
+    sed -n 's/^  VERSION //p' "$root/CMakeLists.txt"
+}
+
+command_dist() {
+    local name
+    need git
+    name=libperfattach-$(project_version)
+    mkdir -p "$builds/dist"
+    git -C "$root" archive --prefix="$name/" --output="$builds/dist/$name.tar.gz" HEAD
+    echo "$builds/dist/$name.tar.gz"
+}
+
+# unpack_source FOLDER
+unpack_source() {
+    mkdir -p "$1"
+    tar -xf "$(command_dist)" -C "$1" --strip-components=1
+}
+
+# as_builder FOLDER COMMAND...: runs it there with no network, no privilege and no toolchain but the
+# distribution's.
+as_builder() {
+    chown -R nobody "$scratch"
+    (cd "$1" && unshare --net setpriv --reuid=nobody --regid=nogroup --clear-groups \
+        env -i PATH=/usr/bin:/bin HOME="$scratch" LC_ALL=C.UTF-8 "${@:2}") &>"$scratch/log" ||
+        { tail -n 80 "$scratch/log" && die "$2 failed"; }
+}
+
+# make_root PACKAGE...: a minimal Debian root in $scratch/root, of this machine's release.
+make_root() {
+    need mmdebstrap
+    # shellcheck disable=SC2016 # The hook's argument is the new root.
+    unshare --mount mmdebstrap --quiet --variant=apt --include="$(IFS=, && echo "$*")" \
+        --dpkgopt=force-unsafe-io --setup-hook='cp /etc/hosts "$1/etc"' \
+        "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$scratch/root"
+}
+
+# in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it.
+in_root() {
+    # shellcheck disable=SC2016
+    unshare --mount sh -euc 'mount --bind "$1" "$1"
+        for folder in dev proc sys; do mount --rbind /$folder "$1/$folder"; done
+        exec chroot "$1" env -i PATH=/usr/sbin:/usr/bin HOME=/root sh -euc "$2"' - "$scratch/root" "$1"
+}
+
+packaging_deb() {
+    need "${test_build_packages[@]}" build-essential debhelper doxygen lintian
+    unpack_source "$scratch/deb/source"
+    as_builder "$scratch/deb/source" dpkg-buildpackage --no-sign
+    grep 'tests passed' "$scratch/log"
+    as_builder "$scratch/deb" lintian --fail-on error,warning "$scratch"/deb/*.changes
+    rm -rf "$builds/dist/deb"
+    mkdir -p "$builds/dist/deb"
+    cp "$scratch"/deb/*.deb "$builds/dist/deb"
+}
+
+# install_debs PACKAGE...
+install_debs() {
+    [[ -d $builds/dist/deb ]] || die "build the packages first: ./dev test packages deb"
+    make_root "$@"
+    cp -r "$builds/dist/deb" "$scratch/root"
+    unpack_source "$scratch/root/source"
+    in_root 'apt-get -qq update && apt-get -qq install --no-install-recommends /deb/*.deb >/dev/null'
+}
+
+packaging_install() {
+    install_debs cmake gcc libbpf-dev libc6-dev make pkgconf
+    in_root 'cd /source && AUTOPKGTEST_TMP=$(mktemp -d) debian/tests/examples.sh
+        ls /usr/share/man/man1/perfattach.1.gz /usr/share/man/man3/perf_set_open.3.gz'
+}
+
+packaging_autopkgtest() {
+    install_debs autopkgtest
+    in_root 'autopkgtest --no-built-binaries --ignore-restrictions=isolation-machine /source/ -- null'
+}
+
+packaging_reproducible() {
+    local folder=$scratch/elsewhere/and/deeper package
+    [[ -d $builds/dist/deb ]] || die "build the packages first: ./dev test packages deb"
+    unpack_source "$folder/other-name"
+    as_builder "$folder/other-name" env DEB_BUILD_OPTIONS=nocheck TZ=Asia/Tokyo \
+        dpkg-buildpackage --no-sign --build=binary
+    for package in "$builds"/dist/deb/*.deb; do
+        cmp "$package" "$folder/${package##*/}"
+        say "${package##*/} is the same"
+    done
+}
+
+packaging_rpm() {
+    need "${test_build_packages[@]}" doxygen make rpm
+    mkdir -p "$scratch/rpmbuild/SOURCES"
+    cp "$(command_dist)" "$scratch/rpmbuild/SOURCES"
+    # rpm knows nothing of the Debian packages that stand in for its BuildRequires.
+    as_builder "$scratch" rpmbuild --nodeps -tb "$scratch"/rpmbuild/SOURCES/*
+    rpm --query --package --provides "$scratch"/rpmbuild/RPMS/*/*.rpm | grep 'libperfattach.so.0(PERF'
+}
+
+# The README's commands, for someone who has nothing but a minimal Debian and the source.
+packaging_readme() {
+    make_root git ca-certificates
+    git clone --quiet "$root" "$scratch/root/source"
+    cp /etc/ssl/certs/ca-certificates.crt "$scratch/root/certificates"
+    in_root 'cd /source && ./dev run stat -- ls
+        export SSL_CERT_FILE=/certificates CARGO_HTTP_CAINFO=/certificates && ./dev test'
+}
+
+# Other architectures have no unwinder. These two differ in word size and in byte order.
+packaging_ports() {
+    local arch
+    for arch in i386 s390x; do
+        need "${test_build_packages[@]}" qemu-user "g++-${processors[$arch]}-linux-gnu"
+        configure_for $arch configure_checked $arch -O0 -DPERFATTACH_TESTS=unit \
+            -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$arch;-L;$(sysroot $arch)"
+        compile $arch
+        run_ctest $arch
+    done
+}
+
+# Its arguments choose among the functions packaging_NAME.
+suite_packages() {
+    local name names=("$@")
+    (($# > 0)) || names=(deb install)
+    ((EUID == 0)) || die "this suite needs root, to make a Debian root and to build as another user"
+    for name in "${names[@]}"; do
+        choose "packaging test" "$name" "$(defined packaging)"
+        (
+            scratch=$(mktemp -d)
+            trap 'rm -rf --one-file-system "$scratch"' EXIT
+            stage "packaging $name" "packaging_$name"
+        )
+    done
+}
