@@ -148,7 +148,8 @@ rust_test_samples() {
     rust_example stat '^Finding 148933 primes' ' [1-9][0-9]* +page-faults$'
     rust_example profile '^[1-9][0-9]* samples, ' '^ +profile::collatz_steps$'
     rust_example attach '^CPU [0-9]+: [1-9][0-9]* firings$'
-    stage "a crate outside the checkout" rust_with_distribution "$rust_folder/outside.sh" "$rust_libdir"
+    stage "a crate outside the checkout" \
+        rust_with_distribution "$rust_folder/outside.sh" "$rust_libdir"
 }
 
 rust_test_peers() {

@@ -3,17 +3,21 @@
 
 use perf_event::events::Software;
 use perf_event::{Builder, ReadFormat};
-use perfattach::{CountFlags, Scope, Set, SetRead};
+use perfattach::{sys, CountFlags, Scope, Set, SetRead};
 use std::error::Error;
+use std::ffi::CStr;
 use std::hint::black_box;
 use std::os::fd::AsRawFd;
+use std::ptr::null_mut;
 use std::time::Instant;
 
+/// None of these needs kernel mode, so an ordinary user can run this.
+const EVENTS: &CStr = c"{task-clock,page-faults,minor-faults,major-faults}";
 const ROUNDS: usize = 3000;
-const READS_PER_TURN: u32 = 500;
+const READS_PER_TURN: u32 = 200;
 const TARGET: f64 = 1.05;
 /// Each contender follows each other equally often.
-const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+const ORDERS: [[usize; 4]; 4] = [[0, 1, 3, 2], [1, 2, 0, 3], [2, 3, 1, 0], [3, 0, 2, 1]];
 
 extern "C" {
     fn read(fd: i32, words: *mut u64, size: usize) -> isize;
@@ -36,10 +40,30 @@ fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
     [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }
 
+/// The same read through the raw layer, to tell the C library's cost from the safe crate's.
+fn raw_reads() -> impl FnMut() -> f64 {
+    let library = sys::Library::load().unwrap();
+    let options = sys::perf_set_opts {
+        size: size_of::<sys::perf_set_opts>() as u32,
+        scope: sys::PERF_SET_SCOPE_THREAD,
+        ..Default::default()
+    };
+    let mut set = null_mut();
+    // SAFETY: the arguments outlive the calls. The set stays open until the process ends.
+    unsafe {
+        let open = library.perf_set_open.unwrap();
+        assert_eq!(open(EVENTS.as_ptr(), &options, &mut set, null_mut()), 0);
+        assert_eq!(library.perf_set_start.unwrap()(set, null_mut()), 0);
+    }
+    let read = library.perf_set_group_read.unwrap();
+    let mut counts = [sys::perf_set_count::default(); 4];
+    let size = size_of_val(&counts[0]);
+    // SAFETY: the set is open, and the array has that shape.
+    timed(move || assert_eq!(unsafe { read(set, 0, counts.as_mut_ptr(), 4, size, null_mut()) }, 4))
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
-    // None of these needs kernel mode, so an ordinary user can run this.
-    let set =
-        Set::open(Scope::CurrentThread, "{task-clock,page-faults,minor-faults,major-faults}")?;
+    let set = Set::open(Scope::CurrentThread, EVENTS.to_str()?)?;
     set.start()?;
     let mut counts = set.read()?;
     let user_only = counts[0].flags().contains(CountFlags::USER_ONLY);
@@ -69,8 +93,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     group.enable_group()?;
     let mut peer = timed(|| assert_eq!(black_box(group.read_group().unwrap()).len(), 4));
 
-    let turns: [&mut dyn FnMut() -> f64; 3] = [&mut bare, &mut ours, &mut peer];
-    let mut rounds = vec![[0.0; 3]; ROUNDS];
+    let turns: [&mut dyn FnMut() -> f64; 4] = [&mut bare, &mut raw_reads(), &mut ours, &mut peer];
+    let mut rounds = vec![[0.0; 4]; ROUNDS];
     for (costs, order) in rounds.iter_mut().zip(ORDERS.iter().cycle()) {
         for &contender in order {
             costs[contender] = turns[contender]();
@@ -79,7 +103,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     println!("Medians of {ROUNDS} interleaved turns of {READS_PER_TURN} reads of a group of four");
     println!("{:12} {:>8} {:>10}  quartiles", "", "ns/read", "to bare");
-    for (index, name) in ["bare read()", "perfattach", "perf-event2"].into_iter().enumerate() {
+    for (index, name) in
+        ["bare read()", "C call", "perfattach", "perf-event2"].into_iter().enumerate()
+    {
         let [_, cost, _] = quartiles(rounds.iter().map(|costs| costs[index]));
         let [low, ratio, high] = quartiles(rounds.iter().map(|costs| costs[index] / costs[0]));
         print!("{name:12} {cost:8.1} {ratio:9.3}x  {low:.3} to {high:.3}");

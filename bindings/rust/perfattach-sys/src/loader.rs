@@ -56,7 +56,7 @@ impl fmt::Display for LoadError {
 impl error::Error for LoadError {}
 
 impl Library {
-    /// Gives the library in use, and first loads [`SONAME`] from the loader's path if there is none.
+    /// Gives the library in use, or else loads [`SONAME`] from the loader's path.
     ///
     /// It is never unloaded. A failure is not remembered, so a later call can succeed.
     pub fn load() -> Result<&'static Self, LoadError> {

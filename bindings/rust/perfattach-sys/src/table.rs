@@ -30,9 +30,9 @@ macro_rules! functions {
                     identity: handle as usize,
                     // SAFETY: the symbol has the type in the header, and null is `None`.
                     $($name: unsafe {
-                        transmute::<*mut c_void, Option<unsafe extern "C" fn($($type),*) $(-> $result)?>>(
-                            symbol(handle, concat!(stringify!($name), "\0")),
-                        )
+                        type Function = unsafe extern "C" fn($($type),*) $(-> $result)?;
+                        let address = symbol(handle, concat!(stringify!($name), "\0"));
+                        transmute::<*mut c_void, Option<Function>>(address)
                     },)*
                 }
             }

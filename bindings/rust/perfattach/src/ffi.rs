@@ -99,7 +99,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         if let Some(close) = self.close {
-            // SAFETY: it is ours alone, so no call is under way and none of its strings is borrowed.
+            // SAFETY: it is ours alone, so no call is under way and no string of it is borrowed.
             unsafe { close(self.pointer) }
         }
     }

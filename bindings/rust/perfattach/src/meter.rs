@@ -117,7 +117,7 @@ impl Meter {
         Ok(Duration::from_nanos(time_ns))
     }
 
-    /// Reads every watched cgroup into `snapshot`, and reuses its memory. A failure leaves it empty.
+    /// Reads every watched cgroup into `snapshot`, and reuses its memory. A failure empties it.
     ///
     /// Each cgroup's counts include its descendants'. One that was removed is in one more read.
     pub fn read_cgroups(&self, read: MeterRead, snapshot: &mut Snapshot) -> Result<()> {

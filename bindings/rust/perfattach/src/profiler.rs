@@ -71,14 +71,15 @@ impl Profiler {
         Ok(Profile { handle })
     }
 
-    /// Replaces the mount namespaces of a [`Filter::Namespaces`] profiler, at any time. An id is the
-    /// inode number of `/proc/PID/ns/mnt`.
+    /// Replaces the mount namespaces of a [`Filter::Namespaces`] profiler, at any time. An id is
+    /// the inode number of `/proc/PID/ns/mnt`.
     pub fn set_namespaces(&self, ids: &[u64]) -> Result<()> {
         // SAFETY: the profiler is open, and it copies the ids.
         unsafe { call!(self.perfattach_profiler_set_namespaces(ids.as_ptr(), ids.len())) }.map(drop)
     }
 
-    /// Labels a mount namespace's stacks in the profiles taken from now on. `None` removes the label.
+    /// Labels a mount namespace's stacks in the profiles taken from now on.
+    /// `None` removes the label.
     ///
     /// It wins over a cgroup's label with the same key.
     pub fn label_namespace(&self, id: u64, key: &str, value: Option<&str>) -> Result<()> {

@@ -104,7 +104,7 @@ impl SetBuilder {
     ///   initialised.
     /// - For a kprobe or uprobe, `config1` is 0 or points to a NUL-terminated string that outlives
     ///   the call. The library reads it.
-    /// - The process is ready for whatever else a description asks of the kernel, such as `sigtrap`.
+    /// - The process is ready for all else that they ask of the kernel, such as `sigtrap`.
     pub unsafe fn open_attrs<Attr>(&self, attrs: &[Attr], groups: Option<&[u32]>) -> Result<Set> {
         let count = attrs.len();
         if let Some(numbers) = groups.map(<[u32]>::len).filter(|&numbers| numbers != count) {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-//! Just enough of a BPF loader that the example needs no other crate and no compiler. A real program
-//! would use libbpf-rs or Aya.
+//! Just enough of a BPF loader that the example needs no other crate and no compiler. A real
+//! program would use libbpf-rs or Aya.
 
 use std::io;
 use std::mem::size_of_val;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-//! Runs a BPF program 99 times a second on every CPU, and prints how often it fired. Run it as root.
+//! Runs a BPF program 99 times a second on every CPU, and prints how often it fired. It needs root.
 
 mod bpf;
 
