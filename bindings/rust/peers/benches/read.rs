@@ -5,14 +5,14 @@ use perf_event::events::Software;
 use perf_event::{Builder, ReadFormat};
 use perfattach::{sys, CountFlags, Scope, Set, SetRead};
 use std::error::Error;
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::hint::black_box;
 use std::os::fd::AsRawFd;
 use std::ptr::null_mut;
 use std::time::Instant;
 
 /// None of these needs kernel mode, so an ordinary user can run this.
-const EVENTS: &CStr = c"{task-clock,page-faults,minor-faults,major-faults}";
+const EVENTS: &str = "{task-clock,page-faults,minor-faults,major-faults}";
 const ROUNDS: usize = 3000;
 const READS_PER_TURN: u32 = 200;
 const TARGET: f64 = 1.05;
@@ -48,11 +48,11 @@ fn raw_reads() -> impl FnMut() -> f64 {
         scope: sys::PERF_SET_SCOPE_THREAD,
         ..Default::default()
     };
-    let mut set = null_mut();
+    let (events, mut set) = (CString::new(EVENTS).unwrap(), null_mut());
     // SAFETY: the arguments outlive the calls. The set stays open until the process ends.
     unsafe {
         let open = library.perf_set_open.unwrap();
-        assert_eq!(open(EVENTS.as_ptr(), &options, &mut set, null_mut()), 0);
+        assert_eq!(open(events.as_ptr(), &options, &mut set, null_mut()), 0);
         assert_eq!(library.perf_set_start.unwrap()(set, null_mut()), 0);
     }
     let read = library.perf_set_group_read.unwrap();
@@ -63,7 +63,7 @@ fn raw_reads() -> impl FnMut() -> f64 {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let set = Set::open(Scope::CurrentThread, EVENTS.to_str()?)?;
+    let set = Set::open(Scope::CurrentThread, EVENTS)?;
     set.start()?;
     let mut counts = set.read()?;
     let user_only = counts[0].flags().contains(CountFlags::USER_ONLY);
