@@ -11,6 +11,7 @@ go_prepare() {
     need gcc libc6-dev git pkgconf golang-go "$@"
     go_oldest=$(PATH=/usr/bin:$PATH command -v go) || die "there is no go"
     export GOCACHE=$builds/go/cache GOWORK=off CGO_ENABLED=1
+    export GOGC=400 # The compiler and staticcheck spend much of their time collecting.
 }
 
 # go_with_oldest MODULE COMMAND...: the go that the command runs is also the oldest.
@@ -61,43 +62,59 @@ go_check_exports() {
 }
 
 linter_go() {
-    local module unformatted
+    local module unformatted staticcheck
     go_prepare go-staticcheck
+    staticcheck=$(command -v go-staticcheck || echo staticcheck) # Debian renames it.
     go_check_generated
     go_check_exports
     unformatted=$(go_with_oldest . gofmt -l .)
     [[ ! $unformatted ]] || die "gofmt would change: $unformatted"
     for module in "${go_modules[@]}"; do
         go_with_oldest "$module" go vet ./...
-        STATICCHECK_CACHE=$builds/go/staticcheck go_with_oldest "$module" staticcheck ./...
+        STATICCHECK_CACHE=$builds/go/staticcheck go_with_oldest "$module" "$staticcheck" ./...
     done
 }
 
-# go_strictly ARGUMENT...: `go test` with the race detector and the strictest cgo checks.
-go_strictly() {
+# go_test_strictly ARGUMENT...: the core module, with the race detector and the strictest cgo checks.
+go_test_strictly() {
     local checks=GOEXPERIMENT=cgocheck2
     [[ $(go env GOVERSION) != go1.@(19|20)?(.*) ]] || checks=GODEBUG=cgocheck=2
-    (cd "$go_folder" && env "$checks" go test -race -vet=off -count=1 "$@")
+    # These checks need a standard library of their own, which compiles faster unoptimised.
+    (cd "$go_folder" && env "$checks" go test -race -gcflags='std=-N -l -dwarf=false' \
+        -exec 'env GOGC=25' -vet=off -count=1 . ./perfhttp "$@")
 }
 
-# Its arguments go to the strict `go test` of the core module, and then nothing else is run.
+go_test_with_oldest() {
+    local module
+    for module in "${go_modules[@]}"; do
+        go_with_oldest "$module" go test -vet=off -count=1 ./... | sed '/\[no test files\]$/d'
+    done
+}
+
+# Its arguments go to the strict tests, and then nothing else is run.
 suite_go() {
+    local strict oldest failed=0
     go_prepare clang libbpf-dev prometheus
     go_use_library
     PERFATTACH_TEST_PPROF=$("$go_oldest" tool -n pprof)
     export PERFATTACH_TEST_PPROF
-    stage "the core module, with the race detector" go_strictly . ./perfhttp "$@"
-    (($# == 0)) || return 0
-    local module
-    for module in "${go_modules[@]}"; do
-        stage "module $module, with $("$go_oldest" env GOVERSION)" \
-            go_with_oldest "$module" go test -vet=off -count=1 ./...
-    done
+    if (($# > 0)); then
+        go_test_strictly "$@"
+        return
+    fi
+    # Side by side, as one mostly compiles and the other often waits.
+    stage "$(go env GOVERSION), strictly" go_test_strictly &
+    strict=$!
+    stage "$("$go_oldest" env GOVERSION), on every module" go_test_with_oldest &
+    oldest=$!
+    wait $strict || failed=1
+    wait $oldest || failed=1
+    return $failed
 }
 
 benchmark_go() {
     go_prepare
     go_use_library
     (cd "$go_folder/peers" && go build -o "$builds/go/bench" ./bench)
-    "$builds/go/bench" "$@"
+    env -u GOGC "$builds/go/bench" "$@"
 }

@@ -27,7 +27,7 @@ func withEnv(command *exec.Cmd, settings ...string) *exec.Cmd {
 // build builds a package or file, with this module's dependencies.
 func build(t *testing.T, target string, settings ...string) (program string) {
 	program = filepath.Join(t.TempDir(), "program")
-	testenv.Output(t, withEnv(exec.Command("go", "build", "-buildvcs=false", "-o", program, target), settings...))
+	testenv.Output(t, withEnv(exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", program, target), settings...))
 	return program
 }
 

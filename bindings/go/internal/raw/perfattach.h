@@ -49,7 +49,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup error Errors
+ * @defgroup perfattach-error Errors
  * @{
  */
 
@@ -129,7 +129,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup set Event sets
+ * @defgroup perfattach-set Event sets
  * @brief Groups of perf events, opened on every CPU or thread of a scope.
  * @{
  */
@@ -308,7 +308,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup attach Attaching BPF programs
+ * @defgroup perfattach-attach Attaching BPF programs
  * @brief Programs and maps are given by fd, so any loader will do.
  * @{
  */
@@ -396,7 +396,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup catalog Event catalog
+ * @defgroup perfattach-catalog Event catalog
  * @{
  */
 
@@ -484,7 +484,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup count Reading counters
+ * @defgroup perfattach-count Reading counters
  * @brief A read makes one syscall per group and CPU (or thread), and allocates nothing.
  * @{
  */
@@ -601,7 +601,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup inspect Inspecting a set
+ * @defgroup perfattach-inspect Inspecting a set
  * @brief perf_set_get_info() gives the capacity that each of the other calls needs.
  * @{
  */
@@ -748,7 +748,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup snapshot Snapshots
+ * @defgroup perfattach-snapshot Snapshots
  * @brief perfattach_meter_read_cgroups() fills a snapshot. Its strings are never NULL, are valid
  *     UTF-8 with no control characters, and last until it is next filled or is closed.
  * @{
@@ -851,7 +851,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup meter Meter
+ * @defgroup perfattach-meter Meter
  * @brief A meter opens its events once per CPU, and BPF charges them to the cgroups that run. A
  *     thread of its own follows CPUs and cgroups, and keeps cached values young.
  * @{
@@ -1046,7 +1046,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup profile Profiles
+ * @defgroup perfattach-profile Profiles
  * @brief A profile never changes. Its strings are never NULL, are valid UTF-8 with no control
  *     characters, and last until it is closed.
  * @{
@@ -1274,7 +1274,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup profiler Profiler
+ * @defgroup perfattach-profiler Profiler
  * @brief A profiler collects samples on a thread of its own, until they are taken as a profile.
  * @{
  */
@@ -1466,7 +1466,7 @@ extern "C" {
 #endif
 
 /**
- * @defgroup version Version
+ * @defgroup perfattach-version Version
  * @{
  */
 
