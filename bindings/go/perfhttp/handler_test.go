@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,8 +38,15 @@ func TestPprofOpensTheURL(t *testing.T) {
 	testenv.NeedRoot(t)
 	testenv.SpinThroughC(t)
 	url := serve(t, &perfhttp.Handler{}, 0)
-	top := testenv.Output(t, testenv.Pprof(t, "-top", "-nodefraction=0", url+"?seconds=1"))
-	testenv.Match(t, top, `^Duration: [1-9](\.\d+)?s`, `testenv\.readInALoop$`, ` perf_set_group_read$`, ` (vfs|ksys|perf)_read$`)
+	// On a loaded machine, one second's samples can miss a function.
+	var tops string
+	testenv.Eventually(t, "pprof has shown a Go, a C and a kernel frame", func() bool {
+		top := testenv.Output(t, testenv.Pprof(t, "-top", "-nodefraction=0", url+"?seconds=1"))
+		testenv.Match(t, top, `^Duration: [1-9](\.\d+)?s`)
+		tops += top
+		return strings.Contains(tops, "testenv.readInALoop\n") && strings.Contains(tops, " perf_set_group_read\n") &&
+			strings.Contains(tops, " perf_read\n")
+	})
 }
 
 func TestPprofShowsARefusal(t *testing.T) {

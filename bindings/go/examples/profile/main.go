@@ -37,8 +37,7 @@ func run() error {
 
 // work spends time both in Go and in the kernel.
 func work() {
-	for {
-		fibonacci(8)
+	for fibonacci(8) > 0 {
 		os.Getppid()
 	}
 }
