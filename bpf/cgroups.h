@@ -25,8 +25,9 @@ static __always_inline int is_removed(struct cgroup *cgroup) {
     return (BPF_CORE_READ(cgroup, self.flags) & CSS_ONLINE) == 0;
 }
 
-/* A cgroup is its own ancestor at its own level. The root's is 0. */
-static __always_inline __u64 ancestor_id(struct cgroup *cgroup, __u32 level) {
+/* A cgroup is its own ancestor at its own level. The root's is 0. Inlined in a loop, the field that
+ * the kernel lacks would be hoisted above the test for it. */
+static __noinline __u64 ancestor_id(struct cgroup *cgroup, __u32 level) {
     if (bpf_core_field_exists(cgroup->ancestors)) {
         struct cgroup *ancestor = 0;
         const char *ancestors = (const char *)&cgroup->ancestors;

@@ -56,22 +56,35 @@ static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, str
     return 0;
 }
 
+/* Looks for the way back in the `room` bytes that Go reserves below the thread's saved stack
+ * pointer, at `offset`. Gives the goroutine's last frame record, or 0. */
+static __always_inline __u64 find_way_back(const struct go_g *own, __u64 room, __u64 offset,
+                                           struct profiler_sample *sample) {
+    struct go_g g;
+    struct go_way_back back;
+    sample->goroutine_left_at = (own->saved_sp - room) & ~15ULL;
+    if (bpf_probe_read_user(&back, sizeof back,
+                            (const void *)(sample->goroutine_left_at + offset)) != 0 ||
+        !read_g(&g, back.g) || g.thread != own->thread ||
+        back.depth >= g.stack_high - g.stack_low) {
+        return 0;
+    }
+    return g.stack_high - back.depth + GO_RECORD_FROM_SP;
+}
+
 /* Writes the goroutine's return addresses, and counts them in the sample. They may be left over
  * from an earlier call, so the unwinder takes them only where its own frames lead to them. */
 static __noinline void walk_goroutine(struct task_struct *task, struct profiler_sample *sample,
                                       __u64 *to) {
-    struct go_g g;
-    struct go_way_back back;
-    if (!find_thread_g(task, sample->registers[STACK_POINTER], &g)) {
+    struct go_g own;
+    if (!find_thread_g(task, sample->registers[STACK_POINTER], &own)) {
         return;
     }
-    const __u64 thread = g.thread;
-    sample->goroutine_left_at = (g.saved_sp - sizeof back) & ~15ULL;
-    if (bpf_probe_read_user(&back, sizeof back, (const void *)sample->goroutine_left_at) != 0 ||
-        !read_g(&g, back.g) || g.thread != thread || back.depth >= g.stack_high - g.stack_low) {
-        return;
+    sample->goroutine_record = find_way_back(&own, sizeof(struct go_way_back), 0, sample);
+    if (sample->goroutine_record == 0) {
+        /* On x86-64, older releases such as 1.21 also leave room for Windows's arguments. */
+        sample->goroutine_record = find_way_back(&own, 64, 40, sample);
     }
-    sample->goroutine_record = g.stack_high - back.depth + GO_RECORD_FROM_SP;
     __u64 record[2] = {sample->goroutine_record, 0};
     __u64 count = 0;
     while (count < PROFILER_MAX_FRAMES && record[0] != 0 &&

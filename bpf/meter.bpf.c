@@ -54,24 +54,31 @@ struct {
     __uint(value_size, sizeof(__u32));
 } free_slots SEC(".maps");
 
-/* The slot of a cgroup, or of its nearest ancestor that has one. */
-static __noinline __u32 nearest_slot(struct cgroup *cgroup, int *is_its_own) {
-    __u64 id = id_of(cgroup);
-    const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
-    if (slot) {
-        *is_its_own = 1;
-        return *slot;
-    }
+/*
+ * The functions with loops are global and take plain numbers, so the verifier goes through each of
+ * them once, and not once for every path that leads there. On Linux 6.1 that would take seconds.
+ */
+
+/* The slot of the nearest ancestor that has one. */
+__noinline __u32 slot_above(__u64 address) {
+    struct cgroup *cgroup = (struct cgroup *)address;
     const int own_level = BPF_CORE_READ(cgroup, level);
-    for (int level = DEEPEST_LEVEL; level >= 0; level--) {
-        if (level < own_level) {
-            id = ancestor_id(cgroup, level);
-            if ((slot = bpf_map_lookup_elem(&slot_by_id, &id))) {
-                return *slot;
-            }
+    const int first = own_level > DEEPEST_LEVEL ? DEEPEST_LEVEL : own_level - 1;
+    for (int step = 0; step <= DEEPEST_LEVEL && step <= first; step++) {
+        const __u64 id = ancestor_id(cgroup, first - step);
+        const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
+        if (slot) {
+            return *slot;
         }
     }
     return METER_TOTALS;
+}
+
+static __always_inline __u32 nearest_slot(struct cgroup *cgroup, int *is_its_own) {
+    const __u64 id = id_of(cgroup);
+    const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
+    *is_its_own = slot != NULL;
+    return slot ? *slot : slot_above((__u64)cgroup);
 }
 
 /* Debian's 6.12 lacks bpf_perf_event_read_value(), which would give the times too. */
@@ -88,10 +95,11 @@ static __always_inline __u64 growth(__u64 before, __u64 now) {
     return is_error(now) || now < before ? 0 : now - before;
 }
 
-static __noinline void take_deltas(struct meter_cpu *cpu, __u32 number) {
+__noinline int take_deltas(__u32 number) {
+    struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     const __u32 clock = settings.counters - 1;
-    if (clock >= METER_MAX_COUNTERS) {
-        return;
+    if (!cpu || clock >= METER_MAX_COUNTERS) {
+        return 0;
     }
     /* The timers are read after this, and were last read before the clock. So one that ran all the
      * time has grown by at least as much. */
@@ -118,30 +126,32 @@ static __noinline void take_deltas(struct meter_cpu *cpu, __u32 number) {
             }
         }
     }
+    return 0;
 }
 
-static __always_inline void add_deltas(const struct meter_cpu *cpu, __u32 number, __u32 slot) {
+__noinline int add_deltas(__u32 number, __u32 slot) {
     const __u32 key = number * settings.slots + slot;
+    const struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     __u64 *row = bpf_map_lookup_elem(&rows, &key);
-    for (__u32 word = 0; row && word < settings.words && word < METER_MAX_WORDS; word++) {
+    for (__u32 word = 0; cpu && row && word < settings.words && word < METER_MAX_WORDS; word++) {
         row[word] += cpu->delta[word];
     }
+    return 0;
 }
 
-static __noinline void charge(const struct meter_cpu *cpu, __u32 number) {
-    if (cpu->payer.overflows) {
-        add_deltas(cpu, number, METER_OVERFLOW);
+__noinline int charge(__u32 number, __u32 slot, __u32 overflows) {
+    if (overflows) {
+        add_deltas(number, METER_OVERFLOW);
         if (!state.overflowed) {
             state.overflowed = 1;
         }
     }
-    __u32 slot = cpu->payer.slot;
     for (int depth = 0; depth <= METER_MAX_DEPTH && slot != METER_TOTALS; depth++) {
-        add_deltas(cpu, number, slot);
+        add_deltas(number, slot);
         const struct meter_slot *entry = bpf_map_lookup_elem(&slots, &slot);
         slot = entry ? entry->parent : METER_TOTALS;
     }
-    add_deltas(cpu, number, METER_TOTALS);
+    return add_deltas(number, METER_TOTALS);
 }
 
 static __noinline void find_payer(struct cgroup *cgroup, struct meter_payer *payer) {
@@ -180,9 +190,9 @@ static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) 
     }
     /* Atomic operations that return a value are the only memory barriers that BPF has. */
     const __u64 sequence = __sync_fetch_and_add(&cpu->sequence, 1);
-    take_deltas(cpu, number);
+    take_deltas(number);
     if (cpu->is_on) {
-        charge(cpu, number);
+        charge(number, cpu->payer.slot, cpu->payer.overflows);
     }
     cpu->payer = payer;
     cpu->is_on = occasion != FLUSH_AND_STOP;

@@ -122,7 +122,8 @@ static __always_inline int passes(__u32 pid, __u32 tid, __u64 mount_namespace) {
 
 static __always_inline __u64 walk(void *context, __u8 *to, __u64 flags) {
     const long bytes = bpf_get_stack(context, to, FRAME_BYTES, flags);
-    return bytes > 0 && bytes <= FRAME_BYTES ? bytes : 0;
+    /* The verifier follows a mask. A comparison, clang may make on a copy of the value. */
+    return bytes > 0 ? bytes & FRAME_BYTES : 0;
 }
 
 /* Waking the collector costs more than a sample. It is worth it when the ring is filling, and for

@@ -55,7 +55,9 @@ static __always_inline __u64 copy_stack(struct task_struct *task, __u64 sp, __u8
     const int top_is_in_reach = live != 0 && live <= wanted;
     const __u64 size = top_is_in_reach ? live : wanted;
 
-    const __u64 first = PROFILER_CHUNK - (sp & (PROFILER_CHUNK - 1));
+    __u64 first = PROFILER_CHUNK - (sp & (PROFILER_CHUNK - 1));
+    /* Otherwise clang adds its negative part alone to a pointer, which Linux 6.1 refuses. */
+    barrier_var(first);
     __u64 copied = first;
     /* A page that a large local array has not touched is absent, yet the frames go on above it. */
     if (bpf_probe_read_user(to, first, (const void *)sp) != 0) {

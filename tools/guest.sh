@@ -3,6 +3,9 @@
 
 machines=(x86 arm64 exact)
 
+# Each of these spares work that is dear under emulation, or a wait.
+guest_economies="mitigations=off nokaslr init_on_alloc=0 rcupdate.rcu_expedited=1 cryptomgr.notests"
+
 # use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels (of the
 # tests that it runs) and guest_features (for lack of which a test fails there instead of skipping).
 use_guest() {
@@ -16,7 +19,8 @@ use_guest() {
     x86)
         # Left to itself the kernel distrusts the emulated TSC, and task clocks move only by ticks.
         guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
-        guest_qemu=(qemu-system-x86_64 -smp 4)
+        # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
+        guest_qemu=(qemu-system-x86_64 -smp 4 -accel "tcg,thread=single")
         guest_features+=,smp,no-pmu,msr
         ;;
     arm64)
@@ -71,7 +75,7 @@ boot() {
     pack_job "$1" "$2" >"$initramfs"
     timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m 1024 -nodefaults -no-reboot \
         -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \
-        -append "$guest_cmdline quiet oops=panic panic=-1" ||
+        -append "$guest_cmdline quiet oops=panic panic=-1 $guest_economies" ||
         say "QEMU failed, or ran for more than $3 s"
     rm "$initramfs"
 }

@@ -185,8 +185,10 @@ bool is_goexit(const uint8_t *code) {
     return word_at(code, -1) == 0xaa0003e0 && is_call(word_at(code, 0)); // after mov x0, x0
 }
 
-bool is_context_exit(const uint8_t * /*code*/) {
-    return false;
+bool is_context_exit(const uint8_t *code) {
+    // mov x0, x19; cbnz x0, setcontext; b exit
+    return word_at(code, 0) == 0xaa1303e0 && (word_at(code, 1) & 0xff00001f) == 0xb5000000 &&
+           word_at(code, 2) >> 26 == 0x05;
 }
 
 constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,

@@ -85,8 +85,7 @@ public:
             return false;
         }
         out.require(size());
-        write_each(out, -1, flags,
-                   [&](perf_set_count &row, size_t slot) { interval.write_exact(row, slot); });
+        write_exact(out, interval, -1, flags);
         return true;
     }
     size_t per_cpu_rows() const;
@@ -109,12 +108,26 @@ private:
     [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
                                            std::span<const Site> sites, int cpu, Since since,
                                            uint32_t flags) const {
+        // One site is one cheap syscall, beside which the general sums would show.
+        if (sites.size() == 1) {
+            if (const Tally::Interval interval(sites.front().tally, since); interval.is_exact()) {
+                write_exact(out, interval, cpu, flags);
+                return;
+            }
+        }
         write_each(out, cpu, flags, [&](perf_set_count &row, size_t slot) {
             for (const Site &site : sites) {
                 site.tally.add_to(row, slot, since);
             }
             settle(row);
         });
+    }
+
+    [[gnu::always_inline]] void write_exact(OutArray<perf_set_count> &out,
+                                            const Tally::Interval &interval, int cpu,
+                                            uint32_t flags) const {
+        write_each(out, cpu, flags,
+                   [&](perf_set_count &row, size_t slot) { interval.write_exact(row, slot); });
     }
 
     [[gnu::always_inline]] void write_each(OutArray<perf_set_count> &out, int cpu, uint32_t flags,

@@ -13,9 +13,13 @@ if(PERFATTACH_LIBPFM AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   perfattach_add_test(vendor LABEL api SOURCES vendor.c LIBRARIES test_support)
 endif()
 
-# It tests the unwinder directly, and is here so that it runs on both architectures.
+# It tests the unwinder directly, so of the guests only those of the other architecture run it.
 if(TARGET perfattach-core)
-  perfattach_add_test(stepping LABEL api LIBRARIES unit_harness
+  set(label native)
+  if(CMAKE_CROSSCOMPILING)
+    set(label api)
+  endif()
+  perfattach_add_test(stepping LABEL ${label} LIBRARIES unit_harness
     SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
   target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   add_dependencies(test_stepping unwind_fixtures)
@@ -25,7 +29,10 @@ perfattach_add_test(unwinding LABEL api SOURCES unwinding.c LIBRARIES profile_su
 target_compile_options(test_unwinding PRIVATE -fomit-frame-pointer)
 if(TARGET unwind_mixed)
   add_dependencies(test_unwinding unwind_mixed)
+  execute_process(COMMAND ${GO} env GOVERSION OUTPUT_VARIABLE go_version)
+  string(REGEX MATCH "[0-9.]+" go_version ${go_version})
   target_compile_definitions(test_unwinding PRIVATE
+    GO_LEAVES_A_RECORD=$<VERSION_GREATER_EQUAL:${go_version},1.21>
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 

@@ -86,13 +86,15 @@ TEST(cached_rows_are_never_torn) {
     pin_to_cpu(usable_cpu(0));
     struct perf_set_count rows[PERFATTACH_METER_MAX_EVENTS] = {0};
     int torn = 0;
-    while (rows[0].raw < 5000 && perfattach_meter_read_totals(meter, PERFATTACH_READ_CACHED,
-                                                              INTO(rows), NULL, NULL) > 0) {
+    /* Emulated CPUs that take turns would need minutes for many flushes. */
+    const uint64_t flushes = machine_has(NEEDS_GUEST) ? 50 : 5000;
+    while (rows[0].raw < flushes && perfattach_meter_read_totals(meter, PERFATTACH_READ_CACHED,
+                                                                 INTO(rows), NULL, NULL) > 0) {
         torn += rows[0].raw != rows[LENGTH(rows) - 1].raw;
     }
     flushing_ends = true;
     pthread_join(writer, NULL);
-    assert_true(rows[0].raw >= 5000);
+    assert_true(rows[0].raw >= flushes);
     assert_int_equal(torn, 0);
 }
 

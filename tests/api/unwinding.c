@@ -162,6 +162,10 @@ static void run_cgo_program(long milliseconds) {
 }
 
 TEST(c_without_frame_pointers_joins_its_goroutine) {
+    if (!GO_LEAVES_A_RECORD) {
+        print_message("skipped: needs Go 1.21\n");
+        skip();
+    }
     use_source(PERFATTACH_SOURCE_BPF);
     struct target *target = spawn_process(NULL);
     struct perfattach_profiler *profiler = start_profiler(PROFILER(

@@ -20,7 +20,7 @@ test_json() {
 
 test_table() {
     needs root cgroups
-    mkdir "$cgroup"/{a,b,$'c\033[2J'}
+    mkdir "$cgroup"/{a,b} "$cgroup"/$'c\033[2J'
     exits 0 perfattach stat --each-cgroup "${cgroup##*/}" -e faults,cpu-clock -- sh -c \
         "$(work a 1000); $(work b 100000)"
     matches err 'page-faults +cpu-clock \(ms\) +cgroup$'

@@ -3,7 +3,7 @@
 add_library(host_support STATIC bpf_objects.c lives.c)
 target_link_libraries(host_support PUBLIC profile_support)
 
-foreach(topic memory ordeals races soak)
+foreach(topic memory ordeals races soak versions)
   perfattach_add_test(host_${topic} LABEL host SOURCES ${topic}.c LIBRARIES host_support)
 endforeach()
 target_sources(test_host_memory PRIVATE ../support/allocator.c)

@@ -41,6 +41,8 @@ run_examples() {
     ((BASH_REMATCH[1] >= pages - 1 && BASH_REMATCH[1] <= pages + 20)) ||
         fail "count touches $pages pages"
 
+    "$1/meter" | grep -E '^[1-9][0-9]+ ns in /$' || fail "meter gave no time for the root cgroup"
+
     output=$("$1/profile")
     [[ $output == *'<svg'*main*work*'</svg>' ]] || fail "profile drew no flame graph of its work"
 
@@ -93,10 +95,11 @@ check_pkg_config() {
     export PKG_CONFIG_PATH=$libdir/pkgconfig LD_LIBRARY_PATH=$libdir
     expect_equal "the version" "$(pkg-config --modversion perfattach)" "$VERSION"
     expect_equal "the prefix" "$(pkg-config --variable=prefix perfattach)" "$prefix"
-    local flags strict=(-std=gnu99 -Wall -Wextra -Werror)
+    local example flags strict=(-std=gnu99 -Wall -Wextra -Werror)
     read -ra flags < <(pkg-config --cflags --libs perfattach)
-    "$CC" "${strict[@]}" -o count "$examples/count.c" "${flags[@]}"
-    "$CC" "${strict[@]}" -o profile "$examples/profile.c" "${flags[@]}"
+    for example in count meter profile; do
+        "$CC" "${strict[@]}" -o $example "$examples/$example.c" "${flags[@]}"
+    done
     read -ra flags < <(pkg-config --cflags --libs perfattach libbpf)
     "$CC" "${strict[@]}" -o attach "$examples/attach.c" "${flags[@]}"
     run_examples .
@@ -107,6 +110,13 @@ check_find_package() {
     grep -q "^perfattach_DIR:PATH=$prefix/" examples/CMakeCache.txt || fail "found another install"
     cmake --build examples
     run_examples examples
+}
+
+# The README shows an example from its first #include on, so what is run above is what is read there.
+check_readme() {
+    # shellcheck disable=SC2016 # The backquotes are Markdown's.
+    diff <(sed -n '/^```c$/,/^```$/{/^```/!p}' "$examples/../../README.md") \
+        <(sed -n '/^#include/,$p' "$examples/count.c") || fail "the README's C differs from count.c"
 }
 
 # A packager installs below DESTDIR, and no installed text may name that folder or the checkout.
