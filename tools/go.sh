@@ -19,14 +19,6 @@ go_with_oldest() {
     (cd "$go_folder/$1" && PATH=$("$go_oldest" env GOROOT)/bin:$PATH "${@:2}")
 }
 
-go_use_library() {
-    local prefix library
-    prefix=$(installed_library)
-    library=$(find "$prefix" -name libperfattach.so.0 -print -quit)
-    [[ -f $library ]] || die "there is no libperfattach.so.0 in $prefix"
-    export LD_LIBRARY_PATH=${library%/*} PKG_CONFIG_PATH=${library%/*}/pkgconfig
-}
-
 # go_generate FOLDER
 go_generate() {
     need clang clang-format-19
@@ -51,9 +43,8 @@ go_check_generated() {
 
 go_check_exports() {
     local name names wrapper
-    mapfile -t names < <(sed -n 's/^ *\(perf[a-z0-9_]*\);$/\1/p' "$root/src/abi/libperfattach.map")
-    ((${#names[@]} > 0)) || die "found no export in src/abi/libperfattach.map"
-    for name in "${names[@]}"; do
+    names=$(exported_names)
+    for name in $names; do
         wrapper=$(sed -n "s|^// \(.*\) calls $name\.$|\1|p" "$go_folder/internal/raw/calls.go")
         [[ $wrapper ]] || die "the raw Go layer lacks $name"
         grep -qE --exclude='*_test.go' "^[^/]*\braw\.$wrapper\b" "$go_folder"/*.go ||
@@ -95,17 +86,17 @@ go_test_with_oldest() {
 suite_go() {
     local strict oldest failed=0
     go_prepare clang libbpf-dev prometheus
-    go_use_library
+    use_installed_library
     PERFATTACH_TEST_PPROF=$("$go_oldest" tool -n pprof)
     export PERFATTACH_TEST_PPROF
     if (($# > 0)); then
-        go_test_strictly "$@"
+        with_library go_test_strictly "$@"
         return
     fi
     # Side by side, as one mostly compiles and the other often waits.
-    stage "$(go env GOVERSION), strictly" go_test_strictly &
+    stage "$(go env GOVERSION), strictly" with_library go_test_strictly &
     strict=$!
-    stage "$("$go_oldest" env GOVERSION), on every module" go_test_with_oldest &
+    stage "$("$go_oldest" env GOVERSION), on every module" with_library go_test_with_oldest &
     oldest=$!
     wait $strict || failed=1
     wait $oldest || failed=1
@@ -114,7 +105,7 @@ suite_go() {
 
 benchmark_go() {
     go_prepare
-    go_use_library
+    use_installed_library
     (cd "$go_folder/peers" && go build -o "$builds/go/bench" ./bench)
-    env -u GOGC "$builds/go/bench" "$@"
+    with_library env -u GOGC "$builds/go/bench" "$@"
 }

@@ -4,11 +4,12 @@
 guests_at_once=2
 guest_seconds=900
 
-# select_guests FILTER...: sets selected_guests and selected_programs. A filter is a guest, a
-# machine or a kernel; any other is a regular expression for the names of test programs.
+# select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a
+# machine or a kernel; any other is a regular expression for the names of test programs, and after
+# a minus sign for those to leave out.
 select_guests() {
     local filter guest some_machines=() some_kernels=() patterns=()
-    selected_guests=()
+    selected_guests=() spared_programs='^$'
     for filter in "$@"; do
         if grep -qxF -- "$filter" <(guests); then
             selected_guests+=("$filter")
@@ -16,6 +17,8 @@ select_guests() {
             some_machines+=("$filter")
         elif [[ " ${kernels[*]} " == *" $filter "* ]]; then
             some_kernels+=("$filter")
+        elif [[ $filter == -* ]]; then
+            spared_programs+="|${filter#-}"
         else
             patterns+=("${filter#test_}")
         fi
@@ -38,7 +41,8 @@ test_guest() {
     use_guest "$1"
     build=$(build_name "$guest_arch")
     ctest --test-dir "$builds/$build" --show-only=json-v1 --label-regex "^($guest_labels)$" \
-        --tests-regex "$selected_programs" | jq -rf "$root/tests/guest/rig/job.jq" >"$files.job"
+        --tests-regex "$selected_programs" --exclude-regex "$spared_programs" |
+        jq -rf "$root/tests/guest/rig/job.jq" >"$files.job"
     if [[ ! -s $files.job ]]; then
         : >"$files.results"
     elif [[ -f $(boot_files "$guest_arch")/vmlinuz-$guest_kernel || ${CI:-} ]]; then

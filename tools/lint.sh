@@ -78,10 +78,9 @@ linter_tidy() {
         awk '{ print (/UnifiedSource/ ? 0 : /pp$/ ? 1 : 2), $0 }' | sort -sk1,1 | cut -d' ' -f2- |
         xargs -d'\n' -n1 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 
-    # The build does not reach these. The examples are the C in which the public headers are checked;
-    # their constants are macros so that they can be unsigned and tested with #ifdef.
+    # The build does not reach these. The examples are the C in which the public headers are checked.
     sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \
-        --header-filter=include/perfattach/ --checks=-modernize-macro-to-enum -- -Iinclude
+        --header-filter=include/perfattach/ -- -Iinclude
     sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" {} -- \
         -target bpf -idirafter "/usr/include/$(gcc -print-multiarch)"
 }

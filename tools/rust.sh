@@ -26,16 +26,6 @@ rust_prepare() {
     export CARGO_TARGET_DIR=$builds/rust CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 }
 
-rust_use_library() {
-    rust_prefix=$(installed_library)
-    rust_libdir=$(dirname "$(find "$rust_prefix" -name libperfattach.so.0 -print -quit)")
-    [[ -f $rust_libdir/libperfattach.so.0 ]] || die "there is no libperfattach.so.0 in $rust_prefix"
-}
-
-rust_with_library() {
-    LD_LIBRARY_PATH=$rust_libdir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"
-}
-
 # rust_cargo FOLDER COMMAND [ARGUMENT...]: the folder is . for the core crates, or peers.
 rust_cargo() {
     (cd "$rust_folder/$1" && cargo "$2" --locked --quiet "${@:3}")
@@ -102,9 +92,8 @@ rust_check_generated() {
 
 rust_check_exports() {
     local name names
-    mapfile -t names < <(sed -n 's/^ *\(perf[a-z0-9_]*\);$/\1/p' "$root/src/abi/libperfattach.map")
-    ((${#names[@]} > 0)) || die "found no export in src/abi/libperfattach.map"
-    for name in "${names[@]}"; do
+    names=$(exported_names)
+    for name in $names; do
         grep -qF "pub fn $name(" "$rust_generated/functions.rs" || die "perfattach-sys lacks $name"
         grep -rqE "^[^/]*\b$name\b" "$rust_folder/perfattach/src" ||
             die "the perfattach crate never calls $name"
@@ -136,7 +125,7 @@ rust_with_distribution() {
 # rust_example NAME PATTERN...: runs an example, whose output must match each pattern.
 rust_example() {
     local output pattern
-    output=$(rust_with_library rust_cargo . run --example "$1")
+    output=$(with_library rust_cargo . run --example "$1")
     for pattern in "${@:2}"; do
         grep -qE "$pattern" <<<"$output" || die "the $1 example did not print '$pattern': $output"
     done
@@ -144,32 +133,32 @@ rust_example() {
 
 # The samples in the docs and the examples cannot skip by themselves, and some need root.
 rust_test_samples() {
-    rust_with_library rust_cargo . test --doc
+    with_library rust_cargo . test --doc
     rust_example stat '^Finding 148933 primes' ' [1-9][0-9]* +page-faults$'
     rust_example profile '^[1-9][0-9]* samples, ' '^ +profile::collatz_steps$'
     rust_example attach '^CPU [0-9]+: [1-9][0-9]* firings$'
     stage "a crate outside the checkout" \
-        rust_with_distribution "$rust_folder/outside.sh" "$rust_libdir"
+        rust_with_distribution "$rust_folder/outside.sh" "$library_folder"
 }
 
 rust_test_peers() {
     rust_need_for_peers
-    rust_with_library rust_cargo peers test --features loader --test libbpf_rs
+    with_library rust_cargo peers test --features loader --test libbpf_rs
     local output
-    output=$(rust_with_library rust_cargo peers test --features loader --doc -- --ignored) || true
+    output=$(with_library rust_cargo peers test --features loader --doc -- --ignored) || true
     [[ $output == *'test result: ok. '[1-9]* ]] || die "the manual's libbpf-rs sample: $output"
 }
 
 # Its arguments go to `cargo test` for the core crates, and then nothing else is run.
 suite_rust() {
     rust_prepare
-    rust_use_library
+    use_installed_library
     if (($# > 0)); then
-        rust_with_library rust_cargo . test "$@"
+        with_library rust_cargo . test "$@"
         return
     fi
     need cargo rustc binutils
-    rust_with_library rust_cargo . test --test api
+    with_library rust_cargo . test --test api
     rust_with_distribution rust_cargo . check --all-targets
     if ((EUID != 0)); then
         rust_skip "the samples, the examples, the outside crate and libbpf-rs" "they need root"
@@ -183,8 +172,8 @@ suite_rust() {
 
 benchmark_rust() {
     rust_prepare
-    rust_use_library
+    use_installed_library
     if rust_can_build_peers "the benchmark"; then
-        rust_with_library rust_cargo peers bench --features benchmark
+        with_library rust_cargo peers bench --features benchmark
     fi
 }

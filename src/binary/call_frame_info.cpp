@@ -6,6 +6,7 @@
 #include "binary/instruction.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace perfattach {
 namespace {
@@ -22,6 +23,26 @@ int32_t record_offset(const FrameRule &rule) {
     };
     const int64_t fp = slot_of(reg::fp);
     return fp < -8 && slot_of(rule.return_register) == fp + 8 ? static_cast<int32_t>(fp) : 0;
+}
+
+// For lazy binding, arm64's PLT pushes a pair that ends with the link register. The CFI of
+// glibc's resolver leaves that pair out of its frame.
+bool saves_link_above_frame(const FrameRule &rule) {
+    const Recovery above{reg::return_address, reg::cfa, true, 0, 8};
+    return !rule.is_signal && std::ranges::count(rule.registers, above) != 0;
+}
+
+void add_lazy_push(FrameRule &rule) {
+    constexpr int32_t pair = 16;
+    const auto move = [](Recovery &recovery, int32_t change) {
+        if (recovery.operations == 0 && std::in_range<int32_t>(int64_t{recovery.offset} + change)) {
+            recovery.offset += change;
+        }
+    };
+    move(rule.cfa, pair);
+    for (Recovery &recovery : rule.registers) {
+        move(recovery, recovery.base == reg::cfa ? -pair : 0);
+    }
 }
 
 } // namespace
@@ -52,6 +73,9 @@ public:
             return signal_rule();
         }
         FrameRule rule = found ? std::move(*found) : unstated(address, is_return);
+        if (on_arm64 && is_in_lazy_resolver(rule, address, is_return)) {
+            add_lazy_push(rule);
+        }
         rule.record_offset = record_offset(rule);
         if (!is_return) {
             rule.may_be_new_thread = branches_to_root(address);
@@ -71,6 +95,12 @@ private:
             function = debug_frame_->find(address);
         }
         return function ? std::optional(stated_rule(*function, address)) : std::nullopt;
+    }
+
+    // Its first instruction has the rule of any function's, so the next one is asked.
+    bool is_in_lazy_resolver(const FrameRule &rule, uint64_t address, bool is_return) {
+        const bool may_be_first = !is_return && rule.kind == Kind::stated && rule.registers.empty();
+        return saves_link_above_frame(may_be_first ? stated(address + 4).value_or(rule) : rule);
     }
 
     bool is_outermost(uint64_t address) {

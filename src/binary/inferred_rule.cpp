@@ -68,7 +68,12 @@ public:
     }
 
     // At a return: whether the frame pointer was the caller's where the path began.
-    bool began_without_record() const { return has_set_fp_ || (!loaded_[reg::fp] && !call_sp_); }
+    bool began_without_record() const {
+        // After a call that never returns, the path may be another function's, which proves
+        // nothing. One that loads a link register that it has not stored is not.
+        const bool is_own = !call_sp_ || (on_arm64 && loaded_[reg::return_address]);
+        return has_set_fp_ || (!loaded_[reg::fp] && is_own);
+    }
 
     std::optional<FrameRule> rule_at_return() const {
         // A realigned frame pops its record, and then a stack pointer that it kept elsewhere.

@@ -72,7 +72,8 @@ char take_opcode(const uint8_t *&code, Encoding &encoding) {
     }
     if (*code == 0x0f) {
         encoding.map = 1;
-        if (*++code == 0x38 || *code == 0x3a) {
+        code++;
+        if (*code == 0x38 || *code == 0x3a) {
             encoding.map = *code++ == 0x38 ? 2 : 3;
         }
     } else if (*code == 0xc5) { // VEX, in two bytes

@@ -25,9 +25,10 @@ Version parse_version(std::string_view text) {
     const char *at = text.begin();
     for (unsigned &part : version) {
         at = std::from_chars(at, text.end(), part).ptr;
-        if (at == text.end() || *at++ != '.') {
+        if (at == text.end() || *at != '.') {
             break;
         }
+        at++;
     }
     return version;
 }

@@ -12,14 +12,14 @@ inline constexpr uint64_t second = 1'000'000'000;
 
 inline uint64_t monotonic_now() {
     timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * second + now.tv_nsec;
 }
 
 // The monotonic time as of the last tick. It costs a few nanoseconds and no syscall.
 inline std::chrono::nanoseconds coarse_now() {
     timespec now{};
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    (void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 

@@ -4,6 +4,16 @@
 #include <perfattach/meter.h>
 
 namespace perfattach {
+namespace {
+
+// Turns a row into its growth since the baseline, which then moves up to it.
+void take_interval(Words &words, std::span<__u64> baseline) {
+    for (size_t word = 0; word < baseline.size(); word++) {
+        words[word] -= std::exchange(baseline[word], words[word]);
+    }
+}
+
+} // namespace
 
 Accounts::Accounts(const Columns &columns, const Ledger &ledger)
     : columns_(columns), ledger_(ledger), beginnings_(ledger.shape.slots) {
@@ -86,10 +96,7 @@ void Accounts::write_sum(Slot slot, std::span<const Cpu> cpus, Query query, uint
         Words words;
         ledger_.copy_row(cpu.number, slot, words);
         if (query.since == since_delta) {
-            const std::span<__u64> before = baseline(slot, cpu.number);
-            for (size_t word = 0; word < width; word++) {
-                words[word] -= std::exchange(before[word], words[word]);
-            }
+            take_interval(words, baseline(slot, cpu.number).first(width));
         }
         if (cpu.gap_epoch > beginnings_[slot][query.since].epoch) {
             flags |= PERF_SET_COUNT_PARTIAL;

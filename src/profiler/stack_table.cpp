@@ -79,7 +79,7 @@ bool StackTable::append_task(const Task &task) {
         known = task_indices_.emplace(task, tasks_.size() - 1).first;
         tasks_.back() = &known->first;
     }
-    key_ += known->second;
+    key_.push_back(known->second);
     return true;
 }
 
@@ -99,7 +99,7 @@ bool StackTable::append_frame(Frame frame, pid_t pid) {
         frames_.push_back(frame);
         known = frame_indices_.emplace(frame, frames_.size() - 1).first;
     }
-    key_ += known->second;
+    key_.push_back(known->second);
     return true;
 }
 

@@ -136,6 +136,7 @@ private:
         const bool is_go = rule.is_go;
         const bool is_inferred = rule.kind == Kind::inferred;
         const bool loses_sp = rule.loses_sp;
+        const bool has_record = is_go || rule.record_offset != 0;
 
         registers_.forget(reg::cfa);
         Value address = frame_address(rule);
@@ -159,7 +160,8 @@ private:
         if (address.state == State::outside_copy) {
             return is_at_record || is_go ? step_by_record(is_go) : PERFATTACH_STACK_CUT_BY_COPY;
         }
-        if (is_inferred) {
+        // On arm64 the frame pointer of a function without a record is that of a later frame.
+        if (is_inferred && (!on_arm64 || has_record)) {
             return step_by_record(is_go);
         }
         return address.state == State::lost_register ? PERFATTACH_STACK_CUT_NO_RULE

@@ -59,7 +59,9 @@ Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spo
     is_compound_ = parts() > 1 || timer_;
     for (const auto &[index, program] : recipe.programs) {
         recipe.blaming(
-            "cannot attach to", index, [&] { attach(recipe.slot(index), program); }, spot.cpu);
+            "cannot attach to", index,
+            [&, &program = program, index = index] { attach(recipe.slot(index), program); },
+            spot.cpu);
     }
     if (recipe.reads_from_registers(context)) {
         map_pages();

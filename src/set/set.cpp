@@ -108,7 +108,8 @@ void Set::start() {
     try {
         for (auto &[event, hook] : hooks_) {
             const Member target = member(event);
-            target.group.recipe().blaming("cannot attach to", target.index, [&] { hook.arm(); });
+            target.group.recipe().blaming("cannot attach to", target.index,
+                                          [&hook = hook] { hook.arm(); });
         }
         switch_groups(groups_, true);
     } catch (...) {

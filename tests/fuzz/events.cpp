@@ -7,6 +7,7 @@
 
 #include <perfattach/set.h>
 
+#include <algorithm>
 #include <bit>
 
 using namespace perfattach;

@@ -52,7 +52,9 @@ TEST_EACH_METHOD(multiplexed_counters_are_scaled_to_each_cgroups_truth) {
     for (int event = 0; event < 2 * COUNTERS; event++) {
         assert_int_equal(counts[event].state, PERF_SET_STATE_SCALED);
         assert_near(counts[event].value, LONG_LOOP, 0.03);
-        assert_near(counts[event].raw, LONG_LOOP / 2.0, 0.3);
+        /* Without BPF, the totals take as many counters again. */
+        assert_near(counts[event].raw, LONG_LOOP / (method == PERFATTACH_METER_BPF ? 2.0 : 4.0),
+                    0.3);
     }
 }
 

@@ -100,7 +100,7 @@ void Tracee::track(Thread &thread, const Registers &now) const {
 // On arm64 a step breaks the reservation of an exclusive load, so its store would fail for ever.
 bool Tracee::emulate_exclusive(pid_t tid, Thread &thread) const {
     const auto code = static_cast<uint32_t>(word(thread.last[reg::pc]));
-    if (!on_arm64 || (code & 0x3fa00000) != 0x08000000) {
+    if ((code & 0x3fa00000) != 0x08000000 || !on_arm64) {
         return false;
     }
     Words words{};
