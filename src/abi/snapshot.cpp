@@ -40,9 +40,7 @@ int perfattach_snapshot_get_counts(const perfattach_snapshot *snapshot, perf_set
         auto out = out_counts(counts, capacity, count_size);
         const std::lock_guard lock(require(snapshot, "snapshot").mutex);
         out.require(snapshot->counts.size());
-        for (const perf_set_count &count : snapshot->counts) {
-            out.append(count);
-        }
+        out.append_all(snapshot->counts);
         return out.size();
     });
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <span>
 
 namespace perfattach {
 
@@ -31,6 +32,16 @@ public:
         }
         next_ += stride_;
         size_++;
+    }
+
+    void append_all(std::span<const T> elements) {
+        if (stride_ != sizeof(T) || elements.empty()) {
+            std::ranges::for_each(elements, [&](const T &element) { append(element); });
+            return;
+        }
+        std::memcpy(next_, elements.data(), elements.size_bytes());
+        next_ += elements.size_bytes();
+        size_ += static_cast<int>(elements.size());
     }
 
     int size() const { return size_; }

@@ -70,8 +70,10 @@ public:
     // At a return: whether the frame pointer was the caller's where the path began.
     bool began_without_record() const {
         // After a call that never returns, the path may be another function's, which proves
-        // nothing. One that loads a link register that it has not stored is not.
-        const bool is_own = !call_sp_ || (on_arm64 && loaded_[reg::return_address]);
+        // nothing. On arm64, a link register that is saved without the frame pointer does.
+        const bool saves_link_alone =
+            (loaded_[reg::return_address] || stored_[reg::return_address]) && !stored_[reg::fp];
+        const bool is_own = !call_sp_ || (on_arm64 && saves_link_alone);
         return has_set_fp_ || (!loaded_[reg::fp] && is_own);
     }
 

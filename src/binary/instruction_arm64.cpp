@@ -186,9 +186,9 @@ bool is_goexit(const uint8_t *code) {
 }
 
 bool is_context_exit(const uint8_t *code) {
-    // mov x0, x19; cbnz x0, setcontext; b exit
-    return word_at(code, 0) == 0xaa1303e0 && (word_at(code, 1) & 0xff00001f) == 0xb5000000 &&
-           word_at(code, 2) >> 26 == 0x05;
+    // nop or bti; mov x0, x19; cbnz x0, setcontext; b exit
+    return (word_at(code, 0) & 0xfffff01f) == 0xd503201f && word_at(code, 1) == 0xaa1303e0 &&
+           (word_at(code, 2) & 0xff00001f) == 0xb5000000 && word_at(code, 3) >> 26 == 0x05;
 }
 
 constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,

@@ -44,6 +44,13 @@ std::string name_of(const perf_event_attr &attr) {
     return fmt::format("type={}/config={:#x}/", attr.type, attr.config);
 }
 
+// A braced list would copy the event.
+Resolved single(Event event, std::string_view modifiers) {
+    Resolved resolved{.modifiers = modifiers};
+    resolved.events.push_back(std::move(event));
+    return resolved;
+}
+
 } // namespace
 
 Resolved Resolver::resolve(std::string_view text) {
@@ -63,29 +70,29 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     if (has_terms(text)) {
         return event_with_terms(text);
     }
+    const Halves halves = cut(text, ':');
+    if (auto event = generic_or_raw(trim(halves.before))) {
+        return single(std::move(*event), halves.after);
+    }
     if (auto resolved = address_event(text)) {
         return std::move(*resolved);
     }
-    const Halves halves = cut(text, ':');
-    if (auto event = generic_or_raw(trim(halves.before))) {
-        return {{std::move(*event)}, halves.after};
-    }
     const auto [body, modifiers] = split_modifiers(text, 1);
     if (body.find(':') == std::string_view::npos) {
-        return {{bare_name(body)}, modifiers};
+        return single(bare_name(body), modifiers);
     }
     // Tracepoint systems are lower case, so most vendor names need no look at tracefs, and most
     // tracepoints none at libpfm4.
     const bool vendor_first =
         halves.before != lower(halves.before) || halves.after.starts_with(':');
     if (auto event = vendor_first ? vendor(body) : std::nullopt) {
-        return {{std::move(*event)}, modifiers};
+        return single(std::move(*event), modifiers);
     }
     try {
         return {tracepoints(body), modifiers};
     } catch (const Error &error) {
         if (auto event = !vendor_first && is_lack(error) ? vendor(body) : std::nullopt) {
-            return {{std::move(*event)}, modifiers};
+            return single(std::move(*event), modifiers);
         }
         if (vendor_first) {
             throw unknown("no vendor event or tracepoint of this machine has this name");
@@ -110,7 +117,7 @@ std::optional<Resolved> Resolver::address_event(std::string_view text) const {
         event = (in_file ? uprobe_event : kprobe_event)(kernel_, place, on_return);
     }
     event.name = body;
-    return Resolved{{std::move(event)}, modifiers};
+    return single(std::move(event), modifiers);
 }
 
 Resolved Resolver::event_with_terms(std::string_view text) {
@@ -124,9 +131,9 @@ Resolved Resolver::event_with_terms(std::string_view text) {
         for (Encoding &encoding : event->encodings) {
             apply_terms(tail.before, nullptr, encoding.attr, *event);
         }
-        return {{std::move(*event)}, tail.after};
+        return single(std::move(*event), tail.after);
     }
-    return {{on_pmus(pmus_called(name), tail.before, written)}, tail.after};
+    return single(on_pmus(pmus_called(name), tail.before, written), tail.after);
 }
 
 std::optional<Event> Resolver::generic_or_raw(std::string_view name) {

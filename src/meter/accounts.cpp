@@ -64,15 +64,47 @@ void Accounts::write(Slot slot, Query query, uint32_t flags, OutArray<perf_set_c
     if (beginnings_[slot][query.since].is_late) {
         flags |= PERF_SET_COUNT_PARTIAL;
     }
-    if (query.per_cpu) {
-        for (const Cpu &cpu : cpus_) {
-            write_sum(slot, {&cpu, 1}, query, flags, out);
-        }
-    } else {
-        write_sum(slot, cpus_, query, flags, out);
+    const size_t step = query.per_cpu ? 1 : cpus_.size();
+    const bool is_plain =
+        query.since == since_reset && ledger_.shape.words == ledger_.shape.counters;
+    for (size_t first = 0; first < cpus_.size(); first += step) {
+        const auto cpus = std::span(cpus_).subspan(first, step);
+        is_plain ? write_plain_sum(slot, cpus, query.per_cpu, flags, out)
+                 : write_sum(slot, cpus, query, flags, out);
     }
     if (query.since == since_delta) {
         beginnings_[slot][since_delta] = {epoch_, false};
+    }
+}
+
+// What write_sum() gives where no event can be multiplexed and no baseline moves, in half the time.
+inline void Accounts::write_plain_sum(Slot slot, std::span<const Cpu> cpus, bool per_cpu,
+                                      uint32_t flags, OutArray<perf_set_count> &out) const {
+    const size_t width = ledger_.shape.words;
+    const auto epoch = beginnings_[slot][since_reset].epoch;
+    Words sum;
+    ledger_.copy_row(cpus.front().number, slot, sum);
+    flags |= cpus.front().gap_epoch > epoch ? PERF_SET_COUNT_PARTIAL : 0;
+    for (const Cpu &cpu : cpus.subspan(1)) {
+        Words words;
+        ledger_.copy_row(cpu.number, slot, words);
+        flags |= cpu.gap_epoch > epoch ? PERF_SET_COUNT_PARTIAL : 0;
+        for (size_t word = 0; word < width; word++) {
+            sum[word] += words[word];
+        }
+    }
+    const int cpu = per_cpu ? cpus.front().number : -1;
+    uint32_t event = 0;
+    for (const Column &column : columns_.all()) {
+        const uint32_t settled = column.description.flags;
+        if (column.unsupported) [[unlikely]] {
+            out.append({0, 0, 0, 0, PERF_SET_STATE_UNSUPPORTED, settled, event++, cpu});
+            continue;
+        }
+        const uint64_t value = sum[column.value];
+        const uint64_t time = sum[column.enabled];
+        const uint32_t state = (value | time) ? PERF_SET_STATE_EXACT : PERF_SET_STATE_NOT_COUNTED;
+        out.append({value, value, time, time, state, settled | flags, event++, cpu});
     }
 }
 

@@ -85,7 +85,7 @@ void Set::open() {
 // A forked child may keep the events open, so closing them would not be enough.
 Set::~Set() {
     watcher_.reset();
-    if (owner_.matches()) {
+    if (owner_.matches() && is_counting()) {
         halt();
     }
 }

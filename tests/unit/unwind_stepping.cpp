@@ -116,8 +116,8 @@ TEST(every_instruction_of_a_program_has_its_true_stack) {
     assert_int_equal(tour.whole, tour.steps);
     assert_int_equal(tour.threads.size(), 3);
     assert_int_equal(tour.files.size(), 4); // the program, libc, the loader and the vDSO
-    // It is lost in code without CFI.
-    assert_true(tour.agreed > tour.asked * 3 / 4);
+    // It is lost in code without CFI, and on arm64 in all of lazy binding.
+    assert_true(tour.agreed > tour.asked * (on_arm64 ? 1 : 3) / 4);
 }
 
 TEST(the_loader_has_whole_stacks_from_its_first_instruction) {
