@@ -69,7 +69,7 @@ install_debs() {
 
 packaging_install() {
     install_debs cmake gcc libbpf-dev libc6-dev make pkgconf
-    in_root 'cd /source && AUTOPKGTEST_TMP=$(mktemp -d) debian/tests/examples.sh
+    in_root 'cd /source && AUTOPKGTEST_TMP=/tmp debian/tests/examples.sh
         ls /usr/share/man/man1/perfattach.1.gz /usr/share/man/man3/perf_set_open.3.gz'
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 // Included before everything else in this folder. The rest of the library is hidden.
-#include <stddef.h> // NOLINT(modernize-deprecated-headers): as the public headers include them
-#include <stdint.h> // NOLINT(modernize-deprecated-headers)
+#include <stddef.h>
+#include <stdint.h>
 
 #pragma GCC visibility push(default)
 #include <perfattach/perfattach.h>

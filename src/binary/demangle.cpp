@@ -26,7 +26,7 @@ public:
     // Runs a demangler, and abandons it when the text is full. Gives "" if it fails.
     template <typename Demangler>
     std::string collect(Demangler demangler) {
-        // NOLINTNEXTLINE(cert-err52-cpp): only C frames are skipped, which may lack unwind tables.
+        // Only C frames are skipped, which may lack unwind tables.
         if (setjmp(full_) != 0) {
             return {};
         }
@@ -37,7 +37,7 @@ private:
     static void append(const char *piece, size_t size, void *opaque) {
         auto &output = *static_cast<Output *>(opaque);
         if (size > output.text_.size() - output.size_) {
-            std::longjmp(output.full_, 1); // NOLINT(cert-err52-cpp)
+            std::longjmp(output.full_, 1);
         }
         std::copy_n(piece, size, output.text_.data() + output.size_);
         output.size_ += size;

@@ -73,7 +73,7 @@ public:
         // nothing. On arm64, a link register that is saved without the frame pointer does.
         const bool saves_link_alone =
             (loaded_[reg::return_address] || stored_[reg::return_address]) && !stored_[reg::fp];
-        const bool is_own = !call_sp_ || (on_arm64 && saves_link_alone);
+        const bool is_own = !call_sp_ || (saves_link_alone && on_arm64);
         return has_set_fp_ || (!loaded_[reg::fp] && is_own);
     }
 

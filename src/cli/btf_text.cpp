@@ -48,7 +48,7 @@ BtfText::BtfText(const btf *types, size_t limit) : types_(types), limit_(limit) 
     }
 }
 
-// NOLINTBEGIN(misc-no-recursion): types nest, and the kernel has checked that these do not loop.
+// Types nest, and the kernel has checked that these do not loop.
 std::string BtfText::of(uint32_t type_id, Bytes bytes) {
     const int id = dumper_ && type_id != 0 ? btf__resolve_type(types_, type_id) : -1;
     const int64_t size = id > 0 ? btf__resolve_size(types_, id) : -1;
@@ -109,7 +109,6 @@ std::string BtfText::of_members(const btf_type *type, Bytes bytes) {
     }
     return "{" + join(items, ", ") + "}";
 }
-// NOLINTEND(misc-no-recursion)
 
 std::string BtfText::from_libbpf(uint32_t type_id, Bytes bytes, bool with_names) {
     // libbpf requires the padding after the last option to be zero too.

@@ -77,6 +77,7 @@ void Collector::collect() {
         next_tidy_ = began + second / 2;
         tidy();
     }
+    table_.fit(room_for_table());
 }
 
 void Collector::rest() {
@@ -118,9 +119,7 @@ void Collector::add(const Sample &sample) {
             {history_.kernel_code_at(address - (is_return ? 1 : 0)), address, is_return, true});
     }
     const perfattach_stack_end end = add_user_frames(sample, process);
-    const size_t used = memory_besides_table();
-    table_.add(task_, frames_, end, sample.period,
-               options_.memory - std::min(options_.memory, used));
+    table_.add(task_, frames_, end, sample.period, room_for_table());
 }
 
 Process &Collector::process_of(const Sample &sample) {
@@ -220,6 +219,10 @@ std::vector<Error> Collector::take_notes() {
         notes.push_back(*std::exchange(hotplug_failure_, std::nullopt));
     }
     return notes;
+}
+
+size_t Collector::room_for_table() const {
+    return options_.memory - std::min(options_.memory, memory_besides_table());
 }
 
 size_t Collector::memory_besides_table() const {

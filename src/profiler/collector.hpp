@@ -38,6 +38,7 @@ private:
     perfattach_stack_end add_user_frames(const Sample &sample, Process &process);
     void tidy();
     size_t memory_besides_table() const;
+    size_t room_for_table() const;
 
     const ProfilerOptions &options_;
     const Viewpoint &view_;

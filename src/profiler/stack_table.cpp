@@ -17,15 +17,18 @@ size_t memory_of(const StackTable::Key &stack) {
 
 } // namespace
 
+void StackTable::fit(size_t budget) {
+    budget_ = budget;
+    while (memory() > budget && stack_memory_ > budget / 8) {
+        shed_rare_stacks();
+    }
+}
+
 void StackTable::add(const Task &task, std::span<const Frame> frames, perfattach_stack_end end,
                      uint64_t period, size_t budget) noexcept {
     Counts *counts = nullptr;
-    budget_ = budget;
     try {
-        // The budget is what the rest of the profiler leaves, so it can shrink.
-        while (memory() > budget && stack_memory_ > budget / 8) {
-            shed_rare_stacks();
-        }
+        fit(budget);
         counts = find_or_add(task, frames, end);
         if (!counts && stack_memory_ > budget / 8) {
             shed_rare_stacks();

@@ -47,6 +47,8 @@ public:
     // The sample is counted as lost if the table would have to grow beyond the budget.
     void add(const Task &task, std::span<const Frame> frames, perfattach_stack_end end,
              uint64_t period, size_t budget) noexcept;
+    // The budget is what the rest of the profiler leaves, so it can shrink at any time.
+    void fit(size_t budget);
     void lose(uint64_t samples) { lost_ += samples; }
 
     // Makes it safe to read while the collector goes on with the same regions.

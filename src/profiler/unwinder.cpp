@@ -161,7 +161,7 @@ private:
             return is_at_record || is_go ? step_by_record(is_go) : PERFATTACH_STACK_CUT_BY_COPY;
         }
         // On arm64 the frame pointer of a function without a record is that of a later frame.
-        if (is_inferred && (!on_arm64 || has_record)) {
+        if (is_inferred && (has_record || !on_arm64)) {
             return step_by_record(is_go);
         }
         return address.state == State::lost_register ? PERFATTACH_STACK_CUT_NO_RULE

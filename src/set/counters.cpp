@@ -57,11 +57,10 @@ Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spo
         timer_ = open(attr, recipe.members().front(), spot.pmus.front(), -1);
     }
     is_compound_ = parts() > 1 || timer_;
-    for (const auto &[index, program] : recipe.programs) {
+    for (const auto &entry : recipe.programs) {
+        const size_t index = entry.first;
         recipe.blaming(
-            "cannot attach to", index,
-            [&, &program = program, index = index] { attach(recipe.slot(index), program); },
-            spot.cpu);
+            "cannot attach to", index, [&] { attach(recipe.slot(index), entry.second); }, spot.cpu);
     }
     if (recipe.reads_from_registers(context)) {
         map_pages();

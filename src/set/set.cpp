@@ -106,10 +106,10 @@ void Set::start() {
         sample_what_a_start_would_hide();
     }
     try {
-        for (auto &[event, hook] : hooks_) {
-            const Member target = member(event);
+        for (auto &entry : hooks_) {
+            const Member target = member(entry.first);
             target.group.recipe().blaming("cannot attach to", target.index,
-                                          [&hook = hook] { hook.arm(); });
+                                          [&] { entry.second.arm(); });
         }
         switch_groups(groups_, true);
     } catch (...) {

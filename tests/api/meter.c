@@ -274,6 +274,7 @@ static struct spinner *start_spinner(int cpu) {
     pin_to_cpu(cpu);
     const pid_t pid = fork();
     must(pid >= 0);
+    /* NOLINTNEXTLINE(*-for-loop-analysis,bugprone-infinite-loop): the child spins until killed. */
     for (const double began = seconds_now(); pid == 0;) {
         must(seconds_now() < began + 3 * PATIENCE_SECONDS);
         if (spinner->pages > 0) {

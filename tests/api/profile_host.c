@@ -162,6 +162,7 @@ TEST_SOURCES(a_forked_child_can_only_close_it_and_the_parents_runs_on) {
 static int profile_in_silence(void) {
     const int capture = memfd_create("output", MFD_CLOEXEC);
     const int saved[] = {dup(STDOUT_FILENO), dup(STDERR_FILENO)};
+    must(capture >= 0 && saved[0] >= 0 && saved[1] >= 0);
     (void)fflush(NULL);
     dup2(capture, STDOUT_FILENO);
     dup2(capture, STDERR_FILENO);

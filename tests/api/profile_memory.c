@@ -7,7 +7,6 @@
 enum { PATHS = 50000, MIB = 1 << 20 };
 
 #ifdef __SANITIZE_ADDRESS__
-/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define heap_in_use __sanitizer_get_current_allocated_bytes
 #else
@@ -112,7 +111,7 @@ TEST_SOURCES(one_huge_binary_is_named_within_the_budget) {
     struct worker *worker = start_worker(FIXTURES "/worker_huge");
     struct perfattach_profiler *profiler =
         start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = BUDGET));
-    malloc_trim(0);
+    (void)malloc_trim(0);
     write_file("/proc/self/clear_refs", "5"); /* Resets the peak. */
     const long before = status_kib("VmRSS:");
     ask(worker, "touch %d", TOUCHES);

@@ -33,7 +33,6 @@ STOP void fault_here(void) {
     must(munmap(page, 1) == 0);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): depth is its purpose
 STOP void descend(long depth) {
     volatile char bytes[256];
     bytes[0] = 0;

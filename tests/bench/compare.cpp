@@ -66,7 +66,6 @@ void add_contest(const std::string &name, int rounds, const std::function<Contes
             state.SkipWithError(error.what());
         }
     };
-    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns the benchmark.
     benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(rounds);
 }
 

@@ -78,6 +78,7 @@ TEST_LIVES(forks_by_another_thread_change_nothing) {
 /* As a daemon does, which would close any descriptor of ours that had taken their numbers. */
 static void reopen_standard_streams(void) {
     const int null = open("/dev/null", O_RDWR);
+    must(null >= 0);
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         dup2(null, fd);
     }

@@ -9,7 +9,6 @@ atomic_long allocations;
 atomic_long failing_allocation;
 atomic_long blocks_in_use;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 #if OWNS_MALLOC
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -62,4 +61,3 @@ void __sanitizer_malloc_hook(const volatile void *block, size_t size) {
     allocations++;
 }
 #endif
-/* NOLINTEND(bugprone-reserved-identifier) */

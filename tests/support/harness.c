@@ -28,11 +28,9 @@ void fail_at(const char *file, int line, const char *format, ...) {
     abort();
 }
 
-void abort_unless(bool holds, const char *condition, const char *file, int line) {
-    if (!holds) {
-        print_error("%s:%d: %s does not hold (errno %d)\n", file, line, condition, errno);
-        abort();
-    }
+void abort_for(const char *condition, const char *file, int line) {
+    print_error("%s:%d: %s does not hold (errno %d)\n", file, line, condition, errno);
+    abort();
 }
 
 void defer(void (*undo)(void *), void *object) {

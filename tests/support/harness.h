@@ -31,8 +31,8 @@ __attribute__((noreturn, format(printf, 3, 4))) void fail_at(const char *file, i
                                                              const char *format, ...);
 
 /* cmocka's assertions work on the test's own thread only. This one aborts, and works anywhere. */
-#define must(condition) abort_unless((condition), #condition, __FILE__, __LINE__)
-void abort_unless(bool holds, const char *condition, const char *file, int line);
+#define must(condition) ((condition) ? (void)0 : abort_for(#condition, __FILE__, __LINE__))
+__attribute__((noreturn)) void abort_for(const char *condition, const char *file, int line);
 
 /* Calls undo(object) when the test ends, however it ends: the last one deferred goes first. */
 void defer(void (*undo)(void *), void *object);

@@ -295,7 +295,8 @@ TEST(tracepoint_patterns_expand_in_order) {
     assert_int_equal(groups[0].size(), 2);
     assert_text(groups[0][0].name, "sched:sched_wakeup");
     assert_int_equal(groups[0][1].encodings[0].attr.config, 301);
-    assert_refused(throw *groups[1][0].unsupported, UNKNOWN_EVENT, "mean 'sched:sched_waking'?");
+    assert_refused(throw Error(*groups[1][0].unsupported), UNKNOWN_EVENT,
+                   "mean 'sched:sched_waking'?");
 }
 
 TEST(a_name_that_pmus_count_in_different_units_is_not_summed) {

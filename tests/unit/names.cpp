@@ -12,7 +12,9 @@ namespace names {
 namespace {
 
 std::string read_all(FILE *file) {
-    assert_non_null(file);
+    if (!file) {
+        throw system_error(errno, "open a file or a pipe");
+    }
     std::string text;
     std::array<char, 4096> piece;
     while (!feof(file) && !ferror(file)) {
