@@ -4,12 +4,17 @@
 guests_at_once=2
 guest_seconds=900
 
+# The filter `brief` is what CI has time for. Every kernel and architecture is in it, but only x86
+# runs the programs that are slow to emulate.
+brief_guests=(x86-6.1 arm64-6.12 exact-6.1 exact-6.12)
+slow_programs='faults|meter|privileges|profile_(filters|machine|samples)|stepping|tasks'
+
 # select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a
 # machine or a kernel; any other is a regular expression for the names of test programs, and after
 # a minus sign for those to leave out.
 select_guests() {
     local filter guest some_machines=() some_kernels=() patterns=()
-    selected_guests=() spared_programs='^$'
+    selected_guests=() spared_programs='^$' is_brief=
     for filter in "$@"; do
         if grep -qxF -- "$filter" <(guests); then
             selected_guests+=("$filter")
@@ -17,6 +22,8 @@ select_guests() {
             some_machines+=("$filter")
         elif [[ " ${kernels[*]} " == *" $filter "* ]]; then
             some_kernels+=("$filter")
+        elif [[ $filter == brief ]]; then
+            selected_guests+=("${brief_guests[@]}") is_brief=1
         elif [[ $filter == -* ]]; then
             spared_programs+="|${filter#-}"
         else
@@ -37,11 +44,12 @@ select_guests() {
 
 # test_guest GUEST LOGS: writes the guest's job, its console log and its results to the folder LOGS.
 test_guest() {
-    local build files=$2/$1 start=$SECONDS
+    local build files=$2/$1 start=$SECONDS spared=$spared_programs
     use_guest "$1"
+    [[ ! $is_brief || $1 != arm64-* ]] || spared+="|^($slow_programs)$"
     build=$(build_name "$guest_arch")
     ctest --test-dir "$builds/$build" --show-only=json-v1 --label-regex "^($guest_labels)$" \
-        --tests-regex "$selected_programs" --exclude-regex "$spared_programs" |
+        --tests-regex "$selected_programs" --exclude-regex "$spared" |
         jq -rf "$root/tests/guest/rig/job.jq" >"$files.job"
     if [[ ! -s $files.job ]]; then
         : >"$files.results"

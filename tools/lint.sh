@@ -73,10 +73,11 @@ linter_tidy() {
     local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics --config-file=.clang-tidy)
     configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
     compile tidy meter_programs profiler_programs firings
-    # Whole folders go first, so that the CPUs finish together.
-    jq -r '.[].file' "$builds/tidy/compile_commands.json" | sort -u | grep -E "${TIDY_FILES:-.}" |
-        awk '{ print (/UnifiedSource/ ? 0 : /pp$/ ? 1 : 2), $0 }' | sort -sk1,1 | cut -d' ' -f2- |
-        xargs -d'\n' -n1 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
+    # The analyzer doubles the time, so tests go without: they are run, path by path, anyway.
+    jq -r --arg files "${TIDY_FILES:-.}" '[.[].file] | unique[] | select(test($files))
+        | if test("/tests/") then "--checks=-clang-analyzer-*" else "--checks=" end, .' \
+        "$builds/tidy/compile_commands.json" |
+        xargs -d'\n' -n2 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 
     # The build does not reach these. The examples are the C in which the public headers are checked.
     sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \

@@ -31,8 +31,10 @@ need() {
         as_root=(sudo "${as_root[@]}")
     fi
     {
+        # Jobs that run side by side take turns.
+        flock 9
         "${as_root[@]}" apt-get -qq update || say "some package lists are stale; trying anyway"
         "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 \
             install --no-install-recommends "${missing[@]}"
-    } </dev/null >&2
+    } 9<"$root/tools/packages.sh" </dev/null >&2
 }

@@ -38,3 +38,7 @@ target_compile_definitions(bench_profiler PRIVATE
   PERFATTACH_COMMAND="$<TARGET_FILE:perfattach-cli>"
   WORKER="$<TARGET_FILE:worker>" LEAN_WORKER="$<TARGET_FILE:worker_lean>")
 add_dependencies(bench_profiler perfattach-cli worker worker_lean)
+
+foreach(name support meter meter_counts profiler read)
+  perfattach_compile_by_folder(bench_${name})
+endforeach()

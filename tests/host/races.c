@@ -17,6 +17,15 @@ static void call_together(void *(*caller)(void *), void *handle) {
     }
 }
 
+static void *do_nothing(void *unused) {
+    return unused;
+}
+
+/* The sanitizer starts a thread of its own beside the first, which would look like a leak. */
+__attribute__((constructor)) static void start_first_threads(void) {
+    call_together(do_nothing, NULL);
+}
+
 static struct firings *programs;
 
 static void inspect_set(struct perf_set *set) {
