@@ -4,12 +4,17 @@
 
 #include <malloc.h>
 
-enum { PATHS = 50000, MIB = 1 << 20 };
+enum { MIB = 1 << 20 };
 
 #ifdef __SANITIZE_ADDRESS__
+/* It is ten times as slow. */
+enum { PATHS = 6000, TAKES = 15 };
+
 size_t __sanitizer_get_current_allocated_bytes(void);
 #define heap_in_use __sanitizer_get_current_allocated_bytes
 #else
+enum { PATHS = 50000, TAKES = 150 };
+
 static size_t heap_in_use(void) {
     const struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
@@ -92,7 +97,7 @@ TEST_SOURCES(memory_and_descriptors_stay_flat_over_many_takes_and_processes) {
     churn(worker, profiler, 10);
     const size_t heap = heap_in_use();
     const int fds = count_fds();
-    churn(worker, profiler, 150);
+    churn(worker, profiler, TAKES);
     /* The BPF source follows all the machine's processes until it stops, and we cannot foresee
      * them. Otherwise what is known of a process outlasts it for a moment. */
     if (tested_source == PERFATTACH_SOURCE_BPF) {

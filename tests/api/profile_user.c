@@ -34,11 +34,15 @@ USER_TEST(a_user_profiles_its_old_and_new_threads_through_the_ring) {
     struct target *old_thread = spawn_thread(NULL);
     struct perfattach_profiler *profiler = watch_faults(0, 0);
     struct target *new_thread = spawn_thread(NULL);
-    discard(take(profiler));
-    run_on(old_thread, touch, 11);
-    run_on(new_thread, touch, 12);
-    touch(13);
-    const struct profile *profile = take(profiler);
+    /* The profiler's own faults are sampled too, and under a sanitizer they can fill the ring. */
+    const struct profile *profile = NULL;
+    for (int tries = 0; tries < 20 && (!profile || samples_in(profile, TOUCHED) < 36); tries++) {
+        usleep(300000);
+        run_on(old_thread, touch, 11);
+        run_on(new_thread, touch, 12);
+        touch(13);
+        profile = take(profiler);
+    }
     assert_samples(profile, 11, TOUCHED, .pid = getpid(), .tid = id_of(old_thread));
     assert_samples(profile, 12, TOUCHED, .pid = getpid(), .tid = id_of(new_thread));
     assert_samples(profile, 13, TOUCHED, .tid = gettid(), .through = "as_user");

@@ -96,9 +96,7 @@ size_t affordable(size_t steps) {
 
 void expect_whole_tour(const std::string &name, size_t most_cut = 0) {
     // Lazy binding is most of the steps, and the first test has been through it.
-    if (getenv("PERFATTACH_TEST_GUEST")) {
-        setenv("LD_BIND_NOW", "1", 1);
-    }
+    setenv("LD_BIND_NOW", "1", 1);
     Tour tour(name);
     tour.tracee.skip_to_marker();
     tour.run();
