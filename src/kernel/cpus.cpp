@@ -9,6 +9,7 @@
 
 #include <array>
 #include <climits>
+#include <cstdio>
 
 namespace perfattach {
 
@@ -47,7 +48,7 @@ bool CpuLives::has_been_offline(int cpu) const {
 
 ino_t CpuLives::life_of(int cpu) const {
     std::array<char, PATH_MAX> path{};
-    fmt::format_to_n(path.data(), path.size() - 1, "{}/cpu{}/topology", folder_, cpu);
+    (void)std::snprintf(path.data(), path.size(), "%s/cpu%d/topology", folder_.c_str(), cpu);
     struct stat folder{};
     return stat(path.data(), &folder) == 0 ? folder.st_ino : 0;
 }

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <functional>
-#include <iterator>
 #include <string>
 #include <string_view>
 
@@ -24,7 +23,7 @@ public:
 
     template <typename... Args>
     void print(fmt::format_string<Args...> text, Args &&...args) {
-        fmt::format_to(std::back_inserter(buffer_), text, std::forward<Args>(args)...);
+        buffer_ += fmt::format(text, std::forward<Args>(args)...);
         flush_if_full();
     }
 

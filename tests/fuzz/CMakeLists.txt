@@ -18,9 +18,10 @@ function(add_seed target name source)
   set(folder ${PROJECT_BINARY_DIR}/seeds/${target})
   file(MAKE_DIRECTORY ${folder})
   add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${source}
-    COMMAND ${CMAKE_C_COMPILER} -O2 -D_GNU_SOURCE -Wl,-z,noseparate-code,-z,norelro,--discard-all
+    COMMAND ${CMAKE_C_COMPILER} -O2 -w -D_GNU_SOURCE -Wl,-z,noseparate-code,-z,norelro,--discard-all
       ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${folder}/${name})
-  target_sources(fuzz PRIVATE ${folder}/${name})
+  add_custom_target(seed_${name} DEPENDS ${folder}/${name})
+  add_dependencies(fuzz seed_${name})
 endfunction()
 
 set(tour ../fixtures/unwind/tour.c -shared -fPIC)
