@@ -149,9 +149,11 @@ Profile Profiler::take() {
         throw;
     }
     profile.lost_memory = table.lost();
+    // Some kernels give a clock's late sample a longer period. One such must not turn every count
+    // in the outputs into nanoseconds.
     if (table.uniform_period() != 0) {
         profile.period = table.uniform_period();
-    } else if (profile.reported != 0) {
+    } else if (profile.reported != 0 && profile.unit != "ns") {
         profile.period = std::max<uint64_t>(profile.weight / profile.reported, 1);
         profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
     }
