@@ -16,7 +16,7 @@ add_custom_command(OUTPUT html/index.html DEPENDS Doxyfile ${headers}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_custom_target(reference ALL DEPENDS html/index.html)
 
-install(DIRECTORY ./ ${CMAKE_CURRENT_BINARY_DIR}/html TYPE DOC
+install(DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/ ${CMAKE_CURRENT_BINARY_DIR}/html TYPE DOC
   REGEX "docs/(CMakeLists.txt|Doxyfile|perfattach.1)$" EXCLUDE)
 # Doxygen also writes a page for each member and constant, under names such as size.3.
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/man/man3 TYPE MAN

@@ -11,7 +11,10 @@ TEST_SOURCES(a_rust_program_is_reported_as_50_30_and_20_percent) {
 }
 
 static const struct profile *profile_command(const char *program, const char *command) {
+    /* The frame of Go's preemption signal can take a fault of its own, at any instruction. */
+    setenv("GODEBUG", "asyncpreemptoff=1", 1);
     struct worker *worker = start_worker(program);
+    unsetenv("GODEBUG");
     ask(worker, "%s 1", command);
     struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
     ask(worker, "%s %d", command, TOUCHES);
