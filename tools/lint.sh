@@ -82,7 +82,9 @@ linter_tidy() {
     # The build does not reach these. The examples are the C in which the public headers are checked.
     sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \
         --header-filter=include/perfattach/ -- -Iinclude
-    sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" {} -- \
+    # Tracepoints pass pointers as integers, and the verifier depends on the widths of the arithmetic.
+    sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" {} \
+        --checks='-performance-no-int-to-ptr,-bugprone-implicit-widening-*' -- \
         -target bpf -idirafter "/usr/include/$(gcc -print-multiarch)"
 }
 

@@ -268,19 +268,24 @@ static void have_spinner_touch(struct spinner *spinner, long pages) {
     wait_until(spinner->pages == 0);
 }
 
+static void serve_without_yielding(struct spinner *spinner) {
+    for (const double began = seconds_now();;) {
+        must(seconds_now() < began + 3 * PATIENCE_SECONDS);
+        if (spinner->pages > 0) {
+            touch_pages(spinner->pages);
+            spinner->pages = 0;
+        }
+    }
+}
+
 static struct spinner *start_spinner(int cpu) {
     struct spinner *spinner =
         mmap(NULL, sizeof *spinner, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pin_to_cpu(cpu);
     const pid_t pid = fork();
     must(pid >= 0);
-    /* NOLINTNEXTLINE(*-for-loop-analysis,bugprone-infinite-loop): the child spins until killed. */
-    for (const double began = seconds_now(); pid == 0;) {
-        must(seconds_now() < began + 3 * PATIENCE_SECONDS);
-        if (spinner->pages > 0) {
-            touch_pages(spinner->pages);
-            spinner->pages = 0;
-        }
+    if (pid == 0) {
+        serve_without_yielding(spinner);
     }
     spinner->pid = pid;
     defer(end_spinner, spinner);

@@ -56,8 +56,9 @@ USER_TEST(a_user_profiles_a_command_within_64_kib_of_locked_memory) {
     struct worker *worker = start_worker(worker_path);
     struct perfattach_profiler *profiler = start_profiler(
         PROFILER(OF_PROCESS(worker->pid), .sample_hz = 999, .flags = PERFATTACH_PROFILE_CHILDREN));
-    wait_until((ask(worker, "run 1 shares 40"), progress_of(profiler).reported >= 30));
-    const struct profile *profile = take(profiler);
+    const struct profile *profile = NULL;
+    wait_until((ask(worker, "run 1 shares 100"), profile = take(profiler),
+                samples_in(profile, .through = "spend_50") >= 3));
     assert_int_equal(stack_in(profile, .through = "spend_50")->is.end, PERFATTACH_STACK_COMPLETE);
     assert_in_range(profile->info.stack_bytes, 1024, 32768);
     assert_int_equal(profile->info.stack_bytes, progress_of(profiler).stack_bytes);
