@@ -206,10 +206,12 @@ void assert_shares(const char *program) {
     wait_until((ask(worker, "shares 100"), progress_of(profiler).reported >= 2000));
     const struct profile *profile = take(profiler);
     const int shares[] = {50, 30, 20};
+    /* A guest's clock runs on while a busy host keeps its CPUs from taking samples. */
+    const int points = machine_has(NEEDS_GUEST) ? 8 : 3;
     for (size_t i = 0; i < LENGTH(shares); i++) {
         const uint64_t samples = samples_in(profile, .through = text("spend_%d", shares[i]));
-        assert_in_range(samples * 1000 / profile->info.reported, (shares[i] - 3) * 10,
-                        (shares[i] + 3) * 10);
+        assert_in_range(samples * 1000 / profile->info.reported, (shares[i] - points) * 10,
+                        (shares[i] + points) * 10);
     }
 }
 

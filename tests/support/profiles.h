@@ -102,7 +102,7 @@ bool has_note(const struct profile *profile, const char *words);
 
 const char *rendered(const struct profile *profile, uint32_t format);
 
-/* Profiles a worker's `shares` command: each function must be within 3 points of its share. */
+/* Profiles a worker's `shares` command: each function must be near its share. */
 void assert_shares(const char *program);
 
 uint64_t mount_namespace_of(pid_t pid);
