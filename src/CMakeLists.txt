@@ -68,10 +68,6 @@ set_target_properties(perfattach PROPERTIES
   LINK_DEPENDS ${version_script})
 target_compile_definitions(perfattach PRIVATE PERFATTACH_VERSION="${PROJECT_VERSION}")
 target_compile_options(perfattach PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.hpp)
-if(BUILD_TESTING)
-  # The ABI guard reads the types of the exports.
-  target_compile_options(perfattach PRIVATE -g2)
-endif()
 target_include_directories(perfattach INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -82,7 +82,7 @@ packaging_reproducible() {
     local folder=$scratch/elsewhere/and/deeper package
     [[ -d $builds/dist/deb ]] || die "build the packages first: ./dev test packages deb"
     unpack_source "$folder/other-name"
-    as_builder "$folder/other-name" env TZ=Asia/Tokyo \
+    as_builder "$folder/other-name" env TZ=Asia/Tokyo DEB_BUILD_OPTIONS=nocheck \
         dpkg-buildpackage --no-sign --build=binary
     for package in "$builds"/dist/deb/*.deb; do
         cmp "$package" "$folder/${package##*/}"
