@@ -85,6 +85,7 @@ TEST_SOURCES(concurrent_takes_add_up) {
     struct worker *worker = start_worker(WORKER);
     ask(worker, "touch 1");
     struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    struct perf_set *faults = count_faults(worker->pid);
     taken_by_all = 0;
     threads_end = false;
     pthread_t threads[3];
@@ -97,7 +98,8 @@ TEST_SOURCES(concurrent_takes_add_up) {
         pthread_join(threads[i], NULL);
     }
     threads_end = false;
-    assert_int_equal(taken_by_all, 10 * PAGES);
+    assert_faults(taken_by_all, 10 * PAGES);
+    assert_int_equal(taken_by_all, exact_total(faults, 0));
 }
 
 TEST_SOURCES(its_threads_are_named_and_block_signals_and_its_descriptors_close_on_exec) {

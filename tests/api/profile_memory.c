@@ -21,9 +21,18 @@ static size_t heap_in_use(void) {
 }
 #endif
 
+static struct perf_set *faults;
+
+/* The faults that the worker was not asked for. Each may add a sample and a stack. */
+static uint64_t stray_faults(void) {
+    assert_faults(exact_total(faults, 0), 2L * PATHS);
+    return exact_total(faults, 0) - (2L * PATHS);
+}
+
 static struct perfattach_profiler *watch_paths(struct worker **worker, uint64_t budget) {
     *worker = start_worker(WORKER);
     ask(*worker, "paths 1");
+    faults = count_faults((*worker)->pid);
     return start_profiler(PROFILER(OF_PROCESS((*worker)->pid), EACH_FAULT, .memory_budget = budget,
                                    .flags = PERFATTACH_PROFILE_FRAME_POINTERS));
 }
@@ -43,17 +52,20 @@ static const struct profile *profile_paths(uint64_t budget, long batch) {
         assert_in_range(progress_of(profiler).memory, 1, budget);
     }
     const struct profile *profile = take(profiler);
-    assert_int_equal(profile->info.taken, 2 * PATHS);
+    stop(faults);
+    assert_int_equal(profile->info.taken, exact_total(faults, 0));
     assert_int_equal(profile->info.lost_buffer, 0);
-    assert_int_equal(stack_in(profile, .through = "touch_hot")->is.count, PATHS);
+    assert_in_range(stack_in(profile, .through = "touch_hot")->is.count, PATHS,
+                    PATHS + stray_faults());
 
     ask(worker, "paths %ld", batch);
-    assert_samples(take(profiler), batch, .through = "touch_cold");
+    assert_samples(take(profiler), batch, TOUCHED, .through = "touch_cold");
     return profile;
 }
 
 TEST_SOURCES(fifty_thousand_call_paths_are_as_many_stacks) {
-    assert_int_equal(profile_paths(128L * MIB, 500)->info.stacks, PATHS + 1);
+    const struct profile *profile = profile_paths(128L * MIB, 500);
+    assert_in_range(profile->info.stacks, PATHS + 1, PATHS + 1 + stray_faults());
 }
 
 TEST_SOURCES(past_the_budget_new_stacks_are_lost_and_hot_ones_survive) {
@@ -66,6 +78,8 @@ TEST_SOURCES(takes_while_sampling_neither_drop_nor_double_a_sample) {
     uint64_t taken = 0;
     uint64_t lost = 0;
     uint64_t hot = 0;
+    uint64_t stacks = 0;
+    uint64_t stacks_due = 0;
     tell(worker, text("paths %d", PATHS));
     for (bool is_last = false; !is_last;) {
         is_last = has_finished(worker, 1);
@@ -73,12 +87,15 @@ TEST_SOURCES(takes_while_sampling_neither_drop_nor_double_a_sample) {
         taken += profile->info.taken;
         lost += profile->info.lost;
         const uint64_t hot_now = samples_in(profile, .through = "touch_hot");
-        assert_int_equal(profile->info.stacks, profile->info.reported - hot_now + (hot_now > 0));
+        stacks += profile->info.stacks;
+        stacks_due += profile->info.reported - hot_now + (hot_now > 0);
         hot += hot_now;
         discard(profile);
     }
-    assert_int_equal(taken, 2 * PATHS);
-    assert_in_range(hot, lost < PATHS ? PATHS - lost : 1, PATHS);
+    const uint64_t strays = stray_faults();
+    assert_int_equal(taken, exact_total(faults, 0));
+    assert_in_range(stacks, stacks_due - strays, stacks_due + strays);
+    assert_in_range(hot, lost < PATHS ? PATHS - lost : 1, PATHS + strays);
 }
 
 static void churn(struct worker *worker, struct perfattach_profiler *profiler, int takes) {

@@ -51,7 +51,8 @@ static void profile_the_unseen(__attribute__((unused)) void *unused) {
     assert_ok(perfattach_profiler_set_namespaces(profiler, &outsiders_namespace, 1, &failure));
     ask(outsider, "touch %d", TOUCHES);
     const struct profile *profile = take(profiler);
-    assert_samples(profile, TOUCHES, .comm = "worker");
+    assert_int_equal(profile->stacks->is.count, TOUCHES);
+    assert_string_equal(profile->stacks->is.comm, "worker");
     assert_int_equal(profile->stacks->is.pid, 0);
     assert_int_equal(profile->stacks->is.tid, 0);
     assert_int_equal(profile->stacks->is.mount_namespace, outsiders_namespace);

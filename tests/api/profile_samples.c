@@ -9,6 +9,7 @@ TEST_SOURCES(each_fault_while_it_runs_is_one_sample_in_one_profile) {
     struct perfattach_profiler *profiler =
         open_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT));
     assert_false(progress_of(profiler).running);
+    struct perf_set *faults = open_set("page-faults", PROCESS(.pid = worker->pid));
     ask(worker, "touch 1");
     const struct profile *empty = take(profiler);
     assert_int_equal(empty->info.taken, 0);
@@ -18,18 +19,21 @@ TEST_SOURCES(each_fault_while_it_runs_is_one_sample_in_one_profile) {
         assert_ok(perfattach_profiler_start(profiler, &failure));
         assert_ok(perfattach_profiler_start(profiler, &failure));
         assert_true(progress_of(profiler).running);
+        start(faults);
         ask(worker, "touch %d", pages);
+        stop(faults);
         assert_ok(perfattach_profiler_stop(profiler, &failure));
         assert_ok(perfattach_profiler_stop(profiler, &failure));
         ask(worker, "touch 100");
     }
-    assert_int_equal(progress_of(profiler).reported, 30);
+    const uint64_t due = exact_total(faults, 0);
+    assert_int_equal(progress_of(profiler).reported, due);
     const struct profile *profile = take(profiler);
-    assert_int_equal(profile->info.taken, 30);
+    assert_int_equal(profile->info.taken, due);
     assert_samples(profile, 30, TOUCHED, .through = "main", .comm = "worker", .file = WORKER,
                    .pid = worker->pid, .tid = worker->pid);
-    assert_int_equal(profile->info.stacks, 1);
-    assert_int_equal(profile->info.weight, 30);
+    assert_int_equal(profile->stacks->is.count, 30);
+    assert_int_equal(profile->info.weight, due);
     assert_int_equal(profile->info.period, 1);
     assert_string_equal(profile->info.event, "page-faults");
     assert_string_equal(profile->info.unit, "");
@@ -45,11 +49,14 @@ TEST_SOURCES(a_burst_is_taken_in_full_even_where_it_is_lost) {
     ask(worker, "touch 1");
     struct perfattach_profiler *profiler =
         start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = 1 << 20));
+    struct perf_set *faults = count_faults(worker->pid);
     for (int round = 0; round < 2; round++) {
+        assert_ok(perf_set_reset(faults, &failure));
         ask(worker, "touch %d", PAGES);
         const struct profile *profile = take(profiler);
-        assert_int_equal(profile->info.taken, PAGES);
-        assert_samples(profile, PAGES - profile->info.lost, TOUCHED);
+        assert_int_equal(profile->info.taken, exact_total(faults, 0));
+        assert_in_range(samples_in(profile, TOUCHED) + profile->info.lost, PAGES,
+                        profile->info.taken);
     }
 }
 

@@ -41,6 +41,10 @@ struct perfattach_profiler *watch_faults(pid_t pid, uint32_t flags) {
     return start_profiler(PROFILER(OF_PROCESS(pid), EACH_FAULT, .flags = flags));
 }
 
+struct perf_set *count_faults(pid_t pid) {
+    return open_started("page-faults", PROCESS(.pid = pid));
+}
+
 int try_profiler(const struct perfattach_profiler_opts *opts) {
     struct perfattach_profiler *profiler = (struct perfattach_profiler *)&failure;
     const int result = perfattach_profiler_open(opts, &profiler, &failure);

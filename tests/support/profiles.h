@@ -49,6 +49,12 @@ void close_profiler(struct perfattach_profiler *profiler);
 /* Starts to sample each page fault of a process. */
 struct perfattach_profiler *watch_faults(pid_t pid, uint32_t flags);
 
+/*
+ * Starts to count them, for exact_total(). The kernel may move or reclaim any page, so even a warm
+ * worker can fault more often than it was asked to. Only a count says how many samples are due.
+ */
+struct perf_set *count_faults(pid_t pid);
+
 /* Opens and closes a profiler, and gives the result of the open. */
 int try_profiler(const struct perfattach_profiler_opts *opts);
 
