@@ -103,7 +103,7 @@ __noinline int take_deltas(__u32 number) {
     }
     /* The timers are read after this, and were last read before the clock. So one that ran all the
      * time has grown by at least as much. */
-    const int has_timers = settings.words > settings.counters;
+    const __u32 has_timers = settings.has_timers;
     const __u64 least = has_timers ? growth(cpu->last[clock], read_counter(clock, number)) : 0;
     for (__u32 counter = 0; counter <= clock; counter++) {
         const __u64 now = read_counter(counter, number);
@@ -125,6 +125,15 @@ __noinline int take_deltas(__u32 number) {
                 cpu->delta[timer] = cpu->delta[clock];
             }
         }
+    }
+    return 0;
+}
+
+/* Leaves nothing to charge but this many mix-ups, which take_deltas() does not touch. */
+__noinline int set_mix_ups(__u32 number, __u32 mix_ups) {
+    struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
+    for (__u32 word = 0; cpu && word < settings.words && word < METER_MAX_WORDS; word++) {
+        cpu->delta[word] = word == settings.counters ? mix_ups : 0;
     }
     return 0;
 }
@@ -162,6 +171,11 @@ static __noinline void find_payer(struct cgroup *cgroup, struct meter_payer *pay
         settings.follows_tree && payer->slot != METER_TOTALS && !is_its_own && !is_removed(cgroup);
 }
 
+static __always_inline int is_same_account(const struct meter_payer *one,
+                                           const struct meter_payer *other) {
+    return one->slot == other->slot && one->overflows == other->overflows;
+}
+
 enum occasion { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
 
 /* Settles up with the cgroup of the task that has run, and turns to that of the next. */
@@ -173,26 +187,35 @@ static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) 
         return 0;
     }
     /* Some kernels leave a few switches untraced. The task that is found running then pays. */
+    const struct meter_payer expected = cpu->payer;
     if (cpu->task != task) {
         find_payer(cgroup_of((struct task_struct *)task), &cpu->payer);
     }
     cpu->task = next;
+    const int is_mixed_up = cpu->is_on && !is_same_account(&expected, &cpu->payer);
+    const int can_wait = occasion == TASK_CHANGED && !is_mixed_up;
     struct cgroup *cgroup = cgroup_of((struct task_struct *)next);
-    if (occasion == TASK_CHANGED && (__u64)cgroup == cpu->payer.cgroup) {
+    if (can_wait && (__u64)cgroup == cpu->payer.cgroup) {
         return 0;
     }
     struct meter_payer payer;
     find_payer(cgroup, &payer);
-    if (occasion == TASK_CHANGED && payer.slot == cpu->payer.slot &&
-        payer.overflows == cpu->payer.overflows) {
+    if (can_wait && is_same_account(&payer, &cpu->payer)) {
         cpu->payer = payer;
         return 0;
     }
     /* Atomic operations that return a value are the only memory barriers that BPF has. */
     const __u64 sequence = __sync_fetch_and_add(&cpu->sequence, 1);
+    if (is_mixed_up) {
+        set_mix_ups(number, 1);
+        charge(number, expected.slot, expected.overflows);
+    }
     take_deltas(number);
     if (cpu->is_on) {
         charge(number, cpu->payer.slot, cpu->payer.overflows);
+    }
+    if (is_mixed_up) {
+        set_mix_ups(number, 0);
     }
     cpu->payer = payer;
     cpu->is_on = occasion != FLUSH_AND_STOP;

@@ -7,12 +7,13 @@
 
 /*
  * A row is what one cgroup has been charged on one CPU. It has a word for each counter, of which
- * the last is a clock. A group that can be multiplexed ends in a timer, whose word is the group's
- * running time; its enabled time is a further word, after the clock's.
+ * the last is a clock. The next word counts the mix-ups: turns that may have been charged to the
+ * wrong cgroup. A group that can be multiplexed ends in a timer, whose word is the group's running
+ * time; its enabled time is a further word, after the mix-ups.
  */
 enum {
     METER_MAX_COUNTERS = 65,
-    METER_MAX_WORDS = 97,
+    METER_MAX_WORDS = 98,
     METER_MAX_DEPTH = 32, /* of watched cgroups within each other */
     METER_NAME_BYTES = 256,
 };
@@ -27,6 +28,7 @@ struct meter_settings {
     __u32 slots;
     __u32 counters;
     __u32 words;
+    __u32 has_timers;
     __u32 follows_tree;
     __u8 enabled_word[METER_MAX_COUNTERS]; /* for a timer; otherwise 0 */
 };

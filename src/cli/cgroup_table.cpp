@@ -100,8 +100,11 @@ std::string CgroupTable::cell(const StatRow &row) {
     if ((row.count.flags & PERF_SET_COUNT_PARTIAL) != 0) {
         return number_shown(row) + marked("+", "partial: " + cause_of(row));
     }
-    const bool is_scaled = row.count.state == PERF_SET_STATE_SCALED;
-    return number_shown(row) + (is_scaled ? marked("~", "scaled: it shared the counters") : " ");
+    if (row.count.state == PERF_SET_STATE_SCALED) {
+        return number_shown(row) + marked("~", "scaled: it shared the counters");
+    }
+    const bool is_mixed = (row.count.flags & PERF_SET_COUNT_MIXED) != 0;
+    return number_shown(row) + (is_mixed ? marked("*", "mixed: " + cause_of(row)) : " ");
 }
 
 std::string CgroupTable::legend() const {

@@ -53,6 +53,12 @@ std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
         if (!row.has_value() || (count.flags & shortfalls) != 0) {
             explain_row(row, explanations.of(count.event));
         }
+        if ((count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) == PERF_SET_COUNT_MIXED) {
+            row.reason = PERFATTACH_REASON_GAP;
+            row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
+                                      "may be charged to the wrong cgroup",
+                                      row.event->name);
+        }
     }
     return rows;
 }

@@ -50,11 +50,6 @@ private:
         bool is_late = false;
     };
 
-    [[gnu::always_inline]] void write_plain_sum(Slot slot, std::span<const Cpu> cpus, bool per_cpu,
-                                                uint32_t flags,
-                                                OutArray<perf_set_count> &out) const;
-    void write_sum(Slot slot, std::span<const Cpu> cpus, Query query, uint32_t flags,
-                   OutArray<perf_set_count> &out);
     std::span<__u64> baseline(Slot slot, int cpu);
 
     const Columns &columns_;

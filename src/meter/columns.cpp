@@ -12,7 +12,7 @@ namespace perfattach {
 namespace {
 
 static_assert(METER_MAX_COUNTERS == 2 * PERFATTACH_METER_MAX_EVENTS + 1 &&
-              METER_MAX_WORDS == METER_MAX_COUNTERS + PERFATTACH_METER_MAX_EVENTS);
+              METER_MAX_WORDS == METER_MAX_COUNTERS + 1 + PERFATTACH_METER_MAX_EVENTS);
 
 void screen(std::vector<EventGroup> &events) {
     size_t count = 0;
@@ -75,11 +75,12 @@ void Columns::lay_out(const Event &clock) {
     for (EventGroup &group : counters_) {
         if (needs_timer(group)) {
             group.push_back(clock);
+            settings_.has_timers = true;
         }
         settings_.counters += group.size();
     }
     counters_.push_back({clock});
-    settings_.words = settings_.counters;
+    settings_.words = mix_up_word() + 1;
 
     auto counted = columns_ | std::views::filter([](auto &each) { return !each.unsupported; });
     auto column = counted.begin();

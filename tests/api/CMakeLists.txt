@@ -2,7 +2,7 @@
 # Each program stands alone, and needs only /proc, /sys and /tmp. TEST_FILTER=PATTERN picks tests.
 set(topics
   allocations arguments attach attrs catalog cgroups counting cpus errors events faults host
-  inspect maps meter meter_calls pmus probes reading syntax tasks tracing unprivileged)
+  inspect maps meter meter_calls meter_untraced pmus probes reading syntax tasks tracing unprivileged)
 foreach(topic ${topics})
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES test_support)
 endforeach()

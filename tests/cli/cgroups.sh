@@ -15,7 +15,7 @@ test_json() {
     local root=/${cgroup##*/}
     rows err "map(.cgroup) == [\"$root\", \"$root/brief\", \"$root/idle\", \"$root/old\"]"
     rows err 'map(.value | values / 1000 | floor) == [15, 10, 5]'
-    rows err '.[1].flags == ["ended"] and .[2].state == "not_counted"'
+    rows err '.[1].flags - ["mixed"] == ["ended"] and .[2].state == "not_counted"'
 }
 
 test_table() {
@@ -25,7 +25,7 @@ test_table() {
         "$(work a 1000); $(work b 100000)"
     matches err 'page-faults +cpu-clock \(ms\) +cgroup$'
     matches <(grep -o '/[ab]$' err | xargs) '^/b /a$'
-    matches err '^ +100,[0-9]{3} +[0-9.,]+ +/perfattach-.*/b$'
+    matches err '^ +100,[0-9]{3}[* ]+[0-9.,]+[* ]+/perfattach-.*/b$'
     matches err '^ - did not run$'
     lacks err $'\033'
 }

@@ -6,10 +6,15 @@
 #include <linux/sched.h>
 #include <malloc.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 enum { USUAL_SECONDS = 6, CGROUPS_PER_ROUND = 4, PAUSE_MICROSECONDS = 50000 };
+
+/* The kernel's own count for each recent process, by its cgroup's name. It includes a few faults
+ * within exec that are no events. */
+static uint64_t faults_by_rusage[1024];
 
 static void run_in_new_cgroup(const char *root, long number) {
     char path[256];
@@ -26,7 +31,9 @@ static void run_in_new_cgroup(const char *root, long number) {
     }
     close(cgroup);
     int status = -1;
-    assert_true(child > 0 && waitpid((pid_t)child, &status, 0) == child && status == 0);
+    struct rusage used = {0};
+    assert_true(child > 0 && wait4((pid_t)child, &status, 0, &used) == child && status == 0);
+    faults_by_rusage[number % LENGTH(faults_by_rusage)] = used.ru_minflt + used.ru_majflt;
     wait_until(rmdir(path) == 0);
 }
 
@@ -36,7 +43,25 @@ struct accounts {
     uint64_t faults_of_root;
     uint64_t faults_of_removed;
     long removed;
+    long mixed;
+    uint64_t faults_of_unmixed;
+    uint64_t most_faults_of_mixed;
 };
+
+static void note_removed(const char *path, const struct perf_set_count *count,
+                         struct accounts *accounts) {
+    const long number = strtol(strrchr(path, '/') + 1, NULL, 10);
+    const uint64_t most = faults_by_rusage[number % LENGTH(faults_by_rusage)];
+    accounts->faults_of_removed += count->raw;
+    accounts->removed++;
+    if (count->flags & PERF_SET_COUNT_MIXED) {
+        accounts->mixed++;
+        accounts->most_faults_of_mixed += most;
+    } else {
+        assert_in_range(count->raw, TOUCHES, most);
+        accounts->faults_of_unmixed += count->raw;
+    }
+}
 
 static void take_all(struct perfattach_profiler *const profilers[2], struct perfattach_meter *meter,
                      struct accounts *accounts) {
@@ -50,8 +75,7 @@ static void take_all(struct perfattach_profiler *const profilers[2], struct perf
     assert_int_equal(reading->info.overflowed, 0);
     for (uint32_t i = 0; i < reading->info.cgroups; i++) {
         if (reading->cgroups[i].flags & PERFATTACH_CGROUP_REMOVED) {
-            accounts->faults_of_removed += reading->counts[i].raw;
-            accounts->removed++;
+            note_removed(reading->cgroups[i].path, &reading->counts[i], accounts);
         } else if (!strchr(reading->cgroups[i].path + 1, '/')) {
             accounts->faults_of_root = reading->counts[i].raw;
         }
@@ -106,10 +130,10 @@ TEST(memory_and_descriptors_stay_flat_and_the_accounts_add_up) {
     }
     wait_until((take_all(profilers, meter, &accounts), accounts.removed == made));
 
-    print_message("%ld processes and cgroups, %" PRIu64 " faults; BPF took %" PRIu64
+    print_message("%ld processes and cgroups, %ld mixed, %" PRIu64 " faults; BPF took %" PRIu64
                   " and lost %" PRIu64 "; the ring took %" PRIu64 " and lost %" PRIu64 "\n",
-                  made, accounts.faults_of_root, accounts.taken[0], accounts.lost[0],
-                  accounts.taken[1], accounts.lost[1]);
+                  made, accounts.mixed, accounts.faults_of_root, accounts.taken[0],
+                  accounts.lost[0], accounts.taken[1], accounts.lost[1]);
     for (size_t i = 0; i < LENGTH(peaks); i++) {
         print_message("third %zu: at most %ld KiB of heap, %ld KiB resident, %ld descriptors\n",
                       i + 1, peaks[i].heap, peaks[i].resident, peaks[i].fds);
@@ -117,10 +141,9 @@ TEST(memory_and_descriptors_stay_flat_and_the_accounts_add_up) {
     assert_true(accounts.faults_of_root > (uint64_t)made * TOUCHES);
     assert_int_equal(accounts.faults_of_removed, accounts.faults_of_root);
     assert_int_equal(accounts.taken[0], accounts.taken[1]);
-    /* After a switch that the kernel did not trace, the meter charges one task for another. */
-    const uint64_t slack = 10000 + (accounts.taken[0] / 50);
-    assert_in_range(accounts.faults_of_root, accounts.taken[0] * 49 / 50,
-                    accounts.taken[0] + slack);
+    assert_in_range(accounts.mixed, 0, made / 4);
+    assert_in_range(accounts.taken[0], accounts.faults_of_unmixed,
+                    accounts.faults_of_unmixed + accounts.most_faults_of_mixed);
     /* The first third fills the caches. The BPF source also hears of others' processes. */
     assert_in_range(peaks[2].heap, 0, peaks[1].heap + 1024);
     assert_in_range(peaks[2].fds, 0, peaks[1].fds + 8);

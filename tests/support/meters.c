@@ -92,3 +92,8 @@ const struct perf_set_count *counts_of(const struct reading *reading, const char
     }
     return &reading->counts[(cgroup - reading->cgroups) * reading->info.rows];
 }
+
+uint32_t cgroup_flags(const struct reading *reading, const char *folder) {
+    const uint32_t excused = machine_has(NEEDS_GUEST) ? 0 : PERF_SET_COUNT_MIXED;
+    return counts_of(reading, folder)->flags & ~excused;
+}

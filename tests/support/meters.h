@@ -41,5 +41,7 @@ struct reading *read_cgroups(struct perfattach_meter *meter, uint32_t flags);
 const struct perfattach_cgroup *find_cgroup(const struct reading *reading, const char *folder);
 /* The counts of a cgroup that must be there. The folder NULL stands for the overflow. */
 const struct perf_set_count *counts_of(const struct reading *reading, const char *folder);
+/* Their flags, less the mixed flag outside guests, as that kernel may leave switches untraced. */
+uint32_t cgroup_flags(const struct reading *reading, const char *folder);
 
 #endif

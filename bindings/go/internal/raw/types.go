@@ -179,6 +179,7 @@ const (
 	PERF_SET_COUNT_ENDED       = 8
 	PERF_SET_COUNT_CUT_OFF     = 16
 	PERF_SET_COUNT_STARVED     = 32
+	PERF_SET_COUNT_MIXED       = 64
 )
 
 var SetCountFlagNames = map[uint32]string{
@@ -188,6 +189,7 @@ var SetCountFlagNames = map[uint32]string{
 	PERF_SET_COUNT_ENDED:       "ended",
 	PERF_SET_COUNT_CUT_OFF:     "cut_off",
 	PERF_SET_COUNT_STARVED:     "starved",
+	PERF_SET_COUNT_MIXED:       "mixed",
 }
 
 // enum perfattach_cgroup_flag

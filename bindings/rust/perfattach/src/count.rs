@@ -38,6 +38,8 @@ impl CountFlags {
     pub const CUT_OFF: Self = Self(sys::PERF_SET_COUNT_CUT_OFF);
     /// On some CPU or thread it got no hardware counter.
     pub const STARVED: Self = Self(sys::PERF_SET_COUNT_STARVED);
+    /// A meter may have charged a turn to the wrong cgroup.
+    pub const MIXED: Self = Self(sys::PERF_SET_COUNT_MIXED);
 
     /// Whether all of `flags` are set.
     pub const fn contains(self, flags: Self) -> bool {

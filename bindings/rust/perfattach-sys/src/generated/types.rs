@@ -171,6 +171,7 @@ pub const PERF_SET_COUNT_SUBSTITUTED: perf_set_count_flag = 4;
 pub const PERF_SET_COUNT_ENDED: perf_set_count_flag = 8;
 pub const PERF_SET_COUNT_CUT_OFF: perf_set_count_flag = 16;
 pub const PERF_SET_COUNT_STARVED: perf_set_count_flag = 32;
+pub const PERF_SET_COUNT_MIXED: perf_set_count_flag = 64;
 pub type perf_set_count_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
