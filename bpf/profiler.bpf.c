@@ -19,7 +19,7 @@ enum {
 const volatile struct profiler_settings settings;
 struct profiler_state state;
 
-/* The library sets the sizes of all maps. */
+/* The library sets those sizes of maps that depend on its options. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
@@ -181,7 +181,9 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     sample->has_registers = 0;
     sample->goroutine_frames = 0;
     if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
-        const int is_shallow = state.shallow[pid % PROFILER_RECENT] == sample->image;
+        /* Go needs little more than the kernel's walk, unless that has run out. */
+        const int is_shallow =
+            state.shallow[pid % PROFILER_RECENT] == sample->image && user < FRAME_BYTES;
         sample->has_registers = 1;
         if (!is_shallow) {
             walk_goroutine(task, sample, (__u64 *)(tail + kernel + user));

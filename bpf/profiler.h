@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 enum {
-    PROFILER_MAX_FRAMES = 127, /* of each of the kernel's two walks: its default limit */
+    PROFILER_MAX_FRAMES = 127, /* of each walk by frame pointer: the kernel's default limit */
     PROFILER_CHUNK = 4096,     /* no page is smaller */
     PROFILER_REGISTERS = 34,
     PROFILER_RECENT = 1024, /* slots for remembering processes, by their pid's remainder */

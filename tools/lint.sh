@@ -30,12 +30,14 @@ linter_shell() {
 
 # Each public header must stand alone in old C and in C++, and no struct may have implicit padding.
 linter_headers() {
-    need g++
+    need g++ clang
     local header flags=(-fsyntax-only -Iinclude -Wall -Wextra -Wpadded -pedantic -Werror)
     for header in include/perfattach/*.h; do
         gcc -xc -std=c99 -Wstrict-prototypes "${flags[@]}" "$header"
         g++ -xc++ -std=c++11 "${flags[@]}" "$header"
     done
+    # Pointers are 32 bits wide there, and 64-bit members are still aligned to 8 bytes.
+    clang -target armv7-linux-gnueabihf -ffreestanding "${flags[@]}" include/perfattach/perfattach.h
 }
 
 linter_version() {

@@ -21,9 +21,9 @@ type Method uint32
 
 // The methods.
 const (
-	MethodAuto   Method = raw.PERFATTACH_METER_AUTO   // Only in options: BPF where that works.
-	MethodBPF    Method = raw.PERFATTACH_METER_BPF    // One set of events per CPU.
-	MethodEvents Method = raw.PERFATTACH_METER_EVENTS // A descriptor per cgroup, CPU and event.
+	MethodAuto   Method = raw.PERFATTACH_METER_METHOD_AUTO   // Only in options: BPF where that works.
+	MethodBPF    Method = raw.PERFATTACH_METER_METHOD_BPF    // One set of events per CPU.
+	MethodEvents Method = raw.PERFATTACH_METER_METHOD_EVENTS // A descriptor per cgroup, CPU and event.
 )
 
 func (m Method) String() string { return nameOf(raw.MeterMethodNames, uint32(m)) }
@@ -56,7 +56,7 @@ func (o *MeterOptions) toC(a *arguments) *raw.MeterOpts {
 		Flags:       flagIf(o.BestEffort, raw.PERFATTACH_METER_BEST_EFFORT),
 		Root:        a.optionalText("Root", o.Root),
 		Cgroups:     a.texts("Cgroups", o.Cgroups),
-		CgroupCount: a.number("the number of Cgroups", len(o.Cgroups)),
+		CgroupCount: uintptr(len(o.Cgroups)),
 		Cpus:        a.optionalText("CPUs", o.CPUs),
 		MaxAgeNs:    a.amount("MaxAge", int64(o.MaxAge)),
 		MaxCgroups:  a.number("MaxCgroups", o.MaxCgroups),

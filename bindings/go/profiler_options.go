@@ -13,12 +13,12 @@ type ProfileScope uint32
 
 // The scopes.
 const (
-	ProfileSystem       ProfileScope = raw.PERFATTACH_PROFILE_SYSTEM        // Everything that runs.
-	ProfileThread       ProfileScope = raw.PERFATTACH_PROFILE_THREAD        // The thread PID.
-	ProfileProcess      ProfileScope = raw.PERFATTACH_PROFILE_PROCESS       // The present and future threads of PID.
-	ProfileCgroup       ProfileScope = raw.PERFATTACH_PROFILE_CGROUP        // The tasks of Cgroup and of those below it.
-	ProfileNamespaces   ProfileScope = raw.PERFATTACH_PROFILE_NAMESPACES    // Those given to SetNamespaces.
-	ProfileNamespaceMap ProfileScope = raw.PERFATTACH_PROFILE_NAMESPACE_MAP // The keys of NamespaceMap.
+	ProfileSystem       ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_SYSTEM        // Everything that runs.
+	ProfileThread       ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_THREAD        // The thread PID.
+	ProfileProcess      ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_PROCESS       // The present and future threads of PID.
+	ProfileCgroup       ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_CGROUP        // The tasks of Cgroup and of those below it.
+	ProfileNamespaces   ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_NAMESPACES    // Those given to SetNamespaces.
+	ProfileNamespaceMap ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP // The keys of NamespaceMap.
 )
 
 func (s ProfileScope) String() string { return nameOf(raw.ProfilerScopeNames, uint32(s)) }

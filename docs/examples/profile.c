@@ -13,7 +13,7 @@ __attribute__((noinline)) static void work(void) {
 
 int main(void) {
     struct perfattach_profiler_opts opts = {
-        .size = sizeof opts, .scope = PERFATTACH_PROFILE_PROCESS, .sample_hz = 99};
+        .size = sizeof opts, .scope = PERFATTACH_PROFILER_SCOPE_PROCESS, .sample_hz = 99};
     struct perfattach_profiler *profiler = NULL;
     struct perfattach_profile *profile = NULL;
     struct perfattach_error error;

@@ -66,9 +66,9 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go, and perf_set_close() empties its entries. Filling a map
- * again replaces what this set put there. The kernel refuses inherited events: a process, or
- * #PERF_SET_CHILDREN.
+ * The map follows CPUs that come and go. perf_set_close() empties its entries, even those that
+ * another set has filled since, so close the old set first. Filling a map again replaces what this
+ * set put there. The kernel refuses inherited events: a process, or #PERF_SET_CHILDREN.
  *
  * @param set The set.
  * @param event The event's index.

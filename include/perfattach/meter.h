@@ -31,9 +31,10 @@ struct perfattach_meter;
 
 /** How a meter tells cgroups apart. */
 enum perfattach_meter_method {
-    PERFATTACH_METER_AUTO = 0,  /**< Only in options: BPF where that works, else events. */
-    PERFATTACH_METER_BPF = 1,   /**< One set of events per CPU, charged at context switches. */
-    PERFATTACH_METER_EVENTS = 2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
+    PERFATTACH_METER_METHOD_AUTO = 0, /**< Only in options: BPF where that works, else events. */
+    PERFATTACH_METER_METHOD_BPF = 1, /**< One set of events per CPU, charged at context switches. */
+    PERFATTACH_METER_METHOD_EVENTS =
+        2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
 };
 
 /** Bits of perfattach_meter_opts::flags. */
@@ -52,14 +53,13 @@ struct perfattach_meter_opts {
      */
     const char *root;
     const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
+    size_t cgroup_count;        /**< The number of `cgroups`. */
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
-    uint64_t
-        max_age_ns; /**< The oldest that a cached read may be: at least 1 ms, by default 1 s. */
-    uint32_t cgroup_count; /**< The number of `cgroups`. */
-    uint32_t max_cgroups;  /**< With `root`, the size of the table: by default 2,048. */
-    uint32_t method;       /**< A #perfattach_meter_method. */
-    uint32_t reserved;     /**< Zero. */
+    /** The oldest that a cached read may be: at least 1 ms, by default 1 s. */
+    uint64_t max_age_ns;
+    uint32_t max_cgroups; /**< With `root`, the size of the table: by default 2,048. */
+    uint32_t method;      /**< A #perfattach_meter_method. */
 };
 
 /** The size and state of a meter. */
@@ -131,7 +131,7 @@ int perfattach_meter_read_totals(struct perfattach_meter *meter, uint32_t flags,
  * @brief Reads every watched cgroup. Each one's counts include its descendants'.
  *
  * A cgroup that was removed is in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its
- * place in the table free.
+ * place in the table free. That is a read of either kind, so do not mix totals with deltas here.
  *
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.

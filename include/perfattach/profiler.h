@@ -23,14 +23,14 @@ struct perfattach_profiler;
 
 /** Whose stacks are sampled. The kernel applies the filter. */
 enum perfattach_profiler_scope {
-    PERFATTACH_PROFILE_SYSTEM = 0,  /**< Everything that runs. */
-    PERFATTACH_PROFILE_THREAD = 1,  /**< The thread `pid`. */
-    PERFATTACH_PROFILE_PROCESS = 2, /**< The present and future threads of `pid`. */
-    PERFATTACH_PROFILE_CGROUP = 3,  /**< The tasks of `cgroup` and of the cgroups below it. */
+    PERFATTACH_PROFILER_SCOPE_SYSTEM = 0,  /**< Everything that runs. */
+    PERFATTACH_PROFILER_SCOPE_THREAD = 1,  /**< The thread `pid`. */
+    PERFATTACH_PROFILER_SCOPE_PROCESS = 2, /**< The present and future threads of `pid`. */
+    PERFATTACH_PROFILER_SCOPE_CGROUP = 3, /**< The tasks of `cgroup` and of the cgroups below it. */
     /** The mount namespaces of perfattach_profiler_set_namespaces(); at first, none. */
-    PERFATTACH_PROFILE_NAMESPACES = 4,
+    PERFATTACH_PROFILER_SCOPE_NAMESPACES = 4,
     /** The mount namespaces that are keys of the caller's map, `namespace_map_fd`. */
-    PERFATTACH_PROFILE_NAMESPACE_MAP = 5
+    PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP = 5
 };
 
 /** Bits of perfattach_profiler_opts::flags. */
@@ -48,7 +48,7 @@ enum perfattach_profiler_flag {
 /** The most mount namespaces in a filter. */
 #define PERFATTACH_PROFILER_MAX_NAMESPACES 16384
 
-/** Options of perfattach_profiler_open(). All zeros, or NULL, profiles the whole system. */
+/** Options of perfattach_profiler_open(). NULL, or `size` alone, profiles the whole system. */
 struct perfattach_profiler_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_profiler_opts)`. */
     uint32_t flags; /**< #perfattach_profiler_flag bits. */
@@ -70,7 +70,7 @@ struct perfattach_profiler_opts {
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */
     uint32_t stack_bytes;
-    /** For #PERFATTACH_PROFILE_NAMESPACE_MAP: a BPF hash map whose keys are 64-bit ids. */
+    /** For #PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP: a BPF hash map whose keys are 64-bit ids. */
     int32_t namespace_map_fd;
     uint32_t reserved; /**< Zero. */
 };
@@ -123,7 +123,8 @@ int perfattach_profiler_take(struct perfattach_profiler *profiler,
                              struct perfattach_profile **profile, struct perfattach_error *error);
 
 /**
- * @brief Replaces the mount namespaces of a #PERFATTACH_PROFILE_NAMESPACES profiler, at any time.
+ * @brief Replaces the mount namespaces of a #PERFATTACH_PROFILER_SCOPE_NAMESPACES profiler, at any
+ * time.
  * @param profiler The profiler.
  * @param ids The namespaces, by the inode numbers of their `/proc/PID/ns/mnt`. NULL if none.
  * @param count Their number. With 0, nothing is sampled.

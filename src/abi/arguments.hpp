@@ -24,10 +24,10 @@ T &require(T *pointer, const char *name) {
 // Copies a struct that may be shorter than ours, or longer with zeros in what we do not know.
 void copy_in(const char *name, const void *theirs, size_t size, void *ours, size_t our_size);
 
-// Options in their current version. Members come in pairs of 32 bits or are 64 bits wide, so a
-// size that is no multiple of 8 would cut one.
+// Options in their current version. They grow by multiples of 8 bytes on every architecture.
 template <typename Options>
 Options copy_options(const Options *theirs) {
+    static_assert(sizeof(Options) % 8 == 0);
     Options ours{};
     if (theirs) {
         copy_in("opts->size", theirs, theirs->size, &ours, sizeof ours);
@@ -38,7 +38,10 @@ Options copy_options(const Options *theirs) {
 // The elements may be as short as `least`, which keeps what a result cannot be understood without.
 template <typename T>
 OutArray<T> out_array(const char *name, T *first, size_t capacity, size_t size, size_t least = 8) {
-    require(first, name);
+    // A caller with nothing to fetch may have allocated nothing.
+    if (!first && capacity > 0) [[unlikely]] {
+        refuse_null(name);
+    }
     if (size != sizeof(T) && (size < least || size > largest_struct || size % alignof(T) != 0))
         [[unlikely]] {
         refuse_size("the element size", size, sizeof(T));

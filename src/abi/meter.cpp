@@ -15,7 +15,6 @@ int perfattach_meter_open(const char *events, const perfattach_meter_opts *opts,
         require(meter, "meter") = nullptr;
         const perfattach_meter_opts options = copy_options(opts);
         refuse_unknown_flags(options.flags, MeterOptions::known_flags);
-        refuse_unknown_flags(options.reserved, 0);
         std::vector<EventGroup> groups = events_of(events);
         *meter =
             new perfattach_meter(std::move(groups), MeterOptions::from(Kernel::real(), options));

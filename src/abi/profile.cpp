@@ -26,11 +26,9 @@ const Profile::Stack &stack_at(const Profile &profile, uint32_t index) {
     return profile.stacks[index];
 }
 
-// A caller with nothing to fetch may have allocated nothing.
 template <typename T>
 OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, size_t size) {
-    static T never_written;
-    auto out = out_array(name, first || capacity > 0 ? first : &never_written, capacity, size);
+    auto out = out_array(name, first, capacity, size);
     out.require(count);
     return out;
 }

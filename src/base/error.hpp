@@ -24,6 +24,10 @@ public:
     perfattach_reason reason() const { return reason_; }
     int cpu() const { return cpu_; }
     int event() const { return event_; }
+    // The process lacks descriptors or memory, which says nothing about what it asked for.
+    bool is_shortage() const {
+        return reason_ == PERFATTACH_REASON_FD_LIMIT || reason_ == PERFATTACH_REASON_NO_MEMORY;
+    }
 
     Error on_cpu(int cpu) const;
     Error on_event(size_t event) const;
@@ -45,6 +49,10 @@ Error invalid_argument(fmt::format_string<Args...> text, Args &&...args) {
 template <typename... Args>
 Error syntax_error(fmt::format_string<Args...> text, Args &&...args) {
     return {EINVAL, PERFATTACH_REASON_SYNTAX, text, std::forward<Args>(args)...};
+}
+
+inline Error not_honoured(std::string_view why) {
+    return {EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED, "{}", why};
 }
 
 // "cannot ACTION: errno's text", for a failure that the caller can say no more about.

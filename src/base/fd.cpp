@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 
 #include <fcntl.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 namespace perfattach {
@@ -28,6 +29,16 @@ Fd Fd::duplicate(int fd) {
         throw system_error(errno, "duplicate a descriptor");
     }
     return copy;
+}
+
+std::vector<Fd> spare_descriptors(size_t count, std::string_view action) {
+    std::vector<Fd> spares(count);
+    for (Fd &spare : spares) {
+        if (spare = Fd(eventfd(0, EFD_CLOEXEC)); !spare) {
+            throw system_error(errno, action);
+        }
+    }
+    return spares;
 }
 
 StandardStreamsHeld::StandardStreamsHeld() {

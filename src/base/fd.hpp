@@ -2,7 +2,9 @@
 #pragma once
 
 #include <bitset>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 namespace perfattach {
 
@@ -29,6 +31,9 @@ public:
 private:
     int fd_ = -1;
 };
+
+// Holds so many descriptors, to keep their numbers for later. Throws if they cannot be had.
+std::vector<Fd> spare_descriptors(size_t count, std::string_view action);
 
 // While it lives, descriptors that other libraries open cannot get a standard stream's number.
 class StandardStreamsHeld {

@@ -118,6 +118,23 @@ std::optional<uint64_t> parse_number(std::string_view text) {
     return hexadecimal ? parse_digits(text.substr(2), 16) : parse_digits(text, 10);
 }
 
+std::string_view take_word(std::string_view &text) {
+    const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
+    const char *first = std::find_if_not(text.begin(), text.end(), is_blank);
+    const char *last = std::find_if(first, text.end(), is_blank);
+    text = {std::find_if_not(last, text.end(), is_blank), text.end()};
+    return {first, last};
+}
+
+std::string hexadecimal(std::string_view bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const unsigned char byte : bytes) {
+        text += {digits[byte >> 4], digits[byte & 15]};
+    }
+    return text;
+}
+
 std::string quote(std::string_view text) {
     constexpr size_t longest = 96;
     return fmt::format("'{}{}'", text.substr(0, longest), text.size() > longest ? "..." : "");

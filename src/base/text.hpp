@@ -36,6 +36,11 @@ std::optional<uint64_t> parse_digits(std::string_view text, int base);
 // Decimal, or hexadecimal after "0x".
 std::optional<uint64_t> parse_number(std::string_view text);
 
+// Removes the first word from the text, and the blanks around it.
+std::string_view take_word(std::string_view &text);
+
+std::string hexadecimal(std::string_view bytes);
+
 // Someone else's text for a message: in quotes, and short enough to leave room for the remedy.
 std::string quote(std::string_view text);
 

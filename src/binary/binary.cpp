@@ -9,12 +9,14 @@
 #include "binary/symbol_table.hpp"
 
 #include <elf.h>
+#include <sys/stat.h>
 
 namespace perfattach {
 
 std::shared_ptr<Binary> Binary::open(Fd file, const Fd &root, std::string_view path) {
     auto binary = std::make_shared<Binary>();
     binary->fd_ = std::move(file);
+    binary->stamp_ = stamp_of(binary->fd_);
     const ElfFile elf(binary->fd_);
     if (!elf) {
         return nullptr;
@@ -38,6 +40,12 @@ std::shared_ptr<Binary> Binary::open(Fd file, const Fd &root, std::string_view p
     return binary;
 }
 
+Binary::Stamp Binary::stamp_of(const Fd &file) {
+    struct stat status{};
+    fstat(file.get(), &status);
+    return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
+
 std::shared_ptr<Binary> Binary::vdso() {
     return open(copy_vdso(), Fd(), "");
 }
@@ -55,6 +63,9 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
                                  size_t memory) const {
     Naming naming(addresses, memory);
     const ElfFile elf(fd_);
+    if (was_written() && (build_id_.empty() || elf.build_id() != build_id_)) {
+        return naming.take();
+    }
     const ElfFile debug(debug_file_);
     name_go_functions(elf, source_lines, naming);
     name_from_symbols(elf, SHT_SYMTAB, naming);

@@ -5,6 +5,7 @@
 #include "binary/elf_file.hpp"
 #include "binary/symbol.hpp"
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,6 +24,8 @@ public:
     static std::shared_ptr<Binary> vdso();
 
     const Fd &fd() const { return fd_; }
+    // Copying over a file keeps its inode, so what is open can come to hold another program.
+    bool was_written() const { return stamp_of(fd_) != stamp_; }
     // In hexadecimal, or "".
     const std::string &build_id() const { return build_id_; }
     // The address that the file's own tables use for a place in it.
@@ -36,7 +39,11 @@ public:
                              size_t memory) const;
 
 private:
+    using Stamp = std::array<int64_t, 3>; // the size and the time of the last write
+    static Stamp stamp_of(const Fd &file);
+
     Fd fd_;
+    Stamp stamp_{};
     Fd debug_file_;
     Fd shared_dwarf_;
     std::string build_id_;

@@ -191,6 +191,11 @@ size_t CallFrameInfo::memory() const {
     return cache_.memory() + (reader_ ? reader_->memory() : 0);
 }
 
+void CallFrameInfo::forget() {
+    reader_.reset();
+    cache_ = {};
+}
+
 const FrameRule &CallFrameInfo::learn(uint64_t key, uint64_t address, bool is_return) {
     if (!reader_) {
         reader_ = std::make_unique<Reader>(file_, limit_);

@@ -28,6 +28,8 @@ public:
 
     // The bytes that it holds now.
     size_t memory() const;
+    // Gives them all back. Rules are worked out again as they are needed.
+    void forget();
 
 private:
     class Reader;

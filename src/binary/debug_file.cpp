@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "binary/debug_file.hpp"
 
+#include "base/text.hpp"
 #include "kernel/root.hpp"
 
 #include <elf.h>

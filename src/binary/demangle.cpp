@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <csetjmp>
-#include <cstring>
 #include <memory>
 
 // libiberty limits its recursion, but neither its time nor its output, and the back references of

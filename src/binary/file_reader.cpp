@@ -97,21 +97,4 @@ void for_each_line(const Fd &file, uint64_t from, uint64_t to,
     }
 }
 
-std::string_view take_word(std::string_view &text) {
-    const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
-    const char *first = std::find_if_not(text.begin(), text.end(), is_blank);
-    const char *last = std::find_if(first, text.end(), is_blank);
-    text = {std::find_if_not(last, text.end(), is_blank), text.end()};
-    return {first, last};
-}
-
-std::string hexadecimal(std::string_view bytes) {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::string text;
-    for (const unsigned char byte : bytes) {
-        text += {digits[byte >> 4], digits[byte & 15]};
-    }
-    return text;
-}
-
 } // namespace perfattach

@@ -60,9 +60,4 @@ private:
 void for_each_line(const Fd &file, uint64_t from, uint64_t to,
                    const std::function<bool(std::string_view, uint64_t)> &visit);
 
-// Removes the first word from the text, and the blanks around it.
-std::string_view take_word(std::string_view &text);
-
-std::string hexadecimal(std::string_view bytes);
-
 } // namespace perfattach

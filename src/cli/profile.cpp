@@ -115,16 +115,16 @@ Profiler open_profiler(const ProfileOptions &options, pid_t pid) {
                                   .source = source_of(options.source),
                                   .stack_bytes = options.stack_bytes};
     if (target.is_task()) {
-        opts.scope = PERFATTACH_PROFILE_PROCESS;
+        opts.scope = PERFATTACH_PROFILER_SCOPE_PROCESS;
         opts.flags |= target.no_inherit ? 0 : PERFATTACH_PROFILE_CHILDREN;
         opts.pid = target.pid;
         if (target.kind() == Target::Kind::command) {
             opts.pid = options.procfs ? pid_as_shown_by(*options.procfs, pid) : pid;
         }
     } else if (target.cgroup) {
-        opts.scope = PERFATTACH_PROFILE_CGROUP;
+        opts.scope = PERFATTACH_PROFILER_SCOPE_CGROUP;
     } else if (!target.mount_namespaces.empty()) {
-        opts.scope = PERFATTACH_PROFILE_NAMESPACES;
+        opts.scope = PERFATTACH_PROFILER_SCOPE_NAMESPACES;
     }
     perfattach_profiler *opened = nullptr;
     call(perfattach_profiler_open, &opts, &opened);

@@ -11,6 +11,11 @@ bool Event::is_generic(uint32_t type, uint64_t config) const {
     return attr.type == type && (attr.config & PERF_HW_EVENT_MASK) == config;
 }
 
+bool Event::is_clock() const {
+    return is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
+           is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+}
+
 bool Event::is_user_only() const {
     return !encodings.empty() && encodings.front().attr.exclude_kernel &&
            !encodings.front().attr.exclude_user;

@@ -48,6 +48,7 @@ struct Event {
     bool is_tracing() const { return is_probe() || source == Source::tracepoint; }
     bool may_multiplex() const { return source != Source::software && !is_tracing(); }
     bool is_generic(uint32_t type, uint64_t config) const;
+    bool is_clock() const;
     bool is_user_only() const;
     bool happens_only_in_kernel() const;
 

@@ -77,7 +77,11 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     if (auto resolved = address_event(text)) {
         return std::move(*resolved);
     }
-    const auto [body, modifiers] = split_modifiers(text, 1);
+    auto [body, modifiers] = split_modifiers(text, 1);
+    if (modifiers != lower(modifiers) && has_unit_mask(body, modifiers)) {
+        body = text;
+        modifiers = {};
+    }
     if (body.find(':') == std::string_view::npos) {
         return single(bare_name(body), modifiers);
     }

@@ -18,6 +18,9 @@ struct VendorEvent {
 
 std::vector<VendorEvent> vendor_events();
 
+// Whether the event has a unit mask of just this spelling. Some look like modifiers, such as I.
+bool has_unit_mask(std::string_view event, std::string_view mask);
+
 // Empty if no PMU of this machine has the event. Throws if one has, but not with these unit masks.
 std::optional<perf_event_attr> encode_vendor_event(std::string_view name);
 

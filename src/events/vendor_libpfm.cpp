@@ -6,6 +6,7 @@
 // Not pfmlib_perf_event.h, which declares its own copy of <linux/perf_event.h>.
 #include <perfmon/pfmlib.h>
 
+#include <algorithm>
 #include <mutex>
 
 namespace perfattach {
@@ -40,21 +41,35 @@ std::string_view or_empty(const char *text) {
     return text ? text : "";
 }
 
-void add_event(int index, std::string_view pmu, std::vector<VendorEvent> &events) {
+pfm_event_info_t info_of(int index) {
     pfm_event_info_t event{.size = sizeof event};
-    if (pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) != PFM_SUCCESS) {
+    return pfm_get_event_info(index, PFM_OS_PERF_EVENT, &event) == PFM_SUCCESS ? event
+                                                                               : pfm_event_info_t{};
+}
+
+std::vector<VendorEvent> unit_masks_of(const pfm_event_info_t &event) {
+    std::vector<VendorEvent> masks;
+    for (int i = 0; i < event.nattrs; i++) {
+        pfm_event_attr_info_t mask{.size = sizeof mask};
+        if (pfm_get_event_attr_info(event.idx, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
+            mask.type == PFM_ATTR_UMASK) {
+            masks.push_back({mask.name, std::string(or_empty(mask.desc))});
+        }
+    }
+    return masks;
+}
+
+void add_event(int index, std::string_view pmu, std::vector<VendorEvent> &events) {
+    const pfm_event_info_t event = info_of(index);
+    if (!event.name) {
         return;
     }
     const std::string name = fmt::format("{}::{}", pmu, event.name);
-    const size_t before = events.size();
-    for (int i = 0; i < event.nattrs; i++) {
-        pfm_event_attr_info_t mask{.size = sizeof mask};
-        if (pfm_get_event_attr_info(index, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
-            mask.type == PFM_ATTR_UMASK) {
-            events.push_back({name + ":" + mask.name, std::string(or_empty(mask.desc))});
-        }
+    const std::vector<VendorEvent> masks = unit_masks_of(event);
+    for (const VendorEvent &mask : masks) {
+        events.push_back({name + ":" + mask.name, mask.description});
     }
-    if (events.size() == before) {
+    if (masks.empty()) {
         events.push_back({name, std::string(or_empty(event.desc))});
     }
 }
@@ -76,6 +91,13 @@ std::vector<VendorEvent> vendor_events() {
         }
     }
     return events;
+}
+
+bool has_unit_mask(std::string_view event, std::string_view mask) {
+    const Libpfm libpfm;
+    const int index = libpfm ? pfm_find_event(std::string(event).c_str()) : -1;
+    return index >= 0 &&
+           std::ranges::count(unit_masks_of(info_of(index)), mask, &VendorEvent::name) > 0;
 }
 
 std::optional<perf_event_attr> encode_vendor_event(std::string_view name) {

@@ -7,6 +7,10 @@ std::vector<VendorEvent> vendor_events() {
     return {};
 }
 
+bool has_unit_mask(std::string_view /*event*/, std::string_view /*mask*/) {
+    return false;
+}
+
 std::optional<perf_event_attr> encode_vendor_event(std::string_view /*name*/) {
     return std::nullopt;
 }

@@ -4,16 +4,14 @@
 #include "base/text.hpp"
 #include "kernel/files.hpp"
 #include "kernel/privileges.hpp"
+#include "kernel/raw_bpf.hpp"
 #include "kernel/threads.hpp"
 
 #include <bpf/libbpf.h>
-#include <linux/bpf.h>
-#include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #include <array>
 #include <charconv>
-#include <cstring>
 
 namespace perfattach {
 namespace {
@@ -48,14 +46,7 @@ constexpr auto atomic_program = std::to_array<bpf_insn>({
 
 // Returns 0 or an errno.
 int try_loading(std::span<const bpf_insn> code) {
-    bpf_attr attr;
-    std::memset(&attr, 0, sizeof attr);
-    attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
-    attr.insn_cnt = code.size();
-    attr.insns = reinterpret_cast<uintptr_t>(code.data());
-    attr.license = reinterpret_cast<uintptr_t>("Dual MIT/GPL");
-    const BlockedSignals or_the_verifier_gives_up;
-    const Fd program(static_cast<int>(syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof attr)));
+    const Fd program = load_raw_program(BPF_PROG_TYPE_PERF_EVENT, code, "perfattach_try");
     return program ? 0 : errno;
 }
 
@@ -111,13 +102,7 @@ int checked(int result, std::string_view action) {
 void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
     // libbpf prints when it runs out of descriptors, so that is found out before it is asked.
     constexpr int for_btf_and_probes = 4;
-    std::vector<Fd> spares(skeleton.map_cnt + skeleton.prog_cnt + for_btf_and_probes);
-    for (Fd &spare : spares) {
-        if (spare = Fd(eventfd(0, EFD_CLOEXEC)); !spare) {
-            throw system_error(errno, action);
-        }
-    }
-    spares.clear();
+    spare_descriptors(skeleton.map_cnt + skeleton.prog_cnt + for_btf_and_probes, action);
     const BlockedSignals or_the_verifier_gives_up;
     const int result = bpf_object__load_skeleton(&skeleton);
     // libbpf gives this whatever kept it from reading the BTF.

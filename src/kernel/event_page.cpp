@@ -7,17 +7,18 @@
 
 namespace perfattach {
 
-EventPage::EventPage(const Fd &event) : page_(nullptr, Unmap{}) {
+EventPage::EventPage(const Fd &event)
+    : page_(nullptr, UnmapEvent{static_cast<size_t>(getpagesize())}) {
     void *page = mmap(nullptr, getpagesize(), PROT_READ, MAP_SHARED, event.get(), 0);
     if (page != MAP_FAILED) {
         page_.reset(static_cast<perf_event_mmap_page *>(page));
     }
 }
 
-void EventPage::Unmap::operator()(perf_event_mmap_page *page) const {
+void UnmapEvent::operator()(perf_event_mmap_page *start) const {
     // A fork does not copy this mapping, so the child may have something else at its address.
     if (owner.matches()) {
-        munmap(page, getpagesize());
+        munmap(start, bytes);
     }
 }
 

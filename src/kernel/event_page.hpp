@@ -10,6 +10,13 @@
 
 namespace perfattach {
 
+struct UnmapEvent {
+    void operator()(perf_event_mmap_page *start) const;
+    size_t bytes;
+    ProcessMark owner;
+};
+using EventMapping = std::unique_ptr<perf_event_mmap_page, UnmapEvent>;
+
 // The page in which the kernel publishes an event's state. It counts as locked memory.
 class EventPage {
 public:
@@ -20,12 +27,7 @@ public:
     const volatile perf_event_mmap_page &operator*() const { return *page_; }
 
 private:
-    struct Unmap {
-        void operator()(perf_event_mmap_page *page) const;
-        ProcessMark owner;
-    };
-
-    std::unique_ptr<perf_event_mmap_page, Unmap> page_;
+    EventMapping page_;
 };
 
 // Whether the kernel has taken an event off its thread for good. The event needs an EventPage, as

@@ -12,7 +12,8 @@
 
 namespace perfattach {
 
-PerfRing::PerfRing(int event, size_t bytes) : page_(nullptr, Unmap{bytes + getpagesize(), {}}) {
+PerfRing::PerfRing(int event, size_t bytes)
+    : page_(nullptr, UnmapEvent{bytes + getpagesize(), {}}) {
     // Writable, so that the kernel counts what it cannot fit and never overwrites.
     void *start =
         mmap(nullptr, page_.get_deleter().bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
@@ -27,13 +28,6 @@ PerfRing::PerfRing(int event, size_t bytes) : page_(nullptr, Unmap{bytes + getpa
     }
     page_.reset(static_cast<perf_event_mmap_page *>(start));
     data_ = {static_cast<const std::byte *>(start) + getpagesize(), bytes};
-}
-
-void PerfRing::Unmap::operator()(perf_event_mmap_page *page) const {
-    // A fork does not copy this mapping, so the child may have something else at its address.
-    if (owner.matches()) {
-        munmap(page, bytes);
-    }
 }
 
 void PerfRing::look() {

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/identity.hpp"
+#include "kernel/event_page.hpp"
 
 #include <linux/perf_event.h>
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -30,15 +29,9 @@ public:
     void pop();
 
 private:
-    struct Unmap {
-        void operator()(perf_event_mmap_page *page) const;
-        size_t bytes;
-        ProcessMark owner;
-    };
-
     size_t front_size() const;
 
-    std::unique_ptr<perf_event_mmap_page, Unmap> page_;
+    EventMapping page_;
     std::span<const std::byte> data_;
     uint64_t head_ = 0;
     uint64_t tail_ = 0;

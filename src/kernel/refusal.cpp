@@ -193,12 +193,13 @@ Error explain_refusal(const Kernel &kernel, const perf_event_attr &attr, Place p
 }
 
 std::string explain_starvation(const Kernel &kernel) {
-    if (read_integer(kernel.proc("sys/kernel/nmi_watchdog")) == 1) {
-        return "the NMI watchdog holds one counter and pinned events may hold more; set "
-               "kernel.nmi_watchdog=0, or make the group smaller";
-    }
-    return "pinned events hold the counters, or the target ran too briefly for its turn; make the "
-           "group smaller, or count fewer events";
+    const bool has_watchdog = read_integer(kernel.proc("sys/kernel/nmi_watchdog")) == 1;
+    return std::string("its group got no hardware counters: ") +
+           (has_watchdog
+                ? "the NMI watchdog holds one counter and pinned events may hold more; set "
+                  "kernel.nmi_watchdog=0, or make the group smaller"
+                : "pinned events hold the counters, or the target ran too briefly for its "
+                  "turn; make the group smaller, or count fewer events");
 }
 
 } // namespace perfattach

@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/symbol_printer.hpp"
 
-#include "kernel/threads.hpp"
-
-#include <linux/bpf.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "kernel/raw_bpf.hpp"
 
 #include <array>
-#include <cstring>
 
-// Being refused is ordinary here, so this does without libbpf: its loader would print a warning,
-// and may raise the host's RLIMIT_MEMLOCK.
 namespace perfattach {
 namespace {
 
@@ -20,21 +13,8 @@ using Text = std::array<char, 640>;
 
 constexpr uint32_t only_key = 0;
 
-uint64_t pointer(const void *to) {
-    return reinterpret_cast<uintptr_t>(to);
-}
-
-// The kernel wants all that a command does not use to be zero.
-template <typename Fill>
-int bpf(bpf_cmd command, Fill fill) {
-    bpf_attr attr;
-    memset(&attr, 0, sizeof attr);
-    fill(attr);
-    return static_cast<int>(syscall(SYS_bpf, command, &attr, sizeof attr));
-}
-
 Fd create_text(uint32_t flags) {
-    return Fd(bpf(BPF_MAP_CREATE, [&](bpf_attr &attr) {
+    return Fd(raw_bpf(BPF_MAP_CREATE, [&](bpf_attr &attr) {
         attr.map_type = BPF_MAP_TYPE_ARRAY;
         attr.key_size = sizeof only_key;
         attr.value_size = sizeof(Text);
@@ -44,10 +24,10 @@ Fd create_text(uint32_t flags) {
 }
 
 bool transfer(bpf_cmd command, const Fd &map, Text &text) {
-    return bpf(command, [&](bpf_attr &attr) {
+    return raw_bpf(command, [&](bpf_attr &attr) {
                attr.map_fd = map.get();
-               attr.key = pointer(&only_key);
-               attr.value = pointer(text.data());
+               attr.key = bpf_pointer(&only_key);
+               attr.value = bpf_pointer(text.data());
            }) == 0;
 }
 
@@ -65,20 +45,12 @@ Fd load_program(const Fd &text, const Fd &format) {
         {load_wide, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, 0, format.get()},
         {},
         {move | BPF_X, BPF_REG_4, BPF_REG_10, 0, 0},
-        {BPF_ALU64, BPF_REG_4, 0, 0, -8}, // adds,
+        {BPF_ALU64, BPF_REG_4, 0, 0, -8}, // adds
         {move, BPF_REG_5, 0, 0, 8},
         {BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_snprintf},
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     });
-    // A signal makes the verifier give up.
-    const BlockedSignals blocked;
-    return Fd(bpf(BPF_PROG_LOAD, [&](bpf_attr &attr) {
-        attr.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
-        attr.insns = pointer(code.data());
-        attr.insn_cnt = code.size();
-        attr.license = pointer("Dual MIT/GPL");
-        strcpy(attr.prog_name, "perfattach_name");
-    }));
+    return load_raw_program(BPF_PROG_TYPE_RAW_TRACEPOINT, code, "perfattach_name");
 }
 
 } // namespace
@@ -88,15 +60,15 @@ SymbolPrinter::SymbolPrinter() : text_(create_text(0)) {
     const Fd format = create_text(BPF_F_RDONLY_PROG);
     Text content{"%pS"};
     if (text_ && format && transfer(BPF_MAP_UPDATE_ELEM, format, content) &&
-        bpf(BPF_MAP_FREEZE, [&](bpf_attr &attr) { attr.map_fd = format.get(); }) == 0) {
+        raw_bpf(BPF_MAP_FREEZE, [&](bpf_attr &attr) { attr.map_fd = format.get(); }) == 0) {
         program_ = load_program(text_, format);
     }
 }
 
 std::optional<std::string> SymbolPrinter::print(uint64_t address) const {
-    const int result = bpf(BPF_PROG_TEST_RUN, [&](bpf_attr &attr) {
+    const int result = raw_bpf(BPF_PROG_TEST_RUN, [&](bpf_attr &attr) {
         attr.test.prog_fd = program_.get();
-        attr.test.ctx_in = pointer(&address);
+        attr.test.ctx_in = bpf_pointer(&address);
         attr.test.ctx_size_in = sizeof address;
     });
     Text text{};

@@ -91,6 +91,9 @@ public:
             return std::nullopt;
         }
         try {
+            // The next look for cgroups needs some too.
+            constexpr size_t for_listing = 8;
+            const std::vector<Fd> spares = spare_descriptors(for_listing, "open its events");
             Watched &watched = watched_.try_emplace(cgroup.id, *this, cgroup).first->second;
             if (is_running_) {
                 watched.set.start();
@@ -177,6 +180,14 @@ private:
 } // namespace
 
 std::unique_ptr<Charger> open_event_charger(const Columns &columns, const MeterOptions &options) {
+    // The times of such a group stop when it loses its counters, so its rows would look whole.
+    for (const EventGroup &group : columns.supported()) {
+        if (group.front().may_multiplex() && group.front().encodings.front().attr.pinned) {
+            throw not_honoured(fmt::format("without BPF, a meter cannot tell when the pinned {} "
+                                           "loses its counter; leave out the D modifier",
+                                           quote(group.front().name)));
+        }
+    }
     return std::make_unique<EventCharger>(columns, options);
 }
 

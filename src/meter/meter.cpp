@@ -35,14 +35,12 @@ Meter::Meter(std::vector<EventGroup> events, MeterOptions options)
 }
 
 std::unique_ptr<Charger> Meter::open_charger() {
-    if (options_.method != PERFATTACH_METER_EVENTS) {
+    if (options_.method != PERFATTACH_METER_METHOD_EVENTS) {
         try {
             return open_bpf_charger(columns_, options_);
         } catch (const Error &error) {
             // Ordinary events would need more of these still.
-            const bool is_shortage = error.reason() == PERFATTACH_REASON_FD_LIMIT ||
-                                     error.reason() == PERFATTACH_REASON_NO_MEMORY;
-            if (options_.method == PERFATTACH_METER_BPF || is_shortage) {
+            if (options_.method == PERFATTACH_METER_METHOD_BPF || error.is_shortage()) {
                 throw error.on_event(-1);
             }
             why_not_bpf_ = error.on_event(-1);
@@ -56,7 +54,7 @@ void Meter::start() {
     if (is_running_) {
         return;
     }
-    // What came or went while nothing counted is neither late nor a gap.
+    // A CPU that came or went while nothing counted is no gap. Nor, at first, is a cgroup late.
     catch_up(Census::if_needed);
     charger_->start();
     follow_cpus();
@@ -229,8 +227,7 @@ std::optional<Error> Meter::explain(size_t event) {
             .on_event(event);
     };
     if (rows[event].flags & PERF_SET_COUNT_STARVED) {
-        return because(EBUSY, PERFATTACH_REASON_BUSY,
-                       "its group got no hardware counters: " + explain_starvation(Kernel::real()));
+        return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(Kernel::real()));
     }
     if (rows[event].flags & PERF_SET_COUNT_PARTIAL) {
         return cpu_failure_
@@ -248,7 +245,7 @@ perfattach_meter_info Meter::info() {
     const Work upkeep(ownership_, upkeep_);
     return {.events = static_cast<uint32_t>(columns_.all().size()),
             .cpus = static_cast<uint32_t>(accounts_.cpu_count()),
-            .method = uses_bpf() ? PERFATTACH_METER_BPF : PERFATTACH_METER_EVENTS,
+            .method = uses_bpf() ? PERFATTACH_METER_METHOD_BPF : PERFATTACH_METER_METHOD_EVENTS,
             .running = is_running_,
             .fallback = {.cpu = -1, .event = -1}};
 }

@@ -37,7 +37,9 @@ private:
     enum class Census { if_cheap, if_needed };
 
     std::unique_ptr<Charger> open_charger();
-    bool uses_bpf() const { return options_.method != PERFATTACH_METER_EVENTS && !why_not_bpf_; }
+    bool uses_bpf() const {
+        return options_.method != PERFATTACH_METER_METHOD_EVENTS && !why_not_bpf_;
+    }
     uint64_t time_of_counts(uint32_t flags, Census census);
     void tend() noexcept;
 

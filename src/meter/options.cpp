@@ -12,7 +12,7 @@ namespace {
 constexpr uint32_t usual_capacity = 2048;
 
 void check_choices(const perfattach_meter_opts &opts) {
-    if (opts.method > PERFATTACH_METER_EVENTS) {
+    if (opts.method > PERFATTACH_METER_METHOD_EVENTS) {
         throw invalid_argument("unknown method {}", opts.method);
     }
     if (opts.max_age_ns != 0 && opts.max_age_ns < second / 1000) {
@@ -33,7 +33,7 @@ void check_choices(const perfattach_meter_opts &opts) {
     if (opts.cgroups && opts.cgroup_count == 0) {
         throw invalid_argument("cgroups is set, but cgroup_count is 0");
     }
-    if (std::max(opts.max_cgroups, opts.cgroup_count) > PERFATTACH_METER_MAX_CGROUPS) {
+    if (std::max<size_t>(opts.max_cgroups, opts.cgroup_count) > PERFATTACH_METER_MAX_CGROUPS) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT, "a meter can watch at most {} cgroups",
                     PERFATTACH_METER_MAX_CGROUPS);
     }

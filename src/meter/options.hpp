@@ -18,7 +18,7 @@ struct MeterOptions {
     bool follows_tree = false;
     uint32_t capacity = 0; // in cgroups
     uint64_t max_age_ns = 0;
-    perfattach_meter_method method = PERFATTACH_METER_AUTO;
+    perfattach_meter_method method = PERFATTACH_METER_METHOD_AUTO;
 
     static MeterOptions from(const Kernel &kernel, const perfattach_meter_opts &opts);
 };

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "kernel/cgroup.hpp"
 #include "kernel/files.hpp"
 #include "kernel/mounts.hpp"
 
@@ -97,16 +98,14 @@ std::optional<std::string> Containers::search(uint64_t cgroup_id) const {
     if (!mount_) {
         return std::nullopt;
     }
-    if (inode_of(*mount_) == cgroup_id) {
-        return "/";
-    }
-    using Walk = std::filesystem::recursive_directory_iterator;
-    std::error_code error;
-    for (Walk entry(*mount_, std::filesystem::directory_options::skip_permission_denied, error);
-         !error && entry != Walk(); entry.increment(error)) {
-        if (entry->is_directory(error) && inode_of(entry->path()) == cgroup_id) {
-            return entry->path().string().substr(mount_->size());
+    for (std::vector<Cgroup> pending{{*mount_, "/", inode_of(*mount_)}}; !pending.empty();) {
+        const Cgroup cgroup = std::move(pending.back());
+        pending.pop_back();
+        if (cgroup.id == cgroup_id) {
+            return cgroup.path;
         }
+        std::ranges::move(if_readable([&] { return cgroup.children(); }),
+                          std::back_inserter(pending));
     }
     return std::nullopt;
 }

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 namespace perfattach {
@@ -20,7 +21,7 @@ namespace {
 constexpr size_t most_roots = 64;
 constexpr size_t most_missing = 8;
 
-// The descriptors are the host's, and a binary can take two.
+// The descriptors are the host's, and a binary can take three, with its debug files.
 size_t files_we_may_hold() {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -36,17 +37,27 @@ Fd open_link(const std::string &path) {
     return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
 }
 
+bool is_on(const Fd &file, uint32_t kind_of_file_system) {
+    struct statfs system{};
+    return fstatfs(file.get(), &system) == 0 &&
+           static_cast<uint32_t>(system.f_type) == kind_of_file_system;
+}
+
 bool is_mapped_file(const Fd &file, const Extent &extent) {
     struct stat status{};
     if (!file || fstat(file.get(), &status) != 0 || status.st_ino != extent.inode) {
         return false;
     }
     // These two give stat another device than the kernel reports for a mapping.
-    struct statfs system{};
-    return status.st_dev == extent.device ||
-           (fstatfs(file.get(), &system) == 0 &&
-            (system.f_type == OVERLAYFS_SUPER_MAGIC ||
-             static_cast<uint32_t>(system.f_type) == BTRFS_SUPER_MAGIC));
+    return status.st_dev == extent.device || is_on(file, OVERLAYFS_SUPER_MAGIC) ||
+           is_on(file, BTRFS_SUPER_MAGIC);
+}
+
+// Mappings show one device for all of btrfs's subvolumes, whose inode numbers overlap.
+uint64_t device_of(const Fd &file, const Extent &extent) {
+    struct stat status{};
+    return is_on(file, BTRFS_SUPER_MAGIC) && fstat(file.get(), &status) == 0 ? status.st_dev
+                                                                             : extent.device;
 }
 
 } // namespace
@@ -55,9 +66,13 @@ Modules::Modules(const Kernel &kernel, size_t memory)
     : kernel_(kernel), budget_(memory), most_files_(files_we_may_hold()) {}
 
 void Modules::resolve(Region &region, Process &process, pid_t tid, uint64_t time) {
-    if (!region.resolved) {
-        region.resolved = true;
-        region.module = module_for(region, process, tid, time);
+    if (time >= region.seek_at) {
+        // The lack of a file may pass, as when descriptors were short.
+        region.seek_at = time + second;
+        if (auto module = module_for(region, process, tid, time)) {
+            region.module = std::move(*module);
+            region.seek_at = UINT64_MAX;
+        }
     }
     if (!region.module && !region.perf_map) {
         seek_perf_map(process, tid, time);
@@ -65,8 +80,21 @@ void Modules::resolve(Region &region, Process &process, pid_t tid, uint64_t time
     }
 }
 
-std::shared_ptr<Module> Modules::module_for(const Extent &extent, const Process &process, pid_t tid,
-                                            uint64_t time) {
+std::shared_ptr<Module> Modules::known_module(FileId id, uint64_t time) {
+    const auto found = files_.find(id);
+    if (found == files_.end()) {
+        return nullptr;
+    }
+    if (found->second.module->binary->was_written()) {
+        files_.erase(found);
+        return nullptr;
+    }
+    found->second.used_at = time;
+    return found->second.module;
+}
+
+std::optional<std::shared_ptr<Module>>
+Modules::module_for(const Extent &extent, const Process &process, pid_t tid, uint64_t time) {
     // A process of another word size has another vDSO.
     if (extent.is_vdso() && (extent.start > UINT32_MAX) == (sizeof(void *) == 8)) {
         return vdso_ ? *vdso_ : vdso_.emplace(make_module(Binary::vdso()));
@@ -74,34 +102,28 @@ std::shared_ptr<Module> Modules::module_for(const Extent &extent, const Process 
     if (extent.inode == 0) {
         return nullptr;
     }
-    const std::pair key(extent.device, extent.inode);
-    struct stat status{};
-    if (const auto found = files_.find(key); found != files_.end()) {
-        // Copying over a file keeps its inode.
-        Known &known = found->second;
-        if (fstat(known.module->binary->fd().get(), &status) == 0 && status.st_size == known.size &&
-            status.st_mtim.tv_sec == known.modified.tv_sec &&
-            status.st_mtim.tv_nsec == known.modified.tv_nsec) {
-            known.used_at = time;
-            return known.module;
-        }
-        files_.erase(found);
+    if (auto module = known_module({extent.device, extent.inode}, time)) {
+        return module;
     }
     const Fd live_root = root_of(tid);
     const auto kept = roots_.find(process.mount_namespace);
     const Fd own_root = live_root ? Fd() : open_folder("/");
     const Fd &spare_root = kept != roots_.end() ? kept->second.folder : own_root;
-    Fd file = files_.size() < most_files_ ? open_file(extent, tid, live_root, spare_root) : Fd();
-    if (!file || fstat(file.get(), &status) != 0) {
+    Fd file = open_file(extent, tid, live_root, spare_root);
+    const FileId id(device_of(file, extent), extent.inode);
+    if (auto module = known_module(id, time)) {
+        return module;
+    }
+    if (!file || files_.size() >= most_files_) {
         if (missing_.size() < most_missing) {
             missing_.insert(extent.path);
         }
-        return nullptr;
+        return std::nullopt;
     }
     auto module =
         make_module(Binary::open(std::move(file), live_root ? live_root : spare_root, extent.path));
     if (module) {
-        files_[key] = {module, status.st_mtim, status.st_size, time};
+        files_[id] = {module, time};
     }
     return module;
 }
@@ -132,8 +154,9 @@ Fd Modules::open_file(const Extent &extent, pid_t tid, const Fd &live_root,
     return is_mapped_file(file, extent) ? std::move(file) : Fd();
 }
 
-void Modules::seek_perf_map(Process &process, pid_t tid, uint64_t time) const {
-    if (process.perf_map || time - process.perf_map_sought_at < second / 10) {
+void Modules::seek_perf_map(Process &process, pid_t tid, uint64_t time) {
+    if (process.perf_map || perf_maps_.size() >= most_files_ ||
+        time - process.perf_map_sought_at < second / 10) {
         return;
     }
     process.perf_map_sought_at = time;
@@ -148,6 +171,7 @@ void Modules::seek_perf_map(Process &process, pid_t tid, uint64_t time) const {
     }
     if (Fd map = open_perf_map(root_of(tid), static_cast<pid_t>(*own_pid), *user)) {
         process.perf_map = std::make_shared<Fd>(std::move(map));
+        perf_maps_.push_back(process.perf_map);
     }
 }
 
@@ -173,7 +197,18 @@ void Modules::sweep(uint64_t time) {
     std::erase_if(files_, [&](const auto &file) {
         return file.second.module.use_count() == 1 && time - file.second.used_at >= patience;
     });
+    std::erase_if(perf_maps_, [](const auto &map) { return map.expired(); });
     measure();
+    // Each binary was allowed all that was left at its opening.
+    while (memory_ > budget_) {
+        const auto rules_of = [](auto &file) -> CallFrameInfo & {
+            return file.second.module->rules;
+        };
+        CallFrameInfo &largest = rules_of(*std::ranges::max_element(
+            files_, {}, [&](auto &file) { return rules_of(file).memory(); }));
+        memory_ -= largest.memory();
+        largest.forget();
+    }
 }
 
 void Modules::measure() {

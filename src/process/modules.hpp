@@ -4,8 +4,6 @@
 #include "kernel/kernel.hpp"
 #include "process/process.hpp"
 
-#include <sys/stat.h>
-
 #include <set>
 
 namespace perfattach {
@@ -32,10 +30,10 @@ public:
     std::set<std::string> take_missing() { return std::exchange(missing_, {}); }
 
 private:
+    // A device and an inode, which no other file can get while this one is open.
+    using FileId = std::pair<uint64_t, uint64_t>;
     struct Known {
         std::shared_ptr<Module> module;
-        timespec modified;
-        off_t size;
         uint64_t used_at;
     };
     struct Root {
@@ -43,11 +41,13 @@ private:
         uint64_t used_at;
     };
 
-    std::shared_ptr<Module> module_for(const Extent &extent, const Process &process, pid_t tid,
-                                       uint64_t time);
+    std::shared_ptr<Module> known_module(FileId id, uint64_t time);
+    // Null for what is no binary, and nothing if the file could not be opened.
+    std::optional<std::shared_ptr<Module>> module_for(const Extent &extent, const Process &process,
+                                                      pid_t tid, uint64_t time);
     std::shared_ptr<Module> make_module(std::shared_ptr<Binary> binary);
     Fd open_file(const Extent &extent, pid_t tid, const Fd &live_root, const Fd &kept_root) const;
-    void seek_perf_map(Process &process, pid_t tid, uint64_t time) const;
+    void seek_perf_map(Process &process, pid_t tid, uint64_t time);
     Fd root_of(pid_t tid) const;
     void measure();
 
@@ -55,8 +55,8 @@ private:
     size_t budget_;
     size_t most_files_;
     size_t memory_ = 0;
-    // By device and inode, which no other file can get while this one is open.
-    std::map<std::pair<uint64_t, uint64_t>, Known> files_;
+    std::map<FileId, Known> files_;
+    std::vector<std::weak_ptr<const Fd>> perf_maps_;
     std::map<uint64_t, Root> roots_; // by mount namespace
     std::optional<std::shared_ptr<Module>> vdso_;
     std::set<std::string> missing_;

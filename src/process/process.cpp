@@ -28,7 +28,7 @@ Process Process::forked(pid_t child) const {
     copy.regions_ = regions_;
     // A child's JIT writes a perf map of its own.
     for (std::shared_ptr<Region> &region : copy.regions_) {
-        if (region->inode == 0 || (region->resolved && !region->module)) {
+        if (region->inode == 0 || (region->seek_at != 0 && !region->module)) {
             region = std::make_shared<Region>(static_cast<const Extent &>(*region));
         }
     }

@@ -37,8 +37,8 @@ struct Extent {
 struct Region : Extent, std::enable_shared_from_this<Region> {
     explicit Region(Extent extent) : Extent(std::move(extent)) {}
 
-    // Set when its first frame is seen.
-    bool resolved = false;
+    // When to look for its module: at its first frame, and never once that is settled.
+    uint64_t seek_at = 0;
     std::shared_ptr<Module> module;
     // The process's perf map, for code that is in no binary.
     std::shared_ptr<const Fd> perf_map;

@@ -18,14 +18,14 @@ constexpr long most_pids = 4L << 20;
 
 profiler_filter filter_for(const ProfilerOptions &options) {
     switch (options.scope) {
-    case PERFATTACH_PROFILE_SYSTEM:
+    case PERFATTACH_PROFILER_SCOPE_SYSTEM:
         return PROFILER_FILTER_NONE;
-    case PERFATTACH_PROFILE_THREAD:
+    case PERFATTACH_PROFILER_SCOPE_THREAD:
         return PROFILER_FILTER_THREAD;
-    case PERFATTACH_PROFILE_PROCESS:
+    case PERFATTACH_PROFILER_SCOPE_PROCESS:
         return options.has(PERFATTACH_PROFILE_CHILDREN) ? PROFILER_FILTER_FAMILY
                                                         : PROFILER_FILTER_PROCESS;
-    case PERFATTACH_PROFILE_CGROUP:
+    case PERFATTACH_PROFILER_SCOPE_CGROUP:
         return PROFILER_FILTER_CGROUP;
     default:
         return PROFILER_FILTER_NAMESPACES;
@@ -42,7 +42,7 @@ size_t BpfPrograms::Sizes::draft_bytes() const {
 BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
     : object_(profiler_programs__open(), profiler_programs__destroy) {
     checked(object_ ? 0 : -errno, "open the profiler's BPF programs");
-    const Fd cgroup = options.scope == PERFATTACH_PROFILE_CGROUP
+    const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
                           ? open_cgroup(Kernel::real(), options.set.cgroup)
                           : Fd();
     configure(options, view, sizes);
@@ -83,10 +83,10 @@ void BpfPrograms::configure(const ProfilerOptions &options, const Viewpoint &vie
         bpf_map__set_max_entries(maps.family,
                                  (view.is_foreign ? most_pids : pids) / PROFILER_CHUNK + 1);
     }
-    if (options.scope == PERFATTACH_PROFILE_NAMESPACES) {
+    if (options.scope == PERFATTACH_PROFILER_SCOPE_NAMESPACES) {
         bpf_map__set_max_entries(maps.namespaces, PERFATTACH_PROFILER_MAX_NAMESPACES);
     }
-    if (options.scope == PERFATTACH_PROFILE_NAMESPACE_MAP) {
+    if (options.scope == PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP) {
         use_callers_map(options.namespace_map);
     }
     bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());

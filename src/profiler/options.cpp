@@ -18,7 +18,7 @@ constexpr uint64_t default_memory = 128 * mebibyte;
 constexpr uint32_t default_stack_bytes = 64 * 1024;
 
 void check_scope(const perfattach_profiler_opts &opts) {
-    if (opts.scope > PERFATTACH_PROFILE_NAMESPACE_MAP) {
+    if (opts.scope > PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP) {
         throw invalid_argument("unknown scope {}", opts.scope);
     }
     const auto refuse_unless = [&](perfattach_profiler_scope scope, bool given,
@@ -29,14 +29,15 @@ void check_scope(const perfattach_profiler_opts &opts) {
                                    what, name);
         }
     };
-    refuse_unless(PERFATTACH_PROFILE_PROCESS,
-                  opts.pid != 0 && opts.scope != PERFATTACH_PROFILE_THREAD, "a pid", "PROCESS");
-    refuse_unless(PERFATTACH_PROFILE_PROCESS, opts.flags & PERFATTACH_PROFILE_CHILDREN,
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_PROCESS,
+                  opts.pid != 0 && opts.scope != PERFATTACH_PROFILER_SCOPE_THREAD, "a pid",
+                  "PROCESS");
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_PROCESS, opts.flags & PERFATTACH_PROFILE_CHILDREN,
                   "PERFATTACH_PROFILE_CHILDREN", "PROCESS");
-    refuse_unless(PERFATTACH_PROFILE_CGROUP, opts.cgroup, "a cgroup", "CGROUP");
-    refuse_unless(PERFATTACH_PROFILE_NAMESPACE_MAP, opts.namespace_map_fd != 0, "a namespace map",
-                  "NAMESPACE_MAP");
-    refuse_unless(PERFATTACH_PROFILE_SYSTEM, opts.flags & PERFATTACH_PROFILE_IDLE,
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_CGROUP, opts.cgroup, "a cgroup", "CGROUP");
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP, opts.namespace_map_fd != 0,
+                  "a namespace map", "NAMESPACE_MAP");
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_SYSTEM, opts.flags & PERFATTACH_PROFILE_IDLE,
                   "PERFATTACH_PROFILE_IDLE", "SYSTEM");
 }
 
@@ -66,7 +67,7 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
     set.flags =
         PERF_SET_PER_CPU | (opts.flags & PERFATTACH_PROFILE_CHILDREN ? PERF_SET_CHILDREN : 0);
     // The first scopes have the same numbers in both.
-    set.scope = opts.scope <= PERFATTACH_PROFILE_CGROUP ? opts.scope : 0;
+    set.scope = opts.scope <= PERFATTACH_PROFILER_SCOPE_CGROUP ? opts.scope : 0;
     return SetOptions::from(set);
 }
 

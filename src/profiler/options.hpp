@@ -16,10 +16,12 @@ struct ProfilerOptions {
 
     bool has(perfattach_profiler_flag flag) const { return (flags & flag) != 0; }
     bool is_task() const {
-        return scope == PERFATTACH_PROFILE_THREAD || scope == PERFATTACH_PROFILE_PROCESS;
+        return scope == PERFATTACH_PROFILER_SCOPE_THREAD ||
+               scope == PERFATTACH_PROFILER_SCOPE_PROCESS;
     }
     bool is_by_namespace() const {
-        return scope == PERFATTACH_PROFILE_NAMESPACES || scope == PERFATTACH_PROFILE_NAMESPACE_MAP;
+        return scope == PERFATTACH_PROFILER_SCOPE_NAMESPACES ||
+               scope == PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP;
     }
     // For sizing buffers. By period, it is a guess.
     uint64_t expected_hz() const;
@@ -31,7 +33,7 @@ struct ProfilerOptions {
     size_t memory_for_rules() const { return memory / 4; }
     size_t memory_for_naming() const { return memory / 4; }
 
-    perfattach_profiler_scope scope = PERFATTACH_PROFILE_SYSTEM;
+    perfattach_profiler_scope scope = PERFATTACH_PROFILER_SCOPE_SYSTEM;
     uint32_t flags = 0;
     // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
     SetOptions set;

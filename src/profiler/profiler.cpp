@@ -157,6 +157,11 @@ Profile Profiler::take() {
         profile.period = std::max<uint64_t>(profile.weight / profile.reported, 1);
         profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
     }
+    // The table kept its binaries open, and a collector that is stopped would never close them.
+    table = {};
+    if (const Work work(ownership_, collecting_); !running_since_) {
+        collector_.rest();
+    }
     return profile;
 }
 
@@ -188,8 +193,6 @@ void Profiler::close_accounts(Profile &profile) {
     const uint64_t count = count_of(source_->set());
     if (running_since_) {
         collector_.collect();
-    } else {
-        collector_.rest();
     }
     const SampleSource::Losses losses = source_->losses();
     std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
@@ -220,9 +223,10 @@ perfattach_profiler_info Profiler::info() {
 
 void Profiler::set_namespaces(std::span<const uint64_t> ids) {
     const Work work(ownership_, collecting_);
-    if (options_.scope != PERFATTACH_PROFILE_NAMESPACES) {
-        throw invalid_argument("only a profiler with the scope PERFATTACH_PROFILE_NAMESPACES takes "
-                               "a list of namespaces");
+    if (options_.scope != PERFATTACH_PROFILER_SCOPE_NAMESPACES) {
+        throw invalid_argument(
+            "only a profiler with the scope PERFATTACH_PROFILER_SCOPE_NAMESPACES takes "
+            "a list of namespaces");
     }
     if (ids.size() > PERFATTACH_PROFILER_MAX_NAMESPACES) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,

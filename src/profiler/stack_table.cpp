@@ -123,7 +123,7 @@ Region *StackTable::first_region_like(Region &region, pid_t pid) {
     return &region;
 }
 
-// Gives up the rarest quarter, so that a stack that turns hot late still finds room.
+// Gives up the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
 void StackTable::shed_rare_stacks() {
     std::vector<uint64_t> counts;
     counts.reserve(stacks_.size());

@@ -40,7 +40,10 @@ public:
             return step_by_rule(rule);
         }
         if (rule.is_go && has_left_goroutine()) {
-            return follow_chain(state_.goroutine.chain, trail_);
+            const perfattach_stack_end end = follow_chain(state_.goroutine.chain, trail_);
+            const bool is_full = state_.goroutine.chain.size() == max_chain_frames;
+            return end == PERFATTACH_STACK_CUT_BY_COPY && is_full ? PERFATTACH_STACK_CUT_BY_DEPTH
+                                                                  : end;
         }
         return step_by_record(rule.is_go);
     }

@@ -64,7 +64,8 @@ Viewpoint::Viewpoint(const ProfilerOptions &options) : kernel("/sys", options.pr
     if (!status) {
         throw Error(ESRCH, PERFATTACH_REASON_NO_TARGET,
                     "there is no {} {}: it has exited, or is in another pid namespace",
-                    options.scope == PERFATTACH_PROFILE_THREAD ? "thread" : "process", wanted);
+                    options.scope == PERFATTACH_PROFILER_SCOPE_THREAD ? "thread" : "process",
+                    wanted);
     }
     pid = id_in(*status, "Tgid");
     tid = id_in(*status, "Pid");

@@ -12,12 +12,6 @@ namespace {
 
 using Entries = std::vector<CatalogEntry>;
 
-// The process is short of something, which says nothing about the event.
-bool is_shortage(const Error &error) {
-    return error.reason() == PERFATTACH_REASON_FD_LIMIT ||
-           error.reason() == PERFATTACH_REASON_NO_MEMORY;
-}
-
 // Opens a real set, so that the catalog and perf_set_open cannot disagree.
 perfattach_reason try_counting(const Kernel &kernel, std::string_view name) {
     try {
@@ -25,7 +19,7 @@ perfattach_reason try_counting(const Kernel &kernel, std::string_view name) {
                       {.scope = PERF_SET_SCOPE_THREAD, .flags = PERF_SET_SYSCALL_READS});
         return PERFATTACH_REASON_NONE;
     } catch (const Error &error) {
-        if (is_shortage(error)) {
+        if (error.is_shortage()) {
             throw;
         }
         return error.reason();
@@ -61,7 +55,7 @@ void add_tracepoints(const Kernel &kernel, Entries &entries) {
             entries.push_back({PERFATTACH_EVENT_TRACEPOINT, std::move(name)});
         }
     } catch (const Error &error) {
-        if (is_shortage(error)) {
+        if (error.is_shortage()) {
             throw;
         }
     }

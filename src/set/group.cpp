@@ -15,6 +15,7 @@ std::span<const Site> first_cpu(std::span<const Site> sites) {
 
 void Group::replace(const Context &context, std::vector<Fresh> fresh, Scratch &scratch) {
     const bool running = context.phase == Phase::running;
+    samples_ = context.options.sample_hz != 0 || context.options.sample_period != 0;
     make_blanks();
     make_room(fresh);
     hand_over(context.kernel, fresh, running, scratch);
@@ -110,8 +111,8 @@ void Group::switch_site(const Kernel &kernel, const Spot &spot, const Counters &
 void Group::restart(Since since) {
     for (Site &site : sites_) {
         site.tally.restart(since);
-        site.tally.flag(site.missing ? PERF_SET_COUNT_PARTIAL : 0);
     }
+    note_missing_sites();
 }
 
 void Group::note_missing_sites() {
@@ -142,7 +143,9 @@ void Group::make_blanks() {
         } else if (shortfall_) {
             row.flags |= PERF_SET_COUNT_PARTIAL;
         }
-        row.flags |= event.is_user_only() ? PERF_SET_COUNT_USER_ONLY : 0;
+        // A clock counts in every mode, and only its samples keep to one.
+        const bool keeps_to_mode = samples_ || !event.is_clock();
+        row.flags |= keeps_to_mode && event.is_user_only() ? PERF_SET_COUNT_USER_ONLY : 0;
         row.flags |= event.substituted ? PERF_SET_COUNT_SUBSTITUTED : 0;
     }
 }

@@ -155,6 +155,7 @@ private:
     std::vector<Site> sites_;
     std::vector<perf_set_count> blanks_;
     const char *shortfall_ = nullptr;
+    bool samples_ = false;
 };
 
 } // namespace perfattach

@@ -52,7 +52,7 @@ public:
     std::vector<perf_set_fd> borrow_fds(size_t event);
 
 private:
-    // Half the promised second, so that a read at any moment is in time.
+    // Twice a second, as the header promises.
     static constexpr std::chrono::milliseconds look_interval{500};
 
     // Says, to a child that is forked meanwhile, that the set's memory is in flux.

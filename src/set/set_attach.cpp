@@ -5,10 +5,6 @@
 namespace perfattach {
 namespace {
 
-Error not_honoured(std::string_view why) {
-    return {EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED, "{}", why};
-}
-
 void check_can_fire(const Event &event) {
     const auto never = [](std::string_view why) {
         return Error(EINVAL, PERFATTACH_REASON_NEVER_FIRES, "the program would never fire: {}",

@@ -159,9 +159,7 @@ std::optional<Error> Set::explain(size_t event) {
                        "unreadable program; count its cgroup, or run it as root");
     }
     if (row.flags & PERF_SET_COUNT_STARVED) {
-        return because(EBUSY, PERFATTACH_REASON_BUSY,
-                       "its group got no hardware counters: " +
-                           explain_starvation(context_.kernel));
+        return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(context_.kernel));
     }
     if ((row.flags & PERF_SET_COUNT_PARTIAL) && look_failure_) {
         return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());

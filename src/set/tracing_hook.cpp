@@ -32,20 +32,20 @@ void TracingHook::check_scope() const {
     const bool is_filtered = recipe_.event(index_).source == Source::uprobe &&
                              options.scope == PERF_SET_SCOPE_PROCESS &&
                              !options.has(PERF_SET_CHILDREN);
-    const auto refuse = [](std::string_view why) {
-        return Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED, "{}", why);
-    };
     if (options.cpus) {
-        throw refuse("the kernel would run the program on every CPU, whatever the CPU list says; "
-                     "leave the list out, and filter in the program");
+        throw not_honoured(
+            "the kernel would run the program on every CPU, whatever the CPU list says; "
+            "leave the list out, and filter in the program");
     }
     if (options.scope != PERF_SET_SCOPE_SYSTEM && !is_filtered) {
-        throw refuse("the kernel would run the program for tasks outside the scope; use the system "
-                     "scope, and filter in the program");
+        throw not_honoured(
+            "the kernel would run the program for tasks outside the scope; use the system "
+            "scope, and filter in the program");
     }
     if (context_.phase == Phase::awaiting_exec) {
-        throw refuse("the kernel would not hold the program back until the exec; start the set "
-                     "yourself");
+        throw not_honoured(
+            "the kernel would not hold the program back until the exec; start the set "
+            "yourself");
     }
 }
 

@@ -121,10 +121,7 @@ TEST(a_rate_above_the_kernels_limit_gives_the_limit) {
 }
 
 static void open_with_few_fds(void *flags) {
-    const char *events = "faults";
-    for (int i = 1; i < 77; i++) {
-        events = text("%s,faults", events);
-    }
+    const char *events = repeated("faults", 77);
     const int before = count_fds();
     assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){53, 53}), errno);
     const struct perf_set_opts *opts = THREAD(.flags = *(uint32_t *)flags);

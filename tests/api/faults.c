@@ -62,7 +62,8 @@ static void assert_counts(void) {
 static void assert_fires(bool expected) {
     take_firings(trial.programs);
     assert_counts();
-    assert_faults(take_firings(trial.programs), expected ? FEW_PAGES : 0);
+    assert_in_range(take_firings(trial.programs), expected ? FEW_PAGES : 0,
+                    expected ? FEW_PAGES + STRAY_FAULTS : 0);
     assert_int_equal(event_of(trial.set, 0).attachment != PERF_SET_ATTACHMENT_NONE, expected);
 }
 

@@ -41,7 +41,7 @@ TEST_EACH_METHOD(each_cgroup_counts_its_own_tasks_and_those_below) {
     assert_faults(faults_of(reading, left), 3L * PAGES);
     assert_faults(faults_of(reading, right), 4L * PAGES);
     assert_faults(faults_of(reading, root), 7L * PAGES);
-    assert_int_equal(cgroup_flags(reading, root), 0);
+    assert_int_equal(counts_of(reading, root)->flags, 0);
     assert_int_equal(counts_of(reading, idle)->state, PERF_SET_STATE_NOT_COUNTED);
     assert_true(meter_total(meter, 0, 0).value >= 8L * PAGES);
 
@@ -123,7 +123,7 @@ TEST(a_new_cgroup_is_counted_from_its_first_task_even_if_it_is_gone_by_the_read)
 
     const struct reading *reading = read_cgroups(meter, 0);
     assert_int_equal(find_cgroup(reading, child)->flags, PERFATTACH_CGROUP_REMOVED);
-    assert_int_equal(cgroup_flags(reading, child), PERF_SET_COUNT_ENDED);
+    assert_int_equal(counts_of(reading, child)->flags, PERF_SET_COUNT_ENDED);
     assert_faults(faults_of(reading, child), PAGES);
     assert_faults(faults_of(reading, parent), PAGES);
     reading = read_cgroups(meter, 0);
@@ -134,16 +134,16 @@ TEST(a_new_cgroup_is_counted_from_its_first_task_even_if_it_is_gone_by_the_read)
 TEST(without_bpf_a_new_cgroup_is_found_late_and_says_so) {
     const char *root = make_cgroup(NULL);
     struct perfattach_meter *meter =
-        start_meter(events, METER_OPTS(.root = root, .method = PERFATTACH_METER_EVENTS));
+        start_meter(events, METER_OPTS(.root = root, .method = PERFATTACH_METER_METHOD_EVENTS));
     const char *child = make_cgroup(root);
     struct target *member = spawn_in(child);
-    assert_int_equal(cgroup_flags(read_cgroups(meter, PERFATTACH_READ_DELTA), child),
+    assert_int_equal(counts_of(read_cgroups(meter, PERFATTACH_READ_DELTA), child)->flags,
                      PERF_SET_COUNT_PARTIAL);
     run_on(member, touch_pages, PAGES);
     const struct reading *interval = read_cgroups(meter, PERFATTACH_READ_DELTA);
     assert_faults(faults_of(interval, child), PAGES);
-    assert_int_equal(cgroup_flags(interval, child), 0);
-    assert_int_equal(cgroup_flags(read_cgroups(meter, 0), child), PERF_SET_COUNT_PARTIAL);
+    assert_int_equal(counts_of(interval, child)->flags, 0);
+    assert_int_equal(counts_of(read_cgroups(meter, 0), child)->flags, PERF_SET_COUNT_PARTIAL);
 }
 
 TEST_EACH_METHOD(a_removed_cgroup_is_delivered_once_and_its_slot_starts_afresh) {
@@ -178,7 +178,7 @@ TEST_EACH_METHOD(what_finds_no_room_is_the_overflow_until_there_is_some) {
     assert_int_equal(reading->info.overflowed, 2);
     assert_int_equal(reading->cgroups[2].flags, PERFATTACH_CGROUP_OVERFLOW);
     assert_faults(faults_of(reading, root), PAGES);
-    if (method == PERFATTACH_METER_BPF) {
+    if (method == PERFATTACH_METER_METHOD_BPF) {
         assert_faults(faults_of(reading, NULL), PAGES);
     } else {
         assert_int_equal(counts_of(reading, NULL)->state, PERF_SET_STATE_NOT_COUNTED);
@@ -191,7 +191,7 @@ TEST_EACH_METHOD(what_finds_no_room_is_the_overflow_until_there_is_some) {
     run_on(member, touch_pages, PAGES);
     reading = read_cgroups(meter, 0);
     assert_faults(faults_of(reading, unlucky), PAGES);
-    assert_int_equal(cgroup_flags(reading, unlucky), PERF_SET_COUNT_PARTIAL);
+    assert_int_equal(counts_of(reading, unlucky)->flags, PERF_SET_COUNT_PARTIAL);
     assert_faults(faults_of(reading, root), 2L * PAGES);
 }
 
@@ -209,20 +209,12 @@ TEST(cgroups_beyond_the_depth_limit_are_overflow_and_still_reach_the_root) {
     assert_faults(faults_of(reading, NULL), PAGES);
 }
 
-static void remove_folder(void *path) {
-    rmdir(path);
-}
-
 TEST(names_are_text_and_show_their_container) {
     const char *root = make_cgroup(NULL);
     const char *id = text("%064d", 7);
-    char *old = text("%s/.docker-%s.scope", root, id);
-    char *young = text("%s/a\033[2J\xff\"b", root);
-    assert_return_code(mkdir(old, 0700), errno);
-    defer(remove_folder, old);
+    const char *old = make_named_cgroup(root, text(".docker-%s.scope", id));
     struct perfattach_meter *meter = start_meter(events, METER_OPTS(.root = root));
-    assert_return_code(mkdir(young, 0700), errno);
-    defer(remove_folder, young);
+    make_named_cgroup(root, "a\033[2J\xff\"b");
 
     const struct reading *reading = read_cgroups(meter, 0);
     undo_now(meter);

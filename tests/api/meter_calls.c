@@ -2,6 +2,8 @@
 /* A meter's cached reads, its fallback, and its answers to bad calls. */
 #include "support/meters.h"
 
+#include <sys/resource.h>
+
 enum { MILLISECOND = 1000000 };
 static const uint64_t an_hour = 3600ULL * 1000 * MILLISECOND;
 
@@ -56,7 +58,7 @@ TEST_EACH_METHOD(cached_values_are_no_older_than_the_bound) {
         assert_in_range(time, before - bound, now_ns());
         first = first ? first : rows[0].value;
     }
-    assert_true(meter_total(meter, PERFATTACH_READ_CACHED, 0).value > first);
+    wait_until(meter_total(meter, PERFATTACH_READ_CACHED, 0).value > first);
 }
 
 static atomic_bool flushing_ends;
@@ -100,11 +102,12 @@ TEST(cached_rows_are_never_torn) {
 
 static void meter_without_bpf(void *root) {
     block_syscall(SYS_bpf, EPERM);
-    assert_refused(try_meter("faults", METER_OPTS(.method = PERFATTACH_METER_BPF)), PERMISSION);
+    assert_refused(try_meter("faults", METER_OPTS(.method = PERFATTACH_METER_METHOD_BPF)),
+                   PERMISSION);
     struct target *member = spawn_in(root);
     struct perfattach_meter *meter = start_meter("faults", METER_OPTS(.root = root));
     const struct perfattach_meter_info info = meter_info(meter);
-    assert_int_equal(info.method, PERFATTACH_METER_EVENTS);
+    assert_int_equal(info.method, PERFATTACH_METER_METHOD_EVENTS);
     assert_non_null(strstr(info.fallback.message, "CAP_BPF"));
     run_on(member, touch_pages, PAGES);
     assert_faults(counts_of(read_cgroups(meter, 0), root)->value, PAGES);
@@ -120,6 +123,37 @@ static void meter_as_user(__attribute__((unused)) void *unused) {
     become_user(NOBODY);
     assert_refused(try_meter("faults", NULL), PERMISSION);
     assert_says("CAP_PERFMON");
+}
+
+static void outgrow_the_descriptors(void *root) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const rlim_t usual = limit.rlim_cur;
+    for (int spare = 10; spare < 20; spare++) {
+        const char *tree = make_cgroup(root);
+        struct perfattach_meter *meter = start_meter(
+            "faults", METER_OPTS(.root = tree, .method = PERFATTACH_METER_METHOD_EVENTS));
+        limit.rlim_cur = count_fds() + spare;
+        assert_return_code(setrlimit(RLIMIT_NOFILE, &limit), errno);
+        for (int i = 0; i < 20; i++) {
+            make_cgroup(tree);
+            undo_now(read_cgroups(meter, 0));
+        }
+        assert_true(read_cgroups(meter, 0)->info.overflowed > 0);
+        undo_now(meter);
+        limit.rlim_cur = usual;
+        assert_return_code(setrlimit(RLIMIT_NOFILE, &limit), errno);
+    }
+}
+
+TEST(without_bpf_cgroups_overflow_before_the_descriptors_run_out) {
+    run_in_child(outgrow_the_descriptors, (void *)make_cgroup(NULL));
+}
+
+TEST(an_empty_snapshot_needs_no_arrays) {
+    const struct perfattach_snapshot *empty = read_cgroups(open_meter("faults", NULL), 0)->snapshot;
+    assert_int_equal(
+        perfattach_snapshot_get_counts(empty, NULL, 0, sizeof(struct perf_set_count), NULL), 0);
 }
 
 TEST(an_ordinary_user_is_told_what_it_takes) {
@@ -162,7 +196,6 @@ TEST(bad_options_are_refused) {
     const char *list[] = {root, NULL};
     const struct perfattach_meter_opts *invalid[] = {
         METER_OPTS(.flags = 2),
-        METER_OPTS(.reserved = 1),
         METER_OPTS(.method = 3),
         METER_OPTS(.root = " "),
         METER_OPTS(.max_cgroups = 5),

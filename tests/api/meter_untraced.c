@@ -15,7 +15,7 @@ static void move_self(long cgroup_procs) {
 }
 
 static uint32_t flags_in(const struct reading *reading, const char *cgroup) {
-    return counts_of(reading, cgroup)->flags;
+    return reading->counts[find_cgroup(reading, cgroup) - reading->cgroups].flags;
 }
 
 TEST(both_sides_of_an_untraced_switch_are_mixed_for_that_interval) {

@@ -44,10 +44,7 @@ TEST(an_execute_breakpoint_counts_calls) {
 }
 
 TEST(more_breakpoints_than_the_cpu_has_are_refused) {
-    const char *events = watchpoint(":w");
-    for (int i = 0; i < 16; i++) {
-        events = text("%s,%s", events, watchpoint(":w"));
-    }
+    const char *events = repeated(watchpoint(":w"), 17);
     assert_refused(try_open(events, THREAD()), BUSY);
     assert_says("breakpoint");
 }

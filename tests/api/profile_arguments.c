@@ -141,7 +141,7 @@ TEST(a_map_or_a_procfs_of_the_wrong_kind_is_refused) {
         -1,
     };
     for (size_t i = 0; i < LENGTH(wrong); i++) {
-        assert_refused(try_profiler(PROFILER(.scope = PERFATTACH_PROFILE_NAMESPACE_MAP,
+        assert_refused(try_profiler(PROFILER(.scope = PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP,
                                              .namespace_map_fd = wrong[i])),
                        BAD_MAP);
     }

@@ -25,10 +25,10 @@ TEST_SOURCES(each_side_of_an_exec_and_each_library_at_an_address_has_its_own_nam
 TEST_SOURCES(processes_that_live_for_50_ms_are_named) {
     struct worker *worker = start_worker(WORKER);
     struct perfattach_profiler *profiler = watch_faults(worker->pid, PERFATTACH_PROFILE_CHILDREN);
-    ask(worker, "run 4 brief %d", TOUCHES);
-    const struct profile *profile = take(profiler);
-    assert_samples(profile, 4L * TOUCHES, TOUCHED, .through = "main", .file = WORKER);
-    assert_int_equal(stack_in(profile, TOUCHED)->is.count, TOUCHES);
+    for (int round = 0; round < 4; round++) {
+        ask(worker, "run 1 brief %d", TOUCHES);
+        assert_samples(take(profiler), TOUCHES, TOUCHED, .through = "main", .file = WORKER);
+    }
 }
 
 TEST_SOURCES(a_program_that_is_deleted_or_replaced_keeps_its_names) {

@@ -4,6 +4,7 @@
 
 #include <link.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 /* Moves it to the cgroup, and has it touch pages there. */
@@ -121,6 +122,46 @@ TEST_SOURCES(a_program_that_is_truncated_after_it_was_sampled_costs_only_its_nam
     end_worker(worker);
     assert_return_code(truncate(path, 100), errno);
     assert_int_equal(stack_in(take(profiler), .file = path)->is.count, TOUCHES);
+}
+
+TEST_SOURCES(a_program_that_is_overwritten_before_the_take_lends_no_names) {
+    const char *path = copy_file(WORKER, text("%s/program", make_scratch_folder()));
+    struct worker *worker = start_worker(path);
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    ask(worker, "touch %d", TOUCHES);
+    wait_until(progress_of(profiler).reported >= TOUCHES);
+    end_worker(worker);
+    copy_file(TWIN, path);
+    assert_string_equal(stack_in(take(profiler), .file = path)->leaf->function, "");
+}
+
+TEST_SOURCES(once_stopped_and_taken_it_holds_no_binary) {
+    const char *cgroup = make_cgroup(NULL);
+    struct perfattach_profiler *profiler = open_profiler(PROFILER(OF_CGROUP(cgroup), EACH_FAULT));
+    const int fds = count_fds();
+    assert_ok(perfattach_profiler_start(profiler, &failure));
+    struct worker *worker = run_in(cgroup, WORKER);
+    assert_ok(perfattach_profiler_stop(profiler, &failure));
+    end_worker(worker);
+    assert_samples(take(profiler), TOUCHES, TOUCHED);
+    assert_int_equal(count_fds(), fds);
+}
+
+static void sample_without_descriptors_and_then_with(__attribute__((unused)) void *unused) {
+    struct worker *worker = start_worker(WORKER);
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}), errno);
+    ask(worker, "touch %d", TOUCHES);
+    wait_until(progress_of(profiler).reported + progress_of(profiler).lost >= TOUCHES);
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &limit), errno);
+    assert_samples(take(profiler), 0, TOUCHED);
+    wait_until((ask(worker, "touch 1"), usleep(50000), samples_in(take(profiler), TOUCHED) > 0));
+}
+
+TEST_SOURCES(names_come_back_after_a_lack_of_descriptors) {
+    run_in_child(sample_without_descriptors_and_then_with, NULL);
 }
 
 /* Starts a container with a /tmp of its own, and gives the way to its perf map. */

@@ -134,8 +134,9 @@ TEST(the_callers_map_filters_as_the_caller_changes_it) {
     struct target *const *both = TARGETS(spawn_container(&ids[0]), spawn_container(&ids[1]));
     const int map = close_later(bpf_map_create(BPF_MAP_TYPE_HASH, "filter", 8, 1, 4, NULL));
     const int lent = dup(map);
-    struct perfattach_profiler *profiler = start_profiler(
-        PROFILER(.scope = PERFATTACH_PROFILE_NAMESPACE_MAP, .namespace_map_fd = lent, EACH_FAULT));
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(.scope = PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP,
+                                .namespace_map_fd = lent, EACH_FAULT));
     close(lent);
     assert_int_equal(profile_touches(profiler, both)->info.taken, 0);
     for (int i = 0; i < 2; i++) {
@@ -153,7 +154,7 @@ TEST(the_ring_refuses_what_it_cannot_apply) {
     const int map = close_later(bpf_map_create(BPF_MAP_TYPE_HASH, "filter", 8, 1, 4, NULL));
     assert_refused(try_profiler(PROFILER(OF_NAMESPACES)), NOT_HONOURED);
     assert_says("BPF");
-    assert_refused(
-        try_profiler(PROFILER(.scope = PERFATTACH_PROFILE_NAMESPACE_MAP, .namespace_map_fd = map)),
-        NOT_HONOURED);
+    assert_refused(try_profiler(PROFILER(.scope = PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP,
+                                         .namespace_map_fd = map)),
+                   NOT_HONOURED);
 }

@@ -28,6 +28,20 @@ TEST_SOURCES(go_frames_are_named_with_and_without_cgo) {
                    .leaf = "main.touchPage", .through = "runtime.main");
 }
 
+TEST(go_stacks_are_whole_beyond_the_depth_of_the_kernels_walk) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    struct worker *worker = start_worker(FIXTURES "/worker_go");
+    struct perfattach_profiler *profiler = start_profiler(
+        PROFILER(OF_PROCESS(worker->pid), .event = "page-faults", .sample_period = 1));
+    /* By the second take it knows that the program is all Go. */
+    for (int round = 0; round < 2; round++) {
+        ask(worker, "deep 10");
+        const struct stack *stack = stack_in(take(profiler), .leaf = "main.touchPage");
+        assert_true(stack->is.user_frames > 150);
+        assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
+    }
+}
+
 TEST_SOURCES(a_c_frame_never_takes_a_go_name) {
     assert_samples(profile_command(FIXTURES "/worker_cgo", "touch-in-c"), TOUCHES, .leaf = "",
                    .file = FIXTURES "/worker_cgo", .through = "main.touchWith");

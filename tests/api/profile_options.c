@@ -79,7 +79,7 @@ static const struct profile *profile_pinned(struct perfattach_profiler_opts *opt
     move_to_cgroup(cgroup, id_of(process));
     run_on(process, pin_to_cpu, usable_cpu(0));
     run_on(process, touch, 1);
-    opts->scope = PERFATTACH_PROFILE_CGROUP;
+    opts->scope = PERFATTACH_PROFILER_SCOPE_CGROUP;
     opts->cgroup = cgroup;
     opts->event = "page-faults";
     opts->flags = PERFATTACH_PROFILE_FRAME_POINTERS;
@@ -106,17 +106,6 @@ TEST_SOURCES(at_a_rate_periods_vary_and_outputs_use_the_weights) {
                     (profile->info.weight / profile->info.reported) + 1);
     assert_non_null(strstr(rendered(profile, PERFATTACH_FORMAT_FOLDED),
                            text(" %ju\n", (uintmax_t)stack_in(profile, TOUCHED)->is.weight)));
-}
-
-static void remove_cgroup(void *folder) {
-    wait_until(rmdir(folder) == 0 || errno == ENOENT);
-}
-
-static const char *make_named_cgroup(const char *parent, const char *name) {
-    char *folder = text("%s/%s", parent, name);
-    assert_return_code(mkdir(folder, 0755), errno);
-    defer(remove_cgroup, folder);
-    return folder;
 }
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -84,10 +84,12 @@ TEST(with_the_hosts_procfs_pids_filters_and_files_are_the_hosts) {
 }
 
 TEST_SOURCES(a_container_has_the_callers_pids_and_names_from_its_own_files) {
+    const char *cgroup = make_cgroup(NULL);
     struct worker *host = start_worker(WORKER);
     struct worker *container = start_contained(WORKER, CLONE_NEWNS | CLONE_NEWPID, TWIN);
-    struct perfattach_profiler *profiler =
-        start_profiler(PROFILER(OF_PROCESS(0), EACH_FAULT, .flags = PERFATTACH_PROFILE_CHILDREN));
+    move_to_cgroup(cgroup, host->pid);
+    move_to_cgroup(cgroup, container->pid);
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_CGROUP(cgroup), EACH_FAULT));
     ask(host, "touch %d", TOUCHES);
     ask(container, "touch %d", TOUCHES);
     const struct profile *profile = take(profiler);

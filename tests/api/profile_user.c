@@ -7,22 +7,11 @@
 /* The build's folder may be closed to the user, so the program is opened first. */
 static const char *worker_path;
 
-/* The kernel lets each user lock some pages for free, so this one shares them with no other test.
- */
-static void drop_root_and_run(void *body) {
-    if (geteuid() == 0) {
-        become_user(50000 + (getpid() % 10000));
-    }
-    ((void (*)(void))body)();
-}
-
 #define USER_TEST(name)                                                                            \
     static void name##_as_user(void);                                                              \
     TEST(name) {                                                                                   \
-        require(NEEDS_UNPRIVILEGED);                                                               \
-        require(NEEDS_RESTRICTED);                                                                 \
         worker_path = text("/proc/self/fd/%d", close_later(open(WORKER, O_RDONLY | O_CLOEXEC)));   \
-        run_in_child(drop_root_and_run, (void *)name##_as_user);                                   \
+        run_as_user(name##_as_user);                                                               \
     }                                                                                              \
     static void name##_as_user(void)
 

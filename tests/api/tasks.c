@@ -105,9 +105,11 @@ static atomic_bool churn_ends;
 static atomic_int lineages_at_rest;
 static atomic_bool calls_begin;
 static atomic_int lineages_alive;
+static atomic_int generations[LINEAGES];
 
 /* Each thread makes a successor, which inherits its counters: a miss or a double lasts. */
-static void *churn(void *unused) {
+static void *churn(void *generation) {
+    ++*(atomic_int *)generation;
     if (churn_ends) {
         lineages_at_rest++;
         while (!calls_begin) {
@@ -118,10 +120,10 @@ static void *churn(void *unused) {
     } else {
         usleep(500);
         pthread_t successor;
-        must(pthread_create(&successor, NULL, churn, NULL) == 0);
+        must(pthread_create(&successor, NULL, churn, generation) == 0);
         pthread_detach(successor);
     }
-    return unused;
+    return NULL;
 }
 
 static void end_churn(void *unused) {
@@ -139,9 +141,14 @@ TEST(a_process_under_thread_churn_opens_starts_and_counts_each_thread_once) {
     defer(end_churn, &churn_ends);
     for (int i = 0; i < LINEAGES; i++) {
         lineages_alive++;
-        churn(NULL);
+        churn(&generations[i]);
     }
     for (size_t i = 0; i < LENGTH(sets); i++) {
+        /* Otherwise one stalled clone could spoil several opens. */
+        for (int lineage = 0; lineage < LINEAGES; lineage++) {
+            const int before = generations[lineage];
+            wait_until(generations[lineage] != before);
+        }
         sets[i] = open_set("{task-clock," GETPPID_TRACEPOINT "}", PROCESS());
         assert_int_equal(total_of(sets[i], 1).raw, 0);
     }

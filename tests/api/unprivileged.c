@@ -2,23 +2,6 @@
 /* What an ordinary user can count, and what it is told about the rest. */
 #include "support/support.h"
 
-struct user_test {
-    void (*body)(void);
-};
-
-static void drop_root_and_run(void *test) {
-    if (geteuid() == 0) {
-        become_user(NOBODY);
-    }
-    ((struct user_test *)test)->body();
-}
-
-static void run_as_user(void (*body)(void)) {
-    require(NEEDS_UNPRIVILEGED);
-    require(NEEDS_RESTRICTED);
-    run_in_child(drop_root_and_run, &(struct user_test){body});
-}
-
 #define USER_TEST(name)                                                                            \
     static void name##_as_user(void);                                                              \
     TEST(name) {                                                                                   \
@@ -38,6 +21,7 @@ USER_TEST(a_user_counts_its_own_process_in_user_mode_and_the_rows_say_so) {
     struct perf_set *set = open_started("{task-clock,page-faults}", PROCESS(.pid = id_of(process)));
     run_on(process, touch_pages, PAGES);
     assert_faults(exact_total(set, 1), PAGES);
+    assert_int_equal(total_of(set, 0).flags, 0); /* A clock counts in every mode. */
     assert_int_equal(total_of(set, 1).flags, PERF_SET_COUNT_USER_ONLY);
     assert_int_equal(event_of(set, 1).flags, PERF_SET_COUNT_USER_ONLY);
 }

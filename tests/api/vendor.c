@@ -5,16 +5,24 @@
 #include <sys/stat.h>
 
 /* libpfm4 then encodes for this model, whatever the machine. */
-__attribute__((constructor)) static void pretend_to_be_skylake(void) {
-    setenv("LIBPFM_FORCE_PMU", "skl", 1);
+__attribute__((constructor)) static void pretend_to_be_haswell(void) {
+    setenv("LIBPFM_FORCE_PMU", "hsw", 1);
 }
 
 TEST(vendor_names_are_encoded_as_the_vendor_documents) {
-    struct perf_set *set = open_set("skl::BR_MISP_RETIRED.ALL_BRANCHES,INST_RETIRED:ANY_P,dummy",
+    struct perf_set *set = open_set("hsw::BR_MISP_RETIRED.ALL_BRANCHES,INST_RETIRED:ANY_P,dummy",
                                     THREAD(.flags = PERF_SET_BEST_EFFORT));
     assert_int_equal(event_of(set, 0).config & 0xff, 0xc5);
     assert_int_equal(event_of(set, 1).config & 0xffff, 0xc0);
     assert_string_equal(event_of(set, 1).name, "INST_RETIRED:ANY_P");
+}
+
+TEST(a_unit_mask_is_not_taken_for_the_modifier_that_it_spells) {
+    struct perf_set *set = open_set("hsw::L2_LINES_IN:I,L2_LINES_IN:I:u,INST_RETIRED:ANY_P:I,dummy",
+                                    THREAD(.flags = PERF_SET_BEST_EFFORT));
+    assert_int_equal(event_of(set, 0).config, 0x1f1);
+    assert_int_equal(event_of(set, 1).config, 0x1f1);
+    assert_int_equal(event_of(set, 2).config, 0xc0);
 }
 
 TEST(the_catalog_lists_vendor_names_where_there_is_a_core_pmu) {

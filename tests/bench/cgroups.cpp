@@ -78,7 +78,7 @@ void reap(int pid) {
 
 Meter::Meter(const CgroupTree *tree)
     : meter_(nullptr, perfattach_meter_close), snapshot_(nullptr, perfattach_snapshot_close) {
-    perfattach_meter_opts opts{.size = sizeof opts, .method = PERFATTACH_METER_BPF};
+    perfattach_meter_opts opts{.size = sizeof opts, .method = PERFATTACH_METER_METHOD_BPF};
     if (tree) {
         opts.root = tree->root().c_str();
         opts.max_cgroups = tree->size() + 1;

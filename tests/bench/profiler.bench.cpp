@@ -115,7 +115,7 @@ void measure_slowdown(uint32_t source, uint32_t flags) {
     worker.answer();
     const perfattach_profiler_opts opts{.size = sizeof opts,
                                         .flags = flags,
-                                        .scope = PERFATTACH_PROFILE_PROCESS,
+                                        .scope = PERFATTACH_PROFILER_SCOPE_PROCESS,
                                         .pid = worker.pid(),
                                         .sample_hz = 99,
                                         .source = source};

@@ -21,11 +21,7 @@ start_worker() {
 }
 
 # For the place of a command, which runs once the profiler has started.
-# shellcheck disable=SC2016
-feed=(sh -c 'faults() { cut -d " " -f 10 "/proc/$0/stat"; }
-    goal=$(($(faults) + 200))
-    echo >food
-    while [ "$(faults)" -lt "$goal" ]; do sleep 0.01; done')
+feed=(sh -c 'echo >food; until grep -q done ready; do sleep 0.01; done')
 worker_faults='samples(.userStack | any(test("^touch($|[.])")))'
 
 test_usage() {
@@ -52,7 +48,7 @@ test_usage() {
 test_table() {
     needs counting
     start_worker
-    exits 0 perfattach profile "${faults[@]}" --lines -p "$worker" "${feed[@]}" "$worker"
+    exits 0 perfattach profile "${faults[@]}" --lines -p "$worker" "${feed[@]}"
     matches out '^ +Self +Total +File +Function$'
     sed -n 2p out >hottest
     matches hottest '^ +(9.|100)\..% +(9.|100)\..% +cli_workload +touch'
@@ -166,7 +162,7 @@ test_text_stays_text() {
 test_process() {
     needs counting
     start_worker
-    exits 0 perfattach profile "${faults[@]}" -f json -p "$worker" "${feed[@]}" "$worker"
+    exits 0 perfattach profile "${faults[@]}" -f json -p "$worker" "${feed[@]}"
     stacks out "$worker_faults == 200 and all(.pid == $worker)"
 }
 
@@ -175,7 +171,7 @@ test_cgroup() {
     start_worker
     # shellcheck disable=SC2154 # The harness makes it.
     echo "$worker" >"$cgroup/cgroup.procs"
-    exits 0 perfattach profile "${faults[@]}" -f json -G "$cgroup" "${feed[@]}" "$worker"
+    exits 0 perfattach profile "${faults[@]}" -f json -G "$cgroup" "${feed[@]}"
     stacks out "$worker_faults == 200 and all(.cgroup | endswith(\"${cgroup##*/}\"))"
 }
 
@@ -185,7 +181,7 @@ test_mount_namespace() {
     local link=/proc/$worker/ns/mnt id
     id=$(stat -Lc %i "$link")
     exits 0 perfattach profile "${faults[@]}" -f json --mntns "$link" \
-        --mntns "$(readlink "$link"), $id" "${feed[@]}" "$worker"
+        --mntns "$(readlink "$link"), $id" "${feed[@]}"
     stacks out "$worker_faults == 200 and all(.mountNamespace == $id)"
 }
 

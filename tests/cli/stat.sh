@@ -127,6 +127,7 @@ test_intervals_of_a_process() {
     mkfifo batches
     cli_workload 5000 2 <>batches >ready &
     await test -s ready
+    await grep -q '^State:.S' /proc/$!/status
     perfattach stat -p " $! " -e page-faults -I 20 --json >out &
     await test -s out
     echo >batches

@@ -2,6 +2,7 @@
 /*
  * cli_workload PAGES [BATCHES]: takes exactly PAGES page faults, besides those of starting.
  * With BATCHES, it says that it is ready, and then takes them once for each byte of its input.
+ * It says so after each batch.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,7 +36,8 @@ int main(int argc, char **argv) {
     }
     char byte = 0;
     for (unsigned long batches = strtoul(argv[2], NULL, 10); batches > 0; --batches) {
-        if (read(STDIN_FILENO, &byte, 1) != 1 || touch(pages) != 0) {
+        if (read(STDIN_FILENO, &byte, 1) != 1 || touch(pages) != 0 ||
+            write(STDOUT_FILENO, "done\n", 5) != 5) {
             return EXIT_FAILURE;
         }
     }

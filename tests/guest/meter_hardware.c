@@ -53,8 +53,8 @@ TEST_EACH_METHOD(multiplexed_counters_are_scaled_to_each_cgroups_truth) {
         assert_int_equal(counts[event].state, PERF_SET_STATE_SCALED);
         assert_near(counts[event].value, LONG_LOOP, 0.03);
         /* Without BPF, the totals take as many counters again. */
-        assert_near(counts[event].raw, LONG_LOOP / (method == PERFATTACH_METER_BPF ? 2.0 : 4.0),
-                    0.3);
+        assert_near(counts[event].raw,
+                    LONG_LOOP / (method == PERFATTACH_METER_METHOD_BPF ? 2.0 : 4.0), 0.3);
     }
 }
 
@@ -71,4 +71,11 @@ TEST(a_starved_group_is_not_counted) {
     struct perfattach_error why;
     assert_int_equal(perfattach_meter_explain(meter, 0, &why, NULL), 1);
     assert_int_equal(why.reason, PERFATTACH_REASON_BUSY);
+}
+
+TEST(without_bpf_a_pinned_event_is_refused) {
+    require(NEEDS_EXACT_PMU);
+    assert_refused(
+        try_meter("instructions:uD", METER_OPTS(.method = PERFATTACH_METER_METHOD_EVENTS)),
+        NOT_HONOURED);
 }

@@ -73,11 +73,3 @@ void run_instructions(long count) {
     fail_with("cannot run %ld rounds: there is no loop for this architecture", rounds);
 #endif
 }
-
-const char *repeated(const char *event, int times) {
-    const char *list = event;
-    for (int i = 1; i < times; i++) {
-        list = text("%s,%s", list, event);
-    }
-    return list;
-}

@@ -22,9 +22,6 @@ int refresh(struct perf_set *set);
 /* Runs this many instructions, a multiple of 100, and a handful more. */
 void run_instructions(long count);
 
-/* The event this many times, with commas between. */
-const char *repeated(const char *event, int times);
-
 /* The value is within this fraction of the truth. */
 #define assert_near(value, truth, fraction)                                                        \
     assert_in_range(value, (uint64_t)((double)(truth) * (1 - (fraction))),                         \

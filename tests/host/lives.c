@@ -83,7 +83,8 @@ static int live_as_meter(void (*meanwhile)(void)) {
     struct perfattach_meter *meter = NULL;
     struct perfattach_snapshot *snapshot = NULL;
     struct perf_set_count rows[2];
-    const uint32_t method = chosen == A_BPF_METER ? PERFATTACH_METER_BPF : PERFATTACH_METER_EVENTS;
+    const uint32_t method =
+        chosen == A_BPF_METER ? PERFATTACH_METER_METHOD_BPF : PERFATTACH_METER_METHOD_EVENTS;
     int result = perfattach_meter_open("faults", METER_OPTS(.root = cgroup, .method = method),
                                        &meter, &failure);
     STEP(perfattach_meter_start(meter, &failure));
@@ -97,7 +98,8 @@ static int live_as_meter(void (*meanwhile)(void)) {
     STEP(perfattach_snapshot_get_counts(snapshot, INTO(rows), &failure));
     perfattach_snapshot_close(snapshot);
     STEP(result == 2 && is_whole(&rows[0]) && is_whole(&rows[1]));
-    must(result < 1 || (rows[0].value >= TOUCHES && rows[1].value == rows[0].value));
+    must(result < 1 || rows[1].value == rows[0].value);
+    must(result < 1 || rows[0].value >= TOUCHES || (rows[0].flags & PERF_SET_COUNT_MIXED));
     return result;
 }
 

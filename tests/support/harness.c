@@ -6,7 +6,11 @@
 #include <time.h>
 
 static struct CMUnitTest tests[128];
+static CMUnitTestFunction bodies[LENGTH(tests)];
 static size_t test_count;
+
+static jmp_buf start_of_test;
+static int tries_left;
 
 static struct deferred {
     void (*undo)(void *);
@@ -92,6 +96,7 @@ void run_in_child(void (*body)(void *), void *argument) {
         setenv("CMOCKA_TEST_ABORT", "1", 1);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         deferred_count = 0;
+        tries_left = 0;
         disown_targets();
         body(argument);
         undo_all();
@@ -102,6 +107,19 @@ void run_in_child(void (*body)(void *), void *argument) {
     if (status != 0) {
         fail_with("\nthe child ended with wait status %#x", status);
     }
+}
+
+static void drop_root_and_run(void *body) {
+    if (geteuid() == 0) {
+        become_user(50000 + (getpid() % 10000));
+    }
+    ((void (*)(void))body)();
+}
+
+void run_as_user(void (*body)(void)) {
+    require(NEEDS_UNPRIVILEGED);
+    require(NEEDS_RESTRICTED);
+    run_in_child(drop_root_and_run, (void *)body);
 }
 
 double seconds_now(void) {
@@ -136,10 +154,27 @@ static int tear_down(void **state) {
     return 0;
 }
 
+static void run_body(void **state) {
+    tries_left = 10;
+    (void)setjmp(start_of_test);
+    (*(CMUnitTestFunction *)*state)(state);
+}
+
+void start_over(const char *disturbance) {
+    if (tries_left-- > 0) {
+        print_message("starting over, as %s\n", disturbance);
+        undo_all();
+        unpin();
+        longjmp(start_of_test, 1);
+    }
+}
+
 void add_test(const char *name, CMUnitTestFunction test) {
     must(test_count < LENGTH(tests));
-    tests[test_count++] = (struct CMUnitTest){
-        .name = name, .test_func = test, .setup_func = set_up, .teardown_func = tear_down};
+    bodies[test_count] = test;
+    tests[test_count] =
+        (struct CMUnitTest){name, run_body, set_up, tear_down, (void *)&bodies[test_count]};
+    test_count++;
 }
 
 int run_all_tests(void) {

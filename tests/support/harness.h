@@ -49,6 +49,13 @@ int close_later(int fd);
 /* Runs part of a test in a forked child. It may assert, but require() belongs before the call. */
 void run_in_child(void (*body)(void *), void *argument);
 
+/* The same as an ordinary user at paranoid 2, who shares locked memory with no other test. */
+void run_as_user(void (*body)(void));
+
+/* Runs the test afresh, as the machine has spoilt it. In a child, or after ten times, it returns.
+ */
+void start_over(const char *disturbance);
+
 /* Waits for a condition. The bound is only there to end a hang, so it is generous. */
 enum { PATIENCE_SECONDS = 30 };
 #define wait_until(condition)                                                                      \

@@ -141,9 +141,20 @@ static const char *make_folder(const char *parent) {
     return path;
 }
 
+const char *cgroup_path(const char *folder) {
+    return folder + strlen(cgroup_mount());
+}
+
 const char *make_cgroup(const char *parent) {
     require(NEEDS_CGROUPS);
     return make_folder(parent ? parent : cgroup_mount());
+}
+
+const char *make_named_cgroup(const char *parent, const char *name) {
+    char *folder = text("%s/%s", parent, name);
+    assert_return_code(mkdir(folder, 0755), errno);
+    defer(remove_folder, folder);
+    return folder;
 }
 
 void move_to_cgroup(const char *cgroup, pid_t pid) {

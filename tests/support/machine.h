@@ -37,11 +37,14 @@ void unpin(void);
 
 /* Where cgroup2 is mounted, or NULL. */
 const char *cgroup_mount(void);
+/* A cgroup folder's path below the mount. */
+const char *cgroup_path(const char *folder);
 
 /* What the calls below make lasts until the test ends. They skip it where they cannot work. */
 
 /* Makes a cgroup below the parent, or below the mount for NULL, and gives its folder. */
 const char *make_cgroup(const char *parent);
+const char *make_named_cgroup(const char *parent, const char *name);
 void move_to_cgroup(const char *cgroup, pid_t pid);
 
 /* An empty folder on a file system that honours the setuid bit. */

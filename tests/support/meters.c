@@ -9,7 +9,7 @@ static void close_meter(void *meter) {
 }
 
 struct perfattach_meter *open_meter(const char *events, const struct perfattach_meter_opts *opts) {
-    require(opts && opts->method == PERFATTACH_METER_EVENTS ? NEEDS_ROOT : NEEDS_BPF);
+    require(opts && opts->method == PERFATTACH_METER_METHOD_EVENTS ? NEEDS_ROOT : NEEDS_BPF);
     struct perfattach_meter *meter = NULL;
     assert_ok(perfattach_meter_open(events, opts, &meter, &failure));
     defer(close_meter, meter);
@@ -76,7 +76,7 @@ struct reading *read_cgroups(struct perfattach_meter *meter, uint32_t flags) {
 }
 
 const struct perfattach_cgroup *find_cgroup(const struct reading *reading, const char *folder) {
-    const char *path = folder ? folder + strlen(cgroup_mount()) : "";
+    const char *path = folder ? cgroup_path(folder) : "";
     for (uint32_t i = 0; i < reading->info.cgroups; i++) {
         if (strcmp(reading->cgroups[i].path, path) == 0) {
             return &reading->cgroups[i];
@@ -90,10 +90,12 @@ const struct perf_set_count *counts_of(const struct reading *reading, const char
     if (!cgroup) {
         fail_with("the snapshot lacks %s", folder ? folder : "the overflow");
     }
-    return &reading->counts[(cgroup - reading->cgroups) * reading->info.rows];
-}
-
-uint32_t cgroup_flags(const struct reading *reading, const char *folder) {
-    const uint32_t excused = machine_has(NEEDS_GUEST) ? 0 : PERF_SET_COUNT_MIXED;
-    return counts_of(reading, folder)->flags & ~excused;
+    const struct perf_set_count *counts =
+        &reading->counts[(cgroup - reading->cgroups) * reading->info.rows];
+    for (uint32_t row = 0; row < reading->info.rows && !machine_has(NEEDS_GUEST); row++) {
+        if (counts[row].flags & PERF_SET_COUNT_MIXED) {
+            start_over("a context switch went untraced");
+        }
+    }
+    return counts;
 }

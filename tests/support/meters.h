@@ -12,10 +12,10 @@
 #define TEST_EACH_METHOD(name)                                                                     \
     static void name(uint32_t method);                                                             \
     TEST(name##_with_bpf) {                                                                        \
-        name(PERFATTACH_METER_BPF);                                                                \
+        name(PERFATTACH_METER_METHOD_BPF);                                                         \
     }                                                                                              \
     TEST(name##_with_events) {                                                                     \
-        name(PERFATTACH_METER_EVENTS);                                                             \
+        name(PERFATTACH_METER_METHOD_EVENTS);                                                      \
     }                                                                                              \
     static void name(uint32_t method)
 
@@ -39,9 +39,8 @@ struct reading *read_cgroups(struct perfattach_meter *meter, uint32_t flags);
 
 /* The cgroup that has or had this folder, or NULL. */
 const struct perfattach_cgroup *find_cgroup(const struct reading *reading, const char *folder);
-/* The counts of a cgroup that must be there. The folder NULL stands for the overflow. */
+/* The counts of a cgroup that must be there. The folder NULL stands for the overflow.
+ * Outside guests the kernel may leave switches untraced, so mixed counts start the test over. */
 const struct perf_set_count *counts_of(const struct reading *reading, const char *folder);
-/* Their flags, less the mixed flag outside guests, as that kernel may leave switches untraced. */
-uint32_t cgroup_flags(const struct reading *reading, const char *folder);
 
 #endif

@@ -20,7 +20,7 @@ static void close_untyped(void *profiler) {
 }
 
 struct perfattach_profiler *open_profiler(const struct perfattach_profiler_opts *opts) {
-    require(opts && opts->scope != PERFATTACH_PROFILE_SYSTEM ? NEEDS_COUNTING : NEEDS_GUEST);
+    require(opts && opts->scope != PERFATTACH_PROFILER_SCOPE_SYSTEM ? NEEDS_COUNTING : NEEDS_GUEST);
     struct perfattach_profiler *profiler = NULL;
     assert_int_equal(assert_ok(perfattach_profiler_open(opts, &profiler, &failure)), 0);
     defer(close_untyped, profiler);
@@ -223,8 +223,4 @@ uint64_t mount_namespace_of(pid_t pid) {
     struct stat status;
     assert_return_code(stat(text("/proc/%d/ns/mnt", pid), &status), errno);
     return status.st_ino;
-}
-
-const char *cgroup_path(const char *folder) {
-    return folder + strlen(cgroup_mount());
 }

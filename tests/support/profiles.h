@@ -31,10 +31,10 @@ void use_source(uint32_t source);
 #define PROFILER(...)                                                                              \
     (&(struct perfattach_profiler_opts){                                                           \
         .size = sizeof(struct perfattach_profiler_opts), .source = tested_source, __VA_ARGS__})
-#define OF_THREAD(id) .scope = PERFATTACH_PROFILE_THREAD, .pid = (id)
-#define OF_PROCESS(id) .scope = PERFATTACH_PROFILE_PROCESS, .pid = (id)
-#define OF_CGROUP(path) .scope = PERFATTACH_PROFILE_CGROUP, .cgroup = (path)
-#define OF_NAMESPACES .scope = PERFATTACH_PROFILE_NAMESPACES
+#define OF_THREAD(id) .scope = PERFATTACH_PROFILER_SCOPE_THREAD, .pid = (id)
+#define OF_PROCESS(id) .scope = PERFATTACH_PROFILER_SCOPE_PROCESS, .pid = (id)
+#define OF_CGROUP(path) .scope = PERFATTACH_PROFILER_SCOPE_CGROUP, .cgroup = (path)
+#define OF_NAMESPACES .scope = PERFATTACH_PROFILER_SCOPE_NAMESPACES
 
 /* With so short a copy, the buffers hold a test's samples even if the collector does not run. */
 #define SHORT_COPY .stack_bytes = 4096
@@ -112,8 +112,5 @@ const char *rendered(const struct profile *profile, uint32_t format);
 void assert_shares(const char *program);
 
 uint64_t mount_namespace_of(pid_t pid);
-
-/* A cgroup folder's path below the mount. */
-const char *cgroup_path(const char *folder);
 
 #endif

@@ -108,6 +108,14 @@ struct perf_set *open_started(const char *events, const struct perf_set_opts *op
     return set;
 }
 
+const char *repeated(const char *event, int times) {
+    const char *list = event;
+    for (int i = 1; i < times; i++) {
+        list = text("%s,%s", list, event);
+    }
+    return list;
+}
+
 int try_open(const char *events, const struct perf_set_opts *opts) {
     require_scope(opts);
     struct perf_set *set = (struct perf_set *)&failure;

@@ -49,6 +49,9 @@ struct perf_set *open_started(const char *events, const struct perf_set_opts *op
 struct perf_set *adopt_set(struct perf_set *set);
 void close_set(struct perf_set *set);
 
+/* The event this many times, with commas between. */
+const char *repeated(const char *event, int times);
+
 /* Opens and closes a set, and gives the result of the open. */
 int try_open(const char *events, const struct perf_set_opts *opts);
 

@@ -937,12 +937,11 @@ var (
 	_ [unsafe.Offsetof(MeterOpts{}.Flags)]byte             = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.flags)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.Root)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.root)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.Cgroups)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroups)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.CgroupCount)]byte       = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroup_count)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cpus)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.MaxAgeNs)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_age_ns)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.CgroupCount)]byte       = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroup_count)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.MaxCgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_cgroups)]byte{}
 	_ [unsafe.Offsetof(MeterOpts{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.method)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Reserved)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.reserved)]byte{}
 	_ [unsafe.Sizeof(MeterInfo{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_meter_info{})]byte{}
 	_ [unsafe.Offsetof(MeterInfo{}.Events)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.events)]byte{}
 	_ [unsafe.Offsetof(MeterInfo{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.cpus)]byte{}

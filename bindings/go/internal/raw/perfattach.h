@@ -361,9 +361,9 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go, and perf_set_close() empties its entries. Filling a map
- * again replaces what this set put there. The kernel refuses inherited events: a process, or
- * #PERF_SET_CHILDREN.
+ * The map follows CPUs that come and go. perf_set_close() empties its entries, even those that
+ * another set has filled since, so close the old set first. Filling a map again replaces what this
+ * set put there. The kernel refuses inherited events: a process, or #PERF_SET_CHILDREN.
  *
  * @param set The set.
  * @param event The event's index.
@@ -869,9 +869,10 @@ struct perfattach_meter;
 
 /** How a meter tells cgroups apart. */
 enum perfattach_meter_method {
-    PERFATTACH_METER_AUTO = 0,  /**< Only in options: BPF where that works, else events. */
-    PERFATTACH_METER_BPF = 1,   /**< One set of events per CPU, charged at context switches. */
-    PERFATTACH_METER_EVENTS = 2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
+    PERFATTACH_METER_METHOD_AUTO = 0, /**< Only in options: BPF where that works, else events. */
+    PERFATTACH_METER_METHOD_BPF = 1, /**< One set of events per CPU, charged at context switches. */
+    PERFATTACH_METER_METHOD_EVENTS =
+        2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
 };
 
 /** Bits of perfattach_meter_opts::flags. */
@@ -890,14 +891,13 @@ struct perfattach_meter_opts {
      */
     const char *root;
     const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
+    size_t cgroup_count;        /**< The number of `cgroups`. */
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
-    uint64_t
-        max_age_ns; /**< The oldest that a cached read may be: at least 1 ms, by default 1 s. */
-    uint32_t cgroup_count; /**< The number of `cgroups`. */
-    uint32_t max_cgroups;  /**< With `root`, the size of the table: by default 2,048. */
-    uint32_t method;       /**< A #perfattach_meter_method. */
-    uint32_t reserved;     /**< Zero. */
+    /** The oldest that a cached read may be: at least 1 ms, by default 1 s. */
+    uint64_t max_age_ns;
+    uint32_t max_cgroups; /**< With `root`, the size of the table: by default 2,048. */
+    uint32_t method;      /**< A #perfattach_meter_method. */
 };
 
 /** The size and state of a meter. */
@@ -969,7 +969,7 @@ int perfattach_meter_read_totals(struct perfattach_meter *meter, uint32_t flags,
  * @brief Reads every watched cgroup. Each one's counts include its descendants'.
  *
  * A cgroup that was removed is in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its
- * place in the table free.
+ * place in the table free. That is a read of either kind, so do not mix totals with deltas here.
  *
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
@@ -1285,14 +1285,14 @@ struct perfattach_profiler;
 
 /** Whose stacks are sampled. The kernel applies the filter. */
 enum perfattach_profiler_scope {
-    PERFATTACH_PROFILE_SYSTEM = 0,  /**< Everything that runs. */
-    PERFATTACH_PROFILE_THREAD = 1,  /**< The thread `pid`. */
-    PERFATTACH_PROFILE_PROCESS = 2, /**< The present and future threads of `pid`. */
-    PERFATTACH_PROFILE_CGROUP = 3,  /**< The tasks of `cgroup` and of the cgroups below it. */
+    PERFATTACH_PROFILER_SCOPE_SYSTEM = 0,  /**< Everything that runs. */
+    PERFATTACH_PROFILER_SCOPE_THREAD = 1,  /**< The thread `pid`. */
+    PERFATTACH_PROFILER_SCOPE_PROCESS = 2, /**< The present and future threads of `pid`. */
+    PERFATTACH_PROFILER_SCOPE_CGROUP = 3, /**< The tasks of `cgroup` and of the cgroups below it. */
     /** The mount namespaces of perfattach_profiler_set_namespaces(); at first, none. */
-    PERFATTACH_PROFILE_NAMESPACES = 4,
+    PERFATTACH_PROFILER_SCOPE_NAMESPACES = 4,
     /** The mount namespaces that are keys of the caller's map, `namespace_map_fd`. */
-    PERFATTACH_PROFILE_NAMESPACE_MAP = 5
+    PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP = 5
 };
 
 /** Bits of perfattach_profiler_opts::flags. */
@@ -1310,7 +1310,7 @@ enum perfattach_profiler_flag {
 /** The most mount namespaces in a filter. */
 #define PERFATTACH_PROFILER_MAX_NAMESPACES 16384
 
-/** Options of perfattach_profiler_open(). All zeros, or NULL, profiles the whole system. */
+/** Options of perfattach_profiler_open(). NULL, or `size` alone, profiles the whole system. */
 struct perfattach_profiler_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_profiler_opts)`. */
     uint32_t flags; /**< #perfattach_profiler_flag bits. */
@@ -1332,7 +1332,7 @@ struct perfattach_profiler_opts {
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */
     uint32_t stack_bytes;
-    /** For #PERFATTACH_PROFILE_NAMESPACE_MAP: a BPF hash map whose keys are 64-bit ids. */
+    /** For #PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP: a BPF hash map whose keys are 64-bit ids. */
     int32_t namespace_map_fd;
     uint32_t reserved; /**< Zero. */
 };
@@ -1385,7 +1385,8 @@ int perfattach_profiler_take(struct perfattach_profiler *profiler,
                              struct perfattach_profile **profile, struct perfattach_error *error);
 
 /**
- * @brief Replaces the mount namespaces of a #PERFATTACH_PROFILE_NAMESPACES profiler, at any time.
+ * @brief Replaces the mount namespaces of a #PERFATTACH_PROFILER_SCOPE_NAMESPACES profiler, at any
+ * time.
  * @param profiler The profiler.
  * @param ids The namespaces, by the inode numbers of their `/proc/PID/ns/mnt`. NULL if none.
  * @param count Their number. With 0, nothing is sampled.

@@ -205,15 +205,15 @@ var CgroupFlagNames = map[uint32]string{
 
 // enum perfattach_meter_method
 const (
-	PERFATTACH_METER_AUTO   = 0
-	PERFATTACH_METER_BPF    = 1
-	PERFATTACH_METER_EVENTS = 2
+	PERFATTACH_METER_METHOD_AUTO   = 0
+	PERFATTACH_METER_METHOD_BPF    = 1
+	PERFATTACH_METER_METHOD_EVENTS = 2
 )
 
 var MeterMethodNames = map[uint32]string{
-	PERFATTACH_METER_AUTO:   "auto",
-	PERFATTACH_METER_BPF:    "bpf",
-	PERFATTACH_METER_EVENTS: "events",
+	PERFATTACH_METER_METHOD_AUTO:   "auto",
+	PERFATTACH_METER_METHOD_BPF:    "bpf",
+	PERFATTACH_METER_METHOD_EVENTS: "events",
 }
 
 // enum perfattach_meter_flag
@@ -311,21 +311,21 @@ var FrameFlagNames = map[uint32]string{
 
 // enum perfattach_profiler_scope
 const (
-	PERFATTACH_PROFILE_SYSTEM        = 0
-	PERFATTACH_PROFILE_THREAD        = 1
-	PERFATTACH_PROFILE_PROCESS       = 2
-	PERFATTACH_PROFILE_CGROUP        = 3
-	PERFATTACH_PROFILE_NAMESPACES    = 4
-	PERFATTACH_PROFILE_NAMESPACE_MAP = 5
+	PERFATTACH_PROFILER_SCOPE_SYSTEM        = 0
+	PERFATTACH_PROFILER_SCOPE_THREAD        = 1
+	PERFATTACH_PROFILER_SCOPE_PROCESS       = 2
+	PERFATTACH_PROFILER_SCOPE_CGROUP        = 3
+	PERFATTACH_PROFILER_SCOPE_NAMESPACES    = 4
+	PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP = 5
 )
 
 var ProfilerScopeNames = map[uint32]string{
-	PERFATTACH_PROFILE_SYSTEM:        "system",
-	PERFATTACH_PROFILE_THREAD:        "thread",
-	PERFATTACH_PROFILE_PROCESS:       "process",
-	PERFATTACH_PROFILE_CGROUP:        "cgroup",
-	PERFATTACH_PROFILE_NAMESPACES:    "namespaces",
-	PERFATTACH_PROFILE_NAMESPACE_MAP: "namespace_map",
+	PERFATTACH_PROFILER_SCOPE_SYSTEM:        "system",
+	PERFATTACH_PROFILER_SCOPE_THREAD:        "thread",
+	PERFATTACH_PROFILER_SCOPE_PROCESS:       "process",
+	PERFATTACH_PROFILER_SCOPE_CGROUP:        "cgroup",
+	PERFATTACH_PROFILER_SCOPE_NAMESPACES:    "namespaces",
+	PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP: "namespace_map",
 }
 
 // enum perfattach_profiler_flag
@@ -502,12 +502,11 @@ type MeterOpts struct {
 	Flags       uint32
 	Root        *byte
 	Cgroups     **byte
+	CgroupCount uintptr
 	Cpus        *byte
 	MaxAgeNs    uint64
-	CgroupCount uint32
 	MaxCgroups  uint32
 	Method      uint32
-	Reserved    uint32
 }
 
 // MeterInfo is struct perfattach_meter_info.

@@ -66,7 +66,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let set = Set::open(Scope::CurrentThread, EVENTS)?;
     set.start()?;
     let mut counts = set.read()?;
-    let user_only = counts[0].flags().contains(CountFlags::USER_ONLY);
+    let user_only = counts.iter().any(|count| count.flags().contains(CountFlags::USER_ONLY));
     let mut ours = timed(|| {
         set.read_into(SetRead::new().group(0), &mut counts).unwrap();
         black_box(&counts);

@@ -11,11 +11,11 @@ open_enum! {
     /// How a meter tells cgroups apart.
     MeterMethod {
         /// Only in options: BPF where that works, else events.
-        Auto = PERFATTACH_METER_AUTO,
+        Auto = PERFATTACH_METER_METHOD_AUTO,
         /// One set of events per CPU, charged at context switches.
-        Bpf = PERFATTACH_METER_BPF,
+        Bpf = PERFATTACH_METER_METHOD_BPF,
         /// Ordinary events: a descriptor per cgroup, CPU and event.
-        Events = PERFATTACH_METER_EVENTS,
+        Events = PERFATTACH_METER_METHOD_EVENTS,
     }
 }
 

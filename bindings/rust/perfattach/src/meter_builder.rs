@@ -93,12 +93,11 @@ impl MeterBuilder {
             flags: self.flags,
             root: root.as_ptr(),
             cgroups: if pointers.is_empty() { ptr::null() } else { pointers.as_ptr() },
+            cgroup_count: pointers.len(),
             cpus: cpus.as_ptr(),
             max_age_ns: self.max_age_ns,
-            cgroup_count: narrow("the number of cgroups", pointers.len())?,
             max_cgroups: narrow("max_cgroups", self.max_cgroups)?,
             method: self.method.into(),
-            reserved: 0,
         };
         let library = library()?;
         // SAFETY: the strings and options outlive the call, which copies them.

@@ -193,13 +193,13 @@ impl<'fd> ProfilerBuilder<'fd> {
     fn raw_scope(&self) -> u32 {
         match &self.filter {
             Filter::Scope(scope) => match scope {
-                Scope::System => sys::PERFATTACH_PROFILE_SYSTEM,
-                Scope::CurrentThread | Scope::Thread(_) => sys::PERFATTACH_PROFILE_THREAD,
-                Scope::CurrentProcess | Scope::Process(_) => sys::PERFATTACH_PROFILE_PROCESS,
-                Scope::Cgroup(_) => sys::PERFATTACH_PROFILE_CGROUP,
+                Scope::System => sys::PERFATTACH_PROFILER_SCOPE_SYSTEM,
+                Scope::CurrentThread | Scope::Thread(_) => sys::PERFATTACH_PROFILER_SCOPE_THREAD,
+                Scope::CurrentProcess | Scope::Process(_) => sys::PERFATTACH_PROFILER_SCOPE_PROCESS,
+                Scope::Cgroup(_) => sys::PERFATTACH_PROFILER_SCOPE_CGROUP,
             },
-            Filter::Namespaces => sys::PERFATTACH_PROFILE_NAMESPACES,
-            Filter::NamespaceMap(_) => sys::PERFATTACH_PROFILE_NAMESPACE_MAP,
+            Filter::Namespaces => sys::PERFATTACH_PROFILER_SCOPE_NAMESPACES,
+            Filter::NamespaceMap(_) => sys::PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP,
         }
     }
 }

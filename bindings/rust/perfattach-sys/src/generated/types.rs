@@ -282,9 +282,9 @@ impl Default for perfattach_cgroup {
 pub struct perfattach_meter {
     _unused: [u8; 0],
 }
-pub const PERFATTACH_METER_AUTO: perfattach_meter_method = 0;
-pub const PERFATTACH_METER_BPF: perfattach_meter_method = 1;
-pub const PERFATTACH_METER_EVENTS: perfattach_meter_method = 2;
+pub const PERFATTACH_METER_METHOD_AUTO: perfattach_meter_method = 0;
+pub const PERFATTACH_METER_METHOD_BPF: perfattach_meter_method = 1;
+pub const PERFATTACH_METER_METHOD_EVENTS: perfattach_meter_method = 2;
 pub type perfattach_meter_method = ::std::os::raw::c_uint;
 pub const PERFATTACH_METER_BEST_EFFORT: perfattach_meter_flag = 1;
 pub type perfattach_meter_flag = ::std::os::raw::c_uint;
@@ -295,12 +295,11 @@ pub struct perfattach_meter_opts {
     pub flags: u32,
     pub root: *const ::std::os::raw::c_char,
     pub cgroups: *const *const ::std::os::raw::c_char,
+    pub cgroup_count: usize,
     pub cpus: *const ::std::os::raw::c_char,
     pub max_age_ns: u64,
-    pub cgroup_count: u32,
     pub max_cgroups: u32,
     pub method: u32,
-    pub reserved: u32,
 }
 impl Default for perfattach_meter_opts {
     fn default() -> Self {
@@ -461,12 +460,12 @@ impl Default for perfattach_label {
 pub struct perfattach_profiler {
     _unused: [u8; 0],
 }
-pub const PERFATTACH_PROFILE_SYSTEM: perfattach_profiler_scope = 0;
-pub const PERFATTACH_PROFILE_THREAD: perfattach_profiler_scope = 1;
-pub const PERFATTACH_PROFILE_PROCESS: perfattach_profiler_scope = 2;
-pub const PERFATTACH_PROFILE_CGROUP: perfattach_profiler_scope = 3;
-pub const PERFATTACH_PROFILE_NAMESPACES: perfattach_profiler_scope = 4;
-pub const PERFATTACH_PROFILE_NAMESPACE_MAP: perfattach_profiler_scope = 5;
+pub const PERFATTACH_PROFILER_SCOPE_SYSTEM: perfattach_profiler_scope = 0;
+pub const PERFATTACH_PROFILER_SCOPE_THREAD: perfattach_profiler_scope = 1;
+pub const PERFATTACH_PROFILER_SCOPE_PROCESS: perfattach_profiler_scope = 2;
+pub const PERFATTACH_PROFILER_SCOPE_CGROUP: perfattach_profiler_scope = 3;
+pub const PERFATTACH_PROFILER_SCOPE_NAMESPACES: perfattach_profiler_scope = 4;
+pub const PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP: perfattach_profiler_scope = 5;
 pub type perfattach_profiler_scope = ::std::os::raw::c_uint;
 pub const PERFATTACH_PROFILE_CHILDREN: perfattach_profiler_flag = 1;
 pub const PERFATTACH_PROFILE_USER_ONLY: perfattach_profiler_flag = 2;

@@ -75,7 +75,10 @@ fn a_large_number_never_wraps_or_means_all() -> Outcome {
 
 #[test]
 fn an_event_string_cannot_pass_a_pointer() {
-    for events in ["uprobe/config1=0x10/", "kprobe/config1=0x10/"] {
-        assert!(Set::open(Scope::CurrentThread, events).is_err(), "{events}");
+    for pmu in ["uprobe", "kprobe"] {
+        let error = Set::open(Scope::CurrentThread, &format!("{pmu}/config1=0x10/")).unwrap_err();
+        let exists = std::path::Path::new("/sys/bus/event_source/devices").join(pmu).exists();
+        let cause = if exists { "write probes as" } else { "no PMU" };
+        assert!(error.message().contains(cause), "{error}");
     }
 }
