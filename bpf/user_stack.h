@@ -20,7 +20,7 @@ enum { REGISTER_COUNT = 34, STACK_POINTER = 31 };
 #define IS_64_BIT(registers) (((registers)[33] & 0x10) == 0) /* the processor state */
 #else
 enum { REGISTER_COUNT = 1, STACK_POINTER = 0 };
-#define THREAD_POINTER(task) ((void)(task), 0)
+#define THREAD_POINTER(task) ((void)(task), 0ULL)
 #define IS_64_BIT(registers) 0
 #endif
 

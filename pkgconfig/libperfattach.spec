@@ -3,7 +3,7 @@ Name:           libperfattach
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Library for perf events, BPF attachment and CPU profiling
-License:        MIT AND (MIT OR GPL-2.0-only)
+License:        MIT AND (MIT OR GPL-2.0-only) AND LGPL-2.1-or-later
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  binutils-devel

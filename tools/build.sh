@@ -24,6 +24,14 @@ configure_checked() {
         "${@:3}"
 }
 
+# configure_for ARCH CONFIGURE_FUNCTION NAME ARGUMENT...: configures a cross build.
+configure_for() {
+    local folder
+    folder=$(sysroot "$1")
+    "${@:2}" --toolchain "$root/cmake/cross.cmake" -DCROSS_PROCESSOR="${processors[$1]}" \
+        -DCMAKE_SYSROOT="$folder"
+}
+
 # compile NAME [NINJA_ARGUMENT...]: builds all of the build NAME, or some targets.
 compile() {
     local folder=$builds/$1

@@ -36,7 +36,7 @@ make_root() {
     # shellcheck disable=SC2016 # The hook's argument is the new root.
     unshare --mount mmdebstrap --quiet --variant=apt --include="$(IFS=, && echo "$*")" \
         --dpkgopt=force-unsafe-io --setup-hook='cp /etc/hosts "$1/etc"' \
-        "$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)" "$scratch/root"
+        "$(host_release)" "$scratch/root"
 }
 
 # in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it.
@@ -56,11 +56,17 @@ packaging_deb() {
     rm -rf "$builds/dist/deb"
     mkdir -p "$builds/dist/deb"
     cp "$scratch"/deb/*.deb "$builds/dist/deb"
+    git -C "$root" rev-parse HEAD >"$builds/dist/deb/commit"
+}
+
+require_debs() {
+    [[ $(cat "$builds/dist/deb/commit" 2>/dev/null) == "$(git -C "$root" rev-parse HEAD)" ]] ||
+        die "build the packages of this commit first: ./dev test packages deb"
 }
 
 # install_debs PACKAGE...
 install_debs() {
-    [[ -d $builds/dist/deb ]] || die "build the packages first: ./dev test packages deb"
+    require_debs
     make_root "$@"
     cp -r "$builds/dist/deb" "$scratch/root"
     unpack_source "$scratch/root/source"
@@ -80,7 +86,7 @@ packaging_autopkgtest() {
 
 packaging_reproducible() {
     local folder=$scratch/elsewhere/and/deeper package
-    [[ -d $builds/dist/deb ]] || die "build the packages first: ./dev test packages deb"
+    require_debs
     unpack_source "$folder/other-name"
     as_builder "$folder/other-name" env TZ=Asia/Tokyo DEB_BUILD_OPTIONS=nocheck \
         dpkg-buildpackage --no-sign --build=binary
@@ -101,11 +107,18 @@ packaging_rpm() {
 
 # The README's commands, for someone who has nothing but a minimal Debian and the source.
 packaging_readme() {
-    make_root git ca-certificates
+    make_root git ca-certificates sudo
     git clone --quiet "$root" "$scratch/root/source"
     cp /etc/ssl/certs/ca-certificates.crt "$scratch/root/certificates"
-    in_root 'cd /source && ./dev run stat -- ls
-        export SSL_CERT_FILE=/certificates CARGO_HTTP_CAINFO=/certificates && ./dev test'
+    # shellcheck disable=SC2016 # The backquotes are Markdown's.
+    {
+        sed -n '/^```sh$/,/^```$/{/^```/!p}' "$root/README.md"
+        echo 'seq 1000000 >FILE && cp docs/examples/count.c .'
+        grep -oE '`(./dev run|cc) [^`]*`' "$root/README.md" | tr -d '`'
+        echo './a.out && test -s xz.svg'
+    } >"$scratch/root/commands"
+    in_root 'export SSL_CERT_FILE=/certificates CARGO_HTTP_CAINFO=/certificates
+        cd /source && sh -eux /commands'
 }
 
 # Other architectures have no unwinder. These two differ in word size and in byte order.

@@ -11,12 +11,15 @@ host_arch() {
     dpkg --print-architecture
 }
 
+host_release() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 # cached FUNCTION ARCH ITEM...: prints the folder that FUNCTION FOLDER ARCH ITEM... once filled.
 # It runs in an empty folder, where apt.conf describes a machine of ARCH with nothing installed.
 cached() {
-    local folder release
-    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-    folder=$cache/$release/$2-${1#fetch_}-$(cksum <<<"$*" | cut -d' ' -f1)
+    local folder
+    folder=$cache/$(host_release)/$2-${1#fetch_}-$(cksum <<<"$*" | cut -d' ' -f1)
     mkdir -p "${folder%/*}"
     (
         flock 9
@@ -95,12 +98,4 @@ sysroot() {
     if [[ $1 != "$(host_arch)" ]]; then
         cached fetch_sysroot "$1" "${product_libraries[@]}" "${test_libraries[@]}"
     fi
-}
-
-# configure_for ARCH CONFIGURE_FUNCTION NAME ARGUMENT...: configures a cross build.
-configure_for() {
-    local folder
-    folder=$(sysroot "$1")
-    "${@:2}" --toolchain "$root/cmake/cross.cmake" -DCROSS_PROCESSOR="${processors[$1]}" \
-        -DCMAKE_SYSROOT="$folder"
 }

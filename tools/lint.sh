@@ -45,6 +45,8 @@ linter_version() {
     version=$(project_version)
     grep -qx "Version: *$version" pkgconfig/libperfattach.spec || die "the RPM spec is not at $version"
     head -n 1 debian/changelog | grep -qF "($version)" || die "debian/changelog is not at $version"
+    ! grep -Lx "version = \"$version\"" bindings/rust/perfattach{,-sys}/Cargo.toml | grep . ||
+        die "these crates are not at $version"
 }
 
 linter_doxygen() {

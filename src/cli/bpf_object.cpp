@@ -24,10 +24,8 @@ std::string &warnings() {
 }
 
 int keep_warning(libbpf_print_level level, const char *format, va_list arguments) {
-    char *text = nullptr;
-    if (level == LIBBPF_WARN && vasprintf(&text, format, arguments) >= 0) {
-        warnings() += text;
-        std::free(text);
+    if (level == LIBBPF_WARN) {
+        append_printf(warnings(), format, arguments);
     }
     return 0;
 }

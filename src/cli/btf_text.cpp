@@ -16,11 +16,7 @@ namespace perfattach::cli {
 namespace {
 
 void append(void *text, const char *format, va_list arguments) {
-    char *piece = nullptr;
-    if (vasprintf(&piece, format, arguments) >= 0) {
-        *static_cast<std::string *>(text) += piece;
-        std::free(piece);
-    }
+    append_printf(*static_cast<std::string *>(text), format, arguments);
 }
 
 Bytes from_offset(Bytes bytes, size_t offset) {

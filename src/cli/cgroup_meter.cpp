@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cgroup_meter.hpp"
 
+#include "text.hpp"
+
 #include <algorithm>
 #include <map>
 
@@ -22,7 +24,7 @@ CgroupMeter::CgroupMeter(const std::string &events, const StatOptions &options)
         .size = sizeof opts,
         .flags = PERFATTACH_METER_BEST_EFFORT,
         .root = root.c_str(),
-        .cpus = options.target.cpus ? options.target.cpus->c_str() : nullptr,
+        .cpus = or_null(options.target.cpus),
         .max_cgroups = options.max_cgroups,
     };
     perfattach_meter *meter = nullptr;

@@ -36,7 +36,7 @@ std::string heading_of(const perf_set_event &event) {
 std::string CgroupTable::text(std::span<const CgroupReading> cgroups,
                               std::chrono::duration<double> time, size_t most_lines) {
     marks_.clear();
-    missing_.clear();
+    left_out_ = {};
     std::vector<std::pair<uint64_t, const CgroupReading *>> busiest;
     busiest.reserve(cgroups.size());
     for (const CgroupReading &cgroup : cgroups) {
@@ -55,9 +55,8 @@ std::string CgroupTable::text(std::span<const CgroupReading> cgroups,
         for (const StatRow &row : cgroup->rows) {
             if (row.count.state != PERF_SET_STATE_UNSUPPORTED) {
                 by_cpu[row.count.cpu].push_back(cell(row));
-            } else if (auto &names = missing_[cause_of(row)];
-                       std::ranges::count(names, row.event->name) == 0) {
-                names.emplace_back(row.event->name);
+            } else {
+                left_out_.add(row);
             }
         }
         for (auto &[cpu, counts] : by_cpu) {
@@ -112,10 +111,7 @@ std::string CgroupTable::legend() const {
     for (const auto &[mark, meaning] : marks_) {
         text += paragraph(fmt::format(" {} ", mark), printable(meaning));
     }
-    for (const auto &[cause, names] : missing_) {
-        text += paragraph(" ", printable(fmt::format("No {}: {}", join(names, ", "), cause)));
-    }
-    return text;
+    return text + left_out_.text();
 }
 
 } // namespace perfattach::cli

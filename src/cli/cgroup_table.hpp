@@ -24,8 +24,8 @@ private:
 
     const StatOptions &options_;
     std::span<const perf_set_event> events_;
-    std::map<std::string, std::string> marks_;                // of one table, with their meanings
-    std::map<std::string, std::vector<std::string>> missing_; // unsupported events, by cause
+    std::map<std::string, std::string> marks_; // of one table, with their meanings
+    LeftOut left_out_;
 };
 
 } // namespace perfattach::cli

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "event_set.hpp"
 
+#include "text.hpp"
+
 #include <algorithm>
 
 namespace perfattach::cli {
@@ -51,7 +53,7 @@ perfattach_error EventSet::explain(uint32_t event) {
 }
 
 perf_set_opts set_options(const Target &target, pid_t pid) {
-    perf_set_opts options{.pid = pid, .cpus = target.cpus ? target.cpus->c_str() : nullptr};
+    perf_set_opts options{.pid = pid, .cpus = or_null(target.cpus)};
     if (target.is_task()) {
         options.scope = PERF_SET_SCOPE_PROCESS;
         options.flags |= target.no_inherit ? 0 : PERF_SET_CHILDREN;

@@ -7,6 +7,7 @@
 #include "text.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <climits>
@@ -80,7 +81,8 @@ void add_target_flags(CLI::App &app, Target &target) {
     // perf asks for -a along with -G, so that pair is allowed.
     pid->excludes(all, cgroup);
     app.add_flag("-i,--no-inherit", target.no_inherit,
-                 "Leave out the descendants of the process or command");
+                 "Leave out the descendants of the process or command")
+        ->excludes(all, cgroup);
     add_extent_flags(app, target);
     app.prefix_command();
 }
@@ -146,7 +148,7 @@ void add_stack_flags(CLI::App &app, ProfileOptions &options) {
     add_bit("-K,--kernel-only", PERFATTACH_PROFILE_KERNEL_ONLY, "Only kernel stacks")
         ->excludes(user);
     add_bit("--lines", PERFATTACH_PROFILE_SOURCE_LINES, "Add source lines and inlined frames");
-    add_bit("--idle", PERFATTACH_PROFILE_IDLE, "With -a, also sample the idle task");
+    add_bit("--idle", PERFATTACH_PROFILE_IDLE, "With -a, also sample the idle task")->needs("-a");
     add_bit("--no-threads", PERFATTACH_PROFILE_NO_THREADS, "Merge the threads of each process");
     add_bit("--no-user-names", PERFATTACH_PROFILE_NO_USER_NAMES,
             "Leave user frames as file and offset");
@@ -167,7 +169,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
                   }
               })
         ->take_all()
-        ->excludes("-a", "-p", "-G");
+        ->excludes("-a", "-p", "-G", "-i");
     add_value(app, "-e,--event", "EVENT", "The event (default: cpu-clock)",
               text_into(options.event));
     add_rate_flags(app, "Sample this often per second (default: 49)", options.hz, options.period);
@@ -176,7 +178,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
     add_value(app, "-o,--output", "FILE", "Write here, in the format that the name shows",
               text_into(options.output));
     add_stack_flags(app, options);
-    add_value(app, "--source", "bpf|ring", "How to get samples (default: bpf where that works)",
+    add_value(app, "--source", "SOURCE", "bpf, ring, or auto: bpf where that works (default)",
               text_into(options.source));
     add_value(app, "--memory", "SIZE", "The memory budget (default: 128M)",
               size_into(options.memory, uint64_t{1} << 40));
@@ -226,6 +228,28 @@ CLI::App &add_doctor(CLI::App &parent, DoctorOptions &options) {
     return app;
 }
 
+// CLI11 would give "--output=" the next word as its value, and so overwrite the command's file.
+void refuse_empty_values(const CLI::App &app, const Words &words) {
+    for (const CLI::App *subcommand : app.get_subcommands({})) {
+        for (const std::string &word : words) {
+            if (subcommand->get_name() == words.front() && word.starts_with("--") &&
+                word.ends_with('=') &&
+                subcommand->get_option_no_throw(word.substr(0, word.size() - 1))) {
+                throw Failure(word + " has no value", exit_usage);
+            }
+        }
+    }
+}
+
+// A file of ours must not get a closed stream's number. The command finds it closed, as we did.
+void hold_closed_streams() {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+        }
+    }
+}
+
 class HelpFormatter : public CLI::Formatter {
 public:
     HelpFormatter() { column_width(28); }
@@ -266,6 +290,7 @@ int dispatch(Words words) {
         tail.assign(std::ranges::find(words, "--"), words.end());
         words.resize(words.size() - tail.size());
     }
+    refuse_empty_values(app, words);
     try {
         app.parse(Words(words.rbegin(), words.rend()));
         if (stat.parsed()) {
@@ -302,6 +327,7 @@ int dispatch(Words words) {
 
 int main(int argc, char **argv) {
     using namespace perfattach::cli;
+    hold_closed_streams();
     try {
         return dispatch({argv + std::min(argc, 1), argv + argc});
     } catch (const Failure &failure) {

@@ -5,6 +5,7 @@
 #include "text.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,16 @@
 #include <csignal>
 
 namespace perfattach::cli {
+namespace {
+
+bool is_same_file(int one, int other) {
+    struct stat first{};
+    struct stat second{};
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+} // namespace
 
 Output::Output(const std::optional<std::string> &path, int stream) {
     if (!path || *path == "-") {
@@ -29,6 +40,13 @@ Output::Output(const std::optional<std::string> &path, int stream) {
             struct stat status{};
             holds_old_contents_ = fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
         }
+        // By a name such as /dev/stdout it would have a position of its own, and be emptied.
+        for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+            if (holds_old_contents_ && is_same_file(fd_.get(), standard)) {
+                fd_ = checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+                holds_old_contents_ = false;
+            }
+        }
     }
 }
 
@@ -45,10 +63,7 @@ size_t Output::terminal_lines() const {
 }
 
 bool Output::is_stdout() const {
-    struct stat ours{};
-    struct stat standard{};
-    return fstat(fd_.get(), &ours) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-           ours.st_dev == standard.st_dev && ours.st_ino == standard.st_ino;
+    return is_same_file(fd_.get(), STDOUT_FILENO);
 }
 
 void Output::drop_old_contents() {
@@ -62,10 +77,12 @@ void Output::write(std::string_view bytes) {
     drop_old_contents();
     while (!bytes.empty()) {
         const ssize_t written = TEMP_FAILURE_RETRY(::write(fd_.get(), bytes.data(), bytes.size()));
-        if (written < 0) {
+        if (written >= 0) {
+            bytes.remove_prefix(static_cast<size_t>(written));
+        } else if (pollfd room{fd_.get(), POLLOUT};
+                   errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&room, 1, -1)) < 0) {
             fail();
         }
-        bytes.remove_prefix(static_cast<size_t>(written));
     }
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "commands.hpp"
 #include "output.hpp"
-#include "profile_view.hpp"
+#include "profile_text.hpp"
 #include "progress.hpp"
 #include "run.hpp"
 #include "text.hpp"
@@ -95,10 +95,6 @@ bool runs_in(const std::string &procfs, pid_t pid) {
         }
     }
     return false;
-}
-
-const char *or_null(const std::optional<std::string> &text) {
-    return text ? text->c_str() : nullptr;
 }
 
 Profiler open_profiler(const ProfileOptions &options, pid_t pid) {

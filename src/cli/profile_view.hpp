@@ -27,10 +27,4 @@ private:
     std::vector<perfattach_stack> stacks_;
 };
 
-// The functions with the most samples of their own.
-std::string hottest_functions(const ProfileView &profile);
-
-// What was sampled and how, and then whatever is missing, with its remedy: a line each.
-std::vector<std::string> profile_accounts(const ProfileView &profile);
-
 } // namespace perfattach::cli

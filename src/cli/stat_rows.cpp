@@ -95,4 +95,22 @@ std::string_view modifiers_of(const perf_set_event &event) {
     return marked ? name.substr(mark + 1) : "";
 }
 
+void LeftOut::add(const StatRow &row) {
+    auto found = std::ranges::find(causes_, cause_of(row), &Cause::text);
+    if (found == causes_.end()) {
+        found = causes_.insert(found, {cause_of(row), {}});
+    }
+    if (std::ranges::count(found->events, row.event->name) == 0) {
+        found->events.emplace_back(row.event->name);
+    }
+}
+
+std::string LeftOut::text() const {
+    std::string text;
+    for (const auto &[cause, events] : causes_) {
+        text += paragraph(" ", printable(fmt::format("No {}: {}", join(events, ", "), cause)));
+    }
+    return text;
+}
+
 } // namespace perfattach::cli

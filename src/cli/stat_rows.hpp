@@ -79,4 +79,21 @@ struct Rate {
 Rate rate_of(const StatRow &row, const StatReading &reading,
              std::span<const perf_set_event> events);
 
+// The unsupported events, which a table leaves out, by cause.
+class LeftOut {
+public:
+    void add(const StatRow &row);
+    bool empty() const { return causes_.empty(); }
+    // A paragraph for each cause.
+    std::string text() const;
+
+private:
+    struct Cause {
+        std::string text;
+        std::vector<std::string> events;
+    };
+
+    std::vector<Cause> causes_;
+};
+
 } // namespace perfattach::cli

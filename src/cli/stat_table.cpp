@@ -51,7 +51,7 @@ std::string StatTable::rows(const StatReading &reading) {
         // Nobody asked for the default events by name, so those that are missing get no rows.
         if (options_.events.empty() && row.count.state == PERF_SET_STATE_UNSUPPORTED) {
             if (first) {
-                leave_out(row);
+                left_out_.add(row);
             }
             continue;
         }
@@ -81,10 +81,7 @@ std::string StatTable::footer(std::chrono::duration<double> elapsed,
     for (size_t i = 0; i < footnotes_.size(); ++i) {
         text += paragraph(fmt::format(" [{}] ", i + 1), printable(footnotes_[i]));
     }
-    for (const auto &[cause, events] : left_out_) {
-        text += paragraph(" ", fmt::format("No {}: {}", join(events, ", "), printable(cause)));
-    }
-    return text + '\n';
+    return text + left_out_.text() + '\n';
 }
 
 std::string StatTable::remarks(const StatRow &row) {
@@ -117,16 +114,6 @@ std::string StatTable::footnote(const std::string &cause) {
         found = footnotes_.insert(found, cause);
     }
     return fmt::format("[{}]", found - footnotes_.begin() + 1);
-}
-
-void StatTable::leave_out(const StatRow &row) {
-    auto found = std::ranges::find(left_out_, cause_of(row), &Note::cause);
-    if (found == left_out_.end()) {
-        found = left_out_.insert(found, {cause_of(row), {}});
-    }
-    if (found->events.empty() || found->events.back() != row.event->name) {
-        found->events.emplace_back(row.event->name);
-    }
 }
 
 } // namespace perfattach::cli

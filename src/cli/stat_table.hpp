@@ -18,22 +18,15 @@ public:
                        const std::optional<Child::Ending> &ending) const;
 
 private:
-    // One cause, and the events that it affects.
-    struct Note {
-        std::string cause;
-        std::vector<std::string> events;
-    };
-
     std::string remarks(const StatRow &row);
     std::string footnote(const std::string &cause);
-    void leave_out(const StatRow &row);
 
     const StatOptions &options_;
     std::span<const perf_set_event> events_;
     Table table_;
     bool titled_ = false;
     std::vector<std::string> footnotes_;
-    std::vector<Note> left_out_;
+    LeftOut left_out_;
 };
 
 } // namespace perfattach::cli

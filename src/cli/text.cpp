@@ -70,6 +70,14 @@ std::string grouped(double number, int decimals) {
     return with_separators(fmt::format("{:.{}f}", number, decimals));
 }
 
+void append_printf(std::string &text, const char *format, va_list arguments) {
+    char *piece = nullptr;
+    if (vasprintf(&piece, format, arguments) >= 0) {
+        text += piece;
+        std::free(piece);
+    }
+}
+
 std::string count_of(uint64_t number, std::string_view one, std::string_view many) {
     return fmt::format("{} {}", grouped(number), number == 1 ? one : many);
 }

@@ -2,7 +2,9 @@
 // Text for people to read.
 #pragma once
 
+#include <cstdarg>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +20,13 @@ std::string lower_case(std::string text);
 // The pieces between separators, without the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string> &pieces, std::string_view separator);
+
+inline const char *or_null(const std::optional<std::string> &text) {
+    return text ? text->c_str() : nullptr;
+}
+
+// For libbpf's callbacks.
+void append_printf(std::string &text, const char *format, va_list arguments);
 
 // 1,234,567 in every locale.
 std::string grouped(uint64_t number);

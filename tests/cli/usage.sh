@@ -89,3 +89,33 @@ test_every_flag_is_in_the_manuals() {
         done
     done
 }
+
+test_flags_that_would_mislead() {
+    cp /bin/true program
+    refuses 2 '--output= has no value' stat -d 0.01 --output= ./program
+    cmp /bin/true program
+    refuses 2 'excludes' stat -G / -i -d 0.01
+    refuses 2 'requires --all-cpus' profile --idle true
+}
+
+test_closed_streams_spoil_no_file() {
+    needs counting
+    perfattach profile -e faults -c 1 -o first.json true 2>&-
+    perfattach profile -e faults -c 1 -o second.json true >&- 2>err
+    jq -en '[inputs] | length == 2' first.json second.json
+}
+
+test_a_redirected_stdout_is_not_emptied() {
+    needs counting
+    echo before >out
+    perfattach stat -e faults -o /dev/stdout echo during >>out
+    matches <(xargs <out) '^before during .*page-faults'
+}
+
+test_a_full_pipe_that_does_not_block_is_waited_for() {
+    perfattach list --json >whole
+    # 1031 is F_SETPIPE_SZ.
+    perl -MFcntl -e 'fcntl STDOUT, 1031, 4096; fcntl STDOUT, F_SETFL, O_NONBLOCK; exec @ARGV' \
+        perfattach list --json | { sleep 0.5 && cat >out; }
+    (($(wc -c <whole) > 4096)) && cmp whole out
+}

@@ -82,7 +82,11 @@ func addProfiles(mux *http.ServeMux) error {
 	default:
 		return fmt.Errorf("-profile is %q; choose self, root or none", *profile)
 	}
-	mux.Handle("/debug/pprof/", &perfhttp.Handler{Options: &options})
+	// Not the whole folder, or a scraper that asks for the heap would get CPU time.
+	handler := &perfhttp.Handler{Options: &options}
+	for _, page := range []string{"profile", "symbol", "symbolz"} {
+		mux.Handle("/debug/pprof/"+page, handler)
+	}
 	return nil
 }
 

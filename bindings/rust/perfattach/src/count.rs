@@ -127,12 +127,20 @@ impl Count {
     }
 }
 
+/// The value, and then any doubt about it, as in `12 (scaled, partial)`.
 impl fmt::Display for Count {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let doubts = [
+            (self.state() == State::Scaled, "scaled"),
+            (self.flags().contains(CountFlags::PARTIAL), "partial"),
+            (self.flags().contains(CountFlags::MIXED), "mixed"),
+        ];
+        let doubts: Vec<_> = doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
         match (self.value(), self.state()) {
-            (Some(value), _) => fmt::Display::fmt(&value, formatter),
+            (Some(value), _) if doubts.is_empty() => fmt::Display::fmt(&value, formatter),
+            (Some(value), _) => formatter.pad(&format!("{value} ({})", doubts.join(", "))),
             (None, State::NotCounted) => formatter.pad("<not counted>"),
-            (None, State::Unsupported) => formatter.pad("<not supported>"),
+            (None, State::Unsupported) => formatter.pad("<unsupported>"),
             (None, _) => formatter.pad("<unknown>"),
         }
     }
@@ -151,5 +159,17 @@ impl fmt::Debug for Count {
             .field("state", &self.state())
             .field("flags", &self.flags())
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_doubtful_count_is_not_shown_as_a_bare_number() {
+        let (state, flags) = (sys::PERF_SET_STATE_SCALED, sys::PERF_SET_COUNT_PARTIAL);
+        let count = Count(sys::perf_set_count { value: 12, state, flags, ..Default::default() });
+        assert_eq!(count.to_string(), "12 (scaled, partial)");
     }
 }

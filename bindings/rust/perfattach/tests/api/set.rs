@@ -181,7 +181,7 @@ fn an_unsupported_event_has_no_value() -> Outcome {
     set.start()?;
     let count = set.read()?[1];
     assert_eq!((count.value(), count.state()), (None, State::Unsupported));
-    assert_eq!(count.to_string(), "<not supported>");
+    assert_eq!(count.to_string(), "<unsupported>");
     assert_eq!(set.events()?[1].unsupported, Some(set.explain(1)?.unwrap().reason()));
     Ok(())
 }
