@@ -50,13 +50,13 @@ in_root() {
 packaging_deb() {
     need "${test_build_packages[@]}" build-essential debhelper doxygen lintian
     unpack_source "$scratch/deb/source"
+    git -C "$root" rev-parse HEAD >"$scratch/deb/commit"
     as_builder "$scratch/deb/source" dpkg-buildpackage --no-sign
     grep 'tests passed' "$scratch/log"
     as_builder "$scratch/deb" lintian --fail-on error,warning "$scratch"/deb/*.changes
     rm -rf "$builds/dist/deb"
     mkdir -p "$builds/dist/deb"
-    cp "$scratch"/deb/*.deb "$builds/dist/deb"
-    git -C "$root" rev-parse HEAD >"$builds/dist/deb/commit"
+    cp "$scratch"/deb/{*.deb,commit} "$builds/dist/deb"
 }
 
 require_debs() {

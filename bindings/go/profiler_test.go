@@ -174,27 +174,32 @@ func (c *endsOnceAwaited) Done() <-chan struct{} {
 	return c.Context.Done()
 }
 
-func abandonTake(t *testing.T, profiler *perfattach.Profiler) {
+// abandonTake is false if the take was done before its context ended.
+func abandonTake(t *testing.T, profiler *perfattach.Profiler) bool {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	profile, err := profiler.Take(&endsOnceAwaited{Context: ctx, cancel: cancel})
 	if err == nil {
 		profile.Close()
-		t.Skip("this test needs a take that outlasts its context")
+		return false
 	}
 	wantError(t, err, context.Canceled)
+	return true
 }
 
 func TestAnAbandonedTakeLosesNoSample(t *testing.T) {
 	profiler := startProfiler(t, ownProcess)
 	testenv.SpinThroughC(t)
-	awaitSamples(t, profiler, 50)
-	check(t, profiler.Stop())
-	abandonTake(t, profiler)
+	testenv.Eventually(t, "a take outlasts its context", func() bool {
+		check(t, profiler.Start())
+		awaitSamples(t, profiler, 50)
+		check(t, profiler.Stop())
+		return abandonTake(t, profiler)
+	})
 	wantEqual(t, "the samples are in the next take", must(takeSamples(t, profiler, 0).Info()).Reported >= 50, true)
 	wantEqual(t, "the samples after that", must(takeSamples(t, profiler, 0).Info()).Reported, 0)
 
-	abandonTake(t, profiler)
+	testenv.Eventually(t, "a take outlasts its context", func() bool { return abandonTake(t, profiler) })
 	closeBeside(t, profiler, func() error {
 		profile, err := profiler.Take(context.Background())
 		if err != nil {

@@ -208,7 +208,7 @@ CLI::App &add_attach(CLI::App &parent, AttachOptions &options) {
               count_into(options.max_entries, UINT32_MAX));
     app.footer(R"(Examples:
   perfattach attach sampler.bpf.o -F 999 -d 5
-  perfattach attach faults.bpf.o --program on_fault -e page-faults -c 1)");
+  perfattach attach sampler.bpf.o --program first -e page-faults -c 1)");
     return app;
 }
 

@@ -118,6 +118,7 @@ func TestProfiles(t *testing.T) {
 		return testenv.Output(t, testenv.Pprof(t, "-tags", "http://"+startExporter(t, root, arguments...)+"/debug/pprof/profile?seconds=1"))
 	}
 	testenv.Match(t, tags("-profile=root"), `: `+root.Path+`$`, `: sh$`)
+	testenv.Match(t, get(startExporter(t, root), "/debug/pprof/heap"), "404")
 	if own := tags(); strings.Contains(own, root.Path) {
 		t.Errorf("by default a profile has other processes:\n%s", own)
 	}
