@@ -123,7 +123,7 @@ int Run::finish() {
 bool Run::sleep(nanoseconds time) {
     // The kernel may oversleep a poll by 0.1% of its timeout, so long waits go in short steps.
     time = std::clamp<nanoseconds>(time, 0s, 1s);
-    const timespec timeout{time / 1s, (time % 1s).count()};
+    const timespec timeout{static_cast<time_t>(time / 1s), static_cast<long>((time % 1s).count())};
     std::array<pollfd, 2> fds{{{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}}};
     if (ppoll(fds.data(), fds.size(), &timeout, nullptr) < 0 && errno != EINTR) {
         fail_with_errno("cannot wait");
