@@ -123,11 +123,17 @@ packaging_readme() {
 
 # Other architectures have no unwinder. These two differ in word size and in byte order.
 packaging_ports() {
-    local arch
+    local arch folder runner
     for arch in i386 s390x; do
         need "${test_build_packages[@]}" qemu-user "g++-${processors[$arch]}-linux-gnu"
+        folder=$(sysroot $arch)
+        runner="qemu-$arch;-L;$folder"
+        # Under qemu-i386, a thread that has had a signal takes itself for another.
+        if [[ $arch == i386 && $(host_arch) == amd64 ]]; then
+            runner="$folder/lib/ld-linux.so.2;--library-path;$folder/lib/i386-linux-gnu"
+        fi
         configure_for $arch configure_checked $arch -O0 -DPERFATTACH_TESTS=unit \
-            -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-$arch;-L;$(sysroot $arch)"
+            -DCMAKE_CROSSCOMPILING_EMULATOR="$runner"
         compile $arch
         run_ctest $arch
     done

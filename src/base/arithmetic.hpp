@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <limits>
 
@@ -14,13 +15,28 @@ inline uint64_t saturating_add(uint64_t a, uint64_t b) {
 // value * multiplier / divisor, rounded to nearest, and saturating. The divisor is not 0.
 inline uint64_t multiply_divide(uint64_t value, uint64_t multiplier, uint64_t divisor) {
 #ifdef __SIZEOF_INT128__
-    using Wide = __uint128_t;
-#else
-    using Wide = long double;
-#endif
     constexpr uint64_t most = std::numeric_limits<uint64_t>::max();
-    const Wide result = (static_cast<Wide>(value) * multiplier + divisor / 2) / divisor;
+    const __uint128_t result =
+        (static_cast<__uint128_t>(value) * multiplier + divisor / 2) / divisor;
     return result >= most ? most : static_cast<uint64_t>(result);
+#else
+    // A bit of the multiplier at a time, with the product kept as a quotient and a remainder.
+    uint64_t quotient = 0;
+    uint64_t remainder = 0;
+    const auto add = [&](uint64_t whole, uint64_t part) {
+        const bool carries = part >= divisor - remainder;
+        remainder += part - (carries ? divisor : 0);
+        quotient = saturating_add(saturating_add(quotient, whole), carries ? 1 : 0);
+    };
+    for (int bit = std::bit_width(multiplier); bit-- > 0;) {
+        add(quotient, remainder);
+        if ((multiplier >> bit & 1) != 0) {
+            add(value / divisor, value % divisor);
+        }
+    }
+    add(0, divisor / 2);
+    return quotient;
+#endif
 }
 
 } // namespace perfattach
