@@ -121,22 +121,25 @@ packaging_readme() {
         cd /source && sh -eux /commands'
 }
 
+# try_port ARCH RUNNER CMAKE_OPTION...: the runner's words are parted by semicolons.
+try_port() {
+    need "${test_build_packages[@]}" qemu-user "g++-${processors[$1]}-linux-gnu"
+    configure_for "$1" configure_checked "$1" -O0 -DPERFATTACH_TESTS=unit \
+        -DCMAKE_CROSSCOMPILING_EMULATOR="$2" "${@:3}"
+    compile "$1"
+    run_ctest "$1"
+}
+
 # Other architectures have no unwinder. These two differ in word size and in byte order.
 packaging_ports() {
-    local arch folder runner
-    for arch in i386 s390x; do
-        need "${test_build_packages[@]}" qemu-user "g++-${processors[$arch]}-linux-gnu"
-        folder=$(sysroot $arch)
-        runner="qemu-$arch;-L;$folder"
-        # Under qemu-i386, a thread that has had a signal takes itself for another.
-        if [[ $arch == i386 && $(host_arch) == amd64 ]]; then
-            runner="$folder/lib/ld-linux.so.2;--library-path;$folder/lib/i386-linux-gnu"
-        fi
-        configure_for $arch configure_checked $arch -O0 -DPERFATTACH_TESTS=unit \
-            -DCMAKE_CROSSCOMPILING_EMULATOR="$runner"
-        compile $arch
-        run_ctest $arch
-    done
+    local libraries tools
+    [[ $(host_arch) == amd64 ]] || die "this test needs x86-64, as signals confuse qemu-i386's threads"
+    libraries=$(sysroot i386)/lib
+    try_port i386 "$libraries/ld-linux.so.2;--library-path;$libraries/i386-linux-gnu"
+    # bpftool handles objects of its own byte order only.
+    tools=$(cached fetch_sysroot s390x bpftool)
+    try_port s390x "qemu-s390x;-L;$(sysroot s390x)" \
+        -DBPFTOOL="qemu-s390x;-L;$tools;$tools/usr/sbin/bpftool"
 }
 
 # Its arguments choose among the functions packaging_NAME.
