@@ -39,12 +39,14 @@ make_root() {
         "$(host_release)" "$scratch/root"
 }
 
-# in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it.
+# in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it. In a mere chroot,
+# procfs would show wrong paths to a test that leaves that namespace.
 in_root() {
     # shellcheck disable=SC2016
     unshare --mount sh -euc 'mount --bind "$1" "$1"
         for folder in dev proc sys; do mount --rbind /$folder "$1/$folder"; done
-        exec chroot "$1" env -i PATH=/usr/sbin:/usr/bin HOME=/root sh -euc "$2"' - "$scratch/root" "$1"
+        cd "$1" && pivot_root . mnt && PATH=/usr/bin && umount --lazy /mnt
+        exec env -i PATH=/usr/sbin:/usr/bin HOME=/root sh -euc "$2"' - "$scratch/root" "$1"
 }
 
 packaging_deb() {

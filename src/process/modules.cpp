@@ -105,7 +105,11 @@ Modules::module_for(const Extent &extent, const Process &process, pid_t tid, uin
     if (auto module = known_module({extent.device, extent.inode}, time)) {
         return module;
     }
-    const Fd live_root = root_of(tid);
+    Fd live_root = root_of(tid);
+    if (!live_root) { // The thread may have ended before its process.
+        tid = process.pid;
+        live_root = root_of(tid);
+    }
     const auto kept = roots_.find(process.mount_namespace);
     const Fd own_root = live_root ? Fd() : open_folder("/");
     const Fd &spare_root = kept != roots_.end() ? kept->second.folder : own_root;
