@@ -34,7 +34,7 @@ as_builder() {
 make_root() {
     need mmdebstrap
     # shellcheck disable=SC2016 # The hook's argument is the new root.
-    unshare --mount mmdebstrap --quiet --variant=apt --include="$(IFS=, && echo "$*")" \
+    unshare --mount mmdebstrap --quiet --variant=apt --include="mount,$(IFS=, && echo "$*")" \
         --dpkgopt=force-unsafe-io --setup-hook='cp /etc/hosts "$1/etc"' \
         "$(host_release)" "$scratch/root"
 }
