@@ -39,7 +39,7 @@ git=(git --git-dir "$work/repository.git" -C "$root" --work-tree . -c user.name=
 
 cargo new --quiet --vcs none app
 cd app
-cargo add --quiet perfattach --git "file://$work/repository.git"
+sed -n "/^cargo add /s|/path/to/the/clone|$work/repository.git --quiet|p" "$root/docs/rust.md" | sh -e
 # shellcheck disable=SC2016 # The backquotes are Markdown's.
 sed -n '/^```rust$/,/^```$/{/^```$/q;/^```/!p}' "$root/docs/rust.md" >src/main.rs
 

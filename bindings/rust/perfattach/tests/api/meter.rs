@@ -17,6 +17,24 @@ fn faults(snapshot: &Snapshot, id: u64) -> Option<u64> {
     rows.filter_map(|count| count.value()).reduce(|sum, value| sum + value)
 }
 
+const UNTRACED: &str = "the kernel left a context switch untraced";
+
+fn read_unmixed(meter: &Meter, read: MeterRead, snapshot: &mut Snapshot) -> Outcome {
+    meter.read_cgroups(read, snapshot)?;
+    let mut counts = snapshot.cgroups().flat_map(|cgroup| cgroup.counts);
+    match counts.any(|count| count.flags().contains(CountFlags::MIXED)) {
+        true => Err(UNTRACED.into()),
+        false => Ok(()),
+    }
+}
+
+/// Starts a test over when the machine has spoilt it.
+fn until_unmixed(test: impl Fn() -> Outcome) -> Outcome {
+    let is_spoilt =
+        |outcome: &Outcome| matches!(outcome, Err(error) if error.to_string() == UNTRACED);
+    (0..10).map(|_| test()).find(|outcome| !is_spoilt(outcome)).expect(UNTRACED)
+}
+
 fn charges_cgroups(method: MeterMethod) -> Outcome {
     let container = "0123456789abcdef".repeat(4);
     let root = TestCgroup::new();
@@ -31,7 +49,7 @@ fn charges_cgroups(method: MeterMethod) -> Outcome {
     let mut snapshot = Snapshot::new()?;
     assert_eq!(snapshot.cgroups().len(), 0);
     busy.run(touch_pages);
-    meter.read_cgroups(read.delta(), &mut snapshot)?;
+    read_unmixed(&meter, read.delta(), &mut snapshot)?;
     assert_eq!(snapshot.cgroups().len(), 3);
     assert_about_pages(faults(&snapshot, busy_id));
     assert_about_pages(faults(&snapshot, root.id()));
@@ -42,7 +60,7 @@ fn charges_cgroups(method: MeterMethod) -> Outcome {
 
     let earlier = snapshot.time();
     busy.run(touch_pages);
-    meter.read_cgroups(read.delta().per_cpu(), &mut snapshot)?;
+    read_unmixed(&meter, read.delta().per_cpu(), &mut snapshot)?;
     assert!(snapshot.time() > earlier);
     assert_eq!(find(&snapshot, busy_id).unwrap().counts.len(), 2 * info.cpus);
     assert_about_pages(faults(&snapshot, busy_id));
@@ -62,7 +80,7 @@ fn charges_cgroups(method: MeterMethod) -> Outcome {
 fn bpf_charges_cgroups() -> Outcome {
     require!(cgroups);
     in_own_process("meter::bpf_charges_cgroups", PathBuf::new, |_| {
-        charges_cgroups(MeterMethod::Bpf)
+        until_unmixed(|| charges_cgroups(MeterMethod::Bpf))
     })
 }
 
@@ -74,34 +92,38 @@ fn events_charge_cgroups() -> Outcome {
     })
 }
 
+fn lists_and_overflows() -> Outcome {
+    let root = TestCgroup::new();
+    let listed = root.child("listed");
+    let list = Meter::builder().cgroups([&listed.folder]).open(EVENTS)?;
+    let table = Meter::builder().root(&root.folder).max_cgroups(2).open(EVENTS)?;
+    list.start()?;
+    table.start()?;
+    let extra = root.child("extra");
+    listed.run(touch_pages);
+    extra.run(touch_pages);
+
+    let mut snapshot = Snapshot::new()?;
+    read_unmixed(&list, MeterRead::new(), &mut snapshot)?;
+    assert_eq!((snapshot.cgroups().len(), snapshot.overflowed()), (1, 0));
+    assert_about_pages(faults(&snapshot, listed.id()));
+    read_unmixed(&table, MeterRead::new(), &mut snapshot)?;
+    let last = snapshot.cgroups().next_back().unwrap();
+    assert!(last.overflow && snapshot.overflowed() == 1, "{snapshot:?}");
+    assert_about_pages(last.counts[1].value());
+
+    in_forked_child(|| {
+        let error = table.read_cgroups(MeterRead::new(), &mut snapshot).unwrap_err();
+        assert_eq!((error.reason(), snapshot.cgroups().len()), (Reason::Forked, 0));
+    });
+    Ok(())
+}
+
 #[test]
 fn watches_a_list_or_reports_overflow() -> Outcome {
     require!(cgroups);
     in_own_process("meter::watches_a_list_or_reports_overflow", PathBuf::new, |_| {
-        let root = TestCgroup::new();
-        let listed = root.child("listed");
-        let list = Meter::builder().cgroups([&listed.folder]).open(EVENTS)?;
-        let table = Meter::builder().root(&root.folder).max_cgroups(2).open(EVENTS)?;
-        list.start()?;
-        table.start()?;
-        let extra = root.child("extra");
-        listed.run(touch_pages);
-        extra.run(touch_pages);
-
-        let mut snapshot = Snapshot::new()?;
-        list.read_cgroups(MeterRead::new(), &mut snapshot)?;
-        assert_eq!((snapshot.cgroups().len(), snapshot.overflowed()), (1, 0));
-        assert_about_pages(faults(&snapshot, listed.id()));
-        table.read_cgroups(MeterRead::new(), &mut snapshot)?;
-        let last = snapshot.cgroups().next_back().unwrap();
-        assert!(last.overflow && snapshot.overflowed() == 1, "{snapshot:?}");
-        assert_about_pages(last.counts[1].value());
-
-        in_forked_child(|| {
-            let error = table.read_cgroups(MeterRead::new(), &mut snapshot).unwrap_err();
-            assert_eq!((error.reason(), snapshot.cgroups().len()), (Reason::Forked, 0));
-        });
-        Ok(())
+        until_unmixed(lists_and_overflows)
     })
 }
 
