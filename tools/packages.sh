@@ -6,7 +6,7 @@ product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlo
 product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev zlib1g-dev)
 test_libraries=(libcmocka-dev)
 
-product_packages=(g++ clang bpftool cmake ninja-build pkgconf ccache "${product_libraries[@]}")
+product_packages=(g++ clang bpftool cmake make ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")
 test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
 test_packages+=(abigail-tools)
