@@ -45,7 +45,7 @@ in_root() {
     # shellcheck disable=SC2016
     unshare --mount sh -euc 'mount --bind "$1" "$1"
         for folder in dev proc sys; do mount --rbind /$folder "$1/$folder"; done
-        cd "$1" && pivot_root . mnt && PATH=/usr/bin && umount --lazy /mnt
+        cd "$1"; pivot_root . mnt; PATH=/usr/bin; umount --lazy /mnt
         exec env -i PATH=/usr/sbin:/usr/bin HOME=/root sh -euc "$2"' - "$scratch/root" "$1"
 }
 
