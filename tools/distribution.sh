@@ -117,7 +117,7 @@ packaging_readme() {
         sed -n '/^```sh$/,/^```$/{/^```/!p}' "$root/README.md"
         echo 'seq 1000000 >FILE && cp docs/examples/count.c .'
         grep -oE '`(./dev run|cc) [^`]*`' "$root/README.md" | tr -d '`'
-        echo './a.out && test -s xz.svg'
+        echo './a.out && test -s gzip.svg'
     } >"$scratch/root/commands"
     in_root 'export SSL_CERT_FILE=/certificates CARGO_HTTP_CAINFO=/certificates
         cd /source && sh -eux /commands'

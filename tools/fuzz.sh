@@ -16,13 +16,11 @@ fuzz_one() {
 
 # Its arguments are the seconds for each target, and the targets.
 suite_fuzz() {
-    local level=-O0 seconds=${1:-3} target targets=("${@:2}") all failed=
+    local seconds=${1:-3} target targets=("${@:2}") all failed=
     [[ $seconds =~ ^[1-9][0-9]*$ ]] || die "give the seconds for each target, not '$seconds'"
-    # Optimising takes longer than a short run does.
-    ((seconds < 60)) || level=-O2
     need "${test_build_packages[@]}" "${fuzz_packages[@]}"
     configure fuzz -DPERFATTACH_FUZZ=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_COMPILER=clang-19 \
-        -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="$level -g1 -w $sanitizers"
+        -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="-O0 -g1 -w $sanitizers"
     compile fuzz fuzz
     all=$(FUZZ_TARGET='' "$builds/fuzz/bin/fuzz" 2>/dev/null || true)
     (($# > 1)) || mapfile -t targets <<<"$all"
