@@ -98,7 +98,7 @@ TEST_SOURCES(concurrent_takes_add_up) {
         pthread_join(threads[i], NULL);
     }
     threads_end = false;
-    assert_faults(taken_by_all, 10 * PAGES);
+    assert_faults(taken_by_all, 10L * PAGES);
     assert_int_equal(taken_by_all, exact_total(faults, 0));
 }
 
