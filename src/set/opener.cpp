@@ -127,8 +127,9 @@ Counters Opener::open_at(Group &group, const Spot &spot, pid_t thread) {
             if (is_place_unavailable(group, refused)) {
                 return {};
             }
-            // ENODEV is also a PMU's "no"; or the CPU was offline and has just come back.
-            if (refused.code != ENODEV || attempt == 3) {
+            // ENODEV is also a PMU's "no"; or the CPU was offline and has just come back. One
+            // that is cycled without pause can do that several times in a row.
+            if (refused.code != ENODEV || attempt == 31) {
                 throw;
             }
         }
