@@ -54,6 +54,7 @@ struct kernfs_node {
 };
 
 struct cgroup_subsys_state {
+    struct cgroup *cgroup;
     unsigned int flags;
 };
 
@@ -74,7 +75,10 @@ struct cgroup___before_6_1 {
     __u64 ancestor_ids[];
 };
 
+enum cgroup_subsys_id { perf_event_cgrp_id };
+
 struct css_set {
+    struct cgroup_subsys_state *subsys[1];
     struct cgroup *dfl_cgrp;
 };
 

@@ -75,7 +75,7 @@ __noinline __u32 slot_above(__u64 address) {
 }
 
 static __always_inline __u32 nearest_slot(struct cgroup *cgroup, int *is_its_own) {
-    const __u64 id = id_of(cgroup);
+    const __u64 id = cgroup_id_of(cgroup);
     const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
     *is_its_own = slot != NULL;
     return slot ? *slot : slot_above((__u64)cgroup);
@@ -189,12 +189,12 @@ static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) 
     /* Some kernels leave a few switches untraced. The task that is found running then pays. */
     const struct meter_payer expected = cpu->payer;
     if (cpu->task != task) {
-        find_payer(cgroup_of((struct task_struct *)task), &cpu->payer);
+        find_payer(cgroup_of((struct task_struct *)task, settings.hierarchy), &cpu->payer);
     }
     cpu->task = next;
     const int is_mixed_up = cpu->is_on && !is_same_account(&expected, &cpu->payer);
     const int can_wait = occasion == TASK_CHANGED && !is_mixed_up;
-    struct cgroup *cgroup = cgroup_of((struct task_struct *)next);
+    struct cgroup *cgroup = cgroup_of((struct task_struct *)next, settings.hierarchy);
     if (can_wait && (__u64)cgroup == cpu->payer.cgroup) {
         return 0;
     }
@@ -247,12 +247,16 @@ static __always_inline void publish(struct meter_slot *slot, enum meter_slot_sta
     __sync_fetch_and_add(&state.changes, 1);
 }
 
+static __always_inline int is_watched(struct cgroup *cgroup) {
+    return hierarchy_of(cgroup) == settings.hierarchy;
+}
+
 /* No task can enter the cgroup before this has returned. */
 SEC("raw_tp")
 int perfattach_made(struct bpf_raw_tracepoint_args *context) {
     struct cgroup *cgroup = (struct cgroup *)context->args[0];
     int is_its_own = 0;
-    const __u32 above = is_cgroup2(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    const __u32 above = is_watched(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
     const struct meter_slot *parent = bpf_map_lookup_elem(&slots, &above);
     if (above == METER_TOTALS || !parent) {
         return 0;
@@ -265,7 +269,7 @@ int perfattach_made(struct bpf_raw_tracepoint_args *context) {
     }
     struct meter_slot *slot = bpf_map_lookup_elem(&slots, &number);
     if (slot) {
-        slot->id = id_of(cgroup);
+        slot->id = cgroup_id_of(cgroup);
         slot->parent = above;
         slot->depth = parent->depth + 1;
         slot->is_late = 0;
@@ -280,8 +284,8 @@ SEC("raw_tp")
 int perfattach_gone(struct bpf_raw_tracepoint_args *context) {
     struct cgroup *cgroup = (struct cgroup *)context->args[0];
     int is_its_own = 0;
-    const __u32 number = is_cgroup2(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
-    const __u64 id = id_of(cgroup);
+    const __u32 number = is_watched(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    const __u64 id = cgroup_id_of(cgroup);
     struct meter_slot *slot = bpf_map_lookup_elem(&slots, &number);
     if (!is_its_own) {
         if (settings.follows_tree && number != METER_TOTALS) {

@@ -30,6 +30,7 @@ struct meter_settings {
     __u32 words;
     __u32 has_timers;
     __u32 follows_tree;
+    __u32 hierarchy;                       /* of the cgroups; 0 is cgroup2 */
     __u8 enabled_word[METER_MAX_COUNTERS]; /* for a timer; otherwise 0 */
 };
 

@@ -2,6 +2,7 @@
 /* Filters samples in the kernel, and streams those that pass to the library. */
 #include <linux/bpf.h>
 
+#include "cgroups.h"
 #include "goroutine.h"
 #include "profiler.h"
 #include "user_stack.h"
@@ -14,6 +15,7 @@ enum {
     FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64),
     SHALLOW_BYTES = 1024,
     DEEPEST_PID_NAMESPACE = 32,
+    ROOT_CGROUP_ID = 1,
 };
 
 const volatile struct profiler_settings settings;
@@ -103,6 +105,36 @@ int perfattach_fork(struct bpf_raw_tracepoint_args *context) {
     return 0;
 }
 
+/* bpf_current_task_under_cgroup() knows cgroup2 only. This is global, so that the verifier goes
+ * through its loop once. Older verifiers do so even if nothing calls it, hence the first test. */
+__noinline int is_under_v1_cgroup(void) {
+    if (settings.filter != PROFILER_FILTER_CGROUP_V1) {
+        return 0;
+    }
+    struct cgroup *own =
+        cgroup_of((struct task_struct *)bpf_get_current_task(), settings.v1_hierarchy);
+    const __u32 deepest = BPF_CORE_READ(own, level);
+    for (__u32 level = 0; level <= PROFILER_DEEPEST_CGROUP && level <= deepest; level++) {
+        if (ancestor_id(own, level) == settings.v1_cgroup) {
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* On a hybrid machine, containers are in the version 1 hierarchy and services only in cgroup2. */
+static __always_inline void note_cgroup(struct task_struct *task, struct profiler_sample *sample) {
+    sample->cgroup = bpf_get_current_cgroup_id();
+    sample->cgroup_is_v1 = 0;
+    if (settings.v1_hierarchy != 0) {
+        const __u64 id = cgroup_id_of(cgroup_of(task, settings.v1_hierarchy));
+        if (id != ROOT_CGROUP_ID || sample->cgroup == ROOT_CGROUP_ID) {
+            sample->cgroup = id;
+            sample->cgroup_is_v1 = 1;
+        }
+    }
+}
+
 static __always_inline int passes(__u32 pid, __u32 tid, __u64 mount_namespace) {
     switch (settings.filter) {
     case PROFILER_FILTER_THREAD:
@@ -113,6 +145,8 @@ static __always_inline int passes(__u32 pid, __u32 tid, __u64 mount_namespace) {
         return is_in_family(pid);
     case PROFILER_FILTER_CGROUP:
         return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+    case PROFILER_FILTER_CGROUP_V1:
+        return is_under_v1_cgroup();
     case PROFILER_FILTER_NAMESPACES:
         return bpf_map_lookup_elem(&namespaces, &mount_namespace) != NULL;
     default:
@@ -161,7 +195,7 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     sample->time = bpf_ktime_get_ns();
     sample->period = period;
     sample->mount_namespace = mount_namespace;
-    sample->cgroup = bpf_get_current_cgroup_id();
+    note_cgroup(task, sample);
     sample->image = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(leader, self_exec_id) + 1;
     sample->layout = BPF_CORE_READ(mm, exec_vm);
     sample->pid = pid;

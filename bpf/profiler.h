@@ -9,7 +9,8 @@ enum {
     PROFILER_MAX_FRAMES = 127, /* of each walk by frame pointer: the kernel's default limit */
     PROFILER_CHUNK = 4096,     /* no page is smaller */
     PROFILER_REGISTERS = 34,
-    PROFILER_RECENT = 1024, /* slots for remembering processes, by their pid's remainder */
+    PROFILER_DEEPEST_CGROUP = 64, /* the level of a version 1 cgroup that is a filter */
+    PROFILER_RECENT = 1024,       /* slots for remembering processes, by their pid's remainder */
 };
 
 enum profiler_filter {
@@ -18,11 +19,14 @@ enum profiler_filter {
     PROFILER_FILTER_PROCESS,
     PROFILER_FILTER_FAMILY,
     PROFILER_FILTER_CGROUP,
+    PROFILER_FILTER_CGROUP_V1,
     PROFILER_FILTER_NAMESPACES,
 };
 
 /* Fixed at load, so the verifier removes what is not asked for. */
 struct profiler_settings {
+    __u64 v1_cgroup;    /* the id of the one to filter by */
+    __u32 v1_hierarchy; /* that of the perf_event controller, or 0 if cgroup2 has it */
     __u32 filter;
     __u32 pid_namespace; /* whose pids to use, by inode; 0 for the root's */
     __u32 with_idle;
@@ -59,7 +63,7 @@ struct profiler_sample {
     __u32 goroutine_frames;
     __u32 stack_bytes;
     __u32 has_registers;
-    __u32 unused;
+    __u32 cgroup_is_v1;
     char comm[16];
     __u64 registers[PROFILER_REGISTERS];
 };

@@ -6,7 +6,13 @@ include_guard(GLOBAL)
 find_program(BPF_CLANG clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
+# The instruction set is v2, unless CPU names another. Newer clangs default to v3, where every atomic
+# addition fetches: Linux has that only from 5.12 on, and on arm64 from 5.18.
 function(_perfattach_bpf_compile name source)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" CPU "")
+  if(NOT arg_CPU)
+    set(arg_CPU v2)
+  endif()
   get_filename_component(source ${source} ABSOLUTE)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
 
@@ -24,7 +30,7 @@ function(_perfattach_bpf_compile name source)
   # BTF quotes source lines, which clang reads by their mapped paths: hence the working directory.
   # Linking with bpftool keeps the BTF and drops the DWARF.
   add_custom_command(OUTPUT ${stem}.bpf.o
-    COMMAND ${BPF_CLANG} -target ${target} -D__TARGET_ARCH_${arch} -O2 -g
+    COMMAND ${BPF_CLANG} -target ${target} -mcpu=${arg_CPU} -D__TARGET_ARCH_${arch} -O2 -g
       -Wall -Wextra $<$<BOOL:${PERFATTACH_WERROR}>:-Werror> -nostdlibinc ${includes}
       -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -fdebug-compilation-dir=.
       $<$<BOOL:${CMAKE_SYSROOT}>:-ffile-prefix-map=${CMAKE_SYSROOT}=>
@@ -40,13 +46,13 @@ endfunction()
 
 # The target NAME builds ${CMAKE_CURRENT_BINARY_DIR}/NAME.bpf.o.
 function(perfattach_bpf_object name source)
-  _perfattach_bpf_compile(${name} ${source})
+  _perfattach_bpf_compile(${name} ${source} ${ARGN})
   add_custom_target(${name} ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
 endfunction()
 
 # Linking to the target NAME gives <NAME.skel.h>, which embeds the object as `struct NAME`.
 function(perfattach_bpf_skeleton name source)
-  _perfattach_bpf_compile(${name} ${source})
+  _perfattach_bpf_compile(${name} ${source} ${ARGN})
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel)
   file(MAKE_DIRECTORY ${folder})

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
-install(FILES perfattach.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+if(PERFATTACH_COMMAND)
+  install(FILES perfattach.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+endif()
 if(NOT PERFATTACH_DOCS)
   return()
 endif()

@@ -2,6 +2,9 @@
 
 # `cmake --install --prefix` can change the prefix, so the .pc file gets it only at install time.
 set(pc_prefix "@pc_prefix@")
+if(PERFATTACH_ARCHIVES) # A portable prefix is copied from place to place.
+  set(pc_prefix "\${pcfiledir}/../..")
+endif()
 cmake_path(APPEND pc_libdir "\${prefix}" "${CMAKE_INSTALL_LIBDIR}")
 cmake_path(APPEND pc_includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
 configure_file(perfattach.pc.in perfattach.pc.in @ONLY)

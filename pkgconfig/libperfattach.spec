@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 Name:           libperfattach
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Library for perf events, BPF attachment and CPU profiling
 License:        MIT AND (MIT OR GPL-2.0-only) AND LGPL-2.1-or-later

@@ -8,15 +8,16 @@ function(add_layer folder)
   target_sources(perfattach-core PRIVATE ${ARGN})
 endfunction()
 add_layer(base cpu_list error fd text)
-add_layer(kernel bpf bpf_support cgroup clock cpus doorbell event_page files identity kernel mounts
-  perf_ring pmu privileges refusal revocable_fd root symbol_printer tasks threads tracefs writing)
+add_layer(kernel bpf bpf_support cgroup cgroup_hierarchy child_watch clock cpus doorbell event_page
+  files identity kernel mounts perf_ring pmu privileges refusal revocable_fd root symbol_printer
+  tasks threads tracefs version writing)
 add_layer(events event generic modifiers parser probes resolver syntax terms)
 add_layer(set catalog counters coverage group hotplug map_fill negotiator opener options recipe set
   set_attach set_inspect target tracing_hook)
 add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file demangle elf_file
   file_reader go_layout go_names inferred_rule instruction_arm64 instruction_x86_64 memory_file
   rule_cache source_lines symbol_table)
-add_layer(process containers history kernel_symbols modules perf_map process region)
+add_layer(process container_id containers history kernel_symbols modules perf_map process region)
 add_layer(meter accounts bpf_charger census charger columns event_charger ledger meter options
   roster)
 add_layer(profiler bpf_programs bpf_source change_feed collector dwarf_expression frame_chain labels
@@ -30,7 +31,7 @@ target_link_libraries(perfattach-core PUBLIC
   PkgConfig::libdw PkgConfig::liblzma PkgConfig::zlib ${IBERTY_LIBRARY})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
-perfattach_bpf_skeleton(meter_programs ${PROJECT_SOURCE_DIR}/bpf/meter.bpf.c)
+perfattach_bpf_skeleton(meter_programs ${PROJECT_SOURCE_DIR}/bpf/meter.bpf.c CPU v3) # it fetches
 perfattach_bpf_skeleton(profiler_programs ${PROJECT_SOURCE_DIR}/bpf/profiler.bpf.c)
 target_link_libraries(perfattach-core PRIVATE meter_programs profiler_programs)
 target_include_directories(perfattach-core PUBLIC ${PROJECT_SOURCE_DIR}/bpf)
@@ -61,6 +62,7 @@ add_library(perfattach SHARED
   abi/snapshot.cpp
   abi/version.cpp)
 perfattach_compile_by_folder(perfattach)
+add_library(perfattach::perfattach ALIAS perfattach)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/abi/libperfattach.map)
 set_target_properties(perfattach PROPERTIES
   VERSION ${PROJECT_VERSION}
@@ -79,4 +81,9 @@ target_link_options(perfattach PRIVATE
 install(TARGETS perfattach EXPORT perfattach-targets)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/perfattach TYPE INCLUDE)
 
-add_subdirectory(cli)
+if(PERFATTACH_COMMAND)
+  add_subdirectory(cli)
+endif()
+if(PERFATTACH_ARCHIVES)
+  include(${PROJECT_SOURCE_DIR}/cmake/Portable.cmake)
+endif()

@@ -30,25 +30,6 @@ as_builder() {
         { tail -n 80 "$scratch/log" && die "$2 failed"; }
 }
 
-# make_root PACKAGE...: a minimal Debian root in $scratch/root, of this machine's release.
-make_root() {
-    need mmdebstrap
-    # shellcheck disable=SC2016 # The hook's argument is the new root.
-    unshare --mount mmdebstrap --quiet --variant=apt --include="mount,$(IFS=, && echo "$*")" \
-        --dpkgopt=force-unsafe-io --setup-hook='cp /etc/hosts "$1/etc"' \
-        "$(host_release)" "$scratch/root"
-}
-
-# in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it. In a mere chroot,
-# procfs would show wrong paths to a test that leaves that namespace.
-in_root() {
-    # shellcheck disable=SC2016
-    unshare --mount sh -euc 'mount --bind "$1" "$1"
-        for folder in dev proc sys; do mount --rbind /$folder "$1/$folder"; done
-        cd "$1"; pivot_root . mnt; PATH=/usr/bin; umount --lazy /mnt
-        exec env -i PATH=/usr/sbin:/usr/bin HOME=/root sh -euc "$2"' - "$scratch/root" "$1"
-}
-
 packaging_deb() {
     need "${test_build_packages[@]}" build-essential debhelper doxygen lintian
     unpack_source "$scratch/deb/source"
@@ -69,7 +50,7 @@ require_debs() {
 # install_debs PACKAGE...
 install_debs() {
     require_debs
-    make_root "$@"
+    make_root "$(host_release)" "$@"
     cp -r "$builds/dist/deb" "$scratch/root"
     unpack_source "$scratch/root/source"
     in_root 'apt-get -qq update && apt-get -qq install --no-install-recommends /deb/*.deb >/dev/null'
@@ -107,22 +88,6 @@ packaging_rpm() {
     rpm --query --package --provides "$scratch"/rpmbuild/RPMS/*/*.rpm | grep 'libperfattach.so.0(PERF'
 }
 
-# The README's commands, for someone who has nothing but a minimal Debian and the source.
-packaging_readme() {
-    make_root git ca-certificates sudo
-    git clone --quiet "$root" "$scratch/root/source"
-    cp /etc/ssl/certs/ca-certificates.crt "$scratch/root/certificates"
-    # shellcheck disable=SC2016 # The backquotes are Markdown's.
-    {
-        sed -n '/^```sh$/,/^```$/{/^```/!p}' "$root/README.md"
-        echo 'seq 1000000 >FILE && cp docs/examples/count.c .'
-        grep -oE '`(./dev run|cc) [^`]*`' "$root/README.md" | tr -d '`'
-        echo './a.out && test -s gzip.svg'
-    } >"$scratch/root/commands"
-    in_root 'export SSL_CERT_FILE=/certificates CARGO_HTTP_CAINFO=/certificates
-        cd /source && sh -eux /commands'
-}
-
 # try_port ARCH RUNNER CMAKE_OPTION...: the runner's words are parted by semicolons.
 try_port() {
     need "${test_build_packages[@]}" qemu-user "g++-${processors[$1]}-linux-gnu"
@@ -148,13 +113,8 @@ packaging_ports() {
 suite_packages() {
     local name names=("$@")
     (($# > 0)) || names=(deb install)
-    ((EUID == 0)) || die "this suite needs root, to make a Debian root and to build as another user"
     for name in "${names[@]}"; do
         choose "packaging test" "$name" "$(defined packaging)"
-        (
-            scratch=$(mktemp -d)
-            trap 'rm -rf --one-file-system "$scratch"' EXIT
-            stage "packaging $name" "packaging_$name"
-        )
+        stage "packaging $name" with_scratch "packaging_$name"
     done
 }

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
-# Kernels, busybox and sysroots for guests. They come from this machine's own apt sources through a
+# Kernels, busybox, sysroots and sources. They come from this machine's own apt mirror through a
 # private apt state, so nothing is installed and no privilege is needed.
 
-kernels=(6.1 6.12)
+kernels=(5.10 6.1 6.12)
+# Where a kernel comes from if this machine's own release lacks it.
+declare -A release_of_kernel=([5.10]=bullseye [6.1]=bookworm [6.12]=trixie)
 
 # Debian's name for each architecture, and the compiler's.
 declare -A processors=([amd64]=x86_64 [arm64]=aarch64 [i386]=i686 [s390x]=s390x)
@@ -13,6 +15,13 @@ host_arch() {
 
 host_release() {
     sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
+# Where this machine gets Debian's main archive from.
+debian_mirror() {
+    # shellcheck disable=SC2016 # The field is apt's.
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p | grep . ||
+        die "this needs Debian's archive among apt's sources; then run apt-get update"
 }
 
 # cached FUNCTION ARCH ITEM...: prints the folder that FUNCTION FOLDER ARCH ITEM... once filled.
@@ -28,7 +37,7 @@ cached() {
         mkdir -p "$folder.partial"/{result,lists/partial,archives/partial}
         cd "$folder.partial" || exit
         start_private_apt "$2"
-        stage "fetching for $2: ${*:3}" "$1" "$PWD/result" "${@:2}"
+        stage "fetching ${1#fetch_} for ${*:2}" "$1" "$PWD/result" "${@:2}"
         mv result "$folder"
         rm -rf "$folder.partial"
     ) 9>"$folder.lock" </dev/null >&2
@@ -47,31 +56,46 @@ END
     apt-get -c apt.conf -qq update || say "some sources have nothing for $1; trying the others"
 }
 
+# use_releases TYPE RELEASE...: from now on the private apt has only these, as deb or as deb-src.
+use_releases() {
+    local release mirror
+    mirror=$(debian_mirror)
+    for release in "${@:2}"; do
+        echo "$1 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main"
+    done >sources.list
+    echo "Dir::Etc { SourceList \"$PWD/sources.list\"; SourceParts \"-\"; };" >>apt.conf
+    apt-get -c apt.conf -qq update
+}
+
 # unpack PACKAGE_FILE FOLDER [PATTERN]
 unpack() {
     dpkg-deb --fsys-tarfile "$1" | tar -xC "$2" --keep-directory-symlink --wildcards "${@:3}"
 }
 
-# fetch_kernels FOLDER ARCH SERIES...: gives busybox, and for each series on offer vmlinuz-SERIES and
-# brd-SERIES.ko, the RAM disk driver, as a module for tests to load.
-fetch_kernels() {
-    local folder=$1 arch=$2 series package
+# kernel_package ARCH SERIES: a release's own series has the plain meta-package, and a later one has
+# its number.
+kernel_package() {
+    apt-cache -c apt.conf depends linux-image-{"$2"-,}cloud-"$1" |
+        awk -v name="linux-image-$2." '/Depends:/ && index($2, name) == 1 { found = $2 }
+            END { print found }'
+}
+
+# fetch_kernel FOLDER ARCH SERIES: gives vmlinuz, and brd.ko, the RAM disk driver, as a module for
+# tests to load.
+fetch_kernel() {
+    [[ $(kernel_package "$2" "$3") ]] || use_releases deb "${release_of_kernel[$3]}"
+    apt-get -c apt.conf -qq download "$(kernel_package "$2" "$3")"
+    unpack linux-image-*.deb . './boot/vmlinuz-*' '*/block/brd.ko*'
+    mv boot/vmlinuz-* "$1/vmlinuz"
+    find . -name brd.ko.xz -exec unxz {} +
+    find . -name brd.ko -exec mv {} "$1" \; -quit
+}
+
+# fetch_busybox FOLDER ARCH
+fetch_busybox() {
     apt-get -c apt.conf -qq download busybox-static
     unpack busybox-static_*.deb . '*/bin/busybox'
-    find . -name busybox -type f -exec mv {} "$folder" \; -quit
-    for series in "${@:3}"; do
-        # A release's own series has the plain meta-package, and a later one has its number.
-        package=$(apt-cache -c apt.conf depends linux-image-{"$series"-,}cloud-"$arch" |
-            awk -v name="linux-image-$series." '/Depends:/ && index($2, name) == 1 { found = $2 }
-                END { print found }')
-        if [[ $package ]]; then
-            apt-get -c apt.conf -qq download "$package"
-            unpack "$package"_*.deb . './boot/vmlinuz-*' '*/block/brd.ko*'
-            mv boot/vmlinuz-* "$folder/vmlinuz-$series"
-            find . -name brd.ko.xz -exec unxz {} +
-            find . -name brd.ko -exec mv {} "$folder/brd-$series.ko" \;
-        fi
-    done
+    find . -name busybox -type f -exec mv {} "$1" \; -quit
 }
 
 # fetch_sysroot FOLDER ARCH PACKAGE...
@@ -87,10 +111,6 @@ fetch_sysroot() {
     find "$folder/usr" -lname '/*' | while read -r link; do
         ln -sfnr "$folder$(readlink "$link")" "$link"
     done
-}
-
-boot_files() {
-    cached fetch_kernels "$1" "${kernels[@]}"
 }
 
 # sysroot ARCH: prints the root below which the libraries for ARCH are.

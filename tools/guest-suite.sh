@@ -50,14 +50,12 @@ test_guest() {
     build=$(build_name "$guest_arch")
     ctest --test-dir "$builds/$build" --show-only=json-v1 --label-regex "^($guest_labels)$" \
         --tests-regex "$selected_programs" --exclude-regex "$spared" |
-        jq -rf "$root/tests/guest/rig/job.jq" >"$files.job"
+        jq -r --arg programs "$guest_programs" -f "$root/tests/guest/rig/job.jq" >"$files.job"
     if [[ ! -s $files.job ]]; then
         : >"$files.results"
-    elif [[ -f $(boot_files "$guest_arch")/vmlinuz-$guest_kernel || ${CI:-} ]]; then
+    else
         boot "$build" "$files.job" $guest_seconds "file:$files.log" </dev/null
         awk -f "$root/tests/guest/rig/results.awk" "$files.job" "$files.log" >"$files.results"
-    else
-        printf 'skipped all\n    the apt sources have no Linux %s\n' "$guest_kernel" >"$files.results"
     fi
     say "guest $1 took $((SECONDS - start)) s"
 }

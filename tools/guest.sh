@@ -1,22 +1,26 @@
 # SPDX-License-Identifier: MIT
 # Emulated machines. A guest is a machine and a kernel, such as arm64-6.12.
 
-machines=(x86 arm64 exact)
+machines=(x86 arm64 exact v1 hybrid)
 
 # Each of these spares work that is dear under emulation, or a wait.
 guest_economies="mitigations=off nokaslr init_on_alloc=0 rcupdate.rcu_expedited=1 cryptomgr.notests"
 
-# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels (of the
-# tests that it runs) and guest_features (for lack of which a test fails there instead of skipping).
+# What the machines v1 and hybrid run. They are x86, with the perf_event controller in cgroup v1.
+cgroup_programs='^(cgroups|cgroups_v1|meter|meter_calls|profile_filters)$'
+
+# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels and
+# guest_programs (which choose its tests), and guest_features (for lack of which a test fails there
+# instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
     local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on")
     guest_kernel=${1##*-}
     guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
-    guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp
-    guest_arch=arm64 guest_cmdline=console=ttyAMA0 guest_labels='api|guest'
+    guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp,children
+    guest_arch=arm64 guest_cmdline=console=ttyAMA0 guest_labels='api|guest' guest_programs=.
     case ${1%-*} in
-    x86)
+    x86 | v1 | hybrid)
         # Left to itself the kernel distrusts the emulated TSC, and task clocks move only by ticks.
         guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
         # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
@@ -34,19 +38,23 @@ use_guest() {
         guest_labels=pmu
         ;;
     esac
+    if [[ $1 == @(v1|hybrid)-* ]]; then
+        # The kernel hands an option that it does not know to init, as a variable.
+        guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs
+    fi
+    [[ $1 != hybrid-* ]] || guest_features+=,hybrid-cgroups
+    [[ $guest_kernel == 5.10 ]] || guest_features+=,linux-5.15,own-bpf
 }
 
+# Only x86 boots 5.10, whose arm64 PMU cannot be read from user mode.
 guests() {
-    local machine
-    for machine in "${machines[@]}"; do
-        printf '%s\n' "${kernels[@]/#/$machine-}"
-    done
+    printf '%s\n' x86-5.10 {x86,arm64,exact}-{6.1,6.12} v1-5.10 v1-6.1 hybrid-6.12
 }
 
 need_guest_tools() {
     command -v apt-get >/dev/null || die "guests are made from Debian packages, so they need apt"
     local -A emulators=([amd64]=qemu-system-x86 [arm64]=qemu-system-arm)
-    local packages=("${test_build_packages[@]}" cpio xz-utils "${emulators[$1]}")
+    local packages=("${test_build_packages[@]}" cpio xz-utils debian-archive-keyring "${emulators[$1]}")
     [[ $1 == "$(host_arch)" ]] || packages+=("g++-${processors[$1]/_/-}-linux-gnu")
     need "${packages[@]}"
 }
@@ -67,11 +75,14 @@ build_for_guests() {
     pack_build "$1" "$(build_name "$1")"
 }
 
+kernel_files() {
+    cached fetch_kernel "$guest_arch" "$guest_kernel"
+}
+
 # boot BUILD JOB_FILE SECONDS SERIAL: boots the guest in use, which runs the job and powers off.
 boot() {
     local kernel initramfs=$2.cpio
-    kernel=$(boot_files "$guest_arch")/vmlinuz-$guest_kernel
-    [[ -f $kernel ]] || die "this machine's apt sources have no Linux $guest_kernel"
+    kernel=$(kernel_files)/vmlinuz
     pack_job "$1" "$2" >"$initramfs"
     timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m 1024 -nodefaults -no-reboot \
         -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \

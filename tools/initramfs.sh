@@ -33,11 +33,11 @@ add_libraries() {
 
 # pack_build ARCH BUILD: packs all that the guests of one build share.
 pack_build() {
-    local build=$builds/$2 tree=$builds/$2/guest-files boot
-    boot=$(boot_files "$1")
+    local build=$builds/$2 tree=$builds/$2/guest-files busybox
+    busybox=$(cached fetch_busybox "$1")
     rm -rf "$tree"
     mkdir -p "$tree"/{bin,dev,etc,mnt,proc,sys,tmp}
-    cp "$boot/busybox" "$tree/bin"
+    cp "$busybox/busybox" "$tree/bin"
     cp "$root/tests/guest/rig/init.sh" "$tree/init"
     {
         printf '%s\0' "$build"/{bin,lib} "$root/tests/fixtures"
@@ -56,7 +56,7 @@ pack_job() {
         echo "cd ${build@Q}"
         cat "$2"
     } >"$tree/job"
-    cp "$(boot_files "$guest_arch")/brd-$guest_kernel.ko" "$tree/brd.ko"
+    cp "$(kernel_files)/brd.ko" "$tree/brd.ko"
     cat "$build/guest.cpio"
     archive "$tree"
 }

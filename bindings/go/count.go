@@ -34,7 +34,7 @@ const (
 	CountEnded       CountFlags = raw.PERF_SET_COUNT_ENDED       // The thread, process or cgroup is gone.
 	CountCutOff      CountFlags = raw.PERF_SET_COUNT_CUT_OFF     // Counting stopped at a privileged exec.
 	CountStarved     CountFlags = raw.PERF_SET_COUNT_STARVED     // Somewhere it got no hardware counter.
-	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // A meter may have charged a turn to the wrong cgroup.
+	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // Others' work may be in it: another cgroup's, or before Linux 5.13 a child's.
 )
 
 func (f CountFlags) String() string { return namesOfBits(raw.SetCountFlagNames, uint32(f)) }

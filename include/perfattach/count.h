@@ -37,7 +37,8 @@ enum perf_set_count_flag {
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
-    PERF_SET_COUNT_MIXED = 1 << 6 /**< A meter may have charged a turn to the wrong cgroup. */
+    /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
+    PERF_SET_COUNT_MIXED = 1 << 6
 };
 
 /** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */

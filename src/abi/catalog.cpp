@@ -18,7 +18,7 @@ int perfattach_catalog_open(const perfattach_catalog_opts *opts, perfattach_cata
         refuse_unknown_flags(options.flags | options.reserved, 0);
         refuse_unknown_flags(options.kinds, all_kinds);
         const uint32_t kinds = options.kinds != 0 ? options.kinds : all_kinds;
-        *catalog = new perfattach_catalog{list_events(Kernel::real(), kinds)};
+        *catalog = new perfattach_catalog{list_events(supported_kernel(), kinds)};
         return (*catalog)->entries.size();
     });
 }

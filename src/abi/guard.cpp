@@ -2,6 +2,7 @@
 #include "abi/guard.hpp"
 
 #include "base/text.hpp"
+#include "kernel/refusal.hpp"
 
 #include <new>
 
@@ -17,6 +18,15 @@ int report(int code, perfattach_reason reason, const char *text, perfattach_erro
 }
 
 } // namespace
+
+const Kernel &supported_kernel() {
+    static constinit std::atomic<bool> has_passed = false;
+    if (!has_passed) {
+        require_supported(Kernel::real(), KernelVersion::running());
+        has_passed = true;
+    }
+    return Kernel::real();
+}
 
 int report(const Error &error, perfattach_error *out) noexcept {
     const int result = report(error.code(), error.reason(), error.what(), out);

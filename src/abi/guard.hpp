@@ -2,9 +2,13 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "kernel/kernel.hpp"
 #include "kernel/threads.hpp"
 
 namespace perfattach {
+
+// The running kernel, for a call that opens something. Throws if it is too old.
+const Kernel &supported_kernel();
 
 // Describes an error to the caller, and returns its negative errno.
 int report(const Error &error, perfattach_error *out) noexcept;

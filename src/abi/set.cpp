@@ -38,7 +38,7 @@ int perf_set_open(const char *events, const perf_set_opts *opts, perf_set **set,
     return guard(error, [&] {
         require(set, "set") = nullptr;
         SetOptions options = options_of(opts);
-        *set = new perf_set(Kernel::real(), events_of(events), std::move(options));
+        *set = new perf_set(supported_kernel(), events_of(events), std::move(options));
     });
 }
 
@@ -49,15 +49,15 @@ int perf_set_open_attrs(const perf_event_attr *attrs, const uint32_t *groups, si
         require(set, "set") = nullptr;
         SetOptions options = options_of(opts);
         const std::vector<perf_event_attr> copies = copy_attrs(attrs, count, attr_size);
-        auto events = events_from_attrs(Kernel::real(), copies, {groups, groups ? count : 0});
-        *set = new perf_set(Kernel::real(), std::move(events), std::move(options));
+        auto events = events_from_attrs(supported_kernel(), copies, {groups, groups ? count : 0});
+        *set = new perf_set(supported_kernel(), std::move(events), std::move(options));
     });
 }
 
 int perf_set_dry_run(const char *events, const perf_set_opts *opts, perfattach_error *error) {
     return guard(error, [&] {
         SetOptions options = options_of(opts);
-        const size_t fds = Set::dry_run(Kernel::real(), events_of(events), std::move(options));
+        const size_t fds = Set::dry_run(supported_kernel(), events_of(events), std::move(options));
         return std::min<size_t>(fds, INT_MAX);
     });
 }

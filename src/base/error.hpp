@@ -3,7 +3,7 @@
 
 #include <perfattach/error.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <stdexcept>

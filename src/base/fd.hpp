@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bitset>
+#include <cerrno>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -31,6 +32,16 @@ public:
 private:
     int fd_ = -1;
 };
+
+// Repeats a system call for as long as signals interrupt it.
+template <typename Call>
+auto retry_if_interrupted(Call call) {
+    for (;;) {
+        if (const auto result = call(); result >= 0 || errno != EINTR) {
+            return result;
+        }
+    }
+}
 
 // Holds so many descriptors, to keep their numbers for later. Throws if they cannot be had.
 std::vector<Fd> spare_descriptors(size_t count, std::string_view action);

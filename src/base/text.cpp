@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -120,9 +120,10 @@ std::optional<uint64_t> parse_number(std::string_view text) {
 
 std::string_view take_word(std::string_view &text) {
     const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
-    const char *first = std::find_if_not(text.begin(), text.end(), is_blank);
-    const char *last = std::find_if(first, text.end(), is_blank);
-    text = {std::find_if_not(last, text.end(), is_blank), text.end()};
+    const char *const end = text.data() + text.size();
+    const char *first = std::find_if_not(text.data(), end, is_blank);
+    const char *last = std::find_if(first, end, is_blank);
+    text = {std::find_if_not(last, end, is_blank), end};
     return {first, last};
 }
 

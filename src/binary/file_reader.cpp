@@ -11,8 +11,8 @@ namespace perfattach {
 namespace {
 
 std::string_view read_at(int fd, uint64_t offset, std::vector<char> &buffer) {
-    const ssize_t bytes =
-        TEMP_FAILURE_RETRY(pread64(fd, buffer.data(), buffer.size(), static_cast<off64_t>(offset)));
+    const ssize_t bytes = retry_if_interrupted(
+        [&] { return pread(fd, buffer.data(), buffer.size(), static_cast<off_t>(offset)); });
     return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(bytes, 0))};
 }
 

@@ -12,7 +12,7 @@ perfattach_compile_by_folder(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(perfattach-cli PRIVATE
-  perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(perfattach-cli PROPERTIES

@@ -7,7 +7,7 @@
 #include "run.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfattach::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include "text.hpp"
 
 #include <bpf/bpf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

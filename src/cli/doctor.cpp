@@ -11,8 +11,8 @@
 #include "text.hpp"
 
 #include <bpf/bpf.h>
-#include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <link.h>
 
 #include <array>
 #include <cerrno>
@@ -35,11 +35,23 @@ void count(const std::string &event, const perf_set_opts &options = own_thread) 
     }
 }
 
+// By file offset, as the command may be stripped. The first object is the command itself.
 void count_uprobe() {
-    // The library's exports have names even when every file is stripped.
-    Dl_info library{};
-    dladdr(perfattach_version(), &library);
-    count(fmt::format("uprobe:{}:perfattach_version", library.dli_fname));
+    dl_phdr_info command{};
+    dl_iterate_phdr(
+        [](dl_phdr_info *first, size_t, void *copy) {
+            *static_cast<dl_phdr_info *>(copy) = *first;
+            return 1;
+        },
+        &command);
+    const uintptr_t address = reinterpret_cast<uintptr_t>(&count_uprobe) - command.dlpi_addr;
+    uint64_t offset = 0;
+    for (const auto &segment : std::span(command.dlpi_phdr, command.dlpi_phnum)) {
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
+            offset = address - segment.p_vaddr + segment.p_offset;
+        }
+    }
+    count(fmt::format("uprobe:/proc/self/exe:{:#x}", offset));
 }
 
 void attach_program() {

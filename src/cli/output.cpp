@@ -76,11 +76,13 @@ void Output::drop_old_contents() {
 void Output::write(std::string_view bytes) {
     drop_old_contents();
     while (!bytes.empty()) {
-        const ssize_t written = TEMP_FAILURE_RETRY(::write(fd_.get(), bytes.data(), bytes.size()));
+        const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
         if (written >= 0) {
             bytes.remove_prefix(static_cast<size_t>(written));
-        } else if (pollfd room{fd_.get(), POLLOUT};
-                   errno != EAGAIN || TEMP_FAILURE_RETRY(poll(&room, 1, -1)) < 0) {
+            continue;
+        }
+        pollfd room{fd_.get(), POLLOUT};
+        if ((errno != EAGAIN || poll(&room, 1, -1) < 0) && errno != EINTR) {
             fail();
         }
     }

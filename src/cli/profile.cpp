@@ -8,7 +8,7 @@
 
 #include <perfattach/profiler.h>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 
 #include <array>

@@ -5,7 +5,7 @@
 #include "stat_table.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace perfattach::cli {
 namespace {

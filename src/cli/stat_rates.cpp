@@ -3,7 +3,7 @@
 #include "stat_rows.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -19,7 +19,16 @@ constexpr uint32_t shortfalls =
 void explain_row(StatRow &row, const perfattach_error &total) {
     const bool idle = row.count.state == PERF_SET_STATE_NOT_COUNTED && row.count.enabled_ns == 0 &&
                       (row.count.flags & shortfalls) == 0;
-    if (idle) {
+    // A set explains why it is mixed. A meter has only this cause, and its totals never show it.
+    const bool is_mixed_by_meter =
+        (row.count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) == PERF_SET_COUNT_MIXED &&
+        total.reason != PERFATTACH_REASON_OLD_KERNEL;
+    if (is_mixed_by_meter) {
+        row.reason = PERFATTACH_REASON_GAP;
+        row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
+                                  "may be charged to the wrong cgroup",
+                                  row.event->name);
+    } else if (idle) {
         row.reason = PERFATTACH_REASON_IDLE;
         row.message = fmt::format("{}: the target did not run{}", row.event->name,
                                   row.count.cpu < 0 ? "" : " on this CPU");
@@ -50,14 +59,8 @@ std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
     std::vector<StatRow> rows;
     for (const perf_set_count &count : counts) {
         StatRow &row = rows.emplace_back(StatRow{&events[count.event], count});
-        if (!row.has_value() || (count.flags & shortfalls) != 0) {
+        if (!row.has_value() || (count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) != 0) {
             explain_row(row, explanations.of(count.event));
-        }
-        if ((count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) == PERF_SET_COUNT_MIXED) {
-            row.reason = PERFATTACH_REASON_GAP;
-            row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
-                                      "may be charged to the wrong cgroup",
-                                      row.event->name);
         }
     }
     return rows;

@@ -3,7 +3,7 @@
 
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -96,6 +96,9 @@ std::string StatTable::remarks(const StatRow &row) {
         words.emplace_back("cut off");
     } else if (row.has_value() && (count.flags & PERF_SET_COUNT_PARTIAL) != 0) {
         words.emplace_back("partial");
+    }
+    if (row.has_value() && (count.flags & PERF_SET_COUNT_MIXED) != 0) {
+        words.emplace_back("mixed");
     }
     if (row.reason != PERFATTACH_REASON_NONE) {
         words.push_back(footnote(cause_of(row)));

@@ -3,7 +3,7 @@
 
 #include "base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/perf_event.h>
 #include <perfattach/set.h>
 

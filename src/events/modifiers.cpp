@@ -16,7 +16,7 @@ bool has(std::string_view letters, char letter) {
     return letters.find(letter) != std::string_view::npos;
 }
 
-void apply(perf_event_attr &attr, std::string_view letters) {
+void apply_letters(perf_event_attr &attr, std::string_view letters) {
     if (has(letters, 'u') || has(letters, 'k') || has(letters, 'h')) {
         attr.exclude_user = !has(letters, 'u');
         attr.exclude_kernel = !has(letters, 'k');
@@ -71,7 +71,7 @@ void apply_modifiers(Event &event, std::string_view own, std::string_view group,
                            quote(event.name));
     }
     for (Encoding &encoding : event.encodings) {
-        apply(encoding.attr, letters);
+        apply_letters(encoding.attr, letters);
     }
     event.mode_is_set |= letters.find_first_of("ukh") != std::string::npos;
     event.name += (event.name.ends_with('/') ? "" : ":") + letters;

@@ -8,28 +8,11 @@
 #include "kernel/threads.hpp"
 
 #include <bpf/libbpf.h>
-#include <sys/utsname.h>
 
 #include <array>
-#include <charconv>
 
 namespace perfattach {
 namespace {
-
-using Version = std::array<unsigned, 3>;
-
-Version parse_version(std::string_view text) {
-    Version version{};
-    const char *at = text.begin();
-    for (unsigned &part : version) {
-        at = std::from_chars(at, text.end(), part).ptr;
-        if (at == text.end() || *at != '.') {
-            break;
-        }
-        at++;
-    }
-    return version;
-}
 
 // The helper is as new as the newest that our programs use.
 constexpr auto basic_program = std::to_array<bpf_insn>({
@@ -56,6 +39,10 @@ std::optional<Error> obstacle_to_bpf(const Kernel &kernel, BpfNeeds needs) {
     if (sizeof(void *) != sizeof(uint64_t)) {
         return Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED, "it needs a 64-bit machine");
     }
+#ifdef PERFATTACH_PRIVATE_LIBBPF
+    // The host cannot reach this copy to silence it. A shared one's setting is the host's own.
+    libbpf_set_print(nullptr);
+#endif
     const int code = try_loading(basic_program);
     if (code == 0) {
         // The kernel's own ENOTSUPP, which a JIT gives for an instruction that it lacks.
@@ -113,23 +100,6 @@ void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
                     action);
     }
     checked(result, action);
-}
-
-bool hangs_on_user_reads(std::string_view release, std::string_view version) {
-    // Debian's release is "6.1.0-18-amd64" whatever the patch level, which its version has.
-    constexpr std::string_view debian = " Debian ";
-    const size_t at = version.find(debian);
-    const Version linux_version =
-        parse_version(at == std::string_view::npos ? release : version.substr(at + debian.size()));
-    const auto between = [&](Version first, Version fixed) {
-        return linux_version >= first && linux_version < fixed;
-    };
-    return between({5, 19, 0}, {6, 1, 36}) || between({6, 2, 0}, {6, 3, 10});
-}
-
-bool hangs_on_user_reads() {
-    utsname names{};
-    return uname(&names) != 0 || hangs_on_user_reads(names.release, names.version);
 }
 
 } // namespace perfattach

@@ -22,9 +22,4 @@ int checked(int result, std::string_view action);
 
 void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action);
 
-// Whether reading user memory from BPF, in a perf interrupt, can hang the kernel that uname
-// describes so.
-bool hangs_on_user_reads(std::string_view release, std::string_view version);
-bool hangs_on_user_reads();
-
 } // namespace perfattach

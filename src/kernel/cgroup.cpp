@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernel/files.hpp"
-#include "kernel/mounts.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -30,7 +29,18 @@ Fd open_if_cgroup(const std::string &path) {
     return is_cgroup ? std::move(folder) : Fd();
 }
 
-std::optional<Cgroup> cgroup2_at(const std::string &path) {
+// Each version 1 hierarchy is a file system of its own.
+bool belongs(const CgroupHierarchy &hierarchy, const struct statfs &system,
+             const struct stat &folder) {
+    if (!hierarchy.is_v1()) {
+        return system.f_type == CGROUP2_SUPER_MAGIC;
+    }
+    struct stat mount{};
+    return hierarchy.mount && stat(hierarchy.mount->folder.c_str(), &mount) == 0 &&
+           mount.st_dev == folder.st_dev;
+}
+
+std::optional<Cgroup> cgroup_at(const CgroupHierarchy &hierarchy, const std::string &path) {
     std::error_code error;
     const std::filesystem::path folder = std::filesystem::canonical(path, error);
     if (error == std::errc::not_enough_memory) {
@@ -38,8 +48,8 @@ std::optional<Cgroup> cgroup2_at(const std::string &path) {
     }
     struct statfs system{};
     struct stat status{};
-    if (error || statfs(folder.c_str(), &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC ||
-        stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+    if (error || statfs(folder.c_str(), &system) != 0 || stat(folder.c_str(), &status) != 0 ||
+        !S_ISDIR(status.st_mode) || !belongs(hierarchy, system, status)) {
         return std::nullopt;
     }
     // The caller may see several mounts, as in a container that is also given the host's.
@@ -50,19 +60,26 @@ std::optional<Cgroup> cgroup2_at(const std::string &path) {
         mount = mount.parent_path();
     }
     const std::string below = mount == folder ? "" : folder.lexically_relative(mount).string();
-    return Cgroup{folder, "/" + below, status.st_ino};
+    return Cgroup{folder, "/" + below, status.st_ino, hierarchy.id};
 }
 
-Error no_cgroup_mount(std::string_view cgroup) {
-    return {ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
-            "cannot find cgroup {}: no cgroup file system is mounted; mount cgroup2 on "
-            "/sys/fs/cgroup",
-            quote(cgroup)};
+std::optional<Cgroup> find_in(const CgroupHierarchy &hierarchy, const std::string &name) {
+    std::optional<Cgroup> found = name.starts_with('/') ? cgroup_at(hierarchy, name) : std::nullopt;
+    return found || !hierarchy.mount ? found
+                                     : cgroup_at(hierarchy, hierarchy.mount->folder + "/" + name);
 }
 
-Error no_such_cgroup(std::string_view cgroup, std::string_view mount) {
+Error no_such_cgroup(const CgroupHierarchy &hierarchy, const std::string &name) {
+    if (!hierarchy.mount) {
+        return {ENOENT, PERFATTACH_REASON_NOT_MOUNTED, "cannot find cgroup {}: {}", quote(name),
+                hierarchy.is_v1()
+                    ? "the perf_event controller's hierarchy is not mounted; mount it "
+                      "with 'mount -t cgroup -o perf_event cgroup FOLDER'"
+                    : "cgroup2 is not mounted; mount it on /sys/fs/cgroup"};
+    }
     return {ENOENT, PERFATTACH_REASON_NO_TARGET,
-            "there is no cgroup {}; give its folder, or its path below {}", quote(cgroup), mount};
+            "there is no cgroup {} in {}; give its folder, or its path below that", quote(name),
+            hierarchy.description()};
 }
 
 } // namespace
@@ -77,7 +94,8 @@ std::optional<Cgroup> Cgroup::parent() const {
     }
     const size_t step = name().size() + 1;
     const std::string above = folder.substr(0, folder.size() - step);
-    return Cgroup{above, path.substr(0, std::max<size_t>(path.size() - step, 1)), inode_of(above)};
+    return Cgroup{above, path.substr(0, std::max<size_t>(path.size() - step, 1)), inode_of(above),
+                  hierarchy};
 }
 
 std::vector<Cgroup> Cgroup::children() const {
@@ -94,53 +112,46 @@ std::vector<Cgroup> Cgroup::children() const {
     }
     for (const auto &[child, inode] : list_subfolders(listing, folder)) {
         found.push_back({fmt::format("{}/{}", folder, child),
-                         fmt::format("{}/{}", path == "/" ? "" : path, child), inode});
+                         fmt::format("{}/{}", path == "/" ? "" : path, child), inode, hierarchy});
     }
     return found;
 }
 
-CgroupFinder::CgroupFinder(const Kernel &kernel) : mount_(find_mount(kernel, "cgroup2")) {}
-
-Cgroup CgroupFinder::find(std::string_view text) const {
-    const std::string path(trim(text));
-    if (path.empty()) {
-        throw invalid_argument("a cgroup's path is empty; the root's is '/'");
+std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::string> names) {
+    std::optional<Error> failure;
+    size_t most_found = 0;
+    for (const CgroupHierarchy &hierarchy : cgroup_hierarchies(kernel)) {
+        std::vector<Cgroup> found;
+        for (const std::string &name : names) {
+            std::optional<Cgroup> cgroup = find_in(hierarchy, name);
+            if (!cgroup) {
+                break;
+            }
+            found.push_back(std::move(*cgroup));
+        }
+        if (found.size() == names.size()) {
+            return found;
+        }
+        if (!failure || found.size() > most_found) {
+            most_found = found.size();
+            failure = no_such_cgroup(hierarchy, names[most_found]);
+        }
     }
-    std::optional<Cgroup> found = path.starts_with('/') ? cgroup2_at(path) : std::nullopt;
-    if (!found && !mount_) {
-        throw no_cgroup_mount(path);
-    }
-    found = found ? found : cgroup2_at(*mount_ + "/" + path);
-    if (!found) {
-        throw no_such_cgroup(path, *mount_);
-    }
-    return *found;
+    throw Error(failure.value());
 }
 
 Fd open_cgroup(const Kernel &kernel, const std::string &path) {
     if (Fd cgroup = path.starts_with('/') ? open_if_cgroup(path) : Fd()) {
         return cgroup;
     }
-    // The perf_event controller is in cgroup2 unless a v1 hierarchy has claimed it.
-    auto mount = find_mount(kernel, "cgroup", "perf_event");
-    if (!mount) {
-        mount = find_mount(kernel, "cgroup2");
-    }
-    if (!mount) {
-        throw no_cgroup_mount(path);
-    }
-    if (Fd cgroup = open_if_cgroup(*mount + "/" + path)) {
+    const CgroupHierarchy hierarchy = cgroup_hierarchies(kernel).front();
+    if (Fd cgroup = hierarchy.mount ? open_if_cgroup(hierarchy.mount->folder + "/" + path) : Fd()) {
         return cgroup;
     }
-    throw no_such_cgroup(path, *mount);
+    throw no_such_cgroup(hierarchy, path);
 }
 
 bool samples_show_cgroups(const Kernel &kernel) {
-    // Only version 1 hierarchies list their controllers there, whether or not we see them mounted.
-    if (read_text(kernel.proc("self/cgroup")).value_or("").find("perf_event") !=
-        std::string::npos) {
-        return false;
-    }
     perf_event_attr attr = dummy_attr();
     attr.sample_type = PERF_SAMPLE_CGROUP;
     return kernel.open_event(attr, {}, -1).error != EINVAL;

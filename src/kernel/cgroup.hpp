@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/kernel.hpp"
+#include "kernel/cgroup_hierarchy.hpp"
 
 #include <optional>
 #include <vector>
 
 namespace perfattach {
 
-// One cgroup of cgroup2. A later one can have the same folder, but never the same id.
+// One cgroup. A later one can have the same folder, but never the same id in the same hierarchy.
 struct Cgroup {
     std::string folder;
     std::string path; // below its mount
     uint64_t id = 0;
+    uint32_t hierarchy = 0;
 
     std::string_view name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
     bool exists() const;
@@ -22,23 +23,16 @@ struct Cgroup {
     std::vector<Cgroup> children() const;
 };
 
-class CgroupFinder {
-public:
-    explicit CgroupFinder(const Kernel &kernel);
-
-    // Takes its folder, or its path below the mount.
-    Cgroup find(std::string_view text) const;
-
-private:
-    std::optional<std::string> mount_;
-};
+// Each name is a folder, or a path below a mount. All must be in one of cgroup_hierarchies(), and
+// the first that has them all is taken.
+std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::string> names);
 
 // Opens a cgroup that perf events can count, given its folder or its path below the mount.
 Fd open_cgroup(const Kernel &kernel, const std::string &path);
 
 bool cgroup_was_removed(const Fd &cgroup);
 
-// Whether PERF_SAMPLE_CGROUP works, and gives the ids of cgroup2.
+// Whether PERF_SAMPLE_CGROUP works. It gives ids of the perf_event controller's hierarchy.
 bool samples_show_cgroups(const Kernel &kernel);
 
 } // namespace perfattach

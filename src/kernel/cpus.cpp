@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdio>
@@ -64,6 +65,15 @@ uint32_t cpu_number_limit(const Kernel &kernel) {
 
 bool accepts_events(const Kernel &kernel, int cpu) {
     return kernel.open_event(dummy_attr(), {-1, cpu}, -1).error != ENODEV;
+}
+
+bool has_perf_events(const Kernel &kernel) {
+    const CpuList online = if_readable([&] { return OnlineCpus(kernel).list(); });
+    if (online.empty()) {
+        return kernel.open_event(dummy_attr(), {}, -1).error != ENODEV;
+    }
+    return std::any_of(online.begin(), online.end(),
+                       [&](int cpu) { return accepts_events(kernel, cpu); });
 }
 
 } // namespace perfattach

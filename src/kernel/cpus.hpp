@@ -50,4 +50,7 @@ uint32_t cpu_number_limit(const Kernel &kernel);
 // The kernel turns away CPU-wide events some time before a leaving CPU is off the online list.
 bool accepts_events(const Kernel &kernel, int cpu);
 
+// False where every CPU answers as an offline one does, as in gVisor.
+bool has_perf_events(const Kernel &kernel);
+
 } // namespace perfattach

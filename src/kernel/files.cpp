@@ -4,12 +4,12 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <charconv>
 #include <climits>
 
@@ -32,7 +32,8 @@ Fd open_if_present(int folder, const char *path, int flags) {
 }
 
 std::optional<size_t> read_some(const Fd &file, std::string_view path, std::span<char> buffer) {
-    const ssize_t bytes = TEMP_FAILURE_RETRY(read(file.get(), buffer.data(), buffer.size()));
+    const ssize_t bytes =
+        retry_if_interrupted([&] { return read(file.get(), buffer.data(), buffer.size()); });
     if (bytes < 0) {
         throw_unless_absent(path);
         return std::nullopt;
@@ -40,25 +41,27 @@ std::optional<size_t> read_some(const Fd &file, std::string_view path, std::span
     return bytes;
 }
 
-void for_each_entry(const Fd &folder, std::string_view path, auto visit) {
-    alignas(dirent64) std::array<char, 8192> buffer;
-    while (folder) {
-        const ssize_t bytes = getdents64(folder.get(), buffer.data(), buffer.size());
-        if (bytes < 0) {
-            throw_unless_absent(path);
-        }
-        if (bytes <= 0) {
-            return;
-        }
-        for (ssize_t at = 0; at < bytes;) {
-            const auto &entry = reinterpret_cast<const dirent64 &>(buffer[at]);
-            visit(entry);
-            at += entry.d_reclen;
-        }
-    }
-}
-
 } // namespace
+
+// With 64-bit file offsets, the C library's entry is the kernel's.
+static_assert(offsetof(dirent, d_name) == 19);
+
+const dirent *FolderReader::next() {
+    if (at_ == size_ && folder_) {
+        const long bytes = syscall(SYS_getdents64, folder_.get(), buffer_.data(), buffer_.size());
+        if (bytes < 0) {
+            throw_unless_absent(path_);
+        }
+        at_ = 0;
+        size_ = std::max(bytes, 0L);
+    }
+    if (at_ == size_) {
+        return nullptr;
+    }
+    const auto *entry = reinterpret_cast<const dirent *>(&buffer_[at_]);
+    at_ += entry->d_reclen;
+    return entry;
+}
 
 Fd open_folder(const std::string &path) {
     return open_if_present(AT_FDCWD, path.c_str(), O_DIRECTORY);
@@ -84,7 +87,7 @@ std::optional<long> read_integer(const std::string &path) {
     std::array<char, 32> buffer;
     const std::string_view text = read_into(AT_FDCWD, path.c_str(), buffer).value_or("");
     long value = 0;
-    if (std::from_chars(text.begin(), text.end(), value).ec != std::errc()) {
+    if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
         return std::nullopt;
     }
     return value;
@@ -101,22 +104,23 @@ std::optional<std::string_view> read_into(int folder, const char *path, std::spa
 
 std::vector<std::string> list_folder(const std::string &path) {
     std::vector<std::string> names;
-    for_each_entry(open_folder(path), path, [&](const dirent64 &entry) {
-        if (entry.d_name[0] != '.') {
-            names.emplace_back(entry.d_name);
+    const Fd folder = open_folder(path);
+    for (FolderReader reader(folder, path); const dirent *entry = reader.next();) {
+        if (entry->d_name[0] != '.') {
+            names.emplace_back(entry->d_name);
         }
-    });
+    }
     return names;
 }
 
 std::vector<Subfolder> list_subfolders(const Fd &folder, const std::string &path) {
     std::vector<Subfolder> subfolders;
-    for_each_entry(folder, path, [&](const dirent64 &entry) {
-        const std::string_view name = entry.d_name;
-        if (entry.d_type == DT_DIR && name != "." && name != "..") {
-            subfolders.push_back({std::string(name), entry.d_ino});
+    for (FolderReader reader(folder, path); const dirent *entry = reader.next();) {
+        const std::string_view name = entry->d_name;
+        if (entry->d_type == DT_DIR && name != "." && name != "..") {
+            subfolders.push_back({std::string(name), entry->d_ino});
         }
-    });
+    }
     return subfolders;
 }
 

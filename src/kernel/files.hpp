@@ -3,6 +3,9 @@
 
 #include "base/fd.hpp"
 
+#include <dirent.h>
+
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -24,6 +27,23 @@ std::optional<long> read_integer(const std::string &path);
 // As much of the file as fits the buffer, trimmed. It allocates nothing. The path is relative to
 // the folder, which may be AT_FDCWD.
 std::optional<std::string_view> read_into(int folder, const char *path, std::span<char> buffer);
+
+// A folder's entries, from where its descriptor stands. It allocates nothing.
+class FolderReader {
+public:
+    // The path is for messages.
+    FolderReader(const Fd &folder, std::string_view path) : folder_(folder), path_(path) {}
+
+    // Null at the end.
+    const dirent *next();
+
+private:
+    const Fd &folder_;
+    std::string_view path_;
+    alignas(dirent) std::array<char, 8192> buffer_;
+    size_t at_ = 0;
+    size_t size_ = 0;
+};
 
 // The names in a folder, in the kernel's order, but for those that start with a dot.
 std::vector<std::string> list_folder(const std::string &path);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/kernel.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sys/ioctl.h>
 
@@ -58,6 +58,12 @@ perf_event_attr dummy_attr() {
 bool events_count_losses(const Kernel &kernel) {
     perf_event_attr attr = dummy_attr();
     attr.read_format |= format_lost;
+    return kernel.open_event(attr, {}, -1).error != EINVAL;
+}
+
+bool can_inherit_to_threads_only(const Kernel &kernel) {
+    perf_event_attr attr = dummy_attr();
+    attr.inherit = attr.inherit_thread = 1;
     return kernel.open_event(attr, {}, -1).error != EINVAL;
 }
 

@@ -60,6 +60,9 @@ perf_event_attr dummy_attr();
 inline constexpr uint64_t format_lost = 1U << 4;
 bool events_count_losses(const Kernel &kernel);
 
+// Whether it has inherit_thread, which came with Linux 5.13.
+bool can_inherit_to_threads_only(const Kernel &kernel);
+
 // Returns the words read, or a negative errno. Unlike read(), it is no cancellation point and
 // costs no call frame, whose return the CPU would mispredict after the syscall.
 inline long read_event(int fd, std::span<uint64_t> words) {

@@ -24,8 +24,8 @@ std::string unescape(std::string_view path) {
 
 } // namespace
 
-std::optional<std::string> find_mount(const Kernel &kernel, std::string_view type,
-                                      std::string_view option) {
+std::optional<Mount> find_mount(const Kernel &kernel, std::string_view type,
+                                std::string_view option) {
     const std::string table = read_text(kernel.proc("thread-self/mountinfo")).value_or("");
     for (const std::string_view line : split(table, '\n')) {
         // id parent device root point options [tags...] - type source super-options
@@ -35,7 +35,7 @@ std::optional<std::string> find_mount(const Kernel &kernel, std::string_view typ
             continue;
         }
         if (option.empty() || std::ranges::count(split(dash[3], ','), option) > 0) {
-            return unescape(fields[4]);
+            return Mount{unescape(fields[4]), unescape(fields[3])};
         }
     }
     return std::nullopt;

@@ -7,8 +7,13 @@
 
 namespace perfattach {
 
-// Where a file system of this type is first mounted; if an option is given, only one that has it.
-std::optional<std::string> find_mount(const Kernel &kernel, std::string_view type,
-                                      std::string_view option = {});
+struct Mount {
+    std::string folder;
+    std::string root; // the folder of the file system that is seen there
+};
+
+// The first mount of a file system of this type; if an option is given, only one that has it.
+std::optional<Mount> find_mount(const Kernel &kernel, std::string_view type,
+                                std::string_view option = {});
 
 } // namespace perfattach

@@ -5,7 +5,7 @@
 #include "kernel/files.hpp"
 #include "kernel/tasks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 
 namespace perfattach {
@@ -13,6 +13,9 @@ namespace {
 
 // Debian and Ubuntu add levels from here up, at which even CAP_PERFMON opens nothing.
 constexpr long paranoid_admin_only = 3;
+
+// Ubuntu's kernels start at this level, which the kernel's own documentation does not have.
+constexpr long paranoid_of_ubuntu = 4;
 
 struct Need {
     std::string_view activity;
@@ -66,9 +69,13 @@ std::string Privileges::obstacle(const perf_event_attr &attr, Place place) const
         return "";
     }
     const long enough = has(CAP_PERFMON) ? paranoid_admin_only - 1 : need.paranoid;
-    return fmt::format("kernel.perf_event_paranoid is {}, which forbids {}; set "
+    const std::string_view origin =
+        *paranoid_ == paranoid_of_ubuntu
+            ? " (Ubuntu's default: perf events are for administrators only)"
+            : "";
+    return fmt::format("kernel.perf_event_paranoid is {}{}, which forbids {}; set "
                        "kernel.perf_event_paranoid={} or grant {}{}",
-                       *paranoid_, need.activity, enough, name_of(capability),
+                       *paranoid_, origin, need.activity, enough, name_of(capability),
                        catch_with(capability));
 }
 

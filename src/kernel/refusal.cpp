@@ -1,12 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/refusal.hpp"
 
+#include "kernel/cgroup_hierarchy.hpp"
+#include "kernel/cpus.hpp"
 #include "kernel/files.hpp"
 #include "kernel/pmu.hpp"
 #include "kernel/privileges.hpp"
 
 namespace perfattach {
 namespace {
+
+Error no_perf_events(int code) {
+    return {code, PERFATTACH_REASON_OLD_KERNEL,
+            "this kernel or sandbox has no perf events, as in gVisor; run on a Linux kernel built "
+            "with CONFIG_PERF_EVENTS"};
+}
 
 // One refusal, and the questions that tell its causes apart.
 class Refusal {
@@ -72,9 +80,7 @@ private:
                                (obstacle.empty() ? "" : ". Also, " + obstacle));
         }
         if (code_ == ENOSYS) {
-            return because(PERFATTACH_REASON_OLD_KERNEL,
-                           "this kernel or sandbox has no perf events; use one built with "
-                           "CONFIG_PERF_EVENTS");
+            return no_perf_events(code_);
         }
         return because(PERFATTACH_REASON_PERMISSION,
                        !obstacle.empty() ? obstacle
@@ -111,6 +117,9 @@ private:
     }
 
     Error rejected() const {
+        if (code_ == ENODEV && !has_perf_events(kernel_)) {
+            return no_perf_events(code_);
+        }
         const bool is_hardware = attr_.type == PERF_TYPE_HARDWARE ||
                                  attr_.type == PERF_TYPE_HW_CACHE || attr_.type == PERF_TYPE_RAW;
         if (const auto rate = read_integer(kernel_.proc("sys/kernel/perf_event_max_sample_rate"));
@@ -139,20 +148,26 @@ private:
 
     // Whether even an event that counts nothing is refused there.
     std::optional<Error> scope_at_fault() const {
-        perf_event_attr dummy = dummy_attr();
-        if ((place_.flags & PERF_FLAG_PID_CGROUP) != 0 && error_of(dummy, place_) == code_) {
-            return because(PERFATTACH_REASON_NO_TARGET,
-                           "the cgroup is gone, or its hierarchy lacks the perf_event controller; "
-                           "give a cgroup2 path. Where no init system has enabled a controller "
-                           "yet, write +pids to the root's cgroup.subtree_control");
+        if ((place_.flags & PERF_FLAG_PID_CGROUP) != 0 && error_of(dummy_attr(), place_) == code_) {
+            return because(PERFATTACH_REASON_NO_TARGET, what_the_cgroup_lacks());
         }
-        dummy.inherit = dummy.inherit_thread = 1;
-        if (attr_.inherit_thread && error_of(dummy, {}) == EINVAL) {
+        if (attr_.inherit_thread && !can_inherit_to_threads_only(kernel_)) {
             return because(PERFATTACH_REASON_OLD_KERNEL,
-                           "following a process's threads but not its children needs Linux 5.13; "
-                           "count the children too");
+                           "telling a process's threads from its children needs Linux 5.13, or "
+                           "CONFIG_PROC_CHILDREN; count the children too");
         }
         return std::nullopt;
+    }
+
+    std::string what_the_cgroup_lacks() const {
+        const CgroupHierarchy hierarchy = cgroup_hierarchies(kernel_).front();
+        if (hierarchy.is_v1()) {
+            return "the cgroup is gone, or is not in " + hierarchy.description() +
+                   "; give a cgroup of that one";
+        }
+        return "the cgroup is gone, or its hierarchy lacks the perf_event controller; give a "
+               "cgroup2 path. Where no init system has enabled a controller yet, write +pids to "
+               "the root's cgroup.subtree_control";
     }
 
     std::string what_the_pmu_dislikes() const {
@@ -190,6 +205,19 @@ private:
 
 Error explain_refusal(const Kernel &kernel, const perf_event_attr &attr, Place place, int code) {
     return Refusal(kernel, attr, place, code).explain();
+}
+
+void require_supported(const Kernel &kernel, const KernelVersion &version) {
+    if (version.is_supported()) {
+        return;
+    }
+    // gVisor passes for an old kernel, and a newer one would not help.
+    if (!has_perf_events(kernel)) {
+        throw no_perf_events(ENODEV);
+    }
+    throw Error(ENOSYS, PERFATTACH_REASON_OLD_KERNEL,
+                "libperfattach needs Linux {}.{} or later, and this is {}; update the kernel",
+                oldest_kernel[0], oldest_kernel[1], version.release);
 }
 
 std::string explain_starvation(const Kernel &kernel) {

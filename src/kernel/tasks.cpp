@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <set>
 
 namespace perfattach {
@@ -63,7 +62,7 @@ std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendant
 }
 
 bool can_list_children(const Kernel &kernel) {
-    return exists(kernel.proc(fmt::format("self/task/{}/children", gettid())));
+    return exists(kernel.proc(fmt::format("self/task/{}/children", own_thread_id())));
 }
 
 std::string_view status_field(std::string_view status, std::string_view name) {
@@ -99,8 +98,13 @@ std::optional<TaskStatus> read_task_status(const Fd &task_folder) {
     };
 }
 
+// glibc has wrappers for these two only from 2.30 on.
+pid_t own_thread_id() {
+    return static_cast<pid_t>(syscall(SYS_gettid));
+}
+
 bool own_thread_exists(pid_t tid) {
-    return tgkill(getpid(), tid, 0) == 0 || errno != ESRCH;
+    return syscall(SYS_tgkill, getpid(), tid, 0) == 0 || errno != ESRCH;
 }
 
 } // namespace perfattach

@@ -31,6 +31,8 @@ struct TaskStatus {
 // Empty once the task has been reaped. It allocates nothing.
 std::optional<TaskStatus> read_task_status(const Fd &task_folder);
 
+pid_t own_thread_id();
+
 // Whether a thread of the calling process still exists.
 bool own_thread_exists(pid_t tid);
 

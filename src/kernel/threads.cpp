@@ -3,6 +3,13 @@
 
 #include "base/error.hpp"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
 namespace perfattach {
 
 BlockedSignals::BlockedSignals() {
@@ -20,8 +27,17 @@ Thread::Thread(const char *name, std::function<void()> body) : body_(std::move(b
         static_cast<Thread *>(self)->body_();
         return nullptr;
     };
+    // musl's default is 128 KiB.
+    constexpr size_t least_stack = size_t{1} << 20;
+    pthread_attr_t attributes;
+    size_t usual_stack = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &usual_stack);
+    pthread_attr_setstacksize(&attributes, std::max(usual_stack, least_stack));
     const BlockedSignals inherited_by_the_thread;
-    if (const int code = pthread_create(&thread_, nullptr, entry, this)) {
+    const int code = pthread_create(&thread_, &attributes, entry, this);
+    pthread_attr_destroy(&attributes);
+    if (code != 0) {
         throw system_error(code, "start a thread");
     }
     pthread_setname_np(thread_, name);
@@ -36,21 +52,21 @@ Thread::~Thread() {
 PeriodicThread::PeriodicThread(const char *name, std::chrono::nanoseconds period,
                                std::function<void()> chore)
     : period_(period), chore_(std::move(chore)) {
-    sem_init(&quit_, 0, 0);
     thread_.emplace(name, [this] { run(); });
 }
 
 PeriodicThread::~PeriodicThread() {
-    sem_post(&quit_);
+    quit_ = 1;
+    syscall(SYS_futex, &quit_, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void PeriodicThread::run() {
-    using namespace std::chrono;
+    // The call takes two longs, whatever the width of time_t.
+    const std::array timeout{static_cast<long>(period_.count() / std::nano::den),
+                             static_cast<long>(period_.count() % std::nano::den)};
     for (;;) {
-        const nanoseconds wake = steady_clock::now().time_since_epoch() + period_;
-        const timespec deadline{static_cast<time_t>(duration_cast<seconds>(wake).count()),
-                                static_cast<long>((wake % seconds(1)).count())};
-        if (sem_clockwait(&quit_, CLOCK_MONOTONIC, &deadline) == 0) {
+        syscall(SYS_futex, &quit_, FUTEX_WAIT_PRIVATE, 0, timeout.data());
+        if (quit_ != 0) {
             return;
         }
         chore_();

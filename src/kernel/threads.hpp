@@ -4,8 +4,8 @@
 #include "kernel/identity.hpp"
 
 #include <pthread.h>
-#include <semaphore.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -63,8 +63,9 @@ private:
 
     std::chrono::nanoseconds period_;
     std::function<void()> chore_;
-    // Not a condition variable, which a forked child could not destroy.
-    sem_t quit_{};
+    // A futex. A forked child could not destroy a condition variable, and a semaphore's timeout
+    // follows the wall clock on musl and on glibc before 2.30.
+    std::atomic<uint32_t> quit_ = 0;
     std::optional<Thread> thread_;
 };
 

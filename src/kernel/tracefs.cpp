@@ -18,10 +18,11 @@ std::string find_events_folder(const Kernel &kernel) {
         return usual;
     }
     if (const auto mount = find_mount(kernel, "tracefs")) {
-        return *mount + "/events";
+        return mount->folder + "/events";
     }
-    if (const auto mount = find_mount(kernel, "debugfs"); mount && exists(*mount + "/tracing")) {
-        return *mount + "/tracing/events";
+    if (const auto mount = find_mount(kernel, "debugfs");
+        mount && exists(mount->folder + "/tracing")) {
+        return mount->folder + "/tracing/events";
     }
     throw Error(ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
                 "tracefs is not mounted; run 'mount -t tracefs tracefs /sys/kernel/tracing'");

@@ -2,6 +2,7 @@
 #include "kernel/writing.hpp"
 
 #include "base/error.hpp"
+#include "base/fd.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -30,7 +31,7 @@ public:
     void discard() const {
         const timespec no_wait{};
         if (!was_pending_) {
-            TEMP_FAILURE_RETRY(sigtimedwait(&signal_, nullptr, &no_wait));
+            retry_if_interrupted([&] { return sigtimedwait(&signal_, nullptr, &no_wait); });
         }
     }
 
@@ -51,7 +52,8 @@ void write_all(int fd, std::string_view bytes) {
     const HeldSignal broken_pipe(SIGPIPE);
     const HeldSignal file_too_large(SIGXFSZ);
     while (!bytes.empty()) {
-        const ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+        const ssize_t written =
+            retry_if_interrupted([&] { return write(fd, bytes.data(), bytes.size()); });
         if (written > 0) {
             bytes.remove_prefix(written);
             continue;

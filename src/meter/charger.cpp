@@ -11,6 +11,7 @@ meter_settings shape_of_ledger(const Columns &columns, const MeterOptions &optio
     shape.cpus = cpu_number_limit(Kernel::real());
     shape.slots = METER_FIRST_CGROUP + options.capacity;
     shape.follows_tree = options.follows_tree;
+    shape.hierarchy = options.cgroups.empty() ? 0 : options.cgroups.front().hierarchy;
     const size_t mebibytes = Ledger::words_in_rows(shape) * sizeof(uint64_t) >> 20;
     if (mebibytes > most_mebibytes) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,

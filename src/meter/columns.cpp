@@ -6,7 +6,7 @@
 
 #include <perfattach/meter.h>
 
-#include <ranges>
+#include <algorithm>
 
 namespace perfattach {
 namespace {
@@ -16,12 +16,15 @@ static_assert(METER_MAX_COUNTERS == 2 * PERFATTACH_METER_MAX_EVENTS + 1 &&
 
 void screen(std::vector<EventGroup> &events) {
     size_t count = 0;
-    for (Event &event : events | std::views::join) {
-        count++;
-        if (event.source == Source::uncore && !event.unsupported) {
-            event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
-                                      "it counts a whole socket or device, which a meter cannot "
-                                      "share out; count it with a set");
+    for (EventGroup &group : events) {
+        count += group.size();
+        for (Event &event : group) {
+            if (event.source == Source::uncore && !event.unsupported) {
+                event.unsupported =
+                    Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                          "it counts a whole socket or device, which a meter cannot "
+                          "share out; count it with a set");
+            }
         }
     }
     if (count > PERFATTACH_METER_MAX_EVENTS) {
@@ -82,14 +85,16 @@ void Columns::lay_out(const Event &clock) {
     counters_.push_back({clock});
     settings_.words = mix_up_word() + 1;
 
-    auto counted = columns_ | std::views::filter([](auto &each) { return !each.unsupported; });
-    auto column = counted.begin();
+    auto column = columns_.begin();
     uint32_t word = 0;
     for (const EventGroup &group : supported_) {
         const bool is_timed = needs_timer(group);
         const uint32_t running = is_timed ? word + group.size() : clock_word();
         const uint32_t enabled = is_timed ? settings_.words++ : clock_word();
         for (size_t member = 0; member < group.size(); member++, column++) {
+            while (column->unsupported) {
+                column++;
+            }
             column->value = word++;
             column->running = running;
             column->enabled = enabled;

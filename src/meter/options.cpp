@@ -2,6 +2,7 @@
 #include "meter/options.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "kernel/clock.hpp"
 
 #include <algorithm>
@@ -40,17 +41,19 @@ void check_choices(const perfattach_meter_opts &opts) {
 }
 
 std::vector<Cgroup> find_all(const Kernel &kernel, std::span<const char *const> names) {
-    std::vector<Cgroup> cgroups;
     if (names.empty()) {
-        return cgroups;
+        return {};
     }
-    const CgroupFinder finder(kernel);
+    std::vector<std::string> paths;
     for (const char *name : names) {
         if (!name) {
-            throw invalid_argument("cgroups[{}] is NULL", cgroups.size());
+            throw invalid_argument("cgroups[{}] is NULL", paths.size());
         }
-        cgroups.push_back(finder.find(name));
+        if (paths.emplace_back(trim(name)).empty()) {
+            throw invalid_argument("a cgroup's path is empty; the root's is '/'");
+        }
     }
+    std::vector<Cgroup> cgroups = find_cgroups(kernel, paths);
     // The kernel numbers cgroups as they are made, so ancestors come first.
     std::ranges::sort(cgroups, {}, &Cgroup::id);
     cgroups.erase(std::ranges::unique(cgroups, {}, &Cgroup::id).begin(), cgroups.end());

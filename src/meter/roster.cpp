@@ -2,7 +2,7 @@
 #include "meter/roster.hpp"
 
 #include "base/text.hpp"
-#include "process/containers.hpp"
+#include "process/container_id.hpp"
 
 namespace perfattach {
 
@@ -44,9 +44,8 @@ void Roster::confirm_removals() {
 void Roster::admit(Slot slot) {
     const meter_slot &entry = ledger_.slots[slot];
     const std::string path = path_of(entry);
-    entries_[slot] = {Stage::live,
-                      std::make_shared<CgroupName>(CgroupName{entry.id, printable(path),
-                                                              std::string(container_id_in(path))})};
+    entries_[slot] = {Stage::live, std::make_shared<CgroupName>(CgroupName{
+                                       entry.id, printable(path), container_id_in(path)})};
     accounts_.open(slot, epoch_seen_, entry.is_late);
     present_.push_back(slot);
 }

@@ -5,8 +5,8 @@
 #include "base/text.hpp"
 #include "kernel/cgroup.hpp"
 #include "kernel/files.hpp"
-#include "kernel/mounts.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 namespace perfattach {
@@ -14,38 +14,56 @@ namespace {
 
 constexpr size_t most_paths = 4096;
 
-} // namespace
-
-// "/docker/ID", "/system.slice/docker-ID.scope", ".../cri-containerd-ID.scope". Where containers
-// nest, the innermost is meant.
-std::string_view container_id_in(std::string_view cgroup) {
-    constexpr size_t id_length = 64;
-    std::string_view id;
-    for (std::string_view name : split(cgroup, '/')) {
-        if (name.find("conmon") != std::string_view::npos) {
-            continue; // CRI-O's and Podman's monitor, which is outside its container
-        }
-        if (constexpr std::string_view unit = ".scope"; name.ends_with(unit)) {
-            name.remove_suffix(unit.size());
-        }
-        name.remove_prefix(name.find_last_of("-:") + 1);
-        if (name.size() == id_length &&
-            name.find_first_not_of("0123456789abcdef") == std::string_view::npos) {
-            id = name;
-        }
-    }
-    return id;
+std::optional<std::string> path_in(const CgroupHierarchy &hierarchy, std::string_view memberships) {
+    const auto path = hierarchy.path_in(memberships);
+    return path ? std::optional(std::string(without_deleted_mark(*path))) : std::nullopt;
 }
 
+uint64_t marked(const CgroupHierarchy &hierarchy, uint64_t inode) {
+    return inode != 0 && hierarchy.is_v1() ? inode | v1_cgroup_mark : inode;
+}
+
+// A cgroup's id is its folder's inode number.
+uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
+    const auto folder = hierarchy.folder_of(path);
+    return folder ? marked(hierarchy, inode_of(*folder)) : 0;
+}
+
+std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
+    if (!hierarchy.mount) {
+        return std::nullopt;
+    }
+    const std::string &top = hierarchy.mount->folder;
+    for (std::vector<Cgroup> pending{{top, "/", inode_of(top)}}; !pending.empty();) {
+        const Cgroup cgroup = std::move(pending.back());
+        pending.pop_back();
+        if (marked(hierarchy, cgroup.id) == cgroup_id) {
+            return hierarchy.path_of(cgroup.path);
+        }
+        std::ranges::move(if_readable([&] { return cgroup.children(); }),
+                          std::back_inserter(pending));
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
 Containers::Containers(const Kernel &kernel)
-    : kernel_(kernel), mount_(find_mount(kernel, "cgroup2")) {}
+    : kernel_(kernel), hierarchies_(cgroup_hierarchies(kernel)) {}
 
 void Containers::locate(Process &process, pid_t tid) {
     if (const uint64_t id = inode_of(kernel_.proc(fmt::format("{}/ns/mnt", tid)))) {
         process.mount_namespace = id;
     }
-    if (auto found = path_in_procfs(tid)) {
-        if (const uint64_t id = id_of(*found)) {
+    const std::string memberships = memberships_of(tid);
+    const auto is_at_root = [&](const CgroupHierarchy &hierarchy) {
+        return hierarchy.path_in(memberships).value_or("/") == "/";
+    };
+    const auto below_root = std::ranges::find_if_not(hierarchies_, is_at_root);
+    const CgroupHierarchy &hierarchy =
+        below_root != hierarchies_.end() ? *below_root : hierarchies_.front();
+    if (auto found = path_in(hierarchy, memberships)) {
+        if (const uint64_t id = id_of(hierarchy, *found)) {
             process.cgroup_id = id;
             remember(id, std::move(*found));
         }
@@ -56,12 +74,15 @@ const std::string &Containers::path(uint64_t cgroup_id, pid_t tid) {
     if (const auto known = paths_.find(cgroup_id); known != paths_.end()) {
         return known->second;
     }
-    // The thread may have moved or exited since. A path that is outside our cgroup namespace cannot
+    if (cgroup_id == 0) {
+        return remember(cgroup_id, "");
+    }
+    // The thread may have moved or exited since. A path that is outside what we have mounted cannot
     // be checked, but still shows its container.
-    auto found = cgroup_id != 0 ? path_in_procfs(tid) : "";
-    if (cgroup_id != 0 && (!found || id_of(*found) != cgroup_id)) {
-        const bool is_beyond_us = found && (!mount_ || found->starts_with("/.."));
-        found = is_beyond_us ? found : search(cgroup_id);
+    const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
+    auto found = path_in(hierarchy, memberships_of(tid));
+    if (!found || (hierarchy.folder_of(*found) && id_of(hierarchy, *found) != cgroup_id)) {
+        found = search(hierarchy, cgroup_id);
     }
     return remember(cgroup_id, found.value_or(""));
 }
@@ -71,43 +92,23 @@ std::string Containers::normalise(std::string_view cgroup) const {
         return std::filesystem::path(fmt::format("/./{}/", path)).lexically_normal().string();
     };
     std::string path = tidy(trim(cgroup));
-    if (mount_ && path.starts_with(tidy(*mount_))) {
-        path.erase(0, tidy(*mount_).size() - 1);
+    for (const CgroupHierarchy &hierarchy : hierarchies_) {
+        if (const std::string top = hierarchy.mount ? tidy(hierarchy.mount->folder) : "";
+            hierarchy.mount && path.starts_with(top)) {
+            path = tidy(hierarchy.path_of(path.substr(top.size() - 1)));
+            break;
+        }
     }
     return path.size() > 1 ? path.substr(0, path.size() - 1) : path;
 }
 
-std::optional<std::string> Containers::path_in_procfs(pid_t tid) const {
-    const std::string text = if_readable([&] {
-                                 return read_text(kernel_.proc(fmt::format("{}/cgroup", tid)));
-                             }).value_or("");
-    for (const std::string_view line : split(text, '\n')) {
-        if (constexpr std::string_view unified = "0::"; line.starts_with(unified)) {
-            return std::string(without_deleted_mark(line.substr(unified.size())));
-        }
-    }
-    return std::nullopt;
+const CgroupHierarchy &Containers::hierarchy_of(uint64_t cgroup_id) const {
+    return (cgroup_id & v1_cgroup_mark) != 0 ? hierarchies_.front() : hierarchies_.back();
 }
 
-// A cgroup's id is its folder's inode number.
-uint64_t Containers::id_of(const std::string &path) const {
-    return mount_ && !path.starts_with("/..") ? inode_of(*mount_ + path) : 0;
-}
-
-std::optional<std::string> Containers::search(uint64_t cgroup_id) const {
-    if (!mount_) {
-        return std::nullopt;
-    }
-    for (std::vector<Cgroup> pending{{*mount_, "/", inode_of(*mount_)}}; !pending.empty();) {
-        const Cgroup cgroup = std::move(pending.back());
-        pending.pop_back();
-        if (cgroup.id == cgroup_id) {
-            return cgroup.path;
-        }
-        std::ranges::move(if_readable([&] { return cgroup.children(); }),
-                          std::back_inserter(pending));
-    }
-    return std::nullopt;
+std::string Containers::memberships_of(pid_t tid) const {
+    return if_readable([&] { return read_text(kernel_.proc(fmt::format("{}/cgroup", tid))); })
+        .value_or("");
 }
 
 const std::string &Containers::remember(uint64_t cgroup_id, std::string path) {

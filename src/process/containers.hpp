@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/kernel.hpp"
+#include "kernel/cgroup_hierarchy.hpp"
 #include "process/process.hpp"
 
-#include <optional>
 #include <unordered_map>
 
 namespace perfattach {
 
-// The id that Docker, containerd, CRI-O or Podman put in a cgroup's path, or "".
-std::string_view container_id_in(std::string_view cgroup);
+// Set in the id of a version 1 cgroup, as each hierarchy numbers its own.
+inline constexpr uint64_t v1_cgroup_mark = uint64_t{1} << 63;
 
-// Which mount namespace and cgroup2 cgroup a process is in, and that cgroup's path.
+// Which mount namespace and cgroup a process is in, and that cgroup's path. The cgroup is that of
+// the perf_event controller; or, for a task that is at the root there, that of cgroup2.
 class Containers {
 public:
     explicit Containers(const Kernel &kernel);
@@ -20,20 +20,19 @@ public:
     // For samples that do not carry the two ids. A process that has gone keeps those that it had.
     void locate(Process &process, pid_t tid);
 
-    // The path below the mount of a cgroup that this thread was seen in, or "".
+    // The path of a cgroup that this thread was seen in, or "".
     const std::string &path(uint64_t cgroup_id, pid_t tid);
 
     // A caller's folder or path, as path() would give it.
     std::string normalise(std::string_view cgroup) const;
 
 private:
-    std::optional<std::string> path_in_procfs(pid_t tid) const;
-    uint64_t id_of(const std::string &path) const;
-    std::optional<std::string> search(uint64_t cgroup_id) const;
+    const CgroupHierarchy &hierarchy_of(uint64_t cgroup_id) const;
+    std::string memberships_of(pid_t tid) const;
     const std::string &remember(uint64_t cgroup_id, std::string path);
 
     const Kernel &kernel_;
-    std::optional<std::string> mount_;
+    std::vector<CgroupHierarchy> hierarchies_;
     std::unordered_map<uint64_t, std::string> paths_;
 };
 

@@ -10,6 +10,8 @@
 #include <bpf/bpf.h>
 #include <profiler_programs.skel.h>
 
+#include <algorithm>
+
 namespace perfattach {
 namespace {
 
@@ -42,16 +44,16 @@ size_t BpfPrograms::Sizes::draft_bytes() const {
 BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
     : object_(profiler_programs__open(), profiler_programs__destroy) {
     checked(object_ ? 0 : -errno, "open the profiler's BPF programs");
-    const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
-                          ? open_cgroup(Kernel::real(), options.set.cgroup)
-                          : Fd();
     configure(options, view, sizes);
+    const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
+                          ? choose_cgroup_filter(options.set.cgroup)
+                          : Fd();
     load_skeleton(*object_->skeleton, "load the profiler's BPF programs");
     if (cgroup) {
         const int key = 0;
         const int value = cgroup.get();
         checked(bpf_map_update_elem(bpf_map__fd(object_->maps.cgroup), &key, &value, BPF_ANY),
-                "filter by a cgroup that is not cgroup2's");
+                "filter by the cgroup");
     }
     if (options.is_task()) {
         follow_task(options, view);
@@ -61,6 +63,7 @@ BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, 
 void BpfPrograms::configure(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes) {
     const profiler_filter filter = filter_for(options);
     object_->rodata->settings = {
+        .v1_hierarchy = cgroup_hierarchies(Kernel::real()).front().id,
         .filter = filter,
         .pid_namespace = view.pid_namespace,
         .with_idle = options.has(PERFATTACH_PROFILE_IDLE),
@@ -90,6 +93,22 @@ void BpfPrograms::configure(const ProfilerOptions &options, const Viewpoint &vie
         use_callers_map(options.namespace_map);
     }
     bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());
+}
+
+Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
+    const Cgroup cgroup = find_cgroups(Kernel::real(), {&name, 1}).front();
+    if (cgroup.hierarchy == 0) {
+        return open_cgroup(Kernel::real(), cgroup.folder);
+    }
+    if (std::ranges::count(cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                    "the BPF source cannot filter by a version 1 cgroup below level {}; use the "
+                    "ring source",
+                    int{PROFILER_DEEPEST_CGROUP});
+    }
+    object_->rodata->settings.filter = PROFILER_FILTER_CGROUP_V1;
+    object_->rodata->settings.v1_cgroup = cgroup.id;
+    return {};
 }
 
 void BpfPrograms::use_callers_map(int fd) {

@@ -2,6 +2,8 @@
 // Samples from our BPF program, on an event that runs on every CPU whatever the filter. Inherited
 // events would miss short tasks, each of which starts a full period.
 #include "kernel/bpf_support.hpp"
+#include "kernel/version.hpp"
+#include "process/containers.hpp"
 #include "profiler/bpf_programs.hpp"
 #include "profiler/source.hpp"
 
@@ -46,7 +48,7 @@ Sample decode(const profiler_sample &raw) {
         .tid = static_cast<pid_t>(raw.tid),
         .kernel = kernel,
         .has_registers = raw.has_registers != 0,
-        .cgroup_id = raw.cgroup,
+        .cgroup_id = raw.cgroup | (raw.cgroup_is_v1 ? v1_cgroup_mark : 0),
         .image = raw.image,
         .layout = raw.layout,
         .mount_namespace = raw.mount_namespace,
@@ -145,10 +147,11 @@ std::unique_ptr<SampleSource> open_bpf_source(const ProfilerOptions &options, co
         throw Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
                     "the BPF source cannot sample tracepoints and probes; use the ring source");
     }
-    if (options.stack_bytes != 0 && hangs_on_user_reads()) {
-        throw Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
-                    "copying stacks from BPF can hang this kernel; update it to 6.1.36, 6.3.10 or "
-                    "later, or use frame pointers only, or the ring source");
+    if (options.stack_bytes != 0 && KernelVersion::running().may_hang_on_user_reads()) {
+        throw Error(
+            EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+            "copying stacks from BPF may hang this kernel, whose version does not show the fix of "
+            "6.1.36 and 6.3.10; update it, or use frame pointers only, or the ring source");
     }
     return std::make_unique<BpfSource>(options, view, doorbell);
 }

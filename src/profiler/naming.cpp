@@ -2,6 +2,7 @@
 #include "profiler/naming.hpp"
 
 #include "base/text.hpp"
+#include "process/container_id.hpp"
 #include "process/containers.hpp"
 #include "process/perf_map.hpp"
 
@@ -101,9 +102,9 @@ private:
         if (is_new) {
             const StackTable::Task &task = table_.task(in_table);
             profile_.tasks.push_back({printable(task.comm), printable(task.executable),
-                                      printable(task.cgroup),
-                                      std::string(container_id_in(task.cgroup)), task.pid, task.tid,
-                                      task.mount_namespace, task.cgroup_id});
+                                      printable(task.cgroup), container_id_in(task.cgroup),
+                                      task.pid, task.tid, task.mount_namespace,
+                                      task.cgroup_id & ~v1_cgroup_mark});
         }
         return known->second;
     }

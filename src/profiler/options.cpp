@@ -68,12 +68,14 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
         PERF_SET_PER_CPU | (opts.flags & PERFATTACH_PROFILE_CHILDREN ? PERF_SET_CHILDREN : 0);
     // The first scopes have the same numbers in both.
     set.scope = opts.scope <= PERFATTACH_PROFILER_SCOPE_CGROUP ? opts.scope : 0;
-    return SetOptions::from(set);
+    SetOptions options = SetOptions::from(set);
+    options.tolerates_children = true;
+    return options;
 }
 
-Event one_event(const char *text) {
+Event one_event(const Kernel &kernel, const char *text) {
     const std::string_view name(text, strnlen(text, PERF_SET_MAX_EVENTS_LENGTH + 1));
-    std::vector<EventGroup> groups = parse_events(Kernel::real(), name);
+    std::vector<EventGroup> groups = parse_events(kernel, name);
     if (groups.size() != 1 || groups.front().size() != 1) {
         throw invalid_argument("{} is several events; a profiler samples one", quote(name));
     }
@@ -91,7 +93,7 @@ Event one_event(const char *text) {
 
 } // namespace
 
-ProfilerOptions ProfilerOptions::from(const perfattach_profiler_opts &opts) {
+ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_profiler_opts &opts) {
     check_scope(opts);
     check_limits(opts);
     const bool copies =
@@ -102,7 +104,7 @@ ProfilerOptions ProfilerOptions::from(const perfattach_profiler_opts &opts) {
         .scope = static_cast<perfattach_profiler_scope>(opts.scope),
         .flags = opts.flags,
         .set = set_options(opts),
-        .event = one_event(opts.event ? opts.event : "cpu-clock"),
+        .event = one_event(kernel, opts.event ? opts.event : "cpu-clock"),
         .procfs = opts.procfs ? opts.procfs : "/proc",
         .memory = static_cast<size_t>(std::min<uint64_t>(
             opts.memory_budget != 0 ? opts.memory_budget : default_memory, SIZE_MAX)),

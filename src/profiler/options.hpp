@@ -12,7 +12,7 @@ namespace perfattach {
 struct ProfilerOptions {
     static constexpr uint32_t known_flags = (PERFATTACH_PROFILE_FRAME_POINTERS << 1) - 1;
 
-    static ProfilerOptions from(const perfattach_profiler_opts &opts);
+    static ProfilerOptions from(const Kernel &kernel, const perfattach_profiler_opts &opts);
 
     bool has(perfattach_profiler_flag flag) const { return (flags & flag) != 0; }
     bool is_task() const {

@@ -2,6 +2,7 @@
 // Samples from the perf ring buffer. The events' own scope is the filter, so no privilege is needed
 // beyond that to count.
 #include "kernel/cgroup.hpp"
+#include "process/containers.hpp"
 #include "profiler/records.hpp"
 #include "profiler/source.hpp"
 
@@ -25,6 +26,8 @@ public:
         : options_(options), drops_idle_(!options.has(PERFATTACH_PROFILE_IDLE)),
           // Outside the root namespace pid 0 is also every process that we cannot see.
           pid_0_is_idle_(view.pid_namespace == 0),
+          only_pid_(options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) ? view.pid : 0),
+          v1_mark_(cgroup_hierarchies(Kernel::real()).front().is_v1() ? v1_cgroup_mark : 0),
           changes_(scope_of_changes(options, view), options.memory_for_changes(), doorbell) {
         const size_t record = std::min<size_t>(options.stack_bytes, largest_copy) + 512;
         const size_t wanted = std::bit_floor(record * samples_to_hold(options, 64));
@@ -118,6 +121,10 @@ private:
         sample->period = sample->period != 0 ? sample->period : options_.set.sample_period;
         received_++;
         weight_ += sample->period;
+        if (only_pid_ != 0 && sample->pid != only_pid_) {
+            return;
+        }
+        sample->cgroup_id |= sample->cgroup_id != 0 ? v1_mark_ : 0;
         if (!drops_idle_ || !pid_0_is_idle_ || !is_idle(ring.buffer)) {
             sink(*sample);
         }
@@ -129,6 +136,8 @@ private:
     const ProfilerOptions &options_;
     bool drops_idle_;
     bool pid_0_is_idle_;
+    pid_t only_pid_; // before Linux 5.13, children inherit a process's events
+    uint64_t v1_mark_;
     ChangeFeed changes_;
     std::optional<Rings> rings_;
     uint32_t stack_bytes_ = 0;

@@ -121,9 +121,9 @@ void Group::note_missing_sites() {
     }
 }
 
-void Group::note_gap() {
+void Group::flag(uint32_t flags) {
     for (Site &site : sites_) {
-        site.tally.flag(PERF_SET_COUNT_PARTIAL);
+        site.tally.flag(flags);
     }
 }
 

@@ -56,7 +56,8 @@ public:
     }
     void restart(Since since);
     // These mark the intervals that are under way as partial: everywhere, or where events lack.
-    void note_gap();
+    void note_gap() { flag(PERF_SET_COUNT_PARTIAL); }
+    void flag(uint32_t flags);
     void note_missing_sites();
 
     // Why every row is partial for good, or null.

@@ -101,6 +101,10 @@ std::string Negotiator::lack_of_kernel_mode(const Event &event) const {
 }
 
 bool Negotiator::concede(Recipe &recipe, const OpenRefused &refused) {
+    if (refused.code == EINVAL && refused.attr.inherit_thread &&
+        !can_inherit_to_threads_only(context_.kernel) && context_.target.accept_children()) {
+        return true;
+    }
     const Event &event = recipe.event(refused.index);
     if (drop_kernel_mode(event, refused)) {
         return true;

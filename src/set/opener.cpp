@@ -140,7 +140,8 @@ Counters Opener::open_at(Group &group, const Spot &spot, pid_t thread) {
 bool Opener::is_place_unavailable(Group &group, const OpenRefused &refused) const {
     const Kernel &kernel = context_.kernel;
     if (!refused.place.is_task()) {
-        return refused.code == ENODEV && !accepts_events(kernel, refused.place.cpu);
+        return refused.code == ENODEV && !accepts_events(kernel, refused.place.cpu) &&
+               has_perf_events(kernel);
     }
     const int code = kernel.open_event(dummy_attr(), refused.place, -1).error;
     if (code == EACCES && context_.options.has(PERF_SET_CHILDREN) &&

@@ -24,6 +24,8 @@ struct SetOptions {
     std::optional<CpuList> cpus;
     uint64_t sample_hz = 0;
     uint64_t sample_period = 0;
+    // The set's user reads records, and drops those of children if the kernel sends any.
+    bool tolerates_children = false;
 
     static SetOptions from(const perf_set_opts &opts);
 

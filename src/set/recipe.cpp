@@ -85,6 +85,12 @@ size_t Recipe::slot(size_t index) const {
     return std::ranges::lower_bound(members_, index) - members_.begin();
 }
 
+bool Recipe::samples() const {
+    return std::ranges::any_of(members_, [&](size_t index) {
+        return events_[index].encodings.front().attr.sample_period != 0;
+    });
+}
+
 bool Recipe::inherits(const Context &context) const {
     return context.options.inherits() && !has(Source::kprobe) && !has(Source::uprobe);
 }
@@ -188,7 +194,7 @@ perf_event_attr Recipe::attr(const Context &context, size_t index, const std::st
 
 void Recipe::follow_leader(const Context &context, perf_event_attr &attr) const {
     attr.inherit = inherits(context);
-    attr.inherit_thread = attr.inherit && !context.options.has(PERF_SET_CHILDREN);
+    attr.inherit_thread = attr.inherit && !context.target.passes_to_children();
     attr.enable_on_exec |= attr.disabled && context.phase == Phase::awaiting_exec;
 }
 

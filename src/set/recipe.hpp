@@ -46,6 +46,7 @@ public:
     bool has(Source source) const { return (sources_ & bit(source)) != 0; }
     bool may_multiplex() const { return may_multiplex_; }
     bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
+    bool samples() const;
     // The kernel re-reads a probe's path from the forking task's memory, and fails the fork.
     bool inherits(const Context &context) const;
     bool reads_from_registers(const Context &context) const;

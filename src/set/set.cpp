@@ -102,6 +102,7 @@ void Set::start() {
     const Changing changing(*this);
     stop_awaiting_exec();
     const bool was_counting = is_counting();
+    check_for_children(was_counting);
     if (was_counting) {
         sample_what_a_start_would_hide();
     }
@@ -137,8 +138,9 @@ void Set::stop() {
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
     }
-    context_.phase = Phase::stopped;
+    const bool was_counting = std::exchange(context_.phase, Phase::stopped) != Phase::stopped;
     sample_what_a_start_would_hide();
+    check_for_children(was_counting);
 }
 
 // Enabling ends a pinned group's eviction, and adds enabled time to events that hotplug has killed.
@@ -190,6 +192,7 @@ void Set::reset() {
     if (follower_) {
         look_quietly(is_counting());
     }
+    check_for_children(is_counting());
     for (Group &group : groups_) {
         group.sample(scratch_, false);
     }
@@ -293,6 +296,34 @@ size_t Set::follow_task_cpus() {
     }
     std::ranges::for_each(arrived, [&](int cpu) { context_.coverage.note_gap(cpu); });
     return arrived.size();
+}
+
+void Set::check_for_children(bool was_counting) noexcept {
+    const std::optional<ChildWatch> &watch = context_.target.child_watch();
+    if (!watch) {
+        return;
+    }
+    const NoCancellation no_cancellation;
+    try {
+        const ChildWatch::Verdict verdict = watch->new_children();
+        if (verdict == ChildWatch::Verdict::none) {
+            return;
+        }
+        // The caller may have mapped a sampling event's ring, which would end with the event.
+        const auto samples = [](const Group &group) { return group.recipe().samples(); };
+        if (verdict == ChildWatch::Verdict::some && std::ranges::none_of(groups_, samples)) {
+            const Changing changing(*this);
+            notice_exec();
+            context_.target.leave_children_behind([&] { reopen(groups_); });
+        }
+    } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
+        // The watch stays as it was, so the next call tries again.
+    }
+    for (Group &group : was_counting ? groups_ : std::span<Group>()) {
+        if (group.recipe().inherits(context_)) {
+            group.flag(PERF_SET_COUNT_MIXED);
+        }
+    }
 }
 
 void Set::look_quietly(bool was_counting) noexcept {

@@ -99,6 +99,8 @@ private:
     size_t follow_task_cpus();
     // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
     void look_quietly(bool was_counting) noexcept;
+    // Marks the counts if children may have added to them, and gets rid of those children.
+    void check_for_children(bool was_counting) noexcept;
     bool is_counting() const { return context_.phase != Phase::stopped; }
 
     void attach_sampling(Member target, BpfProgram program);
@@ -149,6 +151,9 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
     }
     if (!intact) [[unlikely]] {
         look_quietly(is_counting());
+    }
+    if (context_.target.child_watch() && is_counting()) [[unlikely]] {
+        check_for_children(true);
     }
     size_t needed = 0;
     for (const Group &each : groups) {

@@ -71,6 +71,10 @@ void Set::attach_sampling(Member target, BpfProgram program) {
         throw not_honoured("threads and children that inherit the event would see cookie 0; pass "
                            "0, or use the thread, cgroup or system scope");
     }
+    if (recipe.inherits(context_) && context_.target.child_watch()) {
+        throw not_honoured("before Linux 5.13 the program would fire in the process's children "
+                           "too; ask for them, and filter in the program");
+    }
     if (context_.target.has_untraceable_heirs()) {
         throw not_honoured("the program would miss the threads and children that the thread has "
                            "made since the open; attach earlier, or use the process scope");

@@ -142,6 +142,7 @@ std::optional<Error> Set::explain(size_t event) {
     }
     look_quietly(is_counting());
     target.group.sample(scratch_, false);
+    check_for_children(is_counting());
     std::vector<perf_set_count> rows(target.group.size());
     OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
     target.group.write_totals(out, since_reset, context_.target.flags());
@@ -160,6 +161,13 @@ std::optional<Error> Set::explain(size_t event) {
     }
     if (row.flags & PERF_SET_COUNT_STARVED) {
         return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(context_.kernel));
+    }
+    if (row.flags & PERF_SET_COUNT_MIXED) {
+        return target.group.recipe().blame(
+            Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                  "it may include the process's children, which only Linux 5.13 and later can "
+                  "leave out; count the children too, or update the kernel"),
+            "mixed count of", target.index);
     }
     if ((row.flags & PERF_SET_COUNT_PARTIAL) && look_failure_) {
         return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());

@@ -19,7 +19,7 @@ Target::Target(const Kernel &kernel, const SetOptions &options)
         return;
     }
     const bool is_thread = options.scope == PERF_SET_SCOPE_THREAD;
-    const pid_t caller = is_thread ? gettid() : getpid();
+    const pid_t caller = is_thread ? own_thread_id() : getpid();
     pid_ = options.pid != 0 ? options.pid : caller;
     if (pid_ == caller && !options.inherits()) {
         opener_.emplace();
@@ -67,6 +67,17 @@ bool Target::has_untraceable_heirs() const {
 bool Target::has_hidden_descendants() const {
     return options_.scope == PERF_SET_SCOPE_PROCESS && options_.has(PERF_SET_CHILDREN) &&
            !can_list_children(kernel_);
+}
+
+bool Target::accept_children() {
+    if (!options_.tolerates_children) {
+        if (!can_list_children(kernel_)) {
+            return false;
+        }
+        child_watch_.emplace(kernel_, pid_);
+    }
+    passes_to_children_ = true;
+    return true;
 }
 
 // A fork copies them under a lock of its thread, which opening any event there takes too.

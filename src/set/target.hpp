@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "kernel/child_watch.hpp"
 #include "kernel/event_page.hpp"
 #include "kernel/kernel.hpp"
 #include "kernel/tasks.hpp"
@@ -30,6 +31,22 @@ public:
     bool has_untraceable_heirs() const;
     // Whether threads() should include descendants, and the kernel does not show them.
     bool has_hidden_descendants() const;
+
+    // Before Linux 5.13, events that follow new threads follow new children too. False if there
+    // would be no telling when that has happened.
+    bool accept_children();
+    bool passes_to_children() const {
+        return passes_to_children_ || options_.has(PERF_SET_CHILDREN);
+    }
+    // Empty unless children would be counted against the caller's wish.
+    const std::optional<ChildWatch> &child_watch() const { return child_watch_; }
+    // Runs what replaces all of the set's events. Children that exist by then get no copies.
+    template <typename Reopen>
+    void leave_children_behind(Reopen reopen) {
+        ChildWatch renewed(kernel_, pid_);
+        reopen();
+        child_watch_ = std::move(renewed);
+    }
 
     // Waits for the forks that these threads are in the middle of to have copied their events.
     void wait_for_forks(std::span<const pid_t> threads) const;
@@ -60,6 +77,8 @@ private:
     std::optional<EventPage> witness_page_;
     TaskStatus at_open_{};
     std::vector<pid_t> relatives_at_open_;
+    bool passes_to_children_ = false;
+    std::optional<ChildWatch> child_watch_;
     uint32_t flags_ = 0;
 };
 

@@ -2,7 +2,8 @@
 # Each program stands alone, and needs only /proc, /sys and /tmp. TEST_FILTER=PATTERN picks tests.
 set(topics
   allocations arguments attach attrs catalog cgroups counting cpus errors events faults host
-  inspect maps meter meter_calls meter_untraced pmus probes reading syntax tasks tracing unprivileged)
+  inspect maps meter meter_calls meter_untraced pmus probes reading syntax tasks tracing unprivileged
+  unwanted_children)
 foreach(topic ${topics})
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES test_support)
 endforeach()
@@ -36,6 +37,9 @@ if(TARGET unwind_mixed)
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 
+foreach(topic cgroups_v1 unusable_kernels)
+  perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES profile_support)
+endforeach()
 foreach(topic code filters pids samples user)
   perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
     LIBRARIES profile_support)

@@ -2,7 +2,7 @@
 // Runs a program's contests and prints a table of ratios. Google Benchmark's flags apply.
 #include "compare.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

@@ -3,7 +3,7 @@
 #include "cgroups.hpp"
 #include "compare.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sched.h>
 #include <unistd.h>

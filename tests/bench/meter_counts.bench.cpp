@@ -4,7 +4,7 @@
 #include "cgroups.hpp"
 #include "compare.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <malloc.h>
 #include <sys/mman.h>

@@ -3,7 +3,7 @@
 #include "compare.hpp"
 #include "events.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sched.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "papi.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <papi.h>
 #include <perfmon/pfmlib.h>
 

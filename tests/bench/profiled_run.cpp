@@ -3,7 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -115,15 +115,25 @@ void unpin(void) {
     must(sched_setaffinity(0, sizeof usable, &usable) == 0);
 }
 
-const char *cgroup_mount(void) {
-    static char path[PATH_MAX];
+const char *find_mount(const char *type, const char *option) {
+    const char *path = NULL;
     FILE *mounts = setmntent("/proc/self/mounts", "re");
-    for (const struct mntent *entry; !*path && (entry = getmntent(mounts));) {
-        if (strcmp(entry->mnt_type, "cgroup2") == 0) {
-            (void)snprintf(path, sizeof path, "%s", entry->mnt_dir);
+    for (const struct mntent *entry; !path && (entry = getmntent(mounts));) {
+        if (strcmp(entry->mnt_type, type) == 0 && (!option || hasmntopt(entry, option))) {
+            path = text("%s", entry->mnt_dir);
         }
     }
     endmntent(mounts);
+    return path;
+}
+
+const char *cgroup_mount(void) {
+    static char path[PATH_MAX];
+    if (!*path) {
+        const char *found = find_mount("cgroup", "perf_event");
+        found = found ? found : find_mount("cgroup2", NULL);
+        (void)snprintf(path, sizeof path, "%s", found ? found : "");
+    }
     return *path ? path : NULL;
 }
 

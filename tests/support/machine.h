@@ -35,7 +35,9 @@ int usable_cpu_count(void);
 int usable_cpu(int index);
 void unpin(void);
 
-/* Where cgroup2 is mounted, or NULL. */
+/* The first mount of this type, with the option if that is not NULL; or NULL. */
+const char *find_mount(const char *type, const char *option);
+/* Where the hierarchy that has the perf_event controller is mounted, or NULL. */
 const char *cgroup_mount(void);
 /* A cgroup folder's path below the mount. */
 const char *cgroup_path(const char *folder);

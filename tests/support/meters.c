@@ -9,7 +9,7 @@ static void close_meter(void *meter) {
 }
 
 struct perfattach_meter *open_meter(const char *events, const struct perfattach_meter_opts *opts) {
-    require(opts && opts->method == PERFATTACH_METER_METHOD_EVENTS ? NEEDS_ROOT : NEEDS_BPF);
+    require(opts && opts->method == PERFATTACH_METER_METHOD_EVENTS ? NEEDS_ROOT : NEEDS_OWN_BPF);
     struct perfattach_meter *meter = NULL;
     assert_ok(perfattach_meter_open(events, opts, &meter, &failure));
     defer(close_meter, meter);

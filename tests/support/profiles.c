@@ -10,7 +10,7 @@ static void forget_source(void *source) {
 }
 
 void use_source(uint32_t source) {
-    require(source == PERFATTACH_SOURCE_BPF ? NEEDS_BPF : NEEDS_COUNTING);
+    require(source == PERFATTACH_SOURCE_BPF ? NEEDS_OWN_BPF : NEEDS_COUNTING);
     tested_source = source;
     defer(forget_source, &tested_source);
 }

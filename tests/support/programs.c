@@ -12,11 +12,13 @@ struct firings *load_programs(pid_t only_pid) {
     require(NEEDS_BPF);
     struct stat pid_namespace;
     assert_return_code(stat("/proc/self/ns/pid", &pid_namespace), errno);
-    struct firings *programs = firings__open_and_load();
-    if (!programs) {
+    struct firings *programs = firings__open();
+    assert_non_null(programs);
+    defer(destroy, programs);
+    programs->rodata->has_cookies = machine_has(NEEDS_LINUX_5_15);
+    if (firings__load(programs) != 0) {
         fail_with("cannot load the programs: %s", strerror(errno));
     }
-    defer(destroy, programs);
     programs->bss->only_tgid = only_pid;
     programs->bss->namespace_device = pid_namespace.st_dev;
     programs->bss->namespace_inode = pid_namespace.st_ino;

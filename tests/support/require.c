@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 
 static bool can_open(struct perf_event_attr attr, pid_t pid, int cpu, unsigned long flags) {
     attr.size = sizeof attr;
@@ -78,6 +79,28 @@ static bool has_cgroups(void) {
     return counts;
 }
 
+static bool has_cgroup_v1(void) {
+    return machine_has(NEEDS_CGROUPS) && find_mount("cgroup", "perf_event");
+}
+
+static bool has_hybrid_cgroups(void) {
+    return machine_has(NEEDS_CGROUP_V1) && find_mount("cgroup2", NULL);
+}
+
+static bool has_linux_5_15(void) {
+    struct utsname names;
+    must(uname(&names) == 0);
+    return strverscmp(names.release, "5.15") >= 0;
+}
+
+static bool has_own_bpf(void) {
+    return machine_has(NEEDS_BPF) && machine_has(NEEDS_LINUX_5_15);
+}
+
+static bool has_children_lists(void) {
+    return access("/proc/thread-self/children", F_OK) == 0;
+}
+
 static bool has_pmu(void) {
     return can_count((struct perf_event_attr){.type = PERF_TYPE_HARDWARE});
 }
@@ -147,6 +170,13 @@ static struct {
     [NEEDS_UPROBES] = {"uprobes", "root, and the uprobe PMU", has_uprobes},
     [NEEDS_BREAKPOINTS] = {"breakpoints", "hardware breakpoints", has_breakpoints},
     [NEEDS_CGROUPS] = {"cgroups", "root, and new cgroups that take perf events", has_cgroups},
+    [NEEDS_CGROUP_V1] = {"cgroup-v1", "the perf_event controller in cgroup v1", has_cgroup_v1},
+    [NEEDS_HYBRID_CGROUPS] = {"hybrid-cgroups", "perf_event in cgroup v1, and cgroup2 too",
+                              has_hybrid_cgroups},
+    [NEEDS_LINUX_5_15] = {"linux-5.15", "BPF links, and inheritance by threads alone",
+                          has_linux_5_15},
+    [NEEDS_OWN_BPF] = {"own-bpf", "root, and Linux 5.15 for the library's programs", has_own_bpf},
+    [NEEDS_CHILDREN_LISTS] = {"children", "CONFIG_PROC_CHILDREN", has_children_lists},
     [NEEDS_PMU] = {"pmu", "hardware counters", has_pmu},
     [NEEDS_NO_PMU] = {"no-pmu", "a machine without hardware counters", has_no_pmu},
     [NEEDS_SMP] = {"smp", "two CPUs to run on", has_smp},

@@ -8,7 +8,8 @@ target_include_directories(unit_harness PUBLIC ..)
 target_link_libraries(unit_harness PUBLIC perfattach-core PkgConfig::cmocka)
 
 perfattach_add_test(core LABEL unit LIBRARIES unit_harness
-  SOURCES events.cpp machines.cpp mishaps.cpp scripted_machine.cpp values.cpp)
+  SOURCES container_ids.cpp events.cpp kernels.cpp machines.cpp mishaps.cpp scripted_machine.cpp values.cpp)
+target_link_libraries(test_core PRIVATE meter_programs profiler_programs)
 string(REGEX MATCH "^(x86_64|aarch64)8$" has_unwinder ${CMAKE_SYSTEM_PROCESSOR}${CMAKE_SIZEOF_VOID_P})
 if(has_unwinder)
   perfattach_add_test(unwind LABEL unit LIBRARIES unit_harness ${CMAKE_DL_LIBS}

@@ -11,7 +11,7 @@
 #include <dwarf.h>
 #include <elf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <unistd.h>

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fstream>
 #include <stdexcept>
 #include <sys/ptrace.h>

@@ -10,9 +10,21 @@ export PATH=/bin HOME=/tmp PERFATTACH_TEST_GUEST=1
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
-mount -t cgroup2 cgroup2 /sys/fs/cgroup
-# New cgroups get the implicit perf_event controller only after a first write here, as by systemd.
-echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+if [ "${cgroups:-}" ]; then
+    mount -t tmpfs tmpfs /sys/fs/cgroup
+    for controller in pids perf_event; do
+        mkdir /sys/fs/cgroup/$controller
+        mount -t cgroup -o $controller cgroup /sys/fs/cgroup/$controller
+    done
+    if [ "$cgroups" = hybrid ]; then
+        mkdir /sys/fs/cgroup/unified
+        mount -t cgroup2 cgroup2 /sys/fs/cgroup/unified
+    fi
+else
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    # New cgroups get the implicit perf_event controller only after a first write here, as by systemd.
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+fi
 mount -t tracefs tracefs /sys/kernel/tracing
 # The build may be below /tmp, where a plain mount would hide it.
 mount -t tmpfs tmpfs /mnt

@@ -38,7 +38,7 @@ impl CountFlags {
     pub const CUT_OFF: Self = Self(sys::PERF_SET_COUNT_CUT_OFF);
     /// On some CPU or thread it got no hardware counter.
     pub const STARVED: Self = Self(sys::PERF_SET_COUNT_STARVED);
-    /// A meter may have charged a turn to the wrong cgroup.
+    /// Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's.
     pub const MIXED: Self = Self(sys::PERF_SET_COUNT_MIXED);
 
     /// Whether all of `flags` are set.

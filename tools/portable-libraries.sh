@@ -1,0 +1,177 @@
+# The portable build's sysroot: a C library, a compiler for it, and every dependency as an archive.
+# A function library_NAME builds the source package NAME. It runs in an empty folder, with the
+# package in $source_folder and the sysroot in $sysroot.
+
+# make_sysroot LIBC: builds each library again if its source or this recipe has changed.
+make_sysroot() {
+    local name recipe sysroot=$portable_folder/sysroot-$1
+    recipe=$(cat "$root/tools/portable-libraries.sh" "$root/cmake/unwind-tables.ld" | cksum)
+    if [[ $(cat "$sysroot/recipe" 2>/dev/null) != "$recipe" ]]; then
+        rm -rf "$sysroot" "$portable_folder/build-$1"
+        cp -a "$(cached "fetch_$1" "$(host_arch)")" "$sysroot"
+        cp -r "$(cached fetch_kernel_headers "$(host_arch)")/." "$sysroot/usr/include"
+        mkdir -p "$sysroot"/{bin,built,usr/lib}
+        write_compilers "${1/glibc/gnu}"
+        echo "$recipe" >"$sysroot/recipe"
+    fi
+    # Each comes after those that it needs.
+    for name in llvm-toolchain-19 zlib xz-utils elfutils libbpf libiberty libpfm4 fmtlib cli11 \
+        nlohmann-json3 protozero; do
+        if [[ ! -f $sysroot/built/$name ||
+            $(find "$portable_folder/sources/$name" -newer "$sysroot/built/$name" -print -quit) ]]; then
+            stage "build $name for $1" build_library "$name"
+        fi
+    done
+}
+
+# write_compilers ENVIRONMENT: gnu or musl.
+write_compilers() {
+    local processor=${processors[$(host_arch)]}
+    cp "$root/cmake/unwind-tables.ld" "$sysroot"
+    # Clang does not warn of the options in this file that a step has no use for.
+    cat >"$sysroot/bin/clang.cfg" <<END
+--target=$processor-linux-$1 --sysroot=<CFGDIR>/..
+-O2 -fPIC -ffunction-sections -fdata-sections -fstack-protector-strong
+"-ffile-prefix-map=$portable_folder=." "-ffile-prefix-map=$root=."
+-stdlib=libc++ -stdlib++-isystem <CFGDIR>/../usr/include/c++/v1
+--rtlib=compiler-rt --unwindlib=none -L<CFGDIR>/../usr/lib
+-Wl,--gc-sections,--as-needed,--build-id,--eh-frame-hdr,-z,relro,-z,now,-z,noexecstack
+END
+    printf '#!/bin/sh\nexec %s --config=%q "$@"\n' clang-19 "$sysroot/bin/clang.cfg" >"$sysroot/bin/cc"
+    printf '#!/bin/sh\nexec %s --config=%q "$@"\n' clang++-19 "$sysroot/bin/clang.cfg" >"$sysroot/bin/c++"
+    chmod +x "$sysroot"/bin/{cc,c++}
+    cat >"$sysroot/toolchain.cmake" <<'END'
+set(CMAKE_C_COMPILER ${CMAKE_CURRENT_LIST_DIR}/bin/cc)
+set(CMAKE_CXX_COMPILER ${CMAKE_CURRENT_LIST_DIR}/bin/c++)
+set(CMAKE_CXX_STANDARD_LIBRARIES
+  "-lc++ -lunwind -lpthread -ldl \"${CMAKE_CURRENT_LIST_DIR}/unwind-tables.ld\"")
+set(CMAKE_FIND_ROOT_PATH ${CMAKE_CURRENT_LIST_DIR})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(PKG_CONFIG_ARGN --static)
+set(ENV{PKG_CONFIG_PATH} "")
+set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_CURRENT_LIST_DIR}/usr/lib/pkgconfig)
+END
+}
+
+build_library() {
+    local source_folder=$portable_folder/sources/$1 log=$sysroot/built/$1.log work=$sysroot/work
+    rm -rf "$work"
+    mkdir "$work"
+    # Bash ignores `set -e` within a command whose status is tested, so it is tested afterwards.
+    set +e
+    (
+        set -e
+        cd "$work"
+        unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH
+        MAKEFLAGS=-j$(nproc)
+        export CC=$sysroot/bin/cc PKG_CONFIG_LIBDIR=$sysroot/usr/lib/pkgconfig MAKEFLAGS
+        "library_${1//-/_}"
+    ) </dev/null &>"$log"
+    # shellcheck disable=SC2181
+    (($? == 0)) || { tail -n 30 "$log" >&2 && die "cannot build $1; see $log"; }
+    set -e
+    rm -rf "$work"
+    touch "$sysroot/built/$1"
+}
+
+# install_with_cmake FOLDER OPTION...
+install_with_cmake() {
+    cmake -S "$1" -B . -G Ninja --toolchain "$sysroot/toolchain.cmake" -DCMAKE_BUILD_TYPE=Release \
+        -DCMAKE_{C,CXX}_FLAGS_RELEASE=-DNDEBUG -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY \
+        -DCMAKE_INSTALL_PREFIX="$sysroot/usr" -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_TESTING=OFF "${@:2}"
+    ninja -j "$(nproc)" install
+}
+
+# run_configure SCRIPT OPTION...: another host than the build machine keeps it from running programs.
+run_configure() {
+    "$1" --build="${processors[$(host_arch)]}-linux" --host="$("$CC" -dumpmachine)" \
+        --prefix="$sysroot/usr" CFLAGS= "${@:2}"
+}
+
+# The C++ runtime. As for bare metal, its unwinder finds its tables by symbols, and so needs nothing
+# of the program's linker or loader. With no heap it cannot fail for lack of memory.
+library_llvm_toolchain_19() {
+    local is_musl=OFF
+    [[ $("$CC" -dumpmachine) != *musl ]] || is_musl=ON
+    install_with_cmake "$source_folder/runtimes" -DLLVM_ENABLE_RUNTIMES='libcxx;libcxxabi;libunwind' \
+        -DLLVM_INCLUDE_TESTS=OFF -DLIBCXX_INCLUDE_BENCHMARKS=OFF \
+        -DLIB{CXX,CXXABI,UNWIND}_{ENABLE_SHARED=OFF,INCLUDE_TESTS=OFF,USE_COMPILER_RT=ON} \
+        -DLIB{CXX,CXXABI}_HERMETIC_STATIC_LIBRARY=ON -DLIBCXX_HAS_MUSL_LIBC=$is_musl \
+        -DLIBCXX_ENABLE_STATIC_ABI_LIBRARY=ON -DLIBCXX_ENABLE_TIME_ZONE_DATABASE=OFF \
+        -DLIBCXXABI_HAS_CXA_THREAD_ATEXIT_IMPL=OFF -DLIBCXXABI_NON_DEMANGLING_TERMINATE=ON \
+        -DLIBUNWIND_{IS_BAREMETAL,HIDE_SYMBOLS}=ON -DLIB{CXXABI,UNWIND}_ENABLE_ASSERTIONS=OFF \
+        -DLIBUNWIND_ADDITIONAL_COMPILE_FLAGS=-D_LIBUNWIND_NO_HEAP -DLIBUNWIND_INSTALL_HEADERS=OFF
+}
+
+library_zlib() {
+    "$source_folder/configure" --static --prefix="$sysroot/usr"
+    make libz.a
+    make install
+}
+
+library_xz_utils() {
+    install_with_cmake "$source_folder" -DBUILD_SHARED_LIBS=OFF -DXZ_{NLS,DOC}=OFF -DXZ_THREADS=no \
+        -DXZ_TOOL_{XZ,XZDEC,LZMADEC,LZMAINFO,SCRIPTS}=OFF -DXZ_ENCODERS= -DXZ_SANDBOX=no \
+        -DCMAKE_TRY_COMPILE_TARGET_TYPE=EXECUTABLE
+}
+
+# Its tools and libdwfl need parts of glibc that musl lacks, so they are left out.
+library_elfutils() {
+    local helpers=(crc32.o error.o eu-search.o next_prime.o)
+    run_configure "$source_folder/configure" --disable-{nls,debuginfod,libdebuginfod,demangler} \
+        --disable-{symbol-versioning,dependency-tracking} --without-{bzlib,lzma,zstd} \
+        ac_cv_search_{argp_parse,fts_close,_obstack_free}='none required'
+    make -C lib "${helpers[@]}"
+    make -C libelf libelf_pic.a
+    make -C libdw libdw_pic.a
+    make -C libdwelf libdwelf_pic.a
+    make -C libebl libebl_pic.a
+    make -C backends libebl_backends_pic.a
+    make -C libcpu libcpu_pic.a
+    rm -f "$sysroot"/usr/lib/lib{elf,dw}.a
+    ar rcs "$sysroot/usr/lib/libelf.a" libelf/*.os "${helpers[@]/#/lib/}"
+    ar rcs "$sysroot/usr/lib/libdw.a" {libdw,libdwelf,libebl,backends,libcpu}/*.os
+    install -Dm644 -t "$sysroot/usr/include" "$source_folder"/{libelf/{libelf,gelf}.h,libdw/dwarf.h}
+    install -Dm644 -t "$sysroot/usr/include/elfutils" "$source_folder/libdw/libdw.h" version.h
+    install -Dm644 -t "$sysroot/usr/lib/pkgconfig" config/lib{elf,dw}.pc
+}
+
+library_libbpf() {
+    make -C "$source_folder/src" BUILD_STATIC_ONLY=1 OBJDIR="$PWD" PREFIX="$sysroot/usr" \
+        LIBDIR="$sysroot/usr/lib" CFLAGS= install install_uapi_headers
+}
+
+# Only the demanglers.
+library_libiberty() {
+    "$CC" -c -DHAVE_{STDLIB,STRING,LIMITS,ALLOCA}_H -DHAVE_DECL_BASENAME -I"$source_folder/include" \
+        "$source_folder"/libiberty/{cp-demangle,rust-demangle,safe-ctype}.c
+    ar rcs "$sysroot/usr/lib/libiberty.a" ./*.o
+    install -Dm644 -t "$sysroot/usr/include/libiberty" \
+        "$source_folder"/include/{ansidecl,demangle,libiberty}.h
+}
+
+library_libpfm4() {
+    cp -r "$source_folder/." .
+    make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_{SHARED,DEBUG}=n
+    cp lib/libpfm.a "$sysroot/usr/lib"
+    cp -r include/perfmon "$sysroot/usr/include"
+}
+
+library_fmtlib() {
+    install_with_cmake "$source_folder" -DFMT_{DOC,TEST}=OFF
+}
+
+library_cli11() {
+    install_with_cmake "$source_folder" -DCLI11_BUILD_{DOCS,EXAMPLES,TESTS}=OFF
+}
+
+library_nlohmann_json3() {
+    install_with_cmake "$source_folder" -DJSON_BuildTests=OFF
+}
+
+library_protozero() {
+    cp -r "$source_folder/include/protozero" "$sysroot/usr/include"
+}
