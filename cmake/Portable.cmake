@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: MIT
 # What the portable build adds: libperfattach.a, and a command that is one static file.
 target_compile_definitions(perfattach-core PRIVATE PERFATTACH_PRIVATE_LIBBPF)
+# So that libperfattach.so.0 is the file itself: go:embed refuses a link.
+set_property(TARGET perfattach PROPERTY VERSION)
+set_property(TARGET perfattach APPEND PROPERTY LINK_DEPENDS ${PERFATTACH_ARCHIVES})
 
 set(archive ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libperfattach.a)
 set(merge ${CMAKE_CURRENT_LIST_DIR}/merge-archives.sh)

@@ -13,9 +13,10 @@ mapfile -t exports <"$work/exports"
 # The unwind tables point into these three sections, so each gets a symbol at its start.
 cat >"$work/merge.ld" <<'END'
 SECTIONS {
-    .text 0 : { perfattach.text = .; *(.text .text.*) }
+    .text 0 : { perfattach.text = .; *(.text .text.* __lcxx_override) }
     .gcc_except_table 0 : { perfattach.gcc_except_table = .; *(.gcc_except_table .gcc_except_table.*) }
     .data 0 : { perfattach.data = .; *(.data.DW.ref.*) }
+    .eh_frame 0 : { KEEP(*(.eh_frame)) }
     /DISCARD/ : { *(.llvm_addrsig .linker-options .deplibs) }
 }
 END
@@ -29,7 +30,7 @@ objcopy --dump-section .eh_frame="$work/eh_frame" "$work/merged.o"
 # Each line is an offset, a type, a symbol and an addend.
 readelf --wide --relocs "$work/merged.o" |
     awk '/^Relocation section/ { wanted = /\.rela\.eh_frame/ }
-        wanted && $3 ~ /^R_/ { print "0x" $1, $3, ($5 ~ /^\./ ? "perfattach" $5 : $5), "0x" $7 }' \
+        wanted && $3 ~ /^R_/ && $3 !~ /NONE/ { print "0x" $1, $3, ($5 ~ /^\./ ? "perfattach" $5 : $5), "0x" $7 }' \
         >"$work/relocations"
 {
     cat <<END

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+# What cmocka 2 would have in place of assert_in_range is not in cmocka 1.
+add_compile_definitions(CMOCKA_DISABLE_DEPRECATION_WARNINGS)
 
 # perfattach_add_test(NAME LABEL label SOURCES file... [LIBRARIES target...])
 # Builds the cmocka program bin/test_NAME, which CTest runs as NAME.

@@ -85,7 +85,7 @@ go_test_with_oldest() {
 # Its arguments go to the strict tests, and then nothing else is run.
 suite_go() {
     local strict oldest failed=0
-    go_prepare clang libbpf-dev prometheus
+    go_prepare clang libbpf-dev prometheus zip
     use_installed_library
     PERFATTACH_TEST_PPROF=$("$go_oldest" tool -n pprof)
     export PERFATTACH_TEST_PPROF
@@ -101,6 +101,26 @@ suite_go() {
     wait $strict || failed=1
     wait $oldest || failed=1
     return $failed
+}
+
+# Writes the module where GOPROXY=file://FOLDER finds it. Versions that are there already stay.
+command_goproxy() {
+    local module=perfattach.invalid/perfattach version folder files
+    need git zip
+    version=v$(project_version)
+    folder=$(realpath -m "${1:-$builds/goproxy}")
+    files=$(mktemp -d)
+    mkdir -p "$folder/$module/@v" "$files/$module@$version"
+    (cd "$go_folder" && sources . ':!exporter' ':!peers' | xargs -0 cp --parents -t "$files/$module@$version")
+    cp "$root/LICENSE" "$files/$module@$version"
+    (cd "$files" && zip --quiet --recurse-paths --no-dir-entries module.zip "$module@$version")
+    mv "$files/module.zip" "$folder/$module/@v/$version.zip"
+    rm -r "$files"
+    cd "$folder/$module/@v" || exit
+    cp "$go_folder/go.mod" "$version.mod"
+    echo "{\"Version\": \"$version\"}" >"$version.info"
+    basename --suffix=.mod ./*.mod >list
+    echo "$folder"
 }
 
 benchmark_go() {

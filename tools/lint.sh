@@ -84,6 +84,7 @@ linter_tidy() {
         xargs -d'\n' -n2 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 
     # The build does not reach these. The examples are the C in which the public headers are checked.
+    sources 'tests/portable/*.c*' | xargs -0I{} "${tidy[@]}" {} -- -Iinclude -D_GNU_SOURCE
     sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \
         --header-filter=include/perfattach/ -- -Iinclude
     # Tracepoints pass pointers as integers, and the verifier depends on the widths of the arithmetic.

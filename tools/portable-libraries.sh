@@ -2,14 +2,21 @@
 # A function library_NAME builds the source package NAME. It runs in an empty folder, with the
 # package in $source_folder and the sysroot in $sysroot.
 
-# make_sysroot LIBC: builds each library again if its source or this recipe has changed.
+# recipe_of FUNCTION...
+recipe_of() {
+    { echo "$portable_folder" && declare -f "$@"; } | cksum
+}
+
+# make_sysroot LIBC: builds each library again if its source or its recipe has changed.
 make_sysroot() {
-    local name recipe sysroot=$portable_folder/sysroot-$1
-    recipe=$(cat "$root/tools/portable-libraries.sh" "$root/cmake/unwind-tables.ld" | cksum)
+    local name recipe libc headers sysroot=$portable_folder/sysroot-$1
+    recipe=$(recipe_of write_compilers install_with_cmake run_configure; cksum <"$root/cmake/unwind-tables.ld")
     if [[ $(cat "$sysroot/recipe" 2>/dev/null) != "$recipe" ]]; then
         rm -rf "$sysroot" "$portable_folder/build-$1"
-        cp -a "$(cached "fetch_$1" "$(host_arch)")" "$sysroot"
-        cp -r "$(cached fetch_kernel_headers "$(host_arch)")/." "$sysroot/usr/include"
+        libc=$(cached "fetch_$1" "$(host_arch)")
+        headers=$(cached fetch_kernel_headers "$(host_arch)")
+        cp -a "$libc" "$sysroot"
+        cp -r "$headers/." "$sysroot/usr/include"
         mkdir -p "$sysroot"/{bin,built,usr/lib}
         write_compilers "${1/glibc/gnu}"
         echo "$recipe" >"$sysroot/recipe"
@@ -17,7 +24,7 @@ make_sysroot() {
     # Each comes after those that it needs.
     for name in llvm-toolchain-19 zlib xz-utils elfutils libbpf libiberty libpfm4 fmtlib cli11 \
         nlohmann-json3 protozero; do
-        if [[ ! -f $sysroot/built/$name ||
+        if [[ $(cat "$sysroot/built/$name" 2>/dev/null) != "$(recipe_of "library_${name//-/_}")" ||
             $(find "$portable_folder/sources/$name" -newer "$sysroot/built/$name" -print -quit) ]]; then
             stage "build $name for $1" build_library "$name"
         fi
@@ -26,11 +33,20 @@ make_sysroot() {
 
 # write_compilers ENVIRONMENT: gnu or musl.
 write_compilers() {
-    local processor=${processors[$(host_arch)]}
+    local processor=${processors[$(host_arch)]} resources object
+    resources=$(clang-19 -print-resource-dir)
     cp "$root/cmake/unwind-tables.ld" "$sysroot"
+    # Clang's start files make .eh_frame writable, and the linker script then misses it.
+    mkdir -p "$sysroot/clang/lib/linux"
+    ln -s "$resources/include" "$sysroot/clang"
+    cp "$resources"/lib/linux/{clang_rt.crt{begin,end}-"$processor".o,libclang_rt.builtins-"$processor".a} \
+        "$sysroot/clang/lib/linux"
+    for object in "$sysroot"/clang/lib/linux/*.o; do
+        objcopy --set-section-flags .eh_frame=alloc,load,contents,readonly,data "$object"
+    done
     # Clang does not warn of the options in this file that a step has no use for.
     cat >"$sysroot/bin/clang.cfg" <<END
---target=$processor-linux-$1 --sysroot=<CFGDIR>/..
+--target=$processor-linux-$1 --sysroot=<CFGDIR>/.. -resource-dir=<CFGDIR>/../clang
 -O2 -fPIC -ffunction-sections -fdata-sections -fstack-protector-strong
 "-ffile-prefix-map=$portable_folder=." "-ffile-prefix-map=$root=."
 -stdlib=libc++ -stdlib++-isystem <CFGDIR>/../usr/include/c++/v1
@@ -44,7 +60,7 @@ END
 set(CMAKE_C_COMPILER ${CMAKE_CURRENT_LIST_DIR}/bin/cc)
 set(CMAKE_CXX_COMPILER ${CMAKE_CURRENT_LIST_DIR}/bin/c++)
 set(CMAKE_CXX_STANDARD_LIBRARIES
-  "-lc++ -lunwind -lpthread -ldl \"${CMAKE_CURRENT_LIST_DIR}/unwind-tables.ld\"")
+  "-lc++ -lpthread -ldl -lunwind \"${CMAKE_CURRENT_LIST_DIR}/unwind-tables.ld\"")
 set(CMAKE_FIND_ROOT_PATH ${CMAKE_CURRENT_LIST_DIR})
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
@@ -74,7 +90,7 @@ build_library() {
     (($? == 0)) || { tail -n 30 "$log" >&2 && die "cannot build $1; see $log"; }
     set -e
     rm -rf "$work"
-    touch "$sysroot/built/$1"
+    recipe_of "library_${1//-/_}" >"$sysroot/built/$1"
 }
 
 # install_with_cmake FOLDER OPTION...
@@ -114,7 +130,7 @@ library_zlib() {
 
 library_xz_utils() {
     install_with_cmake "$source_folder" -DBUILD_SHARED_LIBS=OFF -DXZ_{NLS,DOC}=OFF -DXZ_THREADS=no \
-        -DXZ_TOOL_{XZ,XZDEC,LZMADEC,LZMAINFO,SCRIPTS}=OFF -DXZ_ENCODERS= -DXZ_SANDBOX=no \
+        -DXZ_TOOL_{XZ,XZDEC,LZMADEC,LZMAINFO,SCRIPTS}=OFF -DXZ_SANDBOX=no \
         -DCMAKE_TRY_COMPILE_TARGET_TYPE=EXECUTABLE
 }
 
@@ -147,15 +163,21 @@ library_libbpf() {
 # Only the demanglers.
 library_libiberty() {
     "$CC" -c -DHAVE_{STDLIB,STRING,LIMITS,ALLOCA}_H -DHAVE_DECL_BASENAME -I"$source_folder/include" \
-        "$source_folder"/libiberty/{cp-demangle,rust-demangle,safe-ctype}.c
+        "$source_folder"/libiberty/{cp-demangle,cp-demint,rust-demangle,safe-ctype}.c
     ar rcs "$sysroot/usr/lib/libiberty.a" ./*.o
     install -Dm644 -t "$sysroot/usr/include/libiberty" \
         "$source_folder"/include/{ansidecl,demangle,libiberty}.h
 }
 
+# Its tables of Intel's uncore events are half of its size, so they are taken off its list of PMUs.
 library_libpfm4() {
+    local make=(make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_{SHARED,DEBUG}=n)
     cp -r "$source_folder/." .
-    make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_{SHARED,DEBUG}=n
+    "${make[@]}"
+    nm -A --defined-only lib/*.o |
+        sed -n 's|^lib/pfmlib_intel_.*_unc.*: *[0-9a-f]* D \(.*_support\)$|/\&\1,/d|p' >uncore.sed
+    sed -i -f uncore.sed lib/pfmlib_common.c
+    "${make[@]}"
     cp lib/libpfm.a "$sysroot/usr/lib"
     cp -r include/perfmon "$sysroot/usr/include"
 }

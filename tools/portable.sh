@@ -35,7 +35,6 @@ fetch_glibc() {
     micromamba create --quiet --yes --no-deps --prefix "$PWD/conda" --override-channels \
         --channel conda-forge "sysroot_linux-${platforms[$2]}=2.28"
     cp -a conda/*/sysroot/. "$1"
-    rm -r "$1"/usr/include/{linux,asm,asm-generic}
     mv "$1/usr/share/licenses/glibc" "$1/licence"
 }
 

@@ -101,6 +101,7 @@ rust_check_exports() {
 }
 
 linter_rust() {
+    local feature empty=$builds/rust/empty
     rust_prepare rustfmt:rustfmt cargo-clippy:rust-clippy
     need bindgen clang
     rust_check_generated
@@ -108,8 +109,13 @@ linter_rust() {
     find "$rust_folder" \( -name generated -o -name target \) -prune -o -name '*.rs' \
         -exec rustfmt --check --edition 2021 {} +
     rust_cargo . clippy --all-targets -- -D warnings
-    # Nothing is linked here, so pkg-config need not find anything.
-    PKG_CONFIG=true rust_cargo . clippy -p perfattach-sys --all-features -- -D warnings
+    # Nothing is linked here, so an empty archive will do.
+    mkdir -p "$empty"
+    : >"$empty/libperfattach.a"
+    printf '%s\n' "libdir=$empty" {Name,Description,Version}': 0' >"$empty/perfattach.pc"
+    for feature in pkg-config static; do
+        PKG_CONFIG_PATH=$empty rust_cargo . clippy -p perfattach-sys --features $feature -- -D warnings
+    done
     RUSTDOCFLAGS='-D warnings' rust_cargo . doc --no-deps
     if rust_can_build_peers "clippy on peers/"; then
         rust_need_for_peers
@@ -151,6 +157,7 @@ rust_test_peers() {
 
 # Its arguments go to `cargo test` for the core crates, and then nothing else is run.
 suite_rust() {
+    local crate
     rust_prepare
     use_installed_library
     if (($# > 0)); then
@@ -160,6 +167,9 @@ suite_rust() {
     need cargo rustc binutils
     with_library rust_cargo . test --test api
     rust_with_distribution rust_cargo . check --all-targets
+    for crate in perfattach-sys perfattach; do
+        rust_cargo . package --allow-dirty --package $crate
+    done
     if ((EUID != 0)); then
         rust_skip "the samples, the examples, the outside crate and libbpf-rs" "they need root"
         return

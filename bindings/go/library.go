@@ -16,6 +16,13 @@ func Load(path string) error {
 	return raw.Load(path)
 }
 
+// LoadBytes loads the library from the contents of its file, as from a go:embed directive. That should
+// be the portable build for the program's C library, which needs nothing else installed. It writes
+// nothing to disk, and keeps no reference to the bytes. /proc must be mounted.
+//
+// Call it first. Other bytes after any success are [ErrAlreadyLoaded].
+func LoadBytes(library []byte) error { return raw.LoadBytes(library) }
+
 // Version gives the library's version, as MAJOR.MINOR.PATCH.
 func Version() (string, error) {
 	version, err := raw.Version()

@@ -57,3 +57,32 @@ func TestTheLibraryIsLoadedOnce(t *testing.T) {
 	check(t, perfattach.Load(testenv.Library(t)))
 	wantError(t, perfattach.Load("libm.so.6"), perfattach.ErrAlreadyLoaded)
 }
+
+func TestLoadingFromBytes(t *testing.T) {
+	inNewProcess(t, func(library string) {
+		image := must(os.ReadFile(library))
+		otherFile := filepath.Join(t.TempDir(), "other.so")
+		testenv.Output(t, exec.Command("cc", "-shared", "-Wl,-z,nodelete", "-xc", os.DevNull, "-o", otherFile))
+		other := must(os.ReadFile(otherFile))
+		descriptors := len(must(os.ReadDir("/proc/self/fd")))
+		for _, bad := range [][]byte{nil, image[:len(image)/2], bytes.Repeat([]byte("text"), 100)} {
+			err := perfattach.LoadBytes(bad)
+			wantError(t, err, perfattach.ErrUnavailable)
+			testenv.Match(t, err.Error(), "not a whole ELF file")
+		}
+		// It stays loaded, under the path that the next would get.
+		testenv.Match(t, perfattach.LoadBytes(other).Error(), "is some other library")
+
+		check(t, perfattach.LoadBytes(image))
+		check(t, perfattach.LoadBytes(image))
+		check(t, perfattach.Load(""))
+		wantError(t, perfattach.LoadBytes(other), perfattach.ErrAlreadyLoaded)
+		wantError(t, perfattach.Load(library), perfattach.ErrAlreadyLoaded)
+		wantEqual(t, "descriptors", len(must(os.ReadDir("/proc/self/fd"))), descriptors)
+		for i := range image {
+			image[i] = 0
+		}
+		wantFaults(t, must(perfattach.Measure("page-faults", testenv.TouchPages(t, pages)))[0].Count, pages)
+		testenv.Match(t, string(must(os.ReadFile("/proc/self/maps"))), "/memfd:libperfattach")
+	})
+}

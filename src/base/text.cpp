@@ -7,6 +7,9 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <clocale>
+#include <cstdlib>
+#include <new>
 #include <numeric>
 
 namespace perfattach {
@@ -106,8 +109,8 @@ std::string join(std::span<const std::string> pieces, std::string_view separator
 
 std::optional<uint64_t> parse_digits(std::string_view text, int base) {
     uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
-    if (error != std::errc() || end != text.end()) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+    if (error != std::errc() || end != text.data() + text.size()) {
         return std::nullopt;
     }
     return value;
@@ -116,6 +119,18 @@ std::optional<uint64_t> parse_digits(std::string_view text, int base) {
 std::optional<uint64_t> parse_number(std::string_view text) {
     const bool hexadecimal = text.starts_with("0x") || text.starts_with("0X");
     return hexadecimal ? parse_digits(text.substr(2), 16) : parse_digits(text, 10);
+}
+
+// libc++ has no from_chars for these before version 20.
+std::optional<double> parse_real(const std::string &text) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
+    if (!plain) {
+        throw std::bad_alloc();
+    }
+    char *end = nullptr;
+    const double value = strtod_l(text.c_str(), &end, plain);
+    freelocale(plain);
+    return end != text.c_str() ? std::optional(value) : std::nullopt;
 }
 
 std::string_view take_word(std::string_view &text) {

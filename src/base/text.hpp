@@ -36,6 +36,9 @@ std::optional<uint64_t> parse_digits(std::string_view text, int base);
 // Decimal, or hexadecimal after "0x".
 std::optional<uint64_t> parse_number(std::string_view text);
 
+// The number that the text starts with, such as "6.1e-5".
+std::optional<double> parse_real(const std::string &text);
+
 // Removes the first word from the text, and the blanks around it.
 std::string_view take_word(std::string_view &text);
 

@@ -14,6 +14,7 @@
 
 #include <array>
 #include <charconv>
+#include <cstdlib>
 
 namespace perfattach::cli {
 namespace {
@@ -28,11 +29,20 @@ std::string_view trimmed(std::string_view text) {
 }
 
 // Gives the text after the number. `number` is left alone if there is none.
-template <typename Number>
-std::string_view take_number(std::string_view text, Number &number) {
+std::string_view take_number(std::string_view text, uint64_t &number) {
     text = trimmed(text);
-    const char *const end = std::to_address(text.end());
-    return trimmed({std::from_chars(std::to_address(text.begin()), end, number).ptr, end});
+    const char *const end = text.data() + text.size();
+    return trimmed({std::from_chars(text.data(), end, number).ptr, end});
+}
+
+// The command never leaves the C locale.
+std::string_view take_number(std::string_view text, double &number) {
+    text = trimmed(text);
+    const std::string decimal(text.substr(0, text.find_first_not_of("0123456789.eE+-")));
+    char *end = nullptr;
+    const double value = std::strtod(decimal.c_str(), &end);
+    number = end != decimal.c_str() ? value : number;
+    return trimmed(text.substr(end - decimal.c_str()));
 }
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view text, std::string_view wanted) {
@@ -93,7 +103,6 @@ std::chrono::nanoseconds parse_time(std::string_view flag, std::string_view text
     const std::string_view suffix = take_number(text, number);
     for (const auto &[name, unit] : units) {
         const auto time = number * unit;
-        // The plain comparison is the one that NaN fails.
         if (name == (suffix.empty() ? default_unit : suffix) && time.count() >= 1e-3 &&
             time <= 366 * 24h) {
             return std::chrono::round<std::chrono::nanoseconds>(time);

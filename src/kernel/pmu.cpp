@@ -99,7 +99,7 @@ std::optional<PmuEvent> Pmu::event(std::string_view name) const {
         const std::string path = fmt::format("{}events/{}", folder_, known);
         PmuEvent event{read_text(path).value_or(""), read_text(path + ".unit").value_or("")};
         if (const auto scale = read_text(path + ".scale")) {
-            std::from_chars(scale->data(), scale->data() + scale->size(), event.scale);
+            event.scale = parse_real(*scale).value_or(event.scale);
         }
         return event;
     }

@@ -314,7 +314,13 @@ void Set::check_for_children(bool was_counting) noexcept {
         if (verdict == ChildWatch::Verdict::some && std::ranges::none_of(groups_, samples)) {
             const Changing changing(*this);
             notice_exec();
-            context_.target.leave_children_behind([&] { reopen(groups_); });
+            context_.target.leave_children_behind([&] {
+                for (Group &group : groups_) {
+                    if (group.recipe().inherits(context_)) {
+                        reopen({&group, 1});
+                    }
+                }
+            });
         }
     } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
         // The watch stays as it was, so the next call tries again.

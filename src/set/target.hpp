@@ -40,7 +40,7 @@ public:
     }
     // Empty unless children would be counted against the caller's wish.
     const std::optional<ChildWatch> &child_watch() const { return child_watch_; }
-    // Runs what replaces all of the set's events. Children that exist by then get no copies.
+    // Runs what replaces the set's inherited events. Children that exist by then get no copies.
     template <typename Reopen>
     void leave_children_behind(Reopen reopen) {
         ChildWatch renewed(kernel_, pid_);

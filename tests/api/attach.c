@@ -66,9 +66,9 @@ TEST(a_program_fires_on_the_clock_that_stands_in_for_cycles) {
                        SYSTEM(.flags = PERF_SET_CLOCK_FALLBACK, .sample_period = 10000000));
 }
 
-TEST(a_program_is_attached_by_link_on_every_cpu) {
+TEST(a_program_is_attached_on_every_cpu) {
     struct perf_set *set = open_attached(SYSTEM(EVERY_FAULT));
-    assert_int_equal(event_of(set, 0).attachment, PERF_SET_ATTACHMENT_LINK);
+    assert_int_equal(event_of(set, 0).attachment, USUAL_ATTACHMENT);
     start(set);
     for (int i = 0; i < usable_cpu_count(); i++) {
         pin_to_cpu(usable_cpu(i));
@@ -98,7 +98,7 @@ TEST(a_program_fires_only_while_the_set_runs) {
 TEST(a_program_goes_to_the_chosen_event_with_its_cookie) {
     programs = load_programs(0);
     struct perf_set *set = open_started("major-faults,minor-faults", THREAD(EVERY_FAULT));
-    const uint64_t cookie = 0xfedcba9876543210;
+    const uint64_t cookie = COOKIE(0xfedcba9876543210);
     assert_ok(try_attach(set, programs->progs.on_sample, ATTACH(.event = 1, .cookie = cookie)));
     assert_faults(firings_from(NULL), PAGES);
     assert_int_equal(programs->bss->last_cookie, cookie);
@@ -107,7 +107,8 @@ TEST(a_program_goes_to_the_chosen_event_with_its_cookie) {
 
 TEST(the_caller_may_close_the_program) {
     programs = load_programs(0);
-    struct perf_set *set = open_started("page-faults", PROCESS(EVERY_FAULT));
+    struct perf_set *set =
+        open_started("page-faults", PROCESS(EVERY_FAULT, .flags = CHILDREN_IF_NEEDED));
     const int fd = dup(bpf_program__fd(programs->progs.on_sample));
     assert_ok(perf_set_attach_bpf(set, fd, NULL, &failure));
     close(fd);
@@ -131,7 +132,8 @@ TEST(counts_carry_on_after_detach_and_another_program_can_be_attached) {
 TEST(attach_and_detach_reach_threads_that_inherited_the_event) {
     programs = load_programs(0);
     struct target *process = spawn_process(NULL);
-    struct perf_set *set = open_started("page-faults", PROCESS(EVERY_FAULT, .pid = id_of(process)));
+    struct perf_set *set = open_started(
+        "page-faults", PROCESS(EVERY_FAULT, .pid = id_of(process), .flags = CHILDREN_IF_NEEDED));
     struct target *heir = spawn_thread(process);
     run_on(heir, touch_pages, PAGES);
     attach(set, programs->progs.on_sample);
@@ -146,14 +148,15 @@ TEST(attach_and_detach_reach_threads_that_inherited_the_event) {
 }
 
 TEST(attaching_to_a_stopped_process_set_leaves_no_gap) {
-    struct perf_set *set = open_attached(PROCESS(EVERY_FAULT));
+    struct perf_set *set = open_attached(PROCESS(EVERY_FAULT, .flags = CHILDREN_IF_NEEDED));
     count_pages(set, PAGES);
     assert_int_equal(flags_of(set, 0), 0);
 }
 
 TEST(a_program_can_wait_for_an_exec) {
     struct target *process = spawn_process(NULL);
-    open_attached(PROCESS(EVERY_FAULT, .pid = id_of(process), .flags = PERF_SET_START_ON_EXEC));
+    open_attached(PROCESS(EVERY_FAULT, .pid = id_of(process),
+                          .flags = PERF_SET_START_ON_EXEC | CHILDREN_IF_NEEDED));
     assert_int_equal(firings_from(process), 0);
     exec_on(process, "/proc/self/exe");
     assert_faults(firings_from(process), PAGES);
@@ -186,7 +189,7 @@ TEST(a_forked_child_does_not_keep_a_thread_program_firing) {
 }
 
 TEST(a_forked_child_does_not_keep_a_process_program_firing) {
-    assert_calls_take_effect_despite_forks(PROCESS(EVERY_FAULT));
+    assert_calls_take_effect_despite_forks(PROCESS(EVERY_FAULT, .flags = CHILDREN_IF_NEEDED));
 }
 
 static uint64_t cookie_to_attach;

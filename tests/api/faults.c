@@ -147,12 +147,14 @@ TEST(a_failed_attach_to_the_system_attaches_nowhere) {
 TEST(a_failed_attach_to_a_process_attaches_nowhere) {
     struct target *process = spawn_process(NULL);
     spawn_thread(process);
-    fail_each_syscall_of_attach(process, PROCESS(.pid = id_of(process), .sample_period = 1));
+    fail_each_syscall_of_attach(
+        process, PROCESS(.pid = id_of(process), .sample_period = 1, .flags = CHILDREN_IF_NEEDED));
 }
 
 TEST(a_failed_detach_from_a_process_leaves_the_program_attached) {
     struct target *process = spawn_process(NULL);
-    begin_with_running_set(process, PROCESS(.pid = id_of(process), .sample_period = 1));
+    begin_with_running_set(
+        process, PROCESS(.pid = id_of(process), .sample_period = 1, .flags = CHILDREN_IF_NEEDED));
     while (syscalls_remain()) {
         assert_ok(attach_call(NULL));
         if (!succeeds(detach_call)) {

@@ -75,7 +75,8 @@ TEST(concurrent_deltas_add_up_and_totals_never_fall) {
 }
 
 TEST(attach_and_detach_may_reopen_events_under_concurrent_reads) {
-    assert_survives_concurrent_calls(PROCESS(.sample_hz = 49), load_programs(0)->progs.on_sample);
+    assert_survives_concurrent_calls(PROCESS(.sample_hz = 49, .flags = CHILDREN_IF_NEEDED),
+                                     load_programs(0)->progs.on_sample);
 }
 
 /* The /proc folder of the one thread that the library has named, or NULL. */

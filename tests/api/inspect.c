@@ -149,6 +149,7 @@ TEST(a_dry_run_checks_the_event_string) {
 }
 
 TEST(a_program_needs_one_fd_and_one_for_each_of_its_events) {
+    require(NEEDS_LINUX_5_15);
     struct firings *programs = load_programs(0);
     struct perf_set *set = open_set(two_groups, SYSTEM(.sample_hz = 49));
     const int before = count_fds();

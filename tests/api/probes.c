@@ -110,7 +110,10 @@ static void assert_counts_present_threads(const char *probe, void (*work)(long),
     const uint64_t faults = exact_total(set, 1);
     run_on(later, touch_pages, PAGES);
     assert_faults(exact_total(set, 1) - faults, PAGES);
-    assert_int_equal(flags_of(set, 1), 0);
+    /* Linux 5.10 has counted the child too. */
+    const bool is_mixed = flags != PERF_SET_CHILDREN && !machine_has(NEEDS_LINUX_5_15);
+    assert_int_equal(flags_of(set, 1),
+                     is_mixed ? PERF_SET_COUNT_MIXED | PERF_SET_COUNT_PARTIAL : 0);
 }
 
 TEST(a_uprobe_in_a_process_is_partial_and_does_not_break_clone) {
@@ -121,7 +124,7 @@ TEST(a_uprobe_in_a_process_is_partial_and_does_not_break_clone) {
 static void assert_program_follows_the_set(const char *probe, void (*work)(long)) {
     struct firings *programs = load_programs(getpid());
     struct perf_set *set = open_set(probe, SYSTEM());
-    assert_ok(try_attach(set, programs->progs.on_probe, ATTACH(.cookie = 42)));
+    assert_ok(try_attach(set, programs->progs.on_probe, ATTACH(.cookie = COOKIE(42))));
     work(CALLS);
     start(set);
     for (int i = 0; i < usable_cpu_count(); i++) {
@@ -129,7 +132,7 @@ static void assert_program_follows_the_set(const char *probe, void (*work)(long)
         work(CALLS);
         assert_int_equal(take_firings(programs), CALLS);
     }
-    assert_int_equal(programs->bss->last_cookie, 42);
+    assert_int_equal(programs->bss->last_cookie, COOKIE(42));
     spawn_process(NULL);
     stop(set);
     work(CALLS);

@@ -82,7 +82,7 @@ static void run_until_sampled(int program, struct perfattach_profiler *profiler)
 }
 
 TEST_SOURCES(bpf_programs_that_are_loaded_meanwhile_are_named_even_once_unloaded) {
-    require(NEEDS_BPF);
+    require(NEEDS_OWN_BPF);
     const int first = close_later(load_slow_program("loaded_before"));
     struct perfattach_profiler *profiler = start_profiler(
         PROFILER(OF_THREAD(0), .sample_hz = 499, .flags = PERFATTACH_PROFILE_KERNEL_ONLY));

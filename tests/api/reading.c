@@ -189,6 +189,8 @@ TEST(a_read_makes_one_syscall_per_group_and_cpu) {
 TEST(a_read_makes_one_syscall_per_group_and_thread) {
     struct target *process = spawn_process(NULL);
     spawn_thread(process);
-    assert_syscalls_per_read(open_started(two_groups, PROCESS(.pid = id_of(process))), 2 * 2);
+    assert_syscalls_per_read(
+        open_started(two_groups, PROCESS(.pid = id_of(process), .flags = CHILDREN_IF_NEEDED)),
+        2 * 2);
     assert_syscalls_per_read(open_started(two_groups, THREAD()), 2);
 }

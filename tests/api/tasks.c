@@ -213,7 +213,8 @@ TEST(counting_carries_on_through_an_ordinary_exec) {
 
 static struct perf_set *count_until_end(struct target *target, uint32_t scope) {
     struct perf_set *set =
-        open_started("{task-clock,page-faults}", SET_OPTS(.scope = scope, .pid = id_of(target)));
+        open_started("{task-clock,page-faults}",
+                     SET_OPTS(.scope = scope, .pid = id_of(target), .flags = CHILDREN_IF_NEEDED));
     run_on(target, touch_pages, PAGES);
     assert_int_equal(flags_of(set, 1), 0);
     end_target(target);

@@ -81,15 +81,15 @@ TEST(a_missing_tracefs_is_named_and_left_unmounted) {
 TEST(a_program_runs_once_per_hit_on_every_cpu_and_the_hits_are_counted) {
     programs = load_programs(getpid());
     struct perf_set *set = open_tracepoint(SYSTEM());
-    assert_ok(try_attach(set, programs->progs.on_tracepoint, ATTACH(.cookie = 42)));
+    assert_ok(try_attach(set, programs->progs.on_tracepoint, ATTACH(.cookie = COOKIE(42))));
     start(set);
     for (int i = 0; i < usable_cpu_count(); i++) {
         pin_to_cpu(usable_cpu(i));
         assert_int_equal(firings_from_calls(), CALLS);
         assert_true(total_on_cpu(set, 0, usable_cpu(i)).value >= CALLS);
     }
-    assert_int_equal(programs->bss->last_cookie, 42);
-    assert_int_equal(event_of(set, 0).attachment, PERF_SET_ATTACHMENT_LINK);
+    assert_int_equal(programs->bss->last_cookie, COOKIE(42));
+    assert_int_equal(event_of(set, 0).attachment, USUAL_ATTACHMENT);
 }
 
 static void assert_calls_take_effect(bool with_forks) {

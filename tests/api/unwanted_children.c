@@ -103,6 +103,15 @@ TEST(a_child_from_before_a_start_or_a_reset_is_not_counted) {
     assert_int_equal(flags_of(set, 0), 0);
 }
 
+TEST(a_process_that_has_ended_is_marked_as_its_children_have_other_parents) {
+    struct target *process = spawn_process(NULL);
+    struct perf_set *set = start_as_before_5_13("page-faults", PROCESS(.pid = id_of(process)));
+    struct target *orphan = spawn_process(process);
+    end_target(process);
+    run_on(orphan, touch_pages, PAGES);
+    assert_true(is_mixed(set));
+}
+
 static void check_children_that_leave_no_trace(void *action) {
     must(sigaction(SIGCHLD, action, NULL) == 0);
     struct perf_set *set = start_as_before_5_13("page-faults", PROCESS());

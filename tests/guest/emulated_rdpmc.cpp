@@ -17,6 +17,7 @@
 extern "C" {
 #include <cmocka.h>
 }
+#undef stop // sets have a member of this name
 
 namespace perfattach {
 namespace {

@@ -49,13 +49,14 @@ static void assert_refresh_restores(const struct sampler *sampler) {
 
 TEST(a_refresh_restores_a_program_and_its_cookie) {
     const struct sampler sampler = open_sampler("page-faults", SYSTEM());
-    assert_ok(try_attach(sampler.set, sampler.programs->progs.on_sample, ATTACH(.cookie = 42)));
+    assert_ok(
+        try_attach(sampler.set, sampler.programs->progs.on_sample, ATTACH(.cookie = COOKIE(42))));
     start(sampler.set);
     assert_refresh_restores(&sampler);
     pin_to_cpu(sampler.cpu);
     sampler.programs->bss->last_cookie = 0;
     touch_pages(PAGES);
-    assert_int_equal(sampler.programs->bss->last_cookie, 42);
+    assert_int_equal(sampler.programs->bss->last_cookie, COOKIE(42));
 }
 
 TEST(a_refresh_restores_a_cgroups_program) {

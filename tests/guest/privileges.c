@@ -181,6 +181,10 @@ static const char *levels_that_work(struct caller user, int check) {
 TEST(the_table_in_the_manual_is_what_the_kernel_does) {
     let_users_read_tracefs();
     for (int check = 0; check < CHECKS; check++) {
+        /* Debian's 5.10 still lets CAP_PERFMON make them. */
+        if (strcmp(checks[check].name, "uprobes") == 0 && !machine_has(NEEDS_LINUX_5_15)) {
+            continue;
+        }
         const char *row = text(check == OTHER ? "%s | |" : "`%s` |", checks[check].name);
         for (size_t user = 0; user < LENGTH(users); user++) {
             row = text("%s %s |", row, levels_that_work(users[user], check));

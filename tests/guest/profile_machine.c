@@ -48,7 +48,8 @@ static const struct profile *profile_one_busy_cpu(const struct perfattach_profil
 
 TEST(no_options_profile_the_whole_machine_but_not_its_idle_time) {
     const struct profile *profile = profile_one_busy_cpu(NULL);
-    assert_int_equal(profile->info.source, PERFATTACH_SOURCE_BPF);
+    assert_int_equal(profile->info.source,
+                     machine_has(NEEDS_OWN_BPF) ? PERFATTACH_SOURCE_BPF : PERFATTACH_SOURCE_RING);
     assert_int_equal(idle_samples(profile), 0);
     assert_samples(profile, 0, .through = "do_idle");
 }

@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#undef stop /* cmocka 2 has a macro of this name */
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -16,6 +16,7 @@ extern "C" {
 #include <cmocka.h>
 }
 #undef fail // the standard streams have a member of this name
+#undef stop // and sets of this
 
 // Defines a test, which main() runs. An exception that escapes fails it.
 #define TEST(name)                                                                                 \

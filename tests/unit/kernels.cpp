@@ -4,6 +4,9 @@
 #include "kernel/privileges.hpp"
 #include "kernel/version.hpp"
 
+#include "meter.h"
+#include "profiler.h"
+
 #include <fmt/ranges.h>
 #include <gelf.h>
 #include <meter_programs.skel.h>

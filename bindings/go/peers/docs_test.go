@@ -17,6 +17,7 @@ func TestGoSamples(t *testing.T) {
 	testenv.NeedRoot(t)
 	folder, seen := t.TempDir(), map[string]bool{}
 	compileProgram(t, folder)
+	testenv.Output(t, exec.Command("cp", testenv.Library(t), filepath.Join(folder, "libperfattach.so.0")))
 	for _, page := range []string{"docs/go.md", "README.md"} {
 		for _, sample := range testenv.Samples(t, page, "go") {
 			if !seen[sample] {

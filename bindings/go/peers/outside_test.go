@@ -6,9 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"testing"
 
+	"perfattach.invalid/perfattach"
 	"perfattach.invalid/perfattach/internal/testenv"
 )
 
@@ -55,40 +55,48 @@ func TestANewModuleThatNamesAGitURLBuildsWithNoLibrary(t *testing.T) {
 	}
 	testenv.Match(t, testenv.Output(t, exec.Command(program)), wantOutput)
 
-	testenv.NeedRoot(t)
-	root := t.TempDir()
-	testenv.Output(t, exec.Command(testenv.InCheckout("bindings/fill-root.sh"), root, program))
-	wantFailure(t, inRoot(root, "/service"), "unavailable: .*install libperfattach")
-}
-
-// inRoot gives a command for a container that has the root, /proc and /sys, and no environment.
-func inRoot(root, program string) *exec.Cmd {
-	const script = `mkdir -p "$0/proc" "$0/sys" && mount -t proc proc "$0/proc" && mount -t sysfs -o ro sysfs "$0/sys" &&
-		exec env -i "$(command -v chroot)" "$0" "$1"`
-	command := exec.Command("sh", "-c", script, root, program)
-	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	return command
-}
-
-func TestAnOtherwiseEmptyRoot(t *testing.T) {
-	testenv.NeedRoot(t)
-	folder := t.TempDir()
-	testenv.Check(t, os.Rename(build(t, examples+"profile"), filepath.Join(folder, "service")))
-	testenv.Output(t, testenv.ShellSample(t, "docs/go.md", "fill-root.sh", folder))
-	testenv.Match(t, testenv.Output(t, inRoot(filepath.Join(folder, "rootfs"), "/service")), profileOutput)
-}
-
-func TestFillRootRefusals(t *testing.T) {
-	script, root := testenv.InCheckout("bindings/fill-root.sh"), filepath.Join(t.TempDir(), "root")
-	wantFailure(t, exec.Command(script, root), "usage")
-	wantFailure(t, exec.Command(script, root, root+".absent"), "is no file")
-	wantFailure(t, exec.Command(script, root, script), "is no dynamically linked")
-
-	folder := t.TempDir()
-	testenv.Output(t, exec.Command("sh", "-euc", `cd "$0"; cc -shared -xc /dev/null -o libgone.so
-		cc -shared -xc /dev/null -o libneedy.so -Wl,--no-as-needed -L. -lgone; rm libgone.so`, folder))
-	wantFailure(t, exec.Command(script, root, folder+"/libneedy.so"), "libgone.so")
-	if _, err := os.Stat(root); err == nil {
-		t.Error("a refusal left a root behind")
+	if exec.Command("sh", "-c", "/sbin/ldconfig -p | grep -q libperfattach.so.0").Run() == nil {
+		t.Skip("the run without the library needs a machine where it is not installed")
 	}
+	wantFailure(t, withEnv(exec.Command(program), "LD_LIBRARY_PATH="), "unavailable: .*install libperfattach")
+}
+
+// newChain makes the module "service", which needs "library", which needs ours and replaces nothing.
+func newChain(t *testing.T) (service string) {
+	testenv.NeedCounting(t)
+	service = t.TempDir()
+	testenv.Check(t, os.Mkdir(filepath.Join(service, "library"), 0o755))
+	for name, text := range map[string]string{
+		"go.mod":  "module service\ngo 1.19\nrequire library v0.0.0\nreplace library => ./library\n",
+		"main.go": "package main\nimport \"library\"\nfunc main() { library.Count() }\n",
+		"library/go.mod": "module library\ngo 1.19\nrequire perfattach.invalid/perfattach v" +
+			testenv.Must(perfattach.Version()) + "\n",
+		"library/library.go": `package library
+import ("fmt"; "perfattach.invalid/perfattach")
+func Count() { fmt.Println(perfattach.Measure("task-clock", func() {})) }`,
+	} {
+		testenv.Check(t, os.WriteFile(filepath.Join(service, name), []byte(text), 0o644))
+	}
+	return service
+}
+
+const chainOutput = `^\[task-clock: [1-9].*\] <nil>$`
+
+func TestAModuleThatNeedsUsThroughAnother(t *testing.T) {
+	service, home := newChain(t), t.TempDir()
+	testenv.Output(t, testenv.ShellSample(t, "docs/go.md", "goproxy", service, "PERFATTACH_BUILD="+home,
+		"GOENV="+home+"/env", "GOMODCACHE="+home+"/modules", "GOFLAGS=-modcacherw", "GOPROXY=", "GONOSUMDB="))
+	testenv.Match(t, testenv.Output(t, exec.Command(filepath.Join(service, "service"))), chainOutput)
+}
+
+func TestTheTopModuleCanNameAFolderInstead(t *testing.T) {
+	service := newChain(t)
+	testenv.Output(t, testenv.ShellSample(t, "docs/go.md", `="$CLONE/bindings/go"`, service, "GOPROXY=off"))
+	testenv.Match(t, testenv.Output(t, exec.Command(filepath.Join(service, "service"))), chainOutput)
+}
+
+func TestAStaticProgramIsToldOfTheTag(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "program")
+	testenv.Output(t, exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w -extldflags=-static", "-o", program, examples+"stat"))
+	wantFailure(t, exec.Command(program), "unavailable: a statically linked .*perfattach_static")
 }

@@ -20,6 +20,7 @@ failed='[  FAILED  ] t' skipped='[  SKIPPED ] t'
 expect passed "$begin" "$run" "$ok" "$sum" '@@ end p 0 1' '@@ done'
 expect skipped "$begin" "$run" "$skipped" "$sum" "$skipped" '@@ end p 0 1' '@@ done'
 expect failed "$begin" "$run" "$failed" "$sum" "$failed" '@@ end p 1 1' '@@ done'
+expect 'failed failed' "$begin" "$run" "$failed" "$run" '[  ERROR   ] t' "$sum" '@@ end p 2 1' '@@ done'
 
 # A program that does not use cmocka is one test.
 expect passed "$begin" 'no newline@@ end p 0 1' '@@ done'

@@ -59,6 +59,8 @@ match($0, /@@ end /) {
 test != "" && /\[       OK \] / { report_test("passed"); next }
 test != "" && /\[  SKIPPED \] / { report_test("skipped"); next }
 test != "" && /\[  FAILED  \] / { report_test("failed"); next }
+# That is how cmocka ends a test whose teardown has failed.
+test != "" && /\[  ERROR   \] / && $NF == test { report_test("failed"); next }
 /\[==========\] .*test\(s\) run/ { summed_up = 1 }
 { output = output "    " $0 "\n" }
 

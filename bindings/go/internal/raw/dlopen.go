@@ -1,15 +1,29 @@
 // SPDX-License-Identifier: MIT
 
-//go:build cgo && linux && !perfattach_pkgconfig
+//go:build cgo && linux && !perfattach_pkgconfig && !perfattach_static
 
 package raw
 
 // #cgo LDFLAGS: -ldl
+// #define _GNU_SOURCE
 // #include <dlfcn.h>
+// #include <link.h>
 // #include <stdlib.h>
+//
+// // The first object is the program. It gives 1 if that names a loader, and else 2.
+// static int look_for_loader(struct dl_phdr_info *object, size_t size, void *unused) {
+//     for (int i = 0; i < object->dlpi_phnum; i++) {
+//         if (object->dlpi_phdr[i].p_type == PT_INTERP) {
+//             return 1;
+//         }
+//     }
+//     return 2;
+// }
+// static int has_loader(void) { return dl_iterate_phdr(look_for_loader, NULL) == 1; }
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"unsafe"
@@ -19,41 +33,66 @@ const soname = "libperfattach.so.0"
 
 var (
 	library     unsafe.Pointer
-	libraryPath string
+	libraryName string
 )
 
 func fillTable(path string) error {
 	if library != nil {
-		if path == "" || path == libraryPath || isLoadedLibrary(path) {
+		if path == "" || path == libraryName || handleOf(path) == library {
 			return nil
 		}
-		return fmt.Errorf("%w: %s was loaded before %s; call Load first", ErrAlreadyLoaded, libraryPath, path)
+		return loadedAlready(path)
+	}
+	if err := requireLoader(); err != nil {
+		return err
 	}
 	if path == "" {
 		path = soname
 	}
-	opened, cause := open(path, 0)
-	if opened != nil && find(opened, "perfattach_version") == nil {
-		C.dlclose(opened)
-		opened, cause = nil, path+" is some other library"
+	if err := load(path, path); err != nil {
+		return fmt.Errorf("%w: %v; install libperfattach and run ldconfig, or name the folder of %s "+
+			"in LD_LIBRARY_PATH, or give its path to perfattach.Load", ErrUnavailable, err, soname)
 	}
-	if opened == nil {
-		return fmt.Errorf("%w: %s; install libperfattach and run ldconfig, or name the folder of %s "+
-			"in LD_LIBRARY_PATH, or give its path to perfattach.Load", ErrUnavailable, cause, soname)
-	}
-	for slot, name := range symbols {
-		table()[slot] = find(opened, name)
-	}
-	library, libraryPath = opened, path
 	return nil
 }
 
-func isLoadedLibrary(path string) bool {
+func loadedAlready(wanted string) error {
+	return fmt.Errorf("%w: %s was loaded before %s; call Load or LoadBytes first", ErrAlreadyLoaded, libraryName, wanted)
+}
+
+// In a static program, glibc's dlopen succeeds, but brings in a second C library that then crashes.
+func requireLoader() error {
+	if C.has_loader() == 0 {
+		return fmt.Errorf("%w: a statically linked program cannot load it; build with "+
+			"-tags perfattach_static, or link dynamically", ErrUnavailable)
+	}
+	return nil
+}
+
+// The name is for messages.
+func load(path, name string) error {
+	opened, cause := open(path, 0)
+	if opened == nil {
+		return errors.New(cause)
+	}
+	if find(opened, "perfattach_version") == nil {
+		C.dlclose(opened)
+		return errors.New(name + " is some other library")
+	}
+	for slot, symbol := range symbols {
+		table()[slot] = find(opened, symbol)
+	}
+	library, libraryName = opened, name
+	return nil
+}
+
+// handleOf gives nil unless the loader has loaded that path. The handle is only for comparing.
+func handleOf(path string) unsafe.Pointer {
 	opened, _ := open(path, C.RTLD_NOLOAD)
 	if opened != nil {
 		C.dlclose(opened)
 	}
-	return opened == library
+	return opened
 }
 
 func open(path string, flags C.int) (opened unsafe.Pointer, cause string) {

@@ -14,6 +14,9 @@ var errNoCgo = fmt.Errorf("%w: build this program for Linux with CGO_ENABLED=1",
 // Load fails, as there is no loader to call.
 func Load(string) error { return errNoCgo }
 
+// LoadBytes fails too.
+func LoadBytes([]byte) error { return errNoCgo }
+
 // Allocate gives Go's memory, as no C will see it.
 func Allocate(size uintptr) unsafe.Pointer { return unsafe.Pointer(&make([]uint64, size/8+1)[0]) }
 

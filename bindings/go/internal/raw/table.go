@@ -23,10 +23,17 @@ var (
 func table() *[len(symbols)]unsafe.Pointer { return &C.perfattach_go_table }
 
 // Load loads the library at path, or with "" accepts one that is loaded or on the loader's path.
-func Load(path string) error {
+func Load(path string) error { return publish(func() error { return fillTable(path) }) }
+
+// LoadBytes loads the library from the contents of its file.
+func LoadBytes(image []byte) error {
+	return publish(func() error { return fillTableFromBytes(image) })
+}
+
+func publish(fill func() error) error {
 	loading.Lock()
 	defer loading.Unlock()
-	if err := fillTable(path); err != nil {
+	if err := fill(); err != nil {
 		return err
 	}
 	for slot, function := range table() {

@@ -17,7 +17,11 @@
 //! ```
 #![warn(missing_docs, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 
+mod load_error;
+#[cfg_attr(feature = "static", path = "built_in.rs")]
 mod loader;
+#[cfg(not(feature = "static"))]
+mod memfd;
 mod table;
 
 #[allow(missing_docs, non_camel_case_types, clippy::undocumented_unsafe_blocks)]
@@ -25,6 +29,44 @@ mod types {
     include!("generated/types.rs");
 }
 
-pub use loader::{LoadError, SONAME};
+pub use load_error::LoadError;
 pub use table::Library;
 pub use types::*;
+
+use std::path::Path;
+
+/// The name that the dynamic loader is asked for.
+pub const SONAME: &str = "libperfattach.so.0";
+
+impl Library {
+    /// Gives the library in use, or else loads [`SONAME`] from the loader's path.
+    ///
+    /// It is never unloaded. A failure is not remembered, so a later call can succeed.
+    pub fn load() -> Result<&'static Self, LoadError> {
+        loader::load()
+    }
+
+    /// Loads the library from `path`, for the rest of the process's life.
+    ///
+    /// It fails if a library from another file is in use, as the linked one always is with the
+    /// `pkg-config` or `static` feature.
+    ///
+    /// # Safety
+    ///
+    /// Loading a file runs its code. If `path` is a shared library, it must be libperfattach, with
+    /// the SONAME of these bindings.
+    pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<&'static Self, LoadError> {
+        // SAFETY: the caller's promise.
+        unsafe { loader::load_from(path.as_ref()) }
+    }
+
+    /// The same from the contents of its file. It fails if any library but these bytes is in use.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Library::load_from`].
+    pub unsafe fn load_from_bytes(image: &[u8]) -> Result<&'static Self, LoadError> {
+        // SAFETY: the caller's promise.
+        unsafe { loader::load_from_bytes(image) }
+    }
+}

@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT
 //! Loads the library once for the process.
 
-use crate::Library;
+use crate::memfd;
+use crate::table::Identity;
+use crate::{Library, LoadError, SONAME};
+use std::collections::hash_map::DefaultHasher;
 use std::ffi::{c_void, CStr, CString};
+use std::hash::Hasher;
 use std::os::raw::{c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::io::AsRawFd;
 use std::path::Path;
+use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{error, fmt, ptr};
-
-/// The name that the dynamic loader is asked for.
-pub const SONAME: &str = "libperfattach.so.0";
 
 const RTLD_NOW: c_int = 2;
 const RTLD_LOCAL: c_int = 0;
@@ -28,74 +30,64 @@ extern "C" {
 // Set once and never freed. It is no lock, as a fork could copy one while it is held.
 static LOADED: AtomicPtr<Library> = AtomicPtr::new(ptr::null_mut());
 
-/// Why the library could not be loaded, and what to do about it.
-#[derive(Clone, Debug)]
-pub struct LoadError(String);
+const IN_USE: &str = "another libperfattach is in use; choose one before any other call";
 
-impl LoadError {
-    fn new(path: &Path, cause: impl fmt::Display) -> Self {
-        Self(format!("cannot load {path:?}: {cause}"))
+pub(crate) fn load() -> Result<&'static Library, LoadError> {
+    if let Some(library) = loaded() {
+        return Ok(library);
     }
+    // This one reference makes the linker record the library, which dlopen then finds by its
+    // SONAME. Linking every function would keep a program from starting with an older one.
+    #[cfg(feature = "pkg-config")]
+    // SAFETY: it has no preconditions.
+    let _ = unsafe { perfattach_version() };
 
-    fn not_installed(path: &Path, cause: &str) -> Self {
-        let remedy = "install libperfattach and run ldconfig, or put its folder in LD_LIBRARY_PATH";
-        Self::new(path, format_args!("{cause}; {remedy}"))
-    }
-
-    fn another_is_loaded(path: &Path) -> Self {
-        Self::new(path, "another libperfattach is in use; choose one before any other call")
-    }
+    // SAFETY: what the system has under this name is trusted, as it is by a linked program.
+    unsafe { open_file(Path::new(SONAME)) }.map(publish)
 }
 
-impl fmt::Display for LoadError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl error::Error for LoadError {}
-
-impl Library {
-    /// Gives the library in use, or else loads [`SONAME`] from the loader's path.
-    ///
-    /// It is never unloaded. A failure is not remembered, so a later call can succeed.
-    pub fn load() -> Result<&'static Self, LoadError> {
-        if let Some(library) = loaded() {
-            return Ok(library);
+/// # Safety
+///
+/// As for [`Library::load_from`].
+pub(crate) unsafe fn load_from(path: &Path) -> Result<&'static Library, LoadError> {
+    let in_use_error = || LoadError::new(format_args!("{path:?}"), IN_USE);
+    // SAFETY: the caller vouches for the file.
+    let wanted = unsafe {
+        match in_use()? {
+            Some(_) => open(path, RTLD_NOLOAD).map_err(|_| in_use_error()),
+            None => open_file(path),
         }
-        // This one reference makes the linker record the library, which dlopen then finds by its
-        // SONAME. Linking every function would keep a program from starting with an older one.
-        #[cfg(feature = "pkg-config")]
-        // SAFETY: it has no preconditions.
-        let _ = unsafe { perfattach_version() };
+    }?;
+    publish_only(wanted).ok_or_else(in_use_error)
+}
 
-        // SAFETY: what the system has under this name is trusted, as it is by a linked program.
-        unsafe { open(Path::new(SONAME), 0) }.map(publish)
+/// # Safety
+///
+/// As for [`Library::load_from_bytes`].
+pub(crate) unsafe fn load_from_bytes(image: &[u8]) -> Result<&'static Library, LoadError> {
+    let error = |cause: &str| LoadError::new("the library from memory", cause);
+    let mut hasher = DefaultHasher::new();
+    hasher.write(image);
+    let identity = Identity::Image(hasher.finish());
+    if let Some(library) = in_use()? {
+        return if library.identity == identity { Ok(library) } else { Err(error(IN_USE)) };
     }
+    require_loader().map_err(error)?;
+    // SAFETY: the caller vouches for the bytes.
+    let library = unsafe { open_image(image) }.map_err(|cause| {
+        error(&format!(
+            "{cause}; it needs /proc, and the portable {SONAME} for this program's C library and \
+             architecture"
+        ))
+    })?;
+    publish_only(Library { identity, ..library }).ok_or_else(|| error(IN_USE))
+}
 
-    /// Loads the library from `path`, for the rest of the process's life.
-    ///
-    /// It fails if a library from another file is in use, as the linked one always is with the
-    /// `pkg-config` feature.
-    ///
-    /// # Safety
-    ///
-    /// Loading a file runs its code. If `path` is a shared library, it must be libperfattach, with
-    /// the SONAME of these bindings.
-    pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<&'static Self, LoadError> {
-        let path = path.as_ref();
-        let in_use = if cfg!(feature = "pkg-config") { Some(Self::load()?) } else { loaded() };
-        // SAFETY: the caller vouches for the file.
-        let wanted = unsafe {
-            match in_use {
-                Some(_) => open(path, RTLD_NOLOAD).map_err(|_| LoadError::another_is_loaded(path)),
-                None => open(path, 0),
-            }
-        }?;
-        let identity = wanted.identity;
-        Some(publish(wanted))
-            .filter(|library| library.identity == identity)
-            .ok_or_else(|| LoadError::another_is_loaded(path))
+fn in_use() -> Result<Option<&'static Library>, LoadError> {
+    if cfg!(feature = "pkg-config") {
+        load().map(Some)
+    } else {
+        Ok(loaded())
     }
 }
 
@@ -118,27 +110,83 @@ fn publish(library: Library) -> &'static Library {
     }
 }
 
+/// Gives nothing if another thread has published another library.
+fn publish_only(library: Library) -> Option<&'static Library> {
+    let identity = library.identity;
+    Some(publish(library)).filter(|first| first.identity == identity)
+}
+
+// In a static program, glibc's dlopen succeeds, but brings in a second C library that then crashes.
+fn require_loader() -> Result<(), &'static str> {
+    if cfg!(target_feature = "crt-static") {
+        return Err("a statically linked program cannot load it; use the crate's static feature");
+    }
+    Ok(())
+}
+
 /// # Safety
 ///
 /// As for [`Library::load_from`].
-unsafe fn open(path: &Path, flags: c_int) -> Result<Library, LoadError> {
+unsafe fn open_file(path: &Path) -> Result<Library, LoadError> {
+    let error = |cause: &str| LoadError::new(format_args!("{path:?}"), cause);
+    require_loader().map_err(error)?;
+    let remedy = "install libperfattach and run ldconfig, or put its folder in LD_LIBRARY_PATH";
+    // SAFETY: the caller's promise.
+    unsafe { open(path, 0) }.map_err(|cause| error(&format!("{cause}; {remedy}")))
+}
+
+/// # Safety
+///
+/// As for [`Library::load_from_bytes`].
+unsafe fn open_image(image: &[u8]) -> Result<Library, String> {
+    let file = memfd::with_library(image)?;
+    // The loader knows a library by its path, and descriptors' numbers are reused. So this takes a
+    // spelling that no library has, and leaves the plain one to others.
+    let mut folder = String::from("/proc/self/fd/");
+    loop {
+        folder += "./";
+        let path = format!("{folder}{}", file.as_raw_fd());
+        // SAFETY: the first call loads nothing, and the caller vouches for what the second does.
+        unsafe {
+            if handle_of(path.as_ref(), RTLD_NOLOAD).is_err() {
+                return open(path.as_ref(), 0);
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`Library::load_from`].
+unsafe fn open(path: &Path, flags: c_int) -> Result<Library, String> {
+    // SAFETY: the caller vouches for the file.
+    let library = unsafe { Library::resolve(handle_of(path, flags)?) };
+    match library.perfattach_version {
+        Some(_) => Ok(library),
+        None => Err("it is not libperfattach".into()),
+    }
+}
+
+/// # Safety
+///
+/// Unless the flags have `RTLD_NOLOAD`, it runs the file's code.
+unsafe fn handle_of(path: &Path, flags: c_int) -> Result<*mut c_void, String> {
     let name = CString::new(path.as_os_str().as_bytes())
         .ok()
         .filter(|name| !name.as_bytes().is_empty())
-        .ok_or_else(|| LoadError::new(path, "the path is empty or holds a NUL byte"))?;
+        .ok_or("the path is empty or holds a NUL byte")?;
     // SAFETY: the caller vouches for the file, and dlerror's text is copied at once.
-    let library = unsafe {
+    unsafe {
         let handle = dlopen(name.as_ptr(), RTLD_NOW | RTLD_LOCAL | flags);
-        if handle.is_null() {
-            let text = dlerror();
-            let cause = (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy());
-            return Err(LoadError::not_installed(path, cause.as_deref().unwrap_or("not found")));
+        if !handle.is_null() {
+            return Ok(handle);
         }
-        Library::resolve(handle)
-    };
-    match library.perfattach_version {
-        Some(_) => Ok(library),
-        None => Err(LoadError::not_installed(path, "it is not libperfattach")),
+        let text = dlerror();
+        Err(if text.is_null() {
+            "not found".into()
+        } else {
+            CStr::from_ptr(text).to_string_lossy().into()
+        })
     }
 }
 

@@ -10,8 +10,9 @@
 //! | List this machine's events | [`Catalog`] |
 //!
 //! The first call loads `libperfattach.so.0`. Without it, calls fail with [`Reason::NoLibrary`]. A
-//! call that it is too old to have fails with [`Reason::OldLibrary`], and the others work. The
-//! `pkg-config` feature links to it instead.
+//! call that it is too old to have fails with [`Reason::OldLibrary`], and the others work.
+//! [`load_from_bytes`] loads a copy that the program carries. The `pkg-config` feature links to the
+//! library instead, and the `static` feature builds it in.
 //!
 //! ```
 //! use perfattach::{Reason, Scope, Set};
@@ -57,7 +58,7 @@ pub use catalog::{Catalog, CatalogEntry, EventKind};
 pub use count::{Count, CountFlags, State};
 pub use error::{Error, Reason, Result};
 pub use inspect::{Cpu, Descriptor, Event, Group, SetInfo};
-pub use library::{load, load_from, version};
+pub use library::{load, load_from, load_from_bytes, version};
 pub use meter::{Meter, MeterInfo, MeterMethod, MeterRead};
 pub use meter_builder::MeterBuilder;
 pub use profile::{Format, Profile, ProfileInfo, Source};
@@ -73,9 +74,9 @@ pub use stack::{Frame, Label, Stack, StackEnd};
 pub use perfattach_sys as sys;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../docs/rust.md")]
+#[doc = include_str!("../manual/rust.md")]
 struct Manual;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../../README.md")]
+#[doc = include_str!("../manual/README.md")]
 struct Readme;

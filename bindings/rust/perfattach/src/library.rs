@@ -20,7 +20,7 @@ pub fn load() -> Result<()> {
 /// Loads the library from `path`. Call it before anything else in this crate.
 ///
 /// It fails if a library from another file is in use, as the linked one always is with the
-/// `pkg-config` feature.
+/// `pkg-config` or `static` feature.
 ///
 /// # Safety
 ///
@@ -29,6 +29,21 @@ pub fn load() -> Result<()> {
 pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<()> {
     // SAFETY: the caller's promise.
     unsafe { Library::load_from(path) }.map(drop).map_err(Error::no_library)
+}
+
+/// Loads the library from the contents of its file, as from [`include_bytes!`]. Call it before
+/// anything else in this crate.
+///
+/// That should be the portable build for the program's C library, which needs nothing else
+/// installed. Nothing is written to disk, and `/proc` must be mounted. It fails if any library but
+/// these bytes is in use.
+///
+/// # Safety
+///
+/// Loading runs the code. If the bytes are a shared library, it must be `libperfattach.so.0`.
+pub unsafe fn load_from_bytes(library: &[u8]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { Library::load_from_bytes(library) }.map(drop).map_err(Error::no_library)
 }
 
 /// Gives the version of the library, as `MAJOR.MINOR.PATCH`.

@@ -2,7 +2,9 @@
 //! Loading the library from a path, and doing without it or some of its calls.
 
 use crate::support::*;
-use perfattach::{load, load_from, version, Catalog, Format, Meter, MeterRead, Profiler};
+use perfattach::{
+    load, load_from, load_from_bytes, version, Catalog, Format, Meter, MeterRead, Profiler,
+};
 use perfattach::{Reason, Scope, Set, Snapshot};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -66,6 +68,45 @@ fn a_path_is_loaded_once_and_failures_are_forgotten() -> Outcome {
         load()?;
         assert_eq!(mapped_file("/libperfattach.so"), None);
         assert!(unsafe { load_from(libc) }.unwrap_err().message().contains("is in use"));
+        Ok(())
+    })
+}
+
+#[test]
+fn bytes_are_loaded_once_and_leave_nothing_behind() -> Outcome {
+    require!(perf);
+    let name = "loading::bytes_are_loaded_once_and_leave_nothing_behind";
+    let copy = || older_library("bytes.so", |_| false);
+    in_own_process(name, copy, |copy| {
+        let image = fs::read(&copy)?;
+        let other = fs::read(mapped_file("/libgcc_s.so").unwrap())?;
+        let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
+        let before = descriptors();
+        for (bytes, text) in [
+            (&[][..], "not a whole ELF file"),
+            (&image[..image.len() / 2], "not a whole ELF file"),
+            (&[b'x'; 400], "not a whole ELF file"),
+            // It stays loaded, under the path that the next would get.
+            (&other, "it is not libperfattach"),
+        ] {
+            let error = unsafe { load_from_bytes(bytes) }.unwrap_err();
+            assert!(
+                error.reason() == Reason::NoLibrary && error.message().contains(text),
+                "{error}"
+            );
+        }
+        unsafe { load_from_bytes(&image) }?;
+        unsafe { load_from_bytes(&image) }?;
+        assert!(unsafe { load_from_bytes(&other) }.unwrap_err().message().contains("is in use"));
+        assert!(unsafe { load_from(&copy) }.unwrap_err().message().contains("is in use"));
+        assert_eq!(descriptors(), before);
+        drop(image);
+
+        let set = Set::open(Scope::CurrentThread, "page-faults")?;
+        set.start()?;
+        touch_pages();
+        assert_about_pages(set.read()?[0].value());
+        assert!(fs::read_to_string("/proc/self/maps")?.contains("/memfd:libperfattach"));
         Ok(())
     })
 }
