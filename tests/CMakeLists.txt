@@ -4,6 +4,9 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 # What cmocka 2 would have in place of assert_in_range is not in cmocka 1.
 add_compile_definitions(CMOCKA_DISABLE_DEPRECATION_WARNINGS)
 
+# These use backtrace(), or look into the allocator.
+set(need_glibc allocations host_memory host_soak profile_host profile_memory unwinding)
+
 # perfattach_add_test(NAME LABEL label SOURCES file... [LIBRARIES target...])
 # Builds the cmocka program bin/test_NAME, which CTest runs as NAME.
 function(perfattach_add_test name)
@@ -11,8 +14,22 @@ function(perfattach_add_test name)
   add_executable(test_${name} ${arg_SOURCES})
   perfattach_compile_by_folder(test_${name})
   target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} PkgConfig::cmocka)
+  if(name IN_LIST need_glibc AND NOT has_glibc)
+    set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    perfattach_skip_test(${name} ${arg_LABEL} glibc)
+    return()
+  endif()
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS ${arg_LABEL} TIMEOUT 120)
+endfunction()
+
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ features.h has_glibc)
+
+# A test that cannot be built here is skipped, and names what is missing.
+function(perfattach_skip_test name label missing)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "missing: ${missing}")
+  set_tests_properties(${name} PROPERTIES LABELS ${label} SKIP_REGULAR_EXPRESSION missing)
 endfunction()
 
 set(folders_unit unit)

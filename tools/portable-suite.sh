@@ -14,8 +14,8 @@ in_empty_root() {
 # prints PATTERN COMMAND...
 prints() {
     local output
-    output=$("${@:2}" 2>&1) || die "${*:2} failed: $output"
-    grep -qE -- "$1" <<<"$output" || die "${*:2} did not print /$1/: $output"
+    output=$("${@:2}" 2>&1) || die "${*:2} failed: ${output:0:2000}"
+    grep -qE -- "$1" <<<"$output" || die "${*:2} did not print /$1/: ${output:0:2000}"
 }
 
 # check_service COMMAND...: runs tests/portable/service.c with each source.
@@ -60,9 +60,9 @@ portable_check_files() {
 portable_check_command() {
     prints '[1-9][0-9,]* +page-faults' in_empty_root "$prefix/bin/perfattach" stat -- /program --version
     prints '"check":"uprobes","ok":true' in_empty_root "$prefix/bin/perfattach" doctor --json
-    build_service -static -I"$prefix/include" "$prefix/lib/libperfattach.a"
+    build_service -static -I"$prefix/include" "$prefix/lib/libperfattach.a" -lm
     prints 'profile_self;work' "$prefix/bin/perfattach" profile -F 499 --format folded -o /dev/stdout -- ./service
-    prints ';main;' in_empty_root "$prefix/bin/perfattach" profile -F 9999 --format folded \
+    prints '(;program\+0x[0-9a-f]+){6}' in_empty_root "$prefix/bin/perfattach" profile -F 9999 --format folded \
         -o /proc/self/fd/1 -- /program list
     # shellcheck disable=SC2016
     prints 'no event has this name' sh -c '! "$0" stat -e no-such-event -- true' "$prefix/bin/perfattach"
@@ -157,10 +157,32 @@ portable_check_rust() {
     prints '^ +service::collatz_steps$' in_empty_root "$program"
 }
 
-# The tests of the API and of a hard host, which find the library by its name.
+library_cmocka() {
+    install_with_cmake "$source_folder" -DBUILD_SHARED_LIBS=OFF -DWITH_EXAMPLES=OFF
+}
+
+# The tests of the API and of a hard host. Those for glibc need a newer one than the sysroot's, so
+# they are the native build's, and find the library by its name.
 portable_check_api() {
-    [[ $libc == glibc ]] || return 0
-    LD_LIBRARY_PATH=$prefix/lib suite_native --label-regex '^(api|native|host)$'
+    # That test replaces a function of libbpf, which it cannot do to a copy that is built in.
+    local cmocka spared=(--exclude-regex meter_untraced)
+    if [[ $libc == glibc ]]; then
+        LD_LIBRARY_PATH=$prefix/lib suite_native --label-regex '^(api|native|host)$' "${spared[@]}"
+        return
+    fi
+    # The tests' known answers are those of workers that are built for glibc.
+    need "${test_packages[@]}"
+    configure_native
+    compile native
+    cmocka=$(cached fetch_sources "$(host_arch)" cmocka/trixie)
+    unpack_package cmocka "$cmocka"
+    build_library cmocka
+    configure "portable/tests-$libc" --toolchain "$sysroot/toolchain.cmake" -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_C_FLAGS=-g1 -DPERFATTACH_WERROR=ON -DPERFATTACH_TESTS=installed \
+        -DPERFATTACH_WORKERS="$builds/native" \
+        -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-multiple-definition -Dperfattach_DIR="$prefix/lib/cmake/perfattach"
+    compile "portable/tests-$libc"
+    run_ctest "portable/tests-$libc" "${spared[@]}"
 }
 
 # run_portable_check NAME

@@ -51,26 +51,23 @@ fetch_musl() {
     cp usr/share/doc/musl/copyright "$1/licence"
 }
 
-# Leaves alone what is there, so that a changed library can be built in.
-unpack_sources() {
-    local name folder packages
-    packages=$(source_packages)
-    for name in "${portable_sources[@]%/*}"; do
-        folder=$portable_folder/sources/$name
-        [[ ! -d $folder ]] || continue
-        rm -rf "$folder.partial"
-        mkdir -p "${folder%/*}"
-        if [[ $name == llvm-* ]]; then
-            # The rest is 2 GB of compilers.
-            mkdir "$folder.partial"
-            tar -xf "$packages/$name"/*.orig.tar.xz -C "$folder.partial" --strip-components=1 \
-                --exclude=test --wildcards --no-wildcards-match-slash \
-                '*/'{cmake,libcxx,libcxxabi,libunwind,llvm/cmake,runtimes}
-        else
-            dpkg-source --no-check --no-copy -x "$packages/$name"/*.dsc "$folder.partial" >/dev/null
-        fi
-        mv "$folder.partial" "$folder"
-    done
+# unpack_package NAME PACKAGES_FOLDER: leaves alone what is there, so that a changed library can be
+# built in.
+unpack_package() {
+    local folder=$portable_folder/sources/$1
+    [[ ! -d $folder ]] || return 0
+    rm -rf "$folder.partial"
+    mkdir -p "${folder%/*}"
+    if [[ $1 == llvm-* ]]; then
+        # The rest is 2 GB of compilers.
+        mkdir "$folder.partial"
+        tar -xf "$2/$1"/*.orig.tar.xz -C "$folder.partial" --strip-components=1 --exclude=test \
+            --wildcards --no-wildcards-match-slash \
+            '*/'{cmake,libcxx,libcxxabi,libunwind,llvm/cmake,runtimes}
+    else
+        dpkg-source --no-check --no-copy -x "$2/$1"/*.dsc "$folder.partial" >/dev/null
+    fi
+    mv "$folder.partial" "$folder"
 }
 
 source_packages() {
@@ -101,14 +98,17 @@ install_licences() {
 command_portable() {
     choose "C library" "${1:-}" $'glibc\nmusl'
     [[ $(host_arch) == @(amd64|arm64) ]] || die "the portable build needs x86-64 or arm64"
-    local prefix=$portable_folder/$1 sysroot=$portable_folder/sysroot-$1 archives
+    local prefix=$portable_folder/$1 sysroot=$portable_folder/sysroot-$1 archives name packages
     need "${portable_packages[@]}"
-    unpack_sources
+    packages=$(source_packages)
+    for name in "${portable_sources[@]%/*}"; do
+        unpack_package "$name" "$packages"
+    done
     make_sysroot "$1"
     archives=("$sysroot"/usr/lib/lib{bpf,dw,elf,fmt,iberty,lzma,pfm,z,c++,unwind}.a)
     archives+=("$("$sysroot/bin/cc" --print-libgcc-file-name)")
     configure "portable/build-$1" --toolchain "$sysroot/toolchain.cmake" -DCMAKE_BUILD_TYPE=None \
-        -DBPF_CLANG=clang-19 -DBUILD_TESTING=OFF -DCMAKE_INSTALL_LIBDIR=lib -DPERFATTACH_LIBPFM=ON \
+        -DBPF_CLANG=clang-19 -DCMAKE_STRIP=strip -DBUILD_TESTING=OFF -DCMAKE_INSTALL_LIBDIR=lib -DPERFATTACH_LIBPFM=ON \
         -DPERFATTACH_WERROR=ON -DPERFATTACH_ARCHIVES="$(IFS=';' && echo "${archives[*]}")"
     compile "portable/build-$1"
     rm -rf "$prefix"

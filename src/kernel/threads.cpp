@@ -28,7 +28,7 @@ Thread::Thread(const char *name, std::function<void()> body) : body_(std::move(b
         return nullptr;
     };
     // musl's default is 128 KiB.
-    constexpr size_t least_stack = size_t{1} << 20;
+    constexpr size_t least_stack = size_t{2} << 20;
     pthread_attr_t attributes;
     size_t usual_stack = 0;
     pthread_attr_init(&attributes);
@@ -46,6 +46,22 @@ Thread::Thread(const char *name, std::function<void()> body) : body_(std::move(b
 Thread::~Thread() {
     if (owner_.matches()) {
         pthread_join(thread_, nullptr);
+    }
+}
+
+void run_on_own_stack(const char *name, const std::function<void()> &work) {
+    std::exception_ptr failure;
+    {
+        const Thread thread(name, [&] {
+            try {
+                work();
+            } catch (...) {
+                failure = std::current_exception();
+            }
+        });
+    }
+    if (failure) {
+        std::rethrow_exception(failure);
     }
 }
 

@@ -51,6 +51,10 @@ private:
     pthread_t thread_{};
 };
 
+// Does the work on a Thread, whose stack may be larger than the caller's, and waits for it. What
+// the work throws is thrown here.
+void run_on_own_stack(const char *name, const std::function<void()> &work);
+
 // A thread that does a chore now and then until it is destroyed.
 class PeriodicThread {
 public:

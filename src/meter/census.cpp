@@ -47,7 +47,8 @@ void place_named(Charger &charger, std::span<const Cgroup> cgroups) {
 // others.
 size_t place_descendants(Charger &charger, const Cgroup &root, bool is_late) {
     size_t unplaced = 0;
-    std::deque<Visit> visits{{root, charger.slot_of(root.id), 0}};
+    std::deque<Visit> visits; // libc++ leaks if the constructor that takes a list throws
+    visits.push_back({root, charger.slot_of(root.id), 0});
     for (; !visits.empty(); visits.pop_front()) {
         const Visit &parent = visits.front();
         const uint16_t depth = std::min(parent.depth + 1, METER_MAX_DEPTH + 1);

@@ -141,7 +141,9 @@ Profile Profiler::take() {
         table = collector_.take_table();
     }
     try {
-        name_stacks(table, options_, kernel_symbols_, profile);
+        // libdw needs more stack than the 128 KiB that musl gives a thread.
+        run_on_own_stack("perfattach-name",
+                         [&] { name_stacks(table, options_, kernel_symbols_, profile); });
         std::ranges::for_each(profile.tasks, [&](Profile::Task &task) { labels_.apply_to(task); });
     } catch (...) {
         const Work work(ownership_, collecting_);

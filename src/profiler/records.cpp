@@ -85,7 +85,8 @@ void read_extent(Cursor &cursor, Extent &extent) {
     extent.limit = extent.start + cursor.next<uint64_t>();
     extent.file_offset = cursor.next<uint64_t>();
     const auto major = cursor.next<uint32_t>();
-    extent.device = makedev(major, cursor.next<uint32_t>());
+    const auto minor = cursor.next<uint32_t>();
+    extent.device = makedev(major, minor); // musl's evaluates its arguments twice
     extent.inode = cursor.next<uint64_t>();
     cursor.bytes(16); // the inode's generation, the protection and the flags
     extent.path = without_deleted_mark(cursor.text());

@@ -89,7 +89,7 @@ static void reopen_standard_streams(void) {
 
 static void live_without_streams(__attribute__((unused)) void *unused) {
     const int saved = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close_range(0, STDERR_FILENO, 0);
+    syscall(SYS_close_range, 0, STDERR_FILENO, 0);
     const int result = live(reopen_standard_streams);
     int still_open = 0;
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {

@@ -9,9 +9,14 @@ enum { CALLERS = 3, ROUNDS = 25, MILLISECOND = 1000000 };
 
 static void call_together(void *(*caller)(void *), void *handle) {
     pthread_t threads[CALLERS];
+    /* The callers' own arrays would fill musl's default stack. */
+    pthread_attr_t attributes;
+    must(pthread_attr_init(&attributes) == 0 &&
+         pthread_attr_setstacksize(&attributes, 2 << 20) == 0);
     for (size_t i = 0; i < CALLERS; i++) {
-        must(pthread_create(&threads[i], NULL, caller, handle) == 0);
+        must(pthread_create(&threads[i], &attributes, caller, handle) == 0);
     }
+    pthread_attr_destroy(&attributes);
     for (size_t i = 0; i < CALLERS; i++) {
         pthread_join(threads[i], NULL);
     }

@@ -63,7 +63,7 @@ static void *profile_self(void *source) {
                                                   .sample_hz = 499};
     struct perfattach_profiler *profiler = NULL;
     struct perfattach_profile *profile = NULL;
-    const void *gzip = NULL;
+    const char *gzip = NULL;
     size_t size = 0;
     check(perfattach_profiler_open(&opts, &profiler, &error) == 0);
     check(perfattach_profiler_start(profiler, &error) == 0);

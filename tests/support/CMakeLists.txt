@@ -12,6 +12,7 @@ target_link_options(test_support INTERFACE LINKER:--export-dynamic-symbol=probed
 
 # Adds everything in "support/profiles.h".
 add_library(profile_support STATIC profiles.c workers.c $<TARGET_OBJECTS:touch_code>)
-target_compile_definitions(profile_support PUBLIC BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+set(PERFATTACH_WORKERS ${PROJECT_BINARY_DIR} CACHE PATH "The build whose workers the tests profile")
+target_compile_definitions(profile_support PUBLIC BUILD_FOLDER="${PERFATTACH_WORKERS}")
 target_link_libraries(profile_support PUBLIC test_support ${CMAKE_DL_LIBS})
 add_dependencies(profile_support guest_workers)

@@ -94,8 +94,16 @@ const char *own_executable(void) {
     return path;
 }
 
+/* Not sysconf(), which with musl counts the caller's affinity. */
 int online_cpu_count(void) {
-    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+    int count = 0;
+    FILE *stat = fopen("/proc/stat", "re");
+    must(stat != NULL);
+    for (char line[256]; fgets(line, sizeof line, stat) && strncmp(line, "cpu", 3) == 0;) {
+        count += line[3] != ' ';
+    }
+    (void)fclose(stat);
+    return count;
 }
 
 int usable_cpu_count(void) {

@@ -139,7 +139,7 @@ void end_target(struct target *target) {
     if (target->pid == getpid()) {
         pthread_join(target->thread, NULL);
     }
-    wait_until(tgkill(target->pid, target->tid, 0) != 0);
+    wait_until(syscall(SYS_tgkill, target->pid, target->tid, 0) != 0);
 }
 
 /* Parents go first, which makes their children ours to reap. */

@@ -76,7 +76,7 @@ void let_time_pass(void) {
 void pin_to_cpu(long cpu) {
     cpu_set_t only;
     CPU_ZERO(&only);
-    CPU_SET(cpu, &only);
+    CPU_SET((size_t)cpu, &only);
     must(sched_setaffinity(0, sizeof only, &only) == 0);
 }
 

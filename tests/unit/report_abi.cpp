@@ -122,14 +122,17 @@ TEST(threads_that_render_at_once_get_the_same_bytes) {
     auto *profile = new perfattach_profile(large_profile(500, 20));
     std::array<std::string_view, 16> results;
     {
-        std::array<std::jthread, results.size()> threads;
+        std::array<std::thread, results.size()> threads;
         for (uint32_t i = 0; i < threads.size(); i++) {
-            threads.at(i) = std::jthread([&, i] {
+            threads.at(i) = std::thread([&, i] {
                 const char *data = nullptr;
                 size_t size = 0;
                 perfattach_profile_render(profile, i % 4, &data, &size, nullptr);
                 results.at(i) = {data, size + 1};
             });
+        }
+        for (std::thread &thread : threads) {
+            thread.join();
         }
     }
     for (uint32_t i = 0; i < results.size(); i++) {
@@ -148,7 +151,7 @@ TEST(a_write_outlasts_signals_and_a_full_pipe) {
     for (const int flags : {0, O_NONBLOCK}) {
         Pipe pipe(flags);
         std::string received;
-        std::jthread reader([&, writer = pthread_self()] {
+        std::thread reader([&, writer = pthread_self()] {
             std::array<char, 500> piece;
             for (ssize_t size = 0; (size = read(pipe.reader.get(), piece.data(), 500)) > 0;) {
                 received.append(piece.data(), size);
