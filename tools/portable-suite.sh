@@ -167,7 +167,7 @@ portable_check_api() {
     # That test replaces a function of libbpf, which it cannot do to a copy that is built in.
     local cmocka spared=(--exclude-regex meter_untraced)
     if [[ $libc == glibc ]]; then
-        LD_LIBRARY_PATH=$prefix/lib suite_native --label-regex '^(api|native|host)$' "${spared[@]}"
+        TEST_THOROUGH=1 LD_LIBRARY_PATH=$prefix/lib suite_native --label-regex '^(api|native|host)$' "${spared[@]}"
         return
     fi
     # The tests' known answers are those of workers that are built for glibc.

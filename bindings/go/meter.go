@@ -40,7 +40,7 @@ const (
 
 // MeterOptions are the options of [OpenMeter]. The zero value watches no cgroup: only totals.
 type MeterOptions struct {
-	Root       string        // Watch this cgroup2 folder or path, and all below it, now or later.
+	Root       string        // Watch this cgroup's folder or path, and all below it, now or later.
 	Cgroups    []string      // Or: watch just these.
 	CPUs       string        // Such as "0-3,8". By default, every CPU that is or comes online.
 	MaxAge     time.Duration // The oldest that a cached read may be: at least 1 ms, by default 1 s.

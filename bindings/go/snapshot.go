@@ -22,7 +22,7 @@ type Snapshot struct {
 
 // Cgroup is one cgroup of a snapshot.
 type Cgroup struct {
-	Path        string  // Below the cgroup2 mount; it starts with "/".
+	Path        string  // Below the cgroup mount; it starts with "/".
 	ContainerID string  // Where the path shows one.
 	ID          uint64  // The inode number of its folder.
 	Removed     bool    // It is gone, and these are its last counts.

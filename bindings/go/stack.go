@@ -32,7 +32,7 @@ type Stack struct {
 	TID            int    // 0 likewise, and where threads are merged.
 	Comm           string // The thread's name.
 	Executable     string
-	Cgroup         string // Its path below the cgroup2 mount.
+	Cgroup         string // Its path below the cgroup mount.
 	CgroupID       uint64
 	ContainerID    string // Where the cgroup's path shows one.
 	MountNamespace uint64

@@ -90,7 +90,7 @@ struct perfattach_profile_info {
 /** One distinct stack of one thread. */
 struct perfattach_stack {
     const char *comm;         /**< The thread's name. */
-    const char *cgroup;       /**< Its cgroup's path below the cgroup2 mount, or "". */
+    const char *cgroup;       /**< Its cgroup's path below the cgroup mount, or "". */
     const char *container_id; /**< The container's id, where that path shows one, or "". */
     const char *executable;   /**< The path of its process's program, or "". */
     uint64_t count;           /**< The number of samples. */

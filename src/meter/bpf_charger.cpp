@@ -4,6 +4,7 @@
 
 #include "kernel/bpf_support.hpp"
 #include "kernel/revocable_fd.hpp"
+#include "kernel/skeleton.hpp"
 
 #include <bpf/bpf.h>
 #include <meter_programs.skel.h>

@@ -5,6 +5,7 @@
 #include "kernel/bpf_support.hpp"
 #include "kernel/cgroup.hpp"
 #include "kernel/files.hpp"
+#include "kernel/skeleton.hpp"
 #include "kernel/tasks.hpp"
 
 #include <bpf/bpf.h>

@@ -508,7 +508,8 @@ enum perf_set_count_flag {
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
-    PERF_SET_COUNT_MIXED = 1 << 6 /**< A meter may have charged a turn to the wrong cgroup. */
+    /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
+    PERF_SET_COUNT_MIXED = 1 << 6
 };
 
 /** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */
@@ -780,7 +781,7 @@ enum perfattach_cgroup_flag {
 
 /** One cgroup of a snapshot. */
 struct perfattach_cgroup {
-    const char *path;         /**< Its path below the cgroup2 mount, which starts with `/`. */
+    const char *path;         /**< Its path below the cgroup mount, which starts with `/`. */
     const char *container_id; /**< The container's id, where that path shows one, or "". */
     uint64_t id;              /**< Its id, which is the inode number of its folder. */
     uint32_t flags;           /**< #perfattach_cgroup_flag bits. */
@@ -886,8 +887,8 @@ struct perfattach_meter_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_meter_opts)`. */
     uint32_t flags; /**< #perfattach_meter_flag bits. */
     /**
-     * Watch this cgroup and all that are below it, now or later. It is a folder of cgroup2, or a
-     * path below its mount.
+     * Watch this cgroup and all that are below it, now or later. It is a cgroup's folder, or a
+     * path below the mount of the hierarchy that has the `perf_event` controller.
      */
     const char *root;
     const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
@@ -1121,7 +1122,7 @@ struct perfattach_profile_info {
 /** One distinct stack of one thread. */
 struct perfattach_stack {
     const char *comm;         /**< The thread's name. */
-    const char *cgroup;       /**< Its cgroup's path below the cgroup2 mount, or "". */
+    const char *cgroup;       /**< Its cgroup's path below the cgroup mount, or "". */
     const char *container_id; /**< The container's id, where that path shows one, or "". */
     const char *executable;   /**< The path of its process's program, or "". */
     uint64_t count;           /**< The number of samples. */

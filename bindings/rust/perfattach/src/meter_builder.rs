@@ -36,8 +36,8 @@ impl MeterBuilder {
         }
     }
 
-    /// Watches this cgroup and all that are below it, now or later. It is a folder of cgroup2, or a
-    /// path below its mount.
+    /// Watches this cgroup and all that are below it, now or later. It is a cgroup's folder, or a
+    /// path below the mount of the hierarchy that has the `perf_event` controller.
     pub fn root(&mut self, cgroup: impl Into<PathBuf>) -> &mut Self {
         self.root = Some(cgroup.into());
         self

@@ -36,7 +36,7 @@ unsafe impl Sync for Snapshot {}
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cgroup<'a> {
-    /// Its path below the cgroup2 mount, which starts with `/`.
+    /// Its path below the cgroup mount, which starts with `/`.
     pub path: &'a str,
     /// The container's id, where that path shows one, or "".
     pub container_id: &'a str,

@@ -30,7 +30,7 @@ open_enum! {
 pub struct Stack<'a> {
     /// The thread's name.
     pub comm: &'a str,
-    /// Its cgroup's path below the cgroup2 mount, or "".
+    /// Its cgroup's path below the cgroup mount, or "".
     pub cgroup: &'a str,
     /// The container's id, where that path shows one, or "".
     pub container_id: &'a str,
