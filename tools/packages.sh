@@ -9,7 +9,7 @@ test_libraries=(libcmocka-dev)
 product_packages=(g++ clang bpftool cmake make ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")
 test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
-test_packages+=(abigail-tools)
+test_packages+=(abigail-tools bsdutils bsdextrautils)
 fuzz_packages=(clang-19 libclang-rt-19-dev)
 bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev linux-perf)
 

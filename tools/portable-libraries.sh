@@ -72,20 +72,21 @@ set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_CURRENT_LIST_DIR}/usr/lib/pkgconfig)
 END
 }
 
+run_recipe() {
+    cd "$sysroot/work" || exit
+    unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH
+    MAKEFLAGS=-j$(nproc)
+    export CC=$sysroot/bin/cc PKG_CONFIG_LIBDIR=$sysroot/usr/lib/pkgconfig MAKEFLAGS
+    "library_${1//-/_}"
+}
+
 build_library() {
     local source_folder=$portable_folder/sources/$1 log=$sysroot/built/$1.log work=$sysroot/work
     rm -rf "$work"
     mkdir "$work"
     # Bash ignores `set -e` within a command whose status is tested, so it is tested afterwards.
     set +e
-    (
-        set -e
-        cd "$work"
-        unset CFLAGS CPPFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH
-        MAKEFLAGS=-j$(nproc)
-        export CC=$sysroot/bin/cc PKG_CONFIG_LIBDIR=$sysroot/usr/lib/pkgconfig MAKEFLAGS
-        "library_${1//-/_}"
-    ) </dev/null &>"$log"
+    (set -e && run_recipe "$1") </dev/null &>"$log"
     # shellcheck disable=SC2181
     (($? == 0)) || { tail -n 30 "$log" >&2 && die "cannot build $1; see $log"; }
     set -e
@@ -171,7 +172,7 @@ library_libiberty() {
 
 # Its tables of Intel's uncore events are half of its size, so they are taken off its list of PMUs.
 library_libpfm4() {
-    local make=(make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_{SHARED,DEBUG}=n)
+    local make=(make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_SHARED=n CONFIG_PFMLIB_DEBUG=n)
     cp -r "$source_folder/." .
     "${make[@]}"
     nm -A --defined-only lib/*.o |

@@ -1,12 +1,15 @@
 # Minimal Debian roots, for trying the project where nothing is installed. They need root.
 
 # with_scratch COMMAND...: runs it with an empty folder in $scratch, which is removed afterwards.
-with_scratch() (
+with_scratch() {
     ((EUID == 0)) || die "this needs root, to make a Debian root and to run as another user"
+    local scratch
     scratch=$(mktemp -d)
-    trap 'rm -rf --one-file-system "$scratch"' EXIT
-    "$@"
-)
+    (
+        trap 'rm -rf --one-file-system "$scratch"' EXIT
+        "$@"
+    )
+}
 
 # make_root RELEASE PACKAGE...: makes $scratch/root. It reaches packages as this machine does.
 make_root() {

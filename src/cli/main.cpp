@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// The command line. The only file that includes CLI11, which compiles slowly.
+// The command line. The only source file that includes CLI11, which compiles slowly.
 #include "commands.hpp"
 #include "failure.hpp"
+#include "help_formatter.hpp"
 #include "numbers.hpp"
 #include "output.hpp"
 #include "text.hpp"
@@ -249,23 +250,6 @@ void hold_closed_streams() {
         }
     }
 }
-
-class HelpFormatter : public CLI::Formatter {
-public:
-    HelpFormatter() { column_width(28); }
-
-    std::string make_usage(const CLI::App *app, std::string name) const override {
-        std::string usage = CLI::Formatter::make_usage(app, std::move(name));
-        if (app->get_prefix_command()) {
-            usage.insert(usage.find_last_not_of('\n') + 1, " [-- COMMAND...]");
-        }
-        return usage;
-    }
-
-    std::string make_option_opts(const CLI::Option *option) const override {
-        return option->get_type_name().empty() ? "" : " " + option->get_type_name();
-    }
-};
 
 int dispatch(Words words) {
     CLI::App app("Count perf events, attach BPF programs to them, and profile stacks",

@@ -39,10 +39,6 @@ std::optional<Error> obstacle_to_bpf(const Kernel &kernel, BpfNeeds needs) {
     if (sizeof(void *) != sizeof(uint64_t)) {
         return Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED, "it needs a 64-bit machine");
     }
-#ifdef PERFATTACH_PRIVATE_LIBBPF
-    // The host cannot reach this copy to silence it. A shared one's setting is the host's own.
-    libbpf_set_print(nullptr);
-#endif
     const int code = try_loading(basic_program);
     if (code == 0) {
         // The kernel's own ENOTSUPP, which a JIT gives for an instruction that it lacks.

@@ -1,10 +1,26 @@
 // SPDX-License-Identifier: MIT
-// Goes before a skeleton's header.
+// Opening the library's own BPF objects. It goes before a skeleton's header.
 #pragma once
+
+#include "kernel/bpf_support.hpp"
 
 #include <bpf/libbpf.h>
 
 namespace perfattach {
+
+template <typename Skeleton>
+Skeleton *open_skeleton(Skeleton *(*open)(), std::string_view action) {
+#ifdef PERFATTACH_PRIVATE_LIBBPF
+    // The host cannot reach this copy to silence it. A shared one's setting is the host's own.
+    libbpf_set_print(nullptr);
+#endif
+    // Newer libbpfs take a descriptor for each map at once, and print if there is none.
+    constexpr size_t most_maps = 10;
+    spare_descriptors(most_maps, action);
+    Skeleton *skeleton = open();
+    checked(skeleton ? 0 : -errno, action);
+    return skeleton;
+}
 
 // A skeleton sets each count before it allocates the array. If that fails, it destroys itself, and
 // libbpf 1.5 then walks the array that is not there.

@@ -17,8 +17,7 @@ public:
     BpfCharger(const Columns &columns, const MeterOptions &options)
         : object_(nullptr, meter_programs__destroy),
           set_(Kernel::real(), columns.counters(), strictly(options)) {
-        object_.reset(meter_programs__open());
-        checked(object_ ? 0 : -errno, "open the meter's BPF programs");
+        object_.reset(open_skeleton(meter_programs__open, "open the meter's BPF programs"));
         ledger_.shape = shape_of_ledger(columns, options);
         configure(options);
         load_skeleton(*object_->skeleton, "load the meter's BPF programs");

@@ -43,8 +43,8 @@ size_t BpfPrograms::Sizes::draft_bytes() const {
 }
 
 BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
-    : object_(profiler_programs__open(), profiler_programs__destroy) {
-    checked(object_ ? 0 : -errno, "open the profiler's BPF programs");
+    : object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
+              profiler_programs__destroy) {
     configure(options, view, sizes);
     const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
                           ? choose_cgroup_filter(options.set.cgroup)

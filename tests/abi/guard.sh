@@ -30,7 +30,7 @@ describe_library() {
 # keeps_library BASELINE: status 4 is a change, and 8 one that abidiff is sure is incompatible.
 keeps_library() {
     describe_library "$library" >"$work/now.abi"
-    grep -q "<class-decl name='perf_set_opts' size-in-bits" "$work/now.abi" ||
+    grep -q "<class-decl name='perf_set_opts' .*size-in-bits" "$work/now.abi" ||
         fail "$library has no debug information"
     abidiff --no-default-suppression --no-added-syms --suppressions "$here/growth.abignore" \
         "$1" "$work/now.abi"
@@ -80,7 +80,7 @@ verdict_on_edit() {
 # a minute.
 build_stubs() {
     library=$work/libstubs.so
-    cc -E -P -I"$1" "$1/perfattach/perfattach.h" | tr '\n' ' ' |
+    cc -E -P -I"$1" "$1/perfattach/perfattach.h" | grep -v '^#' | tr '\n' ' ' |
         sed -E 's/(\bperf[a-z_]+\([^;]*\));/\1 {}/g' >"$work/stubs.c"
     cc -g -shared -fPIC -o "$library" "$work/stubs.c"
 }

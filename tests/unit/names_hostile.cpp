@@ -74,6 +74,8 @@ void spoil_repeatedly(std::string_view name, int rounds) {
     for (uint64_t at = 0; at < text.size + 128; at += 1 + (text.size / 100)) {
         addresses.push_back(text.address - 128 + at);
     }
+    const std::string sound_names = functions(victim.open()->name(addresses, true, plenty));
+    assert_true(std::ranges::any_of(sound_names, isalpha));
     int named = 0;
     for (int round = 0; round < rounds; round++) {
         std::vector<uint64_t> offsets(1 + random.below(12));
@@ -88,7 +90,7 @@ void spoil_repeatedly(std::string_view name, int rounds) {
         if (const auto binary = victim.open()) {
             const auto symbols = binary->name(addresses, true, plenty);
             assert_int_equal(symbols.size(), addresses.size());
-            named += functions(symbols).find("main") != std::string::npos ? 1 : 0;
+            named += functions(symbols) == sound_names ? 1 : 0;
         }
         for (const uint64_t offset : offsets) {
             victim.put(offset, victim.sound().reader().get<uint64_t>(offset));
