@@ -16,8 +16,9 @@ fail() {
     exit 1
 }
 
-if ! command -v abidiff >/dev/null || [[ $(uname -m) != x86_64 ]]; then
-    echo "SKIPPED: it needs abigail-tools, and x86-64, which the baseline describes"
+# Another major version of abigail cannot read the baseline.
+if [[ $1 != headers && $(abidw --version 2>&1) != *' 2.'* || $(uname -m) != x86_64 ]]; then
+    echo "SKIPPED: it needs abigail-tools 2, and x86-64, which the baseline describes"
     exit 77
 fi
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-foreach(check IN ITEMS abi command pkg_config find_package readme staging)
+foreach(check IN ITEMS abi command pkg_config find_package readme staging subproject)
   add_test(NAME install_${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install.sh ${check})
   # An install writes to the build folder, so only one may run at a time.
   set_tests_properties(install_${check} PROPERTIES

@@ -128,6 +128,35 @@ check_staging() {
         fail "these files name a folder of the build"
 }
 
+# A parent with a test of its own and no build type. Building would take a minute, so it is only
+# configured, which fails if the target is missing.
+check_subproject() {
+    local way source=${examples%/docs/examples}
+    for way in "add_subdirectory(\"$source\" perfattach)" \
+        "FetchContent_Declare(perfattach SOURCE_DIR \"$source\")
+        FetchContent_MakeAvailable(perfattach)"; do
+        rm -rf parent
+        mkdir parent
+        cat >parent/CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.22)
+project(parent C)
+include(CTest)
+include(FetchContent)
+$way
+add_executable(count "$examples/count.c")
+target_link_libraries(count perfattach::perfattach)
+add_test(NAME own COMMAND count)
+END
+        env -u CMAKE_BUILD_TYPE -u CFLAGS cmake -S parent -B parent/build -G Ninja >/dev/null
+        grep -qx 'CMAKE_BUILD_TYPE:STRING=' parent/build/CMakeCache.txt || fail "it set the build type"
+        expect_equal "the parent's tests" "$(ctest --test-dir parent/build -N | tail -n 1)" "Total Tests: 1"
+        [[ ! -e parent/build/compile_commands.json ]] || fail "it exported the compile commands"
+        ninja -C parent/build -t commands count | grep -F count.c >commands
+        ! grep -E ' -(W[a-km-z]|O|std=|D)' commands || fail "these flags reached the parent's program"
+        grep -q 'libperfattach[.]so' commands || fail "the parent's program does not link the library"
+    done
+}
+
 unset LD_LIBRARY_PATH DESTDIR
 # People type relative prefixes, and give them only at this step.
 cmake --install "$BUILD" --prefix prefix >/dev/null
