@@ -8,7 +8,7 @@ in_empty_root() {
     cp "$1" empty/program
     # shellcheck disable=SC2016
     unshare --mount sh -euc 'mount -t proc proc empty/proc; mount -t sysfs -o ro sysfs empty/sys
-        exec env -i "$(command -v chroot)" empty /program "$@"' - "${@:2}"
+        exec env -i LIBBPF_LOG_LEVEL="${LIBBPF_LOG_LEVEL:-info}" "$(command -v chroot)" empty /program "$@"' - "${@:2}"
 }
 
 # prints PATTERN COMMAND...
@@ -52,7 +52,8 @@ portable_check_files() {
     diff <(exported_names | sort) <(nm --extern-only --defined-only "$prefix/lib/libperfattach.a" |
         awk 'NF == 3 { print $3 }' | sort) || die "the archive's exports differ"
     for name in "${portable_sources[@]%/*}" "$libc"; do
-        grep -qrisE 'licen[cs]e' "$prefix/share/licenses/$name" || die "there is no licence of $name"
+        grep -qiE --directories=skip 'licen[cs]e' "$prefix/share/licenses/$name"/* </dev/null ||
+            die "there is no licence of $name"
     done
     ! grep -rlF -e "$root" -e "$builds" "$prefix" || die "these name a folder of the build"
 }

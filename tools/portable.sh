@@ -70,8 +70,17 @@ unpack_package() {
     mv "$folder.partial" "$folder"
 }
 
+# The build keeps its own copy, so that the packages that it hands on are those that it unpacked.
 source_packages() {
-    cached fetch_sources "$(host_arch)" "${portable_sources[@]}"
+    local fetched name folder=$portable_folder/packages
+    for name in "${portable_sources[@]%/*}"; do
+        [[ ! -d $folder/$name ]] || continue
+        fetched=$(cached fetch_sources "$(host_arch)" "${portable_sources[@]}")
+        mkdir -p "$folder"
+        cp -rT "$fetched/$name" "$folder/partial"
+        mv "$folder/partial" "$folder/$name"
+    done
+    echo "$folder"
 }
 
 # install_licences LIBC PREFIX
@@ -98,6 +107,8 @@ install_licences() {
 command_portable() {
     choose "C library" "${1:-}" $'glibc\nmusl'
     [[ $(host_arch) == @(amd64|arm64) ]] || die "the portable build needs x86-64 or arm64"
+    # The dependencies' makefiles would split it into words.
+    [[ $builds != *[[:space:]]* ]] || die "$builds has a space; set PERFATTACH_BUILD to another folder"
     local prefix=$portable_folder/$1 sysroot=$portable_folder/sysroot-$1 archives name packages
     need "${portable_packages[@]}"
     packages=$(source_packages)

@@ -68,6 +68,7 @@ in_releases() {
 }
 
 suite_compilers() {
+    TEST_THOROUGH=1 suite_native --tests-regex install_subproject
     in_releases compile_in_release "$@"
 }
 

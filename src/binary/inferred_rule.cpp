@@ -109,6 +109,8 @@ public:
         return rule;
     }
 
+    bool has_lost_sp() const { return sp_.base == lost.base; }
+
     uint64_t address;
 
 private:
@@ -175,6 +177,9 @@ public:
                 return rule;
             }
         }
+        if (prologue_) {
+            return prologue_;
+        }
         return has_no_record_ && !file_.is_go()
                    ? std::optional(FrameRule{.kind = FrameRule::Kind::unknown})
                    : std::nullopt;
@@ -190,13 +195,20 @@ private:
                 break;
             }
             path.execute(next);
+            // A function that realigns its stack makes its record with a copy of the return
+            // address, some way below the caller's frame. Only its end shows that.
+            if (next.flow == Flow::leave && prologue_) {
+                prologue_->loses_sp = path.has_lost_sp();
+                return prologue_;
+            }
             if (next.flow == Flow::leave) {
                 has_no_record_ |= path.began_without_record();
                 return path.rule_at_return();
             }
-            if (next.completes_record) {
-                if (auto rule = path.rule_at_prologue()) {
-                    return rule;
+            if (next.completes_record && !prologue_) {
+                prologue_ = path.rule_at_prologue();
+                if (prologue_ && prologue_->loses_sp) {
+                    return prologue_;
                 }
             }
             if (next.flow == Flow::branch || next.flow == Flow::jump) {
@@ -227,6 +239,7 @@ private:
     CodeFile &file_;
     std::deque<Path> paths_;
     std::vector<uint64_t> targets_;
+    std::optional<FrameRule> prologue_;
     bool has_no_record_ = false;
     int budget_ = most_instructions;
 };

@@ -19,22 +19,19 @@ constexpr uint32_t shortfalls =
 void explain_row(StatRow &row, const perfattach_error &total) {
     const bool idle = row.count.state == PERF_SET_STATE_NOT_COUNTED && row.count.enabled_ns == 0 &&
                       (row.count.flags & shortfalls) == 0;
-    // A set explains why it is mixed. A meter has only this cause, and its totals never show it.
-    const bool is_mixed_by_meter =
-        (row.count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) == PERF_SET_COUNT_MIXED &&
-        total.reason != PERFATTACH_REASON_OLD_KERNEL;
-    if (is_mixed_by_meter) {
-        row.reason = PERFATTACH_REASON_GAP;
-        row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
-                                  "may be charged to the wrong cgroup",
-                                  row.event->name);
-    } else if (idle) {
+    if (idle) {
         row.reason = PERFATTACH_REASON_IDLE;
         row.message = fmt::format("{}: the target did not run{}", row.event->name,
                                   row.count.cpu < 0 ? "" : " on this CPU");
     } else if (total.reason != PERFATTACH_REASON_NONE) {
         row.reason = total.reason;
         row.message = total.message;
+    } else if (row.has_value() && (row.count.flags & shortfalls) == 0) {
+        // It is only mixed. A set explains that, but a meter's totals never are.
+        row.reason = PERFATTACH_REASON_GAP;
+        row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
+                                  "may be charged to the wrong cgroup",
+                                  row.event->name);
     } else if ((row.count.flags & shortfalls) == PERF_SET_COUNT_PARTIAL) {
         row.reason = PERFATTACH_REASON_GAP;
         row.message = fmt::format("{}: some of what ran was not being counted", row.event->name);

@@ -60,7 +60,9 @@ std::optional<Cgroup> cgroup_at(const CgroupHierarchy &hierarchy, const std::str
         mount = mount.parent_path();
     }
     const std::string below = mount == folder ? "" : folder.lexically_relative(mount).string();
-    return Cgroup{folder, "/" + below, status.st_ino, hierarchy.id};
+    const bool is_first_mount = hierarchy.mount && mount == hierarchy.mount->folder;
+    return Cgroup{folder, "/" + below, status.st_ino, hierarchy.id,
+                  std::string(is_first_mount ? hierarchy.mounted_part() : "")};
 }
 
 std::optional<Cgroup> find_in(const CgroupHierarchy &hierarchy, const std::string &name) {
@@ -95,7 +97,7 @@ std::optional<Cgroup> Cgroup::parent() const {
     const size_t step = name().size() + 1;
     const std::string above = folder.substr(0, folder.size() - step);
     return Cgroup{above, path.substr(0, std::max<size_t>(path.size() - step, 1)), inode_of(above),
-                  hierarchy};
+                  hierarchy, above_mount};
 }
 
 std::vector<Cgroup> Cgroup::children() const {
@@ -112,7 +114,8 @@ std::vector<Cgroup> Cgroup::children() const {
     }
     for (const auto &[child, inode] : list_subfolders(listing, folder)) {
         found.push_back({fmt::format("{}/{}", folder, child),
-                         fmt::format("{}/{}", path == "/" ? "" : path, child), inode, hierarchy});
+                         fmt::format("{}/{}", path == "/" ? "" : path, child), inode, hierarchy,
+                         above_mount});
     }
     return found;
 }

@@ -14,6 +14,7 @@ struct Cgroup {
     std::string path; // below its mount
     uint64_t id = 0;
     uint32_t hierarchy = 0;
+    std::string above_mount; // what procfs puts before the path
 
     std::string_view name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
     bool exists() const;

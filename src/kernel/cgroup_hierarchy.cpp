@@ -9,16 +9,6 @@
 #include <algorithm>
 
 namespace perfattach {
-namespace {
-
-// "/" becomes "". So does a root above our cgroup namespace, which no path can be compared with.
-std::string_view prefix_of(const std::optional<Mount> &mount) {
-    return !mount || mount->root == "/" || mount->root.starts_with("/..")
-               ? ""
-               : std::string_view(mount->root);
-}
-
-} // namespace
 
 std::string CgroupHierarchy::description() const {
     return fmt::format("the {} hierarchy, {}", is_v1() ? "perf_event controller's" : "cgroup2",
@@ -35,21 +25,21 @@ std::optional<std::string_view> CgroupHierarchy::path_in(std::string_view member
     return std::nullopt;
 }
 
-std::optional<std::string> CgroupHierarchy::folder_of(std::string_view path) const {
-    const std::string_view prefix = prefix_of(mount);
-    if (!mount || path.starts_with("/..") || !path.starts_with(prefix)) {
+// No path can be compared with a root that is above our cgroup namespace.
+std::string_view CgroupHierarchy::mounted_part() const {
+    const bool is_a_part = mount && mount->root != "/" && !mount->root.starts_with("/..");
+    return is_a_part ? std::string_view(mount->root) : std::string_view();
+}
+
+std::optional<std::string> CgroupHierarchy::below_mount(std::string_view path) const {
+    if (!mount || path.starts_with("/..") || !path.starts_with(mounted_part())) {
         return std::nullopt;
     }
-    path.remove_prefix(prefix.size());
+    path.remove_prefix(mounted_part().size());
     if (!path.empty() && !path.starts_with('/')) {
         return std::nullopt;
     }
-    return mount->folder + std::string(path);
-}
-
-std::string CgroupHierarchy::path_of(std::string_view below_mount) const {
-    const std::string_view prefix = prefix_of(mount);
-    return fmt::format("{}{}", prefix, below_mount == "/" && !prefix.empty() ? "" : below_mount);
+    return path.empty() ? "/" : std::string(path);
 }
 
 std::vector<CgroupHierarchy> cgroup_hierarchies(const Kernel &kernel) {

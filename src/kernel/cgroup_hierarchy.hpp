@@ -18,10 +18,11 @@ struct CgroupHierarchy {
 
     // A task's path here, from the text of its /proc/PID/cgroup.
     std::optional<std::string_view> path_in(std::string_view memberships) const;
-    // Between such a path and one below the mount. A container that shares the host's cgroup
-    // namespace, as is usual with version 1, has only its own part of the tree mounted.
-    std::optional<std::string> folder_of(std::string_view path) const;
-    std::string path_of(std::string_view below_mount) const;
+    // A container that shares the host's cgroup namespace, as is usual with version 1, has only its
+    // own part of the tree mounted. This is the path of that part, or "" if it is the whole.
+    std::string_view mounted_part() const;
+    // Nothing if the path is outside the mount.
+    std::optional<std::string> below_mount(std::string_view path) const;
 };
 
 // First the one that has the perf_event controller. If that is of version 1, cgroup2 follows.

@@ -6,11 +6,13 @@
 #include "kernel/files.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <ratio>
 
 namespace perfattach {
 
@@ -77,11 +79,17 @@ std::optional<ChildWatch::Reaping> ChildWatch::read_reaping() const {
         field = parse_digits(take_word(text), 10).value_or(0);
     }
     struct sigaction own{};
+    rusage reaped{}; // finer than the ticks, in which a brief child of vfork does not show
     if (pid_ == getpid()) {
         sigaction(SIGCHLD, nullptr, &own);
+        getrusage(RUSAGE_CHILDREN, &reaped);
     }
+    const auto microseconds = [](timeval time) {
+        return (static_cast<uint64_t>(time.tv_sec) * std::micro::den) + time.tv_usec;
+    };
     return Reaping{
-        .usage = fields[cminflt] + fields[cmajflt] + fields[cutime] + fields[cstime],
+        .usage = fields[cminflt] + fields[cmajflt] + fields[cutime] + fields[cstime] +
+                 microseconds(reaped.ru_utime) + microseconds(reaped.ru_stime),
         .is_automatic =
             (fields[sigignore] >> (SIGCHLD - 1) & 1) != 0 || (own.sa_flags & SA_NOCLDWAIT) != 0,
         .has_exited = is_zombie && fields[num_threads] <= 1,

@@ -21,7 +21,7 @@ public:
 
 private:
     struct Reaping {
-        uint64_t usage = 0; // the faults and clock ticks of all children that were reaped
+        uint64_t usage = 0; // grows with the faults and the time of all children that were reaped
         bool is_automatic = false;
         bool has_exited = false;
     };

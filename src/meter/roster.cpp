@@ -9,7 +9,7 @@ namespace perfattach {
 Roster::Roster(const Ledger &ledger, Accounts &accounts, std::span<const Cgroup> named)
     : ledger_(ledger), accounts_(accounts), entries_(ledger.shape.slots) {
     for (const Cgroup &cgroup : named) {
-        named_paths_.emplace(cgroup.id, cgroup.path);
+        named_.emplace(cgroup.id, cgroup);
     }
     for (std::vector<Slot> *list : {&present_, &leaving_, &delivered_}) {
         list->reserve(entries_.size());
@@ -43,21 +43,19 @@ void Roster::confirm_removals() {
 // The cgroup was made at some time since the last look, so any gap since then may be its own.
 void Roster::admit(Slot slot) {
     const meter_slot &entry = ledger_.slots[slot];
-    const std::string path = path_of(entry);
-    entries_[slot] = {Stage::live, std::make_shared<CgroupName>(CgroupName{
-                                       entry.id, printable(path), container_id_in(path)})};
+    entries_[slot] = {Stage::live, std::make_shared<CgroupName>(name_of(entry))};
     accounts_.open(slot, epoch_seen_, entry.is_late);
     present_.push_back(slot);
 }
 
 // A parent is removed after its children, so it keeps its slot until they have been admitted.
-std::string Roster::path_of(const meter_slot &slot) const {
+CgroupName Roster::name_of(const meter_slot &slot) const {
     std::string below;
     for (const meter_slot *at = &slot;; at = &ledger_.slots[at->parent]) {
-        const auto named = named_paths_.find(at->id);
-        if (named != named_paths_.end() || at->parent == METER_TOTALS) {
-            const std::string &top = named_paths_.at(at->id);
-            return top == "/" && !below.empty() ? below : top + below;
+        if (named_.contains(at->id) || at->parent == METER_TOTALS) {
+            const Cgroup &top = named_.at(at->id);
+            const std::string path = top.path == "/" && !below.empty() ? below : top.path + below;
+            return {slot.id, printable(path), container_id_in(top.above_mount + path)};
         }
         below.insert(0, fmt::format("/{}", static_cast<const char *>(at->name)));
     }

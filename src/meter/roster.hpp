@@ -36,11 +36,11 @@ private:
     };
 
     void admit(Slot slot);
-    std::string path_of(const meter_slot &slot) const;
+    CgroupName name_of(const meter_slot &slot) const;
 
     const Ledger &ledger_;
     Accounts &accounts_;
-    std::unordered_map<uint64_t, std::string> named_paths_;
+    std::unordered_map<uint64_t, Cgroup> named_;
     std::vector<Entry> entries_; // by slot
     std::vector<Slot> present_;  // what a read gives
     std::vector<Slot> leaving_;

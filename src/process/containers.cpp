@@ -25,8 +25,9 @@ uint64_t marked(const CgroupHierarchy &hierarchy, uint64_t inode) {
 
 // A cgroup's id is its folder's inode number.
 uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
-    const auto folder = hierarchy.folder_of(path);
-    return folder ? marked(hierarchy, inode_of(*folder)) : 0;
+    const auto below = hierarchy.below_mount(path);
+    return below && hierarchy.mount ? marked(hierarchy, inode_of(hierarchy.mount->folder + *below))
+                                    : 0;
 }
 
 std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
@@ -38,7 +39,7 @@ std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgr
         const Cgroup cgroup = std::move(pending.back());
         pending.pop_back();
         if (marked(hierarchy, cgroup.id) == cgroup_id) {
-            return hierarchy.path_of(cgroup.path);
+            return std::string(hierarchy.mounted_part()) + cgroup.path;
         }
         std::ranges::move(if_readable([&] { return cgroup.children(); }),
                           std::back_inserter(pending));
@@ -81,10 +82,15 @@ const std::string &Containers::path(uint64_t cgroup_id, pid_t tid) {
     // be checked, but still shows its container.
     const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
     auto found = path_in(hierarchy, memberships_of(tid));
-    if (!found || (hierarchy.folder_of(*found) && id_of(hierarchy, *found) != cgroup_id)) {
+    if (!found || (hierarchy.below_mount(*found) && id_of(hierarchy, *found) != cgroup_id)) {
         found = search(hierarchy, cgroup_id);
     }
     return remember(cgroup_id, found.value_or(""));
+}
+
+std::string Containers::shown_path(uint64_t cgroup_id, const std::string &path) const {
+    const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
+    return hierarchy.mounted_part().empty() ? path : hierarchy.below_mount(path).value_or("");
 }
 
 std::string Containers::normalise(std::string_view cgroup) const {
@@ -95,7 +101,7 @@ std::string Containers::normalise(std::string_view cgroup) const {
     for (const CgroupHierarchy &hierarchy : hierarchies_) {
         if (const std::string top = hierarchy.mount ? tidy(hierarchy.mount->folder) : "";
             hierarchy.mount && path.starts_with(top)) {
-            path = tidy(hierarchy.path_of(path.substr(top.size() - 1)));
+            path.erase(0, top.size() - 1);
             break;
         }
     }

@@ -20,10 +20,13 @@ public:
     // For samples that do not carry the two ids. A process that has gone keeps those that it had.
     void locate(Process &process, pid_t tid);
 
-    // The path of a cgroup that this thread was seen in, or "".
+    // The whole path of a cgroup that this thread was seen in, or "".
     const std::string &path(uint64_t cgroup_id, pid_t tid);
 
-    // A caller's folder or path, as path() would give it.
+    // Such a path as callers see it: below the mount. It may be called beside any other method.
+    std::string shown_path(uint64_t cgroup_id, const std::string &path) const;
+
+    // A caller's folder or path, as shown_path() would give it.
     std::string normalise(std::string_view cgroup) const;
 
 private:

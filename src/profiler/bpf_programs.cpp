@@ -101,7 +101,7 @@ Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
     if (cgroup.hierarchy == 0) {
         return open_cgroup(Kernel::real(), cgroup.folder);
     }
-    if (std::ranges::count(cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
+    if (std::ranges::count(cgroup.above_mount + cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
                     "the BPF source cannot filter by a version 1 cgroup below level {}; use the "
                     "ring source",

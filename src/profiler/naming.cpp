@@ -3,7 +3,6 @@
 
 #include "base/text.hpp"
 #include "process/container_id.hpp"
-#include "process/containers.hpp"
 #include "process/perf_map.hpp"
 
 #include <algorithm>
@@ -103,8 +102,7 @@ private:
             const StackTable::Task &task = table_.task(in_table);
             profile_.tasks.push_back({printable(task.comm), printable(task.executable),
                                       printable(task.cgroup), container_id_in(task.cgroup),
-                                      task.pid, task.tid, task.mount_namespace,
-                                      task.cgroup_id & ~v1_cgroup_mark});
+                                      task.pid, task.tid, task.mount_namespace, task.cgroup_id});
         }
         return known->second;
     }

@@ -18,11 +18,11 @@ perf_set_event event_of(Set &set) {
     return event;
 }
 
-uint64_t count_of(Set &set) {
+perf_set_count count_of(Set &set) {
     perf_set_count count{};
     OutArray out(&count, 1, sizeof count);
     set.read<Rows::totals, since_reset>(0, out);
-    return count.raw;
+    return count;
 }
 
 Error kernel_mode_refusal() {
@@ -144,7 +144,11 @@ Profile Profiler::take() {
         // libdw needs more stack than the 128 KiB that musl gives a thread.
         run_on_own_stack("perfattach-name",
                          [&] { name_stacks(table, options_, kernel_symbols_, profile); });
-        std::ranges::for_each(profile.tasks, [&](Profile::Task &task) { labels_.apply_to(task); });
+        for (Profile::Task &task : profile.tasks) {
+            task.cgroup = collector_.containers().shown_path(task.cgroup_id, task.cgroup);
+            task.cgroup_id &= ~v1_cgroup_mark;
+            labels_.apply_to(task);
+        }
     } catch (...) {
         const Work work(ownership_, collecting_);
         collector_.table().lose(table.reported() + table.lost() + profile.lost_buffer);
@@ -192,14 +196,23 @@ bool Profiler::drops_kernel_mode() {
 
 void Profiler::close_accounts(Profile &profile) {
     // The count comes first, so that samples taken meanwhile do not seem skipped.
-    const uint64_t count = count_of(source_->set());
+    const perf_set_count count = count_of(source_->set());
     if (running_since_) {
         collector_.collect();
     }
     const SampleSource::Losses losses = source_->losses();
     std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
     profile.lost_buffer = news_in(losses.samples, reported_.lost);
-    profile.unsampled = news_in(count - std::min(count, losses.accounted), reported_.unsampled);
+    if (count.flags & PERF_SET_COUNT_MIXED) {
+        profile.notes.push_back(
+            Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                  "the stacks are the process's own, but before Linux 5.13 its children share its "
+                  "events: "
+                  "what went unsampled is unknown, and lost samples may be theirs"));
+    } else {
+        profile.unsampled =
+            news_in(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
+    }
     profile.duration_ns = (std::exchange(duration_, {}) + lap()).count();
     const auto now = system_clock::now();
     profile.time_ns = nanoseconds(began_.value_or(now).time_since_epoch()).count();

@@ -24,7 +24,7 @@ struct SetOptions {
     std::optional<CpuList> cpus;
     uint64_t sample_hz = 0;
     uint64_t sample_period = 0;
-    // The set's user reads records, and drops those of children if the kernel sends any.
+    // The set's user reads records from its events, and drops those of children if any come.
     bool tolerates_children = false;
 
     static SetOptions from(const perf_set_opts &opts);

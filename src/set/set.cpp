@@ -311,7 +311,8 @@ void Set::check_for_children(bool was_counting) noexcept {
         }
         // The caller may have mapped a sampling event's ring, which would end with the event.
         const auto samples = [](const Group &group) { return group.recipe().samples(); };
-        if (verdict == ChildWatch::Verdict::some && std::ranges::none_of(groups_, samples)) {
+        if (verdict == ChildWatch::Verdict::some && !context_.options.tolerates_children &&
+            std::ranges::none_of(groups_, samples)) {
             const Changing changing(*this);
             notice_exec();
             context_.target.leave_children_behind([&] {
@@ -322,8 +323,12 @@ void Set::check_for_children(bool was_counting) noexcept {
                 }
             });
         }
-    } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
+        child_check_failure_.reset();
+    } catch (const Error &error) {
         // The watch stays as it was, so the next call tries again.
+        child_check_failure_ = error;
+    } catch (const std::exception &) {
+        child_check_failure_.reset();
     }
     for (Group &group : was_counting ? groups_ : std::span<Group>()) {
         if (group.recipe().inherits(context_)) {

@@ -120,6 +120,7 @@ private:
     CpuList opened_on_; // the CPUs that a task's events are bound to
     bool fills_are_stale_ = false;
     std::optional<Error> look_failure_;
+    std::optional<Error> child_check_failure_; // the cause of the latest mixed mark, if any
     std::optional<PeriodicThread> watcher_;
 };
 

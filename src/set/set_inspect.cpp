@@ -163,11 +163,14 @@ std::optional<Error> Set::explain(size_t event) {
         return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(context_.kernel));
     }
     if (row.flags & PERF_SET_COUNT_MIXED) {
-        return target.group.recipe().blame(
-            Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
-                  "it may include the process's children, which only Linux 5.13 and later can "
-                  "leave out; count the children too, or update the kernel"),
-            "mixed count of", target.index);
+        const Error why =
+            child_check_failure_
+                ? child_check_failure_->within("children could not be ruled out")
+                : Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                        "it may include the process's children, which only Linux 5.13 "
+                        "and later can leave out; count the children too, or update "
+                        "the kernel");
+        return target.group.recipe().blame(why, "mixed count of", target.index);
     }
     if ((row.flags & PERF_SET_COUNT_PARTIAL) && look_failure_) {
         return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());

@@ -70,11 +70,10 @@ bool Target::has_hidden_descendants() const {
 }
 
 bool Target::accept_children() {
-    if (!options_.tolerates_children) {
-        if (!can_list_children(kernel_)) {
-            return false;
-        }
+    if (can_list_children(kernel_)) {
         child_watch_.emplace(kernel_, pid_);
+    } else if (!options_.tolerates_children) {
+        return false;
     }
     passes_to_children_ = true;
     return true;

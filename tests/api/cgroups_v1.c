@@ -49,20 +49,35 @@ TEST_SOURCES(a_process_at_the_root_has_that_path) {
 }
 
 static void check_from_inside(void *folder) {
-    const char *path = text("%s", cgroup_path(folder));
     const char *inside = make_scratch_folder();
-    struct target *member = spawn_in(folder);
+    struct target *member = spawn_in(make_named_cgroup(folder, "app"));
     must(unshare(CLONE_NEWNS) == 0);
-    must(mount(folder, inside, NULL, MS_BIND, NULL) == 0 &&
-         umount2(cgroup_mount(), MNT_DETACH) == 0);
-    assert_in_container(sample_of(member), path, inside);
+    must(mount(folder, inside, NULL, MS_BIND, NULL) == 0);
+    must(umount2(cgroup_mount(), MNT_DETACH) == 0);
+
+    struct perfattach_profiler *profiler = watch_faults(id_of(member), 0);
+    assert_ok(perfattach_profiler_label_cgroup(profiler, "/app", "team", "web", &failure));
+    run_on(member, touch, TOUCHES);
+    const struct stack *stack = stack_in(take(profiler), TOUCHED);
+    assert_in_container(stack->is, "/app", text("%s/app", inside));
+    assert_int_equal(stack->is.labels, 1);
+
+    const struct reading *reading = read_cgroups(
+        start_meter("page-faults",
+                    METER_OPTS(.root = "/app", .method = PERFATTACH_METER_METHOD_EVENTS)),
+        0);
+    assert_string_equal(reading->cgroups[0].path, "/app");
+    assert_string_equal(reading->cgroups[0].container_id, CONTAINER);
+    end_target(member);
+    wait_until(rmdir(text("%s/app", inside)) == 0);
     must(umount2(inside, MNT_DETACH) == 0);
 }
 
-/* As Docker has it: the host's paths in procfs, and only the container's own cgroup mounted. */
-TEST_SOURCES(a_container_finds_its_own_id) {
+/* As Docker has it with version 1: the host's paths in procfs, and only the container's own cgroup
+ * mounted. cgroup2 can be mounted so too. */
+TEST_SOURCES(a_container_finds_its_own_id_and_has_paths_below_its_mount) {
     require(NEEDS_MOUNTS);
-    run_in_child(check_from_inside, (void *)make_container());
+    run_in_child(check_from_inside, (void *)make_named_cgroup(make_cgroup(NULL), CONTAINER));
 }
 
 TEST_SOURCES(a_service_that_is_only_in_cgroup2_keeps_that_path) {

@@ -43,6 +43,7 @@ TEST_SOURCES(a_process_is_its_old_and_new_threads_but_not_its_children) {
     const struct profile *profile = profile_touches(
         profiler, TARGETS(process, old_thread, new_thread, old_child, spawn_process(process)));
     assert_holds_only(profile, TARGETS(process, old_thread, new_thread));
+    assert_int_equal(has_note(profile, "its children share"), !machine_has(NEEDS_LINUX_5_15));
     assert_samples(profile, profile->info.reported, .pid = id_of(process));
 }
 

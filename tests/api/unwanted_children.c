@@ -2,6 +2,7 @@
 /* The process scope before Linux 5.13, where children inherit the events as threads do. */
 #include "support/support.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 struct opening {
@@ -88,6 +89,22 @@ TEST(a_child_that_came_and_went_between_reads_is_noticed) {
     assert_true(is_mixed(set));
 }
 
+static int spin_briefly(__attribute__((unused)) void *unused) {
+    for (volatile int i = 0; i < 100000; i++) {
+    }
+    return 0;
+}
+
+TEST(a_brief_child_that_takes_no_fault_is_noticed) {
+    static char stack[1 << 16];
+    memset(stack, 1, sizeof stack);
+    spin_briefly(NULL);
+    struct perf_set *set = start_as_before_5_13("task-clock", PROCESS());
+    const pid_t child = clone(spin_briefly, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
+    must(waitpid(child, NULL, 0) == child);
+    assert_true(is_mixed(set));
+}
+
 TEST(a_child_from_before_a_start_or_a_reset_is_not_counted) {
     struct target *process = spawn_process(NULL);
     struct perf_set *set = start_as_before_5_13("page-faults", PROCESS(.pid = id_of(process)));
@@ -125,6 +142,17 @@ TEST(a_process_whose_children_are_reaped_for_it_is_marked) {
     require(NEEDS_SECCOMP);
     run_in_child(check_children_that_leave_no_trace, &(struct sigaction){.sa_handler = SIG_IGN});
     run_in_child(check_children_that_leave_no_trace, &(struct sigaction){.sa_flags = SA_NOCLDWAIT});
+}
+
+TEST(a_look_for_children_that_fails_is_explained_as_such) {
+    struct perf_set *set = start_as_before_5_13("page-faults", PROCESS());
+    struct rlimit limit;
+    must(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}) == 0);
+    const struct perf_set_count count = delta_of(set);
+    must(setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    assert_true(count.flags & PERF_SET_COUNT_MIXED);
+    assert_int_equal(explain(set, 0), PERFATTACH_REASON_FD_LIMIT);
 }
 
 TEST(a_program_that_would_fire_in_children_is_refused) {

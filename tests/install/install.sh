@@ -128,8 +128,8 @@ check_staging() {
         fail "these files name a folder of the build"
 }
 
-# A parent with a test of its own and no build type. Building would take a minute, so it is only
-# configured, which fails if the target is missing.
+# A parent with a test of its own and no build type. Building takes a minute, so only
+# TEST_THOROUGH=1 does.
 check_subproject() {
     local way source=${examples%/docs/examples}
     for way in "add_subdirectory(\"$source\" perfattach)" \
@@ -155,6 +155,10 @@ END
         ! grep -E ' -(W[a-km-z]|O|std=|D)' commands || fail "these flags reached the parent's program"
         grep -q 'libperfattach[.]so' commands || fail "the parent's program does not link the library"
     done
+    if [[ ${TEST_THOROUGH:-} ]]; then
+        cmake --build parent/build
+        ctest --test-dir parent/build --output-on-failure
+    fi
 }
 
 unset LD_LIBRARY_PATH DESTDIR

@@ -710,6 +710,7 @@ int perf_set_get_cpus(struct perf_set *set, struct perf_set_cpu *cpus, size_t ca
  * @brief Duplicates the descriptors of an event, as for mapping their ring buffers.
  *
  * They are a snapshot: CPU hotplug, an attach or a detach can replace the events behind them.
+ * Before Linux 5.13, so can a child of a process that is counted without its children.
  * Reading one gives `PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING`, with
  * `PERF_FORMAT_GROUP` for the leader of several events. Leave starting and stopping to the set.
  *
