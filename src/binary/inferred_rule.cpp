@@ -79,9 +79,9 @@ public:
 
     std::optional<FrameRule> rule_at_return() const {
         // A realigned frame pops its record, and then a stack pointer that it kept elsewhere.
-        if (!on_arm64 && sp_.base == lost.base && loaded_[reg::fp] == Slot{reg::fp, 0} &&
-            !has_set_fp_) {
-            auto rule = rule_with({reg::fp, 16});
+        const Slot record = loaded_[reg::fp].value_or(lost);
+        if (!on_arm64 && has_lost_sp() && record.base != lost.base && !has_set_fp_) {
+            auto rule = rule_with(record + 16);
             if (rule) {
                 rule->loses_sp = true;
             }

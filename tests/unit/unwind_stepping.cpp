@@ -70,7 +70,7 @@ private:
         const bool is_true = is_whole ? found == stop.truth
                                       : std::ranges::mismatch(found, stop.truth).in1 == found.end();
         wrong += is_true ? 0 : 1;
-        if ((!is_true || (should_be_whole && !is_whole)) && reported_++ < 12) {
+        if (is_true ? should_be_whole && !is_whole && reported_++ < 12 : wrong <= 12) {
             fmt::print("{} from {} bytes, end {}:{}\n    truth:{}\n", is_true ? "cut" : "WRONG",
                        state.stack.size(), static_cast<int>(end), text(found), text(stop.truth));
         }
