@@ -6,15 +6,15 @@ debian_releases=(bookworm trixie sid)
 compile_in_root() {
     local -A for_cpp=([gcc]=g++ [clang]=clang++)
     in_root "cd /source && rm -rf /build && CC=$1 CXX=${for_cpp[$1]} cmake -B /build -G Ninja \
-        --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O2 -DCMAKE_CXX_FLAGS=-O2 \
-        -DPERFATTACH_WERROR=ON ${*:3} && ninja -C /build -j $(nproc) $2" | sed '/^\[[0-9/]*\] /d'
+        --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DPERFATTACH_WERROR=ON \
+        ${*:3} && ninja -C /build -k 0 -j $(nproc) $2" | sed '/^\[[0-9/]*\] /d'
 }
 
 # The library with the newest GCC, fmt and libbpf, and its BPF programs with the newest clang.
 compile_with_newest() {
     make_root sid "${product_packages[@]}"
     copy_checkout "$scratch/root/source"
-    compile_in_root gcc perfattach -DBUILD_TESTING=OFF
+    compile_in_root gcc perfattach -DBUILD_TESTING=OFF -DCMAKE_CXX_FLAGS=-O2
 }
 
 suite_newest() {
@@ -28,7 +28,7 @@ fetch_fmt() {
     cp -a conda/{include,lib} "$1"
 }
 
-# compile_in_release RELEASE: what the README's commands leave out, which use GCC by folder.
+# compile_in_release RELEASE: what the README's commands leave out. Those optimise with GCC, by folder.
 compile_in_release() {
     local newest_fmt=()
     make_root "$1" "${test_build_packages[@]}"

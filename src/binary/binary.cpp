@@ -24,7 +24,7 @@ std::shared_ptr<Binary> Binary::open(Fd file, const Fd &root, std::string_view p
     binary->build_id_ = elf.build_id();
     binary->segments_ = elf.segments();
     // Where the bytes of two segments overlap, it is the code that gets sampled.
-    std::ranges::stable_partition(binary->segments_, &Segment::is_code);
+    std::ranges::stable_sort(binary->segments_, std::greater(), &Segment::is_code);
     // C brings an .eh_frame through the C linker, and a dynamic section through Go's own. So does
     // a PIE without C, but that imports nothing.
     const Section *imports = elf.section_of_type(SHT_GNU_verneed);

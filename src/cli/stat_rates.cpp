@@ -64,8 +64,9 @@ const StatRow *find_base(const StatRow &row, uint32_t config, const StatReading 
             modes(event) != modes(*row.event)) {
             continue;
         }
-        const auto found =
-            std::ranges::equal_range(reading.rows, std::pair(index, row.count.cpu), {}, place);
+        const std::pair wanted(index, row.count.cpu);
+        const std::span found(std::ranges::lower_bound(reading.rows, wanted, {}, place),
+                              std::ranges::upper_bound(reading.rows, wanted, {}, place));
         if (!found.empty() && found.front().has_value() && found.front().count.value > 0 &&
             (base == nullptr || event.group == row.event->group)) {
             base = &found.front();

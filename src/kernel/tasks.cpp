@@ -57,7 +57,7 @@ std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendant
         }
     }
     std::ranges::sort(threads);
-    threads.erase(std::ranges::unique(threads).begin(), threads.end());
+    threads.erase(std::unique(threads.begin(), threads.end()), threads.end());
     return threads;
 }
 
