@@ -39,6 +39,7 @@ compile_in_release() {
     fi
     compile_in_root clang all "${newest_fmt[@]}"
     compile_in_root gcc all -DBUILD_TESTING=OFF -DPERFATTACH_UNITY=OFF "${newest_fmt[@]}"
+    [[ $1 != sid ]] || in_root 'grep -q ^fmt_DIR:PATH=/fmt/ /build/CMakeCache.txt'
 }
 
 # follow_readme RELEASE: for someone who has nothing but a minimal Debian and the source.

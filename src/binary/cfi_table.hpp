@@ -4,6 +4,7 @@
 #include "binary/code_file.hpp"
 
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace perfattach {

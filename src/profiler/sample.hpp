@@ -9,9 +9,6 @@
 
 namespace perfattach {
 
-// The frames of one walk by the kernel: its default limit, kernel.perf_event_max_stack.
-inline constexpr size_t max_chain_frames = 127;
-
 // One sample, from either source. It points into the source's buffer.
 struct Sample {
     uint64_t time = 0; // CLOCK_MONOTONIC

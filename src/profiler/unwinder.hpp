@@ -13,6 +13,9 @@
 
 namespace perfattach {
 
+// The frames of one walk by the kernel: its default limit, kernel.perf_event_max_stack.
+inline constexpr size_t max_chain_frames = 127;
+
 // Whether this architecture has CFI unwinding. Without it, only frame_pointer_stack() is used.
 inline constexpr bool can_unwind = this_machine != Machine::other;
 
