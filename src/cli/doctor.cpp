@@ -16,6 +16,7 @@
 
 #include <array>
 #include <cerrno>
+#include <span>
 
 namespace perfattach::cli {
 namespace {
