@@ -168,7 +168,7 @@ suite_rust() {
     with_library rust_cargo . test --test api
     rust_with_distribution rust_cargo . check --all-targets
     for crate in perfattach-sys perfattach; do
-        rust_cargo . package --allow-dirty --package $crate
+        rust_cargo . package --offline --allow-dirty --package $crate
     done
     if ((EUID != 0)); then
         rust_skip "the samples, the examples, the outside crate and libbpf-rs" "they need root"

@@ -81,6 +81,7 @@ TEST_SOURCES(the_extremes_of_the_budget_and_the_copy_work) {
         assert_in_range(progress_of(profiler).stack_bytes, 0, (cases[i].copy + 7) & ~7U);
         assert_in_range(progress_of(profiler).memory, 1, cases[i].budget ?: 128 << 20);
         assert_samples(take(profiler), 2, TOUCHED);
+        close_profiler(profiler);
     }
 }
 

@@ -116,6 +116,7 @@ static int check_fault(enum perfattach_stack_end end, struct scene scene) {
 #define assert_stack(end, ...) check_fault(PERFATTACH_STACK_##end, (struct scene){__VA_ARGS__})
 
 TEST_SOURCES(a_stack_of_30_kb_is_whole) {
+    require(NEEDS_ROOT); /* for the locked memory of so large a ring */
     assert_true(assert_stack(COMPLETE, descend, 110) > 110);
 }
 

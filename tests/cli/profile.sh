@@ -4,6 +4,8 @@
 
 # Sampling every page fault of cli_workload gives known counts, however loaded the machine is.
 faults=(-e page-faults -c 1)
+# Others have the ring source and little locked memory. With a short copy, it holds a whole test.
+has_root || faults+=(--stack-bytes 512)
 
 # stacks FILE FILTER: FILTER is true of the JSON profile, in which `samples` adds up counts.
 stacks() {
@@ -53,7 +55,7 @@ test_table() {
     sed -n 2p out >hottest
     matches hottest '^ +(9.|100)\..% +(9.|100)\..% +cli_workload +touch'
     matches out '^ +0\..% +(9.|100)\..% +cli_workload +main$'
-    matches err '^perfattach: 2[0-9]{2} samples of page-faults.* s \((bpf|ring) source, .* KiB stack'
+    matches err '^perfattach: 2[0-9]{2} samples of page-faults.* s \((bpf|ring) source, .* stack copy'
     lacks err $'\e'
 }
 
