@@ -9,6 +9,7 @@
 #include <charconv>
 #include <clocale>
 #include <cstdlib>
+#include <memory>
 #include <new>
 #include <numeric>
 
@@ -135,8 +136,8 @@ std::optional<double> parse_real(const std::string &text) {
 
 std::string_view take_word(std::string_view &text) {
     const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
-    const char *const end = text.data() + text.size();
-    const char *first = std::find_if_not(text.data(), end, is_blank);
+    const char *const end = std::to_address(text.end());
+    const char *first = std::find_if_not(std::to_address(text.begin()), end, is_blank);
     const char *last = std::find_if(first, end, is_blank);
     text = {std::find_if_not(last, end, is_blank), end};
     return {first, last};

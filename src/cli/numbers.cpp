@@ -31,8 +31,8 @@ std::string_view trimmed(std::string_view text) {
 // Gives the text after the number. `number` is left alone if there is none.
 std::string_view take_number(std::string_view text, uint64_t &number) {
     text = trimmed(text);
-    const char *const end = text.data() + text.size();
-    return trimmed({std::from_chars(text.data(), end, number).ptr, end});
+    const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+    return trimmed(text.substr(parsed.ptr - text.data()));
 }
 
 // The command never leaves the C locale.

@@ -151,9 +151,9 @@ END
         grep -qx 'CMAKE_BUILD_TYPE:STRING=' parent/build/CMakeCache.txt || fail "it set the build type"
         expect_equal "the parent's tests" "$(ctest --test-dir parent/build -N | tail -n 1)" "Total Tests: 1"
         [[ ! -e parent/build/compile_commands.json ]] || fail "it exported the compile commands"
-        ninja -C parent/build -t commands count | grep -F count.c >commands
-        ! grep -E ' -(W[a-km-z]|O|std=|D)' commands || fail "these flags reached the parent's program"
-        grep -q 'libperfattach[.]so' commands || fail "the parent's program does not link the library"
+        ninja -C parent/build -t commands count | grep -F count.c >count-steps
+        ! grep -E ' -(W[a-km-z]|O|std=|D)' count-steps || fail "these flags reached the parent's program"
+        grep -q 'libperfattach[.]so' count-steps || fail "the parent's program does not link the library"
     done
     if [[ ${TEST_THOROUGH:-} ]]; then
         cmake --build parent/build
