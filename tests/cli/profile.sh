@@ -24,7 +24,8 @@ start_worker() {
 
 # For the place of a command, which runs once the profiler has started.
 feed=(sh -c 'echo >food; until grep -q done ready; do sleep 0.01; done')
-worker_faults='samples(.userStack | any(test("^touch($|[.])")))'
+# Only the leaf counts: whether the C library faults below it depends on where that was loaded.
+worker_faults='samples(.userStack[0] // "" | test("^touch($|[.])"))'
 
 test_usage() {
     refuses 2 'nothing to profile' profile
