@@ -93,6 +93,8 @@ struct task_struct {
     struct nsproxy *nsproxy;
     struct mm_struct *mm;
     struct css_set *cgroups;
+    unsigned long sas_ss_sp;
+    unsigned long sas_ss_size;
     struct thread_struct thread;
 };
 

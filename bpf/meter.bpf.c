@@ -176,6 +176,12 @@ static __always_inline int is_same_account(const struct meter_payer *one,
     return one->slot == other->slot && one->overflows == other->overflows;
 }
 
+/* The idle task is in the root cgroup, but is no work of its. Only the totals get its counts. */
+static __always_inline struct cgroup *paying_cgroup(__u64 address) {
+    struct task_struct *task = (struct task_struct *)address;
+    return BPF_CORE_READ(task, pid) == 0 ? NULL : cgroup_of(task, settings.hierarchy);
+}
+
 enum occasion { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
 
 /* Settles up with the cgroup of the task that has run, and turns to that of the next. */
@@ -189,12 +195,12 @@ static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) 
     /* Some kernels leave a few switches untraced. The task that is found running then pays. */
     const struct meter_payer expected = cpu->payer;
     if (cpu->task != task) {
-        find_payer(cgroup_of((struct task_struct *)task, settings.hierarchy), &cpu->payer);
+        find_payer(paying_cgroup(task), &cpu->payer);
     }
     cpu->task = next;
     const int is_mixed_up = cpu->is_on && !is_same_account(&expected, &cpu->payer);
     const int can_wait = occasion == TASK_CHANGED && !is_mixed_up;
-    struct cgroup *cgroup = cgroup_of((struct task_struct *)next, settings.hierarchy);
+    struct cgroup *cgroup = paying_cgroup(next);
     if (can_wait && (__u64)cgroup == cpu->payer.cgroup) {
         return 0;
     }

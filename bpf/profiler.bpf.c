@@ -172,12 +172,69 @@ static __always_inline __u64 wake_flag(const struct profiler_sample *sample) {
     return unread >= settings.wake_at ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
+/*
+ * Gives the events that a sample now stands for, or 0 if it is not time for one. What is pending at
+ * the end goes unsampled, so a threshold is a small part of all so far. It varies, lest it fall in
+ * step with a loop.
+ */
+static __always_inline __u64 gather(struct profiler_sample *sample, __u64 period) {
+    struct profiler_gathering *so_far = &sample->gathering;
+    so_far->total += period;
+    so_far->pending += period;
+    if (so_far->pending < so_far->threshold) {
+        return 0;
+    }
+    const __u64 events = so_far->pending;
+    const __u64 by_rate = events * settings.interval / (bpf_ktime_get_ns() - sample->time + 1);
+    const __u64 usual = by_rate < so_far->total / 64 ? by_rate : so_far->total / 64;
+    so_far->pending = 0;
+    so_far->threshold = usual / 2 + bpf_get_prandom_u32() % (usual + 1);
+    return events;
+}
+
+static __always_inline void count_firing(__u32 cpu, __u64 period) {
+    __sync_fetch_and_add(&state.fired[cpu % PROFILER_STRIPES][0], period);
+}
+
+/* Copies the thread's stack, and the one that a signal handler on another has interrupted. Gives
+ * the number of bytes. */
+static __always_inline __u64 copy_stacks(struct task_struct *task, struct profiler_sample *sample,
+                                         __u8 *to, int is_shallow) {
+    const __u64 base = BPF_CORE_READ(task, sas_ss_sp);
+    const __u64 size = BPF_CORE_READ(task, sas_ss_size);
+    __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
+    __u64 wanted = is_shallow ? SHALLOW_BYTES : settings.stack_bytes;
+    const __u64 in_handler = base + size - start;
+    if (!is_shallow && in_handler <= size && in_handler <= PROFILER_HANDLER_BYTES &&
+        in_handler < wanted) {
+        sample->interrupted_at = find_interrupted(base, size);
+    }
+    if (sample->interrupted_at != 0) {
+        sample->stack_bytes =
+            copy_stack(start, in_handler, to, wanted, PROFILER_HANDLER_BYTES, state.poison) & -8;
+        start = sample->interrupted_at;
+    }
+    /* Read back, so that the verifier checks the second copy once. */
+    const __u64 first = *(volatile __u32 *)&sample->stack_bytes & (2 * PROFILER_HANDLER_BYTES - 1);
+    wanted -= first;
+    const __u64 last = copy_stack(start, live_bytes(task, start), to + first, wanted,
+                                  settings.stack_bytes, state.poison);
+    sample->is_copy_full = last == wanted;
+    if (sample->interrupted_at != 0) {
+        sample->interrupted_bytes = last;
+    } else {
+        sample->stack_bytes = last;
+    }
+    return first + last;
+}
+
 /* It returns 0, so that the kernel writes no perf sample of its own. */
 SEC("perf_event")
 int perfattach_take(struct bpf_perf_event_data *context) {
-    const __u64 period = context->sample_period;
-    __sync_fetch_and_add(&state.fired, period);
+    __u64 period = context->sample_period;
+    const __u32 cpu = bpf_get_smp_processor_id();
     if ((__u32)bpf_get_current_pid_tgid() == 0 && !settings.with_idle) {
+        count_firing(cpu, period);
         return 0;
     }
     struct task_struct *task = bpf_get_current_task_btf();
@@ -185,10 +242,17 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     const __u32 pid = id_of(leader);
     const __u32 tid = id_of(task);
     const __u64 mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
-    const __u32 cpu = bpf_get_smp_processor_id();
     struct profiler_sample *sample = bpf_map_lookup_elem(&drafts, &cpu);
     if (!sample || !passes(pid, tid, mount_namespace)) {
+        count_firing(cpu, period);
         return 0;
+    }
+    if (settings.interval != 0 && (period = gather(sample, period)) == 0) {
+        return 0;
+    }
+    count_firing(cpu, period);
+    if (settings.is_precise) {
+        sample->precise_address = ((const __u64 *)context)[INSTRUCTION_POINTER];
     }
 
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -214,10 +278,11 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     __u64 goroutine = 0;
     sample->has_registers = 0;
     sample->goroutine_frames = 0;
+    sample->stack_bytes = sample->interrupted_bytes = sample->interrupted_at = 0;
     if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
         /* Go needs little more than the kernel's walk, unless that has run out. */
-        const int is_shallow =
-            state.shallow[pid % PROFILER_RECENT] == sample->image && user < FRAME_BYTES;
+        const int is_shallow = state.shallow[pid % PROFILER_RECENT] == sample->image &&
+                               user < settings.most_frames * sizeof(__u64);
         sample->has_registers = 1;
         if (!is_shallow) {
             walk_goroutine(task, sample, (__u64 *)(tail + kernel + user));
@@ -225,15 +290,12 @@ int perfattach_take(struct bpf_perf_event_data *context) {
         /* Given the exact count, the verifier would check the rest once for each value. */
         goroutine =
             (*(volatile __u32 *)&sample->goroutine_frames & PROFILER_MAX_FRAMES) * sizeof(__u64);
-        stack = copy_stack(task, sample->registers[STACK_POINTER], tail + kernel + user + goroutine,
-                           is_shallow ? SHALLOW_BYTES : settings.stack_bytes, settings.stack_bytes,
-                           state.poison);
+        stack = copy_stacks(task, sample, tail + kernel + user + goroutine, is_shallow);
     }
     barrier_var(stack);
     if (stack > settings.stack_bytes) {
         stack = settings.stack_bytes;
     }
-    sample->stack_bytes = stack;
 
     __u64 size = sizeof *sample + kernel + user + goroutine + stack;
     const __u64 largest = sizeof *sample + 3 * FRAME_BYTES + settings.stack_bytes;

@@ -9,9 +9,18 @@ enum {
     PROFILER_MAX_FRAMES = 127, /* of each walk by frame pointer: the kernel's default limit */
     PROFILER_CHUNK = 4096,     /* no page is smaller */
     PROFILER_REGISTERS = 34,
-    PROFILER_DEEPEST_CGROUP = 64, /* the level of a version 1 cgroup that is a filter */
-    PROFILER_RECENT = 1024,       /* slots for remembering processes, by their pid's remainder */
+    PROFILER_DEEPEST_CGROUP = 64,   /* the level of a version 1 cgroup that is a filter */
+    PROFILER_HANDLER_BYTES = 32768, /* the most of a signal handler's own stack */
+    PROFILER_STRIPES = 64,
+    PROFILER_RECENT = 1024, /* slots for remembering processes, by their pid's remainder */
 };
+
+/* The bytes below the stack pointer that a function may use, and that a copy begins with. */
+#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
+enum { PROFILER_RED_ZONE = 128 };
+#else
+enum { PROFILER_RED_ZONE = 0 };
+#endif
 
 enum profiler_filter {
     PROFILER_FILTER_NONE,
@@ -25,7 +34,10 @@ enum profiler_filter {
 
 /* Fixed at load, so the verifier removes what is not asked for. */
 struct profiler_settings {
-    __u64 v1_cgroup;    /* the id of the one to filter by */
+    __u64 v1_cgroup; /* the id of the one to filter by */
+    __u64 interval;  /* if not 0, events are gathered into a sample for about so many nanoseconds */
+    __u32 most_frames; /* of a walk by the kernel */
+    __u32 is_precise;
     __u32 v1_hierarchy; /* that of the perf_event controller, or 0 if cgroup2 has it */
     __u32 filter;
     __u32 pid_namespace; /* whose pids to use, by inode; 0 for the root's */
@@ -38,7 +50,8 @@ struct profiler_settings {
 
 /* Mapped into the library. */
 struct profiler_state {
-    __u64 fired;   /* the periods of all firings, before the filter */
+    /* The periods of all firings, before the filter. CPUs use the first word of different rows. */
+    __u64 fired[PROFILER_STRIPES][8];
     __u64 dropped; /* samples for which the ring had no room */
     __u64 target;  /* the thread or process; 0 once another has been given its id */
     __u64 announced[PROFILER_RECENT]; /* what the collector was last woken for */
@@ -46,8 +59,18 @@ struct profiler_state {
     __u8 poison[PROFILER_CHUNK];      /* stands in for an absent page of a stack */
 };
 
+/* Where a CPU is on the way to its next sample, if events are gathered. */
+struct profiler_gathering {
+    __u64 total;
+    __u64 pending;
+    __u64 threshold;
+};
+
 /* The frames of the kernel, the user and the goroutine, and then the stack bytes, follow it. */
 struct profiler_sample {
+    struct profiler_gathering gathering; /* it stays in the draft from sample to sample */
+    __u64 precise_address;
+    __u64 interrupted_at; /* the start of the bytes of a second stack, which follow the first's */
     __u64 time;
     __u64 period;
     __u64 mount_namespace;
@@ -62,6 +85,8 @@ struct profiler_sample {
     __u32 user_frames;
     __u32 goroutine_frames;
     __u32 stack_bytes;
+    __u32 interrupted_bytes;
+    __u32 is_copy_full;
     __u32 has_registers;
     __u32 cgroup_is_v1;
     char comm[16];

@@ -11,15 +11,15 @@
 
 /* Positions in struct pt_regs. */
 #if defined(__TARGET_ARCH_x86)
-enum { REGISTER_COUNT = 21, STACK_POINTER = 19 };
+enum { REGISTER_COUNT = 21, STACK_POINTER = 19, INSTRUCTION_POINTER = 16, SP_IN_UCONTEXT = 160 };
 #define THREAD_POINTER(task) BPF_CORE_READ(task, thread.fsbase)
 #define IS_64_BIT(registers) (((registers)[17] & 0xffff) != 0x23) /* the code segment */
 #elif defined(__TARGET_ARCH_arm64)
-enum { REGISTER_COUNT = 34, STACK_POINTER = 31 };
+enum { REGISTER_COUNT = 34, STACK_POINTER = 31, INSTRUCTION_POINTER = 32, SP_IN_UCONTEXT = 432 };
 #define THREAD_POINTER(task) BPF_CORE_READ(task, thread.uw.tp_value)
 #define IS_64_BIT(registers) (((registers)[33] & 0x10) == 0) /* the processor state */
 #else
-enum { REGISTER_COUNT = 1, STACK_POINTER = 0 };
+enum { REGISTER_COUNT = 1, STACK_POINTER = 0, INSTRUCTION_POINTER = 0, SP_IN_UCONTEXT = 0 };
 #define THREAD_POINTER(task) ((void)(task), 0ULL)
 #define IS_64_BIT(registers) 0
 #endif
@@ -46,12 +46,32 @@ static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
 }
 
 /*
- * Copies up to `wanted` bytes, and gives their number. `limit` is a constant for the verifier, and
- * `to` has room for two chunks more. A read fails whole if any page is absent, so it goes by pages.
+ * The stack pointer that a signal interrupted, if the handler runs on the alternate stack; or 0.
+ * The kernel's ucontext lies near that stack's top, below registers whose size varies, and names
+ * the stack. This is global, so that the verifier goes through its loop once.
  */
-static __always_inline __u64 copy_stack(struct task_struct *task, __u64 sp, __u8 *to, __u64 wanted,
-                                        __u64 limit, const void *poison) {
-    const __u64 live = live_bytes(task, sp);
+__noinline __u64 find_interrupted(__u64 base, __u64 size) {
+    enum { STACK_IN_UCONTEXT = 16, ALIGNMENT = 16, FURTHEST = 16384 };
+    __u64 context = ((base + size) & -ALIGNMENT) - SP_IN_UCONTEXT / ALIGNMENT * ALIGNMENT;
+    for (int step = 0; step < FURTHEST / ALIGNMENT && context >= base;
+         step++, context -= ALIGNMENT) {
+        __u64 stack[3]; /* its base, flags and size */
+        bpf_probe_read_user(stack, sizeof stack, (const void *)(context + STACK_IN_UCONTEXT));
+        if (stack[0] == base && stack[2] == size) {
+            bpf_probe_read_user(stack, sizeof stack[0], (const void *)(context + SP_IN_UCONTEXT));
+            return stack[0] - base > size ? stack[0] : 0;
+        }
+    }
+    return 0;
+}
+
+/*
+ * Copies up to `wanted` bytes, and gives their number. `limit` is a constant for the verifier, and
+ * `to` has room for two chunks more. `live` is as live_bytes() gives it. A read fails whole if any
+ * page is absent, so it goes by pages.
+ */
+static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wanted, __u64 limit,
+                                        const void *poison) {
     const int top_is_in_reach = live != 0 && live <= wanted;
     const __u64 size = top_is_in_reach ? live : wanted;
 

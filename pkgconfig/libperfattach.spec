@@ -22,6 +22,7 @@ BuildRequires:  pkgconfig(libbpf) >= 1.1
 BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(liblzma)
+BuildRequires:  pkgconfig(libzstd)
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  protozero-devel
 

@@ -8,27 +8,29 @@ function(add_layer folder)
   target_sources(perfattach-core PRIVATE ${ARGN})
 endfunction()
 add_layer(base cpu_list error fd text)
-add_layer(kernel bpf bpf_support cgroup cgroup_hierarchy child_watch clock cpus doorbell event_page
-  files identity kernel mounts perf_ring pmu privileges refusal revocable_fd root symbol_printer
-  tasks threads tracefs version writing)
-add_layer(events event generic modifiers parser probes resolver syntax terms)
-add_layer(set catalog counters coverage group hotplug map_fill negotiator opener options recipe set
-  set_attach set_inspect target tracing_hook)
-add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file demangle elf_file
-  file_reader go_layout go_names inferred_rule instruction_arm64 instruction_x86_64 memory_file
-  rule_cache source_lines symbol_table)
-add_layer(process container_id containers history kernel_symbols modules perf_map process region)
-add_layer(meter accounts bpf_charger census charger columns event_charger ledger meter options
-  roster)
+add_layer(kernel bpf bpf_support cgroup cgroup_hierarchy child_watch clock cpus defined_probe doorbell
+  event_page file_stamp files hidden_hits identity kernel mounts perf_ring pmu privileges refusal
+  revocable_fd rights root symbol_printer tasks threads tracefs version writing)
+add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
+add_layer(set catalog clone_watch counters coverage exec_watch group hotplug map_fill negotiator
+  opener options recipe set set_attach set_inspect set_watch target tracing_hook uprobe_anchors)
+add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file definitions demangle
+  dwarf_file dwarf_unit elf_file file_reader go_layout go_names inferred_rule instruction_arm64
+  instruction_x86_64 line_table memory_file rule_cache source_lines symbol_table)
+add_layer(process budget container_id containers history kernel_symbols mapped_file module modules
+  name_source open_files perf_map process process_files region)
+add_layer(meter accounts bpf_charger census charger columns event_charger idle_time ledger meter
+  options roster)
 add_layer(profiler bpf_programs bpf_source change_feed collector dwarf_expression frame_chain labels
-  naming options profiler records registers ring_source rings stack_table unwinder viewpoint)
+  naming options other_stack periods profiler records registers resolver ring_source rings sample sampled_code
+  stack_table unwinder viewpoint workers)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perfattach-core PUBLIC
   fmt::fmt PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
 target_include_directories(perfattach-core SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 target_link_libraries(perfattach-core PUBLIC
-  PkgConfig::libdw PkgConfig::liblzma PkgConfig::zlib ${IBERTY_LIBRARY})
+  PkgConfig::libdw PkgConfig::liblzma PkgConfig::libzstd PkgConfig::zlib ${IBERTY_LIBRARY})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
 perfattach_bpf_skeleton(meter_programs ${PROJECT_SOURCE_DIR}/bpf/meter.bpf.c CPU v3) # it fetches

@@ -49,6 +49,13 @@ linter_version() {
         die "these crates are not at $version"
 }
 
+linter_constants() {
+    local pattern='\b(PERF_SET|PERFATTACH)_[A-Z0-9_]*[A-Z0-9]\b'
+    ! grep -rhoE '"[^"]*"' src --include='*.[ch]pp' | grep -oE "$pattern" | sort -u |
+        grep -vxFf <(grep -rhoE "$pattern" include) ||
+        die "messages name these constants, which no header has"
+}
+
 linter_doxygen() {
     need doxygen
     mkdir -p "$builds/docs"

@@ -3,13 +3,13 @@
 
 # Libraries stand apart from tools, as a cross build needs them for the other architecture too.
 product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlohmann-json3-dev)
-product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev zlib1g-dev)
+product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev zlib1g-dev)
 test_libraries=(libcmocka-dev)
 
 product_packages=(g++ clang bpftool cmake make ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")
 test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
-test_packages+=(abigail-tools bsdutils bsdextrautils)
+test_packages+=(abigail-tools bsdutils bsdextrautils btrfs-progs musl-tools)
 fuzz_packages=(clang-19 libclang-rt-19-dev)
 bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev linux-perf)
 

@@ -22,7 +22,7 @@ make_sysroot() {
         echo "$recipe" >"$sysroot/recipe"
     fi
     # Each comes after those that it needs.
-    for name in llvm-toolchain-19 zlib xz-utils elfutils libbpf libiberty libpfm4 fmtlib cli11 \
+    for name in llvm-toolchain-19 zlib xz-utils libzstd elfutils libbpf libiberty libpfm4 fmtlib cli11 \
         nlohmann-json3 protozero; do
         if [[ $(cat "$sysroot/built/$name" 2>/dev/null) != "$(recipe_of "library_${name//-/_}")" ||
             $(find "$portable_folder/sources/$name" -newer "$sysroot/built/$name" -print -quit) ]]; then
@@ -133,6 +133,17 @@ library_xz_utils() {
     install_with_cmake "$source_folder" -DBUILD_SHARED_LIBS=OFF -DXZ_{NLS,DOC}=OFF -DXZ_THREADS=no \
         -DXZ_TOOL_{XZ,XZDEC,LZMADEC,LZMAINFO,SCRIPTS}=OFF -DXZ_SANDBOX=no \
         -DCMAKE_TRY_COMPILE_TARGET_TYPE=EXECUTABLE
+}
+
+# Only the decoder, in its smallest form.
+library_libzstd() {
+    "$sysroot/bin/cc" -c -Os -DZSTD_{DISABLE_ASM,NO_INLINE,STRIP_ERROR_STRINGS} -DDYNAMIC_BMI2=0 \
+        -DZSTD_TRACE=0 -DHUF_FORCE_DECOMPRESS_X1 -DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT \
+        "$source_folder"/lib/{common,decompress}/*.c
+    ar rcs "$sysroot/usr/lib/libzstd.a" ./*.o
+    install -m644 -t "$sysroot/usr/include" "$source_folder"/lib/zstd{,_errors}.h
+    printf 'Name: zstd\nDescription: zstd\nVersion: 1\nLibs: -lzstd\n' \
+        >"$sysroot/usr/lib/pkgconfig/libzstd.pc"
 }
 
 # Its tools and libdwfl need parts of glibc that musl lacks, so they are left out.

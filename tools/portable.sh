@@ -7,7 +7,8 @@ portable_packages+=(dpkg-dev debian-archive-keyring bzip2 xz-utils patch m4 pyth
 
 # Debian's source packages. A release is named for each, so that every machine builds the same.
 portable_sources=(elfutils/trixie fmtlib/trixie libbpf/trixie libiberty/trixie llvm-toolchain-19/trixie
-    nlohmann-json3/trixie protozero/trixie xz-utils/trixie zlib/trixie cli11/bookworm libpfm4/bookworm)
+    nlohmann-json3/trixie protozero/trixie xz-utils/trixie libzstd/trixie zlib/trixie
+    cli11/bookworm libpfm4/bookworm)
 lgpl_sources=(elfutils libiberty)
 
 # fetch_sources FOLDER ARCH PACKAGE/RELEASE...: gives each package's files in a folder of its name.
@@ -116,7 +117,7 @@ command_portable() {
         unpack_package "$name" "$packages"
     done
     make_sysroot "$1"
-    archives=("$sysroot"/usr/lib/lib{bpf,dw,elf,fmt,iberty,lzma,pfm,z,c++,unwind}.a)
+    archives=("$sysroot"/usr/lib/lib{bpf,dw,elf,fmt,iberty,lzma,pfm,z,zstd,c++,unwind}.a)
     archives+=("$("$sysroot/bin/cc" --print-libgcc-file-name)")
     configure "portable/build-$1" --toolchain "$sysroot/toolchain.cmake" -DCMAKE_BUILD_TYPE=None \
         -DBPF_CLANG=clang-19 -DCMAKE_STRIP=strip -DBUILD_TESTING=OFF -DCMAKE_INSTALL_LIBDIR=lib -DPERFATTACH_LIBPFM=ON \

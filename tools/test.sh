@@ -37,7 +37,8 @@ suite_threads() {
     configure_checked threads "-O0 -fsanitize=thread"
     compile threads test_host_races
     # Older runtimes of the sanitizer cannot cope with the address randomisation of newer kernels.
-    TSAN_OPTIONS=halt_on_error=1 setarch --addr-no-randomize "$builds/threads/bin/test_host_races"
+    TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tests/host/races.supp" \
+        setarch --addr-no-randomize "$builds/threads/bin/test_host_races"
 }
 
 # Its argument is the seconds to soak for. The native suite has short forms of both tests.

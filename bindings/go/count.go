@@ -35,6 +35,7 @@ const (
 	CountCutOff      CountFlags = raw.PERF_SET_COUNT_CUT_OFF     // Counting stopped at a privileged exec.
 	CountStarved     CountFlags = raw.PERF_SET_COUNT_STARVED     // Somewhere it got no hardware counter.
 	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // Others' work may be in it: another cgroup's, or before Linux 5.13 a child's.
+	CountLevel       CountFlags = raw.PERF_SET_COUNT_LEVEL       // The value is an amount at the time of the read, and no sum.
 )
 
 func (f CountFlags) String() string { return namesOfBits(raw.SetCountFlagNames, uint32(f)) }

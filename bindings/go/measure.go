@@ -26,7 +26,7 @@ func (m Measurement) String() string {
 
 // Measure calls function on the caller's goroutine, locked to its thread, and counts that thread's
 // events meanwhile. Other goroutines are not counted, even those that function starts. If the events
-// cannot be opened, function is not called.
+// cannot be counted, function is called all the same, and the error says why.
 func Measure(events string, function func()) ([]Measurement, error) {
 	if function == nil {
 		return nil, invalid("the function is nil")
@@ -34,14 +34,14 @@ func Measure(events string, function func()) ([]Measurement, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	set, err := Open(events, &SetOptions{Scope: ScopeThread})
+	if err == nil {
+		defer set.Close()
+		err = set.Start()
+	}
+	function()
 	if err != nil {
 		return nil, err
 	}
-	defer set.Close()
-	if err := set.Start(); err != nil {
-		return nil, err
-	}
-	function()
 	if err := set.Stop(); err != nil {
 		return nil, err
 	}

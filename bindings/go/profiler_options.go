@@ -59,6 +59,8 @@ type ProfilerOptions struct {
 	NoThreads     bool // Merge a process's threads.
 	SourceLines   bool // Add source lines and inlined frames.
 	FramePointers bool // Copy no stacks; walk frame pointers only.
+
+	KernelAddresses bool // Give kernel frames their addresses, which tell any reader where the kernel is in memory.
 }
 
 func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
@@ -71,7 +73,8 @@ func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
 			flagIf(o.NoUserNames, raw.PERFATTACH_PROFILE_NO_USER_NAMES) |
 			flagIf(o.NoThreads, raw.PERFATTACH_PROFILE_NO_THREADS) |
 			flagIf(o.SourceLines, raw.PERFATTACH_PROFILE_SOURCE_LINES) |
-			flagIf(o.FramePointers, raw.PERFATTACH_PROFILE_FRAME_POINTERS),
+			flagIf(o.FramePointers, raw.PERFATTACH_PROFILE_FRAME_POINTERS) |
+			flagIf(o.KernelAddresses, raw.PERFATTACH_PROFILE_KERNEL_ADDRESSES),
 		Scope:        uint32(o.Scope),
 		Pid:          int32(a.number("PID", o.PID)),
 		Cgroup:       a.optionalText("Cgroup", o.Cgroup),

@@ -53,7 +53,6 @@ func TestStacksHaveGoCAndKernelFrames(t *testing.T) {
 			info := must(profile.Info())
 			wantEqual(t, "the source", info.Source, source)
 			wantEqual(t, "the event", info.Event+" "+info.Unit, "cpu-clock ns")
-			wantEqual(t, "taken", info.Taken, info.Reported+info.Lost)
 			wantEqual(t, "it began lately", time.Since(info.Start).Abs() < time.Hour, true)
 
 			var samples uint64

@@ -52,7 +52,8 @@ type SetOptions struct {
 	ClockFallback bool // Open cpu-clock where cycles cannot be opened.
 	PerCPU        bool // Keep a thread's or process's counts apart by CPU.
 	WatchCPUs     bool // Follow CPU hotplug on a thread of the library, for a set that nobody reads.
-	SyscallReads  bool // Never read the PMU's registers directly.
+	SyscallReads  bool // Always read with a syscall. This is the default, and wins over the next.
+	RegisterReads bool // Read the PMU's registers directly. It crashes if that access is withdrawn meanwhile.
 }
 
 func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
@@ -65,7 +66,8 @@ func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
 			flagIf(o.ClockFallback, raw.PERF_SET_CLOCK_FALLBACK) |
 			flagIf(o.PerCPU, raw.PERF_SET_PER_CPU) |
 			flagIf(o.WatchCPUs, raw.PERF_SET_WATCH_CPUS) |
-			flagIf(o.SyscallReads, raw.PERF_SET_SYSCALL_READS),
+			flagIf(o.SyscallReads, raw.PERF_SET_SYSCALL_READS) |
+			flagIf(o.RegisterReads, raw.PERF_SET_REGISTER_READS),
 		Scope:        uint32(o.Scope),
 		Pid:          int32(a.number("PID", o.PID)),
 		Cgroup:       a.optionalText("Cgroup", o.Cgroup),

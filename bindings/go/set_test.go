@@ -56,9 +56,11 @@ func TestMeasureCleansUpAfterAPanic(t *testing.T) {
 	perfattach.Measure("page-faults", func() { panic("out") })
 }
 
-func TestMeasureSkipsTheFunctionIfNothingOpens(t *testing.T) {
-	_, err := perfattach.Measure("no-such-event", func() { t.Error("the function was called") })
+func TestMeasureCallsTheFunctionEvenIfNothingOpens(t *testing.T) {
+	calls := 0
+	_, err := perfattach.Measure("no-such-event", func() { calls++ })
 	wantError(t, err, perfattach.ReasonUnknownEvent)
+	wantEqual(t, "the calls", calls, 1)
 }
 
 func TestStartStopDeltaAndReset(t *testing.T) {

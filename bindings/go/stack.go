@@ -9,13 +9,14 @@ type StackEnd uint32
 
 // The ends. A newer library may give others.
 const (
-	StackNoUser        StackEnd = raw.PERFATTACH_STACK_NO_USER        // There is no user stack.
-	StackComplete      StackEnd = raw.PERFATTACH_STACK_COMPLETE       // It reaches its thread's entry point.
-	StackFramePointers StackEnd = raw.PERFATTACH_STACK_FRAME_POINTERS // Frame pointers gave its last frames.
-	StackCutByCopy     StackEnd = raw.PERFATTACH_STACK_CUT_BY_COPY    // It is deeper than the bytes copied.
-	StackCutByDepth    StackEnd = raw.PERFATTACH_STACK_CUT_BY_DEPTH   // It has more frames than the limit.
-	StackCutNoRule     StackEnd = raw.PERFATTACH_STACK_CUT_NO_RULE    // No unwind rule or sound frame pointer.
-	StackCutBadFrame   StackEnd = raw.PERFATTACH_STACK_CUT_BAD_FRAME  // It or its unwind rules are garbage.
+	StackNoUser        StackEnd = raw.PERFATTACH_STACK_NO_USER         // There is no user stack.
+	StackComplete      StackEnd = raw.PERFATTACH_STACK_COMPLETE        // It reaches its thread's entry point.
+	StackFramePointers StackEnd = raw.PERFATTACH_STACK_FRAME_POINTERS  // Frame pointers gave its last frames.
+	StackCutByCopy     StackEnd = raw.PERFATTACH_STACK_CUT_BY_COPY     // It is deeper than the bytes copied.
+	StackCutByDepth    StackEnd = raw.PERFATTACH_STACK_CUT_BY_DEPTH    // It has more frames than the limit.
+	StackCutNoRule     StackEnd = raw.PERFATTACH_STACK_CUT_NO_RULE     // No unwind rule or sound frame pointer.
+	StackCutBadFrame   StackEnd = raw.PERFATTACH_STACK_CUT_BAD_FRAME   // It or its unwind rules are garbage.
+	StackCutOtherStack StackEnd = raw.PERFATTACH_STACK_CUT_OTHER_STACK // It goes on in another stack than the one copied.
 )
 
 func (e StackEnd) String() string { return nameOf(raw.StackEndNames, uint32(e)) }
@@ -43,9 +44,9 @@ type Frame struct {
 	Function   string // Demangled.
 	File       string // The binary's path, "[kernel]", "[vdso]" or "[MODULE]".
 	BuildID    string
-	SourceFile string // With ProfilerOptions.SourceLines.
+	SourceFile string // For Go, or with ProfilerOptions.SourceLines.
 	Line       int
-	Address    uint64 // As sampled.
+	Address    uint64 // As sampled. In the kernel, only with ProfilerOptions.KernelAddresses.
 	Offset     uint64 // From the start of the function.
 	FileOffset uint64 // From the start of the file.
 	Kernel     bool

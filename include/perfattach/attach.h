@@ -43,7 +43,7 @@ struct perf_set_attach_opts {
  *   events are inherited (a process, or #PERF_SET_CHILDREN), as new threads would see 0.
  * - A tracepoint or probe program is attached once, and the kernel runs it on every CPU for every
  *   task. So it needs the system scope and no CPU list; a uprobe may also have the process scope.
- *   When it returns 0, the kernel does not count the hit.
+ *   When it returns 0, the kernel does not count the hit, so counts that it may affect are partial.
  *
  * @param set The set.
  * @param program_fd The program. The caller may close it on return.
@@ -66,9 +66,9 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go. perf_set_close() empties its entries, even those that
- * another set has filled since, so close the old set first. Filling a map again replaces what this
- * set put there. The kernel refuses inherited events: a process, or #PERF_SET_CHILDREN.
+ * The map follows CPUs that come and go. The latest fill of an entry wins, and perf_set_close()
+ * empties those that are still this set's. The kernel refuses inherited events: a process, or
+ * #PERF_SET_CHILDREN.
  *
  * @param set The set.
  * @param event The event's index.

@@ -14,7 +14,8 @@ extern "C" {
 
 /**
  * @defgroup perfattach-count Reading counters
- * @brief A read makes one syscall per group and CPU (or thread), and allocates nothing.
+ * @brief A read makes one syscall per group and CPU (or thread), and as a rule allocates
+ *     nothing.
  * @{
  */
 
@@ -32,13 +33,15 @@ enum perf_set_state {
 /** Bits of perf_set_count::flags. */
 enum perf_set_count_flag {
     PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is left out, by choice or of need. */
-    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< A CPU or thread is missing, or there was a gap. */
+    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Some of what happened may be missing from it. */
     PERF_SET_COUNT_SUBSTITUTED = 1 << 2, /**< `cpu-clock` stands in for `cycles`. */
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
     /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
-    PERF_SET_COUNT_MIXED = 1 << 6
+    PERF_SET_COUNT_MIXED = 1 << 6,
+    /** The value is an amount at the time of the read, such as a cache's occupancy, and no sum. */
+    PERF_SET_COUNT_LEVEL = 1 << 7
 };
 
 /** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */

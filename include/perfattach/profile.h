@@ -41,7 +41,10 @@ enum perfattach_stack_end {
     PERFATTACH_STACK_CUT_BY_COPY = 3,  /**< Cut: the stack is deeper than the bytes copied. */
     PERFATTACH_STACK_CUT_BY_DEPTH = 4, /**< Cut: it has more frames than the limit. */
     PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no sound frame pointer. */
-    PERFATTACH_STACK_CUT_BAD_FRAME = 6 /**< Cut: the stack or its unwind rules are garbage. */
+    PERFATTACH_STACK_CUT_BAD_FRAME =
+        6, /**< Cut: the stack or its rules are garbage or unreadable. */
+    /** Cut: it goes on in another stack than the one that was copied, such as a goroutine's. */
+    PERFATTACH_STACK_CUT_OTHER_STACK = 7
 };
 
 /** The output formats. */
@@ -70,7 +73,7 @@ struct perfattach_profile_info {
     uint64_t taken;       /**< The samples that passed the filter. */
     uint64_t reported;    /**< The sum of the stacks' counts. */
     uint64_t weight;      /**< The sum of the stacks' weights. */
-    uint64_t lost;        /**< All lost samples, whatever the cause. */
+    uint64_t lost;        /**< All lost samples. A note tells of any other cause than these two. */
     uint64_t lost_buffer; /**< Of those: the kernel's buffer was full. */
     uint64_t lost_memory; /**< Of those: the memory budget was used up. */
     /**
@@ -111,17 +114,18 @@ enum perfattach_frame_flag {
     PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
 };
 
-/** One frame. With no `function`, outputs show it as `file+0xfile_offset`. */
+/** One frame. With no `function`, outputs show its file and `file_offset` less `offset`. */
 struct perfattach_frame {
     const char *function;    /**< The demangled name, or "". */
     const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
     const char *build_id;    /**< The binary's build id in hexadecimal, or "". */
-    const char *source_file; /**< With #PERFATTACH_PROFILE_SOURCE_LINES; otherwise "". */
-    uint64_t address;        /**< The instruction pointer or return address, as sampled. */
-    uint64_t offset;         /**< From the start of the function, if it has a name. */
-    uint64_t file_offset;    /**< From the start of the file; without a file, the address. */
-    uint32_t line;           /**< The line in `source_file`, or 0. */
-    uint32_t flags;          /**< #perfattach_frame_flag bits. */
+    const char *source_file; /**< For Go, or with #PERFATTACH_PROFILE_SOURCE_LINES; else "". */
+    /** The instruction pointer or return address. In the kernel it is 0, unless asked for. */
+    uint64_t address;
+    uint64_t offset;      /**< From the start of the function, if that is known; else 0. */
+    uint64_t file_offset; /**< From the start of the file; without a file, the address. */
+    uint32_t line;        /**< The line in `source_file`, or 0. */
+    uint32_t flags;       /**< #perfattach_frame_flag bits. */
 };
 
 /** A label that the caller gave to a mount namespace or cgroup. */

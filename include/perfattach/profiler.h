@@ -35,14 +35,16 @@ enum perfattach_profiler_scope {
 
 /** Bits of perfattach_profiler_opts::flags. */
 enum perfattach_profiler_flag {
-    PERFATTACH_PROFILE_CHILDREN = 1 << 0,      /**< Also a process's descendants, now and later. */
-    PERFATTACH_PROFILE_USER_ONLY = 1 << 1,     /**< Take no kernel stacks. */
-    PERFATTACH_PROFILE_KERNEL_ONLY = 1 << 2,   /**< Take no user stacks. */
-    PERFATTACH_PROFILE_IDLE = 1 << 3,          /**< In the system scope, also the idle task. */
-    PERFATTACH_PROFILE_NO_USER_NAMES = 1 << 4, /**< Leave user frames as file and offset. */
-    PERFATTACH_PROFILE_NO_THREADS = 1 << 5,    /**< Merge a process's threads; `tid` is then 0. */
-    PERFATTACH_PROFILE_SOURCE_LINES = 1 << 6,  /**< Add source lines and inlined frames. */
-    PERFATTACH_PROFILE_FRAME_POINTERS = 1 << 7 /**< Copy no stacks; walk frame pointers only. */
+    PERFATTACH_PROFILE_CHILDREN = 1 << 0,       /**< Also a process's descendants, now and later. */
+    PERFATTACH_PROFILE_USER_ONLY = 1 << 1,      /**< Take no kernel stacks. */
+    PERFATTACH_PROFILE_KERNEL_ONLY = 1 << 2,    /**< Take no user stacks. */
+    PERFATTACH_PROFILE_IDLE = 1 << 3,           /**< In the system scope, also the idle task. */
+    PERFATTACH_PROFILE_NO_USER_NAMES = 1 << 4,  /**< Leave user frames as file and offset. */
+    PERFATTACH_PROFILE_NO_THREADS = 1 << 5,     /**< Merge a process's threads; `tid` is then 0. */
+    PERFATTACH_PROFILE_SOURCE_LINES = 1 << 6,   /**< Add source lines and inlined frames. */
+    PERFATTACH_PROFILE_FRAME_POINTERS = 1 << 7, /**< Copy no stacks; walk frame pointers only. */
+    /** Give kernel frames their addresses, which tell any reader where the kernel is in memory. */
+    PERFATTACH_PROFILE_KERNEL_ADDRESSES = 1 << 8
 };
 
 /** The most mount namespaces in a filter. */
@@ -65,7 +67,7 @@ struct perfattach_profiler_opts {
     const char *procfs;
     uint64_t sample_hz;     /**< Samples per second and CPU. With no period either, 49. */
     uint64_t sample_period; /**< Or: one sample per this many events. */
-    /** Bytes for buffers, stacks and caches: at least 1 MiB, by default 128 MiB. */
+    /** The most memory that it and its takes add: at least 1 MiB, by default 128 MiB. */
     uint64_t memory_budget;
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */

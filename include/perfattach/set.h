@@ -65,10 +65,16 @@ enum perf_set_flag {
     PERF_SET_CLOCK_FALLBACK = 1 << 3,
     /** Keep a thread's or process's counts apart by CPU. A CPU list implies this. */
     PERF_SET_PER_CPU = 1 << 4,
-    /** Run a thread that calls perf_set_refresh() four times a second, for a set nobody reads. */
+    /** Run a thread that calls perf_set_refresh() four times a second, even with no program. */
     PERF_SET_WATCH_CPUS = 1 << 5,
-    /** Always read with a syscall, never from the PMU's registers. */
-    PERF_SET_SYSCALL_READS = 1 << 6
+    /** Always read with a syscall. This is the default, and wins over the next flag. */
+    PERF_SET_SYSCALL_READS = 1 << 6,
+    /**
+     * Let the calling thread read its own hardware counters from the PMU's registers, with no
+     * syscall. If an administrator withdraws that access meanwhile, a read raises `SIGSEGV` or
+     * `SIGILL`.
+     */
+    PERF_SET_REGISTER_READS = 1 << 7
 };
 
 /** Options of perf_set_open(). NULL, or `size` alone, counts the whole system. */
@@ -125,8 +131,8 @@ int perf_set_open_attrs(const struct perf_event_attr *attrs, const uint32_t *gro
 /**
  * @brief Tells how many descriptors perf_set_open() would keep, without opening any event.
  *
- * Events that turn out to be unsupported need none. A filled map needs one more, a program on a
- * tracepoint or probe two, and a program on a sampling event one more than that event has.
+ * Events that turn out to be unsupported need none. A filled map needs up to three more, a program
+ * on a tracepoint or probe two, and a program on a sampling event one more than that event has.
  *
  * @param events As for perf_set_open().
  * @param opts As for perf_set_open().
@@ -164,7 +170,7 @@ int perf_set_reset(struct perf_set *set, struct perfattach_error *error);
  * @brief Looks now for CPUs that came or went, and for the end of the target.
  *
  * Events, programs and filled maps are restored on CPUs that arrived. Reads do this by themselves
- * twice a second; call it, or use #PERF_SET_WATCH_CPUS, on a set that is attached and never read.
+ * twice a second; so does a thread of a set that has a sampling program or a filled map.
  *
  * @param set The set.
  * @param[out] error The details of a failure, or NULL.

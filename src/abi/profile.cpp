@@ -34,7 +34,7 @@ OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, 
 }
 
 perfattach_profile_info info_of(const Profile &profile) {
-    const uint64_t lost = profile.lost_buffer + profile.lost_memory;
+    const uint64_t lost = profile.lost_buffer + profile.lost_memory + profile.lost_otherwise;
     return {.event = profile.event.c_str(),
             .unit = profile.unit.c_str(),
             .time_ns = profile.time_ns,
@@ -86,6 +86,7 @@ void append_frames(const Profile &profile, const Profile::Location &location,
                            .build_id = mapping.build_id.c_str(),
                            .source_file = "",
                            .address = location.address,
+                           .offset = location.function_offset,
                            .file_offset = location.file_offset,
                            .flags = mode};
     if (location.lines.empty()) {

@@ -1,22 +1,41 @@
 // SPDX-License-Identifier: MIT
 #include "binary/binary.hpp"
 
+#include "binary/cfi_table.hpp"
 #include "binary/debug_file.hpp"
 #include "binary/go_layout.hpp"
 #include "binary/go_names.hpp"
 #include "binary/memory_file.hpp"
 #include "binary/source_lines.hpp"
 #include "binary/symbol_table.hpp"
+#include "kernel/root.hpp"
 
 #include <elf.h>
 #include <sys/stat.h>
 
 namespace perfattach {
 
-std::shared_ptr<Binary> Binary::open(Fd file, const Fd &root, std::string_view path) {
+namespace {
+
+// So that a function with no name is still one frame.
+void find_function_starts(const Fd &fd, Naming &naming, size_t memory) {
+    const CodeFile file(fd);
+    CfiTable table(file, CfiTable::Section::eh_frame, memory);
+    for (size_t i = 0; i < naming.size(); i++) {
+        const auto function = naming.is_named(i) ? std::nullopt : table.find(naming.address(i));
+        if (function && function->common) {
+            naming.give_start(i, function->start);
+        }
+    }
+}
+
+} // namespace
+
+std::shared_ptr<Binary> Binary::open(Fd file, Surroundings around, std::string_view path,
+                                     std::shared_ptr<Checksums> checksums) {
     auto binary = std::make_shared<Binary>();
     binary->fd_ = std::move(file);
-    binary->stamp_ = stamp_of(binary->fd_);
+    binary->stamp_ = FileStamp::of(binary->fd_);
     const ElfFile elf(binary->fd_);
     if (!elf) {
         return nullptr;
@@ -29,25 +48,33 @@ std::shared_ptr<Binary> Binary::open(Fd file, const Fd &root, std::string_view p
     // a PIE without C, but that imports nothing.
     const Section *imports = elf.section_of_type(SHT_GNU_verneed);
     binary->is_pure_go_ = is_go(elf) && !elf.section(".eh_frame") && !imports;
-    DebugFile debug;
     if (!elf.section(".debug_info") || !elf.section_of_type(SHT_SYMTAB)) {
-        debug = find_debug_file(elf, root, path);
+        binary->debug_files_ = find_debug_files(elf, around, path);
     }
-    binary->shared_dwarf_ = elf.section(".debug_info")
-                                ? find_shared_dwarf(elf, root, path).fd
-                                : find_shared_dwarf(ElfFile(debug.fd), root, debug.path).fd;
-    binary->debug_file_ = std::move(debug.fd);
+    if (elf.section(".debug_info")) {
+        binary->shared_dwarf_ = find_shared_dwarf(elf, around, path).fd;
+    } else if (!binary->debug_files_.empty()) {
+        const DebugFile &debug = binary->debug_files_.front();
+        binary->shared_dwarf_ = find_shared_dwarf(ElfFile(debug.fd), around, debug.path).fd;
+    }
+    binary->checksums_ = checksums ? std::move(checksums) : std::make_shared<Checksums>();
+    binary->path_ = path;
+    binary->root_ = find_in_root(around.root, "/", around.rights);
+    binary->rights_ = around.rights;
     return binary;
 }
 
-Binary::Stamp Binary::stamp_of(const Fd &file) {
-    struct stat status{};
-    fstat(file.get(), &status);
-    return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+// A build id sees through two writes within one tick of the clock, and tells a rename from a write
+// that kept the date. But a linker can be told to give two programs the same one.
+bool Binary::was_overwritten() const {
+    const FileStamp now = FileStamp::of(fd_);
+    return build_id_.empty() ? !now.has_contents_of(stamp_)
+                             : now.size != stamp_.size || now.written != stamp_.written ||
+                                   ElfFile(fd_).build_id() != build_id_;
 }
 
 std::shared_ptr<Binary> Binary::vdso() {
-    return open(copy_vdso(), Fd(), "");
+    return open(copy_vdso(), {Fd(), Rights()}, "");
 }
 
 std::optional<uint64_t> Binary::address_of(uint64_t file_offset) const {
@@ -61,13 +88,14 @@ std::optional<uint64_t> Binary::address_of(uint64_t file_offset) const {
 
 std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool source_lines,
                                  size_t memory) const {
-    Naming naming(addresses, memory);
+    Naming naming(addresses, memory / 8);
+    memory -= memory / 8;
     const ElfFile elf(fd_);
-    if (was_written() && (build_id_.empty() || elf.build_id() != build_id_)) {
-        return naming.take();
-    }
-    const ElfFile debug(debug_file_);
-    name_go_functions(elf, source_lines, naming);
+    const auto found = std::ranges::find_if(
+        debug_files_, [&](const DebugFile &file) { return checksums_->is_right(file); });
+    const DebugFile none;
+    const ElfFile debug((found != debug_files_.end() ? *found : none).fd);
+    name_go_functions(elf, true, naming);
     name_from_symbols(elf, SHT_SYMTAB, naming);
     name_from_symbols(debug, SHT_SYMTAB, naming);
     name_from_symbols(elf, SHT_DYNSYM, naming);
@@ -76,11 +104,21 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
         const Fd mini_debug_info = inflate_mini_debug_info(elf, memory);
         name_from_symbols(ElfFile(mini_debug_info), SHT_SYMTAB, naming);
     }
-    if (source_lines && !is_pure_go_) {
-        add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_), naming,
-                         memory);
+    if (!naming.is_complete()) {
+        find_function_starts(fd_, naming, memory);
     }
-    return naming.take();
+    if (source_lines && !is_pure_go_) {
+        const auto open_split = [&](std::string_view name) {
+            const std::string path = name.empty()            ? path_ + ".dwp"
+                                     : name.starts_with('/') ? std::string(name)
+                                                             : folder_of(path_) + std::string(name);
+            return open_in_root(root_, path, rights_);
+        };
+        add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_),
+                         open_split, naming, memory);
+    }
+    // Asked last, as it may have happened meanwhile.
+    return was_overwritten() ? std::vector<Symbol>(addresses.size()) : naming.take();
 }
 
 } // namespace perfattach

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "binary/debug_file.hpp"
 #include "binary/elf_file.hpp"
 #include "binary/symbol.hpp"
+#include "kernel/file_stamp.hpp"
 
 #include <array>
 #include <memory>
@@ -17,15 +19,19 @@ namespace perfattach {
 // files, the worst that comes of it is missing names. The const methods may run at the same time.
 class Binary {
 public:
-    // Null unless it is an ELF file. `path` is where it lies below the folder `root`, which is the
-    // root of its process and may be empty. Debug files are opened now, while that root exists.
-    static std::shared_ptr<Binary> open(Fd file, const Fd &root, std::string_view path);
+    // Null unless it is an ELF file. `path` is where it lies below its process's root, which is
+    // kept for finding split DWARF. Debug files are opened now, while they can be reached.
+    static std::shared_ptr<Binary> open(Fd file, Surroundings around, std::string_view path,
+                                        std::shared_ptr<Checksums> checksums = {});
+
     // The calling process's vDSO, which is that of every process with the same word size.
     static std::shared_ptr<Binary> vdso();
 
     const Fd &fd() const { return fd_; }
     // Copying over a file keeps its inode, so what is open can come to hold another program.
-    bool was_written() const { return stamp_of(fd_) != stamp_; }
+    bool was_overwritten() const;
+    const std::string &path() const { return path_; }
+    const FileStamp &stamp() const { return stamp_; }
     // In hexadecimal, or "".
     const std::string &build_id() const { return build_id_; }
     // The address that the file's own tables use for a place in it.
@@ -33,18 +39,19 @@ public:
     // All its code is Go, which keeps frame pointers.
     bool is_pure_go() const { return is_pure_go_; }
 
-    // A symbol for each of the addresses, which ascend. It keeps no tables between calls, and uses
-    // no more than about `memory` bytes meanwhile.
+    // A symbol for each of the addresses, which ascend. Go's have source lines in any case. It
+    // keeps no tables between calls, and uses `memory` bytes meanwhile, and 1 KiB for each address.
     std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
                              size_t memory) const;
 
 private:
-    using Stamp = std::array<int64_t, 3>; // the size and the time of the last write
-    static Stamp stamp_of(const Fd &file);
-
     Fd fd_;
-    Stamp stamp_{};
-    Fd debug_file_;
+    FileStamp stamp_;
+    std::string path_;
+    Fd root_;
+    Rights rights_;
+    std::vector<DebugFile> debug_files_;
+    std::shared_ptr<Checksums> checksums_;
     Fd shared_dwarf_;
     std::string build_id_;
     std::vector<Segment> segments_;

@@ -84,8 +84,36 @@ public:
         return rule;
     }
 
+    FrameRule from_code(uint64_t address, bool is_return) {
+        FrameRule rule =
+            inferred_rule(file_, address, is_return).value_or(FrameRule{Kind::unknown});
+        rule.record_offset = record_offset(rule);
+        return rule;
+    }
+
+    bool is_call_of(uint64_t return_address, uint64_t address) {
+        const uint8_t *code = file_.code_at(return_address);
+        const int64_t distance = code ? instructions().call_distance(code) : 0;
+        return distance != 0 && is_entry_of(return_address + distance, address);
+    }
+
+    bool is_entry_of(uint64_t entry, uint64_t address) {
+        constexpr int most_in_dispatcher = 256;
+        constexpr int most_in_function = 4096;
+        const auto function = function_at(address);
+        return function && function->common
+                   ? leads_to(file_, entry, {0, function->size, function->start},
+                              most_in_dispatcher)
+                   : leads_to(file_, entry, {0, 1, address}, most_in_function);
+    }
+
+    uint64_t function_start(uint64_t address) {
+        const auto function = function_at(address);
+        return function && function->common ? function->start : address;
+    }
+
 private:
-    std::optional<FrameRule> stated(uint64_t address) {
+    std::optional<FunctionCfi> function_at(uint64_t address) {
         auto function = eh_frame_.find(address);
         if (!function && file_.debug_frame().size != 0) {
             if (!debug_frame_) {
@@ -94,6 +122,11 @@ private:
             }
             function = debug_frame_->find(address);
         }
+        return function;
+    }
+
+    std::optional<FrameRule> stated(uint64_t address) {
+        const auto function = function_at(address);
         return function ? std::optional(stated_rule(*function, address)) : std::nullopt;
     }
 
@@ -196,12 +229,38 @@ void CallFrameInfo::forget() {
     cache_ = {};
 }
 
-const FrameRule &CallFrameInfo::learn(uint64_t key, uint64_t address, bool is_return) {
+CallFrameInfo::Reader &CallFrameInfo::reader() {
     if (!reader_) {
         reader_ = std::make_unique<Reader>(file_, limit_);
     }
-    FrameRule rule = reader_->rule(address, is_return);
+    return *reader_;
+}
+
+const FrameRule &CallFrameInfo::remember(uint64_t key, FrameRule rule) {
     return cache_.add(key, std::move(rule), limit_ - std::min(limit_, reader_->memory()));
+}
+
+const FrameRule &CallFrameInfo::learn(uint64_t key, uint64_t address, bool is_return) {
+    return remember(key, reader().rule(address, is_return));
+}
+
+// No address has the top bit.
+const FrameRule &CallFrameInfo::rule_from_code(uint64_t address, bool is_return) {
+    const uint64_t key = uint64_t{1} << 63 | address << 1 | (is_return ? 1 : 0);
+    const FrameRule *known = cache_.find(key);
+    return known ? *known : remember(key, reader().from_code(address, is_return));
+}
+
+bool CallFrameInfo::is_call_of(uint64_t return_address, uint64_t address) {
+    return reader().is_call_of(return_address, address);
+}
+
+bool CallFrameInfo::is_entry_of(uint64_t entry, uint64_t address) {
+    return reader().is_entry_of(entry, address);
+}
+
+uint64_t CallFrameInfo::function_start(uint64_t address) {
+    return reader().function_start(address);
 }
 
 } // namespace perfattach

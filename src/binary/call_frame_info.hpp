@@ -26,6 +26,16 @@ public:
         return known ? *known : learn(key, address, is_return);
     }
 
+    // The same from the instructions alone, for where the CFI has proved wrong.
+    const FrameRule &rule_from_code(uint64_t address, bool is_return);
+
+    // Whether `entry` starts the function that has `address` in it, or one that jumps there.
+    bool is_entry_of(uint64_t entry, uint64_t address);
+    // Whether the call that returns to `return_address` is a direct one to such an entry.
+    bool is_call_of(uint64_t return_address, uint64_t address);
+    // The address itself where there is no CFI.
+    uint64_t function_start(uint64_t address);
+
     // The bytes that it holds now.
     size_t memory() const;
     // Gives them all back. Rules are worked out again as they are needed.
@@ -34,6 +44,8 @@ public:
 private:
     class Reader;
 
+    Reader &reader();
+    const FrameRule &remember(uint64_t key, FrameRule rule);
     const FrameRule &learn(uint64_t key, uint64_t address, bool is_return);
 
     const Fd &file_;

@@ -16,16 +16,28 @@ struct FileRange {
     uint64_t address = 0;
 };
 
-// Reads the code and the unwind tables of an ELF file for this machine, a few bytes at a time.
-// Any other file has neither.
-class CodeFile {
+// Machine code, in a file or in a process.
+class CodeSource {
 public:
     static constexpr size_t margin = 32;
 
+    // The code at an address, with `margin` bytes on either side, or null. It lasts until the next
+    // call.
+    virtual const uint8_t *code_at(uint64_t address) = 0;
+    virtual bool is_go() const = 0;
+
+protected:
+    ~CodeSource() = default;
+};
+
+// Reads the code and the unwind tables of an ELF file for this machine, a few bytes at a time.
+// Any other file has neither.
+class CodeFile final : public CodeSource {
+public:
     explicit CodeFile(const Fd &file);
 
     bool has_code() const { return !code_.empty(); }
-    bool is_go() const { return is_go_; }
+    bool is_go() const override { return is_go_; }
     uint64_t entry() const { return entry_; }
     const FileRange &eh_frame_header() const { return eh_frame_header_; }
     const FileRange &eh_frame() const { return eh_frame_; }
@@ -34,9 +46,7 @@ public:
     // Gives the number of bytes read, which is less at the end of the range or of the file.
     size_t read(const FileRange &range, uint64_t position, void *to, size_t size) const;
 
-    // The code at an address, with `margin` bytes on either side, or null. It lasts until the next
-    // call.
-    const uint8_t *code_at(uint64_t address);
+    const uint8_t *code_at(uint64_t address) override;
 
 private:
     int fd_;

@@ -1,24 +1,46 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/fd.hpp"
 #include "binary/elf_file.hpp"
+#include "kernel/rights.hpp"
 
-#include <string>
-#include <string_view>
+#include <map>
+#include <mutex>
 
 namespace perfattach {
 
-// A file found below a process's root or our own, and shown to belong. It may be empty.
+// Where a process's files are, and what it may read there. The folder may be empty.
+struct Surroundings {
+    const Fd &root;
+    const Rights &rights;
+};
+
+// A file found below a process's root or our own. It may be empty.
 struct DebugFile {
     Fd fd;
     std::string path;
+    // With no build id to compare, it belongs only if it has this CRC-32.
+    std::optional<uint32_t> checksum;
 };
 
-// The separate debug file of the binary that lies at `path` below `root`.
-DebugFile find_debug_file(const ElfFile &binary, const Fd &root, std::string_view path);
+// Many binaries can name one large file, so its checksum is remembered. Any thread may use it.
+class Checksums {
+public:
+    bool is_right(const DebugFile &file);
+
+private:
+    std::mutex mutex_;
+    std::map<std::array<uint64_t, 3>, uint32_t> known_;
+};
+
+// The separate debug file of the binary that lies at `path`, or those that may be it.
+std::vector<DebugFile> find_debug_files(const ElfFile &binary, Surroundings around,
+                                        std::string_view path);
 
 // The DWARF that dwz moved out of the file at `path`, to be shared with others.
-DebugFile find_shared_dwarf(const ElfFile &file, const Fd &root, std::string_view path);
+DebugFile find_shared_dwarf(const ElfFile &file, Surroundings around, std::string_view path);
+
+// With its last slash.
+std::string folder_of(std::string_view path);
 
 } // namespace perfattach

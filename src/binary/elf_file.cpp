@@ -14,40 +14,6 @@
 namespace perfattach {
 namespace {
 
-// The version table has a bit for symbols that only old binaries bind to.
-bool is_superseded(Elf_Data *versions, int symbol) {
-    GElf_Versym version = 0;
-    return versions && gelf_getversym(versions, symbol, &version) && (version & 0x8000) != 0;
-}
-
-Elf_Scn *find_section(Elf *elf, GElf_Word type, GElf_Shdr &header) {
-    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
-        if (gelf_getshdr(section, &header) && header.sh_type == type) {
-            return section;
-        }
-    }
-    return nullptr;
-}
-
-std::optional<uint64_t> find_function(Elf *elf, GElf_Word table, std::string_view wanted) {
-    GElf_Shdr header{};
-    Elf_Data *versions = table == SHT_DYNSYM
-                             ? elf_getdata(find_section(elf, SHT_GNU_versym, header), nullptr)
-                             : nullptr;
-    Elf_Data *symbols = elf_getdata(find_section(elf, table, header), nullptr);
-    GElf_Sym symbol{};
-    for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) {
-            continue;
-        }
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-        if (name && name == wanted && !is_superseded(versions, i)) {
-            return symbol.st_value;
-        }
-    }
-    return std::nullopt;
-}
-
 // libelf allocates for every header as it opens a file, and a sparse file can claim billions.
 // Linked programs have a few dozen.
 template <typename Header>
@@ -64,21 +30,6 @@ bool is_modest_table(Elf *elf, size_t index) {
 }
 
 } // namespace
-
-ElfFile::ElfFile(const std::string &path)
-    // Without O_NONBLOCK a FIFO would hang the open.
-    : owned_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)), reader_(owned_),
-      elf_(nullptr, elf_end) {
-    if (!owned_) {
-        const int code = errno;
-        throw system_error(code, "open " + quote(path));
-    }
-    read_headers(owned_);
-    if (!elf_) {
-        throw Error(ENOEXEC, PERFATTACH_REASON_INVALID_ARGUMENT, "{} is not an ELF file",
-                    quote(path));
-    }
-}
 
 ElfFile::ElfFile(const Fd &file) : reader_(file), elf_(nullptr, elf_end) {
     read_headers(file);
@@ -162,9 +113,13 @@ std::string ElfFile::build_id() const {
     return id;
 }
 
-std::optional<uint64_t> ElfFile::function_address(std::string_view name) const {
-    const auto exported = find_function(elf_.get(), SHT_DYNSYM, name);
-    return exported ? exported : find_function(elf_.get(), SHT_SYMTAB, name);
+std::optional<uint64_t> ElfFile::address_of(uint64_t file_offset) const {
+    for (const Segment &segment : segments_) {
+        if (segment.is_code && file_offset - segment.offset < segment.size) {
+            return file_offset - segment.offset + segment.address;
+        }
+    }
+    return std::nullopt;
 }
 
 std::optional<uint64_t> ElfFile::file_offset(uint64_t address) const {

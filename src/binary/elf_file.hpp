@@ -39,8 +39,6 @@ struct Segment {
 // It holds the headers only, and one thread uses it at a time.
 class ElfFile {
 public:
-    // Throws unless the path is a regular file in ELF format.
-    explicit ElfFile(const std::string &path);
     // Anything but an ELF file for this byte order gives one that is false, and has no parts. The
     // descriptor outlives it.
     explicit ElfFile(const Fd &file);
@@ -63,9 +61,8 @@ public:
     // In hexadecimal, or "".
     std::string build_id() const;
 
-    // The address of a function that this file defines, from its symtab or dynsym.
-    std::optional<uint64_t> function_address(std::string_view name) const;
-
+    // The address at which code at this place in the file is loaded.
+    std::optional<uint64_t> address_of(uint64_t file_offset) const;
     // Where in the file an address is loaded from.
     std::optional<uint64_t> file_offset(uint64_t address) const;
 
@@ -73,7 +70,6 @@ private:
     void read_headers(const Fd &file);
     void read_sections(uint64_t file_size);
 
-    Fd owned_;
     mutable FileReader reader_;
     std::unique_ptr<Elf, int (*)(Elf *)> elf_;
     uint16_t machine_ = 0;

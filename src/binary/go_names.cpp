@@ -140,24 +140,27 @@ private:
                                    : 0);
         const auto tree = find_inlining_tree(tables, function);
         const std::string name = reader_.text(layout_.names + function.name);
-        const auto line_at = [&](uint64_t offset, const std::string &in) {
+        const auto line_at = [&](uint64_t offset, const std::string &in, uint64_t start_line_at) {
             return SourceLine{in, file_name(function, files.at(offset)),
-                              static_cast<uint32_t>(std::max(numbers.at(offset), 0))};
+                              static_cast<uint32_t>(std::max(numbers.at(offset), 0)),
+                              layout_.version >= 20 ? reader_.get<uint32_t>(start_line_at) : 0};
         };
         for (size_t i = run.first; i < run.last; i++) {
             std::vector<SourceLine> lines;
             uint64_t offset = naming_.address(i) - start;
             while (tree && calls.at(offset) >= 0 && lines.size() < deepest_inlining) {
-                // A call's name is followed by the offset of an instruction at its call site.
+                // A call's name is followed by the offset of an instruction at its call site, and
+                // from Go 1.20 by the line on which the callee begins.
                 const uint64_t call = calls.at(offset);
                 const uint64_t at =
                     *tree + (layout_.version >= 20 ? (call * 16) + 4 : (call * 20) + 12);
-                lines.push_back(
-                    line_at(offset, reader_.text(layout_.names + reader_.get<uint32_t>(at))));
+                lines.push_back(line_at(
+                    offset, reader_.text(layout_.names + reader_.get<uint32_t>(at)), at + 8));
                 offset = reader_.get<uint32_t>(at + 4);
             }
             // The line of a call that could not be followed would be in another function.
-            lines.push_back(calls.at(offset) < 0 ? line_at(offset, name) : SourceLine{name});
+            lines.push_back(calls.at(offset) < 0 ? line_at(offset, name, place + sizeof function)
+                                                 : SourceLine{name});
             naming_.give(i, std::move(lines), start);
         }
     }
@@ -196,6 +199,16 @@ void name_go_functions(const ElfFile &file, bool source_lines, Naming &naming) {
     if (const auto layout = find_go_layout(file, source_lines)) {
         GoNames(file, *layout, naming).name_all(source_lines);
     }
+}
+
+bool may_be_go_code(const ElfFile &file, uint64_t address) {
+    const auto layout = find_go_layout(file, false);
+    if (!layout) {
+        return is_go(file);
+    }
+    Naming naming({&address, 1}, FileReader::longest_name);
+    GoNames(file, *layout, naming).name_all(false);
+    return naming.is_named(0);
 }
 
 } // namespace perfattach

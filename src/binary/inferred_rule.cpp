@@ -12,7 +12,6 @@ namespace {
 
 using Flow = Instruction::Flow;
 
-constexpr int most_instructions = 4096;
 constexpr size_t most_branches = 128;
 
 // A place on the stack, from the stack or frame pointer as it was where the search began.
@@ -167,7 +166,8 @@ private:
 
 class Search {
 public:
-    Search(CodeFile &file, const Path &start) : file_(file), paths_{start} {}
+    Search(CodeSource &file, const Path &start, int budget)
+        : file_(file), paths_{start}, budget_(budget) {}
 
     std::optional<FrameRule> run() {
         while (!paths_.empty()) {
@@ -236,18 +236,43 @@ private:
         }
     }
 
-    CodeFile &file_;
+    CodeSource &file_;
     std::deque<Path> paths_;
     std::vector<uint64_t> targets_;
     std::optional<FrameRule> prologue_;
     bool has_no_record_ = false;
-    int budget_ = most_instructions;
+    int budget_;
 };
 
 } // namespace
 
-std::optional<FrameRule> inferred_rule(CodeFile &file, uint64_t address, bool is_return) {
-    return Search(file, Path(address, is_return)).run();
+std::optional<FrameRule> inferred_rule(CodeSource &code, uint64_t address, bool is_return,
+                                       int most_instructions) {
+    return Search(code, Path(address, is_return), most_instructions).run();
+}
+
+bool leads_to(CodeSource &code, uint64_t entry, FileRange range, int most_instructions) {
+    std::vector<uint64_t> starts{entry};
+    for (size_t i = 0; i < starts.size(); i++) {
+        for (uint64_t at = starts[i]; most_instructions-- > 0;) {
+            if (at - range.address < range.size) {
+                return true;
+            }
+            const uint8_t *bytes = code.code_at(at);
+            const Instruction next =
+                bytes ? instructions().decode(bytes) : Instruction{Flow::unknown};
+            if ((next.flow == Flow::branch || next.flow == Flow::jump) &&
+                std::ranges::count(starts, at + next.distance) == 0) {
+                starts.push_back(at + next.distance);
+            }
+            // A call may never return, and then another function follows it.
+            if (next.flow != Flow::next && next.flow != Flow::branch) {
+                break;
+            }
+            at += next.length;
+        }
+    }
+    return false;
 }
 
 FrameRule signal_rule() {

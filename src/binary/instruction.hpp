@@ -45,6 +45,8 @@ struct Instruction {
 struct InstructionSet {
     Instruction (*decode)(const uint8_t *code);
     bool (*follows_call)(const uint8_t *code);
+    // How far from here the call before it goes, or 0 unless that is a direct one.
+    int64_t (*call_distance)(const uint8_t *code);
     // Whether a system call ended at most three short instructions before.
     bool (*follows_system_call)(const uint8_t *code);
     // Whether the frame pointer was zeroed just before, as ABIs ask of the outermost frame.

@@ -159,6 +159,11 @@ bool follows_call(const uint8_t *code) {
     return is_call(word_at(code, -1));
 }
 
+int64_t call_distance(const uint8_t *code) {
+    const uint32_t word = word_at(code, -1);
+    return (word & 0xfc000000) == 0x94000000 ? 4 * (signed_field(word, 0, 26) - 1) : 0;
+}
+
 bool follows_system_call(const uint8_t *code) {
     return word_at(code, -1) == svc || word_at(code, -2) == svc || word_at(code, -3) == svc;
 }
@@ -191,9 +196,9 @@ bool is_context_exit(const uint8_t *code) {
            (word_at(code, 2) & 0xff00001f) == 0xb5000000 && word_at(code, 3) >> 26 == 0x05;
 }
 
-constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,
-                                      follows_fp_reset, is_sigreturn, is_goexit,
-                                      is_context_exit};
+constexpr InstructionSet instructions{
+    decode,           follows_call, call_distance, follows_system_call,
+    follows_fp_reset, is_sigreturn, is_goexit,     is_context_exit};
 
 } // namespace
 } // namespace arm64

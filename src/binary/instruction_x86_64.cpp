@@ -289,6 +289,11 @@ bool follows_call(const uint8_t *code) {
     return false;
 }
 
+int64_t call_distance(const uint8_t *code) {
+    const uint8_t *operand = code - 4;
+    return code[-5] == 0xe8 ? take_signed(operand, 4) : 0;
+}
+
 bool follows_system_call(const uint8_t *code) {
     return memmem(code - 12, 12, "\x0f\x05", 2) != nullptr;
 }
@@ -319,9 +324,9 @@ bool is_context_exit(const uint8_t *code) {
            matches(code + (matches(code, endbr64) ? 4 : 0), "\x48\x89\xdc"); // mov %rbx, %rsp
 }
 
-constexpr InstructionSet instructions{decode,           follows_call, follows_system_call,
-                                      follows_fp_reset, is_sigreturn, is_goexit,
-                                      is_context_exit};
+constexpr InstructionSet instructions{
+    decode,           follows_call, call_distance, follows_system_call,
+    follows_fp_reset, is_sigreturn, is_goexit,     is_context_exit};
 
 } // namespace
 } // namespace x86_64

@@ -35,6 +35,35 @@ Fd copy_vdso() {
     return append(copy, header, size, size) ? std::move(copy) : Fd();
 }
 
+Fd copy_embedded(const Fd &archive, uint64_t &offset, size_t memory) {
+    constexpr uint64_t page = 4096;
+    FileReader reader(archive);
+    for (uint64_t back = 0; back <= std::min<uint64_t>(offset, memory); back += page) {
+        const uint64_t start = offset - back;
+        const auto header = reader.get<Elf64_Ehdr>(start);
+        if (!std::equal(ELFMAG, &ELFMAG[SELFMAG], header.e_ident)) {
+            continue;
+        }
+        // Linkers put the section headers last.
+        const uint64_t size = header.e_shoff + (uint64_t{header.e_shnum} * header.e_shentsize);
+        if (size <= back || size > memory) {
+            break;
+        }
+        Fd copy(memfd_create("perfattach-library", MFD_CLOEXEC));
+        std::vector<char> piece(size_t{32} << 10);
+        for (uint64_t at = 0; at < size; at += piece.size()) {
+            const size_t bytes = std::min<uint64_t>(piece.size(), size - at);
+            if (reader.read(start + at, piece.data(), bytes) != bytes ||
+                !append(copy, piece.data(), bytes, size)) {
+                return {};
+            }
+        }
+        offset = start;
+        return copy;
+    }
+    return {};
+}
+
 Fd inflate_mini_debug_info(const ElfFile &file, size_t memory) {
     // Enough for `xz -9`. Only as much of the dictionary is touched as there is output.
     constexpr uint64_t largest_decoder = uint64_t{66} << 20;

@@ -10,6 +10,10 @@ namespace perfattach {
 // The calling process's.
 Fd copy_vdso();
 
+// A library that is stored whole inside another file, as in an APK or a JAR, and is mapped from
+// there. `offset` is that of its code, and becomes that of its start.
+Fd copy_embedded(const Fd &archive, uint64_t &offset, size_t memory);
+
 // The symbols that a stripped file may carry in .gnu_debugdata, as an ELF file in xz format.
 Fd inflate_mini_debug_info(const ElfFile &file, size_t memory);
 

@@ -2,204 +2,232 @@
 #include "binary/source_lines.hpp"
 
 #include "binary/demangle.hpp"
+#include "binary/line_table.hpp"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 
-#include <cstring>
-#include <map>
-
-// Only calls that stay within the given files are made here. libdw opens .dwo files by their
-// recorded paths if it is asked for a unit's sub-DIE.
 namespace perfattach {
 namespace {
 
-using DwarfOwner = std::unique_ptr<Dwarf, int (*)(Dwarf *)>;
+constexpr size_t deepest_inlining = 128;
 
-constexpr size_t deepest_nesting = 128;
-// What libdw holds for each byte of a line program, at its peak.
-constexpr uint64_t line_table_growth = 32;
+struct InlinedCall {
+    DwarfValue callee;
+    uint32_t file;
+    uint32_t line;
+};
 
-bool is_needed(std::string_view name) {
-    constexpr auto needed = std::to_array<std::string_view>(
-        {".debug_abbrev", ".debug_addr", ".debug_info", ".debug_line", ".debug_line_str",
-         ".debug_ranges", ".debug_rnglists", ".debug_str", ".debug_str_offsets"});
-    return std::ranges::find(needed, name) != needed.end();
-}
+// What one unit says of an address.
+struct Finding {
+    std::optional<LineTable::Row> row;
+    std::vector<InlinedCall> calls; // the outermost first
+};
 
-// libdw loads every section that it knows, and follows .gnu_debugaltlink to any path. It skips
-// sections without bits, so the rest become that, in memory. False unless what stays fits.
-bool keep_needed_sections(const ElfFile &file, uint64_t &memory) {
-    size_t names = 0;
-    elf_getshdrstrndx(file.handle(), &names);
-    for (size_t i = 1; i < file.sections().size(); i++) {
-        Elf_Scn *section = elf_getscn(file.handle(), i);
-        GElf_Shdr header{};
-        GElf_Chdr compression{};
-        gelf_getshdr(section, &header);
-        if (!is_needed(file.sections()[i].name)) {
-            header.sh_type = SHT_NOBITS;
-            if (i != names && !gelf_update_shdr(section, &header)) {
-                return false;
-            }
-            continue;
-        }
-        if (header.sh_size > memory ||
-            ((header.sh_flags & SHF_COMPRESSED) != 0 && !gelf_getchdr(section, &compression)) ||
-            compression.ch_size > memory - header.sh_size) {
-            return false;
-        }
-        memory -= header.sh_size + compression.ch_size;
-    }
-    // The table of names has to stay, so it must not pass for a section that libdw knows.
-    return names < file.sections().size() && file.sections()[names].name.ends_with("strtab");
-}
+using Findings = std::map<size_t, Finding>; // by index in the naming
 
-// libdw trusts that the last string of a section ends within it.
-bool ends_its_strings(const ElfFile &file) {
-    return std::ranges::all_of(file.sections(), [&](const Section &section) {
-        if (section.name != ".debug_str" && section.name != ".debug_line_str") {
-            return true;
-        }
-        const Elf_Data *data =
-            elf_getdata(elf_getscn(file.handle(), &section - file.sections().data()), nullptr);
-        return !data || !data->d_buf || data->d_size == 0 ||
-               static_cast<const char *>(data->d_buf)[data->d_size - 1] == '\0';
-    });
-}
+// An ELF file of split units, open.
+struct SplitFile {
+    SplitFile(Fd opened, size_t &memory)
+        : fd(std::move(opened)), elf(fd), dwarf(elf, ".dwo", memory) {}
 
-DwarfOwner begin_dwarf(const ElfFile &file) {
-    DwarfOwner dwarf(dwarf_begin_elf(file.handle(), DWARF_C_READ, nullptr), dwarf_end);
-    if (dwarf && !ends_its_strings(file)) {
-        dwarf.reset();
-    }
-    return dwarf;
-}
+    Fd fd;
+    ElfFile elf;
+    DwarfFile dwarf;
+};
 
-std::string bounded(const char *text) {
-    return text ? std::string(text, strnlen(text, FileReader::longest_name)) : "";
-}
-
-std::string text_of(Dwarf_Die &die, unsigned name) {
-    Dwarf_Attribute attribute;
-    const bool is_sound =
-        dwarf_attr_integrate(&die, name, &attribute) &&
-        // This checks that an inline string ends within its unit.
-        dwarf_getattrs(
-            &die, [](Dwarf_Attribute *, void *) -> int { return DWARF_CB_OK; }, nullptr, 0) == 1;
-    return is_sound ? bounded(dwarf_formstring(&attribute)) : "";
-}
-
-std::optional<Dwarf_Word> number_of(Dwarf_Die &die, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    const bool found = dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0;
-    return found ? std::optional(value) : std::nullopt;
-}
-
-std::string function_of(Dwarf_Die &die) {
-    for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name}) {
-        if (const std::string text = text_of(die, name); !text.empty()) {
-            return demangle(text);
-        }
-    }
-    return {};
-}
-
-// The indexes of the addresses in a DIE's code that still lack a line.
-std::vector<size_t> wanted_in(Dwarf_Die &die, const Naming &naming) {
-    std::vector<size_t> wanted;
-    Dwarf_Addr base = 0;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (ptrdiff_t at = 0;
-         wanted.size() < naming.size() && (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
-        // Linkers move the code that they discard to address 0.
-        const Run run = start > 0 && end > start ? naming.within(start, end - start) : Run{};
-        for (size_t i = run.first; i < run.last; i++) {
-            if (naming.is_named(i) && naming.symbol(i).lines.front().number == 0) {
-                wanted.push_back(i);
-            }
-        }
-    }
-    return wanted;
-}
-
-// One compilation unit, and the wanted addresses in it.
-class Unit {
+// Finds the units of a file by the offsets in them.
+class UnitIndex {
 public:
-    Unit(Dwarf_Die die, const std::vector<size_t> &wanted, Naming &naming)
-        : die_(die), folder_(text_of(die, DW_AT_comp_dir)), naming_(naming) {
-        for (const size_t i : wanted) {
-            calls_.try_emplace(i);
+    UnitIndex(DwarfFile &file, DwarfFile *shared) : file_(file), shared_(shared) {}
+
+    std::shared_ptr<DwarfUnit> unit_at(uint64_t offset) {
+        constexpr size_t most_units = 1 << 17;
+        while (starts_.back() <= offset && starts_.size() < most_units) {
+            DwarfCursor cursor(file_, DwarfFile::info, starts_.back());
+            uint8_t offset_size = 0;
+            const uint64_t end = cursor.length(offset_size);
+            starts_.push_back(cursor.failed() ? UINT64_MAX : end);
         }
+        if (!last_ || !last_->holds(offset)) {
+            last_ = std::make_shared<DwarfUnit>(file_, shared_,
+                                                std::ranges::upper_bound(starts_, offset)[-1]);
+        }
+        return *last_ && last_->holds(offset) ? last_ : nullptr;
     }
 
-    void add_lines() {
-        find_inlined_calls();
-        for (auto &[i, calls] : calls_) {
-            add_lines(i, calls);
+private:
+    DwarfFile &file_;
+    DwarfFile *shared_;
+    std::vector<uint64_t> starts_{0};
+    std::shared_ptr<DwarfUnit> last_;
+};
+
+class LineFinder {
+public:
+    LineFinder(const ElfFile &file, const ElfFile &shared, const OpenSplitFile &open_split,
+               Naming &naming, size_t memory)
+        : memory_(memory - (memory / 8)), most_calls_(std::max<size_t>(memory / 8 / 64, 1024)),
+          dwarf_(file, "", memory_), shared_(shared, "", memory_), open_split_(open_split),
+          naming_(naming) {}
+
+    void run() {
+        for (uint64_t offset = 0; offset < dwarf_.size(DwarfFile::info);) {
+            DwarfUnit unit(dwarf_, &shared_, offset);
+            if (unit) {
+                add_lines(unit);
+            }
+            offset = unit.end() > offset ? unit.end() : UINT64_MAX;
         }
     }
 
 private:
-    void find_inlined_calls() {
-        std::vector<Dwarf_Die> path(1);
-        bool more = dwarf_child(&die_, path.data()) == 0;
-        const void *previous = nullptr;
-        // A corrupt link to a sibling could lead backwards.
-        while (more && path.back().addr > previous) {
-            previous = path.back().addr;
-            Dwarf_Die child;
-            if (visit(path.back()) && path.size() < deepest_nesting &&
-                dwarf_child(&path.back(), &child) == 0) {
-                path.push_back(child);
+    // Visits the indexes of the addresses in a range.
+    void for_each_address(uint64_t start, uint64_t end, auto visit) {
+        // Linkers move the code that they discard to address 0.
+        const Run run = start > 0 && end > start ? naming_.within(start, end - start) : Run{};
+        for (size_t i = run.first; i < run.last && steps_left_ > 0; i++, steps_left_--) {
+            visit(i);
+        }
+    }
+
+    void add_lines(DwarfUnit &unit) {
+        Findings findings;
+        unit.for_each_range(unit.root(), [&](uint64_t start, uint64_t end) {
+            for_each_address(start, end, [&](size_t i) {
+                if (naming_.is_named(i) && naming_.symbol(i).lines.front().number == 0) {
+                    findings.try_emplace(i);
+                }
+            });
+        });
+        if (findings.empty()) {
+            return;
+        }
+        const LineTable table(unit);
+        table.for_each_row([&](const LineTable::Row &row) {
+            for_each_address(row.start, row.end, [&](size_t i) {
+                if (const auto found = findings.find(i); found != findings.end()) {
+                    found->second.row = row;
+                }
+            });
+        });
+        std::optional<SplitFile> own_file;
+        std::optional<DwarfUnit> split;
+        if (unit.root().split_name) {
+            find_split_unit(unit, own_file, split);
+        }
+        DwarfUnit &entries = split ? *split : unit;
+        if (find_inlined_calls(entries, findings)) {
+            for (const auto &[i, finding] : findings) {
+                give(i, finding, entries, table);
+            }
+        }
+    }
+
+    void find_split_unit(const DwarfUnit &skeleton, std::optional<SplitFile> &own_file,
+                         std::optional<DwarfUnit> &split) {
+        const auto is_right = [&] { return *split && split->split_id() == skeleton.split_id(); };
+        if (!package_) {
+            package_.emplace(open_split_(""), memory_);
+        }
+        if (const auto parts = find_in_package(package_->dwarf, skeleton.split_id())) {
+            split.emplace(package_->dwarf, nullptr, (*parts)[DwarfFile::info], &skeleton, *parts);
+            if (is_right()) {
+                return;
+            }
+        }
+        const std::string name = skeleton.text(skeleton.root().split_name);
+        const std::string folder = skeleton.text(skeleton.root().folder);
+        const std::string recorded = name.starts_with('/') ? name : folder + "/" + name;
+        for (const std::string &path : {recorded, name.substr(name.rfind('/') + 1)}) {
+            size_t memory = memory_;
+            split.reset();
+            DwarfFile &file = own_file.emplace(open_split_(path), memory).dwarf;
+            // Units of types may come first.
+            for (uint64_t offset = 0; offset < file.size(DwarfFile::info);) {
+                if (split.emplace(file, nullptr, offset, &skeleton); is_right()) {
+                    return;
+                }
+                offset = split->end() > offset ? split->end() : UINT64_MAX;
+            }
+        }
+        split.reset();
+    }
+
+    // Lambdas and local classes have their code within the entry of a function, but outside its
+    // addresses, so only inlined calls are skipped. False if some calls may be missing.
+    bool find_inlined_calls(DwarfUnit &unit, Findings &findings) {
+        size_t room = most_calls_;
+        DwarfCursor cursor(unit.file(), DwarfFile::info, unit.first_child());
+        while (unit.root().has_children && cursor.position() < unit.end() && !cursor.failed()) {
+            const Die die = unit.read_die(cursor);
+            if (die.tag != DW_TAG_inlined_subroutine) {
                 continue;
             }
-            while (!path.empty() && dwarf_siblingof(&path.back(), &path.back()) != 0) {
-                path.pop_back();
-            }
-            more = !path.empty();
-        }
-    }
-
-    // Returns whether its children matter. Lambdas and local classes have their code within the
-    // DIE of a function, but outside its addresses.
-    bool visit(Dwarf_Die &die) {
-        if (dwarf_tag(&die) != DW_TAG_inlined_subroutine) {
-            return true;
-        }
-        const std::vector<size_t> wanted = wanted_in(die, naming_);
-        for (const size_t i : wanted) {
-            const auto calls = calls_.find(i);
-            if (calls != calls_.end() && calls->second.size() < deepest_nesting) {
-                calls->second.push_back(die);
+            bool is_wanted = false;
+            unit.for_each_range(die, [&](uint64_t start, uint64_t end) {
+                for_each_address(start, end, [&](size_t i) {
+                    const auto found = findings.find(i);
+                    if (found != findings.end() && found->second.calls.size() < deepest_inlining &&
+                        room > 0) {
+                        found->second.calls.push_back(
+                            {die.origin, static_cast<uint32_t>(die.call_file.number),
+                             static_cast<uint32_t>(die.call_line.number)});
+                        is_wanted = true;
+                        room--;
+                    }
+                });
+            });
+            if (!is_wanted && die.sibling.number > cursor.position()) {
+                cursor.seek(die.sibling.number);
             }
         }
-        return !wanted.empty();
+        return room > 0 && steps_left_ > 0 && !cursor.failed();
     }
 
-    void add_lines(size_t i, std::vector<Dwarf_Die> &calls) {
-        Dwarf_Line *row = dwarf_getsrc_die(&die_, naming_.address(i));
-        Dwarf_Files *files = nullptr;
-        int number = 0;
-        if (dwarf_lineno(row, &number) != 0 || dwarf_getsrcfiles(&die_, &files, nullptr) != 0) {
+    // The mangled name, which has the scopes in it, may be a few entries away.
+    std::string function_at(DwarfUnit &home, DwarfValue reference) {
+        constexpr int most_links = 16;
+        std::string plain;
+        std::shared_ptr<DwarfUnit> other;
+        DwarfUnit *unit = &home;
+        for (int links = 0; reference && links < most_links; links++) {
+            const bool is_shared = reference.kind == DwarfValue::Kind::shared_reference;
+            if (is_shared || !unit->holds(reference.number)) {
+                other = is_shared || &unit->file() == &shared_
+                            ? shared_units_.unit_at(reference.number)
+                        : &unit->file() == &dwarf_ ? units_.unit_at(reference.number)
+                                                   : nullptr;
+                unit = other.get();
+            }
+            if (!unit) {
+                break;
+            }
+            DwarfCursor cursor(unit->file(), DwarfFile::info, reference.number);
+            const Die die = unit->read_die(cursor);
+            if (const std::string mangled = unit->text(die.linkage_name); !mangled.empty()) {
+                return demangle(mangled);
+            }
+            plain = plain.empty() ? unit->text(die.name) : plain;
+            reference = die.origin;
+        }
+        return plain;
+    }
+
+    void give(size_t i, const Finding &finding, DwarfUnit &unit, const LineTable &table) {
+        if (!finding.row) {
             return;
         }
         std::vector<SourceLine> lines;
-        SourceLine line{"", full_path(dwarf_linesrc(row, nullptr, nullptr)),
-                        static_cast<uint32_t>(number)};
-        for (; !calls.empty(); calls.pop_back()) {
-            Dwarf_Die &call = calls.back();
+        SourceLine line{"", table.path_of(finding.row->file),
+                        static_cast<uint32_t>(finding.row->line)};
+        for (auto call = finding.calls.rbegin(); call != finding.calls.rend(); ++call) {
             // Its name is missing if it is in a shared file that was not found.
-            line.function = function_of(call);
+            line.function = function_at(unit, call->callee);
             if (!line.function.empty()) {
                 lines.push_back(line);
             }
-            const Dwarf_Word file = number_of(call, DW_AT_call_file).value_or(UINT32_MAX);
-            line.file = full_path(dwarf_filesrc(files, file, nullptr, nullptr));
-            line.number = number_of(call, DW_AT_call_line).value_or(0);
+            line.file = table.path_of(call->file);
+            line.number = call->line;
         }
         const Symbol &symbol = naming_.symbol(i);
         line.function = symbol.lines.back().function;
@@ -207,83 +235,24 @@ private:
         naming_.give(i, std::move(lines), naming_.address(i) - symbol.offset);
     }
 
-    // Below a relative folder, as reproducible builds record, libdw's path is as full as it gets.
-    std::string full_path(const char *file) const {
-        const std::string path = bounded(file);
-        const bool is_full = path.empty() || path.starts_with('/') || !folder_.starts_with('/');
-        return is_full ? path : folder_ + "/" + path;
-    }
-
-    Dwarf_Die die_;
-    std::string folder_;
+    size_t memory_;
+    size_t most_calls_;
+    uint64_t steps_left_ = uint64_t{1} << 27; // against ranges that each cover all addresses
+    DwarfFile dwarf_;
+    DwarfFile shared_;
+    UnitIndex units_{dwarf_, &shared_};
+    UnitIndex shared_units_{shared_, nullptr};
+    std::optional<SplitFile> package_;
+    const OpenSplitFile &open_split_;
     Naming &naming_;
-    std::map<size_t, std::vector<Dwarf_Die>> calls_; // for each index, the outermost first
 };
-
-// What reading a unit's line table will take, by the length that it starts with.
-uint64_t line_table_cost(const ElfFile &file, Dwarf_Die &unit) {
-    const Section *section = file.section(".debug_line");
-    const Elf_Data *data =
-        section ? elf_getdata(elf_getscn(file.handle(), section - file.sections().data()), nullptr)
-                : nullptr;
-    const auto offset = number_of(unit, DW_AT_stmt_list);
-    uint32_t length = 0;
-    if (!data || !offset || *offset > data->d_size || data->d_size - *offset < sizeof length) {
-        return UINT64_MAX;
-    }
-    memcpy(&length, static_cast<const char *>(data->d_buf) + *offset, sizeof length);
-    return std::min<uint64_t>(length, data->d_size) * line_table_growth;
-}
-
-// libdw keeps all that it has read of each unit. So this stops when that fills the memory, and
-// returns the offset of the unit to go on from, or 0 when all are done.
-Dwarf_Off add_from_units(const ElfFile &file, Dwarf *shared, Dwarf_Off from, Naming &naming,
-                         uint64_t memory) {
-    constexpr uint64_t unit_cost = 1024;
-    const DwarfOwner dwarf = begin_dwarf(file);
-    if (!dwarf) {
-        return 0;
-    }
-    if (shared) {
-        dwarf_setalt(dwarf.get(), shared);
-    }
-    uint64_t tables = 0;
-    Dwarf_Die die;
-    for (Dwarf_CU *unit = nullptr;
-         memory >= unit_cost &&
-         dwarf_get_units(dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
-        memory -= unit_cost;
-        if (!die.addr || dwarf_dieoffset(&die) < from) {
-            continue;
-        }
-        const std::vector<size_t> wanted = wanted_in(die, naming);
-        const uint64_t cost = wanted.empty() ? UINT64_MAX : line_table_cost(file, die);
-        if (cost > memory) {
-            continue;
-        }
-        if (tables + cost > memory) {
-            return dwarf_dieoffset(&die);
-        }
-        tables += cost;
-        Unit(die, wanted, naming).add_lines();
-    }
-    return 0;
-}
 
 } // namespace
 
-void add_source_lines(const ElfFile &file, const ElfFile &shared, Naming &naming, size_t memory) {
-    uint64_t left = memory;
-    if (!file.section(".debug_info") || !keep_needed_sections(file, left)) {
-        return;
-    }
-    DwarfOwner shared_dwarf(nullptr, dwarf_end);
-    if (uint64_t after = left; shared && keep_needed_sections(shared, after)) {
-        shared_dwarf = begin_dwarf(shared);
-        left = after;
-    }
-    for (Dwarf_Off from = 1; from != 0;) {
-        from = add_from_units(file, shared_dwarf.get(), from, naming, left);
+void add_source_lines(const ElfFile &file, const ElfFile &shared, const OpenSplitFile &open_split,
+                      Naming &naming, size_t memory) {
+    if (file.section(".debug_info")) {
+        LineFinder(file, shared, open_split, naming, memory).run();
     }
 }
 

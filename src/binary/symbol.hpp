@@ -11,12 +11,13 @@ struct SourceLine {
     std::string function; // demangled
     std::string file;
     uint32_t number = 0;
+    uint32_t start_number = 0; // of the line on which the function begins, if that is known
 };
 
 // What is at an address. The text is raw, from someone else's file.
 struct Symbol {
     std::vector<SourceLine> lines; // the innermost inlined one first; none if it has no name
-    uint64_t offset = 0;           // from the start of the last line's function
+    uint64_t offset = 0;           // from the start of its function, named or not; or 0
 };
 
 } // namespace perfattach

@@ -6,7 +6,7 @@ add_executable(perfattach-cli
   attach.cpp bpf_maps.cpp bpf_object.cpp btf_text.cpp cgroup_meter.cpp cgroup_table.cpp
   child.cpp doctor.cpp event_set.cpp
   failure.cpp json.cpp list.cpp machine_facts.cpp main.cpp numbers.cpp output.cpp
-  profile.cpp profile_text.cpp profile_view.cpp progress.cpp run.cpp
+  profile.cpp profile_text.cpp profile_view.cpp progress.cpp replacement.cpp run.cpp
   stat.cpp stat_json.cpp stat_rates.cpp stat_rows.cpp stat_table.cpp table.cpp target.cpp text.cpp)
 perfattach_compile_by_folder(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.

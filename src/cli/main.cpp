@@ -153,6 +153,8 @@ void add_stack_flags(CLI::App &app, ProfileOptions &options) {
     add_bit("--no-threads", PERFATTACH_PROFILE_NO_THREADS, "Merge the threads of each process");
     add_bit("--no-user-names", PERFATTACH_PROFILE_NO_USER_NAMES,
             "Leave user frames as file and offset");
+    add_bit("--kernel-addresses", PERFATTACH_PROFILE_KERNEL_ADDRESSES,
+            "Keep the addresses of kernel frames");
     add_bit("--frame-pointers", PERFATTACH_PROFILE_FRAME_POINTERS,
             "Copy no stacks; only follow frame pointers");
     add_value(app, "--stack-bytes", "SIZE", "The most user stack to copy (default: 64K)",

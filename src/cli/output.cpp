@@ -2,6 +2,7 @@
 #include "output.hpp"
 
 #include "failure.hpp"
+#include "replacement.hpp"
 #include "text.hpp"
 
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <sys/mman.h>
 
 namespace perfattach::cli {
 namespace {
@@ -32,27 +34,29 @@ Output::Output(const std::optional<std::string> &path, int stream) {
     } else {
         constexpr int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
         name_ = in_quotes(*path);
+        path_ = *path;
         fd_ = Fd(open(path->c_str(), flags | O_EXCL, 0666));
-        if (fd_) {
-            unused_new_file_ = *path;
-        } else {
+        is_unused_new_file_ = static_cast<bool>(fd_);
+        if (!fd_) {
             fd_ = checked(open(path->c_str(), flags, 0666));
-            struct stat status{};
-            holds_old_contents_ = fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
         }
-        // By a name such as /dev/stdout it would have a position of its own, and be emptied.
+        if (struct stat status{}; fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+            return;
+        }
+        // By a name such as /dev/stdout it would have a position of its own, and be replaced.
         for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
-            if (holds_old_contents_ && is_same_file(fd_.get(), standard)) {
+            if (is_same_file(fd_.get(), standard)) {
                 fd_ = checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-                holds_old_contents_ = false;
+                return;
             }
         }
+        draft_ = checked(memfd_create("perfattach-output", MFD_CLOEXEC));
     }
 }
 
 Output::~Output() {
-    if (!unused_new_file_.empty()) {
-        unlink(unused_new_file_.c_str());
+    if (is_unused_new_file_) {
+        unlink(path_.c_str());
     }
 }
 
@@ -66,17 +70,17 @@ bool Output::is_stdout() const {
     return is_same_file(fd_.get(), STDOUT_FILENO);
 }
 
-void Output::drop_old_contents() {
-    unused_new_file_.clear();
-    if (std::exchange(holds_old_contents_, false) && ftruncate(fd_.get(), 0) != 0) {
+void Output::commit() {
+    if (draft_ && !replace_contents(path_, fd_, draft_)) {
         fail();
     }
+    draft_ = Fd();
+    is_unused_new_file_ = false;
 }
 
 void Output::write(std::string_view bytes) {
-    drop_old_contents();
     while (!bytes.empty()) {
-        const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
+        const ssize_t written = ::write(target(), bytes.data(), bytes.size());
         if (written >= 0) {
             bytes.remove_prefix(static_cast<size_t>(written));
             continue;
@@ -89,8 +93,7 @@ void Output::write(std::string_view bytes) {
 }
 
 void Output::write_with(const std::function<int(int fd)> &writer) {
-    drop_old_contents();
-    if (const int result = writer(fd_.get()); result < 0) {
+    if (const int result = writer(target()); result < 0) {
         errno = -result;
         fail();
     }

@@ -169,7 +169,8 @@ int run_profile(const ProfileOptions &options) {
                       exit_usage);
     }
     const Format &format = choose_format(options);
-    Output output(options.output);
+    const bool is_beside_command = !format.code && !target.command.empty();
+    Output output(options.output, is_beside_command ? STDERR_FILENO : STDOUT_FILENO);
     if (format.code == PERFATTACH_FORMAT_PPROF && output.is_terminal()) {
         throw Failure("pprof is binary, and the output is a terminal; add -o FILE", exit_usage);
     }
@@ -184,7 +185,7 @@ int run_profile(const ProfileOptions &options) {
 
     Run run(target);
     const ProfileView profile = collect(options, run);
-    for (const std::string &line : profile_accounts(profile)) {
+    for (const std::string &line : profile_accounts(profile, options.stack_bytes)) {
         tell(line);
     }
     if (const auto code = format.code) {
@@ -193,6 +194,7 @@ int run_profile(const ProfileOptions &options) {
     } else {
         output.write(hottest_functions(profile));
     }
+    output.commit();
     return run.finish();
 }
 

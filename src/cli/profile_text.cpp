@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sys/sysinfo.h>
 #include <unordered_map>
 #include <utility>
 
@@ -36,8 +37,9 @@ std::string samples(uint64_t count) {
 Function function_of(const perfattach_frame &frame) {
     std::string_view file = *frame.file != '\0' ? frame.file : "[unknown]";
     file.remove_prefix(file.rfind('/') + 1);
-    return {*frame.function != '\0' ? frame.function
-                                    : fmt::format("{}+{:#x}", file, frame.file_offset),
+    return {*frame.function != '\0'
+                ? frame.function
+                : fmt::format("{}+{:#x}", file, frame.file_offset - frame.offset),
             file};
 }
 
@@ -67,19 +69,45 @@ std::vector<Function> add_up(const ProfileView &profile, bool weighted) {
     return functions;
 }
 
-void add_cut_stacks(const ProfileView &profile, std::vector<std::string> &lines) {
-    constexpr std::array<std::pair<perfattach_stack_end, const char *>, 4> causes{{
-        {PERFATTACH_STACK_CUT_BY_COPY, "it is deeper than the copy; raise --stack-bytes"},
+// A few samples are always cut, as in a JIT's stubs, and a few events always go unsampled.
+bool is_noteworthy(uint64_t part, uint64_t whole) {
+    constexpr uint64_t least = 3;
+    return part >= least && part >= whole / 50;
+}
+
+const char *remedy_for_copy(const perfattach_profile_info &info, uint32_t asked) {
+    constexpr uint32_t most_in_ring = 65528;
+    constexpr uint32_t most = 1 << 20;
+    const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
+    if (from_ring && info.stack_bytes >= most_in_ring) {
+        return "it is deeper than the most that the ring source copies";
+    }
+    if (info.stack_bytes < asked) {
+        // At lower rates the room goes to the faster sampling of short tasks.
+        constexpr uint64_t millisecond = 1'000'000;
+        return !from_ring || (std::string_view(info.unit) == "ns" && info.period < millisecond)
+                   ? "it is deeper than the copy that the buffers have room for; lower -F"
+                   : "it is deeper than the copy that the buffers have room for";
+    }
+    return info.stack_bytes >= most ? "it is deeper than the most that can be copied"
+                                    : "it is deeper than the copy; raise --stack-bytes";
+}
+
+void add_cut_stacks(const ProfileView &profile, uint32_t asked, std::vector<std::string> &lines) {
+    const std::array<std::pair<perfattach_stack_end, const char *>, 5> causes{{
+        {PERFATTACH_STACK_CUT_BY_COPY, remedy_for_copy(profile.info(), asked)},
         {PERFATTACH_STACK_CUT_BY_DEPTH, "it has more frames than the limit"},
-        {PERFATTACH_STACK_CUT_NO_RULE, "its code has no unwind rules and no frame pointers"},
-        {PERFATTACH_STACK_CUT_BAD_FRAME, "it or its unwind rules are corrupt"},
+        {PERFATTACH_STACK_CUT_NO_RULE,
+         "no unwind rules were found for its code, nor frame pointers"},
+        {PERFATTACH_STACK_CUT_BAD_FRAME, "it is partly paged out, or it or its rules are corrupt"},
+        {PERFATTACH_STACK_CUT_OTHER_STACK, "it goes on in another stack, which was not copied"},
     }};
     for (const auto &[end, cause] : causes) {
         uint64_t count = 0;
         for (const perfattach_stack &stack : profile.stacks()) {
             count += stack.end == end ? stack.count : 0;
         }
-        if (count > 0) {
+        if (is_noteworthy(count, profile.info().reported)) {
             lines.push_back(fmt::format("the stack is cut in {} ({}): {}", samples(count),
                                         percent(count, profile.info().reported), cause));
         }
@@ -115,7 +143,8 @@ std::string hottest_functions(const ProfileView &profile) {
     return text;
 }
 
-std::vector<std::string> profile_accounts(const ProfileView &profile) {
+std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t stack_bytes) {
+    constexpr uint32_t default_stack_bytes = 64 << 10;
     const perfattach_profile_info &info = profile.info();
     const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
     std::vector<std::string> lines{fmt::format(
@@ -133,14 +162,20 @@ std::vector<std::string> profile_accounts(const ProfileView &profile) {
                 fmt::format("lost {} ({}): {}", samples(lost), percent(lost, info.taken), cause));
         }
     }
-    add_cut_stacks(profile, lines);
-    if (info.unsampled > 0) {
-        lines.push_back(fmt::format("{} went unsampled{}",
-                                    std::string_view(info.unit) == "ns"
-                                        ? grouped(static_cast<double>(info.unsampled) / 1e6, 1) +
-                                              " ms of CPU time"
-                                        : count_of(info.unsampled, "event", "events"),
-                                    from_ring ? "" : ", of all the CPUs' work"));
+    add_cut_stacks(profile, stack_bytes != 0 ? stack_bytes : default_stack_bytes, lines);
+    // With BPF it is of all the CPUs' work. A user's profile always lacks the time in the kernel.
+    const bool is_clock = std::string_view(info.unit) == "ns";
+    const uint64_t all =
+        from_ring || !is_clock ? info.weight + info.unsampled : info.duration_ns * get_nprocs();
+    const bool lacks_kernel = is_clock && (info.flags & PERFATTACH_PROFILE_KERNEL_DROPPED) != 0;
+    if (is_noteworthy(info.unsampled / info.period, all / info.period * (lacks_kernel ? 12 : 5))) {
+        lines.push_back(fmt::format(
+            "{} went unsampled{}",
+            is_clock ? grouped(static_cast<double>(info.unsampled) / 1e6, 1) + " ms of CPU time"
+                     : count_of(info.unsampled, "event", "events"),
+            lacks_kernel ? ", in the kernel or in very short tasks"
+            : from_ring  ? ""
+                         : ", of all the CPUs' work"));
     }
     for (const perfattach_error &note : profile.notes()) {
         lines.emplace_back(note.message);

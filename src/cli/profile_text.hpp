@@ -10,6 +10,6 @@ namespace perfattach::cli {
 std::string hottest_functions(const ProfileView &profile);
 
 // What was sampled and how, and then whatever is missing, with its remedy: a line each.
-std::vector<std::string> profile_accounts(const ProfileView &profile);
+std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t stack_bytes);
 
 } // namespace perfattach::cli

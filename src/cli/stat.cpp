@@ -34,7 +34,8 @@ EventSet open_set(const StatOptions &options, pid_t pid) {
 }
 
 // Reports after each interval, and once more when the run is over and the counting has stopped.
-void count_and_report(const StatOptions &options, Run &run, auto &counting, auto report) {
+void count_and_report(const StatOptions &options, Run &run, Output &output, auto &counting,
+                      auto report) {
     if (options.target.kind() != Target::Kind::command) {
         counting.start();
     }
@@ -43,6 +44,7 @@ void count_and_report(const StatOptions &options, Run &run, auto &counting, auto
         // Every deadline is a multiple of the interval, so one late row does not delay the rest.
         while (run.wait_until((run.elapsed() / *interval + 1) * *interval)) {
             report();
+            output.commit();
         }
     } else {
         run.wait();
@@ -55,7 +57,7 @@ void stat_target(const StatOptions &options, Run &run, Output &output) {
     EventSet set = open_set(options, run.target_pid());
     StatTable table(options, set.events());
     StatReading reading{};
-    count_and_report(options, run, set, [&] {
+    count_and_report(options, run, output, set, [&] {
         const std::chrono::duration<double> now = run.elapsed();
         reading = {take_rows(set, options.per_cpu), now, now - reading.time};
         output.write(options.json ? stat_json(reading.rows, now, options) : table.rows(reading));
@@ -74,7 +76,7 @@ void stat_each_cgroup(const StatOptions &options, Run &run, Output &output) {
     // A command's own output would be wiped with the screen.
     const bool is_live = options.interval && output.is_terminal() && options.target.command.empty();
     uint32_t overflowed = 0;
-    count_and_report(options, run, meter, [&] {
+    count_and_report(options, run, output, meter, [&] {
         const std::chrono::duration<double> now = run.elapsed();
         const std::vector<CgroupReading> cgroups = meter.take();
         overflowed = std::max(overflowed, meter.overflowed());
@@ -103,6 +105,7 @@ int run_stat(const StatOptions &options) {
     Output output(options.output, options.target.command.empty() ? STDOUT_FILENO : STDERR_FILENO);
     Run run(options.target);
     (options.each_cgroup ? stat_each_cgroup : stat_target)(options, run, output);
+    output.commit();
     return run.finish();
 }
 

@@ -23,7 +23,7 @@ std::string state_name(uint32_t state) {
 }
 
 std::vector<std::string> flag_names(uint32_t flags) {
-    constexpr std::array<std::pair<uint32_t, const char *>, 7> known{{
+    constexpr std::array<std::pair<uint32_t, const char *>, 8> known{{
         {PERF_SET_COUNT_USER_ONLY, "user_only"},
         {PERF_SET_COUNT_PARTIAL, "partial"},
         {PERF_SET_COUNT_SUBSTITUTED, "substituted"},
@@ -31,6 +31,7 @@ std::vector<std::string> flag_names(uint32_t flags) {
         {PERF_SET_COUNT_CUT_OFF, "cut_off"},
         {PERF_SET_COUNT_STARVED, "starved"},
         {PERF_SET_COUNT_MIXED, "mixed"},
+        {PERF_SET_COUNT_LEVEL, "level"},
     }};
     std::vector<std::string> names;
     for (const auto &[bit, name] : known) {

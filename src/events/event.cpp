@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "events/event.hpp"
+#include <ratio>
 
 namespace perfattach {
 
@@ -30,6 +31,34 @@ bool Event::happens_only_in_kernel() const {
            is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
            is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS) ||
            is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CGROUP_SWITCHES);
+}
+
+// The kernel counts samples per tick, so a rate near the limit is enough. Software events other
+// than the clocks are throttled only if one hit counts for many, as a time in sched_stat_* does.
+bool Event::may_be_throttled(uint64_t most_hz) const {
+    constexpr uint64_t most_hardware_events = 20'000'000'000; // per second and CPU
+    const perf_event_attr &attr = encodings.front().attr;
+    if (attr.sample_period == 0 || !(is_clock() || may_multiplex())) {
+        return attr.sample_period != 0 && subject.starts_with("sched:sched_stat_");
+    }
+    const uint64_t events = is_clock() ? std::nano::den : most_hardware_events;
+    return (attr.freq ? attr.sample_freq : events / attr.sample_period) >= most_hz / 2;
+}
+
+namespace {
+
+bool is_raw(const perf_event_attr &attr) {
+    return attr.type == PERF_TYPE_RAW || attr.type >= PERF_TYPE_MAX;
+}
+
+} // namespace
+
+bool is_slots(const perf_event_attr &attr) {
+    return is_raw(attr) && attr.config == slots_config;
+}
+
+bool is_topdown_metric(const perf_event_attr &attr) {
+    return is_raw(attr) && (attr.config & ~uint64_t{0x0700}) == 0x8000;
 }
 
 perf_event_attr Event::attr_for(const Encoding &encoding) const {

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "events/probed_file.hpp"
+#include "kernel/defined_probe.hpp"
 #include "kernel/pmu.hpp"
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -25,6 +28,8 @@ struct Encoding {
     perf_event_attr attr{};
     // Set if it counts only on that PMU's CPUs: an uncore PMU, or one kind of hybrid core.
     std::optional<Pmu> home;
+    // One of Intel's topdown metrics, which count only in a group that `slots` leads.
+    bool needs_slots = false;
 };
 
 // One event as the caller wrote it. Its count is the sum over its encodings.
@@ -34,13 +39,19 @@ struct Event {
     std::vector<Encoding> encodings;
     std::string unit;
     double scale = 1;
-    // The tracepoint's name, the kprobe's function or the uprobe's file.
+    // The tracepoint's name, the kprobe's function, or the link to the uprobe's file.
     std::string subject;
+    std::shared_ptr<ProbedFile> file;
+    // A name can have several definitions. These are the probe's offsets besides the encoding's.
+    std::vector<uint64_t> more_offsets;
+    // If set, the probe is opened as this tracepoint, which has all its offsets.
+    std::shared_ptr<DefinedProbe> definition;
 
     bool optional = false;    // a preset's: being unsupported does not fail the open
     bool mode_is_set = false; // the caller chose user or kernel mode, so it is not ours to change
     bool verbatim = false;    // the caller gave the attribute itself
     bool substituted = false;
+    bool is_level = false; // it reads a present amount, such as a cache's occupancy, and no sum
     bool counts_losses = false; // PERF_FORMAT_LOST, for an event that is alone in its group
     std::optional<Error> unsupported;
 
@@ -51,10 +62,17 @@ struct Event {
     bool is_clock() const;
     bool is_user_only() const;
     bool happens_only_in_kernel() const;
+    // Whether it may sample faster than so many times a second, at which the kernel stops it.
+    bool may_be_throttled(uint64_t most_hz) const;
 
     // The attribute to open. It points into this event, for a probe.
     perf_event_attr attr_for(const Encoding &encoding) const;
 };
+
+// Intel's `slots`, and the topdown metrics that share one register, by their pseudo-encodings.
+inline constexpr uint64_t slots_config = 0x0400;
+bool is_slots(const perf_event_attr &attr);
+bool is_topdown_metric(const perf_event_attr &attr);
 
 // Events that count at the same times. The first leads.
 using EventGroup = std::vector<Event>;

@@ -116,7 +116,8 @@ std::optional<GenericEvent> cache_event(size_t cache, size_t operation, size_t r
 }
 
 // Takes "spelling-" off the front of the text, and gives its row in the table.
-std::optional<size_t> take_word(std::string_view &text, std::span<const std::string_view> table) {
+std::optional<size_t> take_spelling(std::string_view &text,
+                                    std::span<const std::string_view> table) {
     for (size_t row = 0; row < table.size(); row++) {
         for (const std::string_view spelling : split(table[row], ' ')) {
             if (text.starts_with(lower(spelling) + "-")) {
@@ -131,12 +132,12 @@ std::optional<size_t> take_word(std::string_view &text, std::span<const std::str
 std::optional<GenericEvent> find_cache_event(const std::string &name) {
     const std::string words = name + "-";
     std::string_view rest = words;
-    const auto cache = take_word(rest, caches);
+    const auto cache = take_spelling(rest, caches);
     if (!cache) {
         return std::nullopt;
     }
-    const size_t operation = take_word(rest, operations).value_or(PERF_COUNT_HW_CACHE_OP_READ);
-    const size_t result = take_word(rest, results).value_or(PERF_COUNT_HW_CACHE_RESULT_ACCESS);
+    const size_t operation = take_spelling(rest, operations).value_or(PERF_COUNT_HW_CACHE_OP_READ);
+    const size_t result = take_spelling(rest, results).value_or(PERF_COUNT_HW_CACHE_RESULT_ACCESS);
     // A cache alone is no event: "branch" is more likely a slip for "branches".
     const bool cache_alone = name.find('-') == std::string::npos;
     return rest.empty() && !cache_alone ? cache_event(*cache, operation, result) : std::nullopt;
@@ -195,6 +196,36 @@ std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config) {
     const auto table = type == PERF_TYPE_HARDWARE ? std::span<const Named>(hardware) : software;
     const auto named = std::ranges::find(table, config, &Named::config);
     return named == table.end() ? std::nullopt : std::optional(from_table(*named, type));
+}
+
+// The pairs are those of the kernel's PMUv3 driver.
+std::string_view arm_name_of(std::string_view generic) {
+    using Pair = std::pair<std::string_view, std::string_view>;
+    constexpr auto names = std::to_array<Pair>({
+        {"cycles", "cpu_cycles"},
+        {"instructions", "inst_retired"},
+        {"cache-references", "l1d_cache"},
+        {"cache-misses", "l1d_cache_refill"},
+        {"branches", "br_retired"},
+        {"branch-misses", "br_mis_pred"},
+        {"bus-cycles", "bus_cycles"},
+        {"stalled-cycles-frontend", "stall_frontend"},
+        {"stalled-cycles-backend", "stall_backend"},
+        {"L1-dcache-loads", "l1d_cache"},
+        {"L1-dcache-load-misses", "l1d_cache_refill"},
+        {"L1-icache-loads", "l1i_cache"},
+        {"L1-icache-load-misses", "l1i_cache_refill"},
+        {"LLC-loads", "ll_cache_rd"},
+        {"LLC-load-misses", "ll_cache_miss_rd"},
+        {"dTLB-loads", "l1d_tlb"},
+        {"dTLB-load-misses", "l1d_tlb_refill"},
+        {"iTLB-loads", "l1i_tlb"},
+        {"iTLB-load-misses", "l1i_tlb_refill"},
+        {"branch-loads", "br_pred"},
+        {"branch-load-misses", "br_mis_pred"},
+    });
+    const auto *found = std::ranges::find(names, generic, &Pair::first);
+    return found == names.end() ? "" : found->second;
 }
 
 std::span<const Preset> presets() {

@@ -27,6 +27,9 @@ std::vector<GenericEvent> generic_events();
 std::optional<GenericEvent> find_generic_event(std::string_view name);
 std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config);
 
+// What Arm's PMUs call a generic event in sysfs, or "".
+std::string_view arm_name_of(std::string_view generic);
+
 struct Preset {
     std::string_view name;
     std::string_view events;

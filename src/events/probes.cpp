@@ -2,13 +2,19 @@
 #include "events/probes.hpp"
 
 #include "base/text.hpp"
+#include "binary/definitions.hpp"
 #include "binary/elf_file.hpp"
+#include "binary/go_names.hpp"
 #include "events/terms.hpp"
+#include "kernel/files.hpp"
 
 #include <linux/hw_breakpoint.h>
 
 #include <bit>
-#include <filesystem>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace perfattach {
 namespace {
@@ -48,19 +54,77 @@ Event probe_event(const Kernel &kernel, Source source, bool on_return) {
     return event;
 }
 
-uint64_t offset_in_file(const std::string &path, const Location &location) {
-    const ElfFile file(path);
-    if (location.function.empty()) {
-        return location.offset;
+// The only term of the two PMUs.
+bool is_on_return(const Event &probe) {
+    return (probe.encodings.front().attr.config & 1) != 0;
+}
+
+void place_at(Event &probe, const std::vector<uint64_t> &offsets) {
+    probe.encodings.front().attr.probe_offset = offsets.front();
+    probe.more_offsets.assign(offsets.begin() + 1, offsets.end());
+}
+
+// An offset into one definition could be within an instruction of another.
+void check_definitions(const Location &location, const std::vector<uint64_t> &places) {
+    constexpr size_t most_definitions = 256;
+    if (places.size() > (location.offset == 0 ? most_definitions : 1)) {
+        throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                    "{} has {} definitions; give the place as a number, such as {:#x} or {:#x}",
+                    quote(location.function), places.size(), places[0], places[1]);
     }
-    const auto address = file.function_address(location.function);
-    const auto offset = address ? file.file_offset(*address + location.offset) : std::nullopt;
-    if (!offset) {
+}
+
+std::vector<uint64_t> offsets_in(const ElfFile &file, const std::string &path,
+                                 const Location &location) {
+    if (location.function.empty()) {
+        return {location.offset};
+    }
+    const Definitions definitions = find_definitions(file, location.function);
+    if (definitions.is_indirect) {
+        throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                    "{} is an indirect function, whose code is chosen at load time; give the name "
+                    "or file offset of that code",
+                    quote(location.function));
+    }
+    std::vector<uint64_t> offsets;
+    for (const uint64_t address : definitions.addresses) {
+        if (const auto offset = file.file_offset(address + location.offset)) {
+            offsets.push_back(*offset);
+        }
+    }
+    if (offsets.empty()) {
         throw Error(ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT,
                     "{} defines no function {}; give its mangled name, or its file offset",
                     quote(path), quote(location.function));
     }
-    return *offset;
+    check_definitions(location, offsets);
+    return offsets;
+}
+
+// The kernel replaces the return address, which Go's runtime needs whenever it moves a stack.
+void refuse_go_returns(const ElfFile &file, const std::vector<uint64_t> &offsets) {
+    for (const uint64_t offset : offsets) {
+        if (const auto address = file.address_of(offset);
+            address && may_be_go_code(file, *address)) {
+            throw Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+                        "a return probe on a Go function would crash the program; use a uprobe on "
+                        "its entry, or on the offsets of its return instructions");
+        }
+    }
+}
+
+// The addresses of the kernel's and the modules' functions of this name. Hidden ones are 0.
+std::vector<uint64_t> kernel_definitions(std::string_view kallsyms, std::string_view function) {
+    std::vector<uint64_t> addresses;
+    const std::string wanted = fmt::format(" {}", function);
+    for (size_t at = 0; (at = kallsyms.find(wanted, at + 1)) != std::string_view::npos;) {
+        std::string_view line = cut(kallsyms.substr(kallsyms.rfind('\n', at) + 1), '\n').before;
+        const auto address = parse_digits(take_word(line), 16);
+        if (address && take_word(line).find_first_of("tTwW") == 0 && take_word(line) == function) {
+            addresses.push_back(*address);
+        }
+    }
+    return addresses;
 }
 
 uint32_t parse_access(std::string_view letters) {
@@ -106,11 +170,30 @@ Event breakpoint_event(std::string_view text) {
     return {.encodings = {{attr}}};
 }
 
-Event kprobe_event(const Kernel &kernel, std::string_view text, bool on_return) {
+Event kprobe_event(const Kernel &kernel, std::string_view text, bool on_return,
+                   std::string &kallsyms) {
     const Location location = parse_location(text);
     Event event = probe_event(kernel, Source::kprobe, on_return);
-    event.subject = location.function;
-    event.encodings.front().attr.probe_offset = location.offset;
+    if (kallsyms.empty() && !location.function.empty()) {
+        kallsyms = if_readable([&] { return read_text(kernel.proc("kallsyms")); }).value_or("");
+    }
+    // Given the name, the kernel would take the first, or from Linux 6.6 refuse.
+    const std::vector<uint64_t> addresses = location.function.empty()
+                                                ? std::vector<uint64_t>()
+                                                : kernel_definitions(kallsyms, location.function);
+    if (addresses.size() < 2) {
+        event.subject = location.function;
+        place_at(event, {location.offset});
+        return event;
+    }
+    if (addresses.front() == 0) {
+        throw Error(EACCES, PERFATTACH_REASON_PERMISSION,
+                    "the kernel has {} functions of this name, and hides their addresses; grant "
+                    "CAP_SYSLOG, and set kernel.kptr_restrict below 2",
+                    addresses.size());
+    }
+    check_definitions(location, addresses);
+    place_at(event, addresses);
     return event;
 }
 
@@ -121,17 +204,62 @@ Event uprobe_event(const Kernel &kernel, std::string_view text, bool on_return) 
     }
     const Location location = parse_location(text.substr(colon + 1));
     Event event = probe_event(kernel, Source::uprobe, on_return);
-    // The host may change its folder before a CPU arrives and the probe is opened again.
-    event.subject = std::filesystem::absolute(text.substr(0, colon));
+    event.file = std::make_shared<ProbedFile>(std::string(text.substr(0, colon)));
+    event.subject = event.file->link();
+    event.file->read([&](const ElfFile &file) {
+        const std::vector<uint64_t> offsets = offsets_in(file, event.file->path(), location);
+        if (on_return) {
+            refuse_go_returns(file, offsets);
+        }
+        place_at(event, offsets);
+    });
+    return event;
+}
+
+void bind_to_file(Event &uprobe) {
+    uprobe.file = std::make_shared<ProbedFile>(uprobe.subject);
+    uprobe.subject = uprobe.file->link();
+    if (is_on_return(uprobe)) {
+        uprobe.file->read([&](const ElfFile &file) {
+            refuse_go_returns(file, {uprobe.encodings.front().attr.probe_offset});
+        });
+    }
+}
+
+bool make_inheritable(const Kernel &kernel, Event &probe) {
+    const perf_event_attr &attr = probe.encodings.front().attr;
+    std::vector<uint64_t> offsets = probe.more_offsets;
+    offsets.push_back(attr.probe_offset);
+    // A uprobe's config may also hold the offset of a USDT semaphore.
+    const std::string semaphore =
+        attr.config >> 32 ? fmt::format("({:#x})", attr.config >> 32) : "";
+    // A definition keeps its mount busy, also after we are killed, so it gets a mount of its own.
+    const Fd own_mount(
+        probe.file ? static_cast<int>(syscall(__NR_open_tree, AT_FDCWD, probe.subject.c_str(),
+                                              OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC))
+                   : -1);
+    const std::string path = own_mount ? link_to(own_mount) : probe.subject;
+    std::vector<std::string> places;
+    places.reserve(offsets.size());
+    for (const uint64_t offset : offsets) {
+        places.push_back(probe.file ? fmt::format("{}:{:#x}{}", path, offset, semaphore)
+                         : probe.subject.empty() ? fmt::format("{:#x}", offset)
+                                                 : fmt::format("{}+{}", probe.subject, offset));
+    }
+    // Anything else in a name would be taken for tracefs's own syntax.
+    if (probe.subject.find_first_of(" \t\r\n#") != std::string::npos) {
+        return false;
+    }
     try {
-        event.encodings.front().attr.probe_offset = offset_in_file(event.subject, location);
+        probe.definition = std::make_shared<DefinedProbe>(
+            kernel, probe.file ? "uprobe_events" : "kprobe_events", is_on_return(probe), places);
+        return true;
     } catch (const Error &error) {
-        if (error.code() != ENOENT) {
+        if (error.is_shortage()) {
             throw;
         }
-        throw Error(ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", error.what());
+        return false;
     }
-    return event;
 }
 
 } // namespace perfattach

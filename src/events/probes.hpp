@@ -10,9 +10,17 @@ namespace perfattach {
 Event breakpoint_event(std::string_view text);
 
 // "function", "function+4", "0xffffffff81000000"
-Event kprobe_event(const Kernel &kernel, std::string_view text, bool on_return);
+// `kallsyms` is the text of that file, which is read if it is empty.
+Event kprobe_event(const Kernel &kernel, std::string_view text, bool on_return,
+                   std::string &kallsyms);
 
 // "path:function", "path:function+4", "path:0x1139"
 Event uprobe_event(const Kernel &kernel, std::string_view text, bool on_return);
+
+// Binds a uprobe that has its offset to the file that its subject names now.
+void bind_to_file(Event &uprobe);
+
+// Defines a probe in tracefs, so that new threads can inherit it. False if this user cannot.
+bool make_inheritable(const Kernel &kernel, Event &probe);
 
 } // namespace perfattach

@@ -55,7 +55,9 @@ Resolved single(Event event, std::string_view modifiers) {
 
 Resolved Resolver::resolve(std::string_view text) {
     try {
-        return resolve_or_throw(text);
+        Resolved resolved = resolve_or_throw(text);
+        mark_topdown_metrics(resolved.events.front());
+        return resolved;
     } catch (const Error &error) {
         // A bare name may be a vendor's for another CPU, but it is far more likely a typo.
         const std::string_view body = split_modifiers(text, 1).body;
@@ -78,7 +80,8 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
         return std::move(*resolved);
     }
     auto [body, modifiers] = split_modifiers(text, 1);
-    if (modifiers != lower(modifiers) && has_unit_mask(body, modifiers)) {
+    if ((modifiers != lower(modifiers) && has_unit_mask(body, modifiers)) ||
+        (modifiers == "e" && has_edge_modifier(body))) {
         body = text;
         modifiers = {};
     }
@@ -105,7 +108,7 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     }
 }
 
-std::optional<Resolved> Resolver::address_event(std::string_view text) const {
+std::optional<Resolved> Resolver::address_event(std::string_view text) {
     const std::string kind = lower(cut(text, ':').before);
     const bool on_return = kind == "kretprobe" || kind == "uretprobe";
     const bool in_file = kind == "uprobe" || kind == "uretprobe";
@@ -117,8 +120,10 @@ std::optional<Resolved> Resolver::address_event(std::string_view text) const {
     Event event;
     if (kind == "mem") {
         event = breakpoint_event(place);
+    } else if (in_file) {
+        event = uprobe_event(kernel_, place, on_return);
     } else {
-        event = (in_file ? uprobe_event : kprobe_event)(kernel_, place, on_return);
+        event = kprobe_event(kernel_, place, on_return, kallsyms_);
     }
     event.name = body;
     return single(std::move(event), modifiers);
@@ -327,8 +332,21 @@ Event Resolver::from_attr(const perf_event_attr &attr) {
     if (event.is_probe() && attr.config1 != 0) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's ABI keeps this pointer so.
         event.subject = reinterpret_cast<const char *>(attr.config1);
+        if (event.source == Source::uprobe) {
+            bind_to_file(event);
+        }
     }
     return event;
+}
+
+// Other cores have ordinary events with these codes, and no `slots`.
+void Resolver::mark_topdown_metrics(Event &event) {
+    for (Encoding &encoding : event.encodings) {
+        if (event.source == Source::core && is_topdown_metric(encoding.attr) && !cores().empty()) {
+            encoding.needs_slots =
+                encoding.home.value_or(cores().front()).event("slots").has_value();
+        }
+    }
 }
 
 const std::vector<Pmu> &Resolver::cores() {

@@ -31,7 +31,7 @@ public:
 
 private:
     Resolved resolve_or_throw(std::string_view text);
-    std::optional<Resolved> address_event(std::string_view text) const;
+    std::optional<Resolved> address_event(std::string_view text);
     Resolved event_with_terms(std::string_view text);
     std::optional<Event> generic_or_raw(std::string_view name);
     Event on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name);
@@ -42,6 +42,7 @@ private:
 
     Event on_every_core(uint32_t type, uint64_t config);
     void add_encoding(Event &event, const perf_event_attr &attr, const Pmu &pmu);
+    void mark_topdown_metrics(Event &event);
     // Each of these walks sysfs once, however many events need it.
     const std::vector<Pmu> &cores();
     const std::vector<Pmu> &all_pmus();
@@ -53,6 +54,7 @@ private:
     std::optional<std::map<std::string, std::vector<Pmu>>> pmus_by_event_; // names in lower case
     std::optional<Tracefs> tracefs_;
     std::optional<std::vector<std::string>> all_tracepoints_;
+    std::string kallsyms_;
 };
 
 } // namespace perfattach

@@ -50,6 +50,7 @@ private:
         }
         event_.unit = named->unit;
         event_.scale = named->scale;
+        event_.is_level = named->is_level;
         for (const std::string_view inner : split(named->terms, ',')) {
             if (inner.ends_with("=?")) {
                 parameters_.emplace_back(cut(inner, '=').before);

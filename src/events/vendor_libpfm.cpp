@@ -47,12 +47,12 @@ pfm_event_info_t info_of(int index) {
                                                                                : pfm_event_info_t{};
 }
 
-std::vector<VendorEvent> unit_masks_of(const pfm_event_info_t &event) {
+std::vector<VendorEvent> attributes_of(const pfm_event_info_t &event, pfm_attr_t type) {
     std::vector<VendorEvent> masks;
     for (int i = 0; i < event.nattrs; i++) {
         pfm_event_attr_info_t mask{.size = sizeof mask};
         if (pfm_get_event_attr_info(event.idx, i, PFM_OS_PERF_EVENT, &mask) == PFM_SUCCESS &&
-            mask.type == PFM_ATTR_UMASK) {
+            mask.type == type) {
             masks.push_back({mask.name, std::string(or_empty(mask.desc))});
         }
     }
@@ -65,13 +65,20 @@ void add_event(int index, std::string_view pmu, std::vector<VendorEvent> &events
         return;
     }
     const std::string name = fmt::format("{}::{}", pmu, event.name);
-    const std::vector<VendorEvent> masks = unit_masks_of(event);
+    const std::vector<VendorEvent> masks = attributes_of(event, PFM_ATTR_UMASK);
     for (const VendorEvent &mask : masks) {
         events.push_back({name + ":" + mask.name, mask.description});
     }
     if (masks.empty()) {
         events.push_back({name, std::string(or_empty(event.desc))});
     }
+}
+
+bool has_attribute(std::string_view event, pfm_attr_t type, std::string_view name) {
+    const Libpfm libpfm;
+    const int index = libpfm ? pfm_find_event(std::string(event).c_str()) : -1;
+    return index >= 0 &&
+           std::ranges::count(attributes_of(info_of(index), type), name, &VendorEvent::name) > 0;
 }
 
 } // namespace
@@ -94,10 +101,11 @@ std::vector<VendorEvent> vendor_events() {
 }
 
 bool has_unit_mask(std::string_view event, std::string_view mask) {
-    const Libpfm libpfm;
-    const int index = libpfm ? pfm_find_event(std::string(event).c_str()) : -1;
-    return index >= 0 &&
-           std::ranges::count(unit_masks_of(info_of(index)), mask, &VendorEvent::name) > 0;
+    return has_attribute(event, PFM_ATTR_UMASK, mask);
+}
+
+bool has_edge_modifier(std::string_view event) {
+    return has_attribute(event, PFM_ATTR_MOD_BOOL, "e");
 }
 
 std::optional<perf_event_attr> encode_vendor_event(std::string_view name) {

@@ -159,12 +159,17 @@ PerfEventArray::PerfEventArray(const Kernel &kernel, int fd, uint32_t first_key)
     }
     id_ = info.id;
     entries_ = info.max_entries - first_key;
+    preserves_entries_ = (info.map_flags & BPF_F_PRESERVE_ELEMS) != 0;
 }
 
-void PerfEventArray::store(int cpu, const Fd &event) const {
+Fd PerfEventArray::open_again() const {
+    return preserves_entries_ ? Fd() : Fd(bpf_map_get_fd_by_id(id_));
+}
+
+void PerfEventArray::store(int cpu, const Fd &event, const Fd &file) const {
     const uint32_t key = first_key_ + cpu;
     const int value = event.get();
-    if (const int code = -bpf_map_update_elem(fd_.get(), &key, &value, BPF_ANY)) {
+    if (const int code = -bpf_map_update_elem((file ? file : fd_).get(), &key, &value, BPF_ANY)) {
         throw system_error(code, fmt::format("store CPU {}'s counter in the map", cpu)).on_cpu(cpu);
     }
 }

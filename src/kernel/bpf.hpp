@@ -12,6 +12,7 @@ class BpfProgram {
 public:
     BpfProgram(const Kernel &kernel, int fd, uint64_t cookie);
 
+    const Fd &fd() const { return fd_; }
     bpf_prog_type type() const { return type_; }
     std::string_view type_name() const;
     uint64_t cookie() const { return cookie_; }
@@ -69,7 +70,12 @@ public:
     Id id() const { return {id_, first_key_}; }
     uint32_t entries() const { return entries_; }
 
-    void store(int cpu, const Fd &event) const;
+    // Another open file for the map. Closing it drops just the entries that were stored through it
+    // and are still there. Empty without CAP_SYS_ADMIN, and for a map that preserves its entries.
+    Fd open_again() const;
+
+    // Through that file, unless it is empty.
+    void store(int cpu, const Fd &event, const Fd &file) const;
     void erase(int cpu) const noexcept;
 
 private:
@@ -77,6 +83,7 @@ private:
     uint32_t id_;
     uint32_t first_key_;
     uint32_t entries_;
+    bool preserves_entries_;
 };
 
 } // namespace perfattach

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "kernel/file_stamp.hpp"
 #include "kernel/files.hpp"
 
 #include <fcntl.h>
@@ -158,6 +159,19 @@ bool samples_show_cgroups(const Kernel &kernel) {
     perf_event_attr attr = dummy_attr();
     attr.sample_type = PERF_SAMPLE_CGROUP;
     return kernel.open_event(attr, {}, -1).error != EINVAL;
+}
+
+Fd open_root_cgroup(int cgroup) {
+    Fd folder = Fd::duplicate(cgroup);
+    for (FileStamp below = FileStamp::of(folder); below.inode != root_cgroup_id;) {
+        folder = Fd(openat(folder.get(), "..", O_RDONLY | O_CLOEXEC));
+        const FileStamp above = FileStamp::of(folder);
+        if (above.device != below.device || above.inode == below.inode) {
+            return {};
+        }
+        below = above;
+    }
+    return folder;
 }
 
 bool cgroup_was_removed(const Fd &cgroup) {

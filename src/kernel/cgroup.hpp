@@ -31,6 +31,11 @@ std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::stri
 // Opens a cgroup that perf events can count, given its folder or its path below the mount.
 Fd open_cgroup(const Kernel &kernel, const std::string &path);
 
+inline constexpr uint64_t root_cgroup_id = 1;
+
+// The root of a cgroup's hierarchy. Empty if only a part of that is mounted.
+Fd open_root_cgroup(int cgroup);
+
 bool cgroup_was_removed(const Fd &cgroup);
 
 // Whether PERF_SAMPLE_CGROUP works. It gives ids of the perf_event controller's hierarchy.

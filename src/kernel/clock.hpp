@@ -23,6 +23,10 @@ inline std::chrono::nanoseconds coarse_now() {
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
+inline int64_t to_nanoseconds(timespec time) {
+    return (time.tv_sec * int64_t{second}) + time.tv_nsec;
+}
+
 // Lets other tasks run for a moment. It is no cancellation point.
 void pause_briefly();
 

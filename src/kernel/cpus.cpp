@@ -2,6 +2,8 @@
 #include "kernel/cpus.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <unistd.h>
 
 namespace perfattach {
 
@@ -52,6 +55,25 @@ ino_t CpuLives::life_of(int cpu) const {
     (void)std::snprintf(path.data(), path.size(), "%s/cpu%d/topology", folder_.c_str(), cpu);
     struct stat folder{};
     return stat(path.data(), &folder) == 0 ? folder.st_ino : 0;
+}
+
+CpuList present_cpus(const Kernel &kernel) {
+    const auto present = read_text(kernel.sys("devices/system/cpu/present"));
+    return present ? CpuList::parse(*present) : OnlineCpus(kernel).list();
+}
+
+// Lines of "cpuN user nice system idle iowait ...".
+void read_idle_times(const Kernel &kernel, std::span<uint64_t> by_cpu) {
+    const std::string text = read_text(kernel.proc("stat")).value_or("");
+    for (const std::string_view line : split(text, '\n')) {
+        const std::vector<std::string_view> words = split(line.starts_with("cpu") ? line : "", ' ');
+        const auto cpu = words.size() > 5 ? parse_digits(words[0].substr(3), 10) : std::nullopt;
+        if (cpu && *cpu < by_cpu.size()) {
+            const uint64_t ticks =
+                parse_digits(words[4], 10).value_or(0) + parse_digits(words[5], 10).value_or(0);
+            by_cpu[*cpu] = ticks * (second / sysconf(_SC_CLK_TCK));
+        }
+    }
 }
 
 CpuList possible_cpus(const Kernel &kernel) {

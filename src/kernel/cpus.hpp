@@ -42,6 +42,12 @@ private:
     std::map<int, ino_t> lives_;
 };
 
+// The CPUs that are online or can be brought online.
+CpuList present_cpus(const Kernel &kernel);
+
+// Sets each online CPU's element to the nanoseconds that it has been idle, to within 10 ms.
+void read_idle_times(const Kernel &kernel, std::span<uint64_t> by_cpu);
+
 // Every CPU that this boot can ever have.
 CpuList possible_cpus(const Kernel &kernel);
 // One more than the highest of them.

@@ -143,6 +143,10 @@ std::optional<std::string> read_link(const std::string &path) {
     return std::string(buffer.data(), bytes);
 }
 
+std::string link_to(const Fd &file) {
+    return "/proc/thread-self/fd/" + std::to_string(file.get());
+}
+
 bool is_plain_name(std::string_view name) {
     return !name.empty() && name.size() <= NAME_MAX && name.front() != '.' &&
            name.find('/') == std::string_view::npos;

@@ -62,6 +62,9 @@ uint64_t inode_of(const std::string &path);
 
 std::optional<std::string> read_link(const std::string &path);
 
+// The path by which the calling thread reaches one of its descriptors.
+std::string link_to(const Fd &file);
+
 // Whether a name from a caller can be used as one component of a path.
 bool is_plain_name(std::string_view name);
 

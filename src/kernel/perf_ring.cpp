@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <cstring>
 
 namespace perfattach {
@@ -32,6 +33,11 @@ PerfRing::PerfRing(int event, size_t bytes)
 
 void PerfRing::look() {
     head_ = __atomic_load_n(&page_->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool PerfRing::may_have_overflowed() const {
+    constexpr size_t longest_record = PATH_MAX + 128;
+    return data_.size() - (head_ - tail_) < std::min(longest_record, data_.size() / 4);
 }
 
 // Records are whole words, so no word wraps.

@@ -22,6 +22,10 @@ public:
     void look();
     bool empty() const { return tail_ == head_; }
 
+    // Whether it was so full at the look that a record of a task or mapping may not have fitted.
+    // The kernel tells of such a loss only with its next record, which may never come.
+    bool may_have_overflowed() const;
+
     // A word of the oldest record; its header is word 0.
     uint64_t word(size_t index) const;
     // The oldest record. One that wraps around the ring's end is put together in `spare`.

@@ -101,6 +101,7 @@ std::optional<PmuEvent> Pmu::event(std::string_view name) const {
         if (const auto scale = read_text(path + ".scale")) {
             event.scale = parse_real(*scale).value_or(event.scale);
         }
+        event.is_level = read_integer(path + ".snapshot").value_or(0) != 0;
         return event;
     }
     return std::nullopt;

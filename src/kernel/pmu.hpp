@@ -14,6 +14,7 @@ struct PmuEvent {
     std::string terms; // "event=0x3c,umask=0"
     std::string unit;
     double scale = 1;
+    bool is_level = false; // its ".snapshot" says so
 };
 
 // One of the kernel's event sources, as sysfs describes it.

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <linux/close_range.h>
 
 namespace perfattach {
 
@@ -47,6 +48,21 @@ Thread::~Thread() {
     if (owner_.matches()) {
         pthread_join(thread_, nullptr);
     }
+}
+
+void leave_host_descriptors() {
+    if (syscall(__NR_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE) != 0) {
+        throw Error(errno, PERFATTACH_REASON_SECCOMP,
+                    "close_range fails, so files cannot be read without dropping this process's "
+                    "locks on them; allow it in the container's or service's seccomp profile");
+    }
+}
+
+void run_with_own_descriptors(const char *name, const std::function<void()> &work) {
+    run_on_own_stack(name, [&] {
+        leave_host_descriptors();
+        work();
+    });
 }
 
 void run_on_own_stack(const char *name, const std::function<void()> &work) {

@@ -51,9 +51,16 @@ private:
     pthread_t thread_{};
 };
 
+// Gives the calling thread, and the threads that it makes from now on, an empty descriptor table of
+// their own. Closing any descriptor of a file drops the POSIX locks that were taken through the
+// same table, so other people's files are opened only on such threads.
+void leave_host_descriptors();
+
 // Does the work on a Thread, whose stack may be larger than the caller's, and waits for it. What
 // the work throws is thrown here.
 void run_on_own_stack(const char *name, const std::function<void()> &work);
+// The same with a descriptor table of its own.
+void run_with_own_descriptors(const char *name, const std::function<void()> &work);
 
 // A thread that does a chore now and then until it is destroyed.
 class PeriodicThread {

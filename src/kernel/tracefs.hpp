@@ -22,6 +22,8 @@ public:
     // Whether it is a kprobe or uprobe that someone defined in tracefs, as `perf probe` does.
     bool is_probe(std::string_view name) const;
 
+    const std::string &events_folder() const { return events_; }
+
 private:
     std::string path(std::string_view name, std::string_view file) const;
 

@@ -59,6 +59,8 @@ public:
         }
     }
 
+    const char *shortfall() override { return set_.shortfall(); }
+
     std::vector<perf_set_cpu> follow_cpus() override {
         cpus_ = refreshed_cpus(set_);
         // A CPU charges nothing until it has been told to.

@@ -23,7 +23,7 @@ meter_settings shape_of_ledger(const Columns &columns, const MeterOptions &optio
 }
 
 SetOptions strictly(const MeterOptions &options) {
-    return {.cpus = options.set.cpus};
+    return {.cpus = options.set.cpus, .is_embedded = true};
 }
 
 std::vector<perf_set_cpu> refreshed_cpus(Set &set) {

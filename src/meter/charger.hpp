@@ -23,6 +23,8 @@ public:
     virtual void flush() = 0;
     // Follows hotplug, and gives the CPUs that are or were covered.
     virtual std::vector<perf_set_cpu> follow_cpus() = 0;
+    // As Set::shortfall().
+    virtual const char *shortfall() = 0;
 
     // Marks the slots of cgroups that are gone. True if cgroups without slots may have come or
     // gone.

@@ -19,11 +19,16 @@ void screen(std::vector<EventGroup> &events) {
     for (EventGroup &group : events) {
         count += group.size();
         for (Event &event : group) {
-            if (event.source == Source::uncore && !event.unsupported) {
+            if ((event.source == Source::uncore || event.is_level) && !event.unsupported) {
                 event.unsupported =
                     Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
-                          "it counts a whole socket or device, which a meter cannot "
+                          "it counts a level, or a whole socket or device, which a meter cannot "
                           "share out; count it with a set");
+            }
+            if (!event.more_offsets.empty()) {
+                event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                                          "it has several definitions, and a meter takes one; give "
+                                          "the place as a number");
             }
         }
     }

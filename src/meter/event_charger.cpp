@@ -3,6 +3,7 @@
 #include "meter/charger.hpp"
 
 #include "base/text.hpp"
+#include "meter/idle_time.hpp"
 
 #include <unordered_map>
 
@@ -34,6 +35,9 @@ public:
     const Ledger &ledger() const override { return ledger_; }
 
     void start() override {
+        if (idle_ && !is_running_) {
+            idle_->second.resume();
+        }
         try {
             for_each_set([](Set &set, Slot) { set.start(); });
         } catch (...) {
@@ -67,6 +71,8 @@ public:
         }
         return cpus;
     }
+
+    const char *shortfall() override { return totals_.shortfall(); }
 
     bool look_for_changes() override {
         for (auto next = watched_.begin(); next != watched_.end();) {
@@ -110,6 +116,9 @@ public:
         const Slot slot = free_.back();
         free_.pop_back();
         ledger_.occupy(slot, placement);
+        if (cgroup.id == root_cgroup_id) {
+            idle_.emplace(slot, IdleTime(columns_, ledger_.shape.cpus));
+        }
         return slot;
     }
 
@@ -125,7 +134,8 @@ private:
               set(Kernel::real(), charger.columns_.supported(),
                   {.scope = PERF_SET_SCOPE_CGROUP,
                    .cgroup = which.folder,
-                   .cpus = charger.options_.set.cpus}) {}
+                   .cpus = charger.options_.set.cpus,
+                   .shares_probes = true}) {}
 
         Cgroup cgroup;
         Slot slot;
@@ -155,6 +165,9 @@ private:
                 words[time] = std::max<__u64>(words[time], count.enabled_ns);
             }
         }
+        if (idle_ && idle_->first == slot) {
+            idle_->second.take_out_of(pending_);
+        }
         for (size_t cpu = 0; cpu < pending_.size(); cpu++) {
             ledger_.store_row(static_cast<int>(cpu), slot, pending_[cpu]);
         }
@@ -172,7 +185,8 @@ private:
     Set totals_;
     std::unordered_map<uint64_t, Watched> watched_;
     std::vector<perf_set_count> counts_;
-    std::vector<Words> pending_; // by CPU
+    std::vector<Words> pending_;                    // by CPU
+    std::optional<std::pair<Slot, IdleTime>> idle_; // for the root cgroup
     uint64_t gaps_ = 0;
     bool is_running_ = false;
 };

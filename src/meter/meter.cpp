@@ -162,9 +162,14 @@ void Meter::follow_cpus() {
     next_look_at_cpus_ = monotonic_now() + cpu_look_interval;
     try {
         const std::vector<perf_set_cpu> cpus = charger_->follow_cpus();
+        const char *shortfall = is_running_ ? charger_->shortfall() : nullptr;
         const std::lock_guard reading(reading_);
         accounts_.note_cpus(cpus, options_.set.cpus.has_value(), is_running_);
         cpu_failure_.reset();
+        if (shortfall) {
+            accounts_.lose_sight_of_cpus();
+            cpu_failure_ = Error(EAGAIN, PERFATTACH_REASON_GAP, "{}", shortfall);
+        }
     } catch (const Error &error) {
         cpu_failure_ = error.on_event(-1);
         if (is_running_) {

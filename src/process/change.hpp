@@ -9,7 +9,7 @@ namespace perfattach {
 
 // Something that happened to a process or to the kernel's code, from perf's records.
 struct Change {
-    enum class Kind { fork, exec, rename, map, exit, kernel_map, kernel_unmap, lost };
+    enum class Kind { fork, exec, rename, map, exit, kernel_map, kernel_unmap, cgroup, lost };
 
     Kind kind = Kind::lost;
     uint64_t time = 0;
@@ -17,6 +17,8 @@ struct Change {
     pid_t tid = 0;
     pid_t parent_pid = 0;
     pid_t parent_tid = 0;
+    uint64_t until = 0;     // records may have been lost from `time` up to this
+    uint64_t cgroup_id = 0; // a new one, whose path is in the extent
     std::string comm;
     Extent extent; // the kernel's code has its symbol for a path
 };

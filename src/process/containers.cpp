@@ -4,15 +4,18 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernel/cgroup.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 
 #include <algorithm>
+#include <fcntl.h>
 #include <filesystem>
 
 namespace perfattach {
 namespace {
 
-constexpr size_t most_paths = 4096;
+// The kernel's PROC_CGROUP_INIT_INO.
+constexpr uint64_t root_cgroup_namespace = 0xeffffffb;
 
 std::optional<std::string> path_in(const CgroupHierarchy &hierarchy, std::string_view memberships) {
     const auto path = hierarchy.path_in(memberships);
@@ -30,10 +33,24 @@ uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
                                     : 0;
 }
 
-std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
-    if (!hierarchy.mount) {
-        return std::nullopt;
+// A cgroup's file handle is its id. Gives "" if none has it, and nothing without
+// CAP_DAC_READ_SEARCH.
+std::optional<std::string> folder_with_id(const std::string &mount, uint64_t inode) {
+    struct {
+        uint32_t size = sizeof id;
+        int type = 0xfe; // FILEID_KERNFS
+        uint64_t id;
+    } handle{.id = inode};
+    const Fd top = open_folder(mount);
+    const Fd found(
+        open_by_handle_at(top.get(), reinterpret_cast<file_handle *>(&handle), O_PATH | O_CLOEXEC));
+    if (!found) {
+        return errno == ESTALE ? std::optional(std::string()) : std::nullopt;
     }
+    return read_link(link_to(found));
+}
+
+std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
     const std::string &top = hierarchy.mount->folder;
     for (std::vector<Cgroup> pending{{top, "/", inode_of(top)}}; !pending.empty();) {
         const Cgroup cgroup = std::move(pending.back());
@@ -49,8 +66,17 @@ std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgr
 
 } // namespace
 
-Containers::Containers(const Kernel &kernel)
-    : kernel_(kernel), hierarchies_(cgroup_hierarchies(kernel)) {}
+Containers::Containers(const Kernel &kernel, size_t memory)
+    : kernel_(kernel), hierarchies_(cgroup_hierarchies(kernel)),
+      is_in_root_namespace_(inode_of(kernel.proc("self/ns/cgroup")) == root_cgroup_namespace),
+      most_bytes_(memory / 2) {}
+
+// The kernel's record has the path from the very root, which is not known inside a namespace.
+void Containers::note_new(uint64_t inode, const std::string &path) {
+    if (is_in_root_namespace_) {
+        remember(marked(hierarchies_.front(), inode), path);
+    }
+}
 
 void Containers::locate(Process &process, pid_t tid) {
     if (const uint64_t id = inode_of(kernel_.proc(fmt::format("{}/ns/mnt", tid)))) {
@@ -75,6 +101,9 @@ const std::string &Containers::path(uint64_t cgroup_id, pid_t tid) {
     if (const auto known = paths_.find(cgroup_id); known != paths_.end()) {
         return known->second;
     }
+    if (const auto older = older_paths_.find(cgroup_id); older != older_paths_.end()) {
+        return remember(cgroup_id, older->second);
+    }
     if (cgroup_id == 0) {
         return remember(cgroup_id, "");
     }
@@ -83,9 +112,30 @@ const std::string &Containers::path(uint64_t cgroup_id, pid_t tid) {
     const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
     auto found = path_in(hierarchy, memberships_of(tid));
     if (!found || (hierarchy.below_mount(*found) && id_of(hierarchy, *found) != cgroup_id)) {
-        found = search(hierarchy, cgroup_id);
+        found = find(hierarchy, cgroup_id);
     }
     return remember(cgroup_id, found.value_or(""));
+}
+
+std::optional<std::string> Containers::find(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
+    if (!hierarchy.mount) {
+        return std::nullopt;
+    }
+    const std::string &top = hierarchy.mount->folder;
+    const auto folder = folder_with_id(top, cgroup_id & ~v1_cgroup_mark);
+    if (folder && folder->starts_with(top)) {
+        std::string path = std::string(hierarchy.mounted_part()) + folder->substr(top.size());
+        path = path.empty() ? "/" : path;
+        return id_of(hierarchy, path) == cgroup_id ? std::optional(path) : std::nullopt;
+    }
+    // A search of the whole tree gets a fiftieth of the time.
+    const uint64_t began = monotonic_now();
+    if (folder || began < search_at_) {
+        return std::nullopt;
+    }
+    auto found = search(hierarchy, cgroup_id);
+    search_at_ = began + (50 * (monotonic_now() - began));
+    return found;
 }
 
 std::string Containers::shown_path(uint64_t cgroup_id, const std::string &path) const {
@@ -118,8 +168,11 @@ std::string Containers::memberships_of(pid_t tid) const {
 }
 
 const std::string &Containers::remember(uint64_t cgroup_id, std::string path) {
-    if (paths_.size() >= most_paths) {
-        paths_.clear();
+    constexpr size_t entry = 96;
+    bytes_ += entry + path.size();
+    if (bytes_ > most_bytes_) {
+        older_paths_ = std::exchange(paths_, {});
+        bytes_ = 0;
     }
     return paths_[cgroup_id] = std::move(path);
 }

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/files.hpp"
+#include "kernel/tasks.hpp"
 
 #include <algorithm>
 
@@ -31,7 +32,7 @@ void History::advance_to(uint64_t time) {
         apply(change);
     }
     now_ = std::max(now_, time);
-    if (memory_ > budget_) {
+    if (charge_.bytes() > budget_.allowance(Budget::history)) {
         sweep();
     }
 }
@@ -53,10 +54,9 @@ void History::apply(const Change &change) {
     case Change::Kind::map:
         if (process) {
             // A file that was overwritten can come back with the same inode at the same address.
-            if (change.extent.inode != 0) {
-                process->unmap_if_same(change.extent);
+            if (change.extent.inode != 0 || !process->has(change.extent)) {
+                map(*process, change.extent, change.time);
             }
-            process->map(change.extent);
             // An exec maps the program before anything else.
             if (process->executable.empty() && change.extent.inode != 0) {
                 process->executable = change.extent.path;
@@ -64,6 +64,9 @@ void History::apply(const Change &change) {
         }
         break;
     case Change::Kind::exit:
+        if (process) {
+            process->image->last_exit_at = change.time;
+        }
         if (process && change.tid == change.pid) {
             process->exited_at = change.time;
         } else if (process) {
@@ -71,16 +74,28 @@ void History::apply(const Change &change) {
         }
         break;
     case Change::Kind::kernel_map:
-        kernel_code_.map(change.extent);
+        map(kernel_code_, change.extent, change.time);
         break;
     case Change::Kind::kernel_unmap:
-        kernel_code_.unmap(change.extent.start);
+        kernel_code_.unmap_if(
+            [&](const Region &code) { return code.start == change.extent.start; });
+        break;
+    case Change::Kind::cgroup:
         break;
     case Change::Kind::lost:
-        clear_processes();
+        gaps_++;
+        gap_until_ = std::max(gap_until_, change.until);
+        kernel_code_ = Process(0, 0);
         lost_changes_ = true;
         break;
     }
+}
+
+// No process may have more than a quarter of what all have.
+void History::map(Process &process, const Extent &extent, uint64_t time) {
+    const size_t before = process.memory();
+    process.map(extent, time, std::max<size_t>(budget_.allowance(Budget::history) / 4, 16 << 10));
+    charge_.set(charge_.bytes() + std::max(process.memory(), before) - before);
 }
 
 void History::apply_fork(const Change &change) {
@@ -88,7 +103,7 @@ void History::apply_fork(const Change &change) {
     Process *child = parent;
     if (change.pid != change.parent_pid) {
         forget(change.pid);
-        child = parent ? &add(parent->forked(change.pid)) : nullptr;
+        child = parent ? &add(parent->forked(change.pid, change.time)) : nullptr;
     }
     if (child) {
         if (const auto name = parent->comms.find(change.parent_tid); name != parent->comms.end()) {
@@ -102,9 +117,11 @@ void History::apply_exec(const Change &change) {
     if (change.pid <= 0) {
         return;
     }
-    Process fresh(change.pid);
+    Process fresh(change.pid, change.time);
+    fresh.checked_gaps = gaps_;
     fresh.comms[change.tid] = change.comm;
     if (const Process *before = find(change.pid)) {
+        before->image->last_exit_at = change.time;
         fresh.mount_namespace = before->mount_namespace;
         fresh.cgroup_id = before->cgroup_id;
     }
@@ -112,8 +129,9 @@ void History::apply_exec(const Change &change) {
 }
 
 Process &History::add(Process process) {
-    constexpr size_t usual_growth = 2048; // until the next sweep measures it
-    memory_ += process.memory() + usual_growth;
+    constexpr size_t usual_growth = 512; // until the next sweep measures it
+    charge_.set(charge_.bytes() + process.memory() + usual_growth);
+    process.checked_gaps = now_ <= gap_until_ ? 0 : process.checked_gaps;
     process.active_at = now_;
     const pid_t pid = process.pid;
     return processes_.insert_or_assign(pid, std::move(process)).first->second;
@@ -125,32 +143,103 @@ Process *History::find(pid_t pid) {
 }
 
 Process &History::process(pid_t pid, pid_t tid) {
-    if (Process *known = find(pid)) {
-        known->active_at = now_;
-        return *known;
+    Process *process = find(pid);
+    if (!process) {
+        process = &add(Process(pid, 0));
+        reread_maps(*process, tid);
+    } else if (process->checked_gaps != gaps_) {
+        check_after_gap(*process, tid);
     }
-    Process &process = add(Process(pid));
-    reread_maps(process, tid);
-    return process;
+    process->checked_gaps = gaps_;
+    process->active_at = now_;
+    return *process;
+}
+
+// procfs shows a later moment than now(), so the records up to that moment say what does not hold
+// yet.
+History::Listing History::list_code(const Process &process, pid_t tid) {
+    Listing listing;
+    size_t room = budget_.allowance(Budget::history) / 4;
+    const auto read_maps = [&](pid_t thread) {
+        listing.thread = thread;
+        return for_each_mapping(
+            kernel_.proc(fmt::format("{}/task/{}/maps", process.pid, thread)), [&](MapsLine &line) {
+                if (line.is_code) {
+                    room -= std::min(room, sizeof line + line.extent.path.size());
+                    listing.extents.push_back(std::move(line.extent));
+                }
+                return room > 0;
+            });
+    };
+    // A thread that has exited shows nothing, though others of its process run on.
+    if (process.pid != 0 && !read_maps(tid)) {
+        for (const pid_t other :
+             if_readable([&] { return list_threads(kernel_, process.pid, false); })) {
+            if (read_maps(other)) {
+                break;
+            }
+        }
+    }
+    catch_up_();
+    listing.time = monotonic_now();
+    listing.is_certain = now_ > gap_until_;
+    for (const Change &change : pending_) {
+        listing.is_certain &= change.kind != Change::Kind::lost;
+        if (change.pid != process.pid) {
+            continue;
+        }
+        // The pid has gone on to another program or process.
+        const bool is_other = change.kind == Change::Kind::exec ||
+                              (change.kind == Change::Kind::fork && change.tid == change.pid);
+        if (is_other || change.kind == Change::Kind::map) {
+            std::erase_if(listing.extents, [&](const Extent &extent) {
+                return is_other || (extent.start < change.extent.limit &&
+                                    change.extent.start < extent.limit && !process.has(extent));
+            });
+        }
+    }
+    return listing;
 }
 
 void History::reread_maps(Process &process, pid_t tid) {
+    take_in(process, list_code(process, tid));
+}
+
+// Only what was there before the gap, and is there after it, is taken to have been there
+// throughout.
+void History::check_after_gap(Process &process, pid_t tid) {
+    Listing listing = list_code(process, tid);
+    process.unmap_if(
+        [&](const Extent &region) { return !std::ranges::binary_search(listing.extents, region); });
+    process.comms.clear();
+    if (!listing.extents.empty()) {
+        process.executable.clear();
+    }
+    take_in(process, std::move(listing));
+}
+
+void History::take_in(Process &process, Listing listing) {
     process.maps_read_at = now_;
-    const auto is_its_exec = [&](const Change &change) {
-        return change.pid == process.pid && change.kind == Change::Kind::exec;
-    };
-    if (process.pid == 0 || std::ranges::any_of(pending_, is_its_exec)) {
-        return;
-    }
-    const std::vector<Extent> extents = parse_maps(read(process.pid, tid, "maps").value_or(""));
-    for (const Extent &extent : extents) {
-        process.map(extent);
-    }
-    if (process.executable.empty() && !extents.empty()) {
-        const auto link =
-            if_readable([&] { return read_link(kernel_.proc(fmt::format("{}/exe", tid))); });
+    if (process.executable.empty() && !listing.extents.empty()) {
+        const auto link = if_readable(
+            [&] { return read_link(kernel_.proc(fmt::format("{}/exe", listing.thread))); });
         process.executable = without_deleted_mark(link.value_or(""));
     }
+    std::vector<Change> later;
+    for (Extent &extent : listing.extents) {
+        if (process.has(extent)) {
+            continue;
+        }
+        if (listing.is_certain) {
+            map(process, extent, listing.time);
+        } else {
+            later.push_back({.kind = Change::Kind::map,
+                             .time = listing.time,
+                             .pid = process.pid,
+                             .extent = std::move(extent)});
+        }
+    }
+    expect(std::move(later));
 }
 
 const std::string &History::comm(Process &process, pid_t tid) {
@@ -177,8 +266,8 @@ void History::clear() {
 
 void History::clear_processes() {
     processes_.clear();
-    kernel_code_ = Process(0);
-    memory_ = 0;
+    kernel_code_ = Process(0, 0);
+    charge_.set(0);
 }
 
 void History::sweep() {
@@ -187,28 +276,26 @@ void History::sweep() {
         return now_ - std::max(process.active_at, process.exited_at) >
                (process.exited_at != 0 ? afterlife : longest_silence);
     });
-    memory_ = kernel_code_.memory();
+    const size_t allowance = budget_.allowance(Budget::history);
+    size_t memory = kernel_code_.memory();
     std::vector<const Process *> by_age;
     for (const auto &[pid, process] : processes_) {
-        memory_ += process.memory();
+        memory += process.memory();
         by_age.push_back(&process);
     }
-    if (memory_ <= budget_ / 4 * 3) {
-        return;
-    }
     // Down to half, so that this is not done again for each new process.
-    std::ranges::sort(by_age, {}, [](const Process *process) {
-        return std::pair(process->exited_at == 0, process->active_at);
-    });
-    for (const Process *oldest : by_age) {
-        if (memory_ > budget_ / 2) {
-            memory_ -= oldest->memory();
-            forget(oldest->pid);
+    if (memory > allowance / 4 * 3) {
+        std::ranges::sort(by_age, {}, [](const Process *process) {
+            return std::pair(process->exited_at == 0, process->active_at);
+        });
+        for (const Process *oldest : by_age) {
+            if (memory > allowance / 2) {
+                memory -= oldest->memory();
+                forget(oldest->pid);
+            }
         }
     }
-    if (memory_ > budget_ / 2) {
-        clear_processes();
-    }
+    charge_.set(memory);
 }
 
 } // namespace perfattach

@@ -16,7 +16,10 @@ namespace perfattach {
 // so anything here can be forgotten, at the price of reading it again.
 class History {
 public:
-    History(const Kernel &kernel, size_t memory) : kernel_(kernel), budget_(memory) {}
+    // `catch_up` passes the changes up to this moment to expect().
+    History(const Kernel &kernel, Budget &budget, std::function<void()> catch_up)
+        : kernel_(kernel), budget_(budget), charge_(budget, Budget::history),
+          catch_up_(std::move(catch_up)) {}
 
     // Queues changes that may be later than samples still to come.
     void expect(std::vector<Change> changes);
@@ -37,13 +40,24 @@ public:
 
     // Forgets processes that have ended, have long been quiet, or do not fit the budget.
     void sweep();
-    size_t memory() const { return memory_; }
     uint64_t now() const { return now_; }
 
     // Whether changes were lost since the last call.
     bool take_loss() { return std::exchange(lost_changes_, false); }
 
 private:
+    // What procfs shows, and the part of it that no change yet to be applied has touched.
+    struct Listing {
+        uint64_t time = 0;
+        pid_t thread = 0; // that showed it
+        std::vector<Extent> extents;
+        bool is_certain = false; // no records have been lost since now()
+    };
+
+    Listing list_code(const Process &process, pid_t tid);
+    void check_after_gap(Process &process, pid_t tid);
+    void take_in(Process &process, Listing listing);
+    void map(Process &process, const Extent &extent, uint64_t time);
     void apply(const Change &change);
     void apply_fork(const Change &change);
     void apply_exec(const Change &change);
@@ -53,12 +67,15 @@ private:
     std::optional<std::string> read(pid_t pid, pid_t tid, std::string_view file) const;
 
     const Kernel &kernel_;
-    size_t budget_;
+    const Budget &budget_;
+    Budget::Charge charge_;
+    std::function<void()> catch_up_;
     std::deque<Change> pending_; // by time
     std::unordered_map<pid_t, Process> processes_;
-    Process kernel_code_{0};
+    Process kernel_code_{0, 0};
     uint64_t now_ = 0;
-    size_t memory_ = 0;
+    uint64_t gaps_ = 0; // in the records
+    uint64_t gap_until_ = 0;
     bool lost_changes_ = false;
 };
 

@@ -1,227 +1,335 @@
 // SPDX-License-Identifier: MIT
 #include "process/modules.hpp"
 
-#include "base/error.hpp"
 #include "base/text.hpp"
+#include "binary/memory_file.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/files.hpp"
-#include "kernel/root.hpp"
 #include "kernel/tasks.hpp"
-#include "process/perf_map.hpp"
+#include "process/mapped_file.hpp"
 
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 namespace perfattach {
 namespace {
 
+using Pin = OpenFiles::Pin;
+
 constexpr size_t most_roots = 64;
-constexpr size_t most_missing = 8;
 
-// The descriptors are the host's, and a binary can take three, with its debug files.
-size_t files_we_may_hold() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return std::clamp<rlim_t>(limit.rlim_cur / 8, 16, 4096);
+// On the monotonic clock, which unlike procfs's leaves out the time that the machine slept.
+uint64_t start_time_of(ProcessFiles &process) {
+    constexpr size_t field_after_name = 19;
+    const std::string stat =
+        if_readable([&] {
+            return read_text(process.path(fmt::format("task/{}/stat", process.image()->pid)));
+        }).value_or("");
+    const auto fields = split(trim(std::string_view(stat).substr(stat.rfind(')') + 1)), ' ');
+    const uint64_t ticks = fields.size() > field_after_name
+                               ? parse_digits(fields[field_after_name], 10).value_or(0)
+                               : 0;
+    timespec since_boot{};
+    (void)clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    const uint64_t age = to_nanoseconds(since_boot) - (ticks * (second / sysconf(_SC_CLK_TCK)));
+    return monotonic_now() - std::min(monotonic_now(), age);
 }
 
-// For procfs's links to open files, which lead anywhere. Only a regular file is ever opened.
-Fd open_link(const std::string &path) {
+// Hot code is moved onto huge pages, so smaller regions are not worth a look at the process's maps.
+bool may_be_moved_code(const Region &region) {
+    return region.replaces_file || region.limit - region.start >= uint64_t{2} << 20;
+}
+
+// Such a program can be run, but not read.
+bool is_execute_only(const Fd &file, const Rights &rights) {
     struct stat status{};
-    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
-        return {};
-    }
-    return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-}
-
-bool is_on(const Fd &file, uint32_t kind_of_file_system) {
-    struct statfs system{};
-    return fstatfs(file.get(), &system) == 0 &&
-           static_cast<uint32_t>(system.f_type) == kind_of_file_system;
-}
-
-bool is_mapped_file(const Fd &file, const Extent &extent) {
-    struct stat status{};
-    if (!file || fstat(file.get(), &status) != 0 || status.st_ino != extent.inode) {
-        return false;
-    }
-    // These two give stat another device than the kernel reports for a mapping.
-    return status.st_dev == extent.device || is_on(file, OVERLAYFS_SUPER_MAGIC) ||
-           is_on(file, BTRFS_SUPER_MAGIC);
-}
-
-// Mappings show one device for all of btrfs's subvolumes, whose inode numbers overlap.
-uint64_t device_of(const Fd &file, const Extent &extent) {
-    struct stat status{};
-    return is_on(file, BTRFS_SUPER_MAGIC) && fstat(file.get(), &status) == 0 ? status.st_dev
-                                                                             : extent.device;
+    return fstat(file.get(), &status) == 0 && !rights.allow(file, status, R_OK) &&
+           rights.allow(file, status, X_OK);
 }
 
 } // namespace
 
-Modules::Modules(const Kernel &kernel, size_t memory)
-    : kernel_(kernel), budget_(memory), most_files_(files_we_may_hold()) {}
+Modules::Modules(const Kernel &kernel, Options options, Budget &budget)
+    : kernel_(kernel), options_(options), budget_(budget), files_(kernel, options.naming_memory) {}
 
-void Modules::resolve(Region &region, Process &process, pid_t tid, uint64_t time) {
-    if (time >= region.seek_at) {
-        // The lack of a file may pass, as when descriptors were short.
-        region.seek_at = time + second;
-        if (auto module = module_for(region, process, tid, time)) {
-            region.module = std::move(*module);
-            region.seek_at = UINT64_MAX;
+Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &process, pid_t tid,
+                               uint64_t time) {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Module> known = region.module.lock();
+    Code code{region.origin ? region.origin : region.shared_from_this()};
+    const bool may_seek = time >= region.seek_at;
+    lock.unlock();
+
+    code.module_pin = known ? files_.pin(known.get(), tid) : Pin();
+    if (!code.module_pin && may_seek) {
+        Found found = find_module(*code.region, region, process, time);
+        if (!found.pin && code.region.get() == &region && may_be_moved_code(region)) {
+            if (auto origin = find_origin(region, address, process)) {
+                code.region = std::make_shared<Region>(std::move(*origin), region.mapped_at);
+                found = find_module(*code.region, region, process, time);
+            }
         }
+        code.module_pin = std::move(found.pin);
+        lock.lock();
+        if (code.module_pin) {
+            region.module = std::static_pointer_cast<Module>(code.module_pin.shared());
+            region.origin = code.region.get() == &region ? nullptr : code.region;
+        }
+        // A lack may pass, as when descriptors were short.
+        region.seek_at = code.module_pin ? 0 : found.lack ? time + (second / 10) : UINT64_MAX;
+        if (found.lack) {
+            note_lack(*found.lack, region.path);
+        }
+        lock.unlock();
     }
-    if (!region.module && !region.perf_map) {
-        seek_perf_map(process, tid, time);
-        region.perf_map = process.perf_map;
+    if (!code.module_pin) {
+        code.perf_map_pin = perf_map_of(region, process, tid);
     }
+    return code;
 }
 
-std::shared_ptr<Module> Modules::known_module(FileId id, uint64_t time) {
-    const auto found = files_.find(id);
-    if (found == files_.end()) {
-        return nullptr;
-    }
-    if (found->second.module->binary->was_written()) {
-        files_.erase(found);
-        return nullptr;
-    }
-    found->second.used_at = time;
-    return found->second.module;
-}
-
-std::optional<std::shared_ptr<Module>>
-Modules::module_for(const Extent &extent, const Process &process, pid_t tid, uint64_t time) {
+// `mapped` is what the process has there, and `region` is that or its origin.
+Modules::Found Modules::find_module(const Region &region, const Region &mapped,
+                                    ProcessFiles &process, uint64_t time) {
     // A process of another word size has another vDSO.
-    if (extent.is_vdso() && (extent.start > UINT32_MAX) == (sizeof(void *) == 8)) {
-        return vdso_ ? *vdso_ : vdso_.emplace(make_module(Binary::vdso()));
+    if (region.is_vdso() && (region.start > UINT32_MAX) == (sizeof(void *) == 8)) {
+        return {vdso(process.thread())};
     }
-    if (extent.inode == 0) {
-        return nullptr;
+    if (region.inode == 0) {
+        return {};
     }
-    if (auto module = known_module({extent.device, extent.inode}, time)) {
-        return module;
-    }
-    Fd live_root = root_of(tid);
-    if (!live_root) { // The thread may have ended before its process.
-        tid = process.pid;
-        live_root = root_of(tid);
-    }
-    const auto kept = roots_.find(process.mount_namespace);
-    const Fd own_root = live_root ? Fd() : open_folder("/");
-    const Fd &spare_root = kept != roots_.end() ? kept->second.folder : own_root;
-    Fd file = open_file(extent, tid, live_root, spare_root);
-    const FileId id(device_of(file, extent), extent.inode);
-    if (auto module = known_module(id, time)) {
-        return module;
-    }
-    if (!file || files_.size() >= most_files_) {
-        if (missing_.size() < most_missing) {
-            missing_.insert(extent.path);
+    const std::optional<Rights> own_rights = process.rights_while_mapping(mapped);
+    const Rights rights = own_rights.value_or(Rights());
+    const std::shared_ptr<const Fd> kept =
+        own_rights ? nullptr : kept_root(process.mount_namespace());
+    const Fd ours = own_rights || kept ? Fd() : open_folder("/");
+    const Fd &root = own_rights ? process.root() : kept ? *kept : ours;
+
+    FileStamp stamp;
+    Fd file;
+    Pin pin = known_module({region.device, region.inode}, region.path, rights, process, stamp);
+    if (!pin) {
+        errno = 0;
+        file = find_mapped_file(region, process, root);
+        if (!file) {
+            return {{}, errno == EMFILE || errno == ENFILE ? Lack::descriptors : Lack::gone};
         }
-        return std::nullopt;
+        stamp = FileStamp::of(file);
+        pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
     }
-    auto module =
-        make_module(Binary::open(std::move(file), live_root ? live_root : spare_root, extent.path));
-    if (module) {
-        files_[id] = {module, time};
+    if (!has_sampled_contents(stamp, mapped, process, time)) {
+        return {{}, Lack::changed};
     }
-    return module;
+    return pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
 }
 
-std::shared_ptr<Module> Modules::make_module(std::shared_ptr<Binary> binary) {
-    measure();
-    return binary
-               ? std::make_shared<Module>(std::move(binary), budget_ - std::min(budget_, memory_))
-               : nullptr;
-}
-
-Fd Modules::open_file(const Extent &extent, pid_t tid, const Fd &live_root,
-                      const Fd &kept_root) const {
-    if (Fd file = open_in_root(live_root ? live_root : kept_root, extent.path);
-        is_mapped_file(file, extent)) {
-        return file;
-    }
-    // These reach a file that was deleted or replaced. The first needs CAP_SYS_ADMIN.
-    for (const std::string &link :
-         {fmt::format("{}/map_files/{:x}-{:x}", tid, extent.start, extent.limit),
-          fmt::format("{}/exe", tid)}) {
-        if (Fd file = open_link(kernel_.proc(link)); is_mapped_file(file, extent)) {
-            return file;
-        }
-    }
-    // procfs gives the paths of a chrooted process as we see them.
-    Fd file = open_in_root(open_folder("/"), extent.path);
-    return is_mapped_file(file, extent) ? std::move(file) : Fd();
-}
-
-void Modules::seek_perf_map(Process &process, pid_t tid, uint64_t time) {
-    if (process.perf_map || perf_maps_.size() >= most_files_ ||
-        time - process.perf_map_sought_at < second / 10) {
-        return;
-    }
-    process.perf_map_sought_at = time;
-    const std::string status = if_readable([&] {
-                                   return read_text(kernel_.proc(fmt::format("{}/status", tid)));
-                               }).value_or("");
-    const auto own_pid = parse_digits(split(status_field(status, "NStgid"), '\t').back(), 10);
-    const auto user =
-        parse_digits(cut(cut(status_field(status, "Uid"), '\t').after, '\t').before, 10);
-    if (!own_pid || !user) {
-        return;
-    }
-    if (Fd map = open_perf_map(root_of(tid), static_cast<pid_t>(*own_pid), *user)) {
-        process.perf_map = std::make_shared<Fd>(std::move(map));
-        perf_maps_.push_back(process.perf_map);
-    }
-}
-
-Fd Modules::root_of(pid_t tid) const {
-    return Fd(open(kernel_.proc(fmt::format("{}/root", tid)).c_str(), O_PATH | O_CLOEXEC));
-}
-
-void Modules::note_root(const Process &process, pid_t tid, uint64_t time) {
-    if (const auto kept = roots_.find(process.mount_namespace); kept != roots_.end()) {
-        kept->second.used_at = time;
-    } else if (process.mount_namespace != 0 && roots_.size() < most_roots) {
-        if (Fd folder = root_of(tid)) {
-            roots_.emplace(process.mount_namespace, Root{std::move(folder), time});
-        }
-    }
-}
-
-// An open file keeps a stopped container's file system busy, so none is kept for long.
-void Modules::sweep(uint64_t time) {
-    std::erase_if(roots_,
-                  [&](const auto &root) { return time - root.second.used_at > 2 * second; });
-    const uint64_t patience = files_.size() < most_files_ / 2 ? 5 * second : 0;
-    std::erase_if(files_, [&](const auto &file) {
-        return file.second.module.use_count() == 1 && time - file.second.used_at >= patience;
+// If there is one, `stamp` becomes what its file had when it was opened.
+Pin Modules::known_module(std::pair<uint64_t, uint64_t> file, std::string_view path,
+                          const Rights &rights, ProcessFiles &process, FileStamp &stamp) {
+    std::unique_lock lock(mutex_);
+    const auto [first, last] = known_.equal_range(file);
+    const auto found = std::find_if(first, last, [&](const auto &entry) {
+        const Known &known = entry.second;
+        return known.mount_namespace == process.mount_namespace() && known.rights == rights &&
+               known.path == path && !known.module.expired();
     });
-    std::erase_if(perf_maps_, [](const auto &map) { return map.expired(); });
-    measure();
-    // Each binary was allowed all that was left at its opening.
-    while (memory_ > budget_) {
-        const auto rules_of = [](auto &file) -> CallFrameInfo & {
-            return file.second.module->rules;
-        };
-        CallFrameInfo &largest = rules_of(*std::ranges::max_element(
-            files_, {}, [&](auto &file) { return rules_of(file).memory(); }));
-        memory_ -= largest.memory();
-        largest.forget();
+    if (found == last) {
+        return {};
+    }
+    const std::shared_ptr<Module> module = found->second.module.lock();
+    lock.unlock();
+    Pin pin = files_.pin(module.get(), process.thread());
+    if (pin && !module->binary().was_overwritten()) {
+        stamp = module->binary().stamp();
+        return pin;
+    }
+    lock.lock();
+    const auto [from, to] = known_.equal_range(file);
+    for (auto entry = from; entry != to;) {
+        entry = entry->second.module.lock() == module ? known_.erase(entry) : std::next(entry);
+    }
+    return {};
+}
+
+// The process could open the file when it mapped it, so only an execute-only one is refused.
+Modules::Found Modules::open_module(const Fd &found, Surroundings around, const Region &region,
+                                    ProcessFiles &process) {
+    struct stat status{};
+    if (fstat(found.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        return {};
+    }
+    errno = EACCES;
+    Fd file = is_execute_only(found, around.rights) ? Fd() : open_found(found, Rights::all());
+    if (!file) {
+        return {{}, errno == EMFILE || errno == ENFILE ? Lack::descriptors : Lack::forbidden};
+    }
+    uint64_t start = 0;
+    if (!ElfFile(file)) {
+        file = copy_embedded(file, start = region.file_offset, budget_.room(Budget::rules) / 2);
+    }
+    const std::shared_ptr<Binary> binary =
+        Binary::open(std::move(file), around, region.path, checksums_);
+    if (!binary) {
+        return {};
+    }
+    auto module = std::make_shared<Module>(binary, start, options_.module, budget_);
+    Pin pin = files_.add(module, process.thread());
+    if (const FileStamp &stamp = binary->stamp(); start == 0) {
+        const std::lock_guard lock(mutex_);
+        known_.insert({{stamp.device, stamp.inode},
+                       {process.mount_namespace(), around.rights, region.path, module}});
+    }
+    return {std::move(pin)};
+}
+
+Pin Modules::vdso(pid_t tid) {
+    std::unique_lock lock(mutex_);
+    std::shared_ptr<Module> module = vdso_.lock();
+    lock.unlock();
+    if (Pin pin = files_.pin(module.get(), tid)) {
+        return pin;
+    }
+    const std::shared_ptr<Binary> binary = Binary::vdso();
+    if (!binary) {
+        return {};
+    }
+    module = std::make_shared<Module>(binary, 0, options_.module, budget_);
+    Pin pin = files_.add(module, tid);
+    lock.lock();
+    vdso_ = module;
+    return pin;
+}
+
+Pin Modules::perf_map_of(const Region &region, ProcessFiles &process, pid_t tid) {
+    const std::shared_ptr<Image> &image = process.image();
+    if (const std::shared_ptr<PerfMap> known = image->perf_map.lock()) {
+        if (Pin pin = files_.pin(known.get(), tid)) {
+            follows_a_perf_map_ = follows_a_perf_map_ || known->has_file();
+            return pin;
+        }
+    }
+    const uint64_t now = monotonic_now();
+    if (now < image->perf_map_seek_at) {
+        return {};
+    }
+    image->perf_map_seek_at = now + (second / 10);
+    const auto rights = process.rights_while_mapping(region);
+    const auto own_pid =
+        parse_digits(split(status_field(process.status(), "NStgid"), '\t').back(), 10);
+    Fd tmp = rights && own_pid ? find_in_root(process.root(), "/tmp", *rights) : Fd();
+    if (!rights || !own_pid || !tmp) {
+        return {};
+    }
+    const auto lives = [&kernel = kernel_, image] {
+        return static_cast<bool>(ProcessFiles(kernel, image).root());
+    };
+    const auto ended_at = [lives, image] { return lives() ? 0 : image->last_exit_at.load(); };
+    auto map = std::make_shared<PerfMap>(
+        PerfMap::Owner{std::move(tmp), static_cast<pid_t>(*own_pid), *rights,
+                       std::max(image->began_at, start_time_of(process)), ended_at, lives});
+    image->perf_map = map;
+    image->perf_map_seek_at = 0;
+    return files_.add(std::move(map), tid);
+}
+
+std::shared_ptr<const Fd> Modules::kept_root(uint64_t mount_namespace) {
+    const std::lock_guard lock(mutex_);
+    const auto kept = roots_.find(mount_namespace);
+    return kept == roots_.end() ? nullptr : kept->second.folder;
+}
+
+void Modules::note_root(ProcessFiles &process) {
+    const uint64_t now = monotonic_now();
+    if (now < process.image()->root_note_at || process.mount_namespace() == 0) {
+        return;
+    }
+    process.image()->root_note_at = now + (second / 2);
+    if (!process.root()) {
+        return;
+    }
+    auto folder = std::make_shared<const Fd>(Fd::duplicate(process.root().get()));
+    const std::lock_guard lock(mutex_);
+    if (roots_.size() < most_roots || roots_.contains(process.mount_namespace())) {
+        roots_[process.mount_namespace()] = {std::move(folder), now};
     }
 }
 
-void Modules::measure() {
-    memory_ = 0;
-    for (const auto &[key, known] : files_) {
-        memory_ += known.module->rules.memory();
+void Modules::fit_rules() {
+    const size_t allowance = budget_.allowance(Budget::rules);
+    if (budget_.used(Budget::rules) <= allowance) {
+        return;
     }
+    const std::vector<Pin> pins = files_.pin_all();
+    std::vector<std::pair<size_t, Module *>> by_size;
+    for (const Pin &pin : pins) {
+        if (auto *module = dynamic_cast<Module *>(&pin.source())) {
+            by_size.emplace_back(module->rule_memory(), module);
+        }
+    }
+    std::ranges::sort(by_size, std::greater());
+    for (const auto &[size, module] : by_size) {
+        if (budget_.used(Budget::rules) > allowance / 4 * 3 && module->try_lock()) {
+            module->rules().forget();
+            module->unlock();
+        }
+    }
+}
+
+bool Modules::close_unused(uint64_t idle_time) {
+    follows_a_perf_map_ = false;
+    const bool has_files = files_.close_unused(idle_time);
+    const uint64_t now = monotonic_now();
+    const std::lock_guard lock(mutex_);
+    std::erase_if(roots_,
+                  [&](const auto &root) { return root.second.seen_at + (2 * second) < now; });
+    std::erase_if(known_, [](const auto &entry) { return entry.second.module.expired(); });
+    return has_files || !roots_.empty();
+}
+
+void Modules::close_all() noexcept {
+    files_.close_all();
+    roots_.clear();
+}
+
+// The lock is held.
+void Modules::note_lack(Lack lack, const std::string &path) {
+    auto &[first, has_more] = lacks_.try_emplace(lack, path, false).first->second;
+    has_more |= first != path;
+}
+
+void Modules::name_wanted(NameSource &source) {
+    files_.name_wanted(source);
+    if (const auto *module = dynamic_cast<Module *>(&source); module && module->was_overwritten()) {
+        const std::lock_guard lock(mutex_);
+        note_lack(Lack::changed, module->path());
+    }
+}
+
+std::vector<Error> Modules::take_notes() {
+    struct Wording {
+        int code;
+        perfattach_reason reason;
+        const char *why;
+    };
+    static constexpr std::array<Wording, 4> wordings{{
+        {ENOENT, PERFATTACH_REASON_NO_TARGET,
+         "the file was deleted or out of reach by the time that its first sample was looked at"},
+        {ESTALE, PERFATTACH_REASON_NO_TARGET,
+         "the file was changed after it ran, or too shortly before to tell"},
+        {EACCES, PERFATTACH_REASON_PERMISSION, "the profiler or the process may not read the file"},
+        {EMFILE, PERFATTACH_REASON_FD_LIMIT,
+         "the profiler ran out of descriptors; raise RLIMIT_NOFILE"},
+    }};
+    std::vector<Error> notes;
+    const std::lock_guard lock(mutex_);
+    for (const auto &[lack, paths] : std::exchange(lacks_, {})) {
+        const Wording &wording = wordings.at(static_cast<size_t>(lack));
+        notes.push_back(Error(wording.code, wording.reason, "frames in {}{} lack names: {}",
+                              quote(paths.first), paths.second ? " and other files" : "",
+                              wording.why));
+    }
+    return notes;
 }
 
 } // namespace perfattach

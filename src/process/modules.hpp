@@ -1,65 +1,98 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/kernel.hpp"
-#include "process/process.hpp"
-
-#include <set>
+#include "base/error.hpp"
+#include "process/module.hpp"
+#include "process/open_files.hpp"
+#include "process/perf_map.hpp"
+#include "process/process_files.hpp"
 
 namespace perfattach {
 
-// Opens the very files that processes have mapped: by inode, and never by path alone.
+// Finds what names each region of a process. Only workers use it, as it opens other people's files.
 class Modules {
 public:
-    // `memory` is for the unwind rules of all of them.
-    Modules(const Kernel &kernel, size_t memory);
+    struct Options {
+        Module::Options module;
+        size_t naming_memory = 0;
+    };
 
-    // Finds what names a region of a process whose thread was sampled at this time. For a region
-    // that has been resolved it costs next to nothing.
-    void resolve(Region &region, Process &process, pid_t tid, uint64_t time);
+    // What has the code of a region. Either pin may be empty.
+    struct Code {
+        std::shared_ptr<Region> region; // the region, or its origin
+        OpenFiles::Pin module_pin;
+        OpenFiles::Pin perf_map_pin;
 
-    // Holds on to a process's root folder for a moment, in case it exits before its files are
-    // opened.
-    void note_root(const Process &process, pid_t tid, uint64_t time);
+        Module *module() const {
+            return module_pin ? static_cast<Module *>(&module_pin.source()) : nullptr;
+        }
+    };
 
-    // Closes what nothing refers to any more.
-    void sweep(uint64_t time);
-    size_t memory() const { return memory_; }
+    Modules(const Kernel &kernel, Options options, Budget &budget);
 
-    // The paths of some files that could not be opened since the last call.
-    std::set<std::string> take_missing() { return std::exchange(missing_, {}); }
+    // For an address of a process that was sampled at this time. Once a region has been resolved,
+    // this reads no file.
+    Code resolve(Region &region, uint64_t address, ProcessFiles &process, pid_t tid, uint64_t time);
+
+    // Holds on to a process's root folder for a moment, in case it or its like exit before their
+    // files are opened.
+    void note_root(ProcessFiles &process);
+
+    void name_wanted(NameSource &source);
+    bool follows_a_perf_map() const { return follows_a_perf_map_; }
+
+    // Empties the largest caches of rules, if they are over the budget.
+    void fit_rules();
+    // As OpenFiles has them.
+    bool close_unused(uint64_t idle_time);
+    void close_all() noexcept;
+
+    // Why files lack names, since the last call. Any thread may call it.
+    std::vector<Error> take_notes();
 
 private:
-    // A device and an inode, which no other file can get while this one is open.
-    using FileId = std::pair<uint64_t, uint64_t>;
+    // A module's debug files depend on where its process looks, and with what rights.
     struct Known {
-        std::shared_ptr<Module> module;
-        uint64_t used_at;
+        uint64_t mount_namespace;
+        Rights rights;
+        std::string path; // as equal inode numbers do not make one file in an overlay
+        std::weak_ptr<Module> module;
     };
     struct Root {
-        Fd folder;
-        uint64_t used_at;
+        std::shared_ptr<const Fd> folder;
+        uint64_t seen_at;
+    };
+    enum class Lack : uint8_t { gone, changed, forbidden, descriptors };
+    // The pin is empty for what is no binary.
+    struct Found {
+        OpenFiles::Pin pin;
+        std::optional<Lack> lack;
     };
 
-    std::shared_ptr<Module> known_module(FileId id, uint64_t time);
-    // Null for what is no binary, and nothing if the file could not be opened.
-    std::optional<std::shared_ptr<Module>> module_for(const Extent &extent, const Process &process,
-                                                      pid_t tid, uint64_t time);
-    std::shared_ptr<Module> make_module(std::shared_ptr<Binary> binary);
-    Fd open_file(const Extent &extent, pid_t tid, const Fd &live_root, const Fd &kept_root) const;
-    void seek_perf_map(Process &process, pid_t tid, uint64_t time);
-    Fd root_of(pid_t tid) const;
-    void measure();
+    Found find_module(const Region &region, const Region &mapped, ProcessFiles &process,
+                      uint64_t time);
+    OpenFiles::Pin known_module(std::pair<uint64_t, uint64_t> file, std::string_view path,
+                                const Rights &rights, ProcessFiles &process, FileStamp &stamp);
+    Found open_module(const Fd &found, Surroundings around, const Region &region,
+                      ProcessFiles &process);
+    OpenFiles::Pin vdso(pid_t tid);
+    OpenFiles::Pin perf_map_of(const Region &region, ProcessFiles &process, pid_t tid);
+    void note_lack(Lack lack, const std::string &path);
+    std::shared_ptr<const Fd> kept_root(uint64_t mount_namespace);
 
     const Kernel &kernel_;
-    size_t budget_;
-    size_t most_files_;
-    size_t memory_ = 0;
-    std::map<FileId, Known> files_;
-    std::vector<std::weak_ptr<const Fd>> perf_maps_;
-    std::map<uint64_t, Root> roots_; // by mount namespace
-    std::optional<std::shared_ptr<Module>> vdso_;
-    std::set<std::string> missing_;
+    Options options_;
+    Budget &budget_;
+    OpenFiles files_;
+    std::shared_ptr<Checksums> checksums_ = std::make_shared<Checksums>();
+    std::atomic<bool> follows_a_perf_map_ = false;
+
+    std::mutex mutex_; // for the rest, and for the regions' modules; never held during a read
+    std::multimap<std::pair<uint64_t, uint64_t>, Known> known_; // by device and inode
+    std::map<uint64_t, Root> roots_;                            // by mount namespace
+    std::weak_ptr<Module> vdso_;
+    std::map<Lack, std::pair<std::string, bool>>
+        lacks_; // the first path, and whether there are more
 };
 
 } // namespace perfattach

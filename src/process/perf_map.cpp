@@ -5,15 +5,14 @@
 #include "binary/demangle.hpp"
 #include "binary/file_reader.hpp"
 #include "binary/naming.hpp"
+#include "kernel/clock.hpp"
+#include "kernel/file_stamp.hpp"
 #include "kernel/root.hpp"
 
 #include <sys/stat.h>
 
 namespace perfattach {
 namespace {
-
-// Of a larger map only the end is read, which has the code that is most likely still there.
-constexpr uint64_t most_bytes = uint64_t{256} << 20;
 
 // "START SIZE name"
 struct Entry {
@@ -36,35 +35,189 @@ std::optional<Entry> parse_entry(std::string_view line) {
     return Entry{*start, *size, line};
 }
 
-} // namespace
-
-Fd open_perf_map(const Fd &root, pid_t pid, uid_t owner) {
-    // Anyone may write to /tmp, and a symlink could lead to any file of root's.
-    Fd map = open_in_root(root, "/tmp/perf-" + std::to_string(pid) + ".map", FinalSymlink::refuse);
-    struct stat status{};
-    if (!map || fstat(map.get(), &status) != 0 || (status.st_uid != owner && status.st_uid != 0)) {
-        return {};
-    }
-    return map;
-}
-
-std::vector<Symbol> name_from_perf_map(const Fd &map, std::span<const uint64_t> addresses) {
-    Naming naming(addresses, size_t{1} << 20);
-    // What is appended from now on is left for the next call.
-    const uint64_t size = addresses.empty() ? 0 : file_size(map);
-    const uint64_t from = size - std::min(size, most_bytes);
-    Claims<std::optional<uint64_t>> lines(addresses.size());
-    for_each_line(map, from, size, [&](std::string_view line, uint64_t offset) {
-        const bool may_be_cut = from > 0 && offset == from;
+void for_each_entry(const Fd &file, uint64_t from, uint64_t to,
+                    const std::function<void(const Entry &, uint64_t offset)> &visit) {
+    const uint64_t first = std::max(from, to - std::min(to, PerfMap::most_bytes));
+    for_each_line(file, first, to, [&](std::string_view line, uint64_t offset) {
+        const bool may_be_cut = first > from && offset == first;
         if (const auto entry = parse_entry(line); entry && !may_be_cut) {
-            lines.add(naming.within(entry->start, entry->size), offset);
+            visit(*entry, offset);
         }
         return true;
     });
-    FileReader reader(map);
+}
+
+// Chooses among the lines that cover one place, in the order of the file.
+struct Choice {
+    void add(const CodePlace &place, uint64_t position, uint64_t offset, size_t hash) {
+        const bool is_current = position < place.map_before;
+        // A line that came later counts only if none came in time, as in a map written at exit.
+        const bool is_late = position >= place.map_after;
+        if (is_current || !line) {
+            *this = {offset, hash, is_late};
+        } else if (!is_late || came_late) {
+            is_ambiguous |= hash != name_hash;
+        }
+    }
+
+    std::optional<uint64_t> offset() const { return is_ambiguous ? std::nullopt : line; }
+
+    std::optional<uint64_t> line;
+    size_t name_hash = 0;
+    bool came_late = false;
+    bool is_ambiguous = false;
+};
+
+} // namespace
+
+bool PerfMap::Growth::covers(uint64_t address) const {
+    if (!ranges) {
+        return true;
+    }
+    const auto next = std::ranges::upper_bound(*ranges, std::pair(address, UINT64_MAX));
+    return next != ranges->begin() && address < next[-1].second;
+}
+
+CodePlace PerfMap::place_of(uint64_t address, uint64_t time) {
+    constexpr size_t most_settled = 2048;
+    const std::lock_guard lock(mutex_);
+    if (time >= looked_at_) {
+        look();
+    }
+    if (time < settled_at_) {
+        return {address, start_, settled_};
+    }
+    std::optional<uint64_t> size;
+    for (const Growth &growth : growths_) {
+        if (time <= growth.from_time || !growth.covers(address)) {
+            continue;
+        }
+        if (time < growth.to_time) {
+            return {address, growth.before, growth.after};
+        }
+        size = growth.after;
+    }
+    // Any size will do until the address gets another line, and one size makes one frame.
+    if (!size) {
+        if (settled_sizes_.size() >= most_settled && !settled_sizes_.contains(address)) {
+            return {address, settled_, settled_};
+        }
+        size = settled_sizes_.try_emplace(address, settled_).first->second;
+    }
+    return {address, *size, *size};
+}
+
+void PerfMap::open_file() {
+    next_open_at_ = monotonic_now() + (second / 10);
+    // Anyone may write to /tmp, and a symlink could lead to any file of root's.
+    Fd file = open_in_root(owner_.tmp, "perf-" + std::to_string(owner_.pid) + ".map", owner_.rights,
+                           FinalSymlink::refuse);
+    struct stat status{};
+    if (file && fstat(file.get(), &status) == 0 &&
+        (status.st_uid == owner_.rights.user || status.st_uid == 0)) {
+        file_ = std::make_shared<const Fd>(std::move(file));
+        has_file_ = true;
+    }
+}
+
+std::string PerfMap::bytes_before(uint64_t size) const {
+    std::string bytes(std::min<uint64_t>(size, 256), '\0');
+    FileReader(*file_).read(size - bytes.size(), bytes.data(), bytes.size());
+    return bytes;
+}
+
+void PerfMap::look() {
+    const uint64_t now = monotonic_now();
+    if (now >= next_open_at_ && (!file_ || FileStamp::of(*file_).links == 0)) {
+        open_file();
+    }
+    if (!file_) {
+        looked_at_ = now;
+        return;
+    }
+    const FileStamp stamp = FileStamp::of(*file_);
+    const Moment write(stamp.written);
+    if (stamp.size < size_ || bytes_before(size_) != last_bytes_) {
+        // With none of its own lines gone, what was sampled so far can still get late ones.
+        start_ = settled_ = size_ > foreign_ ? start_ + size_ + 1 : start_;
+        size_ = foreign_ = 0;
+        growths_.clear();
+        settled_sizes_.clear();
+    }
+    const auto ended_at = static_cast<int64_t>(stamp.size > size_ ? owner_.ended_at() : 0);
+    if (size_ == 0 && write.latest < static_cast<int64_t>(owner_.began_at)) {
+        size_ = foreign_ = stamp.size;
+    } else if (stamp.size > size_ && (ended_at == 0 || write.earliest <= ended_at)) {
+        add_growth(stamp.size, std::clamp<int64_t>(write.latest, 0, static_cast<int64_t>(now)));
+    }
+    last_bytes_ = bytes_before(size_);
+    looked_at_ = now;
+}
+
+void PerfMap::add_growth(uint64_t size, uint64_t until) {
+    constexpr uint64_t most_followed = 64 << 10;
+    constexpr size_t most_growths = 8;
+    Growth growth{looked_at_, until, size_ == foreign_ ? start_ : start_ + size_, start_ + size};
+    if (size_ > foreign_ && size - size_ <= most_followed) {
+        std::vector<std::pair<uint64_t, uint64_t>> all;
+        // The last look may have come in the middle of a line.
+        const size_t partial = last_bytes_.size() - (last_bytes_.rfind('\n') + 1);
+        for_each_entry(*file_, size_ - partial, size, [&](const Entry &entry, uint64_t) {
+            all.emplace_back(entry.start, saturating_add(entry.start, entry.size));
+        });
+        std::ranges::sort(all);
+        auto &merged = growth.ranges.emplace();
+        for (const auto &range : all) {
+            if (merged.empty() || range.first > merged.back().second) {
+                merged.push_back(range);
+            }
+            merged.back().second = std::max(merged.back().second, range.second);
+        }
+    }
+    growths_.push_back(std::move(growth));
+    size_ = size;
+    if (growths_.size() > most_growths) {
+        const Growth &oldest = growths_.front();
+        std::erase_if(settled_sizes_,
+                      [&](const auto &entry) { return oldest.covers(entry.first); });
+        settled_ = oldest.after;
+        settled_at_ = oldest.to_time;
+        growths_.pop_front();
+    }
+}
+
+std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memory) {
+    std::unique_lock lock(mutex_);
+    next_open_at_ = 0;
+    look();
+    const auto [file, foreign, size] = std::tuple(file_, foreign_, size_);
+    const uint64_t start = start_;
+    lock.unlock();
+
+    std::vector<uint64_t> addresses;
+    addresses.reserve(places.size());
+    for (const CodePlace &place : places) {
+        addresses.push_back(place.address);
+    }
+    Naming naming(addresses, memory);
+    std::vector<Choice> choices(places.size());
+    uint64_t steps_left = uint64_t{1} << 27; // against lines that each cover all the places
+    if (file) {
+        for_each_entry(*file, foreign, size, [&](const Entry &entry, uint64_t offset) {
+            const Run run = naming.within(entry.start, entry.size);
+            const size_t hash = run.empty() ? 0 : std::hash<std::string_view>()(trim(entry.name));
+            for (size_t i = run.first; i < run.last && steps_left > 0; i++, steps_left--) {
+                choices[i].add(places[i], start + offset, offset, hash);
+            }
+        });
+    }
+    if (!file || steps_left == 0) {
+        return naming.take();
+    }
+    FileReader reader(*file);
     std::string line(FileReader::longest_name, '\0');
-    for (size_t i = 0; i < addresses.size(); i++) {
-        const auto offset = lines.winner(i);
+    for (size_t i = 0; i < places.size(); i++) {
+        const auto offset = places[i].map_before >= start ? choices[i].offset() : std::nullopt;
         const std::string_view text(line.data(),
                                     offset ? reader.read(*offset, line.data(), line.size()) : 0);
         // The file may have been rewritten meanwhile.
@@ -74,6 +227,15 @@ std::vector<Symbol> name_from_perf_map(const Fd &map, std::span<const uint64_t> 
         }
     }
     return naming.take();
+}
+
+void PerfMap::close_files() {
+    const std::lock_guard lock(mutex_);
+    file_.reset();
+    owner_.tmp = Fd();
+    has_file_ = false;
+    growths_.clear();
+    settled_sizes_.clear();
 }
 
 } // namespace perfattach

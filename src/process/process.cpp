@@ -6,13 +6,13 @@
 namespace perfattach {
 namespace {
 
-uint64_t limit_of(const std::shared_ptr<Region> &region) {
-    return region->limit;
+size_t memory_of(const Extent &extent) {
+    return sizeof(Region) + 80 + extent.path.size();
 }
 
 std::shared_ptr<Region> part_of(const Region &whole, uint64_t start, uint64_t limit) {
-    auto part = std::make_shared<Region>(whole);
-    part->file_offset = whole.offset_of(start);
+    auto part = std::make_shared<Region>(static_cast<const Extent &>(whole), whole.mapped_at);
+    part->file_offset = whole.inode != 0 ? whole.offset_of(start) : 0;
     part->start = start;
     part->limit = limit;
     return part;
@@ -20,73 +20,79 @@ std::shared_ptr<Region> part_of(const Region &whole, uint64_t start, uint64_t li
 
 } // namespace
 
-Process Process::forked(pid_t child) const {
-    Process copy(child);
+Process Process::forked(pid_t child, uint64_t time) {
+    Process copy(child, time);
     copy.executable = executable;
     copy.mount_namespace = mount_namespace;
     copy.cgroup_id = cgroup_id;
+    copy.checked_gaps = checked_gaps;
     copy.regions_ = regions_;
-    // A child's JIT writes a perf map of its own.
-    for (std::shared_ptr<Region> &region : copy.regions_) {
-        if (region->inode == 0 || (region->seek_at != 0 && !region->module)) {
-            region = std::make_shared<Region>(static_cast<const Extent &>(*region));
-        }
-    }
+    copy.region_memory_ = region_memory_;
+    copy.are_regions_shared_ = are_regions_shared_ = true;
     return copy;
 }
 
-void Process::map(const Extent &extent) {
-    const auto first = std::ranges::upper_bound(regions_, extent.start, {}, limit_of);
+std::shared_ptr<const Regions> Process::share_regions() {
+    are_regions_shared_ = true;
+    return regions_;
+}
+
+Regions &Process::own_regions() {
+    if (are_regions_shared_) {
+        regions_ = std::make_shared<Regions>(*regions_);
+        are_regions_shared_ = false;
+    }
+    return *regions_;
+}
+
+bool Process::has(const Extent &extent) const {
+    const Extent *known = region_at(extent.start);
+    return known && *known == extent;
+}
+
+void Process::map(const Extent &extent, uint64_t time, size_t memory) {
+    Regions &regions = own_regions();
+    const auto first = std::ranges::upper_bound(regions, extent.start, {},
+                                                [](const auto &region) { return region->limit; });
     auto last = first;
-    while (last != regions_.end() && (*last)->start < extent.limit) {
-        last++;
+    auto added = std::make_shared<Region>(extent, time);
+    size_t bytes = region_memory_;
+    for (; last != regions.end() && (*last)->start < extent.limit; last++) {
+        added->replaces_file |= (*last)->inode != 0 || (*last)->replaces_file;
+        (*last)->is_replaced = true;
+        bytes -= memory_of(**last);
     }
-    if (first != last && static_cast<const Extent &>(**first) == extent) {
-        return;
-    }
-    std::vector<std::shared_ptr<Region>> replacement;
+    Regions replacement;
     if (first != last && (*first)->start < extent.start) {
         replacement.push_back(part_of(**first, (*first)->start, extent.start));
     }
-    replacement.push_back(std::make_shared<Region>(extent));
+    replacement.push_back(std::move(added));
     if (first != last && last[-1]->limit > extent.limit) {
         replacement.push_back(part_of(*last[-1], extent.limit, last[-1]->limit));
     }
-    regions_.insert(regions_.erase(first, last), replacement.begin(), replacement.end());
-}
-
-void Process::unmap(uint64_t start) {
-    const auto found = std::ranges::upper_bound(regions_, start, {}, limit_of);
-    if (found != regions_.end() && (*found)->start == start) {
-        regions_.erase(found);
+    if (bytes > memory) {
+        replacement.clear();
     }
-}
-
-void Process::unmap_if_same(const Extent &extent) {
-    if (const Extent *mapped = region_at(extent.start); mapped && *mapped == extent) {
-        unmap(extent.start);
+    for (const auto &region : replacement) {
+        bytes += memory_of(*region);
     }
+    const auto at = regions.erase(first, last);
+    region_memory_ = bytes;
+    regions.insert(at, replacement.begin(), replacement.end());
 }
 
-Region *Process::region_at(uint64_t address) const {
-    const auto found = std::ranges::upper_bound(regions_, address, {}, limit_of);
-    return found != regions_.end() && (*found)->start <= address ? found->get() : nullptr;
-}
-
-bool Process::is_pure_go() const {
-    const auto is_go = [](const auto &region) {
-        return region->module && region->module->binary->is_pure_go();
-    };
-    const auto is_go_or_kernels = [&](const auto &region) {
-        return is_go(region) || region->path.starts_with('[');
-    };
-    return std::ranges::all_of(regions_, is_go_or_kernels) && std::ranges::any_of(regions_, is_go);
+void Process::unmap_if(const std::function<bool(const Region &)> &is_gone) {
+    std::erase_if(own_regions(), [&](const auto &region) {
+        const bool goes = is_gone(*region);
+        region_memory_ -= goes ? memory_of(*region) : 0;
+        return goes;
+    });
 }
 
 size_t Process::memory() const {
-    constexpr size_t per_region = sizeof(Region) + 96; // with a usual path
     constexpr size_t per_thread = 80;
-    return sizeof(Process) + regions_.size() * per_region + comms.size() * per_thread;
+    return sizeof(Process) + sizeof(Image) + 128 + executable.size() + region_memory_ +
+           (comms.size() * per_thread);
 }
 
 } // namespace perfattach

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "process/image.hpp"
 #include "process/region.hpp"
-
-#include <sys/types.h>
 
 #include <map>
 
@@ -12,42 +11,47 @@ namespace perfattach {
 // One process between two execs: its code, its threads' names and its container.
 class Process {
 public:
-    explicit Process(pid_t id) : pid(id) {}
+    Process(pid_t id, uint64_t began_at) : pid(id), image(std::make_shared<Image>(id, began_at)) {}
 
     // A child that has just been forked from it.
-    Process forked(pid_t child) const;
+    Process forked(pid_t child, uint64_t time);
 
-    // Puts the extent in place of whatever it overlaps.
-    void map(const Extent &extent);
-    void unmap(uint64_t start);
-    void unmap_if_same(const Extent &extent);
-    Region *region_at(uint64_t address) const;
-    // Whether it is a Go program with no other code, whose frames all have frame pointers.
-    bool is_pure_go() const;
+    // Puts the extent in place of whatever it overlaps. Past `memory` bytes it only removes that.
+    void map(const Extent &extent, uint64_t time, size_t memory = SIZE_MAX);
+    void unmap_if(const std::function<bool(const Region &)> &is_gone);
+    Region *region_at(uint64_t address) const { return perfattach::region_at(*regions_, address); }
+    // Whether it has just this extent.
+    bool has(const Extent &extent) const;
+    // They do not change when the process does.
+    std::shared_ptr<const Regions> share_regions();
 
     size_t memory() const;
 
     pid_t pid;
+    std::shared_ptr<Image> image;
     std::string executable;
     std::map<pid_t, std::string> comms;
     uint64_t mount_namespace = 0;
     uint64_t cgroup_id = 0;
-    std::shared_ptr<const Fd> perf_map;
 
     // As the BPF source gives them, or 0.
-    uint64_t image = 0;
+    uint64_t image_id = 0;
     uint64_t layout = 0;
+
+    uint64_t checked_gaps = 0; // the gaps in the records that cannot have changed it unseen
 
     // When each last happened, on the samples' clock; 0 is never.
     uint64_t active_at = 0;
     uint64_t exited_at = 0;
     uint64_t maps_read_at = 0;
     uint64_t container_read_at = 0;
-    uint64_t perf_map_sought_at = 0;
 
 private:
-    // In ascending order. Those of files are shared with forked children.
-    std::vector<std::shared_ptr<Region>> regions_;
+    Regions &own_regions();
+
+    std::shared_ptr<Regions> regions_ = std::make_shared<Regions>();
+    bool are_regions_shared_ = false;
+    size_t region_memory_ = 0;
 };
 
 } // namespace perfattach

@@ -2,14 +2,16 @@
 #include "process/region.hpp"
 
 #include "base/text.hpp"
+#include "binary/file_reader.hpp"
 
+#include <algorithm>
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 
 namespace perfattach {
-namespace {
 
 // start-limit permissions offset major:minor inode path
-std::optional<Extent> parse_line(std::string_view line) {
+std::optional<MapsLine> parse_maps_line(std::string_view line) {
     const auto next = [&line](char separator) {
         const Halves halves = cut(line, separator);
         line = halves.after;
@@ -17,9 +19,7 @@ std::optional<Extent> parse_line(std::string_view line) {
     };
     const auto start = parse_digits(next('-'), 16);
     const auto limit = parse_digits(next(' '), 16);
-    if (next(' ').find('x') == std::string_view::npos) {
-        return std::nullopt;
-    }
+    const bool is_code = next(' ').find('x') != std::string_view::npos;
     const auto offset = parse_digits(next(' '), 16);
     const auto major = parse_digits(next(':'), 16);
     const auto minor = parse_digits(next(' '), 16);
@@ -27,21 +27,26 @@ std::optional<Extent> parse_line(std::string_view line) {
     if (!start || !limit || !offset || !major || !minor || !inode || *start >= *limit) {
         return std::nullopt;
     }
-    return Extent{*start,  *limit,
-                  *offset, makedev(*major, *minor),
-                  *inode,  std::string(without_deleted_mark(trim(line)))};
+    return MapsLine{{*start, *limit, *offset, makedev(*major, *minor), *inode,
+                     std::string(without_deleted_mark(trim(line)))},
+                    is_code};
 }
 
-} // namespace
+bool for_each_mapping(const std::string &path, const std::function<bool(MapsLine &)> &visit) {
+    bool has_lines = false;
+    for_each_line(Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)), 0, UINT64_MAX,
+                  [&](std::string_view text, uint64_t) {
+                      has_lines = true;
+                      auto line = parse_maps_line(text);
+                      return !line || visit(*line);
+                  });
+    return has_lines;
+}
 
-std::vector<Extent> parse_maps(std::string_view text) {
-    std::vector<Extent> extents;
-    for (const std::string_view line : split(text, '\n')) {
-        if (auto extent = parse_line(line)) {
-            extents.push_back(std::move(*extent));
-        }
-    }
-    return extents;
+Region *region_at(const Regions &regions, uint64_t address) {
+    const auto found = std::ranges::upper_bound(regions, address, {},
+                                                [](const auto &region) { return region->limit; });
+    return found != regions.end() && (*found)->start <= address ? found->get() : nullptr;
 }
 
 std::string_view without_deleted_mark(std::string_view path) {

@@ -1,23 +1,17 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/binary.hpp"
-#include "binary/call_frame_info.hpp"
-
+#include <atomic>
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace perfattach {
 
-// An open binary, shared by all who map it.
-struct Module {
-    Module(std::shared_ptr<Binary> file, size_t rule_memory)
-        : binary(std::move(file)), rules(binary->fd(), rule_memory) {}
-
-    const std::shared_ptr<Binary> binary;
-    CallFrameInfo rules;
-};
+class Module;
 
 // A stretch of executable memory, as the kernel reports it.
 struct Extent {
@@ -33,19 +27,34 @@ struct Extent {
     bool is_vdso() const { return inode == 0 && path == "[vdso]"; }
 };
 
-// An extent, with what names its code. Stacks keep it alive after its process has gone.
+// An extent as it was mapped once. Stacks keep it alive after its process has gone.
 struct Region : Extent, std::enable_shared_from_this<Region> {
-    explicit Region(Extent extent) : Extent(std::move(extent)) {}
+    Region(Extent extent, uint64_t time) : Extent(std::move(extent)), mapped_at(time) {}
 
-    // When to look for its module: at its first frame, and never once that is settled.
-    uint64_t seek_at = 0;
-    std::shared_ptr<Module> module;
-    // The process's perf map, for code that is in no binary.
-    std::shared_ptr<const Fd> perf_map;
+    uint64_t mapped_at; // or first seen
+    bool replaces_file = false;
+    std::atomic<bool> is_replaced = false; // something has been mapped over it
+
+    // The rest belongs to Modules, under its lock.
+    std::weak_ptr<Module> module;
+    // Where its code is from, if it is a copy of a part of a file.
+    std::shared_ptr<Region> origin;
+    uint64_t seek_at = 0; // when to look for a module, if it has none
 };
 
-// The executable extents in the text of /proc/PID/maps.
-std::vector<Extent> parse_maps(std::string_view text);
+// In ascending order.
+using Regions = std::vector<std::shared_ptr<Region>>;
+Region *region_at(const Regions &regions, uint64_t address);
+
+// One line of /proc/PID/maps.
+struct MapsLine {
+    Extent extent;
+    bool is_code;
+};
+std::optional<MapsLine> parse_maps_line(std::string_view line);
+
+// Visits the lines of such a file until a visit returns false. False if it has none.
+bool for_each_mapping(const std::string &path, const std::function<bool(MapsLine &)> &visit);
 
 // The kernel marks the path of a file that is no longer there.
 std::string_view without_deleted_mark(std::string_view path);

@@ -4,9 +4,12 @@
 #include "kernel/bpf.hpp"
 #include "kernel/bpf_support.hpp"
 #include "kernel/cgroup.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 #include "kernel/skeleton.hpp"
 #include "kernel/tasks.hpp"
+#include "profiler/periods.hpp"
+#include "profiler/unwinder.hpp"
 
 #include <bpf/bpf.h>
 #include <profiler_programs.skel.h>
@@ -39,7 +42,7 @@ profiler_filter filter_for(const ProfilerOptions &options) {
 
 size_t BpfPrograms::Sizes::draft_bytes() const {
     return sizeof(profiler_sample) + 3 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
-           2 * size_t{PROFILER_CHUNK};
+           (stack_bytes != 0 ? 2 * size_t{PROFILER_HANDLER_BYTES} : 0) + 2 * size_t{PROFILER_CHUNK};
 }
 
 BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes)
@@ -64,6 +67,9 @@ BpfPrograms::BpfPrograms(const ProfilerOptions &options, const Viewpoint &view, 
 void BpfPrograms::configure(const ProfilerOptions &options, const Viewpoint &view, Sizes sizes) {
     const profiler_filter filter = filter_for(options);
     object_->rodata->settings = {
+        .interval = needs_own_tuning(options) ? second / options.set.sample_hz + 1 : 0,
+        .most_frames = static_cast<uint32_t>(std::min(view.most_chain_frames, max_chain_frames)),
+        .is_precise = options.event.encodings.front().attr.precise_ip != 0,
         .v1_hierarchy = cgroup_hierarchies(Kernel::real()).front().id,
         .filter = filter,
         .pid_namespace = view.pid_namespace,

@@ -5,6 +5,7 @@
 #include "kernel/version.hpp"
 #include "process/containers.hpp"
 #include "profiler/bpf_programs.hpp"
+#include "profiler/periods.hpp"
 #include "profiler/source.hpp"
 
 #include <bpf/libbpf.h>
@@ -25,7 +26,8 @@ BpfPrograms::Sizes sizes_for(const ProfilerOptions &options) {
     const uint64_t per_second =
         online.size() * options.expected_hz() * (options.stack_bytes / 2 + 1024);
     const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
-    const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory, 1 << 30}));
+    // The ring is mapped twice, and so counts twice as resident memory.
+    const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory / 2, 1 << 30}));
     const size_t stack =
         std::min<size_t>({options.stack_bytes, ring / 8, memory / 2 / cpus / 8 * 8});
     return {static_cast<uint32_t>(cpus), static_cast<uint32_t>(stack), static_cast<uint32_t>(ring)};
@@ -34,7 +36,18 @@ BpfPrograms::Sizes sizes_for(const ProfilerOptions &options) {
 SetOptions everywhere(SetOptions options) {
     return {.cpus = std::move(options.cpus),
             .sample_hz = options.sample_hz,
-            .sample_period = options.sample_period};
+            .sample_period = options.sample_period,
+            .is_embedded = true};
+}
+
+Event event_for_bpf(const ProfilerOptions &options) {
+    const uint64_t period = needs_own_tuning(options) ? 1 : drifting(clock_period(options));
+    Event event = period != 0 ? with_period(options.event, period) : options.event;
+    // The kernel gives a program the stacks of a precise event only if the event has them itself.
+    for (Encoding &encoding : event.encodings) {
+        encoding.attr.sample_type |= encoding.attr.precise_ip != 0 ? PERF_SAMPLE_CALLCHAIN : 0;
+    }
+    return event;
 }
 
 Sample decode(const profiler_sample &raw) {
@@ -46,6 +59,7 @@ Sample decode(const profiler_sample &raw) {
         .period = raw.period,
         .pid = static_cast<pid_t>(raw.pid),
         .tid = static_cast<pid_t>(raw.tid),
+        .precise_address = raw.precise_address,
         .kernel = kernel,
         .has_registers = raw.has_registers != 0,
         .cgroup_id = raw.cgroup | (raw.cgroup_is_v1 ? v1_cgroup_mark : 0),
@@ -62,6 +76,11 @@ Sample decode(const profiler_sample &raw) {
         sample.user.stack = {
             reinterpret_cast<const std::byte *>(goroutine.data() + goroutine.size()),
             raw.stack_bytes};
+        sample.user.red_zone = PROFILER_RED_ZONE;
+        sample.user.interrupted = {
+            raw.interrupted_at,
+            {sample.user.stack.data() + raw.stack_bytes, raw.interrupted_bytes}};
+        sample.user.is_copy_full = raw.is_copy_full != 0;
     }
     return sample;
 }
@@ -70,7 +89,10 @@ class BpfSource : public SampleSource {
 public:
     BpfSource(const ProfilerOptions &options, const Viewpoint &view, const Doorbell &doorbell)
         : sizes_(sizes_for(options)), fixed_period_(options.set.sample_period),
-          set_(Kernel::real(), {{options.event}}, everywhere(options.set)),
+          clock_period_(clock_period(options)), thinner_(clock_period_),
+          chain_limit_(std::min(view.most_chain_frames, max_chain_frames)),
+          is_gathered_(needs_own_tuning(options)),
+          set_(Kernel::real(), {{event_for_bpf(options)}}, everywhere(options.set)),
           programs_(options, view, sizes_), ring_(nullptr, ring_buffer__free) {
         const StandardStreamsHeld from_libbpfs_epoll;
         ring_.reset(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr));
@@ -87,7 +109,7 @@ public:
     perfattach_source kind() const override { return PERFATTACH_SOURCE_BPF; }
     uint32_t stack_bytes() const override { return sizes_.stack_bytes; }
     size_t memory() const override {
-        return sizes_.ring_bytes + sizes_.cpus * sizes_.draft_bytes();
+        return 2 * size_t{sizes_.ring_bytes} + sizes_.cpus * sizes_.draft_bytes();
     }
     std::chrono::milliseconds patience() const override { return std::chrono::milliseconds(250); }
     Set &set() override { return set_; }
@@ -104,9 +126,11 @@ public:
     Losses losses() override {
         profiler_state &state = programs_.state();
         // Each CPU is somewhere within a period, which has not been skipped.
-        const uint64_t under_way = set_.info().cpus * std::max(fixed_period_, last_period_);
-        return {std::atomic_ref(state.dropped).load(),
-                std::atomic_ref(state.fired).load() + under_way};
+        uint64_t fired = set_.info().cpus * std::max({fixed_period_, clock_period_, last_period_});
+        for (auto &stripe : state.fired) {
+            fired += std::atomic_ref(stripe[0]).load();
+        }
+        return {std::atomic_ref(state.dropped).load(), fired};
     }
 
     void copy_little_of(const Sample &sample) override {
@@ -117,9 +141,14 @@ public:
 private:
     static int receive(void *context, void *data, size_t size) {
         BpfSource &self = *static_cast<BpfSource *>(context);
-        const Sample sample = decode(*static_cast<const profiler_sample *>(data));
-        self.last_period_ = sample.period;
-        (*self.sink_)(sample);
+        Sample sample = decode(*static_cast<const profiler_sample *>(data));
+        sample.chain_limit = self.chain_limit_;
+        self.last_period_ = self.is_gathered_ ? 0 : sample.period;
+        sample.period =
+            self.clock_period_ != 0 ? self.thinner_.weigh(sample.period) : sample.period;
+        if (sample.period != 0) {
+            (*self.sink_)(sample);
+        }
         // libbpf goes on until the ring is empty, which a flood can put off for ever.
         self.drained_ += size;
         return self.drained_ < self.sizes_.ring_bytes ? 0 : -EAGAIN;
@@ -127,6 +156,10 @@ private:
 
     BpfPrograms::Sizes sizes_;
     uint64_t fixed_period_;
+    uint64_t clock_period_;
+    Thinner thinner_;
+    size_t chain_limit_;
+    bool is_gathered_;
     Set set_;
     BpfPrograms programs_;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> ring_;

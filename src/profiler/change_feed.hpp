@@ -18,10 +18,13 @@ public:
 
     // Those since the last call, in no order.
     std::vector<Change> take();
+    // The tasks that it has heard were made.
+    uint64_t forks() const { return forks_; }
 
 private:
     std::optional<Rings> rings_;
     std::vector<std::byte> spare_;
+    uint64_t forks_ = 0;
 };
 
 } // namespace perfattach

@@ -1,53 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/collector.hpp"
 
-#include "base/text.hpp"
 #include "kernel/clock.hpp"
 
+#include <unistd.h>
+
 namespace perfattach {
-namespace {
 
-// A process's code, whose files are opened as the unwinder comes upon them.
-class SampledCode final : public CodeMap {
-public:
-    SampledCode(Modules &modules, Process &process, const Sample &sample)
-        : modules_(modules), process_(process), sample_(sample) {}
-
-    Region *region_at(uint64_t address) {
-        if (last_ && address >= last_->start && address < last_->limit) {
-            return last_;
-        }
-        last_ = process_.region_at(address);
-        if (last_) {
-            modules_.resolve(*last_, process_, sample_.tid, sample_.time);
-        }
-        return last_;
-    }
-
-    std::optional<Code> find(uint64_t address) override {
-        Region *region = region_at(address);
-        if (!region) {
-            return std::nullopt;
-        }
-        const auto own_address =
-            region->module ? region->module->binary->address_of(region->offset_of(address))
-                           : std::nullopt;
-        return own_address ? Code{&region->module->rules, *own_address} : Code{};
-    }
-
-private:
-    Modules &modules_;
-    Process &process_;
-    const Sample &sample_;
-    Region *last_ = nullptr;
-};
-
-} // namespace
-
-Collector::Collector(const ProfilerOptions &options, const Viewpoint &view, SampleSource &source)
-    : options_(options), view_(view), source_(source),
-      history_(view.kernel, options.memory_for_history()),
-      modules_(view.kernel, options.memory_for_rules()), containers_(view.kernel) {}
+Collector::Collector(const ProfilerOptions &options, const Viewpoint &view, SampleSource &source,
+                     SampleResolver &resolver)
+    : options_(options), view_(view), source_(source), resolver_(resolver),
+      history_(view.kernel, resolver.budget(), [this] { hear_changes(); }),
+      containers_(view.kernel, options.memory_for_cgroups()) {}
 
 void Collector::begin() {
     hear_changes();
@@ -58,7 +22,7 @@ void Collector::begin() {
         Process &target = history_.process(view_.pid, view_.tid);
         history_.comm(target, view_.tid);
         containers_.locate(target, view_.tid);
-        modules_.note_root(target, view_.tid, history_.now());
+        resolver_.note_root(target.image, view_.tid, target.mount_namespace);
     }
 }
 
@@ -68,33 +32,33 @@ void Collector::collect() {
     source_.drain([this](const Sample &sample) {
         try {
             add(sample);
-        } catch (const std::exception &) {
-            table_.lose(1);
+        } catch (const std::exception &cause) {
+            resolver_.lose(cause);
         }
     });
     history_.advance_to(began);
+    resolver_.workers().wake();
     if (began >= next_tidy_) {
         next_tidy_ = began + second / 2;
         tidy();
     }
-    table_.fit(room_for_table());
-}
-
-void Collector::rest() {
-    history_.clear();
-    modules_.sweep(UINT64_MAX);
 }
 
 void Collector::hear_changes() {
     heard_until_ = monotonic_now();
     if (ChangeFeed *feed = source_.changes()) {
-        history_.expect(feed->take());
+        std::vector<Change> changes = feed->take();
+        for (const Change &change : changes) {
+            if (change.kind == Change::Kind::cgroup) {
+                containers_.note_new(change.cgroup_id, change.extent.path);
+            }
+        }
+        history_.expect(std::move(changes));
     }
 }
 
 void Collector::tidy() {
     history_.sweep();
-    modules_.sweep(history_.now());
     try {
         if (ChangeFeed *feed = source_.changes()) {
             feed->rings().refresh();
@@ -111,21 +75,35 @@ void Collector::add(const Sample &sample) {
     }
     history_.advance_to(sample.time);
     Process &process = process_of(sample);
-    describe_task(sample, process);
-    frames_.clear();
-    for (const uint64_t address : sample.kernel) {
-        const bool is_return = !frames_.empty();
-        frames_.push_back(
-            {history_.kernel_code_at(address - (is_return ? 1 : 0)), address, is_return, true});
+    if (process.image->is_pure_go) {
+        source_.copy_little_of(sample);
     }
-    const perfattach_stack_end end = add_user_frames(sample, process);
-    table_.add(task_, frames_, end, sample.period, room_for_table());
+    QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
+    if (is_caused_by_sampling(queued.task)) {
+        return;
+    }
+    queued.data = detach(queued.sample);
+    for (const uint64_t &address : sample.kernel) {
+        const bool is_return = &address != sample.kernel.data();
+        if (Region *code = history_.kernel_code_at(address - (is_return ? 1 : 0))) {
+            queued.kernel_code.push_back(code->shared_from_this());
+        }
+    }
+    std::ranges::sort(queued.kernel_code, {}, [](const auto &code) { return code->start; });
+    resolver_.workers().add(process.image, std::move(queued));
+}
+
+// Each sample that is queued touches new pages, so our own faults would feed themselves.
+bool Collector::is_caused_by_sampling(const StackTable::Task &task) const {
+    return (options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+            options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN)) &&
+           task.comm.starts_with("perfattach-") && task.pid == getpid();
 }
 
 Process &Collector::process_of(const Sample &sample) {
     const bool hears_changes = source_.changes() != nullptr;
     Process *process = &history_.process(sample.pid, sample.tid);
-    if (!hears_changes && process->image != 0 && process->image != sample.image) {
+    if (!hears_changes && process->image_id != 0 && process->image_id != sample.image) {
         history_.forget(sample.pid);
         process = &history_.process(sample.pid, sample.tid);
     }
@@ -133,16 +111,16 @@ Process &Collector::process_of(const Sample &sample) {
     const bool is_lost =
         !sample.user.chain.empty() && !process->region_at(sample.user.chain.front());
     const bool has_changed =
-        !hears_changes && process->image != 0 && process->layout != sample.layout;
+        !hears_changes && process->image_id != 0 && process->layout != sample.layout;
     if (has_changed || (is_lost && history_.now() - process->maps_read_at > second / 10)) {
         history_.reread_maps(*process, sample.tid);
     }
-    process->image = sample.image;
+    process->image_id = sample.image;
     process->layout = sample.layout;
     return *process;
 }
 
-void Collector::describe_task(const Sample &sample, Process &process) {
+StackTable::Task Collector::describe_task(const Sample &sample, Process &process) {
     const bool is_from_bpf = sample.image != 0;
     if (is_from_bpf) {
         // A task gives up its namespaces before its last moments in the kernel.
@@ -152,83 +130,42 @@ void Collector::describe_task(const Sample &sample, Process &process) {
     }
     // A process that enters a container changes both its cgroup and its namespace.
     const bool has_moved = sample.cgroup_id != 0 && sample.cgroup_id != process.cgroup_id;
-    if (sample.pid != 0 &&
+    if (sample.pid != 0 && !is_from_bpf &&
         history_.now() - process.container_read_at > (has_moved ? second / 100 : second)) {
         process.container_read_at = history_.now();
-        if (!is_from_bpf) {
-            containers_.locate(process, sample.tid);
-        }
-        modules_.note_root(process, sample.tid, history_.now());
+        containers_.locate(process, sample.tid);
     }
     process.cgroup_id = sample.cgroup_id != 0 ? sample.cgroup_id : process.cgroup_id;
     const bool merges = options_.has(PERFATTACH_PROFILE_NO_THREADS);
-    task_.pid = sample.pid;
-    task_.tid = merges ? 0 : sample.tid;
-    task_.mount_namespace = process.mount_namespace;
-    task_.cgroup_id = process.cgroup_id;
-    task_.cgroup = containers_.path(process.cgroup_id, sample.tid);
-    task_.executable = process.executable;
-    task_.comm = sample.comm;
+    StackTable::Task task;
+    task.pid = sample.pid;
+    task.tid = merges ? 0 : sample.tid;
+    task.mount_namespace = process.mount_namespace;
+    task.cgroup_id = process.cgroup_id;
+    task.cgroup = containers_.path(process.cgroup_id, sample.tid);
+    task.executable = process.executable;
+    task.comm = sample.comm;
     if (sample.pid != 0 && (!is_from_bpf || (merges && sample.tid != sample.pid))) {
         const std::string &comm = history_.comm(process, merges ? sample.pid : sample.tid);
-        task_.comm = comm.empty() ? task_.comm : comm;
+        task.comm = comm.empty() ? task.comm : comm;
     } else if (!is_from_bpf && view_.pid_namespace == 0 && options_.has(PERFATTACH_PROFILE_IDLE)) {
-        task_.comm = "swapper";
+        task.comm = "swapper";
     }
-}
-
-perfattach_stack_end Collector::add_user_frames(const Sample &sample, Process &process) {
-    if (sample.user.chain.empty() && !sample.has_registers) {
-        return PERFATTACH_STACK_NO_USER;
-    }
-    SampledCode code(modules_, process, sample);
-    const perfattach_stack_end end =
-        sample.has_registers
-            ? unwind(sample.user, code, raw_frames_)
-            : frame_pointer_stack(sample.user.chain, sample.chain_limit, code, raw_frames_);
-    for (const RawFrame &frame : raw_frames_) {
-        frames_.push_back({code.region_at(frame.address - (frame.is_return ? 1 : 0)), frame.address,
-                           frame.is_return, false});
-    }
-    if (sample.has_registers && process.is_pure_go()) {
-        source_.copy_little_of(sample);
-    }
-    return end;
-}
-
-StackTable Collector::take_table() {
-    table_.detach_regions();
-    return std::exchange(table_, {});
+    return task;
 }
 
 std::vector<Error> Collector::take_notes() {
     std::vector<Error> notes;
-    if (const std::set<std::string> missing = modules_.take_missing(); !missing.empty()) {
-        notes.push_back(
-            Error(ENOENT, PERFATTACH_REASON_NO_TARGET,
-                  "frames in {}{} lack names: the file was gone, unreadable, or one too "
-                  "many for the descriptor limit; CAP_SYS_ADMIN reaches deleted files",
-                  quote(*missing.begin()), missing.size() > 1 ? " and other files" : ""));
-    }
     if (history_.take_loss()) {
-        notes.push_back(Error(ENOBUFS, PERFATTACH_REASON_GAP,
-                              "processes started faster than they could be followed, so some "
-                              "short-lived ones lack names; raise the memory budget"));
+        notes.push_back(
+            Error(ENOBUFS, PERFATTACH_REASON_GAP,
+                  "code was mapped faster than it could be followed, so frames that were "
+                  "sampled meanwhile may lack names"));
     }
     if (hotplug_failure_) {
         notes.push_back(*std::exchange(hotplug_failure_, std::nullopt));
     }
     return notes;
-}
-
-size_t Collector::room_for_table() const {
-    return options_.memory - std::min(options_.memory, memory_besides_table());
-}
-
-size_t Collector::memory_besides_table() const {
-    ChangeFeed *feed = source_.changes();
-    return source_.memory() + (feed ? feed->rings().memory() : 0) + history_.memory() +
-           modules_.memory();
 }
 
 } // namespace perfattach

@@ -57,7 +57,7 @@ public:
             execute(operation);
         }
         const uint64_t result = pop();
-        return {state_, result};
+        return {state_, state_ == State::outside_copy ? wanted_ : result};
     }
 
 private:
@@ -81,6 +81,7 @@ private:
     void transform(const Operation &operation, uint64_t top) {
         switch (operation.code) {
         case DW_OP_deref:
+            wanted_ = state_ == State::known ? top : wanted_;
             return push(stack_.word(top), State::outside_copy);
         case DW_OP_plus_uconst:
             return push(top + operation.first);
@@ -126,6 +127,7 @@ private:
     const StackCopy &stack_;
     std::array<uint64_t, 16> values_{};
     size_t depth_ = 0;
+    uint64_t wanted_ = 0; // the address last read
     State state_ = State::known;
 };
 

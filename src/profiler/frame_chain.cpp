@@ -31,7 +31,8 @@ bool Trail::add(uint64_t address, bool is_return) {
         return false;
     }
     rule_ = code->rules ? &code->rules->rule(code->address + (is_return ? 1 : 0), is_return)
-                        : &without_file;
+                        : code_.generated_rule(address, is_return);
+    rule_ = rule_ ? rule_ : &without_file;
     if (is_return && !rule_->is_return_site && !(rule_->is_go && is_go_)) {
         return false;
     }

@@ -19,6 +19,15 @@ public:
     // last rule is gone.
     bool add(uint64_t address, bool is_return);
 
+    // Takes back the frames after the first so many. After that, the last rule is gone.
+    void rewind(size_t size) {
+        frames_.resize(size);
+        is_go_ = false;
+    }
+
+    size_t size() const { return frames_.size(); }
+    RawFrame last() const { return frames_.back(); }
+    CodeMap &code() const { return code_; }
     const FrameRule &rule() const { return *rule_; }
     bool is_full() const { return frames_.size() >= max_user_frames; }
     bool is_interrupted() const { return !frames_.back().is_return; }

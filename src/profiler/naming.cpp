@@ -3,14 +3,13 @@
 
 #include "base/text.hpp"
 #include "process/container_id.hpp"
-#include "process/perf_map.hpp"
 
 #include <algorithm>
 
 namespace perfattach {
 namespace {
 
-// Locations that one symbol table is to name, in one pass over it.
+// Locations that the kernel's symbols are to name, in one pass over them.
 class Batch {
 public:
     // A return address may be the first of the next function or line, so the byte before is asked.
@@ -58,12 +57,17 @@ public:
 
     void run() {
         profile_.stacks.reserve(table_.stacks().size());
+        profile_.tasks.reserve(table_.task_count());
+        profile_.locations.reserve(table_.frame_count());
         for (const auto *entry : hottest_first()) {
             add_stack(entry->first, entry->second);
         }
         name_kernel_frames();
-        if (!options_.has(PERFATTACH_PROFILE_NO_USER_NAMES)) {
-            name_user_frames();
+        for (Profile::Stack &stack : profile_.stacks) {
+            drop_frame_of_replaced_program(stack);
+        }
+        if (!options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)) {
+            hide_kernel_addresses();
         }
     }
 
@@ -113,7 +117,7 @@ private:
             const StackTable::Frame &frame = table_.frame(in_table);
             profile_.locations.push_back({.address = frame.address, .file_offset = frame.address});
             frame.is_kernel ? place_kernel_frame(frame, known->second)
-                            : place_user_frame(frame, known->second);
+                            : place_user_frame(frame, table_.take_name(in_table), known->second);
         }
         return known->second;
     }
@@ -127,33 +131,27 @@ private:
         }
     }
 
-    void place_user_frame(const StackTable::Frame &frame, uint32_t index) {
+    void place_user_frame(const StackTable::Frame &frame, FrameName name, uint32_t index) {
         Profile::Location &location = profile_.locations[index];
         const Region *region = frame.region;
-        const Binary *binary = region && region->module ? region->module->binary.get() : nullptr;
+        const auto *module = dynamic_cast<const Module *>(frame.source);
+        const std::string build_id = module ? module->build_id() : "";
         const bool has_file = region && (region->inode != 0 || region->is_vdso());
         const auto [known, is_new] = user_mappings_.try_emplace(
-            region ? std::tuple(region->start, region->limit, region->file_offset, region->inode,
-                                binary)
+            region ? MappingKey(region->start, region->limit, region->file_offset, region->inode,
+                                build_id)
                    : MappingKey(),
             profile_.mappings.size());
         if (is_new) {
-            profile_.mappings.push_back({has_file ? printable(region->path) : "",
-                                         binary ? binary->build_id() : "",
+            profile_.mappings.push_back({has_file ? printable(region->path) : "", build_id,
                                          region ? region->start : 0, region ? region->limit : 0,
                                          region ? region->file_offset : 0});
         }
         location.mapping = known->second;
         location.file_offset = has_file ? region->offset_of(frame.address) : frame.address;
-        if (binary) {
-            // A call can be the last instruction of a segment.
-            const uint64_t back = frame.is_return ? 1 : 0;
-            if (const auto address = binary->address_of(location.file_offset - back)) {
-                in_binaries_[binary].add(*address + back, frame, index);
-            }
-        } else if (region && region->perf_map) {
-            in_perf_maps_[region->perf_map.get()].add(frame.address, frame, index);
-        }
+        const bool has_start = !name.lines.empty() || name.offset != 0;
+        location.function_offset = name.offset + (has_start && frame.is_return ? 1 : 0);
+        location.lines = std::move(name.lines);
     }
 
     // The kernel does not say where its modules lie, so a mapping spans the addresses seen in it.
@@ -188,17 +186,35 @@ private:
         }
     }
 
-    void name_user_frames() {
-        const auto use = [&](const Symbol &symbol, uint32_t location, uint64_t back) {
-            set_symbol(symbol, location, back);
+    // Late in execve the registers are still the old program's, but its memory has gone.
+    void drop_frame_of_replaced_program(Profile::Stack &stack) const {
+        const auto is_in_kernel = [&](uint32_t index) {
+            return profile_.mappings[profile_.locations[index].mapping].is_kernel;
         };
-        const bool lines = options_.has(PERFATTACH_PROFILE_SOURCE_LINES);
-        for (auto &[binary, batch] : in_binaries_) {
-            batch.distribute(binary->name(batch.addresses(), lines, options_.memory_for_naming()),
-                             use);
+        const auto is_exec = [&](uint32_t index) {
+            const auto &lines = profile_.locations[index].lines;
+            return !lines.empty() && lines.back().function.view().starts_with("bprm_execve");
+        };
+        const std::vector<uint32_t> &frames = stack.locations;
+        if (stack.end != PERFATTACH_STACK_COMPLETE && frames.size() >= 2 &&
+            !is_in_kernel(frames.back()) && is_in_kernel(frames.end()[-2]) &&
+            std::any_of(frames.begin(), frames.end() - 1, is_exec)) {
+            stack.locations.pop_back();
+            stack.end = PERFATTACH_STACK_NO_USER;
         }
-        for (auto &[map, batch] : in_perf_maps_) {
-            batch.distribute(name_from_perf_map(*map, batch.addresses()), use);
+    }
+
+    // They would tell any reader of the profile where the kernel is in memory.
+    void hide_kernel_addresses() {
+        for (Profile::Location &location : profile_.locations) {
+            if (profile_.mappings[location.mapping].is_kernel) {
+                location.address = location.file_offset = 0;
+            }
+        }
+        for (Profile::Mapping &mapping : profile_.mappings) {
+            if (mapping.is_kernel) {
+                mapping.start = mapping.limit = mapping.file_offset = 0;
+            }
         }
     }
 
@@ -210,7 +226,7 @@ private:
         }
     }
 
-    using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, const Binary *>;
+    using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, std::string>;
 
     const StackTable &table_;
     const ProfilerOptions &options_;
@@ -223,8 +239,6 @@ private:
     std::map<std::string, uint32_t> kernel_mappings_;
 
     Batch in_kernel_;
-    std::map<const Binary *, Batch> in_binaries_;
-    std::map<const Fd *, Batch> in_perf_maps_;
 };
 
 } // namespace

@@ -25,20 +25,21 @@ void check_scope(const perfattach_profiler_opts &opts) {
                                    std::string_view what, std::string_view name) {
         if (given && opts.scope != scope) {
             throw invalid_argument("{} is given, but this scope does not use it; choose "
-                                   "PERFATTACH_PROFILE_{}",
+                                   "{}",
                                    what, name);
         }
     };
     refuse_unless(PERFATTACH_PROFILER_SCOPE_PROCESS,
                   opts.pid != 0 && opts.scope != PERFATTACH_PROFILER_SCOPE_THREAD, "a pid",
-                  "PROCESS");
+                  "PERFATTACH_PROFILER_SCOPE_PROCESS");
     refuse_unless(PERFATTACH_PROFILER_SCOPE_PROCESS, opts.flags & PERFATTACH_PROFILE_CHILDREN,
-                  "PERFATTACH_PROFILE_CHILDREN", "PROCESS");
-    refuse_unless(PERFATTACH_PROFILER_SCOPE_CGROUP, opts.cgroup, "a cgroup", "CGROUP");
+                  "PERFATTACH_PROFILE_CHILDREN", "PERFATTACH_PROFILER_SCOPE_PROCESS");
+    refuse_unless(PERFATTACH_PROFILER_SCOPE_CGROUP, opts.cgroup, "a cgroup",
+                  "PERFATTACH_PROFILER_SCOPE_CGROUP");
     refuse_unless(PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP, opts.namespace_map_fd != 0,
-                  "a namespace map", "NAMESPACE_MAP");
+                  "a namespace map", "PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP");
     refuse_unless(PERFATTACH_PROFILER_SCOPE_SYSTEM, opts.flags & PERFATTACH_PROFILE_IDLE,
-                  "PERFATTACH_PROFILE_IDLE", "SYSTEM");
+                  "PERFATTACH_PROFILE_IDLE", "PERFATTACH_PROFILER_SCOPE_SYSTEM");
 }
 
 void check_limits(const perfattach_profiler_opts &opts) {
@@ -69,7 +70,7 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
     // The first scopes have the same numbers in both.
     set.scope = opts.scope <= PERFATTACH_PROFILER_SCOPE_CGROUP ? opts.scope : 0;
     SetOptions options = SetOptions::from(set);
-    options.tolerates_children = true;
+    options.tolerates_children = options.is_embedded = true;
     return options;
 }
 

@@ -10,7 +10,7 @@ namespace perfattach {
 
 // perfattach_profiler_opts, checked, copied, and with the defaults filled in.
 struct ProfilerOptions {
-    static constexpr uint32_t known_flags = (PERFATTACH_PROFILE_FRAME_POINTERS << 1) - 1;
+    static constexpr uint32_t known_flags = (PERFATTACH_PROFILE_KERNEL_ADDRESSES << 1) - 1;
 
     static ProfilerOptions from(const Kernel &kernel, const perfattach_profiler_opts &opts);
 
@@ -26,12 +26,16 @@ struct ProfilerOptions {
     // For sizing buffers. By period, it is a guess.
     uint64_t expected_hz() const;
 
-    // The budget's shares. Stacks get what these leave.
+    // The budget's fixed parts. Budget shares out the rest.
     size_t memory_for_samples() const { return memory / 4; }
     size_t memory_for_changes() const { return memory / 16; }
-    size_t memory_for_history() const { return memory / 8; }
-    size_t memory_for_rules() const { return memory / 4; }
-    size_t memory_for_naming() const { return memory / 4; }
+    size_t memory_for_queue() const { return memory / 16; }
+    size_t memory_for_cgroups() const { return std::min<size_t>(memory / 64, 2 << 20); }
+    size_t memory_for_naming() const {
+        return memory / (has(PERFATTACH_PROFILE_SOURCE_LINES) ? 4 : 8);
+    }
+    // For our code, our threads' stacks, and what the allocator wastes.
+    size_t memory_for_overhead() const { return memory / 10; }
 
     perfattach_profiler_scope scope = PERFATTACH_PROFILER_SCOPE_SYSTEM;
     uint32_t flags = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "process/name_source.hpp"
 
 #include <perfattach/profile.h>
 
@@ -24,17 +25,13 @@ struct Profile {
         bool is_kernel = false;
     };
 
-    struct Line {
-        std::string function;
-        std::string source_file;
-        uint32_t number = 0;
-    };
+    using Line = NamedLine;
 
     struct Location {
         uint32_t mapping = 0;
         uint64_t address = 0;
         uint64_t file_offset = 0;     // the address, if the mapping has no file
-        uint64_t function_offset = 0; // into the last line's function
+        uint64_t function_offset = 0; // into the function, named or not; or 0
         std::vector<Line> lines;      // the innermost inlined one first; none if it has no name
     };
 
@@ -68,6 +65,7 @@ struct Profile {
     uint64_t weight = 0;
     uint64_t lost_buffer = 0;
     uint64_t lost_memory = 0;
+    uint64_t lost_otherwise = 0;
     uint64_t unsampled = 0;
     perfattach_source source = PERFATTACH_SOURCE_AUTO;
     uint32_t stack_bytes = 0;

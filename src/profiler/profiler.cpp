@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "profiler/naming.hpp"
+#include "profiler/periods.hpp"
 
 namespace perfattach {
 namespace {
@@ -11,18 +12,24 @@ using std::chrono::nanoseconds;
 using std::chrono::steady_clock;
 using std::chrono::system_clock;
 
+// The ring source may have several events, which differ only in their periods and take turns.
 perf_set_event event_of(Set &set) {
-    perf_set_event event{};
-    OutArray out(&event, 1, sizeof event);
+    std::vector<perf_set_event> events(set.info().events);
+    OutArray out(events.data(), events.size(), sizeof(perf_set_event));
     set.describe_events(out);
-    return event;
+    return events.front();
 }
 
 perf_set_count count_of(Set &set) {
-    perf_set_count count{};
-    OutArray out(&count, 1, sizeof count);
-    set.read<Rows::totals, since_reset>(0, out);
-    return count;
+    std::vector<perf_set_count> counts(set.info().events);
+    OutArray out(counts.data(), counts.size(), sizeof(perf_set_count));
+    set.read<Rows::totals, since_reset>(PERF_SET_ALL_GROUPS, out);
+    perf_set_count sum{};
+    for (const perf_set_count &count : counts) {
+        sum.raw += count.raw;
+        sum.flags |= count.flags;
+    }
+    return sum;
 }
 
 Error kernel_mode_refusal() {
@@ -41,7 +48,8 @@ uint64_t news_in(uint64_t total, uint64_t &reported) {
 
 Profiler::Profiler(ProfilerOptions options)
     : options_(std::move(options)), view_(options_), source_(open_source()),
-      collector_(options_, view_, *source_), kernel_symbols_(view_.kernel) {
+      resolver_(new SampleResolver(options_, view_.kernel, buffer_memory())),
+      collector_(options_, view_, *source_, *resolver_), kernel_symbols_(view_.kernel) {
     if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
         throw kernel_mode_refusal().within("cannot take kernel stacks only");
     }
@@ -57,12 +65,16 @@ Profiler::~Profiler() {
 }
 
 std::unique_ptr<SampleSource> Profiler::open_source() {
-    if (options_.source != PERFATTACH_SOURCE_RING) {
+    const bool needs_bpf =
+        options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() || view_.is_foreign;
+    // libbpf holds the kernel's BTF in memory while it loads a program.
+    constexpr size_t memory_to_load = 16 << 20;
+    if (options_.source != PERFATTACH_SOURCE_RING &&
+        (needs_bpf || options_.memory >= memory_to_load)) {
         try {
             return open_bpf_source(options_, view_, doorbell_);
         } catch (const Error &error) {
-            if (options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() ||
-                view_.is_foreign) {
+            if (needs_bpf) {
                 throw;
             }
             why_not_bpf_ = error;
@@ -71,13 +83,21 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
     return open_ring_source(options_, view_, doorbell_);
 }
 
+size_t Profiler::buffer_memory() {
+    ChangeFeed *feed = source_->changes();
+    return source_->memory() + (feed ? feed->rings().memory() : 0);
+}
+
 void Profiler::run() {
+    const auto in_a_hurry = std::min(
+        source_->patience(), std::chrono::milliseconds(10 + (1000 / options_.expected_hz())));
     for (std::optional<std::chrono::milliseconds> patience;; doorbell_.wait(patience)) {
         const Work work(ownership_, collecting_);
         if (is_closing_) {
             return;
         }
-        patience = running_since_ ? std::optional(source_->patience()) : std::nullopt;
+        patience = resolver_->is_in_a_hurry() ? in_a_hurry : source_->patience();
+        patience = running_since_ ? patience : std::nullopt;
         try {
             if (running_since_) {
                 collector_.collect();
@@ -91,7 +111,9 @@ void Profiler::run() {
 
 void Profiler::start() {
     const Work work(ownership_, collecting_);
+    // A stop that failed may have stopped the events all the same.
     if (running_since_) {
+        source_->set().start();
         return;
     }
     if (ChangeFeed *feed = source_->changes()) {
@@ -103,6 +125,7 @@ void Profiler::start() {
     source_->set().start();
     began_ = began_.value_or(system_clock::now());
     running_since_ = steady_clock::now();
+    resolver_->set_running(true);
     doorbell_.ring();
 }
 
@@ -115,6 +138,7 @@ void Profiler::stop() {
     duration_ += lap();
     collector_.collect();
     running_since_.reset();
+    resolver_->set_running(false);
     collector_.rest();
     if (ChangeFeed *feed = source_->changes()) {
         feed->rings().set().stop();
@@ -133,28 +157,33 @@ nanoseconds Profiler::lap() {
 Profile Profiler::take() {
     const Work naming(ownership_, naming_);
     Profile profile;
-    StackTable table;
     {
         const Work work(ownership_, collecting_);
         describe_source(profile);
         close_accounts(profile);
-        table = collector_.take_table();
     }
+    SampleResolver::Taken taken;
     try {
-        // libdw needs more stack than the 128 KiB that musl gives a thread.
+        taken = resolver_->take();
+        resolver_->name(taken);
+        std::ranges::move(taken.notes, std::back_inserter(profile.notes));
         run_on_own_stack("perfattach-name",
-                         [&] { name_stacks(table, options_, kernel_symbols_, profile); });
+                         [&] { name_stacks(*taken.table, options_, kernel_symbols_, profile); });
         for (Profile::Task &task : profile.tasks) {
             task.cgroup = collector_.containers().shown_path(task.cgroup_id, task.cgroup);
             task.cgroup_id &= ~v1_cgroup_mark;
             labels_.apply_to(task);
         }
     } catch (...) {
-        const Work work(ownership_, collecting_);
-        collector_.table().lose(table.reported() + table.lost() + profile.lost_buffer);
+        // The next profile counts them.
+        resolver_->lose_to_memory(
+            profile.lost_buffer + taken.lost_memory + taken.lost_otherwise +
+            (taken.table ? taken.table->reported() + taken.table->lost() : 0));
         throw;
     }
-    profile.lost_memory = table.lost();
+    const StackTable &table = *taken.table;
+    profile.lost_memory = table.lost() + taken.lost_memory;
+    profile.lost_otherwise = taken.lost_otherwise;
     // Some kernels give a clock's late sample a longer period. One such must not turn every count
     // in the outputs into nanoseconds.
     if (table.uniform_period() != 0) {
@@ -163,11 +192,6 @@ Profile Profiler::take() {
         profile.period = std::max<uint64_t>(profile.weight / profile.reported, 1);
         profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
     }
-    // The table kept its binaries open, and a collector that is stopped would never close them.
-    table = {};
-    if (const Work work(ownership_, collecting_); !running_since_) {
-        collector_.rest();
-    }
     return profile;
 }
 
@@ -175,9 +199,7 @@ void Profiler::describe_source(Profile &profile) {
     const perf_set_event event = event_of(source_->set());
     profile.event = printable(event.name);
     profile.unit = printable(event.unit);
-    const bool is_clock = profile.unit == "ns" && event.sample_hz != 0;
-    profile.period =
-        is_clock ? std::nano::den / event.sample_hz : std::max<uint64_t>(event.sample_period, 1);
+    profile.period = std::max<uint64_t>({clock_period(options_), options_.set.sample_period, 1});
     profile.source = source_->kind();
     profile.stack_bytes = source_->stack_bytes();
     if (why_not_bpf_) {
@@ -203,6 +225,10 @@ void Profiler::close_accounts(Profile &profile) {
     const SampleSource::Losses losses = source_->losses();
     std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
     profile.lost_buffer = news_in(losses.samples, reported_.lost);
+    if (const char *why = source_->set().shortfall()) {
+        profile.notes.push_back(
+            Error(EAGAIN, PERFATTACH_REASON_GAP, "some work may go unsampled: {}", why));
+    }
     if (count.flags & PERF_SET_COUNT_MIXED) {
         profile.notes.push_back(
             Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
@@ -220,20 +246,25 @@ void Profiler::close_accounts(Profile &profile) {
 }
 
 perfattach_profiler_info Profiler::info() {
-    const Work work(ownership_, collecting_);
-    if (running_since_) {
-        collector_.collect();
+    perfattach_profiler_info info{};
+    {
+        const Work work(ownership_, collecting_);
+        if (running_since_) {
+            collector_.collect();
+        }
+        info = {
+            .lost = std::max(source_->losses().samples, reported_.lost) - reported_.lost,
+            .memory = buffer_memory(),
+            .source = source_->kind(),
+            .stack_bytes = source_->stack_bytes(),
+            .running = running_since_.has_value(),
+        };
     }
-    const uint64_t lost_in_buffer =
-        std::max(source_->losses().samples, reported_.lost) - reported_.lost;
-    return {
-        .reported = collector_.table().reported(),
-        .lost = collector_.table().lost() + lost_in_buffer,
-        .memory = collector_.memory(),
-        .source = source_->kind(),
-        .stack_bytes = source_->stack_bytes(),
-        .running = running_since_.has_value(),
-    };
+    const SampleResolver::Progress progress = resolver_->progress();
+    info.reported = progress.reported;
+    info.lost += progress.lost;
+    info.memory += progress.memory;
+    return info;
 }
 
 void Profiler::set_namespaces(std::span<const uint64_t> ids) {

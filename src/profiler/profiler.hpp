@@ -36,6 +36,7 @@ private:
     };
 
     std::unique_ptr<SampleSource> open_source();
+    size_t buffer_memory();
     void run();
     void close_accounts(Profile &profile);
     void describe_source(Profile &profile);
@@ -51,6 +52,7 @@ private:
     // The collector's lock. It is never held while frames are named.
     std::mutex collecting_;
     std::unique_ptr<SampleSource> source_;
+    SampleResolver::Owner resolver_;
     Collector collector_;
     Reported reported_;
     std::optional<std::chrono::system_clock::time_point> began_;

@@ -77,6 +77,7 @@ void read_user_state(Cursor &cursor, Sample &sample) {
         sample.has_registers = true;
         sample.user.registers = Registers::from_perf(registers);
         sample.user.stack = room.first(std::min<uint64_t>(copied, room.size()));
+        sample.user.is_copy_full = copied >= room.size();
     }
 }
 
@@ -111,7 +112,8 @@ void read_kernel_symbol(Cursor &cursor, Change &change) {
 void ask_for_samples(perf_event_attr &attr, bool kernel_stack, bool user_stack,
                      uint32_t stack_bytes) {
     use_the_clock_of_bpf(attr);
-    attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN;
+    attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN |
+                       (attr.precise_ip != 0 ? PERF_SAMPLE_IP : 0);
     // With a fixed period, asking for it makes a software event sample every single occurrence.
     if (attr.freq) {
         attr.sample_type |= PERF_SAMPLE_PERIOD;
@@ -125,22 +127,25 @@ void ask_for_samples(perf_event_attr &attr, bool kernel_stack, bool user_stack,
     }
 }
 
-std::optional<Sample> decode_sample(std::span<const std::byte> record, uint64_t sample_type) {
+std::optional<RingSample> decode_sample(std::span<const std::byte> record, SampleLayout layout) {
+    const uint64_t sample_type = layout.sample_type;
     Cursor cursor(record);
     if (cursor.next<perf_event_header>().type != PERF_RECORD_SAMPLE) {
         return std::nullopt;
     }
-    Sample sample;
+    RingSample sample;
+    sample.precise_address = sample_type & PERF_SAMPLE_IP ? cursor.next<uint64_t>() : 0;
     // A task that has been reaped has -1.
     sample.pid = std::max(cursor.next<pid_t>(), 0);
     sample.tid = std::max(cursor.next<pid_t>(), 0);
     sample.time = cursor.next<uint64_t>();
+    sample.event_id = sample_type & PERF_SAMPLE_ID ? cursor.next<uint64_t>() : 0;
     sample.period = sample_type & PERF_SAMPLE_PERIOD ? cursor.next<uint64_t>() : 0;
     const auto chain = cursor.words(cursor.next<uint64_t>());
     sample.kernel = part_of_chain(chain, PERF_CONTEXT_KERNEL);
     sample.user.chain = part_of_chain(chain, PERF_CONTEXT_USER);
     // The two walks share one limit.
-    sample.chain_limit -= std::min(sample.kernel.size(), sample.chain_limit);
+    sample.chain_limit = layout.most_frames - std::min(sample.kernel.size(), layout.most_frames);
     if (sample_type & PERF_SAMPLE_STACK_USER) {
         read_user_state(cursor, sample);
     }
@@ -164,7 +169,8 @@ void ask_for_changes(perf_event_attr &attr) {
     use_the_clock_of_bpf(attr);
     attr.sample_type = PERF_SAMPLE_TIME;
     attr.sample_id_all = 1;
-    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = 1;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = attr.cgroup =
+        1;
 }
 
 std::optional<Change> decode_change(std::span<const std::byte> record) {
@@ -200,6 +206,11 @@ std::optional<Change> decode_change(std::span<const std::byte> record) {
     case PERF_RECORD_KSYMBOL:
         read_kernel_symbol(cursor, change);
         break;
+    case PERF_RECORD_CGROUP:
+        change.kind = Change::Kind::cgroup;
+        change.cgroup_id = cursor.next<uint64_t>();
+        change.extent.path = cursor.text();
+        return change;
     case PERF_RECORD_LOST:
         return change;
     default:

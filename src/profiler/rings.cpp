@@ -6,12 +6,15 @@
 namespace perfattach {
 namespace {
 
-std::vector<EventGroup> with_watermark(Event event, size_t bytes) {
-    for (Encoding &encoding : event.encodings) {
-        encoding.attr.watermark = 1;
-        encoding.attr.wakeup_watermark = bytes / 4;
+std::vector<EventGroup> with_watermark(const std::vector<Event> &events, size_t bytes) {
+    std::vector<EventGroup> groups;
+    for (const Event &event : events) {
+        for (Encoding &encoding : groups.emplace_back(1, event).front().encodings) {
+            encoding.attr.watermark = 1;
+            encoding.attr.wakeup_watermark = bytes / 4;
+        }
     }
-    return {{std::move(event)}};
+    return groups;
 }
 
 void control(int event, unsigned long request, unsigned long argument) {
@@ -26,21 +29,28 @@ uint64_t id_of(int event) {
     return id;
 }
 
-// By CPU, the set's own descriptors.
-std::map<int, std::vector<int>> events_by_cpu(Set &set) {
-    std::map<int, std::vector<int>> events;
-    for (const perf_set_fd &event : set.borrow_fds(0)) {
-        events[event.cpu].push_back(event.fd);
+} // namespace
+
+Rings::Rings(const std::vector<Event> &events, SetOptions options, size_t bytes,
+             const Doorbell &doorbell)
+    : bytes_(bytes), doorbell_(doorbell), event_count_(events.size()),
+      set_(Kernel::real(), with_watermark(events, bytes), std::move(options)) {
+    map_rings();
+}
+
+std::map<int, std::vector<perf_set_fd>> Rings::events_by_cpu() {
+    std::map<int, std::vector<perf_set_fd>> events;
+    for (size_t index = 0; index < event_count_; index++) {
+        for (const perf_set_fd &event : set_.borrow_fds(index)) {
+            events[event.cpu].push_back(event);
+        }
     }
     return events;
 }
 
-} // namespace
-
-Rings::Rings(Event event, SetOptions options, size_t bytes, const Doorbell &doorbell)
-    : bytes_(bytes), doorbell_(doorbell),
-      set_(Kernel::real(), with_watermark(std::move(event), bytes), std::move(options)) {
-    map_rings();
+size_t Rings::event_with_id(uint64_t id) const {
+    const auto found = later_events_.find(id);
+    return found == later_events_.end() ? 0 : found->second;
 }
 
 size_t Rings::size_within(size_t bytes) {
@@ -61,15 +71,18 @@ void Rings::refresh() {
 // Reads of the set can replace events too, so the events are asked who they are.
 void Rings::map_rings() {
     std::ranges::for_each(rings_, [](Ring &ring) { ring.is_stale = true; });
-    for (const auto &[cpu, events] : events_by_cpu(set_)) {
-        const int first = events.front();
+    for (const auto &[cpu, events] : events_by_cpu()) {
+        const int first = events.front().fd;
         if (Ring *ring = ring_of(first)) {
             ring->is_stale = false;
             continue;
         }
         Ring ring{PerfRing(first, bytes_), id_of(first)};
-        for (const int other : std::span(events).subspan(1)) {
-            control(other, PERF_EVENT_IOC_SET_OUTPUT, first);
+        for (const perf_set_fd &other : std::span(events).subspan(1)) {
+            control(other.fd, PERF_EVENT_IOC_SET_OUTPUT, first);
+            if (other.event != 0) {
+                later_events_[id_of(other.fd)] = other.event;
+            }
         }
         doorbell_.listen_to(first);
         rings_.push_back(std::move(ring));
@@ -83,14 +96,14 @@ Rings::Ring *Rings::ring_of(int event) {
 
 // A ring tells of a loss only with the next record that fits, and after a stop there is none.
 uint64_t Rings::lost() {
-    for (const auto &[cpu, events] : events_by_cpu(set_)) {
+    for (const auto &[cpu, events] : events_by_cpu()) {
         uint64_t counted = 0;
-        for (const int event : events) {
+        for (const perf_set_fd &event : events) {
             std::array<uint64_t, 4> words{}; // the last stays 0 without PERF_FORMAT_LOST
-            read_event(event, words);
+            read_event(event.fd, words);
             counted += words.back();
         }
-        if (Ring *ring = ring_of(events.front())) {
+        if (Ring *ring = ring_of(events.front().fd)) {
             ring->counted = counted;
         }
     }

@@ -15,6 +15,7 @@ struct Sample {
     uint64_t period = 0;
     pid_t pid = 0;
     pid_t tid = 0;
+    uint64_t precise_address = 0; // where a precise event happened, a little before the interrupt
     std::span<const uint64_t> kernel;
     UserState user{};
     bool has_registers = false;
@@ -27,5 +28,8 @@ struct Sample {
     uint64_t mount_namespace = 0;
     std::string_view comm;
 };
+
+// Copies what a sample points to, and makes it point to the copy. Its `comm` is not kept.
+std::vector<uint64_t> detach(Sample &sample);
 
 } // namespace perfattach

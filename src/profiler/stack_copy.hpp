@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -8,29 +9,46 @@
 
 namespace perfattach {
 
-// The part of a thread's stack that a sample holds, by the addresses that it had.
-class StackCopy {
-public:
-    StackCopy(uint64_t start, std::span<const std::byte> bytes) : start_(start), bytes_(bytes) {}
-
-    uint64_t start() const { return start_; }
+// Some bytes of a thread's stack, and the address that they had.
+struct StackPiece {
+    uint64_t start = 0;
+    std::span<const std::byte> bytes;
 
     bool holds(uint64_t address, size_t size) const {
-        return bytes_.size() >= size && address - start_ <= bytes_.size() - size;
+        return bytes.size() >= size && address - start <= bytes.size() - size;
+    }
+};
+
+// What a sample holds of a thread's stacks. A signal handler can run on another than the code that
+// it interrupted.
+class StackCopy {
+public:
+    explicit StackCopy(StackPiece first, StackPiece interrupted = {})
+        : pieces_{first, interrupted} {}
+
+    bool holds(uint64_t address, size_t size) const {
+        return pieces_[0].holds(address, size) || pieces_[1].holds(address, size);
+    }
+
+    // Whether a longer copy would have it.
+    bool lies_beyond(uint64_t address) const {
+        constexpr uint64_t deepest = 8 << 20;
+        return address - pieces_[pieces_[1].bytes.empty() ? 0 : 1].start < deepest;
     }
 
     std::optional<uint64_t> word(uint64_t address) const {
         uint64_t value = 0;
-        if (!holds(address, sizeof value)) {
-            return std::nullopt;
+        for (const StackPiece &piece : pieces_) {
+            if (piece.holds(address, sizeof value)) {
+                std::memcpy(&value, piece.bytes.data() + (address - piece.start), sizeof value);
+                return value;
+            }
         }
-        std::memcpy(&value, bytes_.data() + (address - start_), sizeof value);
-        return value;
+        return std::nullopt;
     }
 
 private:
-    uint64_t start_;
-    std::span<const std::byte> bytes_;
+    std::array<StackPiece, 2> pieces_;
 };
 
 // A number worked out from a sample, or the reason why there is none.
@@ -38,7 +56,7 @@ struct Value {
     enum class State : uint8_t { known, outside_copy, lost_register, garbage };
 
     State state;
-    uint64_t number = 0;
+    uint64_t number = 0; // outside the copy: the address that was wanted, or 0
 
     explicit operator bool() const { return state == State::known; }
 };

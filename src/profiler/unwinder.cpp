@@ -18,8 +18,149 @@ constexpr uint64_t most_popped = 256;
 class Walk {
 public:
     Walk(const UserState &state, Trail &trail)
-        : state_(state), stack_(state.registers[reg::sp], state.stack), trail_(trail),
-          registers_(state.registers), floor_(stack_.start()) {}
+        : state_(state),
+          stack_({state.registers[reg::sp] - state.red_zone, state.stack}, state.interrupted),
+          trail_(trail), registers_(state.registers), floor_(state.registers[reg::sp]),
+          interrupted_at_(floor_) {}
+
+    // `detours` is how many more ways around a frame with no sound rule may be tried.
+    perfattach_stack_end run(int &detours) { // NOLINT(misc-no-recursion): `detours` bounds it.
+        End end;
+        bool is_go = false;
+        size_t go_called_c = 0;
+        while (!end) {
+            const bool was_go = std::exchange(is_go, trail_.rule().is_go);
+            if (is_go && !was_go && trail_.size() > 1 && !by_record_) {
+                go_called_c = trail_.size();
+            }
+            end = step();
+        }
+        const bool is_at_goroutine = go_called_c == trail_.size() &&
+                                     *end != PERFATTACH_STACK_COMPLETE &&
+                                     *end != PERFATTACH_STACK_CUT_BY_DEPTH;
+        // On arm64 the kernel's walk can lead a few frames into the stack that was interrupted.
+        const bool is_in_interrupted =
+            *end == PERFATTACH_STACK_CUT_BY_COPY && !is_go && !stack_.lies_beyond(interrupted_at_);
+        if (is_at_goroutine || is_in_interrupted || *end == PERFATTACH_STACK_CUT_OTHER_STACK) {
+            cut_at = {is_at_goroutine ? floor_ : is_go ? 0 : interrupted_at_, is_at_goroutine};
+            return PERFATTACH_STACK_CUT_OTHER_STACK;
+        }
+        const bool is_stuck =
+            *end == PERFATTACH_STACK_CUT_NO_RULE || *end == PERFATTACH_STACK_CUT_BAD_FRAME;
+        return is_stuck && !is_go && find_detour(detours) ? PERFATTACH_STACK_COMPLETE : *end;
+    }
+
+    StackSwitch cut_at;
+
+private:
+    // A detour counts only if the stack goes on from it to its very root.
+    template <typename FirstStep>
+    bool try_detour(int &detours, FirstStep first_step) { // NOLINT(misc-no-recursion)
+        const size_t size = trail_.size();
+        detours--;
+        if (Walk detour = *this; detours >= 0 && first_step(detour) &&
+                                 detour.run(detours) == PERFATTACH_STACK_COMPLETE) {
+            return true;
+        }
+        trail_.rewind(size);
+        return false;
+    }
+
+    // Hand-written code may have wrong CFI or none, or keep its caller's stack pointer where the
+    // copy does not reach.
+    bool find_detour(int &detours) { // NOLINT(misc-no-recursion)
+        const RawFrame frame = trail_.last();
+        const uint64_t back = frame.is_return ? 1 : 0;
+        const auto code = trail_.code().find(frame.address - back);
+        if (!code || !code->rules) {
+            return false;
+        }
+        const FrameRule rule = code->rules->rule_from_code(code->address + back, frame.is_return);
+        if (rule.kind == Kind::inferred && try_detour(detours, [&](Walk &detour) {
+                return !detour.step_by_rule(rule) && !detour.by_record_;
+            })) {
+            return true;
+        }
+        constexpr uint64_t largest_frame = 8 << 10;
+        bool is_first = true;
+        for (uint64_t slot = floor_ & ~uint64_t{7};
+             slot - floor_ + 8 < largest_frame && stack_.holds(slot, 8) && detours > 0; slot += 8) {
+            const Site site =
+                examine(without_signature(stack_.word(slot).value_or(0)), *code, back);
+            // With no other return address below the root's, no frame can lie between.
+            if ((site == Site::caller || (site == Site::root && is_first)) &&
+                try_detour(detours, [&](Walk &detour) { return detour.step_to(slot); })) {
+                return true;
+            }
+            is_first &= site == Site::none;
+        }
+        return false;
+    }
+
+    enum class Site : uint8_t { none, other, caller, root };
+
+    // What a word on the stack is to a frame in `callee`.
+    Site examine(uint64_t word, const Code &callee, uint64_t back) {
+        const auto code = trail_.code().find(word - 1);
+        if (!code || !code->rules) {
+            return code ? Site::other : Site::none;
+        }
+        const FrameRule &rule = code->rules->rule(code->address + 1, true);
+        if (!rule.is_return_site) {
+            return Site::none;
+        }
+        if (rule.kind == Kind::outermost || rule.may_be_root) {
+            return Site::root;
+        }
+        return code->rules == callee.rules &&
+                       code->rules->is_call_of(code->address + 1, callee.address + back)
+                   ? Site::caller
+                   : Site::other;
+    }
+
+    // On x86-64 the caller's frame pointer is still in its register, or among the first six pushes.
+    std::optional<uint64_t> lowest_record_above(uint64_t slot) {
+        std::optional<uint64_t> lowest;
+        for (uint64_t push = 0; push <= 6; push++) {
+            const uint64_t own = registers_.has(reg::fp) ? registers_[reg::fp] : 0;
+            const uint64_t record = push == 0 ? own : stack_.word(slot - (8 * push)).value_or(0);
+            if (record > slot && record < lowest.value_or(UINT64_MAX) &&
+                examine(stack_.word(record + 8).value_or(0), {}, 0) != Site::none) {
+                lowest = record;
+            }
+        }
+        return lowest;
+    }
+
+    // Goes to the return address in this slot. What the frame did to the registers is not known.
+    bool step_to(uint64_t slot) {
+        const uint64_t address = without_signature(stack_.word(slot).value_or(0));
+        const auto record = on_arm64 ? stack_.word(slot - 8) : lowest_record_above(slot);
+        if (!trail_.add(address, true)) {
+            return false;
+        }
+        registers_ = {};
+        registers_.set(reg::pc, address);
+        floor_ = slot + 8;
+        by_record_ = false;
+        if (!on_arm64) {
+            registers_.set(reg::sp, floor_);
+        }
+        if (trail_.rule().may_be_root || record) {
+            registers_.set(reg::fp, trail_.rule().may_be_root ? 0 : record.value_or(0));
+        }
+        return true;
+    }
+
+    // Why the walk ends at an address that the copy lacks.
+    perfattach_stack_end outside_copy(uint64_t address, bool is_go) const {
+        const bool is_on_copied_stack = stack_.lies_beyond(interrupted_at_);
+        if (state_.is_copy_full && is_on_copied_stack && stack_.lies_beyond(address)) {
+            return PERFATTACH_STACK_CUT_BY_COPY;
+        }
+        return is_go || !stack_.holds(interrupted_at_, 1) ? PERFATTACH_STACK_CUT_OTHER_STACK
+                                                          : PERFATTACH_STACK_CUT_BAD_FRAME;
+    }
 
     // Adds the caller of the last frame.
     End step() {
@@ -48,7 +189,6 @@ public:
         return step_by_record(rule.is_go);
     }
 
-private:
     bool holds(uint8_t number, uint64_t value) const {
         return registers_.has(number) && registers_[number] == value;
     }
@@ -63,7 +203,8 @@ private:
     bool has_left_goroutine() const {
         const Goroutine &goroutine = state_.goroutine;
         return !goroutine.chain.empty() && holds(reg::sp, goroutine.left_at) &&
-               (holds(reg::fp, goroutine.record) || (on_arm64 && holds(reg::fp, 0)));
+               (!goroutine.record || holds(reg::fp, *goroutine.record) ||
+                (on_arm64 && holds(reg::fp, 0)));
     }
 
     Value compute(const Recovery &recovery, const FrameRule &rule) const {
@@ -94,16 +235,16 @@ private:
         }
         // Compilers leave a register's rule in force after the epilogue has popped it. Its slot is
         // then below the stack pointer or, if found from the frame pointer, in the caller's frame.
-        const bool is_below = place.number < stack_.start();
+        const bool is_below = place.number < interrupted_at_;
         const bool is_popped =
             recovery.operations == 0
-                ? is_below && stack_.start() - place.number <= most_popped
+                ? is_below && interrupted_at_ - place.number <= most_popped
                 : !rule.is_signal && (is_below || place.number >= registers_[reg::cfa]);
         if (is_popped && recovery.target != reg::pc && registers_.has(recovery.target)) {
             return {State::known, registers_[recovery.target]};
         }
         const auto word = stack_.word(place.number);
-        return {word ? State::known : State::outside_copy, word.value_or(0)};
+        return {word ? State::known : State::outside_copy, word.value_or(place.number)};
     }
 
     // Sets the caller's registers, and gives its address.
@@ -139,6 +280,7 @@ private:
         const bool is_go = rule.is_go;
         const bool is_inferred = rule.kind == Kind::inferred;
         const bool loses_sp = rule.loses_sp;
+        const bool is_signal = rule.is_signal;
         const bool has_record = is_go || rule.record_offset != 0;
 
         registers_.forget(reg::cfa);
@@ -153,6 +295,7 @@ private:
                 registers_ = caller;
                 registers_.set(reg::pc, address.number);
                 floor_ = registers_[reg::sp];
+                interrupted_at_ = is_signal ? floor_ : interrupted_at_;
                 by_record_ = false;
                 if (loses_sp) {
                     registers_.forget(reg::sp);
@@ -161,7 +304,8 @@ private:
             }
         }
         if (address.state == State::outside_copy) {
-            return is_at_record || is_go ? step_by_record(is_go) : PERFATTACH_STACK_CUT_BY_COPY;
+            return is_at_record || is_go ? step_by_record(is_go)
+                                         : outside_copy(address.number, false);
         }
         // On arm64 the frame pointer of a function without a record is that of a later frame.
         if (is_inferred && (has_record || !on_arm64)) {
@@ -191,7 +335,7 @@ private:
                 return unsound;
             }
             const auto rest = chain_from(record, state_, stack_);
-            return rest ? follow_chain(*rest, trail_) : PERFATTACH_STACK_CUT_BY_COPY;
+            return rest ? follow_chain(*rest, trail_) : outside_copy(record, is_go);
         }
         const uint64_t address = without_signature(stack_.word(record + 8).value_or(0));
         if (!trail_.add(address, true)) {
@@ -212,13 +356,15 @@ private:
     StackCopy stack_;
     Trail &trail_;
     Registers registers_;
-    uint64_t floor_; // the last frame lies no lower
+    uint64_t floor_;          // the last frame lies no lower
+    uint64_t interrupted_at_; // the stack pointer at the sample, or at the last signal
     bool by_record_ = false;
 };
 
 } // namespace
 
-perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames) {
+perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames,
+                            StackSwitch *cut_at) {
     Trail trail(code, frames);
     if (!state.registers.has(reg::pc) || !state.registers.has(reg::sp)) {
         return PERFATTACH_STACK_NO_USER;
@@ -226,12 +372,13 @@ perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<R
     if (!trail.start(state.registers[reg::pc])) {
         return PERFATTACH_STACK_CUT_NO_RULE;
     }
+    int detours = 8;
     Walk walk(state, trail);
-    for (;;) {
-        if (const End end = walk.step()) {
-            return *end;
-        }
+    const perfattach_stack_end end = walk.run(detours);
+    if (cut_at) {
+        *cut_at = walk.cut_at;
     }
+    return end;
 }
 
 } // namespace perfattach

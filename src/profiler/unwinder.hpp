@@ -3,6 +3,7 @@
 
 #include "binary/call_frame_info.hpp"
 #include "profiler/registers.hpp"
+#include "profiler/stack_copy.hpp"
 
 #include <perfattach/profile.h>
 
@@ -13,7 +14,7 @@
 
 namespace perfattach {
 
-// The frames of one walk by the kernel: its default limit, kernel.perf_event_max_stack.
+// The frames of one walk by frame pointer in the BPF source.
 inline constexpr size_t max_chain_frames = 127;
 
 // Whether this architecture has CFI unwinding. Without it, only frame_pointer_stack() is used.
@@ -30,8 +31,12 @@ struct Code {
 // The sampled process's executable mappings.
 class CodeMap {
 public:
-    // Empty if no code is mapped there.
+    // Empty if no code is mapped there. Otherwise earlier results, and their rules, are gone.
     virtual std::optional<Code> find(uint64_t address) = 0;
+    // For code with no file: its rule, if a few instructions show one; else null.
+    virtual const FrameRule *generated_rule(uint64_t /*address*/, bool /*is_return*/) {
+        return nullptr;
+    }
 
 protected:
     ~CodeMap() = default;
@@ -45,7 +50,7 @@ struct RawFrame {
 // C code that Go has called runs on another stack than the goroutine's.
 struct Goroutine {
     uint64_t left_at = 0;            // the stack pointer with which Go called C
-    uint64_t record = 0;             // the frame record at which the chain starts
+    std::optional<uint64_t> record;  // the frame record at which the chain starts, if known
     std::span<const uint64_t> chain; // the return addresses on the goroutine's stack
 };
 
@@ -58,11 +63,21 @@ struct UserState {
     // frame pointers it is garbage.
     std::span<const uint64_t> chain;
     Goroutine goroutine;
+    size_t red_zone = 0; // the bytes of `stack` that lie below the stack pointer
+    StackPiece interrupted;
+    bool is_copy_full = true; // it ends at its limit, and not at the top of the stack
+};
+
+// Where a stack goes on in another.
+struct StackSwitch {
+    uint64_t sp = 0;    // of the frame that called C for a goroutine, or that a signal interrupted
+    bool is_go = false; // which of the two
 };
 
 // Replaces `frames` with the stack, leaf first, and says why it ends. Garbage ends the stack, and
 // no frame is ever a guess.
-perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames);
+perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames,
+                            StackSwitch *cut_at = nullptr);
 
 // The same from the kernel's chain alone, which is at most `limit` long, as far as it stays in
 // code.

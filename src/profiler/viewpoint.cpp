@@ -55,6 +55,8 @@ Viewpoint::Viewpoint(const ProfilerOptions &options) : kernel("/sys", options.pr
                     quote(options.procfs));
     }
     pid_namespace = inode == root_pid_namespace ? 0 : inode;
+    most_chain_frames =
+        read_integer(kernel.proc("sys/kernel/perf_event_max_stack")).value_or(most_chain_frames);
     if (!options.is_task()) {
         return;
     }

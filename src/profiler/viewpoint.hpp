@@ -17,6 +17,8 @@ struct Viewpoint {
     // 0 unless the scope is a thread or a process.
     pid_t pid = 0;
     pid_t tid = 0;
+    // Of one walk by the kernel: kernel.perf_event_max_stack.
+    size_t most_chain_frames = 127;
 };
 
 } // namespace perfattach

@@ -46,7 +46,7 @@ enum class Mapping : Tag {
 };
 enum class Location : Tag { id = 1, mapping_id = 2, address = 3, line = 4 };
 enum class Line : Tag { function_id = 1, line = 2 };
-enum class Function : Tag { id = 1, name = 2, filename = 4 };
+enum class Function : Tag { id = 1, name = 2, filename = 4, start_line = 5 };
 
 // Pyroscope makes a metric's name of a type's, and so refuses punctuation in it.
 std::string type_name(std::string event) {
@@ -93,6 +93,12 @@ std::vector<Detail> details_of_mappings(const Profile &profile) {
     }
     return details;
 }
+
+struct FunctionRow {
+    uint32_t name;
+    uint32_t file;
+    uint32_t start_line;
+};
 
 // Writes the message one field at a time. Each table's ids run from 1 in its order, as Parca needs.
 class PprofWriter {
@@ -217,22 +223,22 @@ private:
             add_line(message, names.front());
         }
         for (size_t i = 0; i < location.lines.size(); i++) {
-            add_line(message, names[i], location.lines[i].source_file, location.lines[i].number);
+            add_line(message, names[i], location.lines[i]);
         }
     }
 
     void add_line(pbf_builder<Location> &location, std::string_view function,
-                  std::string_view source_file = "", uint32_t number = 0) {
+                  const Profile::Line &source = {}) {
         const uint32_t name = strings_.id(function);
-        const uint32_t file = strings_.id(source_file);
+        const uint32_t file = strings_.id(source.source_file.view());
         const auto [entry, is_new] =
             function_ids_.try_emplace(uint64_t{name} << 32 | file, functions_.size() + 1);
         if (is_new) {
-            functions_.emplace_back(name, file);
+            functions_.push_back({name, file, source.start_number});
         }
         pbf_builder<Line> line(location, Location::line);
         line.add_uint64(Line::function_id, entry->second);
-        line.add_uint64(Line::line, number);
+        line.add_uint64(Line::line, source.number);
     }
 
     // A location that is only a name. It is added on first use, when `id` is still 0.
@@ -298,8 +304,9 @@ private:
         for (size_t i = 0; i < functions_.size(); i++) {
             add<Function>(Top::function, [&](auto &message) {
                 message.add_uint64(Function::id, i + 1);
-                message.add_uint64(Function::name, functions_[i].first);
-                message.add_uint64(Function::filename, functions_[i].second);
+                message.add_uint64(Function::name, functions_[i].name);
+                message.add_uint64(Function::filename, functions_[i].file);
+                message.add_uint64(Function::start_line, functions_[i].start_line);
             });
         }
     }
@@ -309,7 +316,7 @@ private:
     std::string bytes_;
     pbf_builder<Top> top_{bytes_};
     StringTable strings_;
-    std::vector<std::pair<uint32_t, uint32_t>> functions_; // the name and the source file
+    std::vector<FunctionRow> functions_;
     std::unordered_map<uint64_t, uint64_t> function_ids_;
     std::vector<uint32_t> mapping_ids_;
     uint32_t mapping_count_ = 0;

@@ -15,16 +15,17 @@ std::string samples(uint64_t count) {
 std::string unnamed_frame(const Profile &profile, const Profile::Location &location) {
     std::string_view file = profile.mappings[location.mapping].file;
     file.remove_prefix(file.rfind('/') + 1);
-    return fmt::format("{}+{:#x}", file.empty() ? "[unknown]" : file, location.file_offset);
+    return fmt::format("{}+{:#x}", file.empty() ? "[unknown]" : file,
+                       location.file_offset - location.function_offset);
 }
 
 } // namespace
 
 std::string_view end_name(perfattach_stack_end end) {
-    static constexpr auto names =
-        std::to_array<std::string_view>({"no_user", "complete", "frame_pointers", "cut_by_copy",
-                                         "cut_by_depth", "cut_no_rule", "cut_bad_frame"});
-    static_assert(names.size() == PERFATTACH_STACK_CUT_BAD_FRAME + 1);
+    static constexpr auto names = std::to_array<std::string_view>(
+        {"no_user", "complete", "frame_pointers", "cut_by_copy", "cut_by_depth", "cut_no_rule",
+         "cut_bad_frame", "cut_other_stack"});
+    static_assert(names.size() == PERFATTACH_STACK_CUT_OTHER_STACK + 1);
     return names.at(end);
 }
 
@@ -32,7 +33,7 @@ std::vector<std::string> frame_names(const Profile &profile, const Profile::Loca
     std::vector<std::string> names(std::max<size_t>(location.lines.size(), 1));
     for (size_t i = 0; i < names.size(); i++) {
         const bool named = i < location.lines.size() && !location.lines[i].function.empty();
-        names[i] = named ? location.lines[i].function : unnamed_frame(profile, location);
+        names[i] = named ? location.lines[i].function.c_str() : unnamed_frame(profile, location);
     }
     return names;
 }
@@ -54,7 +55,8 @@ std::vector<std::string> accounts(const Profile &profile) {
     }
     for (const auto &[count, fate] : {std::pair{cut, " with a cut stack"},
                                       {profile.lost_buffer, " lost to a full buffer"},
-                                      {profile.lost_memory, " lost to the memory budget"}}) {
+                                      {profile.lost_memory, " lost to the memory budget"},
+                                      {profile.lost_otherwise, " lost for another cause"}}) {
         if (count > 0) {
             facts.push_back(samples(count) + fate);
         }

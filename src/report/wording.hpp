@@ -22,7 +22,8 @@ inline bool is_weighted(const Profile &profile) {
 // Such as "cut_by_copy".
 std::string_view end_name(perfattach_stack_end end);
 
-// A location's frames, the innermost first. With no name, that is one such as "libc.so.6+0x2724a".
+// A location's frames, the innermost first. With no name, that is one such as "libc.so.6+0x271d0",
+// by the start of its function where that is known.
 std::vector<std::string> frame_names(const Profile &profile, const Profile::Location &location);
 
 // Such as "490 samples of cpu-clock in 10.00 s".

@@ -15,8 +15,7 @@ using Entries = std::vector<CatalogEntry>;
 // Opens a real set, so that the catalog and perf_set_open cannot disagree.
 perfattach_reason try_counting(const Kernel &kernel, std::string_view name) {
     try {
-        const Set set(kernel, parse_events(kernel, name),
-                      {.scope = PERF_SET_SCOPE_THREAD, .flags = PERF_SET_SYSCALL_READS});
+        const Set set(kernel, parse_events(kernel, name), {.scope = PERF_SET_SCOPE_THREAD});
         return PERFATTACH_REASON_NONE;
     } catch (const Error &error) {
         if (error.is_shortage()) {

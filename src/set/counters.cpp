@@ -18,9 +18,18 @@ void control(const Kernel &kernel, const Fd &event, unsigned long request) {
     }
 }
 
-// Value, enabled time and running time.
-std::array<uint64_t, 3> read_lone_event(const Fd &event) {
-    std::array<uint64_t, 3> words{};
+Fd open_or_refuse(const Kernel &kernel, const perf_event_attr &attr, size_t index,
+                  const std::string &pmu, Place place, int leader) {
+    Opened opened = kernel.open_event(attr, place, leader);
+    if (!opened.fd) {
+        throw OpenRefused(index, attr, place, pmu, opened.error);
+    }
+    return std::move(opened.fd);
+}
+
+// Value, enabled time, running time, and losses if it counts them.
+std::array<uint64_t, 4> read_lone_event(const Fd &event) {
+    std::array<uint64_t, 4> words{};
     if (const long got = read_event(event.get(), words); got < 0) {
         throw system_error(static_cast<int>(-got), "read a counter");
     }
@@ -31,32 +40,21 @@ std::array<uint64_t, 3> read_lone_event(const Fd &event) {
 
 Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread)
     : width_(recipe.members().size()), may_multiplex_(recipe.may_multiplex()), thread_(thread) {
-    if (width_ > 1 || recipe.event(0).counts_losses) {
+    if ((width_ > 1 && !recipe.has_extra_events()) || recipe.event(0).counts_losses) {
         words_ += width_;
     }
     const Place place = context.target.place(thread, spot.cpu);
-    const auto open = [&](const perf_event_attr &attr, size_t index, const std::string &pmu,
-                          int leader) {
-        Opened opened = context.kernel.open_event(attr, place, leader);
-        if (!opened.fd) {
-            throw OpenRefused(index, attr, place, pmu, opened.error);
-        }
-        return std::move(opened.fd);
-    };
     fds_.reserve(spot.pmus.size() * width_);
     for (const std::string &pmu : spot.pmus) {
-        int leader = -1;
-        for (const size_t index : recipe.members()) {
-            fds_.push_back(open(recipe.attr(context, index, pmu), index, pmu, leader));
-            leader = leader < 0 ? fds_.back().get() : leader;
-        }
+        open_part(context, recipe, pmu, place);
     }
     if (recipe.needs_timer(context, spot)) {
         perf_event_attr attr = dummy_attr();
         recipe.follow_leader(context, attr);
-        timer_ = open(attr, recipe.members().front(), spot.pmus.front(), -1);
+        timer_ = open_or_refuse(context.kernel, attr, recipe.members().front(), spot.pmus.front(),
+                                place, -1);
     }
-    is_compound_ = parts() > 1 || timer_;
+    is_compound_ = parts() > 1 || timer_ || recipe.has_extra_events();
     for (const auto &entry : recipe.programs) {
         const size_t index = entry.first;
         recipe.blaming(
@@ -64,6 +62,37 @@ Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spo
     }
     if (recipe.reads_from_registers(context)) {
         map_pages();
+    }
+}
+
+void Counters::open_part(const Context &context, const Recipe &recipe, const std::string &pmu,
+                         Place place) {
+    const size_t part = parts();
+    int leader = -1;
+    const auto open = [&](perf_event_attr attr, size_t index) {
+        if (leader >= 0 && recipe.has_extra_events()) {
+            attr.disabled = attr.pinned = attr.exclusive = attr.enable_on_exec = 0;
+        }
+        Fd event = open_or_refuse(context.kernel, attr, index, pmu, place, leader);
+        leader = leader < 0 ? event.get() : leader;
+        return event;
+    };
+    if (recipe.has_extra_events()) {
+        const auto slots = recipe.slots_leader(context, pmu);
+        slots_leaders_.push_back(slots ? open(*slots, recipe.members().front()) : Fd());
+    }
+    const bool is_led_by_slots = leader >= 0;
+    for (const size_t index : recipe.members()) {
+        perf_event_attr attr = recipe.attr(context, index, pmu);
+        // One counter counts slots, so a group has room for one such event.
+        fds_.push_back(is_led_by_slots && is_slots(attr) ? Fd::duplicate(leader)
+                                                         : open(attr, index));
+        const Event &event = recipe.event(index);
+        for (const uint64_t offset :
+             event.definition ? std::span<const uint64_t>() : event.more_offsets) {
+            attr.probe_offset = offset;
+            extras_.push_back({part, recipe.slot(index), open(attr, index)});
+        }
     }
 }
 
@@ -86,16 +115,18 @@ void Counters::map_pages() {
 void Counters::close() noexcept {
     links_.clear();
     pages_.clear();
+    extras_.clear();
     while (!fds_.empty()) {
         fds_.pop_back();
     }
+    slots_leaders_.clear();
 }
 
 // Whatever starts last stops and is read first. Its enabled time then lies within the others',
 // and their running times cover it unless the group really was multiplexed.
 void Counters::start(const Kernel &kernel) const {
     for (size_t part = 0; part < parts(); part++) {
-        control(kernel, fd(part, 0), PERF_EVENT_IOC_ENABLE);
+        control(kernel, leader(part), PERF_EVENT_IOC_ENABLE);
     }
     if (timer_) {
         control(kernel, timer_, PERF_EVENT_IOC_ENABLE);
@@ -107,7 +138,7 @@ void Counters::stop(const Kernel &kernel) const {
         control(kernel, timer_, PERF_EVENT_IOC_DISABLE);
     }
     for (size_t part = parts(); part-- > 0;) {
-        control(kernel, fd(part, 0), PERF_EVENT_IOC_DISABLE);
+        control(kernel, leader(part), PERF_EVENT_IOC_DISABLE);
     }
 }
 
@@ -116,7 +147,7 @@ void Counters::silence(const Kernel &kernel) const noexcept {
         kernel.control(timer_.get(), PERF_EVENT_IOC_DISABLE, 0);
     }
     for (size_t part = 0; part < parts(); part++) {
-        kernel.control(fd(part, 0).get(), PERF_EVENT_IOC_DISABLE, 0);
+        kernel.control(leader(part).get(), PERF_EVENT_IOC_DISABLE, 0);
     }
 }
 
@@ -128,14 +159,26 @@ Health Counters::read_compound(Scratch &scratch) const {
         if (const Health health = read_part(part, scratch.part); health == Health::evicted) {
             return health;
         }
+        if (!slots_leaders_.empty()) {
+            read_one_by_one(part, scratch.part);
+        }
         enabled = std::min(enabled, scratch.part.enabled());
         sum.running() += scratch.part.running();
         for (size_t slot = 0; slot < width_; slot++) {
             sum.value(slot) += scratch.part.value(slot);
         }
     }
-    sum.enabled() = std::max(enabled, sum.running());
+    sum.enabled() = may_multiplex_ ? std::max(enabled, sum.running()) : sum.running();
     return Health::fine;
+}
+
+void Counters::read_one_by_one(size_t part, Reading &reading) const {
+    for (size_t slot = 0; slot < width_; slot++) {
+        reading.value(slot) = read_lone_event(fd(part, slot))[0];
+    }
+    for (const Extra &extra : extras_) {
+        reading.value(extra.slot) += extra.part == part ? read_lone_event(extra.event)[0] : 0;
+    }
 }
 
 Health Counters::recover(size_t part, long got, Reading &reading) const {

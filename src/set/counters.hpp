@@ -73,6 +73,14 @@ public:
     // A slot is an event's position among the recipe's members.
     const Fd &fd(size_t part, size_t slot) const { return fds_[part * width_ + slot]; }
 
+    // A probe's events at its further offsets, with their slots.
+    struct Extra {
+        size_t part;
+        size_t slot;
+        Fd event;
+    };
+    std::span<const Extra> extras() const { return extras_; }
+
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
     // Stops them for good, also for whoever else holds their descriptors.
@@ -108,6 +116,10 @@ public:
     void drop_links(size_t slot) noexcept;
 
 private:
+    const Fd &leader(size_t part) const {
+        return !slots_leaders_.empty() && slots_leaders_[part] ? slots_leaders_[part] : fd(part, 0);
+    }
+
     std::span<uint64_t> words_in(Reading &reading) const { return reading.first(words_); }
     [[gnu::always_inline]] Health read_part(size_t part, Reading &reading) const {
         const auto words = words_in(reading);
@@ -121,6 +133,9 @@ private:
         }
         return Health::fine;
     }
+    void open_part(const Context &context, const Recipe &recipe, const std::string &pmu,
+                   Place place);
+    void read_one_by_one(size_t part, Reading &reading) const;
     Health recover(size_t part, long got, Reading &reading) const;
     Health read_compound(Scratch &scratch) const;
     void map_pages();
@@ -134,6 +149,9 @@ private:
     pid_t thread_ = -1;
     std::vector<EventPage> pages_;
     Fd timer_;
+    // With either of these the members are read one by one, as a group's values would not match.
+    std::vector<Fd> slots_leaders_; // by part
+    std::vector<Extra> extras_;
     std::vector<std::pair<size_t, Fd>> links_;
 };
 

@@ -14,7 +14,7 @@ std::span<const Site> first_cpu(std::span<const Site> sites) {
 } // namespace
 
 void Group::replace(const Context &context, std::vector<Fresh> fresh, Scratch &scratch) {
-    const bool running = context.phase == Phase::running;
+    const bool running = context.phase == Phase::running && !is_held;
     samples_ = context.options.sample_hz != 0 || context.options.sample_period != 0;
     make_blanks();
     make_room(fresh);
@@ -23,6 +23,7 @@ void Group::replace(const Context &context, std::vector<Fresh> fresh, Scratch &s
     for (Site &site : sites_) {
         site.tally.flag(running ? PERF_SET_COUNT_PARTIAL : 0);
         site.tally.carry_over();
+        set_levels(site, nullptr);
         site.dissolved = false;
         if (next != fresh.end() && next->spot == site.spot) {
             site.counters = std::move(next++->counters);
@@ -86,6 +87,7 @@ void Group::retire(const Kernel &kernel, Site &site, bool was_counting, Scratch 
         sample(site, scratch, false);
     }
     site.tally.carry_over();
+    set_levels(site, nullptr);
     site.counters = {};
     site.dissolved = false;
 }
@@ -113,6 +115,7 @@ void Group::restart(Since since) {
         site.tally.restart(since);
     }
     note_missing_sites();
+    last_drops_ = since == since_reset ? drops_ : last_drops_;
 }
 
 void Group::note_missing_sites() {
@@ -132,6 +135,23 @@ void Group::fall_short(const char *why) {
     make_blanks();
 }
 
+void Group::set_drops(const char *why) {
+    if (why != drops_) {
+        note_gap();
+        drops_ = why;
+        last_drops_ = why ? why : last_drops_;
+        make_blanks();
+    }
+}
+
+void Group::set_levels(Site &site, Reading *reading) const {
+    for (size_t slot = 0; slot < recipe_.members().size(); slot++) {
+        if (recipe_.event(recipe_.members()[slot]).is_level) {
+            site.tally.set_level(slot, reading ? reading->value(slot) : 0);
+        }
+    }
+}
+
 void Group::make_blanks() {
     blanks_.resize(recipe_.size());
     for (size_t index = 0; index < recipe_.size(); index++) {
@@ -140,13 +160,14 @@ void Group::make_blanks() {
         row = {.event = static_cast<uint32_t>(recipe_.first_event() + index), .cpu = -1};
         if (event.unsupported) {
             row.state = PERF_SET_STATE_UNSUPPORTED;
-        } else if (shortfall_) {
+        } else if (shortfall_ || drops_) {
             row.flags |= PERF_SET_COUNT_PARTIAL;
         }
         // A clock counts in every mode, and only its samples keep to one.
         const bool keeps_to_mode = samples_ || !event.is_clock();
         row.flags |= keeps_to_mode && event.is_user_only() ? PERF_SET_COUNT_USER_ONLY : 0;
         row.flags |= event.substituted ? PERF_SET_COUNT_SUBSTITUTED : 0;
+        row.flags |= event.is_level ? PERF_SET_COUNT_LEVEL : 0;
     }
 }
 

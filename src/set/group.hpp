@@ -43,6 +43,9 @@ public:
     // Keeps the last counts of a site, and closes its events.
     void retire(const Kernel &kernel, Site &site, bool was_counting, Scratch &scratch) const;
 
+    // A group that is held does not start with its set.
+    bool is_held = false;
+
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
 
@@ -63,6 +66,10 @@ public:
     // Why every row is partial for good, or null.
     const char *shortfall() const { return shortfall_; }
     void fall_short(const char *why);
+    // Says why the kernel may be dropping counts from now on, or with null that it no longer is.
+    void set_drops(const char *why);
+    const char *drops() const { return drops_; }
+    const char *last_drops() const { return last_drops_; }
 
     // What is settled about an event's rows: its index, its flags, and whether it is unsupported.
     const perf_set_count &blank_row(size_t index) const { return blanks_[index]; }
@@ -92,7 +99,7 @@ public:
     size_t per_cpu_rows() const;
 
 private:
-    [[gnu::always_inline]] static bool sample(Site &site, Scratch &scratch, bool by_target) {
+    [[gnu::always_inline]] bool sample(Site &site, Scratch &scratch, bool by_target) const {
         if (!site.counters) {
             return true;
         }
@@ -102,6 +109,9 @@ private:
             return true;
         }
         site.tally.advance(scratch.sum.counts());
+        if (recipe_.has_levels()) [[unlikely]] {
+            set_levels(site, &scratch.sum);
+        }
         site.dissolved = health == Health::dissolved;
         return !site.dissolved;
     }
@@ -121,6 +131,7 @@ private:
                 site.tally.add_to(row, slot, since);
             }
             settle(row);
+            row.value = row.flags & PERF_SET_COUNT_LEVEL ? row.raw : row.value;
         });
     }
 
@@ -145,6 +156,8 @@ private:
         }
     }
 
+    // With no reading, the site adds nothing to the levels any more.
+    void set_levels(Site &site, Reading *reading) const;
     void make_blanks();
     void make_room(const std::vector<Fresh> &fresh);
     void hand_over(const Kernel &kernel, const std::vector<Fresh> &fresh, bool running,
@@ -156,6 +169,8 @@ private:
     std::vector<Site> sites_;
     std::vector<perf_set_count> blanks_;
     const char *shortfall_ = nullptr;
+    const char *drops_ = nullptr;
+    const char *last_drops_ = nullptr;
     bool samples_ = false;
 };
 

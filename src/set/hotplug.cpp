@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "set/hotplug.hpp"
 
+#include "kernel/cgroup.hpp"
 #include "kernel/refusal.hpp"
 #include "set/opener.hpp"
 
@@ -12,6 +13,19 @@ bool is_ticking(const Fd &witness) {
     std::array<uint64_t, 3> after{};
     return read_event(witness.get(), before) > 0 && read_event(witness.get(), after) > 0 &&
            before != after;
+}
+
+// A CPU that has come back may count all but cgroups. The root cgroup is never idle, so it tells.
+bool counts_cgroups(Context &context, int cpu) {
+    perf_event_attr attr = dummy_attr();
+    // On Linux 5.10 a cgroup's times do not move with each read, but a clock's value does.
+    attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    attr.disabled = 0;
+    const Fd root = open_root_cgroup(context.target.place(-1, 0).pid);
+    const Fd clock =
+        root ? context.kernel.open_event(attr, {root.get(), cpu, PERF_FLAG_PID_CGROUP}, -1).fd
+             : Fd();
+    return !clock || is_ticking(clock);
 }
 
 size_t table_size(const CpuList &cpus) {
@@ -125,7 +139,7 @@ void CpuFollower::renew_witnesses(const CpuList &dead) {
                 .within(fmt::format("cannot count on CPU {}", cpu))
                 .on_cpu(cpu);
         }
-        witnesses_[cpu] = std::move(opened.fd);
+        witnesses_[cpu] = !reopened_ || counts_cgroups(context_, cpu) ? std::move(opened.fd) : Fd();
     }
 }
 
@@ -160,7 +174,7 @@ void CpuFollower::open_missing(Group &group, const std::vector<Spot> &spots, Cpu
         if (!counters) {
             continue;
         }
-        if (context_.phase == Phase::running) {
+        if (context_.phase == Phase::running && !group.is_held) {
             counters.start(context_.kernel);
         }
         site.counters = std::move(counters);

@@ -1,11 +1,38 @@
 // SPDX-License-Identifier: MIT
 #include "set/map_fill.hpp"
+#include <mutex>
 
 namespace perfattach {
 
+namespace {
+
+// Which fill of this process holds each entry. The kernel does not let an entry be looked up.
+struct MapEntries {
+    ProcessMark owner;
+    std::mutex mutex;
+    std::map<std::pair<PerfEventArray::Id, int>, uint64_t> holders;
+    std::atomic<uint64_t> fills = 0;
+};
+
+// A forked child starts afresh, as it may have copied the mutex while that was held.
+MapEntries &map_entries() {
+    static constinit std::atomic<MapEntries *> shared = nullptr;
+    for (MapEntries *known = shared;;) {
+        if (known && known->owner.matches()) {
+            return *known;
+        }
+        if (auto fresh = std::make_unique<MapEntries>();
+            shared.compare_exchange_strong(known, fresh.get())) {
+            return *fresh.release();
+        }
+    }
+}
+
+} // namespace
+
 MapFill::MapFill(const Context &context, const Group &group, size_t index, PerfEventArray map)
     : kernel_(context.kernel), group_(group), slot_(group.recipe().slot(index)),
-      map_(std::move(map)) {
+      map_(std::move(map)), number_(++map_entries().fills) {
     if (context.options.inherits()) {
         throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                     "BPF cannot read the events of a process or of children; use the system, "
@@ -24,7 +51,21 @@ MapFill::MapFill(const Context &context, const Group &group, size_t index, PerfE
 
 MapFill::~MapFill() {
     if (owner_.matches()) {
-        std::ranges::for_each(filled_, [&](int cpu) { map_.erase(cpu); });
+        give_up(filled_);
+    }
+}
+
+void MapFill::give_up(const CpuList &cpus) noexcept {
+    MapEntries &all = map_entries();
+    const std::lock_guard lock(all.mutex);
+    for (const int cpu : cpus) {
+        const auto entry = all.holders.find({map_.id(), cpu});
+        if (entry != all.holders.end() && entry->second == number_) {
+            all.holders.erase(entry);
+            if (!stored_through_) {
+                map_.erase(cpu);
+            }
+        }
     }
 }
 
@@ -35,7 +76,9 @@ std::map<int, const Fd *> MapFill::entries() const {
             continue;
         }
         const Fd *event = &site.counters.fd(0, slot_);
-        if (site.counters.parts() > 1 || entries.contains(site.spot.cpu)) {
+        if (site.counters.parts() > 1 ||
+            !group_.recipe().event(group_.recipe().members()[slot_]).more_offsets.empty() ||
+            entries.contains(site.spot.cpu)) {
             throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                         "it is the sum of several counters, and an entry holds one; name one PMU, "
                         "or use PERF_SET_PER_CPU");
@@ -53,14 +96,22 @@ std::map<int, const Fd *> MapFill::entries() const {
 }
 
 void MapFill::update() {
+    const Fd file = map_.open_again();
+    auto holder = file ? std::make_unique<RevocableFd>(Fd::duplicate(file.get())) : nullptr;
     CpuList stored;
+    MapEntries &all = map_entries();
     for (const auto &[cpu, event] : entries()) {
         filled_.insert(cpu);
-        map_.store(cpu, *event);
         stored.insert(cpu);
+        const std::lock_guard lock(all.mutex);
+        if (uint64_t &number = all.holders[{map_.id(), cpu}]; number <= number_) {
+            number = number_;
+            map_.store(cpu, *event, file);
+        }
     }
-    std::ranges::for_each(filled_ - stored, [&](int cpu) { map_.erase(cpu); });
+    give_up(filled_ - stored);
     filled_ = std::move(stored);
+    stored_through_ = std::move(holder);
 }
 
 } // namespace perfattach

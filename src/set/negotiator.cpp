@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "set/negotiator.hpp"
 
+#include "events/generic.hpp"
+#include "events/terms.hpp"
 #include "kernel/privileges.hpp"
 #include "kernel/refusal.hpp"
 
@@ -114,6 +116,9 @@ bool Negotiator::concede(Recipe &recipe, const OpenRefused &refused) {
         context_.kernel.open_event(refused.attr, refused.place, -1).fd) {
         return shrink_to_fit(recipe, refused.pmu, refused.place);
     }
+    if (exclude_guests(recipe, refused) || use_sysfs_encoding(recipe, refused)) {
+        return true;
+    }
     Error error = explain_refusal(context_.kernel, refused.attr, refused.place, refused.code);
     if (substitute_clock(recipe, refused.index, error)) {
         return true;
@@ -151,6 +156,53 @@ bool Negotiator::drop_kernel_mode(const Event &event, const OpenRefused &refused
         screen(group.recipe());
     }
     return true;
+}
+
+// Apple's PMU and some virtual ones cannot count guests, and refuse an event that does not say so.
+bool Negotiator::exclude_guests(Recipe &recipe, const OpenRefused &refused) const {
+    const Event &event = recipe.event(refused.index);
+    perf_event_attr attr = refused.attr;
+    attr.exclude_guest = attr.disabled = 1;
+    if ((refused.code != EOPNOTSUPP && refused.code != EINVAL) || event.source != Source::core ||
+        event.verbatim || refused.attr.exclude_guest || refused.attr.exclude_host ||
+        !context_.kernel.open_event(attr, refused.place, -1).fd) {
+        return false;
+    }
+    recipe.amend(refused.index, [](Event &amended) {
+        for (Encoding &encoding : amended.encodings) {
+            encoding.attr.exclude_guest = 1;
+        }
+    });
+    return true;
+}
+
+// Before Linux 6.6, Arm's PMUs take no generic event that has a PMU's type in it.
+bool Negotiator::use_sysfs_encoding(Recipe &recipe, const OpenRefused &refused) {
+    const perf_event_attr &attr = refused.attr;
+    const auto generic = attr.config >> PERF_PMU_TYPE_SHIFT != 0
+                             ? find_generic_event(attr.type, attr.config & PERF_HW_EVENT_MASK)
+                             : std::nullopt;
+    bool is_amended = false;
+    if (refused.code != ENOENT || !generic || recipe.event(refused.index).verbatim) {
+        return false;
+    }
+    recipe.amend(refused.index, [&](Event &event) {
+        for (Encoding &encoding : event.encodings) {
+            if (!encoding.home || encoding.home->name() != refused.pmu) {
+                continue;
+            }
+            // Apple's PMU has the generic names.
+            for (const std::string_view name : {arm_name_of(generic->name), {generic->name}}) {
+                if (!is_amended && encoding.home->event(name)) {
+                    encoding.attr.type = encoding.home->type();
+                    encoding.attr.config = 0;
+                    apply_terms(name, &*encoding.home, encoding.attr, event);
+                    is_amended = true;
+                }
+            }
+        }
+    });
+    return is_amended;
 }
 
 bool Negotiator::substitute_clock(Recipe &recipe, size_t index, const Error &error) const {

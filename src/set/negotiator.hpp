@@ -27,6 +27,8 @@ private:
     void screen(Recipe &recipe);
     std::string lack_of_kernel_mode(const Event &event) const;
     bool drop_kernel_mode(const Event &event, const OpenRefused &refused);
+    bool exclude_guests(Recipe &recipe, const OpenRefused &refused) const;
+    static bool use_sysfs_encoding(Recipe &recipe, const OpenRefused &refused);
     bool substitute_clock(Recipe &recipe, size_t index, const Error &error) const;
     bool shrink_to_fit(Recipe &recipe, const std::string &pmu, Place place);
     void give_up_on(Recipe &recipe, size_t index, const Error &error) const;

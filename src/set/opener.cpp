@@ -18,8 +18,8 @@ constexpr const char *hidden_descendants =
     "descendants that existed at the open cannot be found; use a kernel built with "
     "CONFIG_PROC_CHILDREN, or the cgroup scope";
 constexpr const char *probe_not_inherited =
-    "the kernel cannot pass a probe on to new threads, so only those that existed at the open are "
-    "counted; use the cgroup or system scope";
+    "new threads get a probe only if it is defined in tracefs, which this user cannot write to; "
+    "run as root, or use the cgroup scope";
 
 // A thread born between a leader's open and a member's has half the group, and fails every read.
 bool are_readable(const std::vector<std::vector<Fresh>> &groups, Scratch &scratch) {
@@ -46,8 +46,9 @@ bool Opener::open(std::span<Group> groups) {
             }
             opened.push_back(std::move(*fresh));
         }
+        const bool made_no_task = context_.target.watch_clones(threads);
         const std::vector<pid_t> before = std::exchange(threads, context_.target.threads());
-        const bool at_rest = std::ranges::includes(before, threads);
+        const bool at_rest = made_no_task && std::ranges::includes(before, threads);
         if (opened.size() < groups.size() ||
             (!at_rest && (attempt < patient_attempts || !are_readable(opened, scratch_)))) {
             continue;

@@ -13,9 +13,10 @@ namespace perfattach {
 
 // perf_set_opts, checked and copied.
 struct SetOptions {
-    static constexpr uint32_t known_flags =
-        PERF_SET_BEST_EFFORT | PERF_SET_CHILDREN | PERF_SET_START_ON_EXEC |
-        PERF_SET_CLOCK_FALLBACK | PERF_SET_PER_CPU | PERF_SET_WATCH_CPUS | PERF_SET_SYSCALL_READS;
+    static constexpr uint32_t known_flags = PERF_SET_BEST_EFFORT | PERF_SET_CHILDREN |
+                                            PERF_SET_START_ON_EXEC | PERF_SET_CLOCK_FALLBACK |
+                                            PERF_SET_PER_CPU | PERF_SET_WATCH_CPUS |
+                                            PERF_SET_SYSCALL_READS | PERF_SET_REGISTER_READS;
 
     perf_set_scope scope = PERF_SET_SCOPE_SYSTEM;
     uint32_t flags = 0;
@@ -26,6 +27,10 @@ struct SetOptions {
     uint64_t sample_period = 0;
     // The set's user reads records from its events, and drops those of children if any come.
     bool tolerates_children = false;
+    // It is part of a profiler or meter, which refreshes it, so it needs no thread of its own.
+    bool is_embedded = false;
+    // Another set has the same events, and notes writes to their probed files.
+    bool shares_probes = false;
 
     static SetOptions from(const perf_set_opts &opts);
 

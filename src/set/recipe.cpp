@@ -38,10 +38,12 @@ CpuList cpus_of(const std::vector<Pmu> &pmus) {
     return cpus;
 }
 
-// A sampling event's one mapping is left for the caller's ring buffer.
+// A sampling event's one mapping is left for the caller's ring buffer. The register of a topdown
+// metric holds all of them as fractions, and reading it upsets `slots`.
 bool suits_registers(const Event &event) {
-    return event.source == Source::core && !is_bound(event) &&
-           event.encodings.front().attr.sample_period == 0;
+    const perf_event_attr &attr = event.encodings.front().attr;
+    return event.source == Source::core && !is_bound(event) && attr.sample_period == 0 &&
+           !is_topdown_metric(attr) && !is_slots(attr) && !event.is_level;
 }
 
 // A group opens once on each PMU of its anchor. An event with other PMUs would miss some of them,
@@ -66,6 +68,7 @@ void Recipe::list_members() {
     sources_ = 0;
     may_multiplex_ = false;
     suits_registers_ = true;
+    has_levels_ = has_more_offsets_ = has_undefined_probe_ = needs_slots_ = false;
     for (size_t index = 0; index < events_.size(); index++) {
         const Event &event = events_[index];
         if (event.unsupported) {
@@ -78,6 +81,11 @@ void Recipe::list_members() {
         sources_ |= bit(event.source);
         may_multiplex_ |= event.may_multiplex();
         suits_registers_ &= suits_registers(event);
+        has_levels_ |= event.is_level;
+        has_more_offsets_ |= !event.more_offsets.empty() && !event.definition;
+        has_undefined_probe_ |= event.is_probe() && !event.definition;
+        needs_slots_ |= std::ranges::any_of(event.encodings, &Encoding::needs_slots) &&
+                        !is_slots(events_[members_.front()].encodings.front().attr);
     }
 }
 
@@ -92,11 +100,39 @@ bool Recipe::samples() const {
 }
 
 bool Recipe::inherits(const Context &context) const {
-    return context.options.inherits() && !has(Source::kprobe) && !has(Source::uprobe);
+    return context.options.inherits() && !has_undefined_probe_;
+}
+
+std::optional<perf_event_attr> Recipe::slots_leader(const Context &context,
+                                                    const std::string &pmu) const {
+    const auto metric = std::ranges::find_if(
+        members_, [&](size_t index) { return encoding_on(events_[index], pmu)->needs_slots; });
+    if (!needs_slots_ || metric == members_.end()) {
+        return std::nullopt;
+    }
+    const perf_event_attr first = attr(context, members_.front(), pmu);
+    perf_event_attr leader = attr(context, *metric, pmu);
+    leader.config = slots_config;
+    leader.sample_period = leader.freq = 0;
+    leader.disabled = 1;
+    leader.pinned = first.pinned;
+    leader.exclusive = first.exclusive;
+    leader.enable_on_exec = first.enable_on_exec;
+    return leader;
+}
+
+const Event *Recipe::stale_probe() const {
+    for (const size_t index : has(Source::uprobe) ? members_ : std::span<const size_t>()) {
+        if (events_[index].file && events_[index].file->was_overwritten()) {
+            return &events_[index];
+        }
+    }
+    return nullptr;
 }
 
 bool Recipe::reads_from_registers(const Context &context) const {
     return user_reads_exist && context.target.is_own_thread() && !context.options.is_per_cpu() &&
+           context.options.has(PERF_SET_REGISTER_READS) &&
            !context.options.has(PERF_SET_SYSCALL_READS) && suits_registers_;
 }
 
@@ -132,7 +168,7 @@ std::optional<std::pair<size_t, Error>> Recipe::misfit(Context &context) const {
 
 std::vector<Spot> Recipe::spots(Context &context) const {
     std::vector<Spot> spots;
-    if (members_.empty()) {
+    if (members_.empty() || stale_probe()) {
         return spots;
     }
     const bool roams = !context.options.is_per_cpu();
@@ -165,9 +201,16 @@ std::vector<Spot> Recipe::spots(Context &context) const {
 }
 
 size_t Recipe::fds_per_thread(Context &context) const {
+    size_t events = members_.size();
+    for (const size_t index : members_) {
+        events += events_[index].definition ? 0 : events_[index].more_offsets.size();
+    }
     size_t fds = 0;
     for (const Spot &spot : spots(context)) {
-        fds += spot.pmus.size() * members_.size() + (needs_timer(context, spot) ? 1 : 0);
+        fds += needs_timer(context, spot) ? 1 : 0;
+        for (const std::string &pmu : spot.pmus) {
+            fds += events + (needs_slots_ && slots_leader(context, pmu) ? 1 : 0);
+        }
     }
     return fds;
 }
@@ -175,11 +218,16 @@ size_t Recipe::fds_per_thread(Context &context) const {
 perf_event_attr Recipe::attr(const Context &context, size_t index, const std::string &pmu) const {
     const Event &event = events_[index];
     perf_event_attr attr = event.attr_for(*encoding_on(event, pmu));
+    if (event.definition) {
+        attr.type = PERF_TYPE_TRACEPOINT;
+        attr.config = event.definition->id();
+        attr.config1 = attr.config2 = 0;
+    }
     const bool leads = index == members_.front();
     // Members stay enabled and the leader alone is switched: switching them all loses counts.
     attr.disabled = leads;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (leads && members_.size() > 1) {
+    if (leads && members_.size() > 1 && !has_extra_events()) {
         attr.read_format |= PERF_FORMAT_GROUP;
     }
     if (event.counts_losses) {

@@ -47,7 +47,15 @@ public:
     bool may_multiplex() const { return may_multiplex_; }
     bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
     bool samples() const;
-    // The kernel re-reads a probe's path from the forking task's memory, and fails the fork.
+    bool has_levels() const { return has_levels_; }
+    // Whether the kernel's groups have other events than just the members, in their order.
+    bool has_extra_events() const { return has_more_offsets_ || needs_slots_; }
+    // The attribute of a `slots` event that has to lead the members on this PMU.
+    std::optional<perf_event_attr> slots_leader(const Context &context,
+                                                const std::string &pmu) const;
+    // A member whose file has been overwritten, or null. The group is then opened nowhere.
+    const Event *stale_probe() const;
+    // A probe can be inherited only if it is defined in tracefs.
     bool inherits(const Context &context) const;
     bool reads_from_registers(const Context &context) const;
     // A task's event on one CPU stays enabled while the task runs elsewhere. To tell that from
@@ -88,6 +96,10 @@ private:
     unsigned sources_ = 0;
     bool may_multiplex_ = false;
     bool suits_registers_ = false;
+    bool has_levels_ = false;
+    bool has_more_offsets_ = false;
+    bool has_undefined_probe_ = false;
+    bool needs_slots_ = false;
 };
 
 } // namespace perfattach

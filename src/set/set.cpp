@@ -2,12 +2,12 @@
 // Opening, switching and closing a set, and keeping it open as the machine changes.
 #include "set/set.hpp"
 
+#include "events/probes.hpp"
 #include "set/opener.hpp"
+#include "set/uprobe_anchors.hpp"
 
 namespace perfattach {
 namespace {
-
-constexpr std::chrono::milliseconds watch_interval{250};
 
 constexpr const char *heirs_lost = "the events had to be reopened, which lost the threads and "
                                    "children that the thread had made; use the process scope";
@@ -27,13 +27,44 @@ std::vector<Group> make_groups(std::vector<EventGroup> events) {
     return groups;
 }
 
+bool has_uprobes(std::span<const Group> groups) {
+    return std::ranges::any_of(
+        groups, [](const Group &group) { return group.recipe().has(Source::uprobe); });
+}
+
+bool needs_listener(const Context &context, std::span<const Group> groups) {
+    return Target::follows_family(context.options) ||
+           (has_uprobes(groups) && !context.options.shares_probes);
+}
+
 size_t fds_needed(Context &context, std::span<const Group> groups) {
     size_t per_thread = 0;
+    size_t others = context.target.fds_needed() + CpuFollower::fds_needed(context) +
+                    (needs_listener(context, groups) ? PollThread::fds_needed : 0) +
+                    (has_uprobes(groups) ? 1 : 0);
     for (const Group &group : groups) {
         per_thread += group.recipe().fds_per_thread(context);
+        for (const size_t index : group.recipe().members()) {
+            const Event &event = group.recipe().event(index);
+            others += (event.file ? 1 : 0) + (event.definition ? event.definition->fds() : 0);
+        }
     }
-    return per_thread * context.target.threads().size() + context.target.fds_needed() +
-           CpuFollower::fds_needed(context);
+    return per_thread * context.target.threads().size() + others;
+}
+
+void define_probes(Context &context, std::span<Group> groups) {
+    for (Group &group : context.options.inherits() ? groups : std::span<Group>()) {
+        for (size_t index = 0; index < group.size(); index++) {
+            if (const Event &event = group.recipe().event(index);
+                event.is_probe() && !event.unsupported) {
+                group.recipe().amend(index, [&](Event &probe) {
+                    if (make_inheritable(context.kernel, probe) && probe.file) {
+                        probe.definition->hold(anchor_uprobe(context, probe.definition->id()));
+                    }
+                });
+            }
+        }
+    }
 }
 
 } // namespace
@@ -48,6 +79,7 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
             throw;
         }
         // Counting takes a descriptor too.
+        listener_.reset();
         follower_.reset();
         for (Group &group : groups_) {
             std::ranges::for_each(group.sites(), [](Site &site) { site.counters = {}; });
@@ -56,14 +88,16 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
             fmt::format("the set needs {} descriptors", fds_needed(context_, groups_)));
     }
     if (context_.options.has(PERF_SET_WATCH_CPUS)) {
-        watcher_.emplace("perfattach-cpus", watch_interval, [this] {
-            const std::lock_guard lock(mutex_);
-            look_quietly(is_counting());
-        });
+        watch_cpus();
     }
 }
 
 void Set::open() {
+    const std::lock_guard against_the_listener(mutex_);
+    if (needs_listener(context_, groups_)) {
+        start_listener();
+    }
+    define_probes(context_, groups_);
     Negotiator negotiator(context_, groups_);
     if (!context_.options.is_task()) {
         follower_.emplace(context_, groups_, scratch_);
@@ -73,7 +107,13 @@ void Set::open() {
     if (!alive) {
         throw context_.target.gone();
     }
-    context_.target.watch();
+    context_.target.watch(listener_ ? &listener_->doorbell() : nullptr);
+    may_drop_ = std::ranges::any_of(groups_, [](const Group &group) {
+        return group.recipe().has(Source::tracepoint) || group.recipe().samples();
+    });
+    if (may_drop_) {
+        rate_limit_path_ = context_.kernel.proc("sys/kernel/perf_event_max_sample_rate");
+    }
     const auto is_bound = [](const Group &group) {
         return !group.sites().empty() && group.sites().back().spot.cpu != -1;
     };
@@ -85,6 +125,7 @@ void Set::open() {
 // A forked child may keep the events open, so closing them would not be enough.
 Set::~Set() {
     watcher_.reset();
+    listener_.reset();
     if (owner_.matches() && is_counting()) {
         halt();
     }
@@ -93,6 +134,7 @@ Set::~Set() {
 size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options) {
     Context context(kernel, std::move(options));
     std::vector<Group> groups = make_groups(std::move(events));
+    define_probes(context, groups);
     Negotiator(context, groups).require_an_event();
     return fds_needed(context, groups);
 }
@@ -105,12 +147,14 @@ void Set::start() {
     check_for_children(was_counting);
     if (was_counting) {
         sample_what_a_start_would_hide();
+    } else {
+        hidden_hits_.catch_up();
     }
     try {
         for (auto &entry : hooks_) {
             const Member target = member(entry.first);
             target.group.recipe().blaming("cannot attach to", target.index,
-                                          [&] { entry.second.arm(); });
+                                          [&] { arm(entry.first, entry.second); });
         }
         switch_groups(groups_, true);
     } catch (...) {
@@ -125,20 +169,33 @@ void Set::start() {
         look_quietly(was_counting);
         std::ranges::for_each(groups_, &Group::note_missing_sites);
     }
+    context_.target.read_records(true);
+    look_for_drops();
+}
+
+void Set::hold(size_t group, bool is_held) {
+    const auto lock = enter();
+    const Changing changing(*this);
+    groups_.at(group).is_held = is_held;
+    if (context_.phase == Phase::running) {
+        switch_groups({&groups_[group], 1}, !is_held);
+    }
 }
 
 void Set::stop() {
     const auto lock = enter();
     const Changing changing(*this);
-    if (!context_.target.is_calling() || !opened_on_.empty()) {
+    if (!context_.target.is_calling() || !opened_on_.empty() || may_drop_) {
         look_quietly(is_counting());
     }
+    context_.target.read_records(is_counting());
     stop_awaiting_exec();
     switch_groups(groups_, false);
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
     }
     const bool was_counting = std::exchange(context_.phase, Phase::stopped) != Phase::stopped;
+    std::ranges::for_each(groups_, [](Group &group) { group.set_drops(nullptr); });
     sample_what_a_start_would_hide();
     check_for_children(was_counting);
 }
@@ -159,7 +216,7 @@ void Set::switch_groups(std::span<const Group> groups, bool on) const {
     constexpr int most_rounds = 4;
     const auto switch_all = [&] {
         for (const Group &group : groups) {
-            on ? group.start(context_.kernel) : group.stop(context_.kernel);
+            on && !group.is_held ? group.start(context_.kernel) : group.stop(context_.kernel);
         }
     };
     switch_all();
@@ -233,7 +290,7 @@ void Set::stop_awaiting_exec() {
 }
 
 void Set::reopen(std::span<Group> groups) {
-    context_.target.look();
+    context_.target.look(is_counting());
     const bool loses_heirs = context_.target.has_untraceable_heirs();
     fills_are_stale_ = true;
     if (follower_) {
@@ -257,7 +314,11 @@ size_t Set::look(bool was_counting) try {
     const NoCancellation no_cancellation;
     const Changing changing(*this);
     next_look_ = coarse_now() + look_interval;
-    context_.target.look();
+    context_.target.look(is_counting());
+    remove_stale_probes();
+    if (is_counting()) {
+        look_for_drops();
+    }
     const bool fills_were_stale = std::exchange(fills_are_stale_, true);
     // The kernel refuses new events for a cgroup that is gone.
     const bool ended = (context_.target.flags() & PERF_SET_COUNT_ENDED) != 0;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "kernel/clock.hpp"
+#include "kernel/hidden_hits.hpp"
 #include "kernel/ownership.hpp"
+#include "kernel/poll_thread.hpp"
 #include "kernel/threads.hpp"
 #include "set/hotplug.hpp"
 #include "set/map_fill.hpp"
@@ -33,11 +35,15 @@ public:
     void stop();
     void reset();
     size_t refresh();
+    // Keeps one group stopped while the set runs, or lets it run with the others again.
+    void hold(size_t group, bool is_held);
 
     // Inline, so that the syscall is made in the exported function's own frame.
     template <Rows rows, Since since>
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
     std::optional<Error> explain(size_t event);
+    // Why some group's counts are short at present, on CPUs that are all there; or null.
+    const char *shortfall();
 
     void attach(size_t event, int program_fd, uint64_t cookie);
     void detach(size_t event);
@@ -52,6 +58,7 @@ public:
     std::vector<perf_set_fd> borrow_fds(size_t event);
 
 private:
+    static constexpr std::chrono::milliseconds watch_interval{250};
     // Twice a second, as the header promises.
     static constexpr std::chrono::milliseconds look_interval{500};
 
@@ -96,13 +103,26 @@ private:
 
     // Looks for CPUs that came or went, and for the end of the target.
     size_t look(bool was_counting);
+    bool is_look_due(bool by_target);
     size_t follow_task_cpus();
     // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
     void look_quietly(bool was_counting) noexcept;
     // Marks the counts if children may have added to them, and gets rid of those children.
     void check_for_children(bool was_counting) noexcept;
+    // Marks the groups of which the kernel may be dropping counts without a trace.
+    void look_for_drops();
+    const char *why_it_may_drop(const Group &group);
+    // For a program or map, which can be of use in a set that nobody reads.
+    void follow_cpus_unasked();
+    void watch_cpus();
+    void start_listener();
+    void watch_probed_files();
+    void remove_stale_probes();
+    void on_news() noexcept;
+
     bool is_counting() const { return context_.phase != Phase::stopped; }
 
+    void arm(size_t event, TracingHook &hook);
     void attach_sampling(Member target, BpfProgram program);
     void detach_sampling(Member target);
     const BpfProgram *program_of(size_t event);
@@ -121,8 +141,21 @@ private:
     bool fills_are_stale_ = false;
     std::optional<Error> look_failure_;
     std::optional<Error> child_check_failure_; // the cause of the latest mixed mark, if any
+    HiddenHits hidden_hits_;
+    std::string rate_limit_path_;
+    bool may_drop_ = false;                         // it has a tracepoint, or samples
+    Fd file_writes_;                                // inotify
+    std::multimap<int, ProbedFile *> probed_files_; // by watch
+    // Made before the events, so that it inherits none of them.
+    std::optional<PollThread> listener_;
     std::optional<PeriodicThread> watcher_;
 };
+
+// A thread that reads its own counters wherever it runs has nothing to look for.
+inline bool Set::is_look_due(bool by_target) {
+    return ((!by_target || !opened_on_.empty() || may_drop_) && coarse_now() >= next_look_) ||
+           (may_drop_ && hidden_hits_.has_news() && is_counting());
+}
 
 template <Rows rows, Since since>
 inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
@@ -142,8 +175,7 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         }
         return;
     }
-    // A thread that reads its own counters wherever it runs has nothing to look for.
-    if ((!by_target || !opened_on_.empty()) && coarse_now() >= next_look_) [[unlikely]] {
+    if (is_look_due(by_target)) [[unlikely]] {
         look_quietly(is_counting());
     }
     bool intact = true;
@@ -152,6 +184,10 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
     }
     if (!intact) [[unlikely]] {
         look_quietly(is_counting());
+    }
+    if (context_.target.has_records()) {
+        const Changing changing(*this);
+        context_.target.read_records(is_counting());
     }
     if (context_.target.child_watch() && is_counting()) [[unlikely]] {
         check_for_children(true);

@@ -43,8 +43,12 @@ void Set::attach(size_t event, int program_fd, uint64_t cookie) {
         if ((context_.target.flags() & PERF_SET_COUNT_ENDED) != 0) {
             throw Error(ESRCH, PERFATTACH_REASON_NO_TARGET, "the set's target is gone");
         }
+        if (const Event *probe = recipe.stale_probe()) {
+            throw probe->file->overwritten();
+        }
         notice_exec();
         if (!target.event().is_tracing()) {
+            follow_cpus_unasked();
             attach_sampling(target, std::move(program));
             return;
         }
@@ -52,13 +56,21 @@ void Set::attach(size_t event, int program_fd, uint64_t cookie) {
             hooks_.try_emplace(event, context_, recipe, target.index, std::move(program)).first;
         try {
             if (is_counting()) {
-                hook->second.arm();
+                arm(event, hook->second);
+                look_for_drops();
             }
         } catch (...) {
             hooks_.erase(hook);
             throw;
         }
     });
+}
+
+void Set::arm(size_t event, TracingHook &hook) {
+    hook.arm();
+    if (const Event &traced = member(event).event(); traced.source == Source::tracepoint) {
+        hidden_hits_.note_attached(hook.program(), traced.encodings.front().attr.config);
+    }
 }
 
 void Set::attach_sampling(Member target, BpfProgram program) {
@@ -115,6 +127,8 @@ void Set::detach(size_t event) {
             look_quietly(is_counting());
             notice_exec();
             detach_sampling(target);
+        } else if (is_counting()) {
+            look_for_drops();
         }
     });
 }
@@ -162,6 +176,7 @@ size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
     target.group.recipe().blaming("cannot fill the map with", target.index, [&] {
         PerfEventArray map(context_.kernel, map_fd, first_key);
         look(is_counting());
+        follow_cpus_unasked();
         // Should this fail, it takes with it what an earlier fill had put in the same map.
         fills_are_stale_ = true;
         added.emplace_back(context_, target.group, target.index, std::move(map)).update();
@@ -170,7 +185,6 @@ size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
     const MapFill &fill = added.front();
     const auto earlier = std::ranges::find(fills_, fill.map_id(), &MapFill::map_id);
     if (earlier != fills_.end()) {
-        earlier->yield_to(fill);
         fills_.erase(earlier);
     }
     fills_.splice(fills_.end(), added);

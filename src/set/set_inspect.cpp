@@ -25,6 +25,12 @@ void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
             fds.push_back({site.counters.fd(part, slot).get(), group.blank_row(index).event,
                            site.spot.cpu, site.counters.thread()});
         }
+        for (const Counters::Extra &extra : site.counters.extras()) {
+            if (extra.slot == slot) {
+                fds.push_back({extra.event.get(), group.blank_row(index).event, site.spot.cpu,
+                               site.counters.thread()});
+            }
+        }
     }
 }
 
@@ -60,7 +66,8 @@ perf_set_info Set::info() {
     for (const Group &group : groups_) {
         info.per_cpu_rows += group.per_cpu_rows();
         for (const Site &site : group.sites()) {
-            info.fds += site.counters.parts() * group.recipe().members().size();
+            info.fds += site.counters.parts() * group.recipe().members().size() +
+                        site.counters.extras().size();
         }
     }
     return info;
@@ -134,6 +141,16 @@ std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
     return rows;
 }
 
+const char *Set::shortfall() {
+    const auto lock = enter();
+    for (const Group &group : groups_) {
+        if (group.shortfall() || group.drops()) {
+            return group.shortfall() ? group.shortfall() : group.drops();
+        }
+    }
+    return nullptr;
+}
+
 std::optional<Error> Set::explain(size_t event) {
     const auto lock = enter();
     const Member target = member(event);
@@ -154,10 +171,14 @@ std::optional<Error> Set::explain(size_t event) {
                                            counted ? "incomplete count of" : "no count of",
                                            target.index);
     };
+    if (const Event *probe = target.group.recipe().stale_probe()) {
+        const Error why = probe->file->overwritten();
+        return because(why.code(), why.reason(), why.what());
+    }
     if (row.flags & PERF_SET_COUNT_CUT_OFF) {
         return because(EPERM, PERFATTACH_REASON_CUT_OFF,
-                       "the kernel stopped counting when the target ran a setuid, setgid or "
-                       "unreadable program; count its cgroup, or run it as root");
+                       "the kernel stopped counting a task when it ran a setuid, setgid or "
+                       "unreadable program; count its cgroup");
     }
     if (row.flags & PERF_SET_COUNT_STARVED) {
         return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(context_.kernel));
@@ -176,7 +197,9 @@ std::optional<Error> Set::explain(size_t event) {
         return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());
     }
     if (row.flags & PERF_SET_COUNT_PARTIAL) {
-        const char *shortfall = target.group.shortfall();
+        const char *shortfall = context_.target.shortfall();
+        shortfall = shortfall ? shortfall : target.group.shortfall();
+        shortfall = shortfall ? shortfall : target.group.last_drops();
         return because(EAGAIN, PERFATTACH_REASON_GAP,
                        shortfall ? shortfall
                                  : "a CPU came or went, or an attach or detach reopened the "

@@ -71,6 +71,9 @@ public:
         }
     }
 
+    // For an event that reads a present amount: no interval has more of it than another.
+    void set_level(size_t slot, uint64_t level) { columns_[first_value + slot] = {level}; }
+
     // The next kernel events start from zero.
     void carry_over() {
         for (Column &column : columns_) {

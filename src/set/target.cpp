@@ -43,13 +43,23 @@ std::vector<pid_t> Target::threads() const {
     if (!options_.is_task()) {
         return {-1};
     }
-    if ((flags_ & PERF_SET_COUNT_ENDED) != 0) {
-        return {};
-    }
+    const bool has_ended = (flags_ & PERF_SET_COUNT_ENDED) != 0;
     if (options_.scope == PERF_SET_SCOPE_THREAD) {
-        return {pid_};
+        return has_ended ? std::vector<pid_t>() : std::vector{pid_};
     }
-    return list_threads(kernel_, pid_, options_.has(PERF_SET_CHILDREN));
+    std::vector<pid_t> threads = has_ended
+                                     ? std::vector<pid_t>()
+                                     : list_threads(kernel_, pid_, options_.has(PERF_SET_CHILDREN));
+    // Orphans are under another parent in procfs.
+    if (family_) {
+        family_->drain();
+        std::set<pid_t> all(threads.begin(), threads.end());
+        for (const auto &[thread, process] : family_->threads()) {
+            all.insert(thread);
+        }
+        threads.assign(all.begin(), all.end());
+    }
+    return threads;
 }
 
 Place Target::place(pid_t thread, int cpu) const {
@@ -60,8 +70,16 @@ Place Target::place(pid_t thread, int cpu) const {
 }
 
 bool Target::has_untraceable_heirs() const {
-    return !relatives_at_open_.empty() &&
-           !std::ranges::includes(relatives_at_open_, list_threads(kernel_, pid_, true));
+    if (relatives_at_open_.empty()) {
+        return false;
+    }
+    if (family_) {
+        family_->drain();
+        if (!family_->failure()) {
+            return family_->threads().size() > family_->threads().count(pid_);
+        }
+    }
+    return !std::ranges::includes(relatives_at_open_, list_threads(kernel_, pid_, true));
 }
 
 bool Target::has_hidden_descendants() const {
@@ -92,29 +110,69 @@ Error Target::gone() const {
             options_.scope == PERF_SET_SCOPE_THREAD ? "thread" : "process", pid_};
 }
 
-void Target::watch() {
-    if (!options_.is_task() || !folder_) {
-        return;
+bool Target::watch_clones(std::span<const pid_t> threads) {
+    clones_.reset();
+    if (options_.scope != PERF_SET_SCOPE_PROCESS || options_.is_embedded) {
+        return true;
     }
-    Opened witness = kernel_.open_event(dummy_attr(), {pid_}, -1);
-    // ESRCH is a process whose first thread has exited; procfs alone tells its end.
-    if (witness.error != 0 && witness.error != ESRCH) {
-        throw system_error(witness.error, "watch the target");
+    const bool has_missed =
+        clones_.emplace(kernel_, threads, options_.has(PERF_SET_CHILDREN)).has_missed_a_task();
+    if (has_missed || clones_->is_clear()) {
+        clones_.reset();
     }
-    witness_ = std::move(witness.fd);
-    if (EventPage page(witness_); page) {
-        witness_page_ = std::move(page);
+    return !has_missed;
+}
+
+void Target::watch(const Doorbell *doorbell) {
+    if (follows_family(options_)) {
+        // A task that is born meanwhile may have inherited the watch or not.
+        constexpr int most_listings = 8;
+        std::vector<pid_t> before;
+        for (int listing = 0; listing < most_listings; listing++) {
+            std::vector<pid_t> now = threads();
+            if (family_ && std::ranges::includes(before, now)) {
+                break;
+            }
+            family_.reset();
+            family_.emplace(kernel_, before = std::move(now), doorbell);
+        }
+    }
+    if (options_.is_task() && folder_) {
+        witness_.emplace(kernel_, pid_);
     }
 }
 
 size_t Target::fds_needed() const {
+    const size_t family =
+        follows_family(options_) ? FamilyWatch::fds_needed(kernel_, threads().size()) : 0;
     if (!folder_) {
-        return 0;
+        return family;
     }
-    return options_.is_task() ? 2 : 1;
+    return family + (options_.is_task() ? 2 : 1);
 }
 
-void Target::look() {
+void Target::read_records(bool is_counting) {
+    if (family_) {
+        family_->drain();
+        shortfall_ = family_->failure() ? family_->failure() : shortfall_;
+    }
+    // A cut that comes during a stop spoils only what is counted later.
+    if (is_counting &&
+        ((witness_ && witness_->was_cut_off()) || (family_ && family_->was_cut_off()))) {
+        flags_ |= PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL;
+    }
+    if (clones_ && clones_->has_missed_a_task()) {
+        shortfall_ = "a thread was making another throughout the open, which was therefore missed; "
+                     "open the set again";
+    }
+    if (clones_ && clones_->is_clear()) {
+        clones_.reset();
+    }
+    flags_ |= shortfall_ ? PERF_SET_COUNT_PARTIAL : 0;
+}
+
+void Target::look(bool is_counting) {
+    read_records(is_counting);
     if ((flags_ & PERF_SET_COUNT_ENDED) != 0) {
         return;
     }
@@ -126,17 +184,23 @@ void Target::look() {
 }
 
 void Target::look_at_other_process() {
-    if (witness_page_ && !has_hung_up(witness_)) {
+    const bool is_watched = witness_ && *witness_;
+    if (is_watched && !witness_->has_ended()) {
         return;
     }
     const auto status = read_task_status(folder_);
     if (!status || (status->exited && (status->last || options_.scope == PERF_SET_SCOPE_THREAD))) {
         flags_ |= PERF_SET_COUNT_ENDED;
     }
-    // An exec that makes a task undumpable takes its events away. Of a zombie, only its ids tell.
+    if (!status && !family_ && witness_ && witness_->lacks_memory()) {
+        shortfall_ = "there was no locked memory for watching the target, so it may have been cut "
+                     "off at an exec; raise RLIMIT_MEMLOCK";
+        flags_ |= PERF_SET_COUNT_PARTIAL;
+    }
+    // The witness misses an exec by another thread than the first. Of a zombie, only its ids tell.
     // So do they of su and sudo, which make all their ids root's.
-    if (witness_page_ && status &&
-        (status->undumpable || (status->set_id && !at_open_.set_id) ||
+    if (!family_ && status && (options_.scope == PERF_SET_SCOPE_PROCESS || !is_watched) &&
+        ((status->undumpable && !at_open_.undumpable) || (status->set_id && !at_open_.set_id) ||
          (status->root && !at_open_.root))) {
         flags_ |= PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL;
     }

@@ -3,9 +3,10 @@
 
 #include "base/error.hpp"
 #include "kernel/child_watch.hpp"
-#include "kernel/event_page.hpp"
 #include "kernel/kernel.hpp"
 #include "kernel/tasks.hpp"
+#include "set/clone_watch.hpp"
+#include "set/exec_watch.hpp"
 #include "set/options.hpp"
 
 #include <vector>
@@ -53,15 +54,29 @@ public:
 
     Error gone() const;
 
-    // Starts to watch for the end of another process.
-    void watch();
+    // Call it between opening events on these threads and listing them again. False if one of them
+    // has made a task meanwhile.
+    bool watch_clones(std::span<const pid_t> threads);
+
+    // Starts to watch for the end of another process, and for execs that cut a count off. The
+    // doorbell, if any, rings when read_records() is due.
+    void watch(const Doorbell *doorbell);
+    static bool follows_family(const SetOptions &options) {
+        return options.has(PERF_SET_CHILDREN) && !options.is_embedded;
+    }
+
     // The descriptors that it holds once it is watching.
     size_t fds_needed() const;
 
-    // Updates flags(). It allocates nothing.
-    void look();
+    // Both update flags(), and allocate only if a descendant has come or gone. The second makes no
+    // syscall as a rule.
+    void look(bool is_counting);
+    void read_records(bool is_counting);
+    bool has_records() const { return witness_ || family_ || clones_; }
     // PERF_SET_COUNT_ENDED, and PERF_SET_COUNT_CUT_OFF with _PARTIAL.
     uint32_t flags() const { return flags_; }
+    // Why else the flags have PERF_SET_COUNT_PARTIAL, or null.
+    const char *shortfall() const { return shortfall_; }
 
 private:
     void look_at_other_process();
@@ -72,14 +87,15 @@ private:
     std::optional<ThreadMark> opener_;
     // The cgroup's folder, or another process's in procfs, which a reused pid does not revive.
     Fd folder_;
-    // An event that hangs up when the kernel takes the target's events away.
-    Fd witness_;
-    std::optional<EventPage> witness_page_;
+    std::optional<ThreadWatch> witness_;
+    mutable std::optional<FamilyWatch> family_; // a listing first drains it
+    std::optional<CloneWatch> clones_;
     TaskStatus at_open_{};
     std::vector<pid_t> relatives_at_open_;
     bool passes_to_children_ = false;
     std::optional<ChildWatch> child_watch_;
     uint32_t flags_ = 0;
+    const char *shortfall_ = nullptr;
 };
 
 } // namespace perfattach

@@ -50,13 +50,23 @@ void TracingHook::check_scope() const {
 }
 
 void TracingHook::arm() {
-    if (attachment_) {
+    if (!attachments_.empty() || recipe_.stale_probe()) {
         return;
     }
     const Event &event = recipe_.event(index_);
     perf_event_attr attr = event.attr_for(event.encodings.front());
     attr.disabled = 1;
     attr.inherit = attr.inherit_thread = attr.enable_on_exec = 0;
+    std::list<RevocableFd> attachments;
+    attachments.emplace_back(attach_to(attr));
+    for (const uint64_t offset : event.more_offsets) {
+        attr.probe_offset = offset;
+        attachments.emplace_back(attach_to(attr));
+    }
+    attachments_ = std::move(attachments);
+}
+
+Fd TracingHook::attach_to(const perf_event_attr &attr) const {
     Opened carrier{.error = ENODEV};
     Place place{context_.target.pid()};
     for (const int cpu : context_.coverage.cpus()) {
@@ -70,7 +80,7 @@ void TracingHook::arm() {
     }
     // A link keeps its event open. Without links, the event keeps the program.
     Fd link = program_.attach(carrier.fd);
-    attachment_.emplace(link ? std::move(link) : std::move(carrier.fd));
+    return link ? std::move(link) : std::move(carrier.fd);
 }
 
 } // namespace perfattach

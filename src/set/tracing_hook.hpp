@@ -3,6 +3,7 @@
 
 #include "kernel/revocable_fd.hpp"
 #include "set/recipe.hpp"
+#include <list>
 
 namespace perfattach {
 
@@ -19,17 +20,18 @@ public:
     const BpfProgram &program() const { return program_; }
 
     void arm();
-    void disarm() { attachment_.reset(); }
+    void disarm() { attachments_.clear(); }
 
 private:
     void check_program() const;
     void check_scope() const;
+    Fd attach_to(const perf_event_attr &attr) const;
 
     Context &context_;
     const Recipe &recipe_;
     size_t index_;
     BpfProgram program_;
-    std::optional<RevocableFd> attachment_;
+    std::list<RevocableFd> attachments_; // one for each of a probe's offsets
 };
 
 } // namespace perfattach

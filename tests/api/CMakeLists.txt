@@ -37,21 +37,23 @@ if(TARGET unwind_mixed)
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 
-foreach(topic cgroups_v1 unusable_kernels)
+foreach(topic cgroups_v1 incomplete_counts probed_files unusable_kernels)
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES profile_support)
 endforeach()
-foreach(topic code filters pids samples user)
+foreach(topic code filters pids samples unusual_code user)
   perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
     LIBRARIES profile_support)
 endforeach()
 
 # These do not depend on the kernel's version, and would take minutes under emulation.
 if(NOT CMAKE_CROSSCOMPILING)
-  foreach(topic arguments files host memory options)
+  foreach(topic arguments files harm host identity memory neighbours options shares)
     perfattach_add_test(profile_${topic} LABEL native SOURCES profile_${topic}.c
       LIBRARIES profile_support)
     add_dependencies(test_profile_${topic} native_workers)
   endforeach()
+  # What glibc keeps for each thread would count as in use.
+  set_tests_properties(profile_memory PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
   target_compile_definitions(test_profile_files PRIVATE
     "LAYOUTS=$<TARGET_PROPERTY:native_workers,LAYOUTS>")
 

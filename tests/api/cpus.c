@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The system scope, and CPU lists in every scope. */
 #include "support/support.h"
+#include <sys/prctl.h>
 
 static struct perf_set_cpu cpus[CPU_SETSIZE];
 
@@ -135,4 +136,24 @@ TEST(a_tasks_counts_can_be_kept_apart_by_cpu) {
     assert_faults(total_on_cpu(set, 0, usable_cpu(0)).value, PAGES);
     assert_faults(total_on_cpu(set, 0, usable_cpu(1)).value, 3L * PAGES);
     assert_faults(exact_total(set, 0), 4L * PAGES);
+}
+
+static void assert_stopped_cpus_are_flagged(const struct perf_set_opts *opts,
+                                            struct target *worker) {
+    struct perf_set *set = open_started("page-faults", opts);
+    run_on(worker, touch_pages, PAGES);
+    assert_int_equal(flags_of(set, 0), 0);
+    /* It stops all the events that this thread has opened, and tells nobody. */
+    assert_return_code(prctl(PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0), errno);
+    assert_int_equal(assert_ok(perf_set_refresh(set, &failure)), online_cpu_count());
+    assert_int_equal(flags_of(set, 0), PERF_SET_COUNT_PARTIAL);
+    const uint64_t before = total_of(set, 0).raw;
+    run_on(worker, touch_pages, PAGES);
+    assert_true(total_of(set, 0).raw >= before + PAGES);
+}
+
+TEST(a_cpu_that_stops_counting_is_flagged_and_reopened) {
+    const char *cgroup = make_cgroup(NULL);
+    assert_stopped_cpus_are_flagged(SYSTEM(), spawn_process(NULL));
+    assert_stopped_cpus_are_flagged(CGROUP(.cgroup = cgroup), spawn_in(cgroup));
 }

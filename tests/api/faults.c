@@ -36,8 +36,10 @@ static bool succeeds(int (*call)(void *)) {
     }
     trial.failures++;
     check_refused(result, failure.reason, __FILE__, __LINE__);
-    if (count_fds() != trial.fds || count_kernel_mappings() != trial.mappings) {
-        fail_with("failing syscall %d leaks: %s", trial.victim, failure.message);
+    /* A set's thread holds one more while it looks at the CPUs. */
+    for (const double began = seconds_now();
+         count_fds() > trial.fds || count_kernel_mappings() != trial.mappings;) {
+        keep_waiting(began, failure.message, __FILE__, __LINE__);
     }
     return false;
 }

@@ -53,7 +53,7 @@ TEST(filling_again_replaces_the_entries) {
     const int fds = count_fds();
     assert_ok(fill(set, 1, programs));
     assert_int_equal(read_through_map(programs), 0);
-    assert_int_equal(count_fds(), fds);
+    wait_until(count_fds() <= fds);
 }
 
 TEST(close_empties_the_map_though_the_caller_closed_its_fd) {
@@ -64,6 +64,18 @@ TEST(close_empties_the_map_though_the_caller_closed_its_fd) {
     close(fd);
     assert_true(read_through_map(programs) > 0);
     close_set(set);
+    assert_int_equal(read_through_map(programs), -ENOENT);
+}
+
+TEST(closing_an_old_set_leaves_a_newer_sets_entries_alone) {
+    struct firings *programs = load_programs(0);
+    struct perf_set *old = open_started("cpu-clock", SYSTEM());
+    struct perf_set *newer = open_started("emulation-faults", SYSTEM());
+    assert_ok(fill(old, 0, programs));
+    assert_ok(fill(newer, 0, programs));
+    close_set(old);
+    assert_int_equal(read_through_map(programs), 0);
+    close_set(newer);
     assert_int_equal(read_through_map(programs), -ENOENT);
 }
 

@@ -317,3 +317,18 @@ TEST(descriptors_do_not_depend_on_the_number_of_cgroups) {
     assert_int_equal(read_cgroups(meter, 0)->info.cgroups, 31);
     assert_int_equal(count_fds(), with_one);
 }
+
+/* A guest has other CPUs than the one in use, and nothing else to run on them. */
+TEST_EACH_METHOD(the_root_cgroups_clock_leaves_out_idle_time) {
+    require(NEEDS_GUEST);
+    require(NEEDS_CGROUPS);
+    const double began = seconds_now();
+    struct perfattach_meter *meter =
+        start_meter("task-clock", METER_OPTS(.root = "/", .method = method));
+    spin(100);
+    usleep(400000);
+    const struct reading *reading = read_cgroups(meter, 0);
+    const double seconds = seconds_now() - began;
+    assert_string_equal(reading->cgroups[0].path, "/");
+    assert_in_range(reading->counts[0].value, 50000000, seconds * 1e9 * online_cpu_count() * 0.7);
+}

@@ -3,6 +3,7 @@
 #include "support/support.h"
 
 #include <link.h>
+#include <sys/wait.h>
 
 #ifdef __aarch64__
 #define GETPPID_FUNCTION "__arm64_sys_getppid"
@@ -93,32 +94,29 @@ TEST(a_probe_leaves_nothing_in_tracefs) {
 }
 
 /* The targets abort if fork or pthread_create fails. */
-static void assert_counts_present_threads(const char *probe, void (*work)(long), uint32_t flags) {
+static void assert_counts_every_thread(const char *probe, void (*work)(long), uint32_t flags) {
     struct target *process = spawn_process(NULL);
     struct target *present = spawn_thread(process);
     struct perf_set *set =
         open_started(text("%s,page-faults", probe), PROCESS(.pid = id_of(process), .flags = flags));
-    spawn_process(process);
+    struct target *child = spawn_process(process);
     struct target *later = spawn_thread(present);
     run_on(process, work, CALLS);
     run_on(present, work, CALLS);
     run_on(later, work, CALLS);
-    assert_int_equal(exact_total(set, 0), 2 * CALLS);
-    assert_int_equal(flags_of(set, 0), PERF_SET_COUNT_PARTIAL);
-    assert_int_equal(explain(set, 0), PERFATTACH_REASON_GAP);
-
-    const uint64_t faults = exact_total(set, 1);
-    run_on(later, touch_pages, PAGES);
-    assert_faults(exact_total(set, 1) - faults, PAGES);
-    /* Linux 5.10 has counted the child too. */
+    run_on(child, work, CALLS);
+    /* Linux 5.10 counts the child in any case, and says so. */
     const bool is_mixed = flags != PERF_SET_CHILDREN && !machine_has(NEEDS_LINUX_5_15);
-    assert_int_equal(flags_of(set, 1),
+    assert_int_equal(exact_total(set, 0), (flags || is_mixed ? 4 : 3) * CALLS);
+    assert_int_equal(flags_of(set, 0),
                      is_mixed ? PERF_SET_COUNT_MIXED | PERF_SET_COUNT_PARTIAL : 0);
+    close_set(set);
+    assert_null(strstr(read_file(TRACEFS_PATH "/dynamic_events"), text("_%d ", getpid())));
 }
 
-TEST(a_uprobe_in_a_process_is_partial_and_does_not_break_clone) {
-    assert_counts_present_threads(uprobe(), call_probed_function, 0);
-    assert_counts_present_threads(uprobe(), call_probed_function, PERF_SET_CHILDREN);
+TEST(a_uprobe_in_a_process_counts_later_threads) {
+    assert_counts_every_thread(uprobe(), call_probed_function, 0);
+    assert_counts_every_thread(uprobe(), call_probed_function, PERF_SET_CHILDREN);
 }
 
 static void assert_program_follows_the_set(const char *probe, void (*work)(long)) {
@@ -180,8 +178,8 @@ TEST(a_kprobe_in_user_mode_is_refused) {
     assert_refused(try_open(text("%s:u", kprobe()), THREAD()), KERNEL_ONLY);
 }
 
-TEST(a_kprobe_in_a_process_is_partial_and_does_not_break_clone) {
-    assert_counts_present_threads(kprobe(), call_getppid, 0);
+TEST(a_kprobe_in_a_process_counts_later_threads) {
+    assert_counts_every_thread(kprobe(), call_getppid, 0);
 }
 
 TEST(a_kprobe_program_runs_once_per_hit_while_the_set_runs) {
@@ -192,4 +190,40 @@ TEST(a_kprobe_program_cannot_be_kept_to_one_process) {
     struct firings *programs = load_programs(0);
     assert_refused(try_attach(open_set(kprobe(), PROCESS()), programs->progs.on_probe, NULL),
                    NOT_HONOURED);
+}
+
+static void *call_in_thread(void *unused) {
+    call_probed_function(CALLS);
+    return unused;
+}
+
+/* On one CPU the kernel swaps the events of a task and its heir, which then exits with them. */
+static void make_heirs_in_turn(long are_processes) {
+    pin_to_cpu(usable_cpu(0));
+    for (int i = 0; i < 10; i++) {
+        pthread_t thread;
+        if (!are_processes) {
+            must(pthread_create(&thread, NULL, call_in_thread, NULL) == 0);
+            pthread_join(thread, NULL);
+        } else if (fork() == 0) {
+            call_probed_function(CALLS);
+            _exit(0);
+        } else {
+            must(wait(NULL) > 0);
+        }
+        call_probed_function(CALLS);
+    }
+}
+
+TEST(a_uprobe_stays_in_place_when_heirs_exit) {
+    struct perf_set *own = open_started(uprobe(), PROCESS());
+    make_heirs_in_turn(false);
+    assert_int_equal(exact_total(own, 0), 20 * CALLS);
+    close_set(own);
+
+    struct target *process = spawn_process(NULL);
+    struct perf_set *family =
+        open_started(uprobe(), PROCESS(.pid = id_of(process), .flags = PERF_SET_CHILDREN));
+    run_on(spawn_process(process), make_heirs_in_turn, true);
+    assert_int_equal(exact_total(family, 0), 20 * CALLS);
 }

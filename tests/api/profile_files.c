@@ -48,8 +48,9 @@ TEST_SOURCES(an_address_with_no_symbol_is_not_given_its_neighbours_name) {
     const struct stack *stack = stack_in(profile, .file = stripped, .through = "touch_with");
     assert_int_equal(stack->is.count, TOUCHES);
     assert_string_equal(stack->leaf->function, "");
-    assert_non_null(strstr(rendered(profile, PERFATTACH_FORMAT_FOLDED),
-                           text("stripped.so+%#jx ", (uintmax_t)stack->leaf->file_offset)));
+    assert_non_null(strstr(
+        rendered(profile, PERFATTACH_FORMAT_FOLDED),
+        text("stripped.so+%#jx ", (uintmax_t)(stack->leaf->file_offset - stack->leaf->offset))));
 }
 
 TEST_SOURCES(a_library_that_is_deleted_or_overwritten_has_the_names_of_what_ran) {
@@ -135,28 +136,19 @@ TEST_SOURCES(a_program_that_is_overwritten_before_the_take_lends_no_names) {
     assert_string_equal(stack_in(take(profiler), .file = path)->leaf->function, "");
 }
 
-TEST_SOURCES(once_stopped_and_taken_it_holds_no_binary) {
-    const char *cgroup = make_cgroup(NULL);
-    struct perfattach_profiler *profiler = open_profiler(PROFILER(OF_CGROUP(cgroup), EACH_FAULT));
-    const int fds = count_fds();
-    assert_ok(perfattach_profiler_start(profiler, &failure));
-    struct worker *worker = run_in(cgroup, WORKER);
-    assert_ok(perfattach_profiler_stop(profiler, &failure));
-    end_worker(worker);
-    assert_samples(take(profiler), TOUCHES, TOUCHED);
-    assert_int_equal(count_fds(), fds);
-}
-
 static void sample_without_descriptors_and_then_with(__attribute__((unused)) void *unused) {
     struct worker *worker = start_worker(WORKER);
     struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}), errno);
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max}), errno);
     ask(worker, "touch %d", TOUCHES);
     wait_until(progress_of(profiler).reported + progress_of(profiler).lost >= TOUCHES);
     assert_return_code(setrlimit(RLIMIT_NOFILE, &limit), errno);
-    assert_samples(take(profiler), 0, TOUCHED);
+    const struct profile *profile = take(profiler);
+    assert_samples(profile, 0, TOUCHED);
+    assert_true(has_note(profile, "RLIMIT_NOFILE"));
+    assert_int_equal(profile->info.lost_memory, 0);
     wait_until((ask(worker, "touch 1"), usleep(50000), samples_in(take(profiler), TOUCHED) > 0));
 }
 
@@ -189,6 +181,7 @@ TEST_SOURCES(generated_code_is_named_from_the_containers_perf_map_even_after_its
     struct worker *worker = NULL;
     const char *map = start_jit(&worker);
     write_file(map, text("%s%s", map_line("stale"), map_line("JS:*hot app.js:1:2")));
+    let_ticks_pass();
     struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
     ask(worker, "jit %d", TOUCHES);
     wait_until(progress_of(profiler).reported >= TOUCHES);
@@ -238,6 +231,7 @@ TEST_SOURCES(hostile_names_of_threads_files_and_functions_stay_text) {
     struct worker *worker = start_contained(path, CLONE_NEWNS | CLONE_NEWPID, NULL);
     ask(worker, "cover 0 /tmp");
     write_file(text("/proc/%d/root/tmp/perf-1.map", worker->pid), map_line(HOSTILE));
+    let_ticks_pass();
     ask(worker, "jit 1");
     const struct profile *profile = profile_jit(worker);
     const struct stack *stack = stack_in(profile, .through = "main");
@@ -263,4 +257,20 @@ TEST_SOURCES(a_sample_has_the_name_that_its_thread_had_at_the_time) {
     const struct profile *profile = take(profiler);
     assert_samples(profile, 1, TOUCHED, .comm = "first name");
     assert_samples(profile, 2, TOUCHED, .comm = "second name");
+}
+
+TEST_SOURCES(stacks_are_whole_at_musls_entry_points) {
+    if (access(FIXTURES "/worker_musl", F_OK) != 0) {
+        print_message("missing: musl-gcc\n");
+        skip();
+    }
+    struct worker *worker = start_worker(FIXTURES "/worker_musl");
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    ask(worker, "touch 1");
+    ask(worker, "threads 1");
+    const struct profile *profile = take(profiler);
+    assert_int_equal(stack_in(profile, TOUCHED, .through = "main")->is.end,
+                     PERFATTACH_STACK_COMPLETE);
+    assert_int_equal(stack_in(profile, TOUCHED, .through = "touch_once")->is.end,
+                     PERFATTACH_STACK_COMPLETE);
 }

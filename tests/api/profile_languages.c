@@ -46,3 +46,25 @@ TEST_SOURCES(a_c_frame_never_takes_a_go_name) {
     assert_samples(profile_command(FIXTURES "/worker_cgo", "touch-in-c"), TOUCHES, .leaf = "",
                    .file = FIXTURES "/worker_cgo", .through = "main.touchWith");
 }
+
+TEST(a_return_probe_is_refused_on_go_code_and_an_entry_probe_counts) {
+    require(NEEDS_UPROBES);
+    struct worker *worker = start_worker(FIXTURES "/worker_go");
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    ask(worker, "touch %d", TOUCHES);
+    const struct perfattach_frame *leaf = stack_in(take(profiler), .leaf = "main.touchPage")->leaf;
+    const char *place =
+        text(FIXTURES "/worker_go:%#jx", (uintmax_t)(leaf->file_offset - leaf->offset));
+    assert_refused(try_open(text("uretprobe:%s", place), PROCESS(.pid = worker->pid)), UNSUPPORTED);
+    assert_says("Go function");
+    struct perf_set *set = open_started(text("uprobe:%s", place), PROCESS(.pid = worker->pid));
+    ask(worker, "deep %d", TOUCHES);
+    assert_int_equal(exact_total(set, 0), TOUCHES);
+}
+
+TEST_SOURCES(go_frames_have_lines_by_default) {
+    const struct perfattach_frame *leaf =
+        stack_in(profile_command(FIXTURES "/worker_go", "touch"), .leaf = "main.touchPage")->leaf;
+    assert_non_null(strstr(leaf->source_file, "worker.go"));
+    assert_int_equal(leaf->line, 51);
+}

@@ -21,6 +21,57 @@ static size_t heap_in_use(void) {
 }
 #endif
 
+static long status_kib(const char *field) {
+    return strtol(strstr(read_file("/proc/self/status"), field) + strlen(field), NULL, 10);
+}
+
+/* These two come first, while the allocator has no free pages that would hide a rise. */
+TEST_SOURCES(one_huge_binary_is_named_within_the_budget) {
+    enum { BUDGET = 4 * MIB };
+    struct worker *worker = start_worker(FIXTURES "/worker_huge");
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = BUDGET));
+    (void)malloc_trim(0);
+    write_file("/proc/self/clear_refs", "5"); /* Resets the peak. */
+    const long before = status_kib("VmRSS:");
+    ask(worker, "touch %d", TOUCHES);
+    wait_until(progress_of(profiler).reported >= TOUCHES);
+    assert_in_range(progress_of(profiler).memory, 1, BUDGET);
+    assert_samples(take(profiler), TOUCHES, TOUCHED, .through = "main");
+    const long peak = status_kib("VmHWM:");
+    /* A sanitizer holds on to what is freed. */
+#ifndef __SANITIZE_ADDRESS__
+    assert_in_range(peak, 0, before + (BUDGET / 1024));
+#endif
+    print_message("the peak rose by %ld KiB\n", peak - before);
+}
+
+TEST_SOURCES(a_full_table_and_its_take_stay_within_the_budget) {
+    enum { BUDGET = 16 * MIB, BATCH = 100 };
+    struct worker *worker = start_worker(WORKER);
+    (void)malloc_trim(0);
+    write_file("/proc/self/clear_refs", "5");
+    const long before = status_kib("VmRSS:");
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = BUDGET,
+                                .flags = PERFATTACH_PROFILE_SOURCE_LINES));
+    for (int paths = 0; paths < PATHS; paths += BATCH) {
+        ask(worker, "paths %d", BATCH);
+        progress_of(profiler);
+    }
+    struct perfattach_profile *profile = NULL;
+    assert_ok(perfattach_profiler_take(profiler, &profile, &failure));
+    const long peak = status_kib("VmHWM:");
+    struct perfattach_profile_info info;
+    assert_ok(perfattach_profile_get_info(profile, &info, sizeof info, &failure));
+    perfattach_profile_close(profile);
+#ifndef __SANITIZE_ADDRESS__
+    assert_true(info.lost_memory > 0);
+    assert_in_range(peak, 0, before + (BUDGET / 1024));
+#endif
+    print_message("the peak rose by %ld KiB\n", peak - before);
+}
+
 static struct perf_set *faults;
 
 /* The faults that the worker was not asked for. Each may add a sample and a stack. */
@@ -122,28 +173,4 @@ TEST_SOURCES(memory_and_descriptors_stay_flat_over_many_takes_and_processes) {
     }
     wait_until((discard(take(profiler)), heap_in_use() <= heap + 16384));
     assert_in_range(count_fds(), 0, fds);
-}
-
-static long status_kib(const char *field) {
-    return strtol(strstr(read_file("/proc/self/status"), field) + strlen(field), NULL, 10);
-}
-
-TEST_SOURCES(one_huge_binary_is_named_within_the_budget) {
-    enum { BUDGET = 4 * MIB };
-    struct worker *worker = start_worker(FIXTURES "/worker_huge");
-    struct perfattach_profiler *profiler =
-        start_profiler(PROFILER(OF_PROCESS(worker->pid), EACH_FAULT, .memory_budget = BUDGET));
-    (void)malloc_trim(0);
-    write_file("/proc/self/clear_refs", "5"); /* Resets the peak. */
-    const long before = status_kib("VmRSS:");
-    ask(worker, "touch %d", TOUCHES);
-    wait_until(progress_of(profiler).reported >= TOUCHES);
-    assert_in_range(progress_of(profiler).memory, 1, BUDGET);
-    assert_samples(take(profiler), TOUCHES, TOUCHED, .through = "main");
-    const long peak = status_kib("VmHWM:");
-    /* A sanitizer holds on to what is freed. */
-#ifndef __SANITIZE_ADDRESS__
-    assert_in_range(peak, 0, before + (BUDGET / 1024));
-#endif
-    print_message("the peak rose by %ld KiB\n", peak - before);
 }

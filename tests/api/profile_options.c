@@ -101,7 +101,8 @@ TEST_SOURCES(at_a_rate_periods_vary_and_outputs_use_the_weights) {
     const struct profile *profile = profile_pinned(PROFILER(.sample_hz = 5000), FAULTS);
     assert_true(profile->info.flags & PERFATTACH_PROFILE_WEIGHTED);
     assert_in_range(profile->info.reported, 2, FAULTS / 2);
-    assert_in_range(profile->info.weight, FAULTS * 0.8, FAULTS * 1.2);
+    /* Until the collector gets a CPU, the ring has a period of 1 and may lose samples. */
+    assert_in_range(profile->info.weight + profile->info.lost, FAULTS * 0.8, FAULTS * 1.2);
     assert_in_range(profile->info.period, profile->info.weight / profile->info.reported,
                     (profile->info.weight / profile->info.reported) + 1);
     assert_non_null(strstr(rendered(profile, PERFATTACH_FORMAT_FOLDED),

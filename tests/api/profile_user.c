@@ -19,25 +19,29 @@ static void limit_locked_memory(rlim_t bytes) {
     assert_return_code(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){bytes, bytes}), errno);
 }
 
-USER_TEST(a_user_profiles_its_old_and_new_threads_through_the_ring) {
+static void profile_own_threads(void) {
     struct target *old_thread = spawn_thread(NULL);
-    struct perfattach_profiler *profiler = watch_faults(0, 0);
+    /* Unlike page faults, these do not come from the profiler's own work too. */
+    struct perfattach_profiler *profiler = start_profiler(
+        PROFILER(OF_PROCESS(0), .event = text("mem:%p:w", (const void *)&watched_word),
+                 .sample_period = 1, SHORT_COPY));
     struct target *new_thread = spawn_thread(NULL);
-    /* The profiler's own faults are sampled too, and under a sanitizer they can fill the ring. */
-    const struct profile *profile = NULL;
-    for (int tries = 0; tries < 20 && (!profile || samples_in(profile, TOUCHED) < 36); tries++) {
-        usleep(300000);
-        run_on(old_thread, touch, 11);
-        run_on(new_thread, touch, 12);
-        touch(13);
-        profile = take(profiler);
-    }
-    assert_samples(profile, 11, TOUCHED, .pid = getpid(), .tid = id_of(old_thread));
-    assert_samples(profile, 12, TOUCHED, .pid = getpid(), .tid = id_of(new_thread));
-    assert_samples(profile, 13, TOUCHED, .tid = gettid(), .through = "as_user");
+    run_on(old_thread, write_watched_word, 11);
+    run_on(new_thread, write_watched_word, 12);
+    write_watched_word(13);
+    const struct profile *profile = take(profiler);
+    assert_samples(profile, 36, .leaf = "write_watched_word", .pid = getpid());
+    assert_samples(profile, 11, .tid = id_of(old_thread));
+    assert_samples(profile, 12, .tid = id_of(new_thread));
+    assert_samples(profile, 13, .tid = gettid(), .through = "profile_own_threads");
     assert_int_equal(profile->info.source, PERFATTACH_SOURCE_RING);
     assert_int_equal(progress_of(profiler).source, PERFATTACH_SOURCE_RING);
     assert_true(profile->info.flags & PERFATTACH_PROFILE_KERNEL_DROPPED);
+}
+
+TEST(a_user_profiles_its_old_and_new_threads_through_the_ring) {
+    require(NEEDS_BREAKPOINTS);
+    run_as_user(profile_own_threads);
 }
 
 USER_TEST(a_user_profiles_a_command_within_64_kib_of_locked_memory) {

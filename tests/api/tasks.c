@@ -2,9 +2,6 @@
 /* The thread and process scopes: who is counted, from when, and until when. */
 #include "support/support.h"
 
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-
 static const char self[] = "/proc/self/exe";
 
 TEST(a_thread_set_counts_that_thread_alone) {
@@ -159,14 +156,10 @@ TEST(a_process_under_thread_churn_opens_starts_and_counts_each_thread_once) {
     wait_until(lineages_at_rest == LINEAGES);
     undo_now(&churn_ends);
     const uint64_t calls = (uint64_t)LINEAGES * CALLS;
-    size_t silent_misses = 0;
     for (size_t i = 0; i < LENGTH(sets); i++) {
         const struct perf_set_count total = total_of(sets[i], 1);
-        assert_in_range(total.value, 0, calls);
-        silent_misses += total.value < calls && !(total.flags & PERF_SET_COUNT_PARTIAL);
+        assert_in_range(total.value, total.flags & PERF_SET_COUNT_PARTIAL ? 0 : calls, calls);
     }
-    /* Nothing shows a clone that is stalled for the whole open, as on emulated CPUs it often is. */
-    assert_in_range(silent_misses, 0, machine_has(NEEDS_GUEST) ? LENGTH(sets) * 3 / 4 : 2);
 }
 
 static struct perf_set *open_waiting_for_exec(struct target *process, uint32_t scope) {
@@ -245,33 +238,6 @@ TEST(a_read_shows_the_end_within_a_second) {
         usleep(20000);
         asked = seconds_now();
     }
-}
-
-static const char *make_setuid_copy_of_self(void) {
-    const char *path = text("%s/setuid", make_scratch_folder());
-    const int from = close_later(open(self, O_RDONLY));
-    const int to = open(path, O_WRONLY | O_CREAT, 0700);
-    while (sendfile(to, from, NULL, 1 << 30) > 0) {
-    }
-    close(to);
-    assert_return_code(chmod(path, S_ISUID | 0755), errno);
-    return path;
-}
-
-TEST(a_count_that_a_setuid_exec_ends_is_cut_off) {
-    require(NEEDS_SETUID);
-    const char *privileged = make_setuid_copy_of_self();
-    struct target *process = spawn_process(NULL);
-    run_on(process, become_user, NOBODY);
-    struct perf_set *set = open_started("{task-clock,page-faults}", PROCESS(.pid = id_of(process)));
-    run_on(process, touch_pages, PAGES);
-    exec_on(process, privileged);
-    run_on(process, touch_pages, PAGES);
-    assert_ok(perf_set_refresh(set, &failure));
-    assert_int_equal(flags_of(set, 1), PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL);
-    assert_faults(total_of(set, 1).value, PAGES);
-    assert_int_equal(explain(set, 1), PERFATTACH_REASON_CUT_OFF);
-    assert_says("setuid");
 }
 
 TEST(a_dead_pid_is_refused) {

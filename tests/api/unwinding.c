@@ -16,6 +16,7 @@
 static struct {
     void *frames[1200];
     int count;
+    void *caller;
     bool in_kernel;
 } *trace;
 
@@ -24,6 +25,7 @@ static char other_stack[1 << 17];
 /* The callers of this frame are in `trace`. It has one page fault, or its system call has. */
 STOP void fault_here(void) {
     trace->count = backtrace(trace->frames, LENGTH(trace->frames));
+    trace->caller = __builtin_return_address(0);
     char *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (trace->in_kernel) {
         must(syscall(SYS_getcwd, page, 4096) > 0);
@@ -105,7 +107,7 @@ static int check_fault(enum perfattach_stack_end end, struct scene scene) {
     const struct perfattach_frame *callers = stack->leaf + own;
     const int count = (int)stack->is.user_frames - own;
     /* A sanitizer adds a frame of its own to the trace. */
-    const int first = (uintptr_t)trace->frames[1] == callers[0].address ? 1 : 2;
+    const int first = trace->frames[1] == trace->caller ? 1 : 2;
     assert_in_range(count, 1, trace->count - first);
     for (int i = 0; i < count; i++) {
         assert_int_equal(callers[i].address, (uintptr_t)trace->frames[first + i]);
@@ -137,8 +139,40 @@ TEST_SOURCES(a_coroutine_is_whole) {
     assert_stack(COMPLETE, in_coroutine, sizeof other_stack);
 }
 
-TEST_SOURCES(another_signal_stack_cuts_the_stack) {
-    assert_true(assert_stack(CUT_BY_COPY, in_handler, SA_ONSTACK) >= SIGUSR1 + 3);
+TEST(a_handler_on_another_stack_joins_what_it_interrupted) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    assert_stack(COMPLETE, in_handler, SA_ONSTACK);
+}
+
+TEST(in_the_ring_a_handler_that_has_left_its_stack_is_cut) {
+    use_source(PERFATTACH_SOURCE_RING);
+    assert_true(assert_stack(CUT_OTHER_STACK, in_handler, SA_ONSTACK) >= SIGUSR1 + 3);
+}
+
+static void spin_in_handler(int number) {
+    (void)number;
+    spin(600);
+}
+
+STOP void raise_onto_other_stack(long number) {
+    /* On some arm64 CPUs, BPF cannot read a page that has not been touched since the fork. */
+    void *frames[64];
+    must(backtrace(frames, LENGTH(frames)) > 0);
+    must(sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, NULL) == 0);
+    const struct sigaction action = {.sa_handler = spin_in_handler, .sa_flags = SA_ONSTACK};
+    must(sigaction((int)number, &action, NULL) == 0 && raise((int)number) == 0);
+}
+
+TEST_SOURCES(a_long_handler_on_another_stack_is_whole) {
+    struct target *target = spawn_process(NULL);
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(OF_PROCESS(id_of(target)), .sample_hz = 499));
+    run_on(target, raise_onto_other_stack, SIGUSR1);
+    const struct profile *profile = take(profiler);
+    const struct stack *hottest = stack_in(profile, .through = "raise_onto_other_stack");
+    assert_int_equal(hottest->is.end, PERFATTACH_STACK_COMPLETE);
+    assert_in_range(samples_in(profile, .through = "raise_onto_other_stack"),
+                    profile->info.reported * 9 / 10, profile->info.reported);
 }
 
 TEST_SOURCES(a_short_copy_cuts_the_stack) {
@@ -151,27 +185,47 @@ TEST(too_many_frames_cut_the_stack) {
 }
 
 #ifdef CGO_PROGRAM
+static const char *cgo_mode;
+
 static void run_cgo_program(long milliseconds) {
     const pid_t child = fork();
     if (child == 0) {
-        execl(CGO_PROGRAM, CGO_PROGRAM, text("%ld", milliseconds), NULL);
+        execl(CGO_PROGRAM, CGO_PROGRAM, text("%ld", milliseconds), cgo_mode, NULL);
         _exit(1);
     }
     int status = 0;
     must(waitpid(child, &status, 0) == child && status == 0);
 }
 
-TEST(c_without_frame_pointers_joins_its_goroutine) {
+static const struct profile *profile_cgo_program(const char *mode) {
     if (!GO_LEAVES_A_RECORD) {
         print_message("skipped: needs Go 1.21\n");
         skip();
     }
-    use_source(PERFATTACH_SOURCE_BPF);
+    cgo_mode = mode;
     struct target *target = spawn_process(NULL);
     struct perfattach_profiler *profiler = start_profiler(PROFILER(
-        OF_PROCESS(id_of(target)), .flags = PERFATTACH_PROFILE_CHILDREN, .sample_hz = 999));
-    run_on(target, run_cgo_program, 500);
-    const struct profile *profile = take(profiler);
+        OF_PROCESS(id_of(target)), .flags = PERFATTACH_PROFILE_CHILDREN, .sample_hz = 499));
+    run_on(target, run_cgo_program, 1500);
+    return take(profiler);
+}
+
+TEST_SOURCES(c_gets_no_callers_from_a_later_call_that_waits) {
+    const struct profile *profile = profile_cgo_program("wait");
+    assert_true(samples_in(profile, .through = "burn_or_wait") > 0);
+    assert_true(samples_in(profile, .through = "main.waiting") <= profile->info.reported / 4);
+}
+
+TEST_SOURCES(busy_c_is_whole) {
+    const struct profile *profile = profile_cgo_program("burn");
+    const struct stack *stack = stack_in(profile, .through = "burn_or_wait");
+    assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
+    assert_true(samples_in(profile, .through = "main.computing") >= stack->is.count);
+}
+
+TEST(each_sample_in_c_without_frame_pointers_joins_its_goroutine) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    const struct profile *profile = profile_cgo_program(NULL);
     const uint64_t in_c = samples_in(profile, .leaf = "compare");
     assert_true(in_c > 0);
     assert_samples(profile, in_c, .leaf = "compare", .through = "main.work");

@@ -36,3 +36,9 @@ TEST(the_catalog_lists_vendor_names_where_there_is_a_core_pmu) {
     perfattach_catalog_close(catalog);
     assert_true(count > 50);
 }
+
+TEST(a_vendors_e_counts_edges) {
+    struct perf_set *set =
+        open_set("hsw::UOPS_ISSUED:ANY:c=1:e,dummy", THREAD(.flags = PERF_SET_BEST_EFFORT));
+    assert_int_equal(event_of(set, 0).config, 0x104010e);
+}

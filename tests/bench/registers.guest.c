@@ -63,7 +63,7 @@ static double cost_of_bare_read(const char *events) {
 }
 
 static void compare(const char *title, const char *events) {
-    const double registers = cost_of_library(events, 0);
+    const double registers = cost_of_library(events, PERF_SET_REGISTER_READS);
     const double by_syscall = cost_of_library(events, PERF_SET_SYSCALL_READS);
     printf("%-12s %9.0f %9.0f %6.1fx %12.0f\n", title, registers, by_syscall,
            by_syscall / registers, cost_of_bare_read(events));

@@ -10,8 +10,9 @@ work() {
 # meters ARGUMENT...: runs perfattach stat. Some kernels leave context switches untraced.
 meters() {
     exits 0 perfattach stat "$@"
-    ! grep -qsw mixed err counts || start_over
+    needs traced-switches
 }
+has_traced_switches() { ! grep -qsw mixed err counts; }
 
 test_json() {
     needs root cgroups

@@ -4,7 +4,6 @@
 set -euo pipefail
 export LC_ALL=C PATH=$BIN:$PATH
 here=$(dirname "$(realpath "$0")")
-arguments=("$@")
 scratch=$(mktemp -d)
 cgroup=
 
@@ -24,14 +23,6 @@ fail() {
     echo "FAILED: $*"
     tail -n 60 out err 2>/dev/null
     exit 1
-}
-
-# start_over: runs the test afresh, as the machine has spoilt it. After ten times it returns.
-start_over() {
-    ((${TRY:-1} < 10)) || return 0
-    clean_up
-    cd /
-    TRY=$((${TRY:-1} + 1)) exec "$here/harness.sh" "${arguments[@]}"
 }
 
 # needs FEATURE...: skips the test, or fails it if PERFATTACH_TEST_REQUIRE lists the feature.

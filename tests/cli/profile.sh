@@ -52,10 +52,11 @@ test_table() {
     needs counting
     start_worker
     exits 0 perfattach profile "${faults[@]}" --lines -p "$worker" "${feed[@]}"
-    matches out '^ +Self +Total +File +Function$'
-    sed -n 2p out >hottest
+    is_empty out
+    matches err '^ +Self +Total +File +Function$'
+    grep -A1 Function err >hottest
     matches hottest '^ +(9.|100)\..% +(9.|100)\..% +cli_workload +touch'
-    matches out '^ +0\..% +(9.|100)\..% +cli_workload +main$'
+    matches err '^ +0\..% +(9.|100)\..% +cli_workload +main$'
     matches err '^perfattach: 2[0-9]{2} samples of page-faults.* s \((bpf|ring) source, .* stack copy'
     lacks err $'\e'
 }
@@ -64,8 +65,8 @@ test_recursion_counts_once() {
     needs counting
     # shellcheck disable=SC2016
     exits 0 perfattach profile "${faults[@]}" bash -c 'f() { (($1)) && f $(($1 - 1)); :; }; f 20'
-    matches out ' bash '
-    lacks out '(10[1-9]|1[1-9][0-9]|[2-9][0-9]{2}|[0-9]{4})\.[0-9]%'
+    matches err ' bash '
+    lacks err '(10[1-9]|1[1-9][0-9]|[2-9][0-9]{2}|[0-9]{4})\.[0-9]%'
 }
 
 test_formats_follow_the_name() {
@@ -239,4 +240,27 @@ test_bad_output() {
     has_line old.svg precious
     refuses 127 'command not found' profile -o new.svg no-such-command
     [[ ! -e new.svg ]] || fail 'an empty file was left'
+}
+
+test_healthy_run_prints_no_warning() {
+    needs root
+    local source
+    for source in bpf ring; do
+        exits 0 perfattach profile --source $source -o a.pprof -d 1 sh -c 'while :; do :; done'
+        lacks err 'cut|lost|lack|raise'
+        exits 0 perfattach profile --source $source -o a.pprof -d 1 sh -c 'while :; do /bin/true; done'
+        lacks err 'cut|raise'
+    done
+}
+
+test_kernel_addresses_on_request() {
+    needs root
+    local reading=(dd if=/dev/zero of=/dev/null bs=1M count=1 status=none)
+    exits 0 perfattach profile "${faults[@]}" -K -o hidden.pprof "${reading[@]}"
+    exits 0 perfattach profile "${faults[@]}" -K --kernel-addresses -o shown.pprof "${reading[@]}"
+    # In protobuf, a number with its top bits set ends so.
+    gzip -d <shown.pprof | od -An -v -tx1 | tr -d '\n' >shown
+    gzip -d <hidden.pprof | od -An -v -tx1 | tr -d '\n' >hidden
+    matches shown 'ff ff 01'
+    lacks hidden 'ff ff 01'
 }

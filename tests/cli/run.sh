@@ -125,3 +125,42 @@ test_failure_leaves_the_output_alone() {
     refuses 2 page-faults stat -o new -e page-fautls true
     [[ ! -e new ]] || fail 'an empty file was left'
 }
+
+# on_a_full_disk COMMAND: runs it in a folder with no room, and copies that folder to `after`.
+on_a_full_disk() {
+    mkdir -p disk
+    exits 1 unshare --mount bash -c "mount -t tmpfs -o size=16k none disk && cd disk &&
+        echo precious | tee old >linked && ln linked twin && ! cat /dev/zero &>filler &&
+        { $1; status=\$?; cp -r . ../after; exit \$status; }"
+}
+
+test_full_disk_leaves_the_output_alone() {
+    needs counting mounts
+    local name
+    for name in old linked; do
+        on_a_full_disk "perfattach profile -f svg -o $name true"
+        matches err 'No space left'
+        [[ $(<after/$name) == precious ]] || fail "$name has changed"
+        [[ $(find after -type f | wc -l) == 4 ]] || fail 'a draft was left'
+    done
+}
+
+test_output_keeps_its_mode_and_links() {
+    needs counting
+    echo old | tee plain >linked
+    chmod 640 plain
+    ln linked twin
+    ln -s plain symlink
+    exits 0 perfattach stat -e faults -j -o symlink true
+    exits 0 perfattach stat -e faults -j -o linked true
+    rows plain 'length == 1'
+    rows twin 'length == 1'
+    [[ -L symlink && $(stat -c %a plain) == 640 ]] || fail 'the link or the mode is gone'
+}
+
+test_command_as_init_of_a_pid_namespace() {
+    needs root
+    # The search for leaks needs a new task, and none can be made once init has gone.
+    ASAN_OPTIONS=detect_leaks=0 exits 0 unshare --pid perfattach stat -e faults -j true
+    rows err '.[0].value > 0'
+}

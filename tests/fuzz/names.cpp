@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 // The lists and tables that give addresses their names.
+#include "base/text.hpp"
 #include "binary/binary.hpp"
 #include "binary/go_names.hpp"
+#include "kernel/clock.hpp"
+#include "kernel/files.hpp"
 #include "process/kernel_symbols.hpp"
 #include "process/perf_map.hpp"
 #include "process/region.hpp"
 #include "target.hpp"
+#include <unistd.h>
 
 using namespace perfattach;
 using namespace fuzz;
@@ -15,7 +19,7 @@ namespace {
 constexpr size_t name_memory = size_t{1} << 20;
 
 void check_symbol(const Symbol &symbol) {
-    require(symbol.lines.empty() ? symbol.offset == 0 : !symbol.lines.back().function.empty());
+    require(symbol.lines.empty() || !symbol.lines.back().function.empty());
 }
 
 void check_symbols(const std::vector<Symbol> &symbols, size_t count) {
@@ -26,8 +30,10 @@ void check_symbols(const std::vector<Symbol> &symbols, size_t count) {
 } // namespace
 
 FUZZ(maps) {
-    for (const Extent &extent : parse_maps(input)) {
-        require(extent.start < extent.limit && input.find(extent.path) != std::string_view::npos);
+    for (const std::string_view text : split(input, '\n')) {
+        const auto line = parse_maps_line(text);
+        require(!line || (line->extent.start < line->extent.limit &&
+                          text.find(line->extent.path) != std::string_view::npos));
     }
 }
 
@@ -51,7 +57,19 @@ FUZZ(kallsyms) {
 
 FUZZ(perf_map) {
     const auto addresses = addresses_from(0x1000, 0x18, 32);
-    check_symbols(name_from_perf_map(file_with(input), addresses), addresses.size());
+    // The map is written in two steps, with samples between.
+    const std::string folder = write_fixture("perf-1.map", input.substr(0, input.size() / 2));
+    PerfMap map({open_folder(folder), 1, {getuid()}});
+    std::vector<CodePlace> places;
+    for (int step = 0; step < 2; step++) {
+        const uint64_t time = monotonic_now();
+        for (const uint64_t address : addresses) {
+            places.push_back(map.place_of(address, time));
+        }
+        write_fixture("perf-1.map", input);
+    }
+    std::ranges::sort(places);
+    check_symbols(map.name(places, name_memory), places.size());
 }
 
 FUZZ(pclntab) {
@@ -66,7 +84,7 @@ FUZZ(pclntab) {
 
 FUZZ(symbols) {
     const auto addresses = addresses_from(0x400, 0x30, 64);
-    if (const auto binary = Binary::open(file_with(input), Fd(), "")) {
-        check_symbols(binary->name(addresses, false, name_memory), addresses.size());
+    if (const auto binary = Binary::open(file_with(input), {Fd(), Rights()}, "")) {
+        check_symbols(binary->name(addresses, true, name_memory), addresses.size());
     }
 }

@@ -20,7 +20,7 @@ FUZZ(records) {
                                 part.data() + part.size() <= record.data() + record.size());
     };
 
-    const auto sample = decode_sample(record, words[0]);
+    const auto sample = decode_sample(record, {words[0]});
     const auto change = decode_change(record);
     require(!sample || (!change && !decode_loss(record)));
     if (sample) {

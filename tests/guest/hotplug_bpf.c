@@ -39,38 +39,38 @@ static void assert_fires(const struct sampler *sampler) {
     assert_in_range(firings_of_work(sampler), PAGES / PERIOD, (PAGES + STRAY_FAULTS) / PERIOD);
 }
 
-static void assert_refresh_restores(const struct sampler *sampler) {
+/* It makes no call of the library. */
+static void assert_comes_back(const struct sampler *sampler) {
     assert_fires(sampler);
     cycle_cpu(sampler->cpu);
-    assert_int_equal(firings_of_work(sampler), 0);
-    assert_int_equal(refresh(sampler->set), 1);
+    wait_until(firings_of_work(sampler) > 0);
     assert_fires(sampler);
 }
 
-TEST(a_refresh_restores_a_program_and_its_cookie) {
+TEST(a_program_and_its_cookie_come_back_by_themselves) {
     const struct sampler sampler = open_sampler("page-faults", SYSTEM());
     assert_ok(
         try_attach(sampler.set, sampler.programs->progs.on_sample, ATTACH(.cookie = COOKIE(42))));
     start(sampler.set);
-    assert_refresh_restores(&sampler);
+    assert_comes_back(&sampler);
     pin_to_cpu(sampler.cpu);
     sampler.programs->bss->last_cookie = 0;
     touch_pages(PAGES);
     assert_int_equal(sampler.programs->bss->last_cookie, COOKIE(42));
 }
 
-TEST(a_refresh_restores_a_cgroups_program) {
+TEST(a_cgroups_program_comes_back_by_itself) {
     require(NEEDS_GUEST);
     struct sampler sampler = open_sampler("page-faults", CGROUP(.cgroup = make_cgroup(NULL)));
     assert_ok(attach_and_start(&sampler));
-    assert_refresh_restores(&sampler);
+    assert_comes_back(&sampler);
 }
 
-TEST(a_refresh_restores_a_program_that_was_attached_by_ioctl) {
+TEST(a_program_that_was_attached_by_ioctl_comes_back_by_itself) {
     struct sampler sampler = open_sampler("{page-faults,cpu-clock}", SYSTEM());
     assert_ok(intercept(attach_and_start, refuse_links, &sampler));
     assert_int_equal(event_of(sampler.set, 0).attachment, PERF_SET_ATTACHMENT_IOCTL);
-    assert_refresh_restores(&sampler);
+    assert_comes_back(&sampler);
 }
 
 /* Such an attach gives the first group new events, which know nothing of the cycle. */
@@ -88,13 +88,14 @@ TEST(a_detached_program_does_not_come_back) {
     take_offline(sampler.cpu);
     detach(sampler.set);
     bring_online(sampler.cpu);
-    assert_int_equal(refresh(sampler.set), 1);
+    refresh(sampler.set);
     assert_int_equal(firings_of_work(&sampler), 0);
+    assert_true(total_on_cpu(sampler.set, 0, sampler.cpu).raw >= PAGES);
 }
 
-TEST(the_watcher_gives_an_arriving_cpu_the_program_with_no_call) {
+TEST(an_arriving_cpu_gets_the_program_with_no_call) {
     take_offline(spare_cpu());
-    struct sampler sampler = open_sampler("page-faults", SYSTEM(.flags = PERF_SET_WATCH_CPUS));
+    struct sampler sampler = open_sampler("page-faults", SYSTEM());
     assert_ok(attach_and_start(&sampler));
     bring_online(sampler.cpu);
     wait_until(firings_of_work(&sampler) > 0);
@@ -136,11 +137,11 @@ TEST(a_filled_map_follows_a_cpu_that_arrives_leaves_and_returns) {
                      usable_cpu_count() - 1);
     for (int round = 0; round < 2; round++) {
         bring_online(cpu);
-        assert_int_equal(map_entry_of(programs, cpu), -ENOENT);
-        assert_int_equal(refresh(set), 1);
+        wait_until(map_entry_of(programs, cpu) >= 0);
+        const int64_t before = map_entry_of(programs, cpu);
         touch_pages_on(worker, cpu);
-        assert_faults(map_entry_of(programs, cpu), PAGES);
+        assert_faults(map_entry_of(programs, cpu) - before, PAGES);
         take_offline(cpu);
-        assert_int_equal(refresh(set), 1);
+        refresh(set);
     }
 }

@@ -8,10 +8,8 @@ enum { CYCLES = 200, MOST_ROWS = 64 };
 #define LONE "cpu-clock,page-faults"
 #define GROUP "{cpu-clock,page-faults}"
 
-/* Only the system's sets race with hotplug. Cgroup events that do can leave Linux 6.12 counting
- * nothing for any cgroup on that CPU, in later processes too, so those are used between cycles. */
-enum { RACING_SETS = 2 };
 static struct perf_set *sets[4];
+static const char *cgroup;
 static atomic_bool done;
 static atomic_long reads;
 static atomic_long opens;
@@ -39,9 +37,9 @@ static void check_rows(struct perf_set *set, struct perf_set_count last[MOST_ROW
 }
 
 static void *keep_reading(void *unused) {
-    struct perf_set_count last[RACING_SETS][MOST_ROWS] = {0};
+    struct perf_set_count last[LENGTH(sets)][MOST_ROWS] = {0};
     for (; !done; reads++) {
-        for (size_t i = 0; i < RACING_SETS; i++) {
+        for (size_t i = 0; i < LENGTH(sets); i++) {
             check_rows(sets[i], last[i]);
         }
         usleep(10000);
@@ -54,11 +52,12 @@ static void *keep_opening(void *unused) {
         struct perf_set *set = NULL;
         struct perf_set_count rows[2];
         struct perfattach_error error;
-        must_succeed(perf_set_open(opens % 2 ? LONE : GROUP, SYSTEM(), &set, &error), &error);
+        const struct perf_set_opts *opts = opens % 4 < 2 ? SYSTEM() : CGROUP(.cgroup = cgroup);
+        must_succeed(perf_set_open(opens % 2 ? LONE : GROUP, opts, &set, &error), &error);
         must_succeed(perf_set_start(set, &error), &error);
         must_succeed(perf_set_group_read(set, PERF_SET_ALL_GROUPS, INTO(rows), &error), &error);
         perf_set_close(set);
-        must_succeed(perf_set_refresh(sets[opens % RACING_SETS], &error), &error);
+        must_succeed(perf_set_refresh(sets[opens % LENGTH(sets)], &error), &error);
         usleep(10000);
     }
     return unused;
@@ -66,7 +65,7 @@ static void *keep_opening(void *unused) {
 
 TEST(two_hundred_cycles_lower_no_total_and_leak_nothing) {
     const int cpu = spare_cpu();
-    const char *cgroup = make_cgroup(NULL);
+    cgroup = make_cgroup(NULL);
     struct target *worker = spawn_process(NULL);
     move_to_cgroup(cgroup, id_of(worker));
     sets[0] = open_started(LONE, SYSTEM(.flags = PERF_SET_WATCH_CPUS));
@@ -81,13 +80,8 @@ TEST(two_hundred_cycles_lower_no_total_and_leak_nothing) {
     pthread_t opener;
     assert_int_equal(pthread_create(&reader, NULL, keep_reading, NULL), 0);
     assert_int_equal(pthread_create(&opener, NULL, keep_opening, NULL), 0);
-    struct perf_set_count last[LENGTH(sets)][MOST_ROWS] = {0};
     for (int cycle = 0; cycle < CYCLES; cycle++) {
         cycle_cpu(cpu);
-        for (size_t i = RACING_SETS; i < LENGTH(sets) && cycle % 10 == 0; i++) {
-            refresh(sets[i]);
-            check_rows(sets[i], last[i]);
-        }
     }
     done = true;
     pthread_join(reader, NULL);

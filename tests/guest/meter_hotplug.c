@@ -56,7 +56,9 @@ TEST_EACH_METHOD(a_cpu_that_was_offline_at_the_open_is_charged_once_it_arrives) 
         start_meter("page-faults", METER_OPTS(.root = root, .method = method));
     const uint32_t cpus = meter_info(meter).cpus;
     bring_online(cpu);
-    wait_until(meter_info(meter).cpus == cpus + 1);
+    /* It is listed as online a little before it takes events. */
+    wait_until(is_counted(meter, cpu));
+    assert_int_equal(meter_info(meter).cpus, cpus + 1);
     touch_pages_on(member, cpu);
     assert_faults(counts_of(read_cgroups(meter, 0), root)->value, PAGES);
 }

@@ -163,3 +163,14 @@ TEST_SOURCES(a_module_that_is_loaded_meanwhile_is_named) {
     const int disk = close_later(open("/dev/ram0", O_WRONLY | O_DIRECT));
     wait_until(has_sampled_the_ram_disk(profiler, disk));
 }
+
+TEST_SOURCES(a_walk_that_ends_at_the_kernels_lowered_limit_is_cut) {
+    set_kernel_setting("perf_event_max_stack", 10);
+    struct worker *worker = start_worker(WORKER);
+    struct perfattach_profiler *profiler =
+        watch_faults(worker->pid, PERFATTACH_PROFILE_FRAME_POINTERS);
+    ask(worker, "paths 1");
+    const struct stack *stack = stack_in(take(profiler), TOUCHED, .through = "touch_cold");
+    assert_int_equal(stack->is.user_frames, 10);
+    assert_int_equal(stack->is.end, PERFATTACH_STACK_CUT_BY_DEPTH);
+}

@@ -4,6 +4,7 @@
 
 enum { READS = 100000, LOOP = 20000000 };
 
+#define BY_REGISTERS THREAD(.flags = PERF_SET_REGISTER_READS)
 #define ONE "instructions:u"
 #define GROUP "{instructions:u,cycles:u}"
 
@@ -53,7 +54,7 @@ static int count_syscall(const struct seccomp_data *call, void *context) {
 static int read_many_times(void *context) {
     struct watched_reads *watched = context;
     struct perf_set *set = NULL;
-    must(perf_set_open(watched->events, THREAD(), &set, NULL) == 0);
+    must(perf_set_open(watched->events, BY_REGISTERS, &set, NULL) == 0);
     must(perf_set_start(set, NULL) == 0);
     struct perf_set_count last = first_row(set);
     watched->reading = true;
@@ -130,7 +131,7 @@ static struct perf_set_count read_between_syscalls(struct perf_set *set, uint32_
 
 static void assert_agrees_with_the_kernel(const char *events, int reads) {
     allow_register_reads();
-    struct perf_set *set = open_started(events, THREAD());
+    struct perf_set *set = open_started(events, BY_REGISTERS);
     const int fd = fd_of(set, info_of(set).events - 1);
     const long before = read_syscalls();
     for (int i = 0; i < reads; i++) {
@@ -152,7 +153,7 @@ TEST(a_group_member_agrees_with_read) {
 
 TEST(totals_deltas_and_resets_give_the_length_of_a_loop) {
     allow_register_reads();
-    struct perf_set *set = open_started(GROUP, THREAD());
+    struct perf_set *set = open_started(GROUP, BY_REGISTERS);
     struct perf_set_count rows[2];
     run_instructions(LOOP);
     assert_ok(perf_set_reset(set, &failure));
@@ -169,7 +170,7 @@ TEST(totals_deltas_and_resets_give_the_length_of_a_loop) {
 /* Arm's counters have 32 bits, and the kernel sets them to wrap after 2^31 events. */
 TEST(a_count_carries_on_when_the_register_wraps) {
     allow_register_reads();
-    struct perf_set *set = open_started(ONE, THREAD());
+    struct perf_set *set = open_started(ONE, BY_REGISTERS);
     for (long loops = 1; loops * LOOP < 9L << 28; loops++) {
         run_instructions(LOOP);
         assert_near(first_row(set).value, loops * LOOP, 0.001);
@@ -179,7 +180,7 @@ TEST(a_count_carries_on_when_the_register_wraps) {
 TEST(values_stay_right_under_multiplexing) {
     enum { EVENTS = 24, ROUNDS = 400, STEP = 1000000 };
     allow_register_reads();
-    struct perf_set *set = open_set(repeated(ONE, EVENTS), THREAD());
+    struct perf_set *set = open_set(repeated(ONE, EVENTS), BY_REGISTERS);
     int fds[EVENTS];
     for (int event = 0; event < EVENTS; event++) {
         fds[event] = fd_of(set, event);
@@ -209,7 +210,7 @@ static long syscalls_elsewhere;
 /* This thread's own counter is in the register that the other's page names. */
 static void read_shared_set(long reads) {
     struct perf_set *own = NULL;
-    must(perf_set_open(ONE, THREAD(), &own, NULL) == 0 && perf_set_start(own, NULL) == 0);
+    must(perf_set_open(ONE, BY_REGISTERS, &own, NULL) == 0 && perf_set_start(own, NULL) == 0);
     run_instructions(3L * LOOP);
     syscalls_elsewhere = syscalls_in_reads(shared_set, reads);
     row_elsewhere = first_row(shared_set);
@@ -219,7 +220,7 @@ static void read_shared_set(long reads) {
 TEST(another_thread_falls_back_to_the_syscall) {
     allow_register_reads();
     struct target *other = spawn_thread(NULL);
-    shared_set = open_started(ONE, THREAD());
+    shared_set = open_started(ONE, BY_REGISTERS);
     run_instructions(LOOP);
     run_on(other, read_shared_set, CALLS);
     assert_true(syscalls_elsewhere >= CALLS);
@@ -233,19 +234,31 @@ static void assert_reads_by_syscall(struct perf_set *set) {
     assert_int_equal(syscalls_in_reads(set, CALLS), CALLS);
 }
 
-TEST(the_flag_forces_the_syscall) {
+TEST(by_default_a_read_is_a_syscall) {
     allow_register_reads();
-    assert_reads_by_syscall(open_started(ONE, THREAD(.flags = PERF_SET_SYSCALL_READS)));
+    assert_reads_by_syscall(open_started(ONE, THREAD()));
+    assert_reads_by_syscall(
+        open_started(ONE, THREAD(.flags = PERF_SET_REGISTER_READS | PERF_SET_SYSCALL_READS)));
+}
+
+/* The thread never sleeps, so the kernel has no occasion to tell it. */
+TEST(by_default_a_read_survives_the_withdrawal_of_access) {
+    require(NEEDS_EXACT_PMU);
+    allow_register_reads();
+    struct perf_set *set = open_started(ONE, THREAD());
+    first_row(set);
+    set_kernel_setting("perf_user_access", 0);
+    assert_int_equal(first_row(set).state, PERF_SET_STATE_EXACT);
 }
 
 TEST(a_group_with_a_software_event_uses_the_syscall) {
     allow_register_reads();
-    assert_reads_by_syscall(open_started("{" ONE ",page-faults}", THREAD()));
+    assert_reads_by_syscall(open_started("{" ONE ",page-faults}", BY_REGISTERS));
 }
 
 TEST(a_stopped_set_uses_the_syscall_and_stands_still) {
     allow_register_reads();
-    struct perf_set *set = open_set(ONE, THREAD());
+    struct perf_set *set = open_set(ONE, BY_REGISTERS);
     assert_int_equal(first_row(set).state, PERF_SET_STATE_NOT_COUNTED);
     start(set);
     run_instructions(LOOP);
@@ -258,7 +271,7 @@ TEST(a_stopped_set_uses_the_syscall_and_stands_still) {
 TEST(reads_follow_the_kernels_setting) {
     require(NEEDS_EXACT_PMU);
     set_kernel_setting("perf_user_access", 0);
-    struct perf_set *set = open_started(ONE, THREAD());
+    struct perf_set *set = open_started(ONE, BY_REGISTERS);
     assert_reads_by_syscall(set);
     /* The kernel tells a thread of the change when it next schedules it. */
     for (int allowed = 1; allowed >= 0; allowed--) {
@@ -273,7 +286,7 @@ static void read_as_a_user(void *unused) {
     if (geteuid() == 0) {
         become_user(NOBODY);
     }
-    assert_int_equal(syscalls_in_reads(open_started("instructions", THREAD()), CALLS), 0);
+    assert_int_equal(syscalls_in_reads(open_started("instructions", BY_REGISTERS), CALLS), 0);
 }
 
 TEST(an_ordinary_user_needs_no_syscall_either) {

@@ -1,11 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 #include "support.h"
 
+/* Some settings are busy until the kernel has got round to freeing a closed program. */
+static void write_setting(const char *path, const char *content) {
+    const int file = open(path, O_WRONLY | O_CLOEXEC);
+    ssize_t written = 0;
+    wait_until((written = pwrite(file, content, strlen(content), 0)) >= 0 || errno != EBUSY);
+    close(file);
+    assert_int_equal(written, strlen(content));
+}
+
 /* The argument is a file's path, a space and its former content. */
 static void put_back(void *setting) {
     char *content = strchr(setting, ' ');
     *content = '\0';
-    write_file(setting, content + 1);
+    write_setting(setting, content + 1);
 }
 
 static void change_file(const char *path, long value) {
@@ -13,7 +22,7 @@ static void change_file(const char *path, long value) {
     const long before = read_number(path);
     if (before != value) {
         defer(put_back, text("%s %ld", path, before));
-        write_file(path, text("%ld", value));
+        write_setting(path, text("%ld", value));
     }
 }
 

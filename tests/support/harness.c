@@ -6,11 +6,7 @@
 #include <time.h>
 
 static struct CMUnitTest tests[128];
-static CMUnitTestFunction bodies[LENGTH(tests)];
 static size_t test_count;
-
-static jmp_buf start_of_test;
-static int tries_left;
 
 static struct deferred {
     void (*undo)(void *);
@@ -96,7 +92,6 @@ void run_in_child(void (*body)(void *), void *argument) {
         setenv("CMOCKA_TEST_ABORT", "1", 1);
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
         deferred_count = 0;
-        tries_left = 0;
         disown_targets();
         body(argument);
         undo_all();
@@ -154,27 +149,9 @@ static int tear_down(void **state) {
     return 0;
 }
 
-static void run_body(void **state) {
-    tries_left = 10;
-    (void)setjmp(start_of_test);
-    (*(CMUnitTestFunction *)*state)(state);
-}
-
-void start_over(const char *disturbance) {
-    if (tries_left-- > 0) {
-        print_message("starting over, as %s\n", disturbance);
-        undo_all();
-        unpin();
-        longjmp(start_of_test, 1);
-    }
-}
-
 void add_test(const char *name, CMUnitTestFunction test) {
     must(test_count < LENGTH(tests));
-    bodies[test_count] = test;
-    tests[test_count] =
-        (struct CMUnitTest){name, run_body, set_up, tear_down, (void *)&bodies[test_count]};
-    test_count++;
+    tests[test_count++] = (struct CMUnitTest){name, test, set_up, tear_down, NULL};
 }
 
 int run_all_tests(void) {

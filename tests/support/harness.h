@@ -53,10 +53,6 @@ void run_in_child(void (*body)(void *), void *argument);
 /* The same as an ordinary user at paranoid 2, who shares locked memory with no other test. */
 void run_as_user(void (*body)(void));
 
-/* Runs the test afresh, as the machine has spoilt it. In a child, or after ten times, it returns.
- */
-void start_over(const char *disturbance);
-
 /* Waits for a condition. The bound is only there to end a hang, so it is generous. */
 enum { PATIENCE_SECONDS = 30 };
 #define wait_until(condition)                                                                      \

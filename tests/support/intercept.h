@@ -15,7 +15,7 @@ typedef int syscall_judge(const struct seccomp_data *call, void *context);
 
 /*
  * Calls work(context) on a new thread, judges each syscall that it makes, and gives its result.
- * The work must not assert, nor leave a thread running.
+ * The work must not assert.
  */
 int intercept(int (*work)(void *), syscall_judge *judge, void *context);
 

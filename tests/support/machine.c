@@ -205,3 +205,16 @@ void cover_file(const char *path, const char *content) {
     write_file(cover, content);
     mount_until_end(cover, path, NULL, MS_BIND);
 }
+
+int lock_file(const char *path) {
+    const int file = close_later(open(path, O_RDONLY | O_CLOEXEC));
+    assert_return_code(fcntl(file, F_SETLK, &(struct flock){.l_type = F_RDLCK}), errno);
+    return file;
+}
+
+/* A lock of the other kind conflicts with a process's own. */
+bool is_locked(int file) {
+    struct flock wanted = {.l_type = F_WRLCK};
+    assert_return_code(fcntl(file, F_OFD_GETLK, &wanted), errno);
+    return wanted.l_type != F_UNLCK;
+}

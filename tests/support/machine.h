@@ -52,6 +52,10 @@ void move_to_cgroup(const char *cgroup, pid_t pid);
 /* An empty folder on a file system that honours the setuid bit. */
 const char *make_scratch_folder(void);
 
+/* Takes a POSIX lock, and gives the descriptor. Closing any other of that file would drop it. */
+int lock_file(const char *path);
+bool is_locked(int file);
+
 /* These change only what this program sees. */
 void cover_folder(const char *path);
 void cover_file(const char *path, const char *content);

@@ -94,7 +94,8 @@ const struct perf_set_count *counts_of(const struct reading *reading, const char
         &reading->counts[(cgroup - reading->cgroups) * reading->info.rows];
     for (uint32_t row = 0; row < reading->info.rows && !machine_has(NEEDS_GUEST); row++) {
         if (counts[row].flags & PERF_SET_COUNT_MIXED) {
-            start_over("a context switch went untraced");
+            print_message("missing: a kernel that traces every context switch\n");
+            skip();
         }
     }
     return counts;

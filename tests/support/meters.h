@@ -40,7 +40,7 @@ struct reading *read_cgroups(struct perfattach_meter *meter, uint32_t flags);
 /* The cgroup that has or had this folder, or NULL. */
 const struct perfattach_cgroup *find_cgroup(const struct reading *reading, const char *folder);
 /* The counts of a cgroup that must be there. The folder NULL stands for the overflow.
- * Outside guests the kernel may leave switches untraced, so mixed counts start the test over. */
+ * Outside guests the kernel may leave switches untraced, so mixed counts skip the test there. */
 const struct perf_set_count *counts_of(const struct reading *reading, const char *folder);
 
 #endif

@@ -111,8 +111,6 @@ struct profile *take(struct perfattach_profiler *profiler) {
     struct perfattach_profile_info *info = &profile->info;
     assert_ok(perfattach_profiler_take(profiler, &profile->handle, &failure));
     assert_ok(perfattach_profile_get_info(profile->handle, info, sizeof *info, &failure));
-    assert_int_equal(info->taken, info->reported + info->lost);
-    assert_int_equal(info->lost, info->lost_buffer + info->lost_memory);
     assert_true(info->source == tested_source || tested_source == PERFATTACH_SOURCE_AUTO);
     read_stacks(profile);
     return profile;

@@ -87,5 +87,6 @@ const char *copy_file(const char *from, const char *to) {
     assert_true(sendfile(copy, source, NULL, INT_MAX) > 0);
     close(source);
     close(copy);
+    let_ticks_pass();
     return to;
 }

@@ -73,6 +73,12 @@ void let_time_pass(void) {
     spin(1);
 }
 
+void let_ticks_pass(void) {
+    struct timespec tick;
+    must(clock_getres(CLOCK_REALTIME_COARSE, &tick) == 0);
+    usleep(3 * tick.tv_nsec / 1000);
+}
+
 void pin_to_cpu(long cpu) {
     cpu_set_t only;
     CPU_ZERO(&only);

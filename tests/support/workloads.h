@@ -29,6 +29,9 @@ void spin(long milliseconds);
 /* The kernel's clock can stand still under emulation, and a count over no time is not counted. */
 void let_time_pass(void);
 
+/* A file's times are off by some ticks. After this, what has been written is plainly older. */
+void let_ticks_pass(void);
+
 void pin_to_cpu(long cpu);
 
 /* Gives up root for good, but stays open to counting by the new user. */

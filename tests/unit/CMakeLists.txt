@@ -8,7 +8,8 @@ target_include_directories(unit_harness PUBLIC ..)
 target_link_libraries(unit_harness PUBLIC perfattach-core PkgConfig::cmocka)
 
 perfattach_add_test(core LABEL unit LIBRARIES unit_harness
-  SOURCES container_ids.cpp events.cpp kernels.cpp machines.cpp mishaps.cpp scripted_machine.cpp values.cpp)
+  SOURCES container_ids.cpp events.cpp kernels.cpp machines.cpp mishaps.cpp pmu_quirks.cpp
+    scripted_machine.cpp values.cpp workers.cpp)
 target_link_libraries(test_core PRIVATE meter_programs profiler_programs)
 string(REGEX MATCH "^(x86_64|aarch64)8$" has_unwinder ${CMAKE_SYSTEM_PROCESSOR}${CMAKE_SIZEOF_VOID_P})
 if(has_unwinder)
@@ -20,7 +21,7 @@ endif()
 if(has_unwinder AND NOT CMAKE_CROSSCOMPILING)
   set(names_fixtures ${CMAKE_CURRENT_BINARY_DIR}/names)
   perfattach_add_test(names LABEL unit LIBRARIES unit_harness
-    SOURCES names.cpp names_binaries.cpp names_hostile.cpp names_lists.cpp)
+    SOURCES names.cpp names_binaries.cpp names_hostile.cpp names_lists.cpp names_perf_maps.cpp)
   target_compile_definitions(test_names PRIVATE NAMES_FIXTURES="${names_fixtures}"
     MAY_ASK_THE_KERNEL=$<STREQUAL:${PERFATTACH_TESTS},all>)
   add_test(NAME names_fixtures COMMAND ${PROJECT_SOURCE_DIR}/tests/fixtures/names/build.sh

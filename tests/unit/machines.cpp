@@ -17,8 +17,6 @@ namespace {
 size_t allocations;
 size_t allocated_bytes;
 
-constexpr perf_set_opts own_thread = {.scope = PERF_SET_SCOPE_THREAD};
-
 // CPUs 0 and 1 are big, 2 and 3 small.
 struct Hybrid : Machine {
     Hybrid() : Machine("0-3") { make_hybrid("0-1", "2-3"); }

@@ -2,8 +2,6 @@
 // Sets on machines that lose CPUs, run out of counters or lose sight of tasks.
 #include "unit/scripted_machine.hpp"
 
-#include <sys/socket.h>
-
 using namespace unit;
 
 namespace {
@@ -18,24 +16,9 @@ void lose_cpu_1_during_open(Machine &machine) {
     };
 }
 
-// An unconnected TCP socket can be mapped and polls as hung up, like an event that has been taken
-// off its task.
-struct HungUpMachine : Machine {
-    using Machine::Machine;
-
-    Opened open_event(const perf_event_attr & /*attr*/, Place /*place*/,
-                      int /*leader*/) const override {
-        return {Fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0))};
-    }
-};
-
 // The flags of a target that had these real and effective uids at the open, and as a zombie.
 uint32_t flags_after_exit(std::string_view uids_before, std::string_view uids_after) {
-    const HungUpMachine machine("0");
-    if (!EventPage(machine.open_event({}, {}, -1).fd)) {
-        print_message("this test needs TCP sockets that can be mapped\n");
-        skip();
-    }
+    const Machine machine("0");
     const SetOptions options{.scope = PERF_SET_SCOPE_PROCESS, .pid = getpid() + 1};
     const auto set_uids = [&](std::string_view uids) {
         machine.write(fmt::format("proc/{}/status", options.pid),
@@ -43,9 +26,9 @@ uint32_t flags_after_exit(std::string_view uids_before, std::string_view uids_af
     };
     set_uids(uids_before);
     Target target(machine, options);
-    target.watch();
+    target.watch(nullptr);
     set_uids(uids_after);
-    target.look();
+    target.look(true);
     return target.flags();
 }
 
@@ -243,6 +226,8 @@ TEST(the_ids_of_a_zombie_tell_whether_its_count_was_cut_off) {
 
 TEST(descendants_that_the_kernel_does_not_list_make_counts_partial) {
     Machine machine("0");
+    // The machine has no rings for the records of tasks.
+    machine.on_open = [](const perf_event_attr &attr, Place) { return attr.task ? ESRCH : 0; };
     const auto count = [&] {
         ScriptedSet set(machine, "page-faults",
                         {.flags = PERF_SET_CHILDREN, .scope = PERF_SET_SCOPE_PROCESS});

@@ -2,6 +2,7 @@
 #include "unit/names.hpp"
 
 #include "base/text.hpp"
+#include "binary/definitions.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -69,11 +70,18 @@ Fd open_path(const std::string &path) {
 }
 
 std::shared_ptr<Binary> open_alone(std::string_view name) {
-    return Binary::open(open_path(fixture(name)), Fd(), fixture(name));
+    return Binary::open(open_path(fixture(name)), {Fd(), Rights()}, fixture(name));
 }
 
 std::shared_ptr<Binary> open_within(const unit::Folder &root, const std::string &path) {
-    return Binary::open(open_path(root.path(path)), open_path(root.path("")), "/" + path);
+    return Binary::open(open_path(root.path(path)), {open_path(root.path("")), Rights::all()},
+                        "/" + path);
+}
+
+uint64_t address_in(const ElfFile &file, std::string_view function) {
+    const Definitions found = find_definitions(file, function);
+    assert_int_equal(found.addresses.size(), 1);
+    return *found.addresses.begin();
 }
 
 std::vector<Place> places_of(std::string_view name) {
@@ -126,8 +134,12 @@ void assert_names(const Binary &binary, const std::vector<Place> &places, std::s
     assert_text(functions(plain), functions(places));
     assert_text(functions(full), functions(places));
     for (size_t i = 0; i < places.size(); i++) {
-        assert_int_equal(plain[i].lines.size(), 1);
-        assert_int_equal(plain[i].lines[0].number, 0);
+        const bool has_lines_anyway =
+            source.ends_with(".go") && places[i].function.starts_with("main.");
+        if (!has_lines_anyway || places[i].lines.ends_with(":0")) {
+            assert_int_equal(plain[i].lines.size(), 1);
+        }
+        assert_int_equal(plain[i].lines[0].number, has_lines_anyway ? full[i].lines[0].number : 0);
         assert_int_equal(plain[i].offset, full[i].offset);
         if (places[i].lines.ends_with(":0")) {
             continue;

@@ -24,6 +24,8 @@ std::shared_ptr<Binary> open_alone(std::string_view name);
 // The file at a path in a folder that stands for a container's root.
 std::shared_ptr<Binary> open_within(const unit::Folder &root, const std::string &path);
 
+uint64_t address_in(const ElfFile &file, std::string_view function);
+
 struct Place {
     uint64_t file_offset;
     std::string function;

@@ -38,7 +38,7 @@ bool is_named_with(const std::string &name, const std::string &path, const std::
 }
 
 void assert_assembly_is_named(std::string_view name) {
-    const uint64_t outer = ElfFile(fixture(name)).function_address("outer").value();
+    const uint64_t outer = address_in(ElfFile(open_path(fixture(name))), "outer");
     std::vector<uint64_t> addresses{0,  15, 16, 31, 32, 40,  63,  64,
                                     79, 80, 95, 96, 97, 112, 143, 144};
     for (uint64_t &address : addresses) {
@@ -160,7 +160,7 @@ TEST(our_own_debug_files_serve_a_root_that_has_none) {
     Dl_info libc{};
     assert_true(dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc));
     const bool is_installed = [&] {
-        const auto binary = Binary::open(open_path(libc.dli_fname), Fd(), "");
+        const auto binary = Binary::open(open_path(libc.dli_fname), {Fd(), Rights()}, "");
         return access(("/" + path_by_id(*binary)).c_str(), F_OK) == 0;
     }();
     if (!is_installed) {
@@ -168,8 +168,9 @@ TEST(our_own_debug_files_serve_a_root_that_has_none) {
         skip();
     }
     const unit::Folder root;
-    const auto binary = Binary::open(open_path(libc.dli_fname), open_path(root.path("")), "/libc");
-    const uint64_t address = ElfFile(libc.dli_fname).function_address("malloc").value();
+    const auto binary =
+        Binary::open(open_path(libc.dli_fname), {open_path(root.path("")), Rights::all()}, "/libc");
+    const uint64_t address = address_in(ElfFile(open_path(libc.dli_fname)), "malloc");
     const auto symbols = binary->name(std::array{address}, true, plenty);
     assert_text(functions(symbols), "malloc");
     assert_true(symbols[0].lines.back().file.ends_with("malloc.c"));
@@ -195,13 +196,42 @@ TEST(dwarf_that_dwz_moved_is_found_in_the_root_only) {
     assert_names(*open_within(root, "program"), places, "program.cpp");
 }
 
-TEST(split_dwarf_gives_lines_and_its_dwo_file_is_left_alone) {
+TEST(compressed_dwarf_gives_lines) {
+    assert_names_itself("compressed", "program.c");
+    assert_names_itself("zstd", "program.c");
+}
+
+TEST(split_dwarf_gives_inlined_frames_from_a_dwo_file) {
+    const auto binary = Binary::open(open_path(fixture("split")), {open_path("/"), Rights::all()},
+                                     fixture("split"));
+    assert_names(*binary, places_of("split"), "program.c");
+}
+
+TEST(split_dwarf_gives_inlined_frames_from_a_dwp_file) {
+    require_fixture("packaged.dwp", "dwp");
+    const unit::Folder root;
+    root.write("program", content_of(fixture("packaged")));
+    root.write("program.dwp", content_of(fixture("packaged.dwp")));
+    assert_names(*open_within(root, "program"), places_of("packaged"), "program.c");
+}
+
+TEST(split_dwarf_without_its_other_part_still_gives_lines) {
     const auto places = places_of("split");
     const auto symbols = name_places(*open_alone("split"), places, true);
     assert_text(functions(symbols), functions(places));
     for (const Symbol &symbol : symbols) {
         assert_int_equal(symbol.lines.size(), 1);
         assert_int_not_equal(symbol.lines[0].number, 0);
+    }
+}
+
+TEST(a_stripped_function_still_has_its_start) {
+    const auto places = places_of("bfd");
+    const auto named = name_places(*open_alone("bfd"), places, false);
+    const auto stripped = name_places(*open_alone("bfd.stripped"), places, false);
+    for (size_t i = 0; i < places.size(); i++) {
+        assert_int_not_equal(named[i].offset, 0);
+        assert_int_equal(stripped[i].offset, named[i].offset);
     }
 }
 
@@ -253,20 +283,34 @@ TEST(stripped_go_is_named_as_its_runtime_names_it) {
     }
 }
 
+// Go's compiler finds the calls of a profile by their distance from these.
+TEST(go_frames_have_the_lines_on_which_their_functions_start) {
+    require_fixture("go_1_20", "Go 1.20");
+    std::string starts;
+    for (const Symbol &symbol : name_places(*open_alone("go"), places_of("go"), false)) {
+        for (const SourceLine &line : symbol.lines) {
+            starts += fmt::format("{}:{} ", line.function, line.start_number);
+        }
+    }
+    assert_text(starts, "main.(*shape).draw:32 main.inner:27 main.outer:29 main.(*shape).draw:32 "
+                        "main.main:37 ");
+}
+
 TEST(c_in_a_go_program_has_its_own_name_or_none) {
     require_fixture("cgo", "go");
     assert_names_itself("cgo", "program.go");
     assert_false(open_alone("cgo")->is_pure_go());
 
     // Nothing outside the Go code has a Go name, and nearly all within it has: the rest is padding.
-    const ElfFile file(fixture("cgo"));
+    const Fd fd(open(fixture("cgo").c_str(), O_RDONLY | O_CLOEXEC));
+    const ElfFile file(fd);
     std::vector<uint64_t> addresses(file.section(".text")->size / 16);
     std::ranges::generate(addresses, [at = file.section(".text")->address]() mutable {
         return std::exchange(at, at + 16);
     });
     const auto symbols = open_alone("cgo.stripped")->name(addresses, false, plenty);
-    const uint64_t start = file.function_address("runtime.text").value();
-    const uint64_t end = file.function_address("runtime.etext").value();
+    const uint64_t start = address_in(file, "runtime.text");
+    const uint64_t end = address_in(file, "runtime.etext");
     size_t named = 0;
     for (size_t i = 0; i < addresses.size(); i++) {
         if (addresses[i] < start || addresses[i] >= end) {

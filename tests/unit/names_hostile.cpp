@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Whatever is in a file, or in its place, the worst that comes of it is missing names.
+#include "binary/call_frame_info.hpp"
 #include "binary/demangle.hpp"
 #include "binary/naming.hpp"
 #include "kernel/root.hpp"
@@ -12,6 +13,9 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <sys/xattr.h>
 
 using namespace names;
 
@@ -20,7 +24,8 @@ namespace {
 // A copy of a fixture, to be spoilt.
 class Victim {
 public:
-    explicit Victim(std::string_view name) : sound_(fixture(name)) {
+    explicit Victim(std::string_view name)
+        : original_(::open(fixture(name).c_str(), O_RDONLY | O_CLOEXEC)), sound_(original_) {
         root_.write("program", content_of(fixture(name)));
         file_ = Fd(::open(root_.path("program").c_str(), O_RDWR | O_CLOEXEC));
     }
@@ -44,6 +49,7 @@ public:
     }
 
 private:
+    Fd original_;
     ElfFile sound_;
     unit::Folder root_;
     Fd file_;
@@ -123,8 +129,8 @@ TEST(only_elf_files_are_binaries) {
         root.write("program", content);
         assert_null(open_within(root, "program").get());
     }
-    assert_null(Binary::open(open_path(root.path("")), Fd(), "/").get());
-    assert_null(Binary::open(Fd(), Fd(), "").get());
+    assert_null(Binary::open(open_path(root.path("")), {Fd(), Rights()}, "/").get());
+    assert_null(Binary::open(Fd(), {Fd(), Rights()}, "").get());
 }
 
 TEST(a_file_that_shrinks_has_right_names_or_none) {
@@ -176,8 +182,8 @@ TEST(huge_tables_take_little_memory) {
 }
 
 TEST(lines_that_do_not_fit_are_left_out) {
-    const auto places = places_of("bfd");
-    const auto symbols = name_places(*open_alone("bfd"), places, true, 500);
+    const auto places = places_of("compressed");
+    const auto symbols = name_places(*open_alone("compressed"), places, true, 500);
     assert_text(functions(symbols), functions(places));
     assert_int_equal(symbols[0].lines[0].number, 0);
 }
@@ -209,20 +215,22 @@ TEST(no_path_leads_out_of_the_root) {
     const auto size_through = [&](const std::string &target) {
         unlink(outside.path("root/link").c_str());
         assert_int_equal(symlink(target.c_str(), outside.path("root/link").c_str()), 0);
-        assert_false(static_cast<bool>(open_in_root(root, "/link", FinalSymlink::refuse)));
-        return file_size(open_in_root(root, "/link"));
+        assert_false(
+            static_cast<bool>(open_in_root(root, "/link", Rights::all(), FinalSymlink::refuse)));
+        return file_size(open_in_root(root, "/link", Rights::all()));
     };
     assert_int_equal(size_through("/secret"), 2);
     assert_int_equal(size_through("../secret"), 2);
     assert_int_equal(size_through(outside.path("secret")), 0);
     assert_int_equal(size_through("link"), 0);
-    assert_int_equal(file_size(open_in_root(root, "../secret")), 2);
-    assert_false(static_cast<bool>(open_in_root(Fd(), outside.path("secret"))));
+    assert_int_equal(file_size(open_in_root(root, "../secret", Rights::all())), 2);
+    assert_false(static_cast<bool>(open_in_root(Fd(), outside.path("secret"), Rights::all())));
 
     const Fd secret = open_path(outside.path("secret"));
+    unlink(outside.path("secret").c_str());
     const std::string magic_link = "/proc/self/fd/" + std::to_string(secret.get());
-    assert_false(static_cast<bool>(open_in_root(open_path("/"), magic_link)));
-    assert_false(static_cast<bool>(open_in_root(open_path("/"), "/dev/null")));
+    assert_false(static_cast<bool>(open_in_root(open_path("/"), magic_link, Rights::all())));
+    assert_false(static_cast<bool>(open_in_root(open_path("/"), "/dev/null", Rights::all())));
 }
 
 TEST(a_fifo_or_a_symlink_in_place_of_a_debug_file_is_not_opened) {
@@ -284,4 +292,73 @@ TEST(the_greatest_of_overlapping_claims_wins) {
             assert_int_equal(claims.winner(i), expected[i]);
         }
     }
+}
+
+namespace {
+
+// Someone who owns none of the files.
+Rights stranger() {
+    return {.user = getuid() + 1, .groups = {getgid() + 1}};
+}
+
+} // namespace
+
+TEST(a_debug_file_is_read_only_if_its_process_could_read_it) {
+    const unit::Folder root;
+    root.write("program", content_of(fixture("bfd.stripped")));
+    root.write(".debug/bfd.debug", content_of(fixture("bfd.debug")));
+    const auto places = places_of("bfd");
+    const auto names_with = [&](mode_t folder, mode_t file) {
+        chmod(root.path("").c_str(), 0755);
+        chmod(root.path(".debug").c_str(), folder);
+        chmod(root.path(".debug/bfd.debug").c_str(), file);
+        const auto binary = Binary::open(open_path(root.path("program")),
+                                         {open_path(root.path("")), stranger()}, "/program");
+        return functions(name_places(*binary, places, false));
+    };
+    assert_text(names_with(0711, 0604), functions(places));
+    assert_text(names_with(0755, 0660), functions(places, "hidden"));
+    assert_text(names_with(0774, 0644), functions(places, "hidden"));
+}
+
+TEST(an_acl_can_grant_or_deny_what_the_mode_does_not) {
+    const unit::Folder root;
+    root.write("file", "text");
+    chmod(root.path("").c_str(), 0755);
+    const auto may_read = [&](uint16_t own, uint16_t mask, uint16_t others) {
+        const struct {
+            posix_acl_xattr_header header;
+            std::array<posix_acl_xattr_entry, 5> entries;
+        } acl{{POSIX_ACL_XATTR_VERSION},
+              {{{ACL_USER_OBJ, ACL_READ},
+                {ACL_USER, own, stranger().user},
+                {ACL_GROUP_OBJ, 0},
+                {ACL_MASK, mask},
+                {ACL_OTHER, others}}}};
+        if (setxattr(root.path("file").c_str(), "system.posix_acl_access", &acl, sizeof acl, 0)) {
+            print_message("missing: a temporary folder with ACLs\n");
+            skip();
+        }
+        return static_cast<bool>(open_in_root(open_path(root.path("")), "/file", stranger()));
+    };
+    assert_true(may_read(ACL_READ, ACL_READ, 0));
+    assert_false(may_read(ACL_READ, ACL_WRITE, 0));
+    assert_false(may_read(0, ACL_READ, ACL_READ));
+}
+
+TEST(unwind_rules_stay_within_their_cap_and_come_out_the_same) {
+    constexpr size_t cap = 256 << 10;
+    const Fd file = open_path("/proc/self/exe");
+    const Section text = *ElfFile(file).section(".text");
+    CallFrameInfo capped(file, cap);
+    CallFrameInfo roomy(file, plenty);
+    size_t stated = 0;
+    for (uint64_t at = 0; at < text.size; at += (text.size / 20'000) + 1) {
+        const FrameRule &rule = capped.rule(text.address + at, false);
+        const FrameRule &expected = roomy.rule(text.address + at, false);
+        assert_true(rule.kind == expected.kind && rule.cfa.offset == expected.cfa.offset);
+        assert_in_range(capped.memory(), 0, cap);
+        stated += rule.kind == FrameRule::Kind::stated ? 1 : 0;
+    }
+    assert_true(stated > 5'000 && roomy.memory() > 2 * cap);
 }

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Names from lists of text: perf maps and kallsyms.
+// Names of kernel code.
 #include "base/text.hpp"
 #include "process/kernel_symbols.hpp"
-#include "process/perf_map.hpp"
 #include "unit/names.hpp"
 
 #include <bpf/bpf.h>
@@ -15,12 +14,6 @@ using namespace names;
 namespace {
 
 using Addresses = std::vector<uint64_t>;
-
-std::vector<Symbol> from_map(const std::string &content, const Addresses &addresses) {
-    const unit::Folder root;
-    root.write("tmp/perf-7.map", content);
-    return name_from_perf_map(open_perf_map(open_path(root.path("")), 7, getuid()), addresses);
-}
 
 // "function+offset[module]" for each, or "?".
 std::string describe(KernelSymbols &symbols, const Addresses &addresses) {
@@ -73,65 +66,6 @@ void require_live_names() {
 }
 
 } // namespace
-
-TEST(a_perf_map_names_the_bytes_of_each_entry) {
-    const auto symbols = from_map("1000 10 first\n2000 20 JS:*second /a b.js:1\n",
-                                  {0xfff, 0x1000, 0x100f, 0x1010, 0x201f, 0x2020});
-    assert_text(functions(symbols), "? first first ? JS:*second /a b.js:1 ?");
-    assert_int_equal(symbols[4].offset, 0x1f);
-}
-
-TEST(a_later_line_of_a_perf_map_wins) {
-    assert_text(functions(from_map("1000 100 old\n1010 10 new\n2010 10 old\n2000 100 new\n",
-                                   {0x1000, 0x1010, 0x1020, 0x2010})),
-                "old new old new");
-}
-
-TEST(perf_maps_are_read_as_jits_write_them) {
-    assert_text(
-        functions(from_map("0x0000000000001000 0x10 java\r\n\nnonsense\n1000 10\n1000 0 no\n"
-                           "1000 zz no\n 2A00\t1F   spaced \nffffffffffffff00 1000 wraps\n"
-                           "3000 10 _ZN3jit4workEv",
-                           {0, 0x1000, 0x2a1e, 0x3000, UINT64_MAX - 1})),
-        "? java spaced jit::work wraps");
-}
-
-TEST(a_giant_line_of_a_perf_map_is_cut) {
-    const auto symbols =
-        from_map("1000 10 " + std::string(1 << 20, 'x') + "\n2000 10 next\n", {0x1000, 0x2000});
-    assert_in_range(symbols[0].lines.at(0).function.size(), 4000, 4096);
-    assert_text(functions({symbols[1]}), "next");
-}
-
-TEST(of_an_endless_perf_map_only_the_end_is_read) {
-    const unit::Folder root;
-    root.write("map", "1000 10 early\n");
-    const Fd map(open(root.path("map").c_str(), O_RDWR | O_CLOEXEC));
-    const std::string_view end = "\n2000 10 late\n";
-    assert_int_equal(pwrite(map.get(), end.data(), end.size(), off_t{1} << 38), end.size());
-    assert_text(functions(name_from_perf_map(map, Addresses{0x1000, 0x2000})), "? late");
-    assert_text(functions(name_from_perf_map(Fd(), Addresses{0x1000})), "?");
-}
-
-TEST(only_a_regular_file_of_the_right_owner_is_a_perf_map) {
-    const unit::Folder root;
-    root.write("tmp/perf-1.map", "");
-    assert_int_equal(symlink("perf-1.map", root.path("tmp/perf-2.map").c_str()), 0);
-    assert_int_equal(mkfifo(root.path("tmp/perf-3.map").c_str(), 0600), 0);
-    root.write("tmp/perf-4.map/file", "");
-    const auto opens = [&](pid_t pid, uid_t owner) {
-        return static_cast<bool>(open_perf_map(open_path(root.path("")), pid, owner));
-    };
-    assert_true(opens(1, getuid()));
-    for (const pid_t pid : {2, 3, 4, 5}) {
-        assert_false(opens(pid, getuid()));
-    }
-    if (getuid() == 0) {
-        assert_true(opens(1, 12345));
-        assert_int_equal(chown(root.path("tmp/perf-1.map").c_str(), 1, 1), 0);
-    }
-    assert_false(opens(1, 12345));
-}
 
 TEST(a_listed_kernel_symbol_ends_with_its_function_or_module) {
     DescribedKernel machine;

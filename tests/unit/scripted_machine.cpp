@@ -325,8 +325,8 @@ Counts ScriptedSet::delta() {
 
 std::string describe(const Counts &rows) {
     constexpr std::array states = {"not counted", "exact", "scaled", "unsupported"};
-    constexpr std::array flags = {"user-only", "partial", "substituted",
-                                  "ended",     "cut-off", "starved"};
+    constexpr std::array flags = {"user-only", "partial", "substituted", "ended",
+                                  "cut-off",   "starved", "mixed",       "level"};
     std::vector<std::string> texts;
     for (const perf_set_count &row : rows) {
         std::string text = row.cpu < 0 ? "" : fmt::format("{}: ", row.cpu);

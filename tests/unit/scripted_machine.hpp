@@ -15,6 +15,8 @@ inline constexpr uint32_t big_type = PERF_TYPE_RAW;
 inline constexpr uint32_t small_type = 10;
 inline constexpr uint32_t first_imc_type = 20;
 
+inline constexpr perf_set_opts own_thread = {.scope = PERF_SET_SCOPE_THREAD};
+
 // One event that the library has opened. Its descriptor is a socket, which the machine keeps
 // stocked with the answers to the next few reads.
 struct KernelEvent {

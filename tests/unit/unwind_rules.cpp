@@ -16,6 +16,7 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "binary/definitions.hpp"
 #include "unit/harness.hpp"
 
 using namespace perfattach;
@@ -36,7 +37,7 @@ Fd c_library() {
 }
 
 uint64_t qsort_in(const Fd &library) {
-    return *ElfFile(library).function_address("qsort_r");
+    return *find_definitions(ElfFile(library), "qsort_r").addresses.begin();
 }
 
 Kind kind_after(std::vector<uint8_t> program) {
@@ -50,7 +51,7 @@ Value value_of(std::initializer_list<Operation> operations) {
     const std::array<uint64_t, 2> words{11, 22};
     Registers registers;
     registers.set(reg::sp, 0x100);
-    return evaluate(operations, registers, {0x100, std::as_bytes(std::span(words))});
+    return evaluate(operations, registers, StackCopy({0x100, std::as_bytes(std::span(words))}));
 }
 
 struct Comparison {

@@ -6,7 +6,6 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fstream>
 #include <stdexcept>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -161,9 +160,13 @@ const Extent *Tracee::extent_at(uint64_t address) const {
 
 std::optional<Code> Tracee::find(uint64_t address) {
     if (!extent_at(address)) {
-        std::string maps;
-        std::getline(std::ifstream(fmt::format("/proc/{}/maps", pid_)), maps, '\0');
-        extents_ = parse_maps(maps);
+        extents_.clear();
+        for_each_mapping(fmt::format("/proc/{}/maps", pid_), [&](const MapsLine &line) {
+            if (line.is_code) {
+                extents_.push_back(line.extent);
+            }
+            return true;
+        });
     }
     const Extent *extent = extent_at(address);
     if (!extent || (extent->inode == 0 && !extent->is_vdso())) {
@@ -171,9 +174,9 @@ std::optional<Code> Tracee::find(uint64_t address) {
     }
     if (!modules_.contains(extent->path)) {
         Fd file(open(extent->path.c_str(), O_RDONLY | O_CLOEXEC));
-        modules_.try_emplace(extent->path,
-                             file ? Binary::open(std::move(file), Fd(), "") : Binary::vdso(),
-                             size_t{16} << 20);
+        modules_.try_emplace(extent->path, file
+                                               ? Binary::open(std::move(file), {Fd(), Rights()}, "")
+                                               : Binary::vdso());
     }
     Module &module = modules_.at(extent->path);
     return Code{&module.rules, module.binary->address_of(extent->offset_of(address)).value_or(0)};

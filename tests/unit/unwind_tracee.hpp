@@ -2,6 +2,7 @@
 // Single-steps a program, and knows its true stacks by watching every call and return.
 #pragma once
 
+#include "binary/binary.hpp"
 #include "process/region.hpp"
 #include "profiler/unwinder.hpp"
 
@@ -54,6 +55,14 @@ private:
         uint64_t exclusive = 0; // what an arm64 exclusive load last saw
     };
 
+    struct Module {
+        explicit Module(std::shared_ptr<perfattach::Binary> opened)
+            : binary(std::move(opened)), rules(binary->fd(), size_t{16} << 20) {}
+
+        std::shared_ptr<perfattach::Binary> binary;
+        perfattach::CallFrameInfo rules;
+    };
+
     void track(Thread &thread, const perfattach::Registers &now) const;
     bool emulate_exclusive(pid_t tid, Thread &thread) const;
     const perfattach::Extent *extent_at(uint64_t address) const;
@@ -61,7 +70,7 @@ private:
     pid_t pid_;
     perfattach::Fd memory_;
     std::vector<perfattach::Extent> extents_;
-    std::map<std::string, perfattach::Module> modules_;
+    std::map<std::string, Module> modules_;
     std::map<pid_t, Thread> threads_;
     Dwfl *peer_ = nullptr;
 };

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"perfattach.invalid/perfattach"
@@ -28,12 +30,20 @@ type total struct {
 	flags   perfattach.CountFlags
 }
 
+// A "?" in a path may stand for any unprintable byte, so only the id tells such cgroups apart.
+func labelOf(cgroup perfattach.Cgroup) string {
+	switch {
+	case cgroup.Overflow:
+		return overflowPath
+	case strings.Contains(cgroup.Path, "?"):
+		return fmt.Sprintf("%s#%d", cgroup.Path, cgroup.ID)
+	}
+	return cgroup.Path
+}
+
 func (l ledger) add(deltas []perfattach.Cgroup, now time.Time) {
 	for _, cgroup := range deltas {
-		path := cgroup.Path
-		if cgroup.Overflow {
-			path = overflowPath
-		}
+		path := labelOf(cgroup)
 		entry := l[path]
 		if entry == nil {
 			entry = &account{containerID: cgroup.ContainerID, totals: make([]total, len(cgroup.Counts))}

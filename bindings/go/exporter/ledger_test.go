@@ -40,3 +40,13 @@ func TestLedgerKeepsCaveatsAndForgetsWhatIsGone(t *testing.T) {
 		t.Errorf("got %v, want all but /gone", sums)
 	}
 }
+
+func TestLedgerKeepsCgroupsWithUnprintableNamesApart(t *testing.T) {
+	first, second := delta(t, "/a?", 1, perfattach.StateExact, 0), delta(t, "/a?", 2, perfattach.StateExact, 0)
+	first.ID, second.ID = 7, 8
+	sums := ledger{}
+	sums.add([]perfattach.Cgroup{first, second}, time.Now())
+	if got := fmt.Sprint(sums["/a?#7"].totals[0].value, sums["/a?#8"].totals[0].value); got != "1 2" {
+		t.Errorf("got %s, want 1 2", got)
+	}
+}

@@ -43,8 +43,11 @@ var contentTypes = map[perfattach.Format]string{
 // sibling path, symbol, about frames that have no name, and gives up if nothing answers. So mount the
 // handler on a folder below /debug/pprof/, where it answers that too.
 type Handler struct {
-	// Options choose what is profiled. Nil is this process, at 99 Hz. Requests cannot change them.
+	// Options choose what is profiled. With no scope that is this process, and with no rate at 99 Hz.
+	// Requests cannot change them.
 	Options *perfattach.ProfilerOptions
+	// WholeSystem makes options with no scope profile everything that runs.
+	WholeSystem bool
 	// MaxDuration is the longest that a request may ask for: by default, five minutes.
 	MaxDuration time.Duration
 	// MaxConcurrent is the most profiles at once, each with its own memory budget: by default, four.
@@ -86,16 +89,26 @@ func (h *Handler) record(r *http.Request, duration time.Duration, format perfatt
 	if h.recording.Add(1) > int64(positiveOr(h.MaxConcurrent, defaultMaxConcurrent)) {
 		return nil, errBusy
 	}
-	options := h.Options
-	if options == nil {
-		options = &perfattach.ProfilerOptions{Scope: perfattach.ProfileProcess, SampleHz: 99}
-	}
-	profile, err := perfattach.Record(r.Context(), duration, options)
+	profile, err := perfattach.Record(r.Context(), duration, h.options())
 	if err != nil {
 		return nil, err
 	}
 	defer profile.Close()
 	return profile.Render(format)
+}
+
+func (h *Handler) options() *perfattach.ProfilerOptions {
+	var options perfattach.ProfilerOptions
+	if h.Options != nil {
+		options = *h.Options
+	}
+	if options.Scope == perfattach.ProfileSystem && !h.WholeSystem {
+		options.Scope = perfattach.ProfileProcess
+	}
+	if options.SampleHz == 0 && options.SamplePeriod == 0 {
+		options.SampleHz = 99
+	}
+	return &options
 }
 
 func (h *Handler) parse(r *http.Request) (time.Duration, perfattach.Format, error) {

@@ -4,9 +4,12 @@ package perfhttp_test
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +64,23 @@ func TestOptionsAndFormat(t *testing.T) {
 	// With no seconds in the query, the limit is shorter than the default.
 	_, body := fetch("GET", serve(t, &perfhttp.Handler{Options: options, MaxDuration: time.Second / 2}, 0)+"?format=folded")
 	testenv.Match(t, body, `;libperfattach\.so[.0-9]*\+0x[0-9a-f]+.* \d+$`)
+}
+
+func TestOptionsWithNoScopeServeTheOwnProcess(t *testing.T) {
+	testenv.NeedCounting(t)
+	testenv.SpinThroughC(t)
+	testenv.Start(t, exec.Command("sh", "-c", "while :; do :; done"))
+	handler := &perfhttp.Handler{Options: &perfattach.ProfilerOptions{SampleHz: 997}}
+	_, body := fetch("GET", serve(t, handler, 0)+"?seconds=0.5&format=json")
+	var stacks []struct{ PID int }
+	testenv.Check(t, json.Unmarshal([]byte(body), &stacks))
+	pids := map[int]bool{}
+	for _, stack := range stacks {
+		pids[stack.PID] = true
+	}
+	if len(pids) != 1 || !pids[os.Getpid()] {
+		t.Errorf("got the processes %v, want only %d", pids, os.Getpid())
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -178,10 +178,16 @@ enum perf_set_flag {
     PERF_SET_CLOCK_FALLBACK = 1 << 3,
     /** Keep a thread's or process's counts apart by CPU. A CPU list implies this. */
     PERF_SET_PER_CPU = 1 << 4,
-    /** Run a thread that calls perf_set_refresh() four times a second, for a set nobody reads. */
+    /** Run a thread that calls perf_set_refresh() four times a second, even with no program. */
     PERF_SET_WATCH_CPUS = 1 << 5,
-    /** Always read with a syscall, never from the PMU's registers. */
-    PERF_SET_SYSCALL_READS = 1 << 6
+    /** Always read with a syscall. This is the default, and wins over the next flag. */
+    PERF_SET_SYSCALL_READS = 1 << 6,
+    /**
+     * Let the calling thread read its own hardware counters from the PMU's registers, with no
+     * syscall. If an administrator withdraws that access meanwhile, a read raises `SIGSEGV` or
+     * `SIGILL`.
+     */
+    PERF_SET_REGISTER_READS = 1 << 7
 };
 
 /** Options of perf_set_open(). NULL, or `size` alone, counts the whole system. */
@@ -238,8 +244,8 @@ int perf_set_open_attrs(const struct perf_event_attr *attrs, const uint32_t *gro
 /**
  * @brief Tells how many descriptors perf_set_open() would keep, without opening any event.
  *
- * Events that turn out to be unsupported need none. A filled map needs one more, a program on a
- * tracepoint or probe two, and a program on a sampling event one more than that event has.
+ * Events that turn out to be unsupported need none. A filled map needs up to three more, a program
+ * on a tracepoint or probe two, and a program on a sampling event one more than that event has.
  *
  * @param events As for perf_set_open().
  * @param opts As for perf_set_open().
@@ -277,7 +283,7 @@ int perf_set_reset(struct perf_set *set, struct perfattach_error *error);
  * @brief Looks now for CPUs that came or went, and for the end of the target.
  *
  * Events, programs and filled maps are restored on CPUs that arrived. Reads do this by themselves
- * twice a second; call it, or use #PERF_SET_WATCH_CPUS, on a set that is attached and never read.
+ * twice a second; so does a thread of a set that has a sampling program or a filled map.
  *
  * @param set The set.
  * @param[out] error The details of a failure, or NULL.
@@ -338,7 +344,7 @@ struct perf_set_attach_opts {
  *   events are inherited (a process, or #PERF_SET_CHILDREN), as new threads would see 0.
  * - A tracepoint or probe program is attached once, and the kernel runs it on every CPU for every
  *   task. So it needs the system scope and no CPU list; a uprobe may also have the process scope.
- *   When it returns 0, the kernel does not count the hit.
+ *   When it returns 0, the kernel does not count the hit, so counts that it may affect are partial.
  *
  * @param set The set.
  * @param program_fd The program. The caller may close it on return.
@@ -361,9 +367,9 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go. perf_set_close() empties its entries, even those that
- * another set has filled since, so close the old set first. Filling a map again replaces what this
- * set put there. The kernel refuses inherited events: a process, or #PERF_SET_CHILDREN.
+ * The map follows CPUs that come and go. The latest fill of an entry wins, and perf_set_close()
+ * empties those that are still this set's. The kernel refuses inherited events: a process, or
+ * #PERF_SET_CHILDREN.
  *
  * @param set The set.
  * @param event The event's index.
@@ -485,7 +491,8 @@ extern "C" {
 
 /**
  * @defgroup perfattach-count Reading counters
- * @brief A read makes one syscall per group and CPU (or thread), and allocates nothing.
+ * @brief A read makes one syscall per group and CPU (or thread), and as a rule allocates
+ *     nothing.
  * @{
  */
 
@@ -503,13 +510,15 @@ enum perf_set_state {
 /** Bits of perf_set_count::flags. */
 enum perf_set_count_flag {
     PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is left out, by choice or of need. */
-    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< A CPU or thread is missing, or there was a gap. */
+    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Some of what happened may be missing from it. */
     PERF_SET_COUNT_SUBSTITUTED = 1 << 2, /**< `cpu-clock` stands in for `cycles`. */
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
     /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
-    PERF_SET_COUNT_MIXED = 1 << 6
+    PERF_SET_COUNT_MIXED = 1 << 6,
+    /** The value is an amount at the time of the read, such as a cache's occupancy, and no sum. */
+    PERF_SET_COUNT_LEVEL = 1 << 7
 };
 
 /** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */
@@ -1074,7 +1083,10 @@ enum perfattach_stack_end {
     PERFATTACH_STACK_CUT_BY_COPY = 3,  /**< Cut: the stack is deeper than the bytes copied. */
     PERFATTACH_STACK_CUT_BY_DEPTH = 4, /**< Cut: it has more frames than the limit. */
     PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no sound frame pointer. */
-    PERFATTACH_STACK_CUT_BAD_FRAME = 6 /**< Cut: the stack or its unwind rules are garbage. */
+    PERFATTACH_STACK_CUT_BAD_FRAME =
+        6, /**< Cut: the stack or its rules are garbage or unreadable. */
+    /** Cut: it goes on in another stack than the one that was copied, such as a goroutine's. */
+    PERFATTACH_STACK_CUT_OTHER_STACK = 7
 };
 
 /** The output formats. */
@@ -1103,7 +1115,7 @@ struct perfattach_profile_info {
     uint64_t taken;       /**< The samples that passed the filter. */
     uint64_t reported;    /**< The sum of the stacks' counts. */
     uint64_t weight;      /**< The sum of the stacks' weights. */
-    uint64_t lost;        /**< All lost samples, whatever the cause. */
+    uint64_t lost;        /**< All lost samples. A note tells of any other cause than these two. */
     uint64_t lost_buffer; /**< Of those: the kernel's buffer was full. */
     uint64_t lost_memory; /**< Of those: the memory budget was used up. */
     /**
@@ -1144,17 +1156,18 @@ enum perfattach_frame_flag {
     PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
 };
 
-/** One frame. With no `function`, outputs show it as `file+0xfile_offset`. */
+/** One frame. With no `function`, outputs show its file and `file_offset` less `offset`. */
 struct perfattach_frame {
     const char *function;    /**< The demangled name, or "". */
     const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
     const char *build_id;    /**< The binary's build id in hexadecimal, or "". */
-    const char *source_file; /**< With #PERFATTACH_PROFILE_SOURCE_LINES; otherwise "". */
-    uint64_t address;        /**< The instruction pointer or return address, as sampled. */
-    uint64_t offset;         /**< From the start of the function, if it has a name. */
-    uint64_t file_offset;    /**< From the start of the file; without a file, the address. */
-    uint32_t line;           /**< The line in `source_file`, or 0. */
-    uint32_t flags;          /**< #perfattach_frame_flag bits. */
+    const char *source_file; /**< For Go, or with #PERFATTACH_PROFILE_SOURCE_LINES; else "". */
+    /** The instruction pointer or return address. In the kernel it is 0, unless asked for. */
+    uint64_t address;
+    uint64_t offset;      /**< From the start of the function, if that is known; else 0. */
+    uint64_t file_offset; /**< From the start of the file; without a file, the address. */
+    uint32_t line;        /**< The line in `source_file`, or 0. */
+    uint32_t flags;       /**< #perfattach_frame_flag bits. */
 };
 
 /** A label that the caller gave to a mount namespace or cgroup. */
@@ -1299,14 +1312,16 @@ enum perfattach_profiler_scope {
 
 /** Bits of perfattach_profiler_opts::flags. */
 enum perfattach_profiler_flag {
-    PERFATTACH_PROFILE_CHILDREN = 1 << 0,      /**< Also a process's descendants, now and later. */
-    PERFATTACH_PROFILE_USER_ONLY = 1 << 1,     /**< Take no kernel stacks. */
-    PERFATTACH_PROFILE_KERNEL_ONLY = 1 << 2,   /**< Take no user stacks. */
-    PERFATTACH_PROFILE_IDLE = 1 << 3,          /**< In the system scope, also the idle task. */
-    PERFATTACH_PROFILE_NO_USER_NAMES = 1 << 4, /**< Leave user frames as file and offset. */
-    PERFATTACH_PROFILE_NO_THREADS = 1 << 5,    /**< Merge a process's threads; `tid` is then 0. */
-    PERFATTACH_PROFILE_SOURCE_LINES = 1 << 6,  /**< Add source lines and inlined frames. */
-    PERFATTACH_PROFILE_FRAME_POINTERS = 1 << 7 /**< Copy no stacks; walk frame pointers only. */
+    PERFATTACH_PROFILE_CHILDREN = 1 << 0,       /**< Also a process's descendants, now and later. */
+    PERFATTACH_PROFILE_USER_ONLY = 1 << 1,      /**< Take no kernel stacks. */
+    PERFATTACH_PROFILE_KERNEL_ONLY = 1 << 2,    /**< Take no user stacks. */
+    PERFATTACH_PROFILE_IDLE = 1 << 3,           /**< In the system scope, also the idle task. */
+    PERFATTACH_PROFILE_NO_USER_NAMES = 1 << 4,  /**< Leave user frames as file and offset. */
+    PERFATTACH_PROFILE_NO_THREADS = 1 << 5,     /**< Merge a process's threads; `tid` is then 0. */
+    PERFATTACH_PROFILE_SOURCE_LINES = 1 << 6,   /**< Add source lines and inlined frames. */
+    PERFATTACH_PROFILE_FRAME_POINTERS = 1 << 7, /**< Copy no stacks; walk frame pointers only. */
+    /** Give kernel frames their addresses, which tell any reader where the kernel is in memory. */
+    PERFATTACH_PROFILE_KERNEL_ADDRESSES = 1 << 8
 };
 
 /** The most mount namespaces in a filter. */
@@ -1329,7 +1344,7 @@ struct perfattach_profiler_opts {
     const char *procfs;
     uint64_t sample_hz;     /**< Samples per second and CPU. With no period either, 49. */
     uint64_t sample_period; /**< Or: one sample per this many events. */
-    /** Bytes for buffers, stacks and caches: at least 1 MiB, by default 128 MiB. */
+    /** The most memory that it and its takes add: at least 1 MiB, by default 128 MiB. */
     uint64_t memory_budget;
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */

@@ -110,6 +110,7 @@ const (
 	PERF_SET_PER_CPU        = 16
 	PERF_SET_WATCH_CPUS     = 32
 	PERF_SET_SYSCALL_READS  = 64
+	PERF_SET_REGISTER_READS = 128
 )
 
 var SetFlagNames = map[uint32]string{
@@ -120,6 +121,7 @@ var SetFlagNames = map[uint32]string{
 	PERF_SET_PER_CPU:        "per_cpu",
 	PERF_SET_WATCH_CPUS:     "watch_cpus",
 	PERF_SET_SYSCALL_READS:  "syscall_reads",
+	PERF_SET_REGISTER_READS: "register_reads",
 }
 
 // enum perf_set_attachment
@@ -180,6 +182,7 @@ const (
 	PERF_SET_COUNT_CUT_OFF     = 16
 	PERF_SET_COUNT_STARVED     = 32
 	PERF_SET_COUNT_MIXED       = 64
+	PERF_SET_COUNT_LEVEL       = 128
 )
 
 var SetCountFlagNames = map[uint32]string{
@@ -190,6 +193,7 @@ var SetCountFlagNames = map[uint32]string{
 	PERF_SET_COUNT_CUT_OFF:     "cut_off",
 	PERF_SET_COUNT_STARVED:     "starved",
 	PERF_SET_COUNT_MIXED:       "mixed",
+	PERF_SET_COUNT_LEVEL:       "level",
 }
 
 // enum perfattach_cgroup_flag
@@ -253,23 +257,25 @@ var SourceNames = map[uint32]string{
 
 // enum perfattach_stack_end
 const (
-	PERFATTACH_STACK_NO_USER        = 0
-	PERFATTACH_STACK_COMPLETE       = 1
-	PERFATTACH_STACK_FRAME_POINTERS = 2
-	PERFATTACH_STACK_CUT_BY_COPY    = 3
-	PERFATTACH_STACK_CUT_BY_DEPTH   = 4
-	PERFATTACH_STACK_CUT_NO_RULE    = 5
-	PERFATTACH_STACK_CUT_BAD_FRAME  = 6
+	PERFATTACH_STACK_NO_USER         = 0
+	PERFATTACH_STACK_COMPLETE        = 1
+	PERFATTACH_STACK_FRAME_POINTERS  = 2
+	PERFATTACH_STACK_CUT_BY_COPY     = 3
+	PERFATTACH_STACK_CUT_BY_DEPTH    = 4
+	PERFATTACH_STACK_CUT_NO_RULE     = 5
+	PERFATTACH_STACK_CUT_BAD_FRAME   = 6
+	PERFATTACH_STACK_CUT_OTHER_STACK = 7
 )
 
 var StackEndNames = map[uint32]string{
-	PERFATTACH_STACK_NO_USER:        "no_user",
-	PERFATTACH_STACK_COMPLETE:       "complete",
-	PERFATTACH_STACK_FRAME_POINTERS: "frame_pointers",
-	PERFATTACH_STACK_CUT_BY_COPY:    "cut_by_copy",
-	PERFATTACH_STACK_CUT_BY_DEPTH:   "cut_by_depth",
-	PERFATTACH_STACK_CUT_NO_RULE:    "cut_no_rule",
-	PERFATTACH_STACK_CUT_BAD_FRAME:  "cut_bad_frame",
+	PERFATTACH_STACK_NO_USER:         "no_user",
+	PERFATTACH_STACK_COMPLETE:        "complete",
+	PERFATTACH_STACK_FRAME_POINTERS:  "frame_pointers",
+	PERFATTACH_STACK_CUT_BY_COPY:     "cut_by_copy",
+	PERFATTACH_STACK_CUT_BY_DEPTH:    "cut_by_depth",
+	PERFATTACH_STACK_CUT_NO_RULE:     "cut_no_rule",
+	PERFATTACH_STACK_CUT_BAD_FRAME:   "cut_bad_frame",
+	PERFATTACH_STACK_CUT_OTHER_STACK: "cut_other_stack",
 }
 
 // enum perfattach_format
@@ -330,25 +336,27 @@ var ProfilerScopeNames = map[uint32]string{
 
 // enum perfattach_profiler_flag
 const (
-	PERFATTACH_PROFILE_CHILDREN       = 1
-	PERFATTACH_PROFILE_USER_ONLY      = 2
-	PERFATTACH_PROFILE_KERNEL_ONLY    = 4
-	PERFATTACH_PROFILE_IDLE           = 8
-	PERFATTACH_PROFILE_NO_USER_NAMES  = 16
-	PERFATTACH_PROFILE_NO_THREADS     = 32
-	PERFATTACH_PROFILE_SOURCE_LINES   = 64
-	PERFATTACH_PROFILE_FRAME_POINTERS = 128
+	PERFATTACH_PROFILE_CHILDREN         = 1
+	PERFATTACH_PROFILE_USER_ONLY        = 2
+	PERFATTACH_PROFILE_KERNEL_ONLY      = 4
+	PERFATTACH_PROFILE_IDLE             = 8
+	PERFATTACH_PROFILE_NO_USER_NAMES    = 16
+	PERFATTACH_PROFILE_NO_THREADS       = 32
+	PERFATTACH_PROFILE_SOURCE_LINES     = 64
+	PERFATTACH_PROFILE_FRAME_POINTERS   = 128
+	PERFATTACH_PROFILE_KERNEL_ADDRESSES = 256
 )
 
 var ProfilerFlagNames = map[uint32]string{
-	PERFATTACH_PROFILE_CHILDREN:       "children",
-	PERFATTACH_PROFILE_USER_ONLY:      "user_only",
-	PERFATTACH_PROFILE_KERNEL_ONLY:    "kernel_only",
-	PERFATTACH_PROFILE_IDLE:           "idle",
-	PERFATTACH_PROFILE_NO_USER_NAMES:  "no_user_names",
-	PERFATTACH_PROFILE_NO_THREADS:     "no_threads",
-	PERFATTACH_PROFILE_SOURCE_LINES:   "source_lines",
-	PERFATTACH_PROFILE_FRAME_POINTERS: "frame_pointers",
+	PERFATTACH_PROFILE_CHILDREN:         "children",
+	PERFATTACH_PROFILE_USER_ONLY:        "user_only",
+	PERFATTACH_PROFILE_KERNEL_ONLY:      "kernel_only",
+	PERFATTACH_PROFILE_IDLE:             "idle",
+	PERFATTACH_PROFILE_NO_USER_NAMES:    "no_user_names",
+	PERFATTACH_PROFILE_NO_THREADS:       "no_threads",
+	PERFATTACH_PROFILE_SOURCE_LINES:     "source_lines",
+	PERFATTACH_PROFILE_FRAME_POINTERS:   "frame_pointers",
+	PERFATTACH_PROFILE_KERNEL_ADDRESSES: "kernel_addresses",
 }
 
 // Set is the opaque struct perf_set.

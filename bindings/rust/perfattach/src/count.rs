@@ -40,6 +40,8 @@ impl CountFlags {
     pub const STARVED: Self = Self(sys::PERF_SET_COUNT_STARVED);
     /// Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's.
     pub const MIXED: Self = Self(sys::PERF_SET_COUNT_MIXED);
+    /// The value is an amount at the time of the read, such as a cache's occupancy, and no sum.
+    pub const LEVEL: Self = Self(sys::PERF_SET_COUNT_LEVEL);
 
     /// Whether all of `flags` are set.
     pub const fn contains(self, flags: Self) -> bool {

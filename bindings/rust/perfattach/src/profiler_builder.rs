@@ -147,6 +147,11 @@ impl<'fd> ProfilerBuilder<'fd> {
         self.flag(sys::PERFATTACH_PROFILE_FRAME_POINTERS, wanted)
     }
 
+    /// Gives kernel frames their addresses, which tell any reader where the kernel is in memory.
+    pub fn kernel_addresses(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILE_KERNEL_ADDRESSES, wanted)
+    }
+
     /// Opens the profiler. It opens stopped.
     pub fn open(&self) -> Result<Profiler> {
         let (scope, namespace_map_fd) = match &self.filter {

@@ -71,9 +71,15 @@ impl SetBuilder {
         self.flag(sys::PERF_SET_WATCH_CPUS, wanted)
     }
 
-    /// Always reads with a syscall, never from the PMU's registers.
+    /// Always reads with a syscall. This is the default, and wins over [`Self::register_reads`].
     pub fn syscall_reads(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERF_SET_SYSCALL_READS, wanted)
+    }
+
+    /// Lets the calling thread read its own hardware counters from the PMU's registers. If an
+    /// administrator withdraws that access meanwhile, a read raises `SIGSEGV` or `SIGILL`.
+    pub fn register_reads(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERF_SET_REGISTER_READS, wanted)
     }
 
     /// Opens `events` everywhere in the scope, or nowhere. The set opens stopped.

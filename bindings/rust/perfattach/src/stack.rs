@@ -22,6 +22,8 @@ open_enum! {
         CutNoRule = PERFATTACH_STACK_CUT_NO_RULE,
         /// Cut: the stack or its unwind rules are garbage.
         CutBadFrame = PERFATTACH_STACK_CUT_BAD_FRAME,
+        /// Cut: it goes on in another stack than the one that was copied.
+        CutOtherStack = PERFATTACH_STACK_CUT_OTHER_STACK,
     }
 }
 
@@ -70,13 +72,13 @@ pub struct Frame<'a> {
     pub file: &'a str,
     /// The binary's build id in hexadecimal, or "".
     pub build_id: &'a str,
-    /// With [`source_lines`](crate::ProfilerBuilder::source_lines); otherwise "".
+    /// For Go, or with [`source_lines`](crate::ProfilerBuilder::source_lines); otherwise "".
     pub source_file: &'a str,
     /// The line in `source_file`, or 0.
     pub line: u32,
-    /// The instruction pointer or return address, as sampled.
+    /// The instruction pointer or return address. In the kernel it is 0, unless asked for.
     pub address: u64,
-    /// From the start of the function, if it has a name.
+    /// From the start of the function, if that is known; else 0.
     pub offset: u64,
     /// From the start of the file; without a file, the address.
     pub file_offset: u64,
@@ -168,6 +170,7 @@ impl fmt::Display for Frame<'_> {
             return formatter.pad(self.function);
         }
         let name = self.file.rsplit('/').next().filter(|name| !name.is_empty());
-        formatter.pad(&format!("{}+{:#x}", name.unwrap_or("[unknown]"), self.file_offset))
+        let start = self.file_offset.wrapping_sub(self.offset);
+        formatter.pad(&format!("{}+{start:#x}", name.unwrap_or("[unknown]")))
     }
 }

@@ -85,6 +85,7 @@ pub const PERF_SET_CLOCK_FALLBACK: perf_set_flag = 8;
 pub const PERF_SET_PER_CPU: perf_set_flag = 16;
 pub const PERF_SET_WATCH_CPUS: perf_set_flag = 32;
 pub const PERF_SET_SYSCALL_READS: perf_set_flag = 64;
+pub const PERF_SET_REGISTER_READS: perf_set_flag = 128;
 pub type perf_set_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -172,6 +173,7 @@ pub const PERF_SET_COUNT_ENDED: perf_set_count_flag = 8;
 pub const PERF_SET_COUNT_CUT_OFF: perf_set_count_flag = 16;
 pub const PERF_SET_COUNT_STARVED: perf_set_count_flag = 32;
 pub const PERF_SET_COUNT_MIXED: perf_set_count_flag = 64;
+pub const PERF_SET_COUNT_LEVEL: perf_set_count_flag = 128;
 pub type perf_set_count_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -348,6 +350,7 @@ pub const PERFATTACH_STACK_CUT_BY_COPY: perfattach_stack_end = 3;
 pub const PERFATTACH_STACK_CUT_BY_DEPTH: perfattach_stack_end = 4;
 pub const PERFATTACH_STACK_CUT_NO_RULE: perfattach_stack_end = 5;
 pub const PERFATTACH_STACK_CUT_BAD_FRAME: perfattach_stack_end = 6;
+pub const PERFATTACH_STACK_CUT_OTHER_STACK: perfattach_stack_end = 7;
 pub type perfattach_stack_end = ::std::os::raw::c_uint;
 pub const PERFATTACH_FORMAT_PPROF: perfattach_format = 0;
 pub const PERFATTACH_FORMAT_FOLDED: perfattach_format = 1;
@@ -475,6 +478,7 @@ pub const PERFATTACH_PROFILE_NO_USER_NAMES: perfattach_profiler_flag = 16;
 pub const PERFATTACH_PROFILE_NO_THREADS: perfattach_profiler_flag = 32;
 pub const PERFATTACH_PROFILE_SOURCE_LINES: perfattach_profiler_flag = 64;
 pub const PERFATTACH_PROFILE_FRAME_POINTERS: perfattach_profiler_flag = 128;
+pub const PERFATTACH_PROFILE_KERNEL_ADDRESSES: perfattach_profiler_flag = 256;
 pub type perfattach_profiler_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]

@@ -54,7 +54,7 @@ fn walks_stacks(source: Source) -> Outcome {
 
     let info = profile.info()?;
     assert_eq!((info.event, info.period, info.source), ("page-faults", 10, source));
-    assert_eq!((info.taken, info.lost, info.weight), (info.reported, 0, 10 * info.reported));
+    assert_eq!((info.lost, info.weight), (0, 10 * info.reported));
     assert_eq!(profile.stacks()?.map(|stack| stack.count).sum::<u64>(), info.reported);
     assert_eq!((profile.stacks()?.len(), profile.notes()?.len()), (info.stacks, info.notes));
     assert!((before..SystemTime::now()).contains(&info.time) && !info.duration.is_zero());

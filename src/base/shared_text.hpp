@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace perfattach {
+
+// Text that never changes, and whose copies share it. Thousands of addresses can have one long
+// name.
+class SharedText {
+public:
+    SharedText() = default;
+    SharedText(std::string text) // NOLINT(google-explicit-constructor)
+        : text_(text.empty() ? nullptr : std::make_shared<const std::string>(std::move(text))) {}
+    SharedText(const char *text)
+        : SharedText(std::string(text)) {} // NOLINT(google-explicit-constructor)
+
+    bool empty() const { return !text_; }
+    const char *c_str() const { return text_ ? text_->c_str() : ""; }
+    std::string_view view() const { return text_ ? *text_ : std::string_view(); }
+
+private:
+    std::shared_ptr<const std::string> text_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "events/probed_file.hpp"
+
+#include "base/text.hpp"
+#include "binary/elf_file.hpp"
+#include "kernel/files.hpp"
+#include "kernel/threads.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+namespace perfattach {
+namespace {
+
+Error not_elf(std::string_view path) {
+    return {ENOEXEC, PERFATTACH_REASON_INVALID_ARGUMENT, "{} is not an ELF file", quote(path)};
+}
+
+} // namespace
+
+ProbedFile::ProbedFile(std::string path)
+    : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_CLOEXEC)) {
+    struct stat status{};
+    if (!file_ || fstat(file_.get(), &status) != 0) {
+        const int code = errno;
+        const Error error = system_error(code, "open " + quote(path_));
+        throw code == ENOENT ? Error(code, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", error.what())
+                             : error;
+    }
+    if (!S_ISREG(status.st_mode)) {
+        throw not_elf(path_);
+    }
+    link_ = link_to(file_);
+    stamp_ = FileStamp::of(file_);
+}
+
+void ProbedFile::read(const std::function<void(const ElfFile &)> &visit) const {
+    const std::string link =
+        fmt::format("/proc/{}/fd/{}", read_link("/proc/thread-self").value_or("self"), file_.get());
+    run_with_own_descriptors("perfattach-elf", [&] {
+        const Fd file(open(link.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        if (!file) {
+            const int code = errno;
+            throw system_error(code, "open " + quote(path_));
+        }
+        const ElfFile elf(file);
+        if (!elf) {
+            throw not_elf(path_);
+        }
+        visit(elf);
+    });
+}
+
+bool ProbedFile::was_overwritten() const {
+    const FileStamp now = FileStamp::of(file_);
+    return is_written_ || now.size != stamp_.size || now.written != stamp_.written;
+}
+
+Error ProbedFile::overwritten() const {
+    return {ESTALE, PERFATTACH_REASON_NO_TARGET,
+            "{} was changed in place, so the probe was taken out of it; open the set again",
+            quote(path_)};
+}
+
+} // namespace perfattach

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/error.hpp"
+#include "kernel/file_stamp.hpp"
+
+#include <atomic>
+#include <functional>
+
+namespace perfattach {
+
+class ElfFile;
+
+// The file of a uprobe. Its path may come to lead to another, where the probe's offset would be in
+// the middle of an instruction, so the kernel is given a link to this one.
+class ProbedFile {
+public:
+    // Throws unless it is a regular file.
+    explicit ProbedFile(std::string path);
+
+    const std::string &path() const { return path_; }
+    const std::string &link() const { return link_; }
+
+    // Throws unless it is an ELF file. The visit runs on another thread.
+    void read(const std::function<void(const ElfFile &)> &visit) const;
+
+    // Copying over a file keeps its inode, and so the kernel keeps the probe. It allocates nothing.
+    bool was_overwritten() const;
+    void note_write() { is_written_ = true; }
+    Error overwritten() const;
+
+private:
+    std::string path_;
+    Fd file_; // O_PATH, which can be closed without dropping the host's locks on the file
+    std::string link_;
+    FileStamp stamp_;
+    std::atomic<bool> is_written_ = false;
+};
+
+} // namespace perfattach

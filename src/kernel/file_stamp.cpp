@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/file_stamp.hpp"
+
+#include "kernel/clock.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+namespace perfattach {
+
+FileStamp FileStamp::of(const Fd &file) {
+    struct stat status{};
+    if (!file || fstat(file.get(), &status) != 0) {
+        return {};
+    }
+    // Any date can be set, and nanoseconds since the epoch hold only some.
+    const auto bounded = [](timespec time) {
+        constexpr int64_t furthest = int64_t{1} << 32;
+        return (std::clamp<int64_t>(time.tv_sec, -furthest, furthest) * int64_t{second}) +
+               time.tv_nsec;
+    };
+    return {status.st_dev,   status.st_ino,           static_cast<uint64_t>(status.st_size),
+            status.st_nlink, bounded(status.st_mtim), bounded(status.st_ctim)};
+}
+
+Moment::Moment(int64_t file_time) {
+    timespec real{};
+    timespec tick{};
+    (void)clock_gettime(CLOCK_REALTIME, &real);
+    (void)clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    const bool has_whole_seconds = file_time % int64_t{second} == 0;
+    is_in_future = file_time > to_nanoseconds(real);
+    earliest = file_time - to_nanoseconds(real) + static_cast<int64_t>(monotonic_now());
+    // The kernel's coarse clock moves at each tick, by whole ticks, and a tick can come late.
+    latest = earliest + (has_whole_seconds ? int64_t{second} : 0) + (3 * to_nanoseconds(tick));
+}
+
+} // namespace perfattach

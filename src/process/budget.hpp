@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace perfattach {
+
+// A profiler's memory, and who uses it. Any thread may use it.
+class Budget {
+public:
+    // What grows with what is sampled. Each but the stacks has a share that the others leave it.
+    enum Use : uint8_t { history, rules, names, stacks, use_count };
+
+    // `fixed` is set aside for what does not grow, such as buffers.
+    Budget(size_t limit, size_t fixed) : limit_(limit), fixed_(fixed) {}
+
+    // The most that a use may take now, with what it has.
+    size_t allowance(Use use) const;
+    size_t used(Use use) const { return used_[use].load(std::memory_order_relaxed); }
+    size_t room(Use use) const;
+    size_t in_use() const;
+
+    // Memory that counts as used for as long as this lives.
+    class Charge {
+    public:
+        Charge(Budget &budget, Use use) : used_(budget.used_[use]) {}
+        Charge(const Charge &) = delete;
+        ~Charge() { set(0); }
+
+        size_t bytes() const { return bytes_; }
+        void set(size_t bytes);
+
+    private:
+        std::atomic<size_t> &used_;
+        std::atomic<size_t> bytes_ = 0;
+    };
+
+private:
+    size_t limit_;
+    size_t fixed_;
+    std::array<std::atomic<size_t>, use_count> used_{};
+};
+
+} // namespace perfattach

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+#include "process/module.hpp"
+
+namespace perfattach {
+
+Module::Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, Budget &budget)
+    : binary_(std::move(binary)), start_(start), build_id_(binary_->build_id()),
+      is_pure_go_(binary_->is_pure_go()), path_(binary_->path()), options_(options),
+      rules_(std::in_place, binary_->fd(), options.rule_memory),
+      rule_charge_(budget, Budget::rules), own_charge_(budget, Budget::rules) {
+    constexpr size_t usual = 1024;
+    // One from an archive is a copy in memory.
+    own_charge_.set(usual + (start != 0 ? binary_->stamp().size : 0));
+}
+
+void Module::unlock() {
+    rule_charge_.set(rules_->memory());
+    is_locked_.store(false, std::memory_order_release);
+}
+
+std::vector<Symbol> Module::name(std::span<const CodePlace> places, size_t memory) {
+    std::vector<uint64_t> addresses;
+    addresses.reserve(places.size());
+    for (const CodePlace &place : places) {
+        addresses.push_back(place.address);
+    }
+    if (!options_.names) {
+        return std::vector<Symbol>(places.size());
+    }
+    std::vector<Symbol> symbols = binary_->name(addresses, options_.source_lines, memory);
+    was_overwritten_ = binary_->was_overwritten();
+    return symbols;
+}
+
+void Module::close_files() {
+    rules_.reset();
+    binary_.reset();
+    rule_charge_.set(0);
+    own_charge_.set(0);
+}
+
+} // namespace perfattach

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "binary/binary.hpp"
+#include "binary/call_frame_info.hpp"
+#include "process/name_source.hpp"
+
+namespace perfattach {
+
+// An open binary, shared by the processes that map it and may read the same files.
+class Module final : public NameSource {
+public:
+    struct Options {
+        bool names = true;
+        bool source_lines = false;
+        size_t rule_memory = 0;
+    };
+
+    // `start` is where the binary begins in the file that is mapped, if that is an archive.
+    Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, Budget &budget);
+
+    const std::string &build_id() const { return build_id_; }
+    bool is_pure_go() const { return is_pure_go_; }
+    const std::string &path() const { return path_; }
+    // Whether that has cost it names.
+    bool was_overwritten() const { return was_overwritten_; }
+
+    // The rest is for a worker that keeps it open.
+    const Binary &binary() const { return *binary_; }
+    std::optional<uint64_t> address_of(uint64_t file_offset) const {
+        return binary_->address_of(file_offset - start_);
+    }
+
+    // One worker uses the rules at a time. It never waits for them, as the file may be slow.
+    bool try_lock() { return !is_locked_.exchange(true, std::memory_order_acquire); }
+    void unlock();
+    CallFrameInfo &rules() { return *rules_; }
+    size_t rule_memory() const { return rule_charge_.bytes(); }
+
+private:
+    std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) override;
+    void close_files() override;
+
+    std::shared_ptr<Binary> binary_;
+    uint64_t start_;
+    std::string build_id_;
+    bool is_pure_go_;
+    std::string path_;
+    Options options_;
+    std::atomic<bool> was_overwritten_ = false;
+    std::atomic<bool> is_locked_ = false;
+    std::optional<CallFrameInfo> rules_;
+    Budget::Charge rule_charge_;
+    Budget::Charge own_charge_;
+};
+
+} // namespace perfattach

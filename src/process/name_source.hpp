@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/shared_text.hpp"
+#include "binary/symbol.hpp"
+#include "process/budget.hpp"
+
+#include <deque>
+#include <mutex>
+#include <span>
+
+namespace perfattach {
+
+// An address to be named.
+struct CodePlace {
+    uint64_t address = 0;
+    // Code from a JIT can be replaced. These tell a perf map which of its lines were current.
+    uint64_t map_before = 0;
+    uint64_t map_after = 0;
+
+    auto operator<=>(const CodePlace &) const = default;
+};
+
+// A SourceLine that has been made printable.
+struct NamedLine {
+    SharedText function;
+    SharedText source_file;
+    uint32_t number = 0;
+    uint32_t start_number = 0;
+};
+
+struct FrameName {
+    std::vector<NamedLine> lines; // the innermost inlined one first; none if it has no name
+    uint64_t offset = 0;          // from the start of its function, or 0
+};
+
+// The places that one profile wants one source to name, and their names. Any thread may use it.
+class NameList {
+public:
+    explicit NameList(Budget &budget) : budget_(budget), charge_(budget, Budget::names) {}
+
+    // Gives its index.
+    uint32_t want(CodePlace place);
+    FrameName take(uint32_t index);
+    // Whether some names did not fit the budget.
+    bool is_short() const { return is_short_; }
+
+private:
+    friend class NameSource;
+
+    // Those that have not been asked for yet, but at most so many, with their indexes.
+    std::vector<std::pair<CodePlace, uint32_t>> next_wanted(size_t most);
+    void give(std::span<const std::pair<CodePlace, uint32_t>> wanted, std::vector<Symbol> symbols);
+
+    Budget &budget_;
+    Budget::Charge charge_;
+    std::mutex mutex_;
+    std::deque<std::pair<CodePlace, FrameName>> entries_;
+    size_t asked_ = 0;
+    std::atomic<bool> is_short_ = false;
+};
+
+// A file that names code. It is closed soon after its processes have gone, so that their file
+// system can be unmounted, and it names what has been sampled first.
+//
+// Its descriptors are in the workers' table, so only a worker may name or close. Any thread may
+// destroy one that is closed.
+class NameSource : public std::enable_shared_from_this<NameSource> {
+public:
+    NameSource() = default;
+    NameSource(const NameSource &) = delete;
+    virtual ~NameSource() = default;
+
+    std::shared_ptr<NameList> new_list(Budget &budget);
+
+    // Names all that its lists want, with about so much memory to work in.
+    void name_wanted(size_t memory);
+    void close();
+
+    // Whether it should stay open, as names that are wanted may yet be written.
+    virtual bool is_awaited() { return false; }
+
+protected:
+    bool has_lists();
+    // The places ascend.
+    virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
+    virtual void close_files() = 0;
+
+private:
+    std::mutex lists_mutex_;
+    std::vector<std::weak_ptr<NameList>> lists_;
+    std::mutex naming_;
+    bool is_closed_ = false;
+};
+
+} // namespace perfattach

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/kernel.hpp"
+#include "kernel/root.hpp"
+#include "process/image.hpp"
+#include "process/region.hpp"
+
+namespace perfattach {
+
+// A sampled process's entries in procfs, each looked up when it is first needed. The process may
+// have gone, or have become another. It lives for one turn of a worker.
+class ProcessFiles {
+public:
+    ProcessFiles(const Kernel &kernel, std::shared_ptr<Image> image)
+        : kernel_(kernel), image_(std::move(image)) {}
+
+    // The thread that the present sample is of.
+    void set_thread(pid_t tid, uint64_t mount_namespace);
+
+    const std::shared_ptr<Image> &image() const { return image_; }
+    uint64_t mount_namespace() const { return mount_namespace_; }
+
+    // One of its threads that lives, and that one's root folder, which is empty if none does.
+    pid_t thread();
+    const Fd &root();
+    std::string path(std::string_view entry);
+    const std::string &status();
+
+    // Whether it has the extent mapped at this moment.
+    bool maps(const Extent &extent);
+    // Its rights, if it still maps the extent. So they are never those of a program that it has
+    // become since.
+    std::optional<Rights> rights_while_mapping(const Extent &extent);
+
+    // Whether one of its threads is on a CPU, or waits for one.
+    bool is_running(pid_t tid) const;
+
+    // Gives the number of bytes.
+    size_t read_memory(uint64_t address, std::span<uint8_t> out);
+
+private:
+    const Kernel &kernel_;
+    std::shared_ptr<Image> image_;
+    pid_t tid_ = 0;
+    uint64_t mount_namespace_ = 0;
+    std::optional<Fd> root_;
+    std::optional<Fd> memory_;
+    std::optional<std::string> status_;
+};
+
+// Empty once the thread has exited.
+Fd open_root_of(const Kernel &kernel, pid_t tid);
+
+} // namespace perfattach

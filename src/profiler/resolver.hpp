@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "process/modules.hpp"
+#include "profiler/options.hpp"
+#include "profiler/workers.hpp"
+
+namespace perfattach {
+
+class OtherStack;
+class SampledCode;
+
+// Unwinds and counts queued samples, and names their frames, all on its workers. Any thread may
+// call.
+class SampleResolver {
+public:
+    // It is left to leak if a worker is stuck in a file, and in a forked child, where closing the
+    // workers' descriptors would close the child's own.
+    struct Close {
+        void operator()(SampleResolver *resolver) const;
+    };
+    using Owner = std::unique_ptr<SampleResolver, Close>;
+
+    // What has been counted since the last take.
+    struct Taken {
+        std::unique_ptr<StackTable> table;
+        uint64_t lost_memory = 0; // besides those of the table
+        uint64_t lost_otherwise = 0;
+        std::vector<Error> notes;
+    };
+
+    struct Progress {
+        uint64_t reported;
+        uint64_t lost;
+        size_t memory;
+    };
+
+    // `buffer_memory` is what the source takes of the budget.
+    SampleResolver(const ProfilerOptions &options, const Kernel &kernel, size_t buffer_memory);
+
+    Budget &budget() { return budget_; }
+    Workers &workers() { return workers_; }
+
+    // Counts a sample that could not be queued or resolved, with the cause.
+    void lose(const std::exception &cause) noexcept;
+    void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
+    // Holds on to a process's root folder, for its children that are gone by their first sample.
+    void note_root(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
+    // While it is not, files are closed sooner.
+    void set_running(bool is_running) { is_running_ = is_running; }
+    // Whether samples should not wait for long, as a JIT's map or a second stack is being read.
+    bool is_in_a_hurry() const;
+
+    Progress progress();
+    Taken take();
+    // Fills a taken table's name lists.
+    void name(Taken &taken);
+
+private:
+    void resolve(Workers::Turn &turn) noexcept;
+    void resolve(QueuedSample &queued, ProcessFiles &process);
+    std::vector<StackTable::Frame> read_callers(OtherStack &other, size_t known, SampledCode &code,
+                                                ProcessFiles &process);
+    bool tidy() noexcept;
+
+    ProcessMark owner_;
+    const Kernel kernel_;
+    const bool names_user_frames_;
+    Budget budget_;
+    Modules modules_;
+    std::atomic<bool> is_running_ = false;
+    std::atomic<uint64_t> hurry_until_ = 0;
+    std::atomic<uint64_t> lost_memory_ = 0;
+
+    std::mutex mutex_;
+    std::unique_ptr<StackTable> table_;
+    uint64_t lost_otherwise_ = 0;
+    std::optional<Error> failure_;
+
+    Workers workers_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/sampled_code.hpp"
+
+#include "binary/inferred_rule.hpp"
+#include "kernel/clock.hpp"
+
+namespace perfattach {
+namespace {
+
+// A process's memory around one address.
+class RunningCode final : public CodeSource {
+public:
+    RunningCode(ProcessFiles &process, const Region &region, uint64_t address)
+        : start_(address - std::min<uint64_t>(address - region.start, margin)) {
+        const size_t wanted =
+            std::min<uint64_t>(region.limit - start_, bytes_.size() - (2 * margin));
+        size_ = process.read_memory(start_, std::span(bytes_).subspan(margin, wanted));
+    }
+
+    const uint8_t *code_at(uint64_t address) override {
+        return address - start_ < size_ ? &bytes_[margin + (address - start_)] : nullptr;
+    }
+
+    bool is_go() const override { return false; }
+
+private:
+    uint64_t start_;
+    size_t size_ = 0;
+    std::array<uint8_t, 256> bytes_{};
+};
+
+} // namespace
+
+// The result lasts until the next call.
+const Modules::Code *SampledCode::code_at(uint64_t address) {
+    for (const auto &[region, code] : resolved_) {
+        if (address - region->start < region->limit - region->start) {
+            return &code;
+        }
+    }
+    Region *region = region_at(*queued_.regions, address);
+    if (!region) {
+        return nullptr;
+    }
+    // Opening a file can be slow, and must not keep others from the rules.
+    release_rules();
+    const Sample &sample = queued_.sample;
+    return &resolved_
+                .emplace_back(region,
+                              modules_.resolve(*region, address, process_, sample.tid, sample.time))
+                .second;
+}
+
+void SampledCode::release_rules() {
+    if (locked_) {
+        std::exchange(locked_, nullptr)->unlock();
+    }
+}
+
+std::optional<Code> SampledCode::find(uint64_t address) {
+    const Modules::Code *code = code_at(address);
+    if (!code) {
+        return std::nullopt;
+    }
+    Module *module = code->module();
+    const auto own_address =
+        module ? module->address_of(code->region->offset_of(address)) : std::nullopt;
+    if (!own_address) {
+        return Code{};
+    }
+    if (module != locked_) {
+        release_rules();
+        if (!module->try_lock()) {
+            throw ModuleBusy();
+        }
+        locked_ = module;
+    }
+    return Code{&module->rules(), *own_address};
+}
+
+// A trampoline keeps no frame pointer, and returns a few instructions on. A JIT may replace its
+// code, so rules are not kept for long.
+const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
+    constexpr int most_instructions = 12;
+    constexpr size_t most_memory = 256 << 10;
+    Image &image = *process_.image();
+    if (queued_.sample.time >= image.generated_rules_expire_at && process_.root()) {
+        image.generated_rules = {};
+        image.generated_rules_expire_at = queued_.sample.time + second;
+    }
+    const uint64_t key = address << 1 | (is_return ? 1 : 0);
+    if (const FrameRule *known = image.generated_rules.find(key)) {
+        return known;
+    }
+    const Region *region = region_at(*queued_.regions, address);
+    if (!region || !can_unwind) {
+        return nullptr;
+    }
+    release_rules();
+    RunningCode code(process_, *region, address);
+    auto rule = inferred_rule(code, address, is_return, most_instructions);
+    if (!image.generated_rules_charge) {
+        image.generated_rules_charge.emplace(budget_, Budget::rules);
+    }
+    const FrameRule &kept = image.generated_rules.add(
+        key, rule && rule->kind == FrameRule::Kind::inferred ? std::move(*rule) : FrameRule{},
+        std::min(most_memory, image.generated_rules.memory() + budget_.room(Budget::rules)));
+    image.generated_rules_charge->set(image.generated_rules.memory());
+    return &kept;
+}
+
+StackTable::Frame SampledCode::frame_for(RawFrame raw, bool is_named) {
+    // A return address may be the first of the next function or line, so the byte before is asked.
+    const uint64_t address = raw.address - (raw.is_return ? 1 : 0);
+    const Modules::Code *code = code_at(address);
+    StackTable::Frame frame{code ? code->region.get() : nullptr, raw.address, raw.is_return, false};
+    if (Module *module = code ? code->module() : nullptr) {
+        if (const auto own_address = module->address_of(code->region->offset_of(address))) {
+            frame.source = module;
+            frame.place = {*own_address};
+        }
+    } else if (code && code->perf_map_pin && is_named) {
+        auto &map = static_cast<PerfMap &>(code->perf_map_pin.source());
+        frame.source = &map;
+        frame.place = map.place_of(address, queued_.sample.time);
+    }
+    return frame;
+}
+
+bool SampledCode::is_pure_go() const {
+    const auto is_go_or_kernels = [&](const std::shared_ptr<Region> &region) {
+        return region->path.starts_with('[') ||
+               std::ranges::any_of(resolved_, [&](const auto &each) {
+                   return each.first == region.get() && each.second.module() &&
+                          each.second.module()->is_pure_go();
+               });
+    };
+    const Regions &regions = *queued_.regions;
+    return std::ranges::all_of(regions, is_go_or_kernels) &&
+           std::ranges::any_of(regions, [](const auto &region) { return region->inode != 0; });
+}
+
+} // namespace perfattach

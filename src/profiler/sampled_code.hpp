@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "process/modules.hpp"
+#include "profiler/workers.hpp"
+
+namespace perfattach {
+
+// Another worker has the rules of a module that the sample needs.
+struct ModuleBusy : std::exception {};
+
+// The code of one sample's process. Its files are opened as the unwinder comes upon them, and stay
+// open for as long as this lives.
+class SampledCode final : public CodeMap {
+public:
+    SampledCode(Modules &modules, Budget &budget, ProcessFiles &process, const QueuedSample &queued)
+        : modules_(modules), budget_(budget), process_(process), queued_(queued) {}
+    SampledCode(const SampledCode &) = delete;
+    ~SampledCode() { release_rules(); }
+
+    // Throws ModuleBusy.
+    std::optional<Code> find(uint64_t address) override;
+    const FrameRule *generated_rule(uint64_t address, bool is_return) override;
+    void release_rules();
+
+    // A perf map is not looked at unless `is_named`.
+    StackTable::Frame frame_for(RawFrame raw, bool is_named);
+
+    // Whether the process is a Go program with no other code.
+    bool is_pure_go() const;
+
+private:
+    const Modules::Code *code_at(uint64_t address);
+
+    Modules &modules_;
+    Budget &budget_;
+    ProcessFiles &process_;
+    const QueuedSample &queued_;
+    std::vector<std::pair<const Region *, Modules::Code>> resolved_;
+    Module *locked_ = nullptr;
+};
+
+} // namespace perfattach
