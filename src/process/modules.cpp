@@ -77,7 +77,8 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
             region.origin = code.region.get() == &region ? nullptr : code.region;
         }
         // A lack may pass, as when descriptors were short.
-        region.seek_at = code.module_pin ? 0 : found.lack ? time + (second / 10) : UINT64_MAX;
+        const uint64_t delay = std::min(second / 10, time - region.mapped_at);
+        region.seek_at = code.module_pin ? 0 : found.lack ? time + delay : UINT64_MAX;
         if (found.lack) {
             note_lack(*found.lack, region.path);
         }
@@ -118,10 +119,16 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
         stamp = FileStamp::of(file);
         pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
     }
-    if (!has_sampled_contents(stamp, mapped, process, time)) {
-        return {{}, Lack::changed};
+    Found found = pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
+    // Asked last, as the process may end and its file be overwritten at any moment.
+    stamp = file ? FileStamp::of(file) : stamp;
+    if (const Moment change(stamp.changed);
+        !change.is_in_future && change.latest > static_cast<int64_t>(mapped.mapped_at) &&
+        change.earliest <= static_cast<int64_t>(mapped.mapped_at)) {
+        saw_new_file_at_ = monotonic_now();
     }
-    return pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
+    return has_sampled_contents(stamp, mapped, process, time) ? std::move(found)
+                                                              : Found{{}, Lack::changed};
 }
 
 // If there is one, `stamp` becomes what its file had when it was opened.

@@ -40,6 +40,8 @@ public:
 
     void name_wanted(NameSource &source);
     bool follows_a_perf_map() const { return follows_a_perf_map_; }
+    // When a file was last found that had been mapped as soon as it was written, or 0.
+    uint64_t saw_new_file_at() const { return saw_new_file_at_; }
 
     // Empties the largest caches of rules, if they are over the budget.
     void fit_rules();
@@ -86,6 +88,7 @@ private:
     OpenFiles files_;
     std::shared_ptr<Checksums> checksums_ = std::make_shared<Checksums>();
     std::atomic<bool> follows_a_perf_map_ = false;
+    std::atomic<uint64_t> saw_new_file_at_ = 0;
 
     std::mutex mutex_; // for the rest, and for the regions' modules; never held during a read
     std::multimap<std::pair<uint64_t, uint64_t>, Known> known_; // by device and inode

@@ -89,14 +89,13 @@ size_t Profiler::buffer_memory() {
 }
 
 void Profiler::run() {
-    const auto in_a_hurry = std::min(
-        source_->patience(), std::chrono::milliseconds(10 + (1000 / options_.expected_hz())));
+    const std::chrono::milliseconds period(1000 / options_.expected_hz());
     for (std::optional<std::chrono::milliseconds> patience;; doorbell_.wait(patience)) {
         const Work work(ownership_, collecting_);
         if (is_closing_) {
             return;
         }
-        patience = resolver_->is_in_a_hurry() ? in_a_hurry : source_->patience();
+        patience = std::min(source_->patience(), resolver_->patience(period));
         patience = running_since_ ? patience : std::nullopt;
         try {
             if (running_since_) {

@@ -155,8 +155,17 @@ std::vector<StackTable::Frame> SampleResolver::read_callers(OtherStack &other, s
     return callers;
 }
 
-bool SampleResolver::is_in_a_hurry() const {
-    return modules_.follows_a_perf_map() || monotonic_now() < hurry_until_;
+std::chrono::milliseconds SampleResolver::patience(std::chrono::milliseconds period) const {
+    using namespace std::chrono_literals;
+    const uint64_t now = monotonic_now();
+    // A file's times are too coarse to show that it was not changed after so short a run. Only a
+    // look while it is mapped shows that, and where there was one such run, more tend to follow.
+    if (const uint64_t at = modules_.saw_new_file_at(); at != 0 && now < at + (second / 2)) {
+        return 1ms;
+    }
+    // A JIT's map and a second stack must be read soon after their sample.
+    return modules_.follows_a_perf_map() || now < hurry_until_ ? 10ms + period
+                                                               : std::chrono::milliseconds::max();
 }
 
 bool SampleResolver::tidy() noexcept {

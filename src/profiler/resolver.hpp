@@ -48,8 +48,9 @@ public:
     void note_root(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
     // While it is not, files are closed sooner.
     void set_running(bool is_running) { is_running_ = is_running; }
-    // Whether samples should not wait for long, as a JIT's map or a second stack is being read.
-    bool is_in_a_hurry() const;
+    // How long samples may wait to be collected, given the time between two. Mostly there is no
+    // limit.
+    std::chrono::milliseconds patience(std::chrono::milliseconds period) const;
 
     Progress progress();
     Taken take();

@@ -89,6 +89,30 @@ TEST_SOURCES(a_new_file_with_the_inode_number_of_one_that_ran_lends_no_names) {
     run_in_child(change_before_the_first_look, (void *)run_and_recreate);
 }
 
+/* Each program ends within three ticks of being written, and is then overwritten or left. */
+TEST_SOURCES(programs_that_run_as_soon_as_they_are_written_have_their_own_names_or_none) {
+    enum { ROUNDS = 20 };
+    const char *folder = make_scratch_folder();
+    worker = start_worker(WORKER);
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, PERFATTACH_PROFILE_CHILDREN);
+    for (int round = 0; round < ROUNDS; round++) {
+        program = text("%s/%d", folder, round);
+        copy_file(WORKER, program);
+        ask(worker, "run-briefly 1 %s", program);
+        copy_file(TWIN, program);
+        ask(worker, "run-briefly 2 %s", program);
+    }
+    const struct profile *profile = take(profiler);
+    uint64_t named = 0;
+    for (uint32_t i = 0; i < profile->info.stacks; i++) {
+        if (strcmp(profile->stacks[i].leaf->function, "touch_other") == 0) {
+            assert_int_equal(profile->stacks[i].is.count, 2);
+            named++;
+        }
+    }
+    assert_in_range(named, 1, ROUNDS);
+}
+
 TEST_SOURCES(a_write_that_keeps_the_build_id_costs_the_names_but_a_chmod_does_not) {
     worker = start_worker(WORKER);
     program = copy_file(PLUGIN, text("%s/plugin.so", make_scratch_folder()));
