@@ -47,7 +47,7 @@ write_compilers() {
     # Clang does not warn of the options in this file that a step has no use for.
     cat >"$sysroot/bin/clang.cfg" <<END
 --target=$processor-linux-$1 --sysroot=<CFGDIR>/.. -resource-dir=<CFGDIR>/../clang
--O2 -fPIC -ffunction-sections -fdata-sections -fstack-protector-strong
+-Os -fPIC -ffunction-sections -fdata-sections -fstack-protector-strong
 "-ffile-prefix-map=$portable_folder=." "-ffile-prefix-map=$root=."
 -stdlib=libc++ -stdlib++-isystem <CFGDIR>/../usr/include/c++/v1
 --rtlib=compiler-rt --unwindlib=none -L<CFGDIR>/../usr/lib
@@ -137,7 +137,7 @@ library_xz_utils() {
 
 # Only the decoder, in its smallest form.
 library_libzstd() {
-    "$sysroot/bin/cc" -c -Os -DZSTD_{DISABLE_ASM,NO_INLINE,STRIP_ERROR_STRINGS} -DDYNAMIC_BMI2=0 \
+    "$sysroot/bin/cc" -c -DZSTD_{DISABLE_ASM,NO_INLINE,STRIP_ERROR_STRINGS} -DDYNAMIC_BMI2=0 \
         -DZSTD_TRACE=0 -DHUF_FORCE_DECOMPRESS_X1 -DZSTD_FORCE_DECOMPRESS_SEQUENCES_SHORT \
         "$source_folder"/lib/{common,decompress}/*.c
     ar rcs "$sysroot/usr/lib/libzstd.a" ./*.o

@@ -12,3 +12,5 @@ target_sources(test_host_memory PRIVATE ../support/allocator.c)
 perfattach_add_test(host_dlopen LABEL host SOURCES dlopen.c LIBRARIES host_support)
 target_link_options(test_host_dlopen PRIVATE LINKER:--as-needed)
 target_compile_definitions(test_host_dlopen PRIVATE LIBRARY="$<TARGET_FILE:perfattach>")
+# With TEST_THOROUGH=1 it takes minutes.
+set_tests_properties(host_memory PROPERTIES TIMEOUT 900)
