@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "support.h"
 
+#include <linux/close_range.h>
 #include <linux/filter.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -12,6 +13,7 @@ struct worker {
     void *context;
     atomic_int listener;
     atomic_int judged_tid; /* Set only while the work runs. */
+    pid_t tid;
     int result;
 };
 
@@ -35,10 +37,10 @@ void block_syscall(int number, int error) {
 
 static void *run_filtered(void *argument) {
     struct worker *worker = argument;
-    const pid_t tid = gettid();
+    worker->tid = gettid();
     struct sock_filter notify = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
     worker->listener = install_filter(&notify, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-    worker->judged_tid = tid;
+    worker->judged_tid = worker->tid;
     worker->result = worker->work(worker->context);
     worker->judged_tid = 0;
     return NULL;
@@ -67,8 +69,8 @@ static bool answer_a_call(int listener, const struct worker *worker, syscall_jud
 static void *serve_the_rest(void *argument) {
     struct worker *worker = argument;
     const int listener = worker->listener;
-    must(close_range(listener + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0);
-    must(close_range(0, listener - 1, 0) == 0);
+    must(syscall(__NR_close_range, listener + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0);
+    must(syscall(__NR_close_range, 0, listener - 1, 0) == 0);
     worker->listener = -1;
     while (answer_a_call(listener, NULL, NULL)) {
     }
@@ -86,9 +88,11 @@ int intercept(int (*work)(void *), syscall_judge *judge, void *context) {
         usleep(50);
     }
     const int listener = worker.listener;
-    while (pthread_tryjoin_np(thread, NULL) != 0) {
+    /* musl's pthread_tryjoin_np blocks once the thread begins to exit, which takes answers too. */
+    while (syscall(SYS_tgkill, getpid(), worker.tid, 0) == 0) {
         answer_a_call(listener, &worker, judge);
     }
+    assert_int_equal(pthread_join(thread, NULL), 0);
     if (answer_a_call(listener, NULL, NULL)) {
         assert_int_equal(pthread_create(&thread, NULL, serve_the_rest, &worker), 0);
         pthread_detach(thread);
