@@ -28,11 +28,20 @@ Opened Kernel::open_event(const perf_event_attr &attr, Place place, int leader) 
     // The kernel writes its own size back when it finds ours too large.
     perf_event_attr sized = attr;
     sized.size = sizeof sized;
+    // A CPU that is coming online takes an event, but does not install it. On Linux 6.12, closing
+    // such an enabled one stops that CPU counting cgroups, for all processes. Enabling it is safe.
+    const bool enables_later = (place.flags & PERF_FLAG_PID_CGROUP) != 0 && !attr.disabled;
+    if (enables_later) {
+        sized.disabled = 1;
+        sized.enable_on_exec = 1; // makes Arm check that its group fits
+    }
     for (;;) {
         const long fd = syscall(SYS_perf_event_open, &sized, place.pid, place.cpu, leader,
                                 place.flags | PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0) {
-            return {Fd(static_cast<int>(fd))};
+            Fd event(static_cast<int>(fd));
+            const int code = enables_later ? control(event.get(), PERF_EVENT_IOC_ENABLE, 0) : 0;
+            return {code == 0 ? std::move(event) : Fd(), code};
         }
         // A signal can interrupt the wait for a target that is in exec.
         if (errno != EINTR) {

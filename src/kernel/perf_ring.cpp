@@ -16,8 +16,9 @@ namespace perfattach {
 PerfRing::PerfRing(int event, size_t bytes)
     : page_(nullptr, UnmapEvent{bytes + getpagesize(), {}}) {
     // Writable, so that the kernel counts what it cannot fit and never overwrites.
-    void *start =
-        mmap(nullptr, page_.get_deleter().bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+    // Otherwise reading samples of page faults would cause more of them.
+    void *start = mmap(nullptr, page_.get_deleter().bytes, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_POPULATE, event, 0);
     if (start == MAP_FAILED && errno == EPERM) {
         throw Error(EPERM, PERFATTACH_REASON_LIMIT,
                     "too little locked memory is left for a ring buffer of {} KiB per CPU; raise "

@@ -55,6 +55,10 @@ bool KernelVersion::is_supported() const {
 }
 
 // From 5.19 on, hardened usercopy takes a lock that the interrupted code may hold.
+bool KernelVersion::always_runs_root_cgroup() const {
+    return upstream_version(*this) >= Version{6, 1, 0};
+}
+
 bool KernelVersion::may_hang_on_user_reads() const {
     const Version version = upstream_version(*this);
     // An older number proves nothing where a vendor has backported later kernels, as in the 5.14 of

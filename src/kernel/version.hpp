@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-// The two questions that only the kernel's version can answer. All else is probed.
+// The questions that only the kernel's version can answer. All else is probed.
 namespace perfattach {
 
 // As uname gives them.
@@ -18,6 +18,8 @@ struct KernelVersion {
     bool is_supported() const;
     // Whether reading user memory from BPF, in a perf interrupt, may hang it.
     bool may_hang_on_user_reads() const;
+    // Whether an event of the root cgroup runs without a break. On Linux 5.10 it does not.
+    bool always_runs_root_cgroup() const;
 };
 
 inline constexpr std::array<unsigned, 3> oldest_kernel{5, 10, 0};

@@ -3,6 +3,7 @@
 
 #include "kernel/cgroup.hpp"
 #include "kernel/refusal.hpp"
+#include "kernel/version.hpp"
 #include "set/opener.hpp"
 
 namespace perfattach {
@@ -15,17 +16,17 @@ bool is_ticking(const Fd &witness) {
            before != after;
 }
 
-// A CPU that has come back may count all but cgroups. The root cgroup is never idle, so it tells.
-bool counts_cgroups(Context &context, int cpu) {
+// Hotplug can leave a CPU counting all but cgroups, at once or when other events are closed. The
+// root cgroup is never idle, so its clock tells. Empty if that cannot be had.
+Fd open_cgroup_witness(Context &context, int cpu) {
     perf_event_attr attr = dummy_attr();
-    // On Linux 5.10 a cgroup's times do not move with each read, but a clock's value does.
     attr.config = PERF_COUNT_SW_CPU_CLOCK;
     attr.disabled = 0;
-    const Fd root = open_root_cgroup(context.target.place(-1, 0).pid);
-    const Fd clock =
-        root ? context.kernel.open_event(attr, {root.get(), cpu, PERF_FLAG_PID_CGROUP}, -1).fd
-             : Fd();
-    return !clock || is_ticking(clock);
+    const Fd root = KernelVersion::running().always_runs_root_cgroup()
+                        ? open_root_cgroup(context.target.place(-1, 0).pid)
+                        : Fd();
+    return root ? context.kernel.open_event(attr, {root.get(), cpu, PERF_FLAG_PID_CGROUP}, -1).fd
+                : Fd();
 }
 
 size_t table_size(const CpuList &cpus) {
@@ -139,7 +140,9 @@ void CpuFollower::renew_witnesses(const CpuList &dead) {
                 .within(fmt::format("cannot count on CPU {}", cpu))
                 .on_cpu(cpu);
         }
-        witnesses_[cpu] = !reopened_ || counts_cgroups(context_, cpu) ? std::move(opened.fd) : Fd();
+        // Not at first, as on Linux 6.1 it makes hardware counts look multiplexed.
+        Fd of_cgroup = reopened_ && opened.fd ? open_cgroup_witness(context_, cpu) : Fd();
+        witnesses_[cpu] = std::move(of_cgroup ? of_cgroup : opened.fd);
     }
 }
 

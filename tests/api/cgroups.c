@@ -103,3 +103,22 @@ TEST(a_probe_in_a_cgroup_reaches_new_threads) {
     assert_int_equal(exact_total(set, 0), CALLS);
     assert_int_equal(flags_of(set, 0), 0);
 }
+
+static int refuse_enabled_cgroup_events(const struct seccomp_data *call, void *context) {
+    (void)context;
+    const struct perf_event_attr *attr = attr_of(call);
+    return attr && (call->args[4] & PERF_FLAG_PID_CGROUP) && !attr->disabled ? EPERM : 0;
+}
+
+static int open_a_group(void *cgroup) {
+    struct perf_set *set = NULL;
+    const int result =
+        perf_set_open("{cpu-clock,page-faults}", CGROUP(.cgroup = cgroup), &set, &failure);
+    perf_set_close(set);
+    return result;
+}
+
+/* One that races with hotplug can stop a CPU counting cgroups, for all processes. */
+TEST(no_cgroup_event_is_opened_enabled) {
+    assert_ok(intercept(open_a_group, refuse_enabled_cgroup_events, (void *)make_cgroup(NULL)));
+}

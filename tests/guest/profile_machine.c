@@ -7,8 +7,8 @@
 TEST_SOURCES(the_whole_machine_has_every_process_on_every_cpu) {
     struct worker *old = start_worker(WORKER);
     struct target *wanderer = spawn_process(NULL);
-    struct perfattach_profiler *profiler =
-        start_profiler(PROFILER(EACH_FAULT, .flags = PERFATTACH_PROFILE_USER_ONLY));
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(
+        EACH_FAULT, .flags = PERFATTACH_PROFILE_USER_ONLY | PERFATTACH_PROFILE_FRAME_POINTERS));
     ask(old, "touch 11");
     struct worker *container = start_contained(WORKER, CLONE_NEWNS | CLONE_NEWPID, TWIN);
     ask(container, "touch 12");

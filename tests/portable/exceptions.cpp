@@ -21,7 +21,7 @@ struct OpensAnUnknownEvent {
 int main() {
     perfattach_error error{};
     try {
-        const OpensAnUnknownEvent while_unwinding{error};
+        [[maybe_unused]] const OpensAnUnknownEvent while_unwinding{error};
         throw std::runtime_error("the host's");
     } catch (const std::runtime_error &caught) {
         const bool is_right = caught.what() == std::string("the host's") &&
