@@ -247,8 +247,11 @@ int perfattach_take(struct bpf_perf_event_data *context) {
         count_firing(cpu, period);
         return 0;
     }
-    if (settings.interval != 0 && (period = gather(sample, period)) == 0) {
-        return 0;
+    if (settings.interval != 0) {
+        period = gather(sample, period);
+        if (period == 0) {
+            return 0;
+        }
     }
     count_firing(cpu, period);
     if (settings.is_precise) {
