@@ -13,7 +13,8 @@ add_layer(kernel bpf bpf_support cgroup cgroup_hierarchy child_watch clock cpus 
   revocable_fd rights root symbol_printer tasks threads tracefs version writing)
 add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
 add_layer(set catalog clone_watch counters coverage exec_watch group hotplug map_fill negotiator
-  opener options recipe set set_attach set_inspect set_watch target tracing_hook uprobe_anchors)
+  opener options recipe set set_attach set_inspect set_watch target tracing_hook uprobe_anchors
+  witness)
 add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file definitions demangle
   dwarf_file dwarf_unit elf_file file_reader go_layout go_names inferred_rule instruction_arm64
   instruction_x86_64 line_table memory_file rule_cache source_lines symbol_table)

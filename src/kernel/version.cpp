@@ -54,11 +54,16 @@ bool KernelVersion::is_supported() const {
     return parse_version(release) >= oldest_kernel;
 }
 
-// From 5.19 on, hardened usercopy takes a lock that the interrupted code may hold.
-bool KernelVersion::always_runs_root_cgroup() const {
+// Linux 5.10 has not got the fault, and there an event of the root cgroup pauses.
+bool KernelVersion::may_stop_counting_cgroups() const {
     return upstream_version(*this) >= Version{6, 1, 0};
 }
 
+bool KernelVersion::schedules_hardware_apart() const {
+    return upstream_version(*this) < Version{6, 2, 0};
+}
+
+// From 5.19 on, hardened usercopy takes a lock that the interrupted code may hold.
 bool KernelVersion::may_hang_on_user_reads() const {
     const Version version = upstream_version(*this);
     // An older number proves nothing where a vendor has backported later kernels, as in the 5.14 of

@@ -18,8 +18,10 @@ struct KernelVersion {
     bool is_supported() const;
     // Whether reading user memory from BPF, in a perf interrupt, may hang it.
     bool may_hang_on_user_reads() const;
-    // Whether an event of the root cgroup runs without a break. On Linux 5.10 it does not.
-    bool always_runs_root_cgroup() const;
+    // Whether hotplug may leave a CPU counting all but cgroups.
+    bool may_stop_counting_cgroups() const;
+    // Whether a CPU keeps its hardware events in another context than its software events.
+    bool schedules_hardware_apart() const;
 };
 
 inline constexpr std::array<unsigned, 3> oldest_kernel{5, 10, 0};

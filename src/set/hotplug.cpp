@@ -1,33 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "set/hotplug.hpp"
 
-#include "kernel/cgroup.hpp"
-#include "kernel/refusal.hpp"
-#include "kernel/version.hpp"
 #include "set/opener.hpp"
 
 namespace perfattach {
 namespace {
-
-bool is_ticking(const Fd &witness) {
-    std::array<uint64_t, 3> before{};
-    std::array<uint64_t, 3> after{};
-    return read_event(witness.get(), before) > 0 && read_event(witness.get(), after) > 0 &&
-           before != after;
-}
-
-// Hotplug can leave a CPU counting all but cgroups, at once or when other events are closed. The
-// root cgroup is never idle, so its clock tells. Empty if that cannot be had.
-Fd open_cgroup_witness(Context &context, int cpu) {
-    perf_event_attr attr = dummy_attr();
-    attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    attr.disabled = 0;
-    const Fd root = KernelVersion::running().always_runs_root_cgroup()
-                        ? open_root_cgroup(context.target.place(-1, 0).pid)
-                        : Fd();
-    return root ? context.kernel.open_event(attr, {root.get(), cpu, PERF_FLAG_PID_CGROUP}, -1).fd
-                : Fd();
-}
 
 size_t table_size(const CpuList &cpus) {
     return cpus.empty() ? 0 : *std::prev(cpus.end()) + 1;
@@ -37,9 +14,9 @@ size_t table_size(const CpuList &cpus) {
 
 CpuFollower::CpuFollower(Context &context, std::span<const Group> groups, Scratch &scratch)
     : context_(context), scratch_(scratch), vouched_for_(table_size(context.coverage.cpus())) {
-    const auto may_multiplex = [](const Group &group) { return group.recipe().may_multiplex(); };
-    if (context.options.scope == PERF_SET_SCOPE_SYSTEM &&
-        std::ranges::any_of(groups, may_multiplex)) {
+    has_hardware_ = std::ranges::any_of(
+        groups, [](const Group &group) { return group.recipe().may_multiplex(); });
+    if (context.options.scope == PERF_SET_SCOPE_SYSTEM && has_hardware_) {
         lives_.emplace(context.kernel);
     }
     renew_witnesses({});
@@ -79,7 +56,7 @@ CpuList CpuFollower::find_dead_cpus(std::span<const Group> groups) {
     CpuList dead;
     std::fill(vouched_for_.begin(), vouched_for_.end(), false);
     for (const auto &[cpu, witness] : witnesses_) {
-        if (!is_ticking(witness)) {
+        if (!witness.is_running()) {
             dead.insert(cpu);
         }
     }
@@ -126,23 +103,9 @@ void CpuFollower::renew_witnesses(const CpuList &dead) {
     std::erase_if(witnesses_, [&](const auto &witness) {
         return dead.contains(witness.first) || !cpus.contains(witness.first);
     });
-    perf_event_attr attr = dummy_attr();
-    attr.disabled = 0;
+    // One that is empty never runs, so its CPU is tried again at the next look.
     for (const int cpu : cpus) {
-        if (witnesses_.contains(cpu)) {
-            continue;
-        }
-        // An empty witness never ticks, so its CPU is tried again at the next look.
-        Opened opened = context_.kernel.open_event(attr, {-1, cpu}, -1);
-        if (!opened.fd && opened.error != ENODEV) {
-            throw explain_refusal(context_.kernel, attr, context_.target.place(-1, cpu),
-                                  opened.error)
-                .within(fmt::format("cannot count on CPU {}", cpu))
-                .on_cpu(cpu);
-        }
-        // Not at first, as on Linux 6.1 it makes hardware counts look multiplexed.
-        Fd of_cgroup = reopened_ && opened.fd ? open_cgroup_witness(context_, cpu) : Fd();
-        witnesses_[cpu] = std::move(of_cgroup ? of_cgroup : opened.fd);
+        witnesses_.try_emplace(cpu, context_, cpu, has_hardware_ && !reopened_);
     }
 }
 
@@ -170,7 +133,8 @@ void CpuFollower::retire_stale(Group &group, const std::vector<Spot> &spots, con
 void CpuFollower::open_missing(Group &group, const std::vector<Spot> &spots, CpuList &touched) {
     for (const Spot &spot : spots) {
         Site &site = group.site_at(spot);
-        if (site.counters) {
+        const auto witness = witnesses_.find(spot.cpu);
+        if (site.counters || (witness != witnesses_.end() && !witness->second)) {
             continue;
         }
         Counters counters = Opener(context_, scratch_).open_on_cpu(group, spot);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "set/group.hpp"
+#include "set/witness.hpp"
 
 namespace perfattach {
 
@@ -36,12 +37,12 @@ private:
 
     Context &context_;
     Scratch &scratch_;
-    // A cgroup's time also stands still when it is idle, so each CPU has an event that never rests.
-    std::map<int, Fd> witnesses_;
+    std::map<int, Witness> witnesses_; // by CPU, for a cgroup
     // An event that waits for a hardware counter looks like a dead one, so sysfs is asked about it.
     std::optional<CpuLives> lives_;
     std::vector<bool> vouched_for_; // by CPU, within one look
     bool reopened_ = false;         // since all events were last found alive
+    bool has_hardware_ = false;
     bool counting_ = false;
     bool unfinished_ = false;
 };

@@ -24,3 +24,7 @@ endif()
 
 perfattach_add_test(profile_machine LABEL guest SOURCES profile_machine.c
   LIBRARIES profile_support guest_support)
+
+# Last, as it leaves a CPU of the guest damaged.
+perfattach_add_test(hotplug_cgroup_fault LABEL guest SOURCES hotplug_cgroup_fault.c
+  LIBRARIES guest_support)
