@@ -4,6 +4,7 @@
 #include "base/fd.hpp"
 
 #include <cstdint>
+#include <optional>
 
 namespace perfattach {
 
@@ -25,6 +26,9 @@ struct FileStamp {
                (changed == earlier.changed || links != earlier.links);
     }
 };
+
+// When the file was made, in nanoseconds since the epoch. Not all file systems know.
+std::optional<int64_t> birth_time(const Fd &file);
 
 // When something happened that a file system gave this time, on the monotonic clock. Such times
 // are rounded down, as a rule to the kernel's tick.

@@ -4,8 +4,8 @@
 namespace perfattach {
 
 Module::Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, Budget &budget)
-    : binary_(std::move(binary)), start_(start), build_id_(binary_->build_id()),
-      is_pure_go_(binary_->is_pure_go()), path_(binary_->path()), options_(options),
+    : NameSource(binary->path()), binary_(std::move(binary)), start_(start),
+      build_id_(binary_->build_id()), is_pure_go_(binary_->is_pure_go()), options_(options),
       rules_(std::in_place, binary_->fd(), options.rule_memory),
       rule_charge_(budget, Budget::rules), own_charge_(budget, Budget::rules) {
     constexpr size_t usual = 1024;
@@ -28,7 +28,9 @@ std::vector<Symbol> Module::name(std::span<const CodePlace> places, size_t memor
         return std::vector<Symbol>(places.size());
     }
     std::vector<Symbol> symbols = binary_->name(addresses, options_.source_lines, memory);
-    was_overwritten_ = binary_->was_overwritten();
+    if (binary_->was_overwritten()) {
+        note_lack(Lack::changed);
+    }
     return symbols;
 }
 

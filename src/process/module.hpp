@@ -21,9 +21,6 @@ public:
 
     const std::string &build_id() const { return build_id_; }
     bool is_pure_go() const { return is_pure_go_; }
-    const std::string &path() const { return path_; }
-    // Whether that has cost it names.
-    bool was_overwritten() const { return was_overwritten_; }
 
     // The rest is for a worker that keeps it open.
     const Binary &binary() const { return *binary_; }
@@ -45,9 +42,7 @@ private:
     uint64_t start_;
     std::string build_id_;
     bool is_pure_go_;
-    std::string path_;
     Options options_;
-    std::atomic<bool> was_overwritten_ = false;
     std::atomic<bool> is_locked_ = false;
     std::optional<CallFrameInfo> rules_;
     Budget::Charge rule_charge_;

@@ -19,21 +19,9 @@ using Pin = OpenFiles::Pin;
 
 constexpr size_t most_roots = 64;
 
-// On the monotonic clock, which unlike procfs's leaves out the time that the machine slept.
-uint64_t start_time_of(ProcessFiles &process) {
-    constexpr size_t field_after_name = 19;
-    const std::string stat =
-        if_readable([&] {
-            return read_text(process.path(fmt::format("task/{}/stat", process.image()->pid)));
-        }).value_or("");
-    const auto fields = split(trim(std::string_view(stat).substr(stat.rfind(')') + 1)), ' ');
-    const uint64_t ticks = fields.size() > field_after_name
-                               ? parse_digits(fields[field_after_name], 10).value_or(0)
-                               : 0;
-    timespec since_boot{};
-    (void)clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    const uint64_t age = to_nanoseconds(since_boot) - (ticks * (second / sysconf(_SC_CLK_TCK)));
-    return monotonic_now() - std::min(monotonic_now(), age);
+// For a file that has just failed to open.
+Lack shortage_or(Lack otherwise) {
+    return errno == EMFILE || errno == ENFILE ? Lack::descriptors : otherwise;
 }
 
 // Hot code is moved onto huge pages, so smaller regions are not worth a look at the process's maps.
@@ -114,7 +102,7 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
         errno = 0;
         file = find_mapped_file(region, process, root);
         if (!file) {
-            return {{}, errno == EMFILE || errno == ENFILE ? Lack::descriptors : Lack::gone};
+            return {{}, shortage_or(Lack::gone)};
         }
         stamp = FileStamp::of(file);
         pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
@@ -169,7 +157,7 @@ Modules::Found Modules::open_module(const Fd &found, Surroundings around, const 
     errno = EACCES;
     Fd file = is_execute_only(found, around.rights) ? Fd() : open_found(found, Rights::all());
     if (!file) {
-        return {{}, errno == EMFILE || errno == ENFILE ? Lack::descriptors : Lack::forbidden};
+        return {{}, shortage_or(Lack::forbidden)};
     }
     uint64_t start = 0;
     if (!ElfFile(file)) {
@@ -232,9 +220,14 @@ Pin Modules::perf_map_of(const Region &region, ProcessFiles &process, pid_t tid)
         return static_cast<bool>(ProcessFiles(kernel, image).root());
     };
     const auto ended_at = [lives, image] { return lives() ? 0 : image->last_exit_at.load(); };
+    const auto has_written_all_of = [&kernel = kernel_, image](std::string_view name,
+                                                               const FileStamp &file) {
+        return ProcessFiles(kernel, image).has_written_all_of(name, file);
+    };
     auto map = std::make_shared<PerfMap>(
         PerfMap::Owner{std::move(tmp), static_cast<pid_t>(*own_pid), *rights,
-                       std::max(image->began_at, start_time_of(process)), ended_at, lives});
+                       std::max(image->began_at, process.start_time()), ended_at, lives,
+                       process.lowest_random_address(), has_written_all_of});
     image->perf_map = map;
     image->perf_map_seek_at = 0;
     return files_.add(std::move(map), tid);
@@ -307,9 +300,9 @@ void Modules::note_lack(Lack lack, const std::string &path) {
 
 void Modules::name_wanted(NameSource &source) {
     files_.name_wanted(source);
-    if (const auto *module = dynamic_cast<Module *>(&source); module && module->was_overwritten()) {
+    if (const auto lack = source.take_lack()) {
         const std::lock_guard lock(mutex_);
-        note_lack(Lack::changed, module->path());
+        note_lack(*lack, source.path());
     }
 }
 
@@ -319,7 +312,7 @@ std::vector<Error> Modules::take_notes() {
         perfattach_reason reason;
         const char *why;
     };
-    static constexpr std::array<Wording, 4> wordings{{
+    static constexpr std::array<Wording, 6> wordings{{
         {ENOENT, PERFATTACH_REASON_NO_TARGET,
          "the file was deleted or out of reach by the time that its first sample was looked at"},
         {ESTALE, PERFATTACH_REASON_NO_TARGET,
@@ -327,6 +320,12 @@ std::vector<Error> Modules::take_notes() {
         {EACCES, PERFATTACH_REASON_PERMISSION, "the profiler or the process may not read the file"},
         {EMFILE, PERFATTACH_REASON_FD_LIMIT,
          "the profiler ran out of descriptors; raise RLIMIT_NOFILE"},
+        {ESTALE, PERFATTACH_REASON_NO_TARGET,
+         "the map is older than its process, so their lines may be an earlier one's; remove the "
+         "map before the program starts"},
+        {EAGAIN, PERFATTACH_REASON_NO_TARGET,
+         "the program holds back lines, which may be of code that has replaced theirs; have it "
+         "flush each line"},
     }};
     std::vector<Error> notes;
     const std::lock_guard lock(mutex_);

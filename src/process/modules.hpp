@@ -64,7 +64,6 @@ private:
         std::shared_ptr<const Fd> folder;
         uint64_t seen_at;
     };
-    enum class Lack : uint8_t { gone, changed, forbidden, descriptors };
     // The pin is empty for what is no binary.
     struct Found {
         OpenFiles::Pin pin;

@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <span>
 
 namespace perfattach {
@@ -60,6 +61,9 @@ private:
     std::atomic<bool> is_short_ = false;
 };
 
+// Why a file's frames lack names.
+enum class Lack : uint8_t { gone, changed, forbidden, descriptors, inherited_map, buffered_map };
+
 // A file that names code. It is closed soon after its processes have gone, so that their file
 // system can be unmounted, and it names what has been sampled first.
 //
@@ -67,9 +71,13 @@ private:
 // destroy one that is closed.
 class NameSource : public std::enable_shared_from_this<NameSource> {
 public:
-    NameSource() = default;
+    explicit NameSource(std::string path) : path_(std::move(path)) {}
     NameSource(const NameSource &) = delete;
     virtual ~NameSource() = default;
+
+    const std::string &path() const { return path_; }
+    // Why it has withheld names since the last call, if it has.
+    std::optional<Lack> take_lack() { return lack_.exchange(std::nullopt); }
 
     std::shared_ptr<NameList> new_list(Budget &budget);
 
@@ -82,11 +90,14 @@ public:
 
 protected:
     bool has_lists();
+    void note_lack(Lack lack) { lack_ = lack; }
     // The places ascend.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
     virtual void close_files() = 0;
 
 private:
+    std::string path_;
+    std::atomic<std::optional<Lack>> lack_;
     std::mutex lists_mutex_;
     std::vector<std::weak_ptr<NameList>> lists_;
     std::mutex naming_;

@@ -11,6 +11,8 @@
 
 #include <sys/stat.h>
 
+#include <numeric>
+
 namespace perfattach {
 namespace {
 
@@ -49,13 +51,15 @@ void for_each_entry(const Fd &file, uint64_t from, uint64_t to,
 
 // Chooses among the lines that cover one place, in the order of the file.
 struct Choice {
-    void add(const CodePlace &place, uint64_t position, uint64_t offset, size_t hash) {
+    // A line can come up to `held_back` bytes after its code began to run.
+    void add(const CodePlace &place, uint64_t position, uint64_t offset, size_t hash,
+             uint64_t held_back) {
         const bool is_current = position < place.map_before;
         // A line that came later counts only if none came in time, as in a map written at exit.
         const bool is_late = position >= place.map_after;
         if (is_current || !line) {
             *this = {offset, hash, is_late};
-        } else if (!is_late || came_late) {
+        } else if (position < place.map_after + held_back || came_late) {
             is_ambiguous |= hash != name_hash;
         }
     }
@@ -66,9 +70,22 @@ struct Choice {
     size_t name_hash = 0;
     bool came_late = false;
     bool is_ambiguous = false;
+    bool has_doubtful_line = false;
 };
 
+// A buffered writer breaks off in the middle of a line, at a multiple of its buffer's size. Gives
+// the largest size that fits, or 0 if the file does not end so.
+uint64_t buffer_size_of(uint64_t size, std::string_view last_bytes) {
+    constexpr uint64_t smallest = 512;
+    constexpr uint64_t largest = 64 << 10;
+    const bool is_cut = size != 0 && size % smallest == 0 && !last_bytes.ends_with('\n');
+    return is_cut ? std::gcd(size, largest) : 0;
+}
+
 } // namespace
+
+PerfMap::PerfMap(Owner owner)
+    : NameSource(fmt::format("/tmp/perf-{}.map", owner.pid)), owner_(std::move(owner)) {}
 
 bool PerfMap::Growth::covers(uint64_t address) const {
     if (!ranges) {
@@ -110,8 +127,7 @@ CodePlace PerfMap::place_of(uint64_t address, uint64_t time) {
 void PerfMap::open_file() {
     next_open_at_ = monotonic_now() + (second / 10);
     // Anyone may write to /tmp, and a symlink could lead to any file of root's.
-    Fd file = open_in_root(owner_.tmp, "perf-" + std::to_string(owner_.pid) + ".map", owner_.rights,
-                           FinalSymlink::refuse);
+    Fd file = open_in_root(owner_.tmp, file_name(), owner_.rights, FinalSymlink::refuse);
     struct stat status{};
     if (file && fstat(file.get(), &status) == 0 &&
         (status.st_uid == owner_.rights.user || status.st_uid == 0)) {
@@ -140,7 +156,7 @@ void PerfMap::look() {
     if (stamp.size < size_ || bytes_before(size_) != last_bytes_) {
         // With none of its own lines gone, what was sampled so far can still get late ones.
         start_ = settled_ = size_ > foreign_ ? start_ + size_ + 1 : start_;
-        size_ = foreign_ = 0;
+        size_ = foreign_ = doubtful_ = buffer_size_ = 0;
         growths_.clear();
         settled_sizes_.clear();
     }
@@ -148,17 +164,35 @@ void PerfMap::look() {
     if (size_ == 0 && write.latest < static_cast<int64_t>(owner_.began_at)) {
         size_ = foreign_ = stamp.size;
     } else if (stamp.size > size_ && (ended_at == 0 || write.earliest <= ended_at)) {
+        doubtful_ = looked_at_ == 0 ? find_doubtful(stamp) : doubtful_;
+        buffer_size_ = std::gcd(buffer_size_, buffer_size_of(stamp.size, bytes_before(stamp.size)));
         add_growth(stamp.size, std::clamp<int64_t>(write.latest, 0, static_cast<int64_t>(now)));
     }
     last_bytes_ = bytes_before(size_);
     looked_at_ = now;
 }
 
+// A map that is older than its process, and was written before the first look, has been either
+// emptied or appended to. Only its last line is surely the process's own.
+uint64_t PerfMap::find_doubtful(const FileStamp &stamp) const {
+    const std::optional<int64_t> birth = birth_time(*file_);
+    if ((birth && Moment(*birth).latest >= static_cast<int64_t>(owner_.began_at)) ||
+        owner_.began_at == 0 || owner_.has_written_all_of(file_name(), stamp)) {
+        return 0;
+    }
+    uint64_t last_line = stamp.size;
+    const uint64_t tail = std::min<uint64_t>(stamp.size, FileReader::longest_name);
+    for_each_entry(*file_, stamp.size - tail, stamp.size,
+                   [&](const Entry &, uint64_t offset) { last_line = offset; });
+    return last_line;
+}
+
 void PerfMap::add_growth(uint64_t size, uint64_t until) {
     constexpr uint64_t most_followed = 64 << 10;
     constexpr size_t most_growths = 8;
     Growth growth{looked_at_, until, size_ == foreign_ ? start_ : start_ + size_, start_ + size};
-    if (size_ > foreign_ && size - size_ <= most_followed) {
+    // The lines that are held back may name any code.
+    if (size_ > foreign_ && size - size_ <= most_followed && buffer_size_ == 0) {
         std::vector<std::pair<uint64_t, uint64_t>> all;
         // The last look may have come in the middle of a line.
         const size_t partial = last_bytes_.size() - (last_bytes_.rfind('\n') + 1);
@@ -192,6 +226,9 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
     look();
     const auto [file, foreign, size] = std::tuple(file_, foreign_, size_);
     const uint64_t start = start_;
+    const uint64_t doubtful = doubtful_;
+    const uint64_t held_back = buffer_size_;
+    const bool holds_lines = held_back != 0 && size % held_back == 0;
     lock.unlock();
 
     std::vector<uint64_t> addresses;
@@ -205,9 +242,15 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
     if (file) {
         for_each_entry(*file, foreign, size, [&](const Entry &entry, uint64_t offset) {
             const Run run = naming.within(entry.start, entry.size);
+            const bool is_doubtful =
+                offset < doubtful && entry.start < owner_.lowest_random_address;
             const size_t hash = run.empty() ? 0 : std::hash<std::string_view>()(trim(entry.name));
             for (size_t i = run.first; i < run.last && steps_left > 0; i++, steps_left--) {
-                choices[i].add(places[i], start + offset, offset, hash);
+                if (is_doubtful) {
+                    choices[i].has_doubtful_line = true;
+                } else {
+                    choices[i].add(places[i], start + offset, offset, hash, held_back);
+                }
             }
         });
     }
@@ -217,12 +260,21 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
     FileReader reader(*file);
     std::string line(FileReader::longest_name, '\0');
     for (size_t i = 0; i < places.size(); i++) {
+        if (choices[i].has_doubtful_line && !choices[i].line) {
+            note_lack(Lack::inherited_map);
+        }
+        if (holds_lines && places[i].map_after >= start + size) {
+            note_lack(Lack::buffered_map);
+            continue;
+        }
         const auto offset = places[i].map_before >= start ? choices[i].offset() : std::nullopt;
         const std::string_view text(line.data(),
                                     offset ? reader.read(*offset, line.data(), line.size()) : 0);
         // The file may have been rewritten meanwhile.
-        const auto entry = parse_entry(cut(text, '\n').before);
-        if (entry && addresses[i] - entry->start < entry->size) {
+        const Halves whole = cut(text, '\n');
+        const auto entry = parse_entry(whole.before);
+        const bool is_cut = holds_lines && !whole.found && text.size() < line.size();
+        if (entry && !is_cut && addresses[i] - entry->start < entry->size) {
             naming.give(i, {{demangle(std::string(trim(entry->name)))}}, entry->start);
         }
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "kernel/file_stamp.hpp"
 #include "kernel/rights.hpp"
 #include "process/image.hpp"
 #include "process/name_source.hpp"
@@ -28,9 +29,13 @@ public:
         // too.
         std::function<uint64_t()> ended_at = [] { return uint64_t{0}; };
         std::function<bool()> lives = [] { return false; };
+        // These two are as in ProcessFiles.
+        uint64_t lowest_random_address = UINT64_MAX;
+        std::function<bool(std::string_view, const FileStamp &)> has_written_all_of =
+            [](std::string_view, const FileStamp &) { return false; };
     };
 
-    explicit PerfMap(Owner owner) : owner_(std::move(owner)) {}
+    explicit PerfMap(Owner owner);
 
     // What to have named for an address that was sampled at this time.
     CodePlace place_of(uint64_t address, uint64_t time);
@@ -55,8 +60,10 @@ private:
     };
 
     void close_files() override;
+    std::string file_name() const { return path().substr(path().rfind('/') + 1); }
     void look();
     void open_file();
+    uint64_t find_doubtful(const FileStamp &stamp) const;
     void add_growth(uint64_t size, uint64_t until);
     std::string bytes_before(uint64_t size) const;
 
@@ -67,9 +74,11 @@ private:
     uint64_t looked_at_ = 0;
     uint64_t next_open_at_ = 0;
     // Positions go on rising when the file is rewritten, so that older ones can be told.
-    uint64_t start_ = 0;   // the position of the file's first byte
-    uint64_t foreign_ = 0; // the bytes at its start that an earlier process wrote
+    uint64_t start_ = 0;    // the position of the file's first byte
+    uint64_t foreign_ = 0;  // the bytes at its start that an earlier process wrote
+    uint64_t doubtful_ = 0; // the same, where it may have
     uint64_t size_ = 0;
+    uint64_t buffer_size_ = 0; // if the writer has been seen to hold lines back; at most this
     std::string last_bytes_;
     std::deque<Growth> growths_;
     // What came before those, and for each sampled address the size when its line was settled.

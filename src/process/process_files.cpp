@@ -2,6 +2,8 @@
 #include "process/process_files.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/files.hpp"
 #include "kernel/tasks.hpp"
 
@@ -9,6 +11,20 @@
 #include <unistd.h>
 
 namespace perfattach {
+namespace {
+
+enum StatField : uint8_t {
+    state_field = 3,
+    flags_field = 9,
+    start_time_field = 22,
+    stack_start_field = 28,
+};
+
+uint64_t stat_number(std::string_view stat, StatField field) {
+    return parse_digits(stat_field(stat, field), 10).value_or(0);
+}
+
+} // namespace
 
 Fd open_root_of(const Kernel &kernel, pid_t tid) {
     return Fd(open(kernel.proc(fmt::format("{}/root", tid)).c_str(), O_PATH | O_CLOEXEC));
@@ -78,10 +94,56 @@ std::optional<Rights> ProcessFiles::rights_while_mapping(const Extent &extent) {
     return !status().empty() && maps(extent) ? std::optional(rights) : std::nullopt;
 }
 
-bool ProcessFiles::is_running(pid_t tid) const {
+std::string ProcessFiles::stat_of(pid_t tid) const {
     const std::string path = kernel_.proc(fmt::format("{}/task/{}/stat", image_->pid, tid));
-    const std::string stat = if_readable([&] { return read_text(path); }).value_or("");
-    return stat.substr(stat.rfind(')') + 1).starts_with(" R");
+    return if_readable([&] { return read_text(path); }).value_or("");
+}
+
+bool ProcessFiles::is_running(pid_t tid) const {
+    return stat_field(stat_of(tid), state_field) == "R";
+}
+
+uint64_t ProcessFiles::start_time() const {
+    const uint64_t ticks = stat_number(stat_of(image_->pid), start_time_field);
+    timespec since_boot{};
+    (void)clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    const uint64_t age = to_nanoseconds(since_boot) - (ticks * (second / sysconf(_SC_CLK_TCK)));
+    return monotonic_now() - std::min(monotonic_now(), age);
+}
+
+// The kernel places mappings in the top eighth, below the stack, where no program can ask for a
+// fixed address. A forked process has its parent's layout, and 32 bits leave too little to chance.
+uint64_t ProcessFiles::lowest_random_address() const {
+    constexpr uint64_t forked_without_exec = 0x40;
+    constexpr uint64_t randomized = 0x400000;
+    const std::string stat = stat_of(image_->pid);
+    const uint64_t flags = stat_number(stat, flags_field) & (forked_without_exec | randomized);
+    const uint64_t stack = stat_number(stat, stack_start_field);
+    return flags == randomized && stack > UINT32_MAX ? stack / 8 * 7 : UINT64_MAX;
+}
+
+bool ProcessFiles::has_written_all_of(std::string_view name, const FileStamp &file) {
+    const auto is_writer = [&](const std::string &fd) {
+        const std::string link = path("fd/" + fd);
+        // The name comes first, as a look at any other file could hang.
+        if (!read_link(link).value_or("").ends_with(name) || inode_of(link) != file.inode) {
+            return false;
+        }
+        const std::string info = read_text(path("fdinfo/" + fd)).value_or("");
+        const uint64_t flags = parse_digits(status_field(info, "flags"), 8).value_or(O_RDONLY);
+        return (flags & O_ACCMODE) != O_RDONLY && (flags & O_APPEND) == 0 &&
+               parse_digits(status_field(info, "pos"), 10).value_or(0) >= file.size;
+    };
+    // A map is opened early, so it has a low number.
+    constexpr int most_fds = 1024;
+    return if_readable([&] {
+        for (int fd = 0; fd < most_fds; fd++) {
+            if (is_writer(std::to_string(fd))) {
+                return true;
+            }
+        }
+        return false;
+    });
 }
 
 size_t ProcessFiles::read_memory(uint64_t address, std::span<uint8_t> out) {

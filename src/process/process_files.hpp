@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "kernel/file_stamp.hpp"
 #include "kernel/kernel.hpp"
 #include "kernel/root.hpp"
 #include "process/image.hpp"
@@ -35,11 +36,19 @@ public:
 
     // Whether one of its threads is on a CPU, or waits for one.
     bool is_running(pid_t tid) const;
+    // On the monotonic clock, which unlike procfs's leaves out the time that the machine slept.
+    uint64_t start_time() const;
+    // From here up, no other process had code at the same addresses, but by a remote chance.
+    uint64_t lowest_random_address() const;
+    // Whether it has the file open under this name, and has written it from its first byte on.
+    bool has_written_all_of(std::string_view name, const FileStamp &file);
 
     // Gives the number of bytes.
     size_t read_memory(uint64_t address, std::span<uint8_t> out);
 
 private:
+    std::string stat_of(pid_t tid) const;
+
     const Kernel &kernel_;
     std::shared_ptr<Image> image_;
     pid_t tid_ = 0;

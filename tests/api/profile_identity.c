@@ -144,6 +144,22 @@ TEST_SOURCES(a_perf_map_that_is_written_long_after_its_thread_has_ended_gives_na
     assert_samples(take(profiler), TOUCHES, .leaf = "late");
 }
 
+TEST_SOURCES(a_program_that_appends_to_an_earlier_ones_perf_map_gets_none_of_its_names) {
+    worker = start_worker(WORKER);
+    char *map = text("/tmp/perf-%d.map", worker->pid);
+    defer(remove_file, map);
+    const int file = close_later(open(map, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0644));
+    must(dprintf(file, "%lx %x stale\n", (long)JIT_ADDRESS, JIT_SIZE) > 0);
+    usleep(50000); /* File times are coarse. */
+    struct perfattach_profiler *profiler = watch_faults(worker->pid, 0);
+    ask(worker, "exec 0 %s", TWIN);
+    must(dprintf(file, "1000 10 own\n") > 0);
+    ask(worker, "jit %d", TOUCHES);
+    const struct profile *profile = take(profiler);
+    assert_samples(profile, 0, .leaf = "stale");
+    assert_true(has_note(profile, map));
+}
+
 static ino_t inode_of(const char *path) {
     struct stat status;
     assert_return_code(stat(path, &status), errno);

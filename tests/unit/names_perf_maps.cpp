@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 // Names of code from a JIT.
 #include "kernel/clock.hpp"
+#include "kernel/files.hpp"
 #include "process/perf_map.hpp"
+#include "process/process_files.hpp"
 #include "unit/names.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
@@ -53,6 +58,44 @@ std::vector<Symbol> from_map(const std::string &content, const std::vector<uint6
         places.push_back(jit.map.place_of(address, time));
     }
     return jit.map.name(places, plenty);
+}
+
+// This process, as if it had begun after the map was made, and had written these lines to it.
+std::string names_after_an_earlier_process(int flags, bool stays_open, const std::string &lines,
+                                           const std::vector<uint64_t> &addresses,
+                                           std::optional<Lack> lack) {
+    const unit::Folder tmp;
+    tmp.write("perf-7.map", "1000 10 stale\n");
+    const uint64_t began_at = Jit::a_while_later();
+    Fd file(open(tmp.path("perf-7.map").c_str(), O_WRONLY | O_CLOEXEC | flags));
+    assert_int_equal(write(file.get(), lines.data(), lines.size()), lines.size());
+    if (!stays_open) {
+        file = Fd();
+    }
+    ProcessFiles process(Kernel::real(), std::make_shared<Image>(getpid(), began_at));
+    PerfMap map({.tmp = open_path(tmp.path("")),
+                 .pid = 7,
+                 .rights = {getuid(), {}, true},
+                 .began_at = began_at,
+                 .lowest_random_address = 0x8000,
+                 .has_written_all_of = [&](std::string_view name, const FileStamp &stamp) {
+                     return process.has_written_all_of(name, stamp);
+                 }});
+    const uint64_t time = Jit::a_while_later();
+    std::vector<CodePlace> places;
+    places.reserve(addresses.size());
+    for (const uint64_t address : addresses) {
+        places.push_back(map.place_of(address, time));
+    }
+    const std::string names = functions(map.name(places, plenty));
+    assert_true(map.take_lack() == lack);
+    return names;
+}
+
+// These lines, then blank ones, and then the start of another that ends a block of 4,096 bytes.
+std::string as_block(std::string lines, std::string_view cut_line) {
+    lines.resize(4096 - cut_line.size(), '\n');
+    return lines.append(cut_line);
 }
 
 } // namespace
@@ -139,6 +182,68 @@ TEST(the_map_of_an_earlier_or_later_process_names_nothing) {
     later.ended_at = Jit::a_while_later();
     later.append("1000 10 successor\n");
     assert_text(later.name(place), "?");
+}
+
+TEST(a_map_that_is_appended_to_before_the_first_sample_keeps_none_of_its_stale_names) {
+    for (const bool stays_open : {false, true}) {
+        assert_text(names_after_an_earlier_process(O_APPEND, stays_open,
+                                                   "9000 10 random\n2000 10 last\n",
+                                                   {0x1000, 0x2000, 0x9000}, Lack::inherited_map),
+                    "? last random");
+    }
+}
+
+TEST(a_map_that_its_process_has_emptied_and_holds_open_is_all_its_own) {
+    assert_text(names_after_an_earlier_process(O_TRUNC, true, "1000 10 first\n2000 10 last\n",
+                                               {0x1000, 0x2000}, std::nullopt),
+                "first last");
+}
+
+TEST(only_addresses_that_the_kernel_has_drawn_for_this_program_are_random) {
+    const auto lowest_in = [](pid_t pid) {
+        return ProcessFiles(Kernel::real(), std::make_shared<Image>(pid, 0))
+            .lowest_random_address();
+    };
+    const pid_t child = fork();
+    if (child == 0) {
+        pause();
+        _exit(0);
+    }
+    const uint64_t in_child = lowest_in(child);
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    assert_true(in_child == UINT64_MAX);
+
+    const bool is_randomized = (personality(0xffffffff) & ADDR_NO_RANDOMIZE) == 0 &&
+                               read_integer("/proc/sys/kernel/randomize_va_space") != 0;
+    void *page = mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    munmap(page, 4096);
+    assert_int_equal(reinterpret_cast<uintptr_t>(page) >= lowest_in(getpid()), is_randomized);
+    assert_true(lowest_in(getpid()) > uint64_t{1} << 32);
+}
+
+TEST(while_lines_are_held_back_no_code_gets_a_name_that_one_of_them_may_replace) {
+    Jit jit;
+    jit.append(as_block("1000 10 first\n2000 10 steady\n", "3000 10 hal"));
+    const std::array early{jit.sample(0x1000), jit.sample(0x2000), jit.sample(0x3000)};
+    assert_text(functions(jit.map.name(early, plenty)), "? ? ?");
+    assert_true(jit.map.take_lack() == Lack::buffered_map);
+
+    jit.append(as_block("ves\n1000 10 second\n", "4000 10 cut"));
+    assert_text(functions(jit.map.name(early, plenty)), "? steady halves");
+    const CodePlace late = jit.sample(0x1000);
+    assert_text(jit.name(late), "?");
+    jit.append("_short\n");
+    assert_text(jit.name(late), "second");
+}
+
+TEST(a_line_that_is_only_half_written_gives_no_name) {
+    Jit jit;
+    const CodePlace place = jit.sample(0x3000);
+    jit.append(as_block("", "3000 10 hal"));
+    assert_text(jit.name(place), "?");
+    jit.append("ves\n");
+    assert_text(jit.name(place), "halves");
 }
 
 TEST(a_rewritten_map_does_not_name_what_ran_before) {
