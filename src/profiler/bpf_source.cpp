@@ -41,7 +41,7 @@ SetOptions everywhere(SetOptions options) {
 }
 
 Event event_for_bpf(const ProfilerOptions &options) {
-    const uint64_t period = needs_own_tuning(options) ? 1 : drifting(clock_period(options));
+    const uint64_t period = needs_own_tuning(options) ? 1 : drifting(options.clock_period);
     Event event = period != 0 ? with_period(options.event, period) : options.event;
     // The kernel gives a program the stacks of a precise event only if the event has them itself.
     for (Encoding &encoding : event.encodings) {
@@ -89,7 +89,7 @@ class BpfSource : public SampleSource {
 public:
     BpfSource(const ProfilerOptions &options, const Viewpoint &view, const Doorbell &doorbell)
         : sizes_(sizes_for(options)), fixed_period_(options.set.sample_period),
-          clock_period_(clock_period(options)), thinner_(clock_period_),
+          clock_period_(options.clock_period), thinner_(clock_period_),
           chain_limit_(std::min(view.most_chain_frames, max_chain_frames)),
           is_gathered_(needs_own_tuning(options)),
           set_(Kernel::real(), {{event_for_bpf(options)}}, everywhere(options.set)),

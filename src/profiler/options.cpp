@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "events/parser.hpp"
 #include "kernel/clock.hpp"
+#include "kernel/files.hpp"
 #include "profiler/unwinder.hpp"
 
 #include <algorithm>
@@ -92,6 +93,14 @@ Event one_event(const Kernel &kernel, const char *text) {
     return std::move(event);
 }
 
+uint64_t period_of_clock(const Kernel &kernel, const SetOptions &set) {
+    if (set.sample_hz == 0) {
+        return set.sample_period;
+    }
+    const auto limit = read_integer(kernel.proc("sys/kernel/perf_event_max_sample_rate"));
+    return limit && set.sample_hz <= static_cast<uint64_t>(*limit) ? second / set.sample_hz : 0;
+}
+
 } // namespace
 
 ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_profiler_opts &opts) {
@@ -119,6 +128,7 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         options.set.sample_hz = attr.freq ? attr.sample_freq : 0;
         options.set.sample_period = attr.freq ? 0 : attr.sample_period;
     }
+    options.clock_period = options.event.is_clock() ? period_of_clock(kernel, options.set) : 0;
     return options;
 }
 

@@ -42,6 +42,8 @@ struct ProfilerOptions {
     // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
     SetOptions set;
     Event event;
+    // In nanoseconds. 0 for an event that is no clock, and for a rate that the kernel will refuse.
+    uint64_t clock_period = 0;
     std::string procfs;
     size_t memory = 0;
     perfattach_source source = PERFATTACH_SOURCE_AUTO;

@@ -3,7 +3,8 @@
 
 #include "base/arithmetic.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+
+#include <algorithm>
 
 namespace perfattach {
 namespace {
@@ -13,15 +14,6 @@ constexpr uint64_t shortest_period = 10'000;
 constexpr uint64_t millisecond = second / 1000;
 
 } // namespace
-
-uint64_t clock_period(const ProfilerOptions &options) {
-    const uint64_t hz = options.set.sample_hz;
-    if (!options.event.is_clock() || hz == 0) {
-        return options.event.is_clock() ? options.set.sample_period : 0;
-    }
-    const auto limit = read_integer(Kernel::real().proc("sys/kernel/perf_event_max_sample_rate"));
-    return limit && hz <= static_cast<uint64_t>(*limit) ? second / hz : 0;
-}
 
 bool needs_own_tuning(const ProfilerOptions &options) {
     return options.set.sample_hz != 0 && !options.event.is_clock() &&
@@ -69,7 +61,7 @@ uint64_t Thinner::weigh(uint64_t events) {
 
 PeriodChoice::PeriodChoice(const ProfilerOptions &options)
     : is_clock_(options.event.is_clock()), hz_(options.set.sample_hz),
-      sufficient_(clock_period(options)) {
+      sufficient_(options.clock_period) {
     if (needs_own_tuning(options)) {
         periods_ = {1, 97, 9973};
     } else if (sufficient_ != 0) {

@@ -9,10 +9,6 @@
 
 namespace perfattach {
 
-// A clock's period in nanoseconds, or 0 for another event and for a rate that the kernel will
-// refuse.
-uint64_t clock_period(const ProfilerOptions &options);
-
 // The kernel tunes a software event to a rate so badly that most of it can go unsampled, so the
 // sources do that themselves.
 bool needs_own_tuning(const ProfilerOptions &options);

@@ -198,7 +198,7 @@ void Profiler::describe_source(Profile &profile) {
     const perf_set_event event = event_of(source_->set());
     profile.event = printable(event.name);
     profile.unit = printable(event.unit);
-    profile.period = std::max<uint64_t>({clock_period(options_), options_.set.sample_period, 1});
+    profile.period = std::max<uint64_t>({options_.clock_period, options_.set.sample_period, 1});
     profile.source = source_->kind();
     profile.stack_bytes = source_->stack_bytes();
     if (why_not_bpf_) {

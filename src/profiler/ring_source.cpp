@@ -30,7 +30,7 @@ public:
           only_pid_(options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) ? view.pid : 0),
           v1_mark_(cgroup_hierarchies(Kernel::real()).front().is_v1() ? v1_cgroup_mark : 0),
           changes_(scope_of_changes(options, view), options.memory_for_changes(), doorbell),
-          choice_(options), clock_period_(clock_period(options)), thinner_(clock_period_),
+          choice_(options), clock_period_(options.clock_period), thinner_(clock_period_),
           layout_{.most_frames = view.most_chain_frames} {
         const size_t record = std::min<size_t>(options.stack_bytes, largest_copy) + 512;
         const size_t wanted = std::bit_floor(record * samples_to_hold(fastest_hz(), 64));
