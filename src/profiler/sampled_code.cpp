@@ -4,6 +4,8 @@
 #include "binary/inferred_rule.hpp"
 #include "kernel/clock.hpp"
 
+#include <algorithm>
+
 namespace perfattach {
 namespace {
 

@@ -5,6 +5,7 @@
 #include "kernel/perf_ring.hpp"
 
 #include <list>
+#include <optional>
 
 namespace perfattach {
 
