@@ -73,6 +73,42 @@ struct Choice {
     bool has_doubtful_line = false;
 };
 
+// The members of a PerfMap with these names, at one moment.
+struct Contents {
+    uint64_t start;
+    uint64_t foreign;
+    uint64_t doubtful;
+    uint64_t size;
+    uint64_t buffer_size;
+};
+
+// One for each place, or none if that takes too long.
+std::vector<Choice> choose_lines(const Fd &file, const Contents &contents,
+                                 uint64_t lowest_random_address, std::span<const CodePlace> places,
+                                 const Naming &naming) {
+    std::vector<Choice> choices(places.size());
+    uint64_t steps_left = uint64_t{1} << 27; // against lines that each cover all the places
+    for_each_entry(file, contents.foreign, contents.size, [&](const Entry &entry, uint64_t offset) {
+        const Run run = naming.within(entry.start, entry.size);
+        const bool is_doubtful = offset < contents.doubtful && entry.start < lowest_random_address;
+        const size_t hash = run.empty() ? 0 : std::hash<std::string_view>()(trim(entry.name));
+        for (size_t i = run.first; i < run.last && steps_left > 0; i++, steps_left--) {
+            if (is_doubtful) {
+                choices[i].has_doubtful_line = true;
+            } else {
+                choices[i].add(places[i], contents.start + offset, offset, hash,
+                               contents.buffer_size);
+            }
+        }
+    });
+    choices.resize(steps_left > 0 ? choices.size() : 0);
+    return choices;
+}
+
+bool ends_a_block(uint64_t size, uint64_t buffer_size) {
+    return buffer_size != 0 && size % buffer_size == 0;
+}
+
 // A buffered writer breaks off in the middle of a line, at a multiple of its buffer's size. Gives
 // the largest size that fits, or 0 if the file does not end so.
 uint64_t buffer_size_of(uint64_t size, std::string_view last_bytes) {
@@ -192,7 +228,7 @@ void PerfMap::add_growth(uint64_t size, uint64_t until) {
     constexpr size_t most_growths = 8;
     Growth growth{looked_at_, until, size_ == foreign_ ? start_ : start_ + size_, start_ + size};
     // The lines that are held back may name any code.
-    if (size_ > foreign_ && size - size_ <= most_followed && buffer_size_ == 0) {
+    if (size_ > foreign_ && size - size_ <= most_followed && !ends_a_block(size, buffer_size_)) {
         std::vector<std::pair<uint64_t, uint64_t>> all;
         // The last look may have come in the middle of a line.
         const size_t partial = last_bytes_.size() - (last_bytes_.rfind('\n') + 1);
@@ -224,11 +260,8 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
     std::unique_lock lock(mutex_);
     next_open_at_ = 0;
     look();
-    const auto [file, foreign, size] = std::tuple(file_, foreign_, size_);
-    const uint64_t start = start_;
-    const uint64_t doubtful = doubtful_;
-    const uint64_t held_back = buffer_size_;
-    const bool holds_lines = held_back != 0 && size % held_back == 0;
+    const std::shared_ptr<const Fd> file = file_;
+    const Contents contents{start_, foreign_, doubtful_, size_, buffer_size_};
     lock.unlock();
 
     std::vector<uint64_t> addresses;
@@ -237,45 +270,30 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
         addresses.push_back(place.address);
     }
     Naming naming(addresses, memory);
-    std::vector<Choice> choices(places.size());
-    uint64_t steps_left = uint64_t{1} << 27; // against lines that each cover all the places
-    if (file) {
-        for_each_entry(*file, foreign, size, [&](const Entry &entry, uint64_t offset) {
-            const Run run = naming.within(entry.start, entry.size);
-            const bool is_doubtful =
-                offset < doubtful && entry.start < owner_.lowest_random_address;
-            const size_t hash = run.empty() ? 0 : std::hash<std::string_view>()(trim(entry.name));
-            for (size_t i = run.first; i < run.last && steps_left > 0; i++, steps_left--) {
-                if (is_doubtful) {
-                    choices[i].has_doubtful_line = true;
-                } else {
-                    choices[i].add(places[i], start + offset, offset, hash, held_back);
-                }
-            }
-        });
-    }
-    if (!file || steps_left == 0) {
+    if (!file) {
         return naming.take();
     }
+    const std::vector<Choice> choices =
+        choose_lines(*file, contents, owner_.lowest_random_address, places, naming);
+    const bool holds_lines = ends_a_block(contents.size, contents.buffer_size);
     FileReader reader(*file);
     std::string line(FileReader::longest_name, '\0');
-    for (size_t i = 0; i < places.size(); i++) {
-        if (choices[i].has_doubtful_line && !choices[i].line) {
-            note_lack(Lack::inherited_map);
-        }
-        if (holds_lines && places[i].map_after >= start + size) {
+    for (size_t i = 0; i < choices.size(); i++) {
+        const std::optional<uint64_t> offset = choices[i].offset();
+        if (holds_lines && places[i].map_after >= contents.start + contents.size) {
             note_lack(Lack::buffered_map);
-            continue;
-        }
-        const auto offset = places[i].map_before >= start ? choices[i].offset() : std::nullopt;
-        const std::string_view text(line.data(),
-                                    offset ? reader.read(*offset, line.data(), line.size()) : 0);
-        // The file may have been rewritten meanwhile.
-        const Halves whole = cut(text, '\n');
-        const auto entry = parse_entry(whole.before);
-        const bool is_cut = holds_lines && !whole.found && text.size() < line.size();
-        if (entry && !is_cut && addresses[i] - entry->start < entry->size) {
-            naming.give(i, {{demangle(std::string(trim(entry->name)))}}, entry->start);
+        } else if (offset && places[i].map_before >= contents.start) {
+            const std::string_view text(line.data(),
+                                        reader.read(*offset, line.data(), line.size()));
+            const Halves whole = cut(text, '\n');
+            const bool is_cut = holds_lines && !whole.found && text.size() < line.size();
+            // The file may have been rewritten meanwhile.
+            const auto entry = parse_entry(whole.before);
+            if (entry && !is_cut && addresses[i] - entry->start < entry->size) {
+                naming.give(i, {{demangle(std::string(trim(entry->name)))}}, entry->start);
+            }
+        } else if (choices[i].has_doubtful_line) {
+            note_lack(Lack::inherited_map);
         }
     }
     return naming.take();
