@@ -31,7 +31,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct profiler_sample));
-} drafts SEC(".maps");
+} scratch SEC(".maps");
 
 /* A byte for each pid, so that no process ever has to be removed and it cannot fill up. */
 struct family_page {
@@ -242,7 +242,7 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     const __u32 pid = id_of(leader);
     const __u32 tid = id_of(task);
     const __u64 mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
-    struct profiler_sample *sample = bpf_map_lookup_elem(&drafts, &cpu);
+    struct profiler_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
     if (!sample || !passes(pid, tid, mount_namespace)) {
         count_firing(cpu, period);
         return 0;

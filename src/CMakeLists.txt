@@ -8,23 +8,28 @@ function(add_layer folder)
   target_sources(perfattach-core PRIVATE ${ARGN})
 endfunction()
 add_layer(base cpu_list error fd text)
-add_layer(kernel bpf bpf_support cgroup cgroup_hierarchy child_watch clock cpus defined_probe doorbell
-  event_page file_stamp files hidden_hits identity kernel mounts perf_ring pmu privileges refusal
-  revocable_fd rights root symbol_printer tasks threads tracefs version writing)
+add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgroup/cgroup
+  cgroup/hierarchy child_watch clock cpus fs/file_stamp fs/files fs/mounts fs/rights fs/root
+  fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
+  perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks version)
+add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
+  line_table memory_file source_lines symbol_table)
+add_layer(unwind call_frame_info cfi_rule cfi_table code_file dwarf_expression frame_chain
+  inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
 add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
-add_layer(set catalog clone_watch counters coverage exec_watch group hotplug map_fill negotiator
-  opener options recipe set set_attach set_inspect set_watch target tracing_hook uprobe_anchors
-  witness)
-add_layer(binary binary call_frame_info cfi_rule cfi_table code_file debug_file definitions demangle
-  dwarf_file dwarf_unit elf_file file_reader go_layout go_names inferred_rule instruction_arm64
-  instruction_x86_64 line_table memory_file rule_cache source_lines symbol_table)
+add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
+  liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_watch target
+  tracing_hook uprobe_anchors)
+add_layer(stream raw_sample rings sample_records)
 add_layer(process budget container_id containers history kernel_symbols mapped_file module modules
-  name_source open_files perf_map process process_files region)
-add_layer(meter accounts bpf_charger census charger columns event_charger idle_time ledger meter
-  options roster)
-add_layer(profiler bpf_programs bpf_source change_feed collector dwarf_expression frame_chain labels
-  naming options other_stack periods profiler records registers resolver ring_source rings sample sampled_code
-  stack_table unwinder viewpoint workers)
+  name_source open_files process process_files region)
+add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
+  idle_time intervals meter options)
+add_layer(runtimes go/names go/pclntab jit/perf_map)
+add_layer(profile labels)
+add_layer(profiler collector options other_stack procfs_view profiler resolver sampled_code
+  sinks/naming sinks/stack_table sources/bpf_programs sources/bpf_source sources/change_feed
+  sources/periods sources/ring_source workers)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perfattach-core PUBLIC
@@ -48,7 +53,7 @@ else()
 endif()
 
 add_subdirectory(report)
-perfattach_compile_by_folder(perfattach-core)
+perfattach_compile_by_directory(perfattach-core)
 
 add_library(perfattach SHARED
   abi/arguments.cpp
@@ -64,7 +69,7 @@ add_library(perfattach SHARED
   abi/set.cpp
   abi/snapshot.cpp
   abi/version.cpp)
-perfattach_compile_by_folder(perfattach)
+perfattach_compile_by_directory(perfattach)
 add_library(perfattach::perfattach ALIAS perfattach)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/abi/libperfattach.map)
 set_target_properties(perfattach PROPERTIES

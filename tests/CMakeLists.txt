@@ -12,7 +12,7 @@ set(need_glibc allocations host_memory host_soak profile_host profile_memory unw
 function(perfattach_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" LABEL "SOURCES;LIBRARIES")
   add_executable(test_${name} ${arg_SOURCES})
-  perfattach_compile_by_folder(test_${name})
+  perfattach_compile_by_directory(test_${name})
   target_link_libraries(test_${name} PRIVATE ${arg_LIBRARIES} PkgConfig::cmocka)
   if(name IN_LIST need_glibc AND NOT has_glibc)
     set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -2,7 +2,7 @@
 #include "abi/guard.hpp"
 
 #include "base/text.hpp"
-#include "kernel/refusal.hpp"
+#include "kernel/perf/refusal.hpp"
 
 #include <new>
 

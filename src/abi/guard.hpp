@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "kernel/kernel.hpp"
-#include "kernel/threads.hpp"
+#include "kernel/host/threads.hpp"
 
 namespace perfattach {
 

@@ -2,7 +2,7 @@
 #include "abi/arguments.hpp"
 #include "abi/guard.hpp"
 #include "abi/profile_handle.hpp"
-#include "kernel/writing.hpp"
+#include "kernel/fs/writing.hpp"
 #include "report/report.hpp"
 
 #include <memory>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "profiler/profile.hpp"
+#include "profile/profile.hpp"
 
 #include <array>
 #include <atomic>

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "binary/binary.hpp"
 
-#include "binary/cfi_table.hpp"
+#include "unwind/cfi_table.hpp"
 #include "binary/debug_file.hpp"
-#include "binary/go_layout.hpp"
-#include "binary/go_names.hpp"
+#include "runtimes/go/pclntab.hpp"
+#include "runtimes/go/names.hpp"
 #include "binary/memory_file.hpp"
 #include "binary/source_lines.hpp"
 #include "binary/symbol_table.hpp"
-#include "kernel/root.hpp"
+#include "kernel/fs/root.hpp"
 
 #include <elf.h>
 #include <sys/stat.h>
@@ -31,7 +31,7 @@ void find_function_starts(const Fd &fd, Naming &naming, size_t memory) {
 
 } // namespace
 
-std::shared_ptr<Binary> Binary::open(Fd file, Surroundings around, std::string_view path,
+std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::string_view path,
                                      std::shared_ptr<Checksums> checksums) {
     auto binary = std::make_shared<Binary>();
     binary->fd_ = std::move(file);
@@ -49,18 +49,18 @@ std::shared_ptr<Binary> Binary::open(Fd file, Surroundings around, std::string_v
     const Section *imports = elf.section_of_type(SHT_GNU_verneed);
     binary->is_pure_go_ = is_go(elf) && !elf.section(".eh_frame") && !imports;
     if (!elf.section(".debug_info") || !elf.section_of_type(SHT_SYMTAB)) {
-        binary->debug_files_ = find_debug_files(elf, around, path);
+        binary->debug_files_ = find_debug_files(elf, target_root, path);
     }
     if (elf.section(".debug_info")) {
-        binary->shared_dwarf_ = find_shared_dwarf(elf, around, path).fd;
+        binary->shared_dwarf_ = find_shared_dwarf(elf, target_root, path).fd;
     } else if (!binary->debug_files_.empty()) {
         const DebugFile &debug = binary->debug_files_.front();
-        binary->shared_dwarf_ = find_shared_dwarf(ElfFile(debug.fd), around, debug.path).fd;
+        binary->shared_dwarf_ = find_shared_dwarf(ElfFile(debug.fd), target_root, debug.path).fd;
     }
     binary->checksums_ = checksums ? std::move(checksums) : std::make_shared<Checksums>();
     binary->path_ = path;
-    binary->root_ = find_in_root(around.root, "/", around.rights);
-    binary->rights_ = around.rights;
+    binary->root_ = find_in_root(target_root.root, "/", target_root.rights);
+    binary->rights_ = target_root.rights;
     return binary;
 }
 
@@ -111,7 +111,7 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
         const auto open_split = [&](std::string_view name) {
             const std::string path = name.empty()            ? path_ + ".dwp"
                                      : name.starts_with('/') ? std::string(name)
-                                                             : folder_of(path_) + std::string(name);
+                                                             : directory_of(path_) + std::string(name);
             return open_in_root(root_, path, rights_);
         };
         add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_),

@@ -5,7 +5,7 @@
 #include "binary/debug_file.hpp"
 #include "binary/elf_file.hpp"
 #include "binary/symbol.hpp"
-#include "kernel/file_stamp.hpp"
+#include "kernel/fs/file_stamp.hpp"
 
 #include <array>
 #include <memory>
@@ -21,7 +21,7 @@ class Binary {
 public:
     // Null unless it is an ELF file. `path` is where it lies below its process's root, which is
     // kept for finding split DWARF. Debug files are opened now, while they can be reached.
-    static std::shared_ptr<Binary> open(Fd file, Surroundings around, std::string_view path,
+    static std::shared_ptr<Binary> open(Fd file, TargetRoot target_root, std::string_view path,
                                         std::shared_ptr<Checksums> checksums = {});
 
     // The calling process's vDSO, which is that of every process with the same word size.

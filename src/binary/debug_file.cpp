@@ -2,8 +2,8 @@
 #include "binary/debug_file.hpp"
 
 #include "base/text.hpp"
-#include "kernel/file_stamp.hpp"
-#include "kernel/root.hpp"
+#include "kernel/fs/file_stamp.hpp"
+#include "kernel/fs/root.hpp"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 namespace perfattach {
 namespace {
 
-constexpr std::string_view debug_folder = "/usr/lib/debug";
+constexpr std::string_view debug_directory = "/usr/lib/debug";
 
 uint32_t checksum_of(const Fd &file, uint64_t size) {
     std::vector<Bytef> piece(size_t{64} << 10);
@@ -31,27 +31,27 @@ bool has_names(const ElfFile &file) {
            file.section(".debug_str");
 }
 
-DebugFile open_with_id(Surroundings around, const std::string &path, const std::string &id) {
-    Fd fd = open_in_root(around.root, path, around.rights);
+DebugFile open_with_id(TargetRoot target_root, const std::string &path, const std::string &id) {
+    Fd fd = open_in_root(target_root.root, path, target_root.rights);
     const ElfFile file(fd);
     return has_names(file) && file.build_id() == id ? DebugFile{std::move(fd), path} : DebugFile{};
 }
 
-DebugFile find_by_id(Surroundings around, const std::string &id) {
+DebugFile find_by_id(TargetRoot target_root, const std::string &id) {
     if (id.size() < 4) {
         return {};
     }
     const std::string path =
-        std::string(debug_folder) + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-    DebugFile found = open_with_id(around, path, id);
+        std::string(debug_directory) + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+    DebugFile found = open_with_id(target_root, path, id);
     if (!found.fd) {
-        found = open_with_id({Fd(open("/", O_PATH | O_CLOEXEC)), around.rights}, path, id);
+        found = open_with_id({Fd(open("/", O_PATH | O_CLOEXEC)), target_root.rights}, path, id);
     }
     return found;
 }
 
 // The section has a file name, and after padding that file's CRC-32.
-std::vector<DebugFile> find_by_link(const ElfFile &binary, Surroundings around,
+std::vector<DebugFile> find_by_link(const ElfFile &binary, TargetRoot target_root,
                                     std::string_view path, const std::string &id) {
     const Section *link = binary.section(".gnu_debuglink");
     const std::string name = link ? binary.reader().text(link->offset) : "";
@@ -59,10 +59,10 @@ std::vector<DebugFile> find_by_link(const ElfFile &binary, Surroundings around,
         return {};
     }
     const auto checksum = binary.reader().get<uint32_t>(link->offset + (name.size() / 4 * 4) + 4);
-    const std::string own = folder_of(path);
+    const std::string own = directory_of(path);
     std::vector<DebugFile> candidates;
-    for (const auto &folder : {own, own + ".debug/", std::string(debug_folder) + "/" + own}) {
-        DebugFile found = open_with_id(around, folder + name, id);
+    for (const auto &directory : {own, own + ".debug/", std::string(debug_directory) + "/" + own}) {
+        DebugFile found = open_with_id(target_root, directory + name, id);
         if (found.fd && (id.empty() || candidates.empty())) {
             found.checksum = id.empty() ? std::optional(checksum) : std::nullopt;
             candidates.push_back(std::move(found));
@@ -73,7 +73,7 @@ std::vector<DebugFile> find_by_link(const ElfFile &binary, Surroundings around,
 
 } // namespace
 
-std::string folder_of(std::string_view path) {
+std::string directory_of(std::string_view path) {
     return std::string(path.substr(0, path.rfind('/') + 1));
 }
 
@@ -98,16 +98,16 @@ bool Checksums::is_right(const DebugFile &file) {
     return known_[key] == file.checksum;
 }
 
-std::vector<DebugFile> find_debug_files(const ElfFile &binary, Surroundings around,
+std::vector<DebugFile> find_debug_files(const ElfFile &binary, TargetRoot target_root,
                                         std::string_view path) {
     const std::string id = binary.build_id();
     std::vector<DebugFile> found;
-    found.push_back(find_by_id(around, id));
-    return found.front().fd ? std::move(found) : find_by_link(binary, around, path, id);
+    found.push_back(find_by_id(target_root, id));
+    return found.front().fd ? std::move(found) : find_by_link(binary, target_root, path, id);
 }
 
 // The section has a path, and then that file's build id.
-DebugFile find_shared_dwarf(const ElfFile &file, Surroundings around, std::string_view path) {
+DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::string_view path) {
     const Section *link = file.section(".gnu_debugaltlink");
     const std::string name = link ? file.reader().text(link->offset) : "";
     if (name.empty() || link->size <= name.size() + 1 || link->size > name.size() + 65) {
@@ -116,14 +116,14 @@ DebugFile find_shared_dwarf(const ElfFile &file, Surroundings around, std::strin
     std::string bytes(link->size - name.size() - 1, '\0');
     file.reader().read(link->offset + name.size() + 1, bytes.data(), bytes.size());
     const std::string id = hexadecimal(bytes);
-    const std::string place = name.starts_with('/') ? name : folder_of(path) + name;
-    DebugFile found = open_with_id(around, place, id);
+    const std::string place = name.starts_with('/') ? name : directory_of(path) + name;
+    DebugFile found = open_with_id(target_root, place, id);
     // The link is the target's text, so in our own root it may lead to installed debug files only.
-    if (!found.fd && place.starts_with(std::string(debug_folder) + "/")) {
-        const Fd installed(open(std::string(debug_folder).c_str(), O_PATH | O_CLOEXEC));
-        found = open_with_id({installed, around.rights}, place.substr(debug_folder.size()), id);
+    if (!found.fd && place.starts_with(std::string(debug_directory) + "/")) {
+        const Fd installed(open(std::string(debug_directory).c_str(), O_PATH | O_CLOEXEC));
+        found = open_with_id({installed, target_root.rights}, place.substr(debug_directory.size()), id);
     }
-    return found.fd ? std::move(found) : find_by_id(around, id);
+    return found.fd ? std::move(found) : find_by_id(target_root, id);
 }
 
 } // namespace perfattach

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/elf_file.hpp"
-#include "kernel/rights.hpp"
+#include "kernel/fs/rights.hpp"
 
 #include <map>
 #include <mutex>
@@ -10,7 +10,7 @@
 namespace perfattach {
 
 // Where a process's files are, and what it may read there. The folder may be empty.
-struct Surroundings {
+struct TargetRoot {
     const Fd &root;
     const Rights &rights;
 };
@@ -34,13 +34,13 @@ private:
 };
 
 // The separate debug file of the binary that lies at `path`, or those that may be it.
-std::vector<DebugFile> find_debug_files(const ElfFile &binary, Surroundings around,
+std::vector<DebugFile> find_debug_files(const ElfFile &binary, TargetRoot target_root,
                                         std::string_view path);
 
 // The DWARF that dwz moved out of the file at `path`, to be shared with others.
-DebugFile find_shared_dwarf(const ElfFile &file, Surroundings around, std::string_view path);
+DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::string_view path);
 
 // With its last slash.
-std::string folder_of(std::string_view path);
+std::string directory_of(std::string_view path);
 
 } // namespace perfattach

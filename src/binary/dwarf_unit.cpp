@@ -33,7 +33,7 @@ DwarfValue Die::*field_for(uint64_t attribute) {
     case DW_AT_stmt_list:
         return &Die::line_table;
     case DW_AT_comp_dir:
-        return &Die::folder;
+        return &Die::directory;
     case DW_AT_dwo_name:
     case DW_AT_GNU_dwo_name:
         return &Die::split_name;

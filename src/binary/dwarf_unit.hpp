@@ -40,7 +40,7 @@ struct Die {
     DwarfValue low_pc, high_pc, ranges;
     DwarfValue call_file, call_line;
     // Those of a unit's first entry.
-    DwarfValue line_table, folder, split_name, split_id;
+    DwarfValue line_table, directory, split_name, split_id;
     DwarfValue addr_base, str_offsets_base, rnglists_base, split_ranges_base;
 };
 

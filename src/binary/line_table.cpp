@@ -8,14 +8,14 @@ namespace {
 
 constexpr size_t most_files = 1 << 15;
 
-std::string below(const std::string &folder, const std::string &path) {
-    return folder.empty() || path.starts_with('/') ? path : folder + "/" + path;
+std::string below(const std::string &directory, const std::string &path) {
+    return directory.empty() || path.starts_with('/') ? path : directory + "/" + path;
 }
 
 } // namespace
 
 LineTable::LineTable(const DwarfUnit &unit)
-    : unit_(unit), unit_folder_(unit.text(unit.root().folder)) {
+    : unit_(unit), unit_directory_(unit.text(unit.root().directory)) {
     DwarfCursor cursor(unit.file(), DwarfFile::line, unit.root().line_table.number);
     uint8_t offset_size = 4;
     const uint64_t end = cursor.length(offset_size);
@@ -32,7 +32,7 @@ LineTable::LineTable(const DwarfUnit &unit)
     for (uint8_t &count : operand_counts_) {
         count = cursor.byte();
     }
-    folders_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, false);
+    directories_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, false);
     files_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, true);
     const bool is_sound = version >= 2 && version <= 5 && line_range_ != 0 && !cursor.failed();
     end_ = unit.root().line_table && is_sound ? end : 0;
@@ -55,7 +55,7 @@ std::vector<LineTable::Entry> LineTable::read_entries(DwarfCursor &cursor,
         for (const auto &[content, form] : columns) {
             const DwarfValue value = unit_.read_value(cursor, form, offset_size);
             entry.name = content == DW_LNCT_path ? value : entry.name;
-            entry.folder = content == DW_LNCT_directory_index ? value.number : entry.folder;
+            entry.directory = content == DW_LNCT_directory_index ? value.number : entry.directory;
         }
     }
     return entries;
@@ -81,14 +81,14 @@ std::vector<LineTable::Entry> LineTable::read_old_entries(DwarfCursor &cursor, b
 
 std::string LineTable::path_of(uint64_t file) const {
     std::string name = file < files_.size() ? unit_.text(files_[file].name, DwarfFile::line) : "";
-    if (name.empty() || files_[file].folder >= folders_.size()) {
+    if (name.empty() || files_[file].directory >= directories_.size()) {
         return name;
     }
-    const DwarfValue folder = folders_[files_[file].folder].name;
+    const DwarfValue directory = directories_[files_[file].directory].name;
     const std::string path =
-        below(folder ? unit_.text(folder, DwarfFile::line) : unit_folder_, name);
+        below(directory ? unit_.text(directory, DwarfFile::line) : unit_directory_, name);
     // Below a relative folder, as reproducible builds record, that is as full as it gets.
-    return unit_folder_.starts_with('/') ? below(unit_folder_, path) : path;
+    return unit_directory_.starts_with('/') ? below(unit_directory_, path) : path;
 }
 
 void LineTable::for_each_row(const std::function<void(const Row &)> &visit) const {

@@ -26,21 +26,21 @@ public:
 private:
     struct Entry {
         DwarfValue name;
-        uint64_t folder = 0;
+        uint64_t directory = 0;
     };
 
     std::vector<Entry> read_entries(DwarfCursor &cursor, uint8_t offset_size) const;
     static std::vector<Entry> read_old_entries(DwarfCursor &cursor, bool are_files);
 
     const DwarfUnit &unit_;
-    std::string unit_folder_;
+    std::string unit_directory_;
     uint64_t program_ = 0;
     uint64_t end_ = 0;
     uint8_t instruction_size_ = 1;
     int8_t line_base_ = 0;
     uint8_t line_range_ = 0;
     std::vector<uint8_t> operand_counts_; // of the standard opcodes, from 1 on
-    std::vector<Entry> folders_;
+    std::vector<Entry> directories_;
     std::vector<Entry> files_;
 };
 

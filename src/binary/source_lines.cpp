@@ -136,8 +136,8 @@ private:
             }
         }
         const std::string name = skeleton.text(skeleton.root().split_name);
-        const std::string folder = skeleton.text(skeleton.root().folder);
-        const std::string recorded = name.starts_with('/') ? name : folder + "/" + name;
+        const std::string directory = skeleton.text(skeleton.root().directory);
+        const std::string recorded = name.starts_with('/') ? name : directory + "/" + name;
         for (const std::string &path : {recorded, name.substr(name.rfind('/') + 1)}) {
             size_t memory = memory_;
             split.reset();

@@ -3,14 +3,16 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(perfattach-cli
-  attach.cpp bpf_maps.cpp bpf_object.cpp btf_text.cpp cgroup_meter.cpp cgroup_table.cpp
-  child.cpp doctor.cpp event_set.cpp
-  failure.cpp json.cpp list.cpp machine_facts.cpp main.cpp numbers.cpp output.cpp
-  profile.cpp profile_text.cpp profile_view.cpp progress.cpp replacement.cpp run.cpp
-  stat.cpp stat_json.cpp stat_rates.cpp stat_rows.cpp stat_table.cpp table.cpp target.cpp text.cpp)
-perfattach_compile_by_folder(perfattach-cli)
+  attach/attach.cpp attach/bpf_maps.cpp attach/btf_text.cpp common/bpf_object.cpp common/child.cpp
+  common/event_set.cpp common/failure.cpp common/json.cpp common/numbers.cpp common/output.cpp
+  common/progress.cpp common/replacement.cpp common/run.cpp common/table.cpp common/target.cpp
+  common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
+  profile/profile.cpp profile/text.cpp profile/view.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp
+  stat/json.cpp stat/rates.cpp stat/rows.cpp stat/stat.cpp stat/table.cpp)
+perfattach_compile_by_directory(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(perfattach-cli PRIVATE ..)
 target_link_libraries(perfattach-cli PRIVATE
   perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
 

@@ -2,7 +2,7 @@
 // The subcommands, each with its flags. They return the exit status, or throw a Failure.
 #pragma once
 
-#include "target.hpp"
+#include "cli/common/target.hpp"
 
 #include <cstdint>
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The command line. The only source file that includes CLI11, which compiles slowly.
-#include "commands.hpp"
-#include "failure.hpp"
-#include "help_formatter.hpp"
-#include "numbers.hpp"
-#include "output.hpp"
-#include "text.hpp"
+#include "cli/commands.hpp"
+#include "cli/common/failure.hpp"
+#include "cli/help_formatter.hpp"
+#include "cli/common/numbers.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/text.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>

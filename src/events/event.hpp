@@ -3,8 +3,8 @@
 
 #include "base/error.hpp"
 #include "events/probed_file.hpp"
-#include "kernel/defined_probe.hpp"
-#include "kernel/pmu.hpp"
+#include "kernel/perf/defined_probe.hpp"
+#include "kernel/perf/pmu.hpp"
 
 #include <memory>
 #include <optional>

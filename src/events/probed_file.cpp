@@ -3,8 +3,8 @@
 
 #include "base/text.hpp"
 #include "binary/elf_file.hpp"
-#include "kernel/files.hpp"
-#include "kernel/threads.hpp"
+#include "kernel/fs/files.hpp"
+#include "kernel/host/threads.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

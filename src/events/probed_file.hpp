@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "kernel/file_stamp.hpp"
+#include "kernel/fs/file_stamp.hpp"
 
 #include <atomic>
 #include <functional>

@@ -4,9 +4,9 @@
 #include "base/text.hpp"
 #include "binary/definitions.hpp"
 #include "binary/elf_file.hpp"
-#include "binary/go_names.hpp"
+#include "runtimes/go/names.hpp"
 #include "events/terms.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <linux/hw_breakpoint.h>
 

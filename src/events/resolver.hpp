@@ -3,7 +3,7 @@
 
 #include "events/event.hpp"
 #include "events/generic.hpp"
-#include "kernel/tracefs.hpp"
+#include "kernel/perf/tracefs.hpp"
 
 #include <map>
 

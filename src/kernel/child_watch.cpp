@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -18,8 +18,8 @@ namespace perfattach {
 
 template <typename Visit>
 bool ChildWatch::for_each_child(Visit visit) const {
-    const Fd tasks = open_folder(tasks_path_);
-    for (FolderReader reader(tasks, tasks_path_); const dirent *thread = reader.next();) {
+    const Fd tasks = open_directory(tasks_path_);
+    for (DirectoryReader reader(tasks, tasks_path_); const dirent *thread = reader.next();) {
         if (thread->d_name[0] == '.') {
             continue;
         }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/clock.hpp"
 
-#include "kernel/threads.hpp"
+#include "kernel/host/threads.hpp"
 
 namespace perfattach {
 

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -36,25 +36,25 @@ bool OnlineCpus::update() {
     return true;
 }
 
-void CpuLives::watch(const CpuList &cpus, const CpuList &renewed) {
-    std::erase_if(lives_, [&](const auto &life) { return !cpus.contains(life.first); });
+void CpuGenerations::watch(const CpuList &cpus, const CpuList &renewed) {
+    std::erase_if(generations_, [&](const auto &life) { return !cpus.contains(life.first); });
     for (const int cpu : cpus) {
-        if (renewed.contains(cpu) || !lives_.contains(cpu)) {
-            lives_[cpu] = life_of(cpu);
+        if (renewed.contains(cpu) || !generations_.contains(cpu)) {
+            generations_[cpu] = generation_of(cpu);
         }
     }
 }
 
-bool CpuLives::has_been_offline(int cpu) const {
-    const auto life = lives_.find(cpu);
-    return life != lives_.end() && life->second != life_of(cpu);
+bool CpuGenerations::has_been_offline(int cpu) const {
+    const auto life = generations_.find(cpu);
+    return life != generations_.end() && life->second != generation_of(cpu);
 }
 
-ino_t CpuLives::life_of(int cpu) const {
+ino_t CpuGenerations::generation_of(int cpu) const {
     std::array<char, PATH_MAX> path{};
-    (void)std::snprintf(path.data(), path.size(), "%s/cpu%d/topology", folder_.c_str(), cpu);
-    struct stat folder{};
-    return stat(path.data(), &folder) == 0 ? folder.st_ino : 0;
+    (void)std::snprintf(path.data(), path.size(), "%s/cpu%d/topology", directory_.c_str(), cpu);
+    struct stat directory{};
+    return stat(path.data(), &directory) == 0 ? directory.st_ino : 0;
 }
 
 CpuList present_cpus(const Kernel &kernel) {

@@ -26,9 +26,9 @@ private:
 
 // Tells whether a CPU has been offline, however briefly. Its topology folder in sysfs is made anew
 // each time that it comes online, and gets a new inode number.
-class CpuLives {
+class CpuGenerations {
 public:
-    explicit CpuLives(const Kernel &kernel) : folder_(kernel.sys("devices/system/cpu")) {}
+    explicit CpuGenerations(const Kernel &kernel) : directory_(kernel.sys("devices/system/cpu")) {}
 
     // Watches just these CPUs: from now on if they are new or among the renewed, else as before.
     void watch(const CpuList &cpus, const CpuList &renewed);
@@ -36,10 +36,10 @@ public:
     bool has_been_offline(int cpu) const;
 
 private:
-    ino_t life_of(int cpu) const;
+    ino_t generation_of(int cpu) const;
 
-    std::string folder_;
-    std::map<int, ino_t> lives_;
+    std::string directory_;
+    std::map<int, ino_t> generations_;
 };
 
 // The CPUs that are online or can be brought online.

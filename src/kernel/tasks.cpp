@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <sys/stat.h>
 
@@ -43,7 +43,7 @@ std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendant
     for (std::vector<pid_t> processes = {pid}; !processes.empty();) {
         const std::string tasks = kernel.proc(fmt::format("{}/task/", processes.back()));
         processes.pop_back();
-        for (const std::string &name : list_folder(tasks)) {
+        for (const std::string &name : list_directory(tasks)) {
             threads.push_back(parse_pid(name).value_or(0));
             if (!descendants) {
                 continue;
@@ -82,11 +82,11 @@ std::string_view stat_field(std::string_view stat, size_t number) {
     return number - first_after_name < fields.size() ? fields[number - first_after_name] : "";
 }
 
-std::optional<TaskStatus> read_task_status(const Fd &task_folder) {
+std::optional<TaskStatus> read_task_status(const Fd &task_directory) {
     std::array<char, 8192> buffer;
-    const auto text = read_into(task_folder.get(), "status", buffer);
+    const auto text = read_into(task_directory.get(), "status", buffer);
     struct stat file{};
-    if (!text || fstatat(task_folder.get(), "status", &file, 0) != 0) {
+    if (!text || fstatat(task_directory.get(), "status", &file, 0) != 0) {
         return std::nullopt;
     }
     const auto [real_user, user] = ids(status_field(*text, "Uid"));

@@ -32,7 +32,7 @@ struct TaskStatus {
 };
 
 // Empty once the task has been reaped. It allocates nothing.
-std::optional<TaskStatus> read_task_status(const Fd &task_folder);
+std::optional<TaskStatus> read_task_status(const Fd &task_directory);
 
 pid_t own_thread_id();
 

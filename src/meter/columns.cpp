@@ -14,7 +14,7 @@ namespace {
 static_assert(METER_MAX_COUNTERS == 2 * PERFATTACH_METER_MAX_EVENTS + 1 &&
               METER_MAX_WORDS == METER_MAX_COUNTERS + 1 + PERFATTACH_METER_MAX_EVENTS);
 
-void screen(std::vector<EventGroup> &events) {
+void mark_unsupported(std::vector<EventGroup> &events) {
     size_t count = 0;
     for (EventGroup &group : events) {
         count += group.size();
@@ -46,7 +46,7 @@ bool needs_timer(const EventGroup &group) {
 } // namespace
 
 Columns::Columns(const Kernel &kernel, std::vector<EventGroup> events, const SetOptions &options) {
-    screen(events);
+    mark_unsupported(events);
     describe(kernel, events, options);
     auto column = columns_.begin();
     for (EventGroup &group : events) {
@@ -88,7 +88,7 @@ void Columns::lay_out(const Event &clock) {
         settings_.counters += group.size();
     }
     counters_.push_back({clock});
-    settings_.words = mix_up_word() + 1;
+    settings_.words = mixed_word() + 1;
 
     auto column = columns_.begin();
     uint32_t word = 0;

@@ -34,7 +34,7 @@ public:
     // All but the sizes of the table.
     const meter_settings &settings() const { return settings_; }
     uint32_t clock_word() const { return settings_.counters - 1; }
-    uint32_t mix_up_word() const { return settings_.counters; }
+    uint32_t mixed_word() const { return settings_.counters; }
 
 private:
     void describe(const Kernel &kernel, const std::vector<EventGroup> &events,

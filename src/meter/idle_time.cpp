@@ -29,7 +29,7 @@ void IdleTime::take_out_of(std::span<Words> rows) {
                 __u64 &so_far = corrected_[cpu][column.value];
                 // It must never fall.
                 time = so_far = std::max(so_far, time - std::min<__u64>(time, slept_[cpu]));
-                rows[cpu][columns_.mix_up_word()] = slept_[cpu];
+                rows[cpu][columns_.mixed_word()] = slept_[cpu];
             }
         }
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "meter/columns.hpp"
-#include "meter/ledger.hpp"
+#include "meter/counter_table.hpp"
 
 namespace perfattach {
 

@@ -2,16 +2,16 @@
 #include "meter/meter.hpp"
 
 #include "base/text.hpp"
-#include "kernel/refusal.hpp"
-#include "meter/census.hpp"
+#include "kernel/perf/refusal.hpp"
+#include "meter/cgroup_scan.hpp"
 
 namespace perfattach {
 namespace {
 
-constexpr uint64_t cpu_look_interval = second / 4;
+constexpr uint64_t cpu_poll_interval = second / 4;
 
-uint64_t tending_period(const MeterOptions &options) {
-    return std::min(options.max_age_ns / 2, cpu_look_interval);
+uint64_t update_period(const MeterOptions &options) {
+    return std::min(options.max_age_ns / 2, cpu_poll_interval);
 }
 
 Query query_of(uint32_t flags) {
@@ -23,21 +23,21 @@ Query query_of(uint32_t flags) {
 
 Meter::Meter(std::vector<EventGroup> events, MeterOptions options)
     : options_(std::move(options)), columns_(Kernel::real(), std::move(events), options_.set),
-      charger_(open_charger()), accounts_(columns_, charger_->ledger()),
-      roster_(charger_->ledger(), accounts_, options_.cgroups) {
-    place_named(*charger_, options_.cgroups);
-    catch_up(Census::if_needed);
+      backend_(open_backend()), intervals_(columns_, backend_->table()),
+      slots_(backend_->table(), intervals_, options_.cgroups) {
+    place_named(*backend_, options_.cgroups);
+    update(Scan::if_needed);
     if (cpu_failure_) {
         throw Error(*cpu_failure_);
     }
-    thread_.emplace("perfattach-mtr", std::chrono::nanoseconds(tending_period(options_)),
-                    [this] { tend(); });
+    thread_.emplace("perfattach-mtr", std::chrono::nanoseconds(update_period(options_)),
+                    [this] { update_in_background(); });
 }
 
-std::unique_ptr<Charger> Meter::open_charger() {
+std::unique_ptr<MeterBackend> Meter::open_backend() {
     if (options_.method != PERFATTACH_METER_METHOD_EVENTS) {
         try {
-            return open_bpf_charger(columns_, options_);
+            return open_bpf_backend(columns_, options_);
         } catch (const Error &error) {
             // Ordinary events would need more of these still.
             if (options_.method == PERFATTACH_METER_METHOD_BPF || error.is_shortage()) {
@@ -46,35 +46,35 @@ std::unique_ptr<Charger> Meter::open_charger() {
             why_not_bpf_ = error.on_event(-1);
         }
     }
-    return open_event_charger(columns_, options_);
+    return open_event_backend(columns_, options_);
 }
 
 void Meter::start() {
-    const Work upkeep(ownership_, upkeep_);
+    const Lock updating(fork_guard_, updating_);
     if (is_running_) {
         return;
     }
     // A CPU that came or went while nothing counted is no gap. Nor, at first, is a cgroup late.
-    catch_up(Census::if_needed);
-    charger_->start();
+    update(Scan::if_needed);
+    backend_->start();
     follow_cpus();
     is_running_ = has_started_ = true;
     follow_cpus();
 }
 
 void Meter::stop() {
-    const Work upkeep(ownership_, upkeep_);
+    const Lock updating(fork_guard_, updating_);
     if (!is_running_) {
         return;
     }
     follow_cpus();
-    charger_->stop();
+    backend_->stop();
     is_running_ = false;
-    catch_up(Census::if_cheap);
+    update(Scan::if_cheap);
 }
 
-uint64_t Meter::time_of_counts(uint32_t flags, Census census) {
-    ownership_.require();
+uint64_t Meter::time_of_counts(uint32_t flags, Scan scan) {
+    fork_guard_.require();
     if ((flags & PERFATTACH_READ_CACHED) != 0) {
         const uint64_t flushed_at = flushed_at_;
         if (monotonic_now() - flushed_at <= options_.max_age_ns) [[likely]] {
@@ -82,36 +82,36 @@ uint64_t Meter::time_of_counts(uint32_t flags, Census census) {
         }
     }
     const NoCancellation no_cancellation;
-    const Work upkeep(ownership_, upkeep_);
-    catch_up(census);
+    const Lock updating(fork_guard_, updating_);
+    update(scan);
     return flushed_at_;
 }
 
 uint64_t Meter::read_totals(uint32_t flags, OutArray<perf_set_count> &out) {
-    const uint64_t time = time_of_counts(flags, Census::if_cheap);
+    const uint64_t time = time_of_counts(flags, Scan::if_cheap);
     const Query query = query_of(flags);
     const std::lock_guard reading(reading_);
-    out.require(accounts_.rows_per_slot(query));
-    accounts_.write(METER_TOTALS, query, 0, out);
+    out.require(intervals_.rows_per_slot(query));
+    intervals_.write(METER_TOTALS, query, 0, out);
     return time;
 }
 
 size_t Meter::read_cgroups(uint32_t flags, Snapshot &snapshot) {
-    const uint64_t time = time_of_counts(flags, Census::if_needed);
+    const uint64_t time = time_of_counts(flags, Scan::if_needed);
     // Ordinary events say nothing of the cgroups that have none.
     const uint32_t overflow_flags = uses_bpf() ? 0 : PERF_SET_COUNT_PARTIAL;
     size_t cgroups = 0;
     {
         const std::lock_guard filling(snapshot.mutex);
-        const Work reading(ownership_, reading_);
-        roster_.read(query_of(flags), overflow_flags, snapshot);
+        const Lock reading(fork_guard_, reading_);
+        slots_.read(query_of(flags), overflow_flags, snapshot);
         snapshot.info.time_ns = time;
         cgroups = snapshot.info.cgroups;
     }
     // The counts have been delivered, so the call must not fail now.
     if_readable([&] {
         if ((flags & PERFATTACH_READ_CACHED) == 0) {
-            const Work upkeep(ownership_, upkeep_);
+            const Lock updating(fork_guard_, updating_);
             release_delivered();
         }
         return true;
@@ -120,12 +120,12 @@ size_t Meter::read_cgroups(uint32_t flags, Snapshot &snapshot) {
 }
 
 // A failure here leaves the counts old, so the next read is a fresh one and meets it again.
-void Meter::tend() noexcept {
+void Meter::update_in_background() noexcept {
     try {
-        const Work upkeep(ownership_, upkeep_);
-        const uint64_t age_at_next_turn = monotonic_now() - flushed_at_ + tending_period(options_);
+        const Lock updating(fork_guard_, updating_);
+        const uint64_t age_at_next_turn = monotonic_now() - flushed_at_ + update_period(options_);
         if (age_at_next_turn >= options_.max_age_ns / 4 * 3) {
-            catch_up(Census::if_cheap);
+            update(Scan::if_cheap);
             return;
         }
         if (is_running_) {
@@ -137,80 +137,80 @@ void Meter::tend() noexcept {
     }
 }
 
-void Meter::catch_up(Census census) {
-    if (monotonic_now() >= next_look_at_cpus_) {
+void Meter::update(Scan scan) {
+    if (monotonic_now() >= next_cpu_poll_) {
         follow_cpus();
     }
     release_delivered();
-    take_census(census);
+    scan_cgroups(scan);
     {
         const std::lock_guard reading(reading_);
-        roster_.take_in_changes();
+        slots_.read_slot_changes();
     }
     const uint64_t began = monotonic_now();
-    charger_->flush();
-    const bool overflow_ran = std::atomic_ref(charger_->ledger().state->overflowed).exchange(0);
+    backend_->flush();
+    const bool overflow_ran = std::atomic_ref(backend_->table().state->overflowed).exchange(0);
     const std::lock_guard reading(reading_);
-    roster_.confirm_removals();
-    roster_.note_overflow(roster_.overflowed(), overflow_ran);
-    needs_census_ |= overflow_ran && roster_.overflowed() == 0;
+    slots_.confirm_removals();
+    slots_.note_overflow(slots_.overflowed(), overflow_ran);
+    needs_scan_ |= overflow_ran && slots_.overflowed() == 0;
     flushed_at_ = began;
 }
 
 // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
 void Meter::follow_cpus() {
-    next_look_at_cpus_ = monotonic_now() + cpu_look_interval;
+    next_cpu_poll_ = monotonic_now() + cpu_poll_interval;
     try {
-        const std::vector<perf_set_cpu> cpus = charger_->follow_cpus();
-        const char *shortfall = is_running_ ? charger_->shortfall() : nullptr;
+        const std::vector<perf_set_cpu> cpus = backend_->follow_cpus();
+        const char *shortfall = is_running_ ? backend_->shortfall() : nullptr;
         const std::lock_guard reading(reading_);
-        accounts_.note_cpus(cpus, options_.set.cpus.has_value(), is_running_);
+        intervals_.note_cpus(cpus, options_.set.cpus.has_value(), is_running_);
         cpu_failure_.reset();
         if (shortfall) {
-            accounts_.lose_sight_of_cpus();
+            intervals_.mark_all_cpus_partial();
             cpu_failure_ = Error(EAGAIN, PERFATTACH_REASON_GAP, "{}", shortfall);
         }
     } catch (const Error &error) {
         cpu_failure_ = error.on_event(-1);
         if (is_running_) {
             const std::lock_guard reading(reading_);
-            accounts_.lose_sight_of_cpus();
+            intervals_.mark_all_cpus_partial();
         }
     }
 }
 
-void Meter::take_census(Census census) {
+void Meter::scan_cgroups(Scan scan) {
     constexpr uint64_t rest_per_work = 20;
     const uint64_t began = monotonic_now();
-    if (census == Census::if_cheap && began < next_census_) {
+    if (scan == Scan::if_cheap && began < next_scan_) {
         return;
     }
-    needs_census_ |= charger_->look_for_changes();
-    if (needs_census_ && options_.follows_tree) {
+    needs_scan_ |= backend_->poll_cgroups();
+    if (needs_scan_ && options_.follows_tree) {
         const size_t unplaced =
-            place_descendants(*charger_, options_.cgroups.front(), has_started_);
+            place_descendants(*backend_, options_.cgroups.front(), has_started_);
         const std::lock_guard reading(reading_);
-        roster_.note_overflow(unplaced, false);
+        slots_.note_overflow(unplaced, false);
     }
-    needs_census_ = false;
-    next_census_ = began + (monotonic_now() - began) * rest_per_work;
+    needs_scan_ = false;
+    next_scan_ = began + (monotonic_now() - began) * rest_per_work;
 }
 
 void Meter::release_delivered() {
     for (;;) {
         std::unique_lock reading(reading_);
-        const std::optional<Slot> slot = roster_.take_delivered();
+        const std::optional<Slot> slot = slots_.take_delivered();
         if (!slot) {
             return;
         }
-        needs_census_ |= roster_.overflowed() > 0;
+        needs_scan_ |= slots_.overflowed() > 0;
         reading.unlock();
-        charger_->release(*slot);
+        backend_->release(*slot);
     }
 }
 
 std::optional<Error> Meter::explain(size_t event) {
-    const Work upkeep(ownership_, upkeep_);
+    const Lock updating(fork_guard_, updating_);
     if (event >= columns_.all().size()) {
         throw invalid_argument("there is no event {}; the meter has {}, numbered from 0", event,
                                columns_.all().size());
@@ -219,11 +219,11 @@ std::optional<Error> Meter::explain(size_t event) {
     if (column.unsupported) {
         return column.unsupported;
     }
-    catch_up(Census::if_cheap);
+    update(Scan::if_cheap);
     std::array<perf_set_count, PERFATTACH_METER_MAX_EVENTS> rows{};
     OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
     const std::lock_guard reading(reading_);
-    accounts_.write(METER_TOTALS, {since_reset, false}, 0, out);
+    intervals_.write(METER_TOTALS, {since_reset, false}, 0, out);
 
     const bool counted = rows[event].state != PERF_SET_STATE_NOT_COUNTED;
     const auto because = [&](int code, perfattach_reason reason, std::string_view why) {
@@ -247,16 +247,16 @@ std::optional<Error> Meter::explain(size_t event) {
 }
 
 perfattach_meter_info Meter::info() {
-    const Work upkeep(ownership_, upkeep_);
+    const Lock updating(fork_guard_, updating_);
     return {.events = static_cast<uint32_t>(columns_.all().size()),
-            .cpus = static_cast<uint32_t>(accounts_.cpu_count()),
+            .cpus = static_cast<uint32_t>(intervals_.cpu_count()),
             .method = uses_bpf() ? PERFATTACH_METER_METHOD_BPF : PERFATTACH_METER_METHOD_EVENTS,
             .running = is_running_,
             .fallback = {.cpu = -1, .event = -1}};
 }
 
 void Meter::describe_events(OutArray<perf_set_event> &out) const {
-    ownership_.require();
+    fork_guard_.require();
     out.require(columns_.all().size());
     for (const Column &column : columns_.all()) {
         perf_set_event event = column.description;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/ownership.hpp"
-#include "meter/charger.hpp"
-#include "meter/roster.hpp"
+#include "kernel/host/fork_guard.hpp"
+#include "meter/backend.hpp"
+#include "meter/cgroup_slots.hpp"
 
 namespace perfattach {
 
@@ -16,7 +16,7 @@ public:
     Meter(std::vector<EventGroup> events, MeterOptions options);
     Meter(const Meter &) = delete;
 
-    bool can_be_destroyed() const { return ownership_.allows_destruction(); }
+    bool can_be_destroyed() const { return fork_guard_.allows_destruction(); }
 
     void start();
     void stop();
@@ -32,43 +32,43 @@ public:
     void describe_events(OutArray<perf_set_event> &out) const;
 
 private:
-    using Work = Ownership::Work;
+    using Lock = ForkGuard::Lock;
     // A census takes time in proportion to the cgroups, so the meter's thread spaces them out.
-    enum class Census { if_cheap, if_needed };
+    enum class Scan { if_cheap, if_needed };
 
-    std::unique_ptr<Charger> open_charger();
+    std::unique_ptr<MeterBackend> open_backend();
     bool uses_bpf() const {
         return options_.method != PERFATTACH_METER_METHOD_EVENTS && !why_not_bpf_;
     }
-    uint64_t time_of_counts(uint32_t flags, Census census);
-    void tend() noexcept;
+    uint64_t time_of_counts(uint32_t flags, Scan scan);
+    void update_in_background() noexcept;
 
     // These need the upkeep lock.
-    void catch_up(Census census);
+    void update(Scan scan);
     void follow_cpus();
-    void take_census(Census census);
+    void scan_cgroups(Scan scan);
     void release_delivered();
 
-    Ownership ownership_{"meter"};
+    ForkGuard fork_guard_{"meter"};
     const MeterOptions options_;
     const Columns columns_;
     std::optional<Error> why_not_bpf_;
     std::atomic<uint64_t> flushed_at_ = 0;
 
     // For whatever makes syscalls. It is taken before the other.
-    std::mutex upkeep_;
-    std::unique_ptr<Charger> charger_;
+    std::mutex updating_;
+    std::unique_ptr<MeterBackend> backend_;
     bool is_running_ = false;
     bool has_started_ = false;
-    bool needs_census_ = true;
-    uint64_t next_census_ = 0;
-    uint64_t next_look_at_cpus_ = 0;
+    bool needs_scan_ = true;
+    uint64_t next_scan_ = 0;
+    uint64_t next_cpu_poll_ = 0;
     std::optional<Error> cpu_failure_;
 
     // All that a cached read takes. It is never held across a syscall of ours.
     std::mutex reading_;
-    Accounts accounts_;
-    Roster roster_;
+    Intervals intervals_;
+    CgroupSlots slots_;
 
     std::optional<PeriodicThread> thread_;
 };

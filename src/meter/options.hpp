@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/cgroup.hpp"
+#include "kernel/cgroup/cgroup.hpp"
 #include "set/options.hpp"
 
 #include <perfattach/meter.h>

@@ -3,8 +3,8 @@
 
 #include "base/out_array.hpp"
 #include "meter/columns.hpp"
-#include "meter/ledger.hpp"
-#include "set/tally.hpp"
+#include "meter/counter_table.hpp"
+#include "set/totals.hpp"
 
 #include <perfattach/meter.h>
 
@@ -68,7 +68,7 @@ private:
             row = scaled_[event];
             Times(time, time, flags).add_to(row, value);
         }
-        settle(row);
+        set_state(row);
         return row;
     }
 

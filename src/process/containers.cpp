@@ -3,9 +3,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "kernel/cgroup.hpp"
+#include "kernel/cgroup/cgroup.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -29,19 +29,19 @@ uint64_t marked(const CgroupHierarchy &hierarchy, uint64_t inode) {
 // A cgroup's id is its folder's inode number.
 uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
     const auto below = hierarchy.below_mount(path);
-    return below && hierarchy.mount ? marked(hierarchy, inode_of(hierarchy.mount->folder + *below))
+    return below && hierarchy.mount ? marked(hierarchy, inode_of(hierarchy.mount->directory + *below))
                                     : 0;
 }
 
 // A cgroup's file handle is its id. Gives "" if none has it, and nothing without
 // CAP_DAC_READ_SEARCH.
-std::optional<std::string> folder_with_id(const std::string &mount, uint64_t inode) {
+std::optional<std::string> directory_with_id(const std::string &mount, uint64_t inode) {
     struct {
         uint32_t size = sizeof id;
         int type = 0xfe; // FILEID_KERNFS
         uint64_t id;
     } handle{.id = inode};
-    const Fd top = open_folder(mount);
+    const Fd top = open_directory(mount);
     const Fd found(
         open_by_handle_at(top.get(), reinterpret_cast<file_handle *>(&handle), O_PATH | O_CLOEXEC));
     if (!found) {
@@ -51,7 +51,7 @@ std::optional<std::string> folder_with_id(const std::string &mount, uint64_t ino
 }
 
 std::optional<std::string> search(const CgroupHierarchy &hierarchy, uint64_t cgroup_id) {
-    const std::string &top = hierarchy.mount->folder;
+    const std::string &top = hierarchy.mount->directory;
     for (std::vector<Cgroup> pending{{top, "/", inode_of(top)}}; !pending.empty();) {
         const Cgroup cgroup = std::move(pending.back());
         pending.pop_back();
@@ -121,16 +121,16 @@ std::optional<std::string> Containers::find(const CgroupHierarchy &hierarchy, ui
     if (!hierarchy.mount) {
         return std::nullopt;
     }
-    const std::string &top = hierarchy.mount->folder;
-    const auto folder = folder_with_id(top, cgroup_id & ~v1_cgroup_mark);
-    if (folder && folder->starts_with(top)) {
-        std::string path = std::string(hierarchy.mounted_part()) + folder->substr(top.size());
+    const std::string &top = hierarchy.mount->directory;
+    const auto directory = directory_with_id(top, cgroup_id & ~v1_cgroup_mark);
+    if (directory && directory->starts_with(top)) {
+        std::string path = std::string(hierarchy.mounted_part()) + directory->substr(top.size());
         path = path.empty() ? "/" : path;
         return id_of(hierarchy, path) == cgroup_id ? std::optional(path) : std::nullopt;
     }
     // A search of the whole tree gets a fiftieth of the time.
     const uint64_t began = monotonic_now();
-    if (folder || began < search_at_) {
+    if (directory || began < search_at_) {
         return std::nullopt;
     }
     auto found = search(hierarchy, cgroup_id);
@@ -149,7 +149,7 @@ std::string Containers::normalise(std::string_view cgroup) const {
     };
     std::string path = tidy(trim(cgroup));
     for (const CgroupHierarchy &hierarchy : hierarchies_) {
-        if (const std::string top = hierarchy.mount ? tidy(hierarchy.mount->folder) : "";
+        if (const std::string top = hierarchy.mount ? tidy(hierarchy.mount->directory) : "";
             hierarchy.mount && path.starts_with(top)) {
             path.erase(0, top.size() - 1);
             break;

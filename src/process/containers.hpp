@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/cgroup_hierarchy.hpp"
+#include "kernel/cgroup/hierarchy.hpp"
 #include "process/process.hpp"
 
 #include <unordered_map>

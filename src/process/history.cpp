@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 #include "kernel/tasks.hpp"
 
 #include <algorithm>
@@ -12,8 +12,8 @@ namespace perfattach {
 namespace {
 
 // A process runs on in the kernel for a while after the record of its exit.
-constexpr uint64_t afterlife = second / 2;
-constexpr uint64_t longest_silence = 60 * second;
+constexpr uint64_t exit_grace = second / 2;
+constexpr uint64_t max_idle_time = 60 * second;
 
 } // namespace
 
@@ -202,7 +202,7 @@ History::Listing History::list_code(const Process &process, pid_t tid) {
 }
 
 void History::reread_maps(Process &process, pid_t tid) {
-    take_in(process, list_code(process, tid));
+    apply_listing(process, list_code(process, tid));
 }
 
 // Only what was there before the gap, and is there after it, is taken to have been there
@@ -215,10 +215,10 @@ void History::check_after_gap(Process &process, pid_t tid) {
     if (!listing.extents.empty()) {
         process.executable.clear();
     }
-    take_in(process, std::move(listing));
+    apply_listing(process, std::move(listing));
 }
 
-void History::take_in(Process &process, Listing listing) {
+void History::apply_listing(Process &process, Listing listing) {
     process.maps_read_at = now_;
     if (process.executable.empty() && !listing.extents.empty()) {
         const auto link = if_readable(
@@ -274,7 +274,7 @@ void History::sweep() {
     std::erase_if(processes_, [&](const auto &entry) {
         const Process &process = entry.second;
         return now_ - std::max(process.active_at, process.exited_at) >
-               (process.exited_at != 0 ? afterlife : longest_silence);
+               (process.exited_at != 0 ? exit_grace : max_idle_time);
     });
     const size_t allowance = budget_.allowance(Budget::history);
     size_t memory = kernel_code_.memory();

@@ -56,7 +56,7 @@ private:
 
     Listing list_code(const Process &process, pid_t tid);
     void check_after_gap(Process &process, pid_t tid);
-    void take_in(Process &process, Listing listing);
+    void apply_listing(Process &process, Listing listing);
     void map(Process &process, const Extent &extent, uint64_t time);
     void apply(const Change &change);
     void apply_fork(const Change &change);

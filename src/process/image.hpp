@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/rule_cache.hpp"
+#include "unwind/rule_cache.hpp"
 #include "process/budget.hpp"
 
 #include <sys/types.h>

@@ -5,7 +5,7 @@
 #include "binary/demangle.hpp"
 #include "binary/elf_file.hpp"
 #include "binary/file_reader.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -164,23 +164,23 @@ std::vector<Gap> read_gaps(const Fd &list, std::span<const uint64_t> addresses) 
 
 std::vector<KernelSymbol> KernelSymbols::name(std::span<const uint64_t> addresses) {
     std::vector<KernelSymbol> symbols(addresses.size());
-    obstacle_.reset();
+    why_unavailable_.reset();
     if (addresses.empty()) {
         return symbols;
     }
     const std::string path = kernel_->proc("kallsyms");
     const Fd list(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!list && errno == ENOENT) {
-        obstacle_ = Error(ENOENT, PERFATTACH_REASON_UNSUPPORTED,
+        why_unavailable_ = Error(ENOENT, PERFATTACH_REASON_UNSUPPORTED,
                           "kernel frames have no names: there is no {}; mount the whole of procfs, "
                           "on a kernel built with CONFIG_KALLSYMS",
                           path);
     } else if (!list) {
         const int code = errno;
-        obstacle_ = system_error(code, "read " + path).within("kernel frames have no names");
+        why_unavailable_ = system_error(code, "read " + path).within("kernel frames have no names");
     } else if (!shows_addresses(list)) {
         // BPF would name them all the same, but the machine's owner has said no.
-        obstacle_ = why_hidden(*kernel_);
+        why_unavailable_ = why_hidden(*kernel_);
     } else if (!(is_live(list) && ask_kernel(addresses, symbols)) && !recall(addresses, symbols)) {
         read_list(list, addresses, symbols);
     }

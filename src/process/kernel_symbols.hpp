@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "binary/symbol.hpp"
 #include "kernel/kernel.hpp"
-#include "kernel/symbol_printer.hpp"
+#include "kernel/bpf/symbol_printer.hpp"
 
 #include <map>
 #include <optional>
@@ -26,7 +26,7 @@ public:
     std::vector<KernelSymbol> name(std::span<const uint64_t> addresses);
 
     // Why the last call could name nothing, and the remedy.
-    std::optional<Error> obstacle() const { return obstacle_; }
+    std::optional<Error> why_unavailable() const { return why_unavailable_; }
 
     // The running kernel's, in hexadecimal, or "".
     std::string build_id() const;
@@ -43,7 +43,7 @@ private:
                    std::span<KernelSymbol> symbols);
 
     const Kernel *kernel_;
-    std::optional<Error> obstacle_;
+    std::optional<Error> why_unavailable_;
     std::optional<SymbolPrinter> printer_;
     std::map<uint64_t, Function> remembered_; // of the kernel itself, by their ends
 };

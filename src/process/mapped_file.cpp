@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "binary/elf_file.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -89,7 +89,7 @@ Fd find_mapped_file(const Extent &extent, ProcessFiles &process, const Fd &root)
         return file;
     }
     // procfs gives the paths of a chrooted process as we see them.
-    Fd file = find_in_root(open_folder("/"), extent.path, Rights::all());
+    Fd file = find_in_root(open_directory("/"), extent.path, Rights::all());
     const bool has_our_mounts = process.mount_namespace() == inode_of("/proc/thread-self/ns/mnt");
     return match(file, extent) >= (has_our_mounts ? Match::likely : Match::certain)
                ? std::move(file)
@@ -99,11 +99,11 @@ Fd find_mapped_file(const Extent &extent, ProcessFiles &process, const Fd &root)
 bool has_sampled_contents(const FileStamp &stamp, const Region &region, ProcessFiles &process,
                           uint64_t time) {
     const auto mapped_at = static_cast<int64_t>(region.mapped_at);
-    const Moment change(stamp.changed);
+    const FileTime change(stamp.changed);
     if (change.is_in_future || change.latest <= static_cast<int64_t>(time)) {
         return true;
     }
-    if (const Moment write(stamp.written); !write.is_in_future && write.earliest > mapped_at) {
+    if (const FileTime write(stamp.written); !write.is_in_future && write.earliest > mapped_at) {
         return false;
     }
     // A program cannot be written while it runs, and its inode cannot be reused. So a change that

@@ -4,7 +4,7 @@
 // Finding the very bytes that a process ran. A path can lead to another file, an inode number is
 // reused, and a file can be overwritten.
 
-#include "kernel/file_stamp.hpp"
+#include "kernel/fs/file_stamp.hpp"
 #include "process/process_files.hpp"
 
 namespace perfattach {

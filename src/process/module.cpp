@@ -29,7 +29,7 @@ std::vector<Symbol> Module::name(std::span<const CodePlace> places, size_t memor
     }
     std::vector<Symbol> symbols = binary_->name(addresses, options_.source_lines, memory);
     if (binary_->was_overwritten()) {
-        note_lack(Lack::changed);
+        note_missing_names(MissingNames::changed);
     }
     return symbols;
 }

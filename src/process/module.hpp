@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/binary.hpp"
-#include "binary/call_frame_info.hpp"
+#include "unwind/call_frame_info.hpp"
 #include "process/name_source.hpp"
 
 namespace perfattach {

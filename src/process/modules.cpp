@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "binary/memory_file.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 #include "kernel/tasks.hpp"
 #include "process/mapped_file.hpp"
 
@@ -20,8 +20,8 @@ using Pin = OpenFiles::Pin;
 constexpr size_t most_roots = 64;
 
 // For a file that has just failed to open.
-Lack shortage_or(Lack otherwise) {
-    return errno == EMFILE || errno == ENFILE ? Lack::descriptors : otherwise;
+MissingNames shortage_or(MissingNames otherwise) {
+    return errno == EMFILE || errno == ENFILE ? MissingNames::descriptors : otherwise;
 }
 
 // Hot code is moved onto huge pages, so smaller regions are not worth a look at the process's maps.
@@ -46,11 +46,11 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
     std::unique_lock lock(mutex_);
     const std::shared_ptr<Module> known = region.module.lock();
     Code code{region.origin ? region.origin : region.shared_from_this()};
-    const bool may_seek = time >= region.seek_at;
+    const bool may_retry = time >= region.retry_at;
     lock.unlock();
 
     code.module_pin = known ? files_.pin(known.get(), tid) : Pin();
-    if (!code.module_pin && may_seek) {
+    if (!code.module_pin && may_retry) {
         Found found = find_module(*code.region, region, process, time);
         if (!found.pin && code.region.get() == &region && may_be_moved_code(region)) {
             if (auto origin = find_origin(region, address, process)) {
@@ -66,9 +66,9 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
         }
         // A lack may pass, as when descriptors were short.
         const uint64_t delay = std::min(second / 10, time - region.mapped_at);
-        region.seek_at = code.module_pin ? 0 : found.lack ? time + delay : UINT64_MAX;
-        if (found.lack) {
-            note_lack(*found.lack, region.path);
+        region.retry_at = code.module_pin ? 0 : found.missing ? time + delay : UINT64_MAX;
+        if (found.missing) {
+            note_missing_names(*found.missing, region.path);
         }
         lock.unlock();
     }
@@ -92,7 +92,7 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
     const Rights rights = own_rights.value_or(Rights());
     const std::shared_ptr<const Fd> kept =
         own_rights ? nullptr : kept_root(process.mount_namespace());
-    const Fd ours = own_rights || kept ? Fd() : open_folder("/");
+    const Fd ours = own_rights || kept ? Fd() : open_directory("/");
     const Fd &root = own_rights ? process.root() : kept ? *kept : ours;
 
     FileStamp stamp;
@@ -102,7 +102,7 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
         errno = 0;
         file = find_mapped_file(region, process, root);
         if (!file) {
-            return {{}, shortage_or(Lack::gone)};
+            return {{}, shortage_or(MissingNames::gone)};
         }
         stamp = FileStamp::of(file);
         pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
@@ -110,13 +110,13 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
     Found found = pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
     // Asked last, as the process may end and its file be overwritten at any moment.
     stamp = file ? FileStamp::of(file) : stamp;
-    if (const Moment change(stamp.changed);
+    if (const FileTime change(stamp.changed);
         !change.is_in_future && change.latest > static_cast<int64_t>(mapped.mapped_at) &&
         change.earliest <= static_cast<int64_t>(mapped.mapped_at)) {
         saw_new_file_at_ = monotonic_now();
     }
     return has_sampled_contents(stamp, mapped, process, time) ? std::move(found)
-                                                              : Found{{}, Lack::changed};
+                                                              : Found{{}, MissingNames::changed};
 }
 
 // If there is one, `stamp` becomes what its file had when it was opened.
@@ -148,23 +148,23 @@ Pin Modules::known_module(std::pair<uint64_t, uint64_t> file, std::string_view p
 }
 
 // The process could open the file when it mapped it, so only an execute-only one is refused.
-Modules::Found Modules::open_module(const Fd &found, Surroundings around, const Region &region,
+Modules::Found Modules::open_module(const Fd &found, TargetRoot target_root, const Region &region,
                                     ProcessFiles &process) {
     struct stat status{};
     if (fstat(found.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
         return {};
     }
     errno = EACCES;
-    Fd file = is_execute_only(found, around.rights) ? Fd() : open_found(found, Rights::all());
+    Fd file = is_execute_only(found, target_root.rights) ? Fd() : open_found(found, Rights::all());
     if (!file) {
-        return {{}, shortage_or(Lack::forbidden)};
+        return {{}, shortage_or(MissingNames::forbidden)};
     }
     uint64_t start = 0;
     if (!ElfFile(file)) {
         file = copy_embedded(file, start = region.file_offset, budget_.room(Budget::rules) / 2);
     }
     const std::shared_ptr<Binary> binary =
-        Binary::open(std::move(file), around, region.path, checksums_);
+        Binary::open(std::move(file), target_root, region.path, checksums_);
     if (!binary) {
         return {};
     }
@@ -173,7 +173,7 @@ Modules::Found Modules::open_module(const Fd &found, Surroundings around, const 
     if (const FileStamp &stamp = binary->stamp(); start == 0) {
         const std::lock_guard lock(mutex_);
         known_.insert({{stamp.device, stamp.inode},
-                       {process.mount_namespace(), around.rights, region.path, module}});
+                       {process.mount_namespace(), target_root.rights, region.path, module}});
     }
     return {std::move(pin)};
 }
@@ -236,7 +236,7 @@ Pin Modules::perf_map_of(const Region &region, ProcessFiles &process, pid_t tid)
 std::shared_ptr<const Fd> Modules::kept_root(uint64_t mount_namespace) {
     const std::lock_guard lock(mutex_);
     const auto kept = roots_.find(mount_namespace);
-    return kept == roots_.end() ? nullptr : kept->second.folder;
+    return kept == roots_.end() ? nullptr : kept->second.directory;
 }
 
 void Modules::note_root(ProcessFiles &process) {
@@ -248,10 +248,10 @@ void Modules::note_root(ProcessFiles &process) {
     if (!process.root()) {
         return;
     }
-    auto folder = std::make_shared<const Fd>(Fd::duplicate(process.root().get()));
+    auto directory = std::make_shared<const Fd>(Fd::duplicate(process.root().get()));
     const std::lock_guard lock(mutex_);
     if (roots_.size() < most_roots || roots_.contains(process.mount_namespace())) {
-        roots_[process.mount_namespace()] = {std::move(folder), now};
+        roots_[process.mount_namespace()] = {std::move(directory), now};
     }
 }
 
@@ -293,16 +293,16 @@ void Modules::close_all() noexcept {
 }
 
 // The lock is held.
-void Modules::note_lack(Lack lack, const std::string &path) {
-    auto &[first, has_more] = lacks_.try_emplace(lack, path, false).first->second;
+void Modules::note_missing_names(MissingNames missing, const std::string &path) {
+    auto &[first, has_more] = missing_names_.try_emplace(missing, path, false).first->second;
     has_more |= first != path;
 }
 
 void Modules::name_wanted(NameSource &source) {
     files_.name_wanted(source);
-    if (const auto lack = source.take_lack()) {
+    if (const auto missing = source.take_missing_names()) {
         const std::lock_guard lock(mutex_);
-        note_lack(*lack, source.path());
+        note_missing_names(*missing, source.path());
     }
 }
 
@@ -329,8 +329,8 @@ std::vector<Error> Modules::take_notes() {
     }};
     std::vector<Error> notes;
     const std::lock_guard lock(mutex_);
-    for (const auto &[lack, paths] : std::exchange(lacks_, {})) {
-        const Wording &wording = wordings.at(static_cast<size_t>(lack));
+    for (const auto &[missing, paths] : std::exchange(missing_names_, {})) {
+        const Wording &wording = wordings.at(static_cast<size_t>(missing));
         notes.push_back(Error(wording.code, wording.reason, "frames in {}{} lack names: {}",
                               quote(paths.first), paths.second ? " and other files" : "",
                               wording.why));

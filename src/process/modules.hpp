@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "process/module.hpp"
 #include "process/open_files.hpp"
-#include "process/perf_map.hpp"
+#include "runtimes/jit/perf_map.hpp"
 #include "process/process_files.hpp"
 
 namespace perfattach {
@@ -61,24 +61,24 @@ private:
         std::weak_ptr<Module> module;
     };
     struct Root {
-        std::shared_ptr<const Fd> folder;
+        std::shared_ptr<const Fd> directory;
         uint64_t seen_at;
     };
     // The pin is empty for what is no binary.
     struct Found {
         OpenFiles::Pin pin;
-        std::optional<Lack> lack;
+        std::optional<MissingNames> missing;
     };
 
     Found find_module(const Region &region, const Region &mapped, ProcessFiles &process,
                       uint64_t time);
     OpenFiles::Pin known_module(std::pair<uint64_t, uint64_t> file, std::string_view path,
                                 const Rights &rights, ProcessFiles &process, FileStamp &stamp);
-    Found open_module(const Fd &found, Surroundings around, const Region &region,
+    Found open_module(const Fd &found, TargetRoot target_root, const Region &region,
                       ProcessFiles &process);
     OpenFiles::Pin vdso(pid_t tid);
     OpenFiles::Pin perf_map_of(const Region &region, ProcessFiles &process, pid_t tid);
-    void note_lack(Lack lack, const std::string &path);
+    void note_missing_names(MissingNames missing, const std::string &path);
     std::shared_ptr<const Fd> kept_root(uint64_t mount_namespace);
 
     const Kernel &kernel_;
@@ -93,8 +93,8 @@ private:
     std::multimap<std::pair<uint64_t, uint64_t>, Known> known_; // by device and inode
     std::map<uint64_t, Root> roots_;                            // by mount namespace
     std::weak_ptr<Module> vdso_;
-    std::map<Lack, std::pair<std::string, bool>>
-        lacks_; // the first path, and whether there are more
+    std::map<MissingNames, std::pair<std::string, bool>>
+        missing_names_; // the first path, and whether there are more
 };
 
 } // namespace perfattach

@@ -62,7 +62,7 @@ private:
 };
 
 // Why a file's frames lack names.
-enum class Lack : uint8_t { gone, changed, forbidden, descriptors, inherited_map, buffered_map };
+enum class MissingNames : uint8_t { gone, changed, forbidden, descriptors, inherited_map, buffered_map };
 
 // A file that names code. It is closed soon after its processes have gone, so that their file
 // system can be unmounted, and it names what has been sampled first.
@@ -77,7 +77,7 @@ public:
 
     const std::string &path() const { return path_; }
     // Why it has withheld names since the last call, if it has.
-    std::optional<Lack> take_lack() { return lack_.exchange(std::nullopt); }
+    std::optional<MissingNames> take_missing_names() { return missing_.exchange(std::nullopt); }
 
     std::shared_ptr<NameList> new_list(Budget &budget);
 
@@ -90,14 +90,14 @@ public:
 
 protected:
     bool has_lists();
-    void note_lack(Lack lack) { lack_ = lack; }
+    void note_missing_names(MissingNames missing) { missing_ = missing; }
     // The places ascend.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
     virtual void close_files() = 0;
 
 private:
     std::string path_;
-    std::atomic<std::optional<Lack>> lack_;
+    std::atomic<std::optional<MissingNames>> missing_;
     std::mutex lists_mutex_;
     std::vector<std::weak_ptr<NameList>> lists_;
     std::mutex naming_;

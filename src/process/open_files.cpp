@@ -71,12 +71,12 @@ OpenFiles::Pin OpenFiles::pin_locked(Entry &entry, pid_t user) {
 
 // One at a time, for the memory's sake; but a file that hangs is not waited for.
 void OpenFiles::name_wanted(NameSource &source) {
-    constexpr uint64_t patience = 5 * second;
+    constexpr uint64_t timeout = 5 * second;
     uint64_t began = 0;
     for (;;) {
         uint64_t other = naming_since_;
         began = monotonic_now();
-        if ((other == 0 || began - other > patience) &&
+        if ((other == 0 || began - other > timeout) &&
             naming_since_.compare_exchange_strong(other, began)) {
             break;
         }

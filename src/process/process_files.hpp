@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/file_stamp.hpp"
+#include "kernel/fs/file_stamp.hpp"
 #include "kernel/kernel.hpp"
-#include "kernel/root.hpp"
+#include "kernel/fs/root.hpp"
 #include "process/image.hpp"
 #include "process/region.hpp"
 

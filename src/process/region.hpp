@@ -39,7 +39,7 @@ struct Region : Extent, std::enable_shared_from_this<Region> {
     std::weak_ptr<Module> module;
     // Where its code is from, if it is a copy of a part of a file.
     std::shared_ptr<Region> origin;
-    uint64_t seek_at = 0; // when to look for a module, if it has none
+    uint64_t retry_at = 0; // when to look for a module, if it has none
 };
 
 // In ascending order.

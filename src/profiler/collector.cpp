@@ -7,14 +7,14 @@
 
 namespace perfattach {
 
-Collector::Collector(const ProfilerOptions &options, const Viewpoint &view, SampleSource &source,
+Collector::Collector(const ProfilerOptions &options, const ProcfsView &view, SampleSource &source,
                      SampleResolver &resolver)
     : options_(options), view_(view), source_(source), resolver_(resolver),
-      history_(view.kernel, resolver.budget(), [this] { hear_changes(); }),
+      history_(view.kernel, resolver.budget(), [this] { read_task_records(); }),
       containers_(view.kernel, options.memory_for_cgroups()) {}
 
 void Collector::begin() {
-    hear_changes();
+    read_task_records();
     history_.clear();
     history_.advance_to(monotonic_now());
     // Its children then start from a copy, however briefly they live.
@@ -27,8 +27,8 @@ void Collector::begin() {
 }
 
 void Collector::collect() {
-    hear_changes();
-    const uint64_t began = heard_until_;
+    read_task_records();
+    const uint64_t began = records_read_until_;
     source_.drain([this](const Sample &sample) {
         try {
             add(sample);
@@ -38,14 +38,14 @@ void Collector::collect() {
     });
     history_.advance_to(began);
     resolver_.workers().wake();
-    if (began >= next_tidy_) {
-        next_tidy_ = began + second / 2;
-        tidy();
+    if (began >= next_eviction_) {
+        next_eviction_ = began + second / 2;
+        evict_unused();
     }
 }
 
-void Collector::hear_changes() {
-    heard_until_ = monotonic_now();
+void Collector::read_task_records() {
+    records_read_until_ = monotonic_now();
     if (ChangeFeed *feed = source_.changes()) {
         std::vector<Change> changes = feed->take();
         for (const Change &change : changes) {
@@ -57,7 +57,7 @@ void Collector::hear_changes() {
     }
 }
 
-void Collector::tidy() {
+void Collector::evict_unused() {
     history_.sweep();
     try {
         if (ChangeFeed *feed = source_.changes()) {
@@ -70,13 +70,13 @@ void Collector::tidy() {
 }
 
 void Collector::add(const Sample &sample) {
-    if (sample.time > heard_until_) {
-        hear_changes();
+    if (sample.time > records_read_until_) {
+        read_task_records();
     }
     history_.advance_to(sample.time);
     Process &process = process_of(sample);
     if (process.image->is_pure_go) {
-        source_.copy_little_of(sample);
+        source_.shorten_copies(sample);
     }
     QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
     if (is_caused_by_sampling(queued.task)) {
@@ -101,9 +101,9 @@ bool Collector::is_caused_by_sampling(const StackTable::Task &task) const {
 }
 
 Process &Collector::process_of(const Sample &sample) {
-    const bool hears_changes = source_.changes() != nullptr;
+    const bool has_task_records = source_.changes() != nullptr;
     Process *process = &history_.process(sample.pid, sample.tid);
-    if (!hears_changes && process->image_id != 0 && process->image_id != sample.image) {
+    if (!has_task_records && process->image_id != 0 && process->image_id != sample.image) {
         history_.forget(sample.pid);
         process = &history_.process(sample.pid, sample.tid);
     }
@@ -111,7 +111,7 @@ Process &Collector::process_of(const Sample &sample) {
     const bool is_lost =
         !sample.user.chain.empty() && !process->region_at(sample.user.chain.front());
     const bool has_changed =
-        !hears_changes && process->image_id != 0 && process->layout != sample.layout;
+        !has_task_records && process->image_id != 0 && process->layout != sample.layout;
     if (has_changed || (is_lost && history_.now() - process->maps_read_at > second / 10)) {
         history_.reread_maps(*process, sample.tid);
     }

@@ -4,7 +4,7 @@
 #include "process/containers.hpp"
 #include "process/history.hpp"
 #include "profiler/resolver.hpp"
-#include "profiler/source.hpp"
+#include "profiler/sources/source.hpp"
 
 namespace perfattach {
 
@@ -12,7 +12,7 @@ namespace perfattach {
 // of a process's files, so nothing slow holds it up. One thread uses it at a time.
 class Collector {
 public:
-    Collector(const ProfilerOptions &options, const Viewpoint &view, SampleSource &source,
+    Collector(const ProfilerOptions &options, const ProcfsView &view, SampleSource &source,
               SampleResolver &resolver);
 
     // Forgets what may have changed unseen while the source was stopped.
@@ -20,7 +20,7 @@ public:
     // Takes in the samples that are waiting.
     void collect();
     // Lets go of processes, as the source has stopped.
-    void rest() { history_.clear(); }
+    void forget_processes() { history_.clear(); }
 
     // What went wrong since the last call.
     std::vector<Error> take_notes();
@@ -29,20 +29,20 @@ public:
 
 private:
     void add(const Sample &sample);
-    void hear_changes();
+    void read_task_records();
     bool is_caused_by_sampling(const StackTable::Task &task) const;
     Process &process_of(const Sample &sample);
     StackTable::Task describe_task(const Sample &sample, Process &process);
-    void tidy();
+    void evict_unused();
 
     const ProfilerOptions &options_;
-    const Viewpoint &view_;
+    const ProcfsView &view_;
     SampleSource &source_;
     SampleResolver &resolver_;
     History history_;
     Containers containers_;
-    uint64_t heard_until_ = 0;
-    uint64_t next_tidy_ = 0;
+    uint64_t records_read_until_ = 0;
+    uint64_t next_eviction_ = 0;
     std::optional<Error> hotplug_failure_;
 };
 

@@ -4,8 +4,8 @@
 #include "base/text.hpp"
 #include "events/parser.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
-#include "profiler/unwinder.hpp"
+#include "kernel/fs/files.hpp"
+#include "unwind/unwinder.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -6,7 +6,7 @@
 // call.
 
 #include "process/process_files.hpp"
-#include "profiler/sample.hpp"
+#include "stream/raw_sample.hpp"
 
 namespace perfattach {
 

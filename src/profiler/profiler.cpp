@@ -2,8 +2,8 @@
 #include "profiler/profiler.hpp"
 
 #include "base/text.hpp"
-#include "profiler/naming.hpp"
-#include "profiler/periods.hpp"
+#include "profiler/sinks/naming.hpp"
+#include "profiler/sources/periods.hpp"
 
 namespace perfattach {
 namespace {
@@ -39,7 +39,7 @@ Error kernel_mode_refusal() {
 }
 
 // How far a total has grown beyond what was reported of it, which it then is.
-uint64_t news_in(uint64_t total, uint64_t &reported) {
+uint64_t unreported_part(uint64_t total, uint64_t &reported) {
     const uint64_t before = std::exchange(reported, std::max(reported, total));
     return reported - before;
 }
@@ -57,10 +57,10 @@ Profiler::Profiler(ProfilerOptions options)
 }
 
 Profiler::~Profiler() {
-    if (ownership_.is_ours()) {
+    if (fork_guard_.is_ours()) {
         const std::lock_guard lock(collecting_);
         is_closing_ = true;
-        doorbell_.ring();
+        waker_.wake();
     }
 }
 
@@ -72,7 +72,7 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
     if (options_.source != PERFATTACH_SOURCE_RING &&
         (needs_bpf || options_.memory >= memory_to_load)) {
         try {
-            return open_bpf_source(options_, view_, doorbell_);
+            return open_bpf_source(options_, view_, waker_);
         } catch (const Error &error) {
             if (needs_bpf) {
                 throw;
@@ -80,7 +80,7 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
             why_not_bpf_ = error;
         }
     }
-    return open_ring_source(options_, view_, doorbell_);
+    return open_ring_source(options_, view_, waker_);
 }
 
 size_t Profiler::buffer_memory() {
@@ -90,13 +90,13 @@ size_t Profiler::buffer_memory() {
 
 void Profiler::run() {
     const std::chrono::milliseconds period(1000 / options_.expected_hz());
-    for (std::optional<std::chrono::milliseconds> patience;; doorbell_.wait(patience)) {
-        const Work work(ownership_, collecting_);
+    for (std::optional<std::chrono::milliseconds> timeout;; waker_.wait(timeout)) {
+        const Lock work(fork_guard_, collecting_);
         if (is_closing_) {
             return;
         }
-        patience = std::min(source_->patience(), resolver_->patience(period));
-        patience = running_since_ ? patience : std::nullopt;
+        timeout = std::min(source_->timeout(), resolver_->timeout(period));
+        timeout = running_since_ ? timeout : std::nullopt;
         try {
             if (running_since_) {
                 collector_.collect();
@@ -109,7 +109,7 @@ void Profiler::run() {
 }
 
 void Profiler::start() {
-    const Work work(ownership_, collecting_);
+    const Lock work(fork_guard_, collecting_);
     // A stop that failed may have stopped the events all the same.
     if (running_since_) {
         source_->set().start();
@@ -125,27 +125,27 @@ void Profiler::start() {
     began_ = began_.value_or(system_clock::now());
     running_since_ = steady_clock::now();
     resolver_->set_running(true);
-    doorbell_.ring();
+    waker_.wake();
 }
 
 void Profiler::stop() {
-    const Work work(ownership_, collecting_);
+    const Lock work(fork_guard_, collecting_);
     if (!running_since_) {
         return;
     }
     source_->set().stop();
-    duration_ += lap();
+    duration_ += take_running_time();
     collector_.collect();
     running_since_.reset();
     resolver_->set_running(false);
-    collector_.rest();
+    collector_.forget_processes();
     if (ChangeFeed *feed = source_->changes()) {
         feed->rings().set().stop();
     }
 }
 
 // The running time since the last call.
-nanoseconds Profiler::lap() {
+nanoseconds Profiler::take_running_time() {
     if (!running_since_) {
         return {};
     }
@@ -154,12 +154,12 @@ nanoseconds Profiler::lap() {
 }
 
 Profile Profiler::take() {
-    const Work naming(ownership_, naming_);
+    const Lock naming(fork_guard_, naming_);
     Profile profile;
     {
-        const Work work(ownership_, collecting_);
+        const Lock work(fork_guard_, collecting_);
         describe_source(profile);
-        close_accounts(profile);
+        add_losses(profile);
     }
     SampleResolver::Taken taken;
     try {
@@ -215,7 +215,7 @@ bool Profiler::drops_kernel_mode() {
            !options_.event.mode_is_set;
 }
 
-void Profiler::close_accounts(Profile &profile) {
+void Profiler::add_losses(Profile &profile) {
     // The count comes first, so that samples taken meanwhile do not seem skipped.
     const perf_set_count count = count_of(source_->set());
     if (running_since_) {
@@ -223,7 +223,7 @@ void Profiler::close_accounts(Profile &profile) {
     }
     const SampleSource::Losses losses = source_->losses();
     std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
-    profile.lost_buffer = news_in(losses.samples, reported_.lost);
+    profile.lost_buffer = unreported_part(losses.samples, reported_.lost);
     if (const char *why = source_->set().shortfall()) {
         profile.notes.push_back(
             Error(EAGAIN, PERFATTACH_REASON_GAP, "some work may go unsampled: {}", why));
@@ -236,9 +236,9 @@ void Profiler::close_accounts(Profile &profile) {
                   "what went unsampled is unknown, and lost samples may be theirs"));
     } else {
         profile.unsampled =
-            news_in(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
+            unreported_part(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
     }
-    profile.duration_ns = (std::exchange(duration_, {}) + lap()).count();
+    profile.duration_ns = (std::exchange(duration_, {}) + take_running_time()).count();
     const auto now = system_clock::now();
     profile.time_ns = nanoseconds(began_.value_or(now).time_since_epoch()).count();
     began_ = running_since_ ? std::optional(now) : std::nullopt;
@@ -247,7 +247,7 @@ void Profiler::close_accounts(Profile &profile) {
 perfattach_profiler_info Profiler::info() {
     perfattach_profiler_info info{};
     {
-        const Work work(ownership_, collecting_);
+        const Lock work(fork_guard_, collecting_);
         if (running_since_) {
             collector_.collect();
         }
@@ -267,7 +267,7 @@ perfattach_profiler_info Profiler::info() {
 }
 
 void Profiler::set_namespaces(std::span<const uint64_t> ids) {
-    const Work work(ownership_, collecting_);
+    const Lock work(fork_guard_, collecting_);
     if (options_.scope != PERFATTACH_PROFILER_SCOPE_NAMESPACES) {
         throw invalid_argument(
             "only a profiler with the scope PERFATTACH_PROFILER_SCOPE_NAMESPACES takes "
@@ -282,12 +282,12 @@ void Profiler::set_namespaces(std::span<const uint64_t> ids) {
 }
 
 void Profiler::label_namespace(uint64_t id, const Labels::Label &label) {
-    const Work work(ownership_, naming_);
+    const Lock work(fork_guard_, naming_);
     labels_.set(id, label);
 }
 
 void Profiler::label_cgroup(std::string_view cgroup, const Labels::Label &label) {
-    const Work work(ownership_, naming_);
+    const Lock work(fork_guard_, naming_);
     if (trim(cgroup).empty()) {
         throw invalid_argument("the cgroup's path is empty; the root is '/'");
     }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/ownership.hpp"
+#include "kernel/host/fork_guard.hpp"
 #include "process/kernel_symbols.hpp"
 #include "profiler/collector.hpp"
-#include "profiler/labels.hpp"
+#include "profile/labels.hpp"
 
 namespace perfattach {
 
@@ -15,7 +15,7 @@ public:
     Profiler(const Profiler &) = delete;
     ~Profiler();
 
-    bool can_be_destroyed() const { return ownership_.allows_destruction(); }
+    bool can_be_destroyed() const { return fork_guard_.allows_destruction(); }
 
     void start();
     void stop();
@@ -27,7 +27,7 @@ public:
     void label_cgroup(std::string_view cgroup, const Labels::Label &label);
 
 private:
-    using Work = Ownership::Work;
+    using Lock = ForkGuard::Lock;
 
     // What has been reported of totals that only grow.
     struct Reported {
@@ -38,15 +38,15 @@ private:
     std::unique_ptr<SampleSource> open_source();
     size_t buffer_memory();
     void run();
-    void close_accounts(Profile &profile);
+    void add_losses(Profile &profile);
     void describe_source(Profile &profile);
     bool drops_kernel_mode();
-    std::chrono::nanoseconds lap();
+    std::chrono::nanoseconds take_running_time();
 
-    Ownership ownership_{"profiler"};
+    ForkGuard fork_guard_{"profiler"};
     const ProfilerOptions options_;
-    const Viewpoint view_;
-    Doorbell doorbell_;
+    const ProcfsView view_;
+    Waker waker_;
     std::optional<Error> why_not_bpf_;
 
     // The collector's lock. It is never held while frames are named.

@@ -9,8 +9,8 @@ namespace perfattach {
 namespace {
 
 // For so long a take waits for one process's samples, and for one file's names.
-constexpr uint64_t sample_patience = 5 * second;
-constexpr uint64_t file_patience = 30 * second;
+constexpr uint64_t sample_timeout = 5 * second;
+constexpr uint64_t file_timeout = 30 * second;
 
 size_t fixed_memory(const ProfilerOptions &options) {
     return options.memory_for_queue() + options.memory_for_cgroups() + options.memory_for_naming() +
@@ -46,7 +46,7 @@ SampleResolver::SampleResolver(const ProfilerOptions &options, const Kernel &ker
            options.memory_for_naming()},
           budget_),
       table_(std::make_unique<StackTable>(budget_)),
-      workers_({[this](Workers::Turn &turn) { resolve(turn); }, [this] { return tidy(); },
+      workers_({[this](Workers::Batch &batch) { resolve(batch); }, [this] { return evict_unused(); },
                 [this] { modules_.close_all(); }},
                options.memory_for_queue()) {}
 
@@ -73,13 +73,13 @@ void SampleResolver::note_root(const std::shared_ptr<Image> &image, pid_t tid,
         second);
 }
 
-void SampleResolver::resolve(Workers::Turn &turn) noexcept {
-    ProcessFiles process(kernel_, turn.image());
-    while (QueuedSample *queued = turn.next()) {
+void SampleResolver::resolve(Workers::Batch &batch) noexcept {
+    ProcessFiles process(kernel_, batch.image());
+    while (QueuedSample *queued = batch.next()) {
         try {
             resolve(*queued, process);
         } catch (const ModuleBusy &) {
-            turn.put_off();
+            batch.postpone();
             return;
         } catch (const std::exception &cause) {
             lose(cause);
@@ -137,7 +137,7 @@ std::vector<StackTable::Frame> SampleResolver::read_callers(OtherStack &other, s
                                                             ProcessFiles &process) {
     constexpr size_t most_bytes = 64 << 10;
     const uint64_t now = monotonic_now();
-    hurry_until_ = now + second;
+    collect_soon_until_ = now + second;
     auto &[owner, next_at] =
         process.image()->other_stack_reads[other.owner() / 8 % Image::read_slots];
     if (std::exchange(owner, other.owner()) == other.owner() && now < next_at) {
@@ -155,7 +155,7 @@ std::vector<StackTable::Frame> SampleResolver::read_callers(OtherStack &other, s
     return callers;
 }
 
-std::chrono::milliseconds SampleResolver::patience(std::chrono::milliseconds period) const {
+std::chrono::milliseconds SampleResolver::timeout(std::chrono::milliseconds period) const {
     using namespace std::chrono_literals;
     const uint64_t now = monotonic_now();
     // A file's times are too coarse to show that it was not changed after so short a run. Only a
@@ -164,11 +164,11 @@ std::chrono::milliseconds SampleResolver::patience(std::chrono::milliseconds per
         return 1ms;
     }
     // A JIT's map and a second stack must be read soon after their sample.
-    return modules_.follows_a_perf_map() || now < hurry_until_ ? 10ms + period
+    return modules_.follows_a_perf_map() || now < collect_soon_until_ ? 10ms + period
                                                                : std::chrono::milliseconds::max();
 }
 
-bool SampleResolver::tidy() noexcept {
+bool SampleResolver::evict_unused() noexcept {
     try {
         {
             const std::lock_guard lock(mutex_);
@@ -189,7 +189,7 @@ SampleResolver::Progress SampleResolver::progress() {
 }
 
 SampleResolver::Taken SampleResolver::take() {
-    workers_.flush(sample_patience, true);
+    workers_.flush(sample_timeout, true);
     Taken taken;
     taken.table = std::make_unique<StackTable>(budget_);
     taken.notes.reserve(2);
@@ -216,7 +216,7 @@ void SampleResolver::name(Taken &taken) {
     bool is_short = false;
     for (const auto &[key, each] : taken.table->sources()) {
         is_late |= !workers_.run([this, source = each.source] { modules_.name_wanted(*source); },
-                                 file_patience);
+                                 file_timeout);
         is_short |= each.names->is_short();
     }
     std::ranges::move(modules_.take_notes(), std::back_inserter(taken.notes));

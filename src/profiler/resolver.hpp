@@ -50,7 +50,7 @@ public:
     void set_running(bool is_running) { is_running_ = is_running; }
     // How long samples may wait to be collected, given the time between two. Mostly there is no
     // limit.
-    std::chrono::milliseconds patience(std::chrono::milliseconds period) const;
+    std::chrono::milliseconds timeout(std::chrono::milliseconds period) const;
 
     Progress progress();
     Taken take();
@@ -58,11 +58,11 @@ public:
     void name(Taken &taken);
 
 private:
-    void resolve(Workers::Turn &turn) noexcept;
+    void resolve(Workers::Batch &batch) noexcept;
     void resolve(QueuedSample &queued, ProcessFiles &process);
     std::vector<StackTable::Frame> read_callers(OtherStack &other, size_t known, SampledCode &code,
                                                 ProcessFiles &process);
-    bool tidy() noexcept;
+    bool evict_unused() noexcept;
 
     ProcessMark owner_;
     const Kernel kernel_;
@@ -70,7 +70,7 @@ private:
     Budget budget_;
     Modules modules_;
     std::atomic<bool> is_running_ = false;
-    std::atomic<uint64_t> hurry_until_ = 0;
+    std::atomic<uint64_t> collect_soon_until_ = 0;
     std::atomic<uint64_t> lost_memory_ = 0;
 
     std::mutex mutex_;

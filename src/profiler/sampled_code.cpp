@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sampled_code.hpp"
 
-#include "binary/inferred_rule.hpp"
+#include "unwind/inferred_rule.hpp"
 #include "kernel/clock.hpp"
 
 #include <algorithm>

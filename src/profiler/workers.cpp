@@ -9,7 +9,7 @@ namespace perfattach {
 namespace {
 
 constexpr size_t most_threads = 16;
-constexpr uint64_t turn_time = second / 100;
+constexpr uint64_t batch_time = second / 100;
 // A worker that has been at one sample for so long is held up.
 constexpr uint64_t held_up_after = second / 40;
 // A queue whose oldest sample has waited for so long is not being worked off.
@@ -21,40 +21,40 @@ std::chrono::nanoseconds span(uint64_t time) {
 
 } // namespace
 
-uint64_t Workers::Lane::oldest() const {
+uint64_t Workers::ProcessQueue::oldest() const {
     return current ? current->queued_at : samples.empty() ? UINT64_MAX : samples.front().queued_at;
 }
 
-const std::shared_ptr<Image> &Workers::Turn::image() const {
-    return lane_.image;
+const std::shared_ptr<Image> &Workers::Batch::image() const {
+    return queue_.image;
 }
 
-QueuedSample *Workers::Turn::next() {
+QueuedSample *Workers::Batch::next() {
     const std::lock_guard lock(workers_.mutex_);
-    if (std::exchange(lane_.wait_until, 0) != 0 && lane_.current) {
-        return &*lane_.current;
+    if (std::exchange(queue_.wait_until, 0) != 0 && queue_.current) {
+        return &*queue_.current;
     }
-    if (lane_.current) {
-        lane_.bytes -= lane_.current->memory();
-        workers_.bytes_ -= lane_.current->memory();
-        lane_.current.reset();
+    if (queue_.current) {
+        queue_.bytes -= queue_.current->memory();
+        workers_.bytes_ -= queue_.current->memory();
+        queue_.current.reset();
     }
     busy_since_ = monotonic_now();
-    if (lane_.samples.empty() || workers_.quit_ || busy_since_ - began_ > turn_time) {
+    if (queue_.samples.empty() || workers_.quit_ || busy_since_ - began_ > batch_time) {
         return nullptr;
     }
-    lane_.current = std::move(lane_.samples.front());
-    lane_.samples.pop_front();
-    return &*lane_.current;
+    queue_.current = std::move(queue_.samples.front());
+    queue_.samples.pop_front();
+    return &*queue_.current;
 }
 
 // The sample stays the lane's current one.
-void Workers::Turn::put_off() {
+void Workers::Batch::postpone() {
     const std::lock_guard lock(workers_.mutex_);
-    lane_.wait_until = monotonic_now() + (turn_time / 2);
+    queue_.wait_until = monotonic_now() + (batch_time / 2);
 }
 
-Workers::Workers(Duties duties, size_t memory) : duties_(std::move(duties)), most_bytes_(memory) {
+Workers::Workers(Callbacks callbacks, size_t memory) : callbacks_(std::move(callbacks)), most_bytes_(memory) {
     // The first worker is made from a thread that has left the host's table.
     run_with_own_descriptors("perfattach-file", [this] {
         const std::lock_guard lock(mutex_);
@@ -89,16 +89,16 @@ void Workers::work(uint64_t &busy_since) {
             continue;
         }
         const uint64_t now = monotonic_now();
-        if (std::ranges::any_of(lanes_, [](const Lane &lane) { return !lane.is_taken; })) {
-            work_waits_.wait_for(lock, span(turn_time));
-        } else if (tidy_at_ != 0 && !is_tidying_) {
-            work_waits_.wait_for(lock, span(tidy_at_ - std::min(tidy_at_, now)));
+        if (std::ranges::any_of(queues_, [](const ProcessQueue &queue) { return !queue.is_taken; })) {
+            work_waits_.wait_for(lock, span(batch_time));
+        } else if (evict_at_ != 0 && !is_evicting_) {
+            work_waits_.wait_for(lock, span(evict_at_ - std::min(evict_at_, now)));
         } else {
             work_waits_.wait(lock);
         }
     }
     if (running_ == 1) {
-        duties_.finish();
+        callbacks_.finish();
     }
     running_--;
     work_done_.notify_all();
@@ -108,12 +108,12 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
     const uint64_t now = monotonic_now();
     const bool has_to_wait = std::ranges::any_of(
         busy_since_, [&](uint64_t since) { return since != 0 && since + held_up_after > now; });
-    const auto lane =
-        has_to_wait ? lanes_.end() : std::ranges::find_if(lanes_, [&](const Lane &each) {
+    const auto queue =
+        has_to_wait ? queues_.end() : std::ranges::find_if(queues_, [&](const ProcessQueue &each) {
             return !each.is_taken && each.wait_until <= now;
         });
-    const bool must_tidy = tidy_at_ != 0 && tidy_at_ <= now && !is_tidying_;
-    if (jobs_.empty() && !must_tidy && lane == lanes_.end()) {
+    const bool must_evict = evict_at_ != 0 && evict_at_ <= now && !is_evicting_;
+    if (jobs_.empty() && !must_evict && queue == queues_.end()) {
         return false;
     }
     // Only a worker can make another, so one is always kept spare.
@@ -124,15 +124,15 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
             busy_since_.resize(threads_.size());
         }
     }
-    if (must_tidy) {
-        is_tidying_ = true;
+    if (must_evict) {
+        is_evicting_ = true;
         has_worked_ = false;
         work_waits_.notify_one();
         lock.unlock();
-        const bool goes_on = duties_.tidy();
+        const bool goes_on = callbacks_.evict();
         lock.lock();
-        is_tidying_ = false;
-        tidy_at_ = goes_on || has_worked_ ? monotonic_now() + (second / 2) : 0;
+        is_evicting_ = false;
+        evict_at_ = goes_on || has_worked_ ? monotonic_now() + (second / 2) : 0;
         idle_++;
         return true;
     }
@@ -148,43 +148,43 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
         lock.lock();
         job->is_done = true;
     } else {
-        lanes_.splice(lanes_.end(), lanes_, lane);
+        queues_.splice(queues_.end(), queues_, queue);
         busy_since = now;
-        take_turn(*lane, busy_since, lock);
+        run_batch(*queue, busy_since, lock);
     }
     has_worked_ = true;
-    tidy_at_ = tidy_at_ != 0 ? tidy_at_ : now + (second / 2);
+    evict_at_ = evict_at_ != 0 ? evict_at_ : now + (second / 2);
     idle_++;
     return true;
 }
 
-void Workers::take_turn(Lane &lane, uint64_t &busy_since, std::unique_lock<std::mutex> &lock) {
-    lane.is_taken = true;
-    Turn turn(*this, lane, busy_since);
+void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since, std::unique_lock<std::mutex> &lock) {
+    queue.is_taken = true;
+    Batch batch(*this, queue, busy_since);
     lock.unlock();
-    duties_.resolve(turn);
+    callbacks_.resolve(batch);
     lock.lock();
     busy_since = 0;
-    lane.is_taken = false;
-    if (!lane.current && lane.samples.empty()) {
-        lanes_.erase(lanes_by_image_.extract(lane.image.get()).mapped());
+    queue.is_taken = false;
+    if (!queue.current && queue.samples.empty()) {
+        queues_.erase(queues_by_image_.extract(queue.image.get()).mapped());
     }
 }
 
-void Workers::drop_newest(Lane &lane) {
-    lane.bytes -= lane.samples.back().memory();
-    bytes_ -= lane.samples.back().memory();
-    lane.samples.pop_back();
+void Workers::drop_newest(ProcessQueue &queue) {
+    queue.bytes -= queue.samples.back().memory();
+    bytes_ -= queue.samples.back().memory();
+    queue.samples.pop_back();
     dropped_++;
 }
 
 void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
     std::unique_lock lock(mutex_);
     while (bytes_ != 0 && bytes_ + sample.memory() > most_bytes_) {
-        Lane &longest = *std::ranges::max_element(lanes_, {}, &Lane::bytes);
+        ProcessQueue &longest = *std::ranges::max_element(queues_, {}, &ProcessQueue::bytes);
         if (longest.oldest() + stalled_after > monotonic_now()) {
             work_waits_.notify_one();
-            work_done_.wait_for(lock, span(turn_time));
+            work_done_.wait_for(lock, span(batch_time));
         } else if (!longest.samples.empty() && longest.image != image) {
             drop_newest(longest);
         } else {
@@ -192,12 +192,12 @@ void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
             return;
         }
     }
-    auto known = lanes_by_image_.find(image.get());
-    if (known == lanes_by_image_.end()) {
-        std::list<Lane> fresh(1);
+    auto known = queues_by_image_.find(image.get());
+    if (known == queues_by_image_.end()) {
+        std::list<ProcessQueue> fresh(1);
         fresh.front().image = image;
-        known = lanes_by_image_.emplace(image.get(), fresh.begin()).first;
-        lanes_.splice(lanes_.end(), fresh);
+        known = queues_by_image_.emplace(image.get(), fresh.begin()).first;
+        queues_.splice(queues_.end(), fresh);
     }
     sample.queued_at = monotonic_now();
     const size_t bytes = known->second->samples.emplace_back(std::move(sample)).memory();
@@ -207,43 +207,43 @@ void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
 
 void Workers::wake() {
     const std::lock_guard lock(mutex_);
-    if (!lanes_.empty()) {
+    if (!queues_.empty()) {
         work_waits_.notify_one();
     }
 }
 
-void Workers::flush(uint64_t patience, bool drops_rest) {
+void Workers::flush(uint64_t timeout, bool drops_rest) {
     const uint64_t began = monotonic_now();
     std::unique_lock lock(mutex_);
     uint64_t progress = 0;
-    for (uint64_t progress_at = began; monotonic_now() - progress_at < patience;) {
+    for (uint64_t progress_at = began; monotonic_now() - progress_at < timeout;) {
         uint64_t left = 0;
-        for (const Lane &lane : lanes_) {
-            left += lane.oldest() <= began ? began - lane.oldest() + 1 : 0;
+        for (const ProcessQueue &queue : queues_) {
+            left += queue.oldest() <= began ? began - queue.oldest() + 1 : 0;
         }
         if (left == 0) {
             return;
         }
         // A queue that only crawls is given up on in the end.
-        const bool is_in_time = monotonic_now() - began < 2 * patience;
+        const bool is_in_time = monotonic_now() - began < 2 * timeout;
         progress_at =
             std::exchange(progress, left) != left && is_in_time ? monotonic_now() : progress_at;
         work_waits_.notify_one();
-        work_done_.wait_for(lock, span(turn_time));
+        work_done_.wait_for(lock, span(batch_time));
     }
-    for (Lane &lane : lanes_) {
-        while (drops_rest && lane.oldest() <= began && !lane.samples.empty()) {
-            drop_newest(lane);
+    for (ProcessQueue &queue : queues_) {
+        while (drops_rest && queue.oldest() <= began && !queue.samples.empty()) {
+            drop_newest(queue);
         }
     }
 }
 
-bool Workers::run(std::function<void()> job, uint64_t patience) {
+bool Workers::run(std::function<void()> job, uint64_t timeout) {
     const auto shared = std::make_shared<Job>(Job{std::move(job)});
     std::unique_lock lock(mutex_);
     jobs_.push_back(shared);
     work_waits_.notify_one();
-    if (!work_done_.wait_for(lock, span(patience), [&] { return shared->is_done; })) {
+    if (!work_done_.wait_for(lock, span(timeout), [&] { return shared->is_done; })) {
         return false;
     }
     if (shared->failure) {

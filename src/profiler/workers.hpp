@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/threads.hpp"
+#include "kernel/host/threads.hpp"
 #include "process/image.hpp"
 #include "process/region.hpp"
-#include "profiler/sample.hpp"
-#include "profiler/stack_table.hpp"
+#include "stream/raw_sample.hpp"
+#include "profiler/sinks/stack_table.hpp"
 
 #include <condition_variable>
 #include <list>
@@ -30,37 +30,37 @@ struct QueuedSample {
 // queue of its own. If one is held up, as by a slow file, the next goes on with the other
 // processes.
 class Workers {
-    struct Lane;
+    struct ProcessQueue;
 
 public:
     // One worker's time with one process's samples.
-    class Turn {
+    class Batch {
     public:
         const std::shared_ptr<Image> &image() const;
         // Is done with the last one. Null when the turn is over.
         QueuedSample *next();
         // Leaves the last one for a later turn, and ends this one.
-        void put_off();
+        void postpone();
 
     private:
         friend class Workers;
-        Turn(Workers &workers, Lane &lane, uint64_t &busy_since)
-            : workers_(workers), lane_(lane), busy_since_(busy_since), began_(busy_since) {}
+        Batch(Workers &workers, ProcessQueue &queue, uint64_t &busy_since)
+            : workers_(workers), queue_(queue), busy_since_(busy_since), began_(busy_since) {}
 
         Workers &workers_;
-        Lane &lane_;
+        ProcessQueue &queue_;
         uint64_t &busy_since_;
         uint64_t began_;
     };
 
     // None of these may throw.
-    struct Duties {
-        std::function<void(Turn &)> resolve;
-        std::function<bool()> tidy;   // twice a second after any work, until it gives false
+    struct Callbacks {
+        std::function<void(Batch &)> resolve;
+        std::function<bool()> evict;   // twice a second after any work, until it gives false
         std::function<void()> finish; // when all else has ended
     };
 
-    Workers(Duties duties, size_t memory);
+    Workers(Callbacks callbacks, size_t memory);
     Workers(const Workers &) = delete;
 
     // False if a worker is stuck. Then nothing that it uses may ever be destroyed.
@@ -72,16 +72,16 @@ public:
     void wake();
     // Waits for the samples so far, for as long as any of them gets done within `patience`. If
     // `drops_rest`, those that are left are dropped.
-    void flush(uint64_t patience, bool drops_rest);
+    void flush(uint64_t timeout, bool drops_rest);
     // Has a worker do it, and waits for so long. False if it is still at it.
-    bool run(std::function<void()> job, uint64_t patience);
+    bool run(std::function<void()> job, uint64_t timeout);
 
     // Since the last call, if `resets`.
     uint64_t dropped(bool resets);
     size_t memory();
 
 private:
-    struct Lane {
+    struct ProcessQueue {
         std::shared_ptr<Image> image;
         std::deque<QueuedSample> samples;
         std::optional<QueuedSample> current;
@@ -100,21 +100,21 @@ private:
     void add_thread();
     void work(uint64_t &busy_since);
     bool do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
-    void take_turn(Lane &lane, uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
-    void drop_newest(Lane &lane);
+    void run_batch(ProcessQueue &queue, uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
+    void drop_newest(ProcessQueue &queue);
 
-    const Duties duties_;
+    const Callbacks callbacks_;
     const size_t most_bytes_;
     std::mutex mutex_;
     std::condition_variable work_waits_;
     std::condition_variable work_done_;
-    std::list<Lane> lanes_; // in the order of their next turns
-    std::map<const Image *, std::list<Lane>::iterator> lanes_by_image_;
+    std::list<ProcessQueue> queues_; // in the order of their next turns
+    std::map<const Image *, std::list<ProcessQueue>::iterator> queues_by_image_;
     std::deque<std::shared_ptr<Job>> jobs_;
     size_t bytes_ = 0;
     uint64_t dropped_ = 0;
-    uint64_t tidy_at_ = 0; // 0 is never
-    bool is_tidying_ = false;
+    uint64_t evict_at_ = 0; // 0 is never
+    bool is_evicting_ = false;
     bool has_worked_ = false; // since tidying began
     bool quit_ = false;
     size_t running_ = 0;

@@ -70,7 +70,7 @@ size_t shared_frames(std::u32string_view a, std::u32string_view b) {
 
 class FlameGraph {
 public:
-    FlameGraph(const Profile &profile, Sink &out)
+    FlameGraph(const Profile &profile, Output &out)
         : profile_(profile), out_(out), merged_(profile, name_and_classes),
           unit_(unit_of(profile)) {
         sort_paths();
@@ -223,7 +223,7 @@ private:
     }
 
     const Profile &profile_;
-    Sink &out_;
+    Output &out_;
     CallPaths merged_;
     std::string_view unit_;
     std::vector<Frame> frames_; // those wide enough to draw
@@ -232,7 +232,7 @@ private:
 
 } // namespace
 
-void write_flame_graph(const Profile &profile, Sink &out) {
+void write_flame_graph(const Profile &profile, Output &out) {
     FlameGraph(profile, out).write();
 }
 

@@ -25,7 +25,7 @@ std::string as_leaf(std::string name) {
 
 } // namespace
 
-void write_folded(const Profile &profile, Sink &out) {
+void write_folded(const Profile &profile, Output &out) {
     const CallPaths merged(profile, folded_name);
     const auto &names = merged.names.strings();
     for (const auto &[frames, value] : merged.paths) {

@@ -6,7 +6,7 @@
 
 namespace perfattach {
 
-Gzip::Gzip(Sink &out) : out_(out) {
+Gzip::Gzip(Output &out) : out_(out) {
     constexpr int with_gzip_header = 16;
     constexpr int default_memory_level = 8;
     if (deflateInit2(&stream_, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + with_gzip_header,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "report/sink.hpp"
+#include "report/output.hpp"
 
 #include <zlib.h>
 
@@ -10,7 +10,7 @@ namespace perfattach {
 // Compresses what it is given into one gzip member.
 class Gzip {
 public:
-    explicit Gzip(Sink &out);
+    explicit Gzip(Output &out);
     Gzip(const Gzip &) = delete;
     ~Gzip() { deflateEnd(&stream_); }
 
@@ -20,7 +20,7 @@ public:
 private:
     void compress(std::string_view bytes, int flush);
 
-    Sink &out_;
+    Output &out_;
     z_stream stream_{};
 };
 

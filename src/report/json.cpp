@@ -35,7 +35,7 @@ std::string members_of(const Profile::Task &task) {
 
 } // namespace
 
-void write_json(const Profile &profile, Sink &out) {
+void write_json(const Profile &profile, Output &out) {
     std::vector<std::string> names(profile.locations.size());
     for (size_t i = 0; i < names.size(); i++) {
         for (const std::string &name : frame_names(profile, profile.locations[i])) {

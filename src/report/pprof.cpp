@@ -103,7 +103,7 @@ struct FunctionRow {
 // Writes the message one field at a time. Each table's ids run from 1 in its order, as Parca needs.
 class PprofWriter {
 public:
-    PprofWriter(const Profile &profile, Sink &out)
+    PprofWriter(const Profile &profile, Output &out)
         : profile_(profile), out_(out), mapping_ids_(profile.mappings.size()) {
         strings_.id("");
     }
@@ -312,7 +312,7 @@ private:
     }
 
     const Profile &profile_;
-    Sink &out_;
+    Output &out_;
     std::string bytes_;
     pbf_builder<Top> top_{bytes_};
     StringTable strings_;
@@ -328,9 +328,9 @@ private:
 
 } // namespace
 
-void write_pprof(const Profile &profile, Sink &out) {
+void write_pprof(const Profile &profile, Output &out) {
     Gzip gzip(out);
-    Sink message([&](std::string_view bytes) { gzip.write(bytes); });
+    Output message([&](std::string_view bytes) { gzip.write(bytes); });
     PprofWriter(profile, message).write();
     message.flush();
     gzip.finish();

@@ -3,8 +3,8 @@
 
 namespace perfattach {
 
-void write_report(const Profile &profile, perfattach_format format, Sink::Drain drain) {
-    Sink out(std::move(drain));
+void write_report(const Profile &profile, perfattach_format format, Output::Drain drain) {
+    Output out(std::move(drain));
     switch (format) {
     case PERFATTACH_FORMAT_PPROF:
         write_pprof(profile, out);

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "profiler/profile.hpp"
-#include "report/sink.hpp"
+#include "profile/profile.hpp"
+#include "report/output.hpp"
 
 // A finished profile in each format. The writers share no state, so any thread may call them.
 namespace perfattach {
 
 // Gives the bytes to `drain` in pieces, as they are made.
-void write_report(const Profile &profile, perfattach_format format, Sink::Drain drain);
+void write_report(const Profile &profile, perfattach_format format, Output::Drain drain);
 
-void write_pprof(const Profile &profile, Sink &out);
-void write_folded(const Profile &profile, Sink &out);
-void write_json(const Profile &profile, Sink &out);
-void write_flame_graph(const Profile &profile, Sink &out);
+void write_pprof(const Profile &profile, Output &out);
+void write_folded(const Profile &profile, Output &out);
+void write_json(const Profile &profile, Output &out);
+void write_flame_graph(const Profile &profile, Output &out);
 
 } // namespace perfattach

@@ -4,7 +4,7 @@
 #include "events/generic.hpp"
 #include "events/parser.hpp"
 #include "events/vendor.hpp"
-#include "kernel/tracefs.hpp"
+#include "kernel/perf/tracefs.hpp"
 #include "set/set.hpp"
 
 namespace perfattach {

@@ -4,7 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 #include "kernel/tasks.hpp"
 
 #include <fcntl.h>
@@ -52,8 +52,8 @@ bool CloneWatch::Suspect::sleeps_outside_clone() const {
 CloneWatch::CloneWatch(const Kernel &kernel, std::span<const pid_t> threads, bool with_children)
     : known_(threads.begin(), threads.end()), with_children_(with_children) {
     for (const pid_t thread : threads) {
-        const std::string folder = kernel.proc(fmt::format("{0}/task/{0}/", thread));
-        Suspect suspect{folder + "syscall", folder + "stat"};
+        const std::string directory = kernel.proc(fmt::format("{0}/task/{0}/", thread));
+        Suspect suspect{directory + "syscall", directory + "stat"};
         if (thread == own_thread_id() || suspect.sleeps_outside_clone()) {
             continue;
         }
@@ -64,7 +64,7 @@ CloneWatch::CloneWatch(const Kernel &kernel, std::span<const pid_t> threads, boo
         if (opened.fd) {
             suspect.event = std::move(opened.fd);
             suspect.ring = if_readable([&] {
-                return std::optional<PerfRing>({suspect.event.get(), size_t(getpagesize())});
+                return std::optional<RingBuffer>({suspect.event.get(), size_t(getpagesize())});
             });
             // It stops by itself after one sample.
             kernel.control(suspect.event.get(), PERF_EVENT_IOC_REFRESH, suspect.ring ? 1 : 0);
@@ -84,7 +84,7 @@ bool CloneWatch::has_missed_a_task() {
         if (!suspect.ring) {
             return sleeps;
         }
-        PerfRing &ring = *suspect.ring;
+        RingBuffer &ring = *suspect.ring;
         if (ring.look(); ring.empty()) {
             return sleeps;
         }

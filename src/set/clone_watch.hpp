@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernel/kernel.hpp"
-#include "kernel/perf_ring.hpp"
+#include "kernel/perf/ring_buffer.hpp"
 
 #include <list>
 #include <optional>
@@ -30,7 +30,7 @@ private:
         std::string syscall_path;
         std::string stat_path;
         Fd event;
-        std::optional<PerfRing> ring;
+        std::optional<RingBuffer> ring;
 
         bool sleeps_outside_clone() const;
     };

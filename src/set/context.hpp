@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "set/coverage.hpp"
+#include "set/covered_cpus.hpp"
 #include "set/target.hpp"
 
 namespace perfattach {
@@ -11,14 +11,14 @@ enum class Phase { stopped, awaiting_exec, running };
 // What all parts of one set share. The members refer to each other, so it never moves.
 struct Context {
     Context(const Kernel &machine, SetOptions wanted)
-        : kernel(machine), options(std::move(wanted)), coverage(kernel, options),
+        : kernel(machine), options(std::move(wanted)), covered_cpus(kernel, options),
           target(kernel, options),
           phase(options.has(PERF_SET_START_ON_EXEC) ? Phase::awaiting_exec : Phase::stopped) {}
     Context(const Context &) = delete;
 
     const Kernel &kernel;
     const SetOptions options;
-    Coverage coverage;
+    CoveredCpus covered_cpus;
     Target target;
     Phase phase;
 };

@@ -38,60 +38,60 @@ std::array<uint64_t, 4> read_lone_event(const Fd &event) {
 
 } // namespace
 
-Counters::Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread)
-    : width_(recipe.members().size()), may_multiplex_(recipe.may_multiplex()), thread_(thread) {
-    if ((width_ > 1 && !recipe.has_extra_events()) || recipe.event(0).counts_losses) {
+Counters::Counters(const Context &context, const GroupSpec &spec, const Binding &binding, pid_t thread)
+    : width_(spec.members().size()), may_multiplex_(spec.may_multiplex()), thread_(thread) {
+    if ((width_ > 1 && !spec.has_extra_events()) || spec.event(0).counts_losses) {
         words_ += width_;
     }
-    const Place place = context.target.place(thread, spot.cpu);
-    fds_.reserve(spot.pmus.size() * width_);
-    for (const std::string &pmu : spot.pmus) {
-        open_part(context, recipe, pmu, place);
+    const Place place = context.target.place(thread, binding.cpu);
+    fds_.reserve(binding.pmus.size() * width_);
+    for (const std::string &pmu : binding.pmus) {
+        open_part(context, spec, pmu, place);
     }
-    if (recipe.needs_timer(context, spot)) {
+    if (spec.needs_timer(context, binding)) {
         perf_event_attr attr = dummy_attr();
-        recipe.follow_leader(context, attr);
-        timer_ = open_or_refuse(context.kernel, attr, recipe.members().front(), spot.pmus.front(),
+        spec.follow_leader(context, attr);
+        timer_ = open_or_refuse(context.kernel, attr, spec.members().front(), binding.pmus.front(),
                                 place, -1);
     }
-    is_compound_ = parts() > 1 || timer_ || recipe.has_extra_events();
-    for (const auto &entry : recipe.programs) {
+    is_compound_ = parts() > 1 || timer_ || spec.has_extra_events();
+    for (const auto &entry : spec.programs) {
         const size_t index = entry.first;
-        recipe.blaming(
-            "cannot attach to", index, [&] { attach(recipe.slot(index), entry.second); }, spot.cpu);
+        spec.attributing_errors(
+            "cannot attach to", index, [&] { attach(spec.slot(index), entry.second); }, binding.cpu);
     }
-    if (recipe.reads_from_registers(context)) {
+    if (spec.reads_from_registers(context)) {
         map_pages();
     }
 }
 
-void Counters::open_part(const Context &context, const Recipe &recipe, const std::string &pmu,
+void Counters::open_part(const Context &context, const GroupSpec &spec, const std::string &pmu,
                          Place place) {
     const size_t part = parts();
     int leader = -1;
     const auto open = [&](perf_event_attr attr, size_t index) {
-        if (leader >= 0 && recipe.has_extra_events()) {
+        if (leader >= 0 && spec.has_extra_events()) {
             attr.disabled = attr.pinned = attr.exclusive = attr.enable_on_exec = 0;
         }
         Fd event = open_or_refuse(context.kernel, attr, index, pmu, place, leader);
         leader = leader < 0 ? event.get() : leader;
         return event;
     };
-    if (recipe.has_extra_events()) {
-        const auto slots = recipe.slots_leader(context, pmu);
-        slots_leaders_.push_back(slots ? open(*slots, recipe.members().front()) : Fd());
+    if (spec.has_extra_events()) {
+        const auto slots = spec.slots_leader(context, pmu);
+        slots_leaders_.push_back(slots ? open(*slots, spec.members().front()) : Fd());
     }
     const bool is_led_by_slots = leader >= 0;
-    for (const size_t index : recipe.members()) {
-        perf_event_attr attr = recipe.attr(context, index, pmu);
+    for (const size_t index : spec.members()) {
+        perf_event_attr attr = spec.attr(context, index, pmu);
         // One counter counts slots, so a group has room for one such event.
         fds_.push_back(is_led_by_slots && is_slots(attr) ? Fd::duplicate(leader)
                                                          : open(attr, index));
-        const Event &event = recipe.event(index);
+        const Event &event = spec.event(index);
         for (const uint64_t offset :
              event.definition ? std::span<const uint64_t>() : event.more_offsets) {
             attr.probe_offset = offset;
-            extras_.push_back({part, recipe.slot(index), open(attr, index)});
+            extras_.push_back({part, spec.slot(index), open(attr, index)});
         }
     }
 }
@@ -142,7 +142,7 @@ void Counters::stop(const Kernel &kernel) const {
     }
 }
 
-void Counters::silence(const Kernel &kernel) const noexcept {
+void Counters::disable_for_good(const Kernel &kernel) const noexcept {
     if (timer_) {
         kernel.control(timer_.get(), PERF_EVENT_IOC_DISABLE, 0);
     }
@@ -151,13 +151,13 @@ void Counters::silence(const Kernel &kernel) const noexcept {
     }
 }
 
-Health Counters::read_compound(Scratch &scratch) const {
+ReadStatus Counters::read_compound(Scratch &scratch) const {
     Reading &sum = scratch.sum;
     std::ranges::fill(sum.first(Reading::header + width_), 0);
     uint64_t enabled = timer_ ? read_lone_event(timer_)[2] : UINT64_MAX;
     for (size_t part = parts(); part-- > 0;) {
-        if (const Health health = read_part(part, scratch.part); health == Health::evicted) {
-            return health;
+        if (const ReadStatus status = read_part(part, scratch.part); status == ReadStatus::evicted) {
+            return status;
         }
         if (!slots_leaders_.empty()) {
             read_one_by_one(part, scratch.part);
@@ -169,7 +169,7 @@ Health Counters::read_compound(Scratch &scratch) const {
         }
     }
     sum.enabled() = may_multiplex_ ? std::max(enabled, sum.running()) : sum.running();
-    return Health::fine;
+    return ReadStatus::fine;
 }
 
 void Counters::read_one_by_one(size_t part, Reading &reading) const {
@@ -181,7 +181,7 @@ void Counters::read_one_by_one(size_t part, Reading &reading) const {
     }
 }
 
-Health Counters::recover(size_t part, long got, Reading &reading) const {
+ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
     const auto words = words_in(reading);
     // ECHILD lasts while a thread that is being born or is exiting holds only part of the group.
     for (int attempt = 0; got == -ECHILD && attempt < most_read_attempts; attempt++) {
@@ -192,37 +192,37 @@ Health Counters::recover(size_t part, long got, Reading &reading) const {
         throw system_error(static_cast<int>(-got), "read a counter");
     }
     if (got == 0) {
-        return Health::evicted;
+        return ReadStatus::evicted;
     }
     if (got == static_cast<long>(words.size())) {
-        return Health::fine;
+        return ReadStatus::fine;
     }
     // Going offline splits a CPU's groups. The members' last counts are on their own descriptors.
     for (size_t slot = 1; slot < width_; slot++) {
         reading.value(slot) = read_lone_event(fd(part, slot))[0];
     }
-    return Health::dissolved;
+    return ReadStatus::detached;
 }
 
 std::optional<uint64_t> Counters::kernel_time(Scratch &scratch) const {
-    if (read_part(0, scratch.part) == Health::evicted) {
+    if (read_part(0, scratch.part) == ReadStatus::evicted) {
         return std::nullopt;
     }
     return scratch.part.enabled();
 }
 
-Pulse Counters::pulse(Scratch &scratch) const {
+Liveness Counters::liveness(Scratch &scratch) const {
     Reading &before = scratch.sum;
     Reading &after = scratch.part;
     for (Reading *reading : {&before, &after}) {
-        if (const Health health = read_part(0, *reading); health != Health::fine) {
-            return health == Health::evicted ? Pulse::waiting : Pulse::dead;
+        if (const ReadStatus status = read_part(0, *reading); status != ReadStatus::fine) {
+            return status == ReadStatus::evicted ? Liveness::waiting : Liveness::dead;
         }
     }
     if (after.running() != before.running()) {
-        return Pulse::running;
+        return Liveness::running;
     }
-    return may_multiplex_ && after.enabled() != before.enabled() ? Pulse::waiting : Pulse::dead;
+    return may_multiplex_ && after.enabled() != before.enabled() ? Liveness::waiting : Liveness::dead;
 }
 
 bool Counters::is_readable(Scratch &scratch) const {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/user_read.hpp"
-#include "set/recipe.hpp"
+#include "kernel/perf/user_read.hpp"
+#include "set/group_spec.hpp"
 
 namespace perfattach {
 
@@ -44,14 +44,14 @@ struct Scratch {
     Reading part;
 };
 
-enum class Health {
+enum class ReadStatus {
     fine,
     evicted,   // a pinned group that got no counters; there is no reading
-    dissolved, // its CPU has been offline; the reading is its last
+    detached, // its CPU has been offline; the reading is its last
 };
 
 // What two reads in a row show of CPU-wide events that have been started.
-enum class Pulse {
+enum class Liveness {
     running,
     waiting, // for hardware counters; or dead, and enabled again since
     dead,
@@ -62,7 +62,7 @@ class Counters {
 public:
     Counters() = default;
     // Opens them stopped. Throws OpenRefused.
-    Counters(const Context &context, const Recipe &recipe, const Spot &spot, pid_t thread);
+    Counters(const Context &context, const GroupSpec &spec, const Binding &binding, pid_t thread);
     Counters(Counters &&) noexcept = default;
     Counters &operator=(Counters &&other) noexcept;
     ~Counters() { close(); }
@@ -84,7 +84,7 @@ public:
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
     // Stops them for good, also for whoever else holds their descriptors.
-    void silence(const Kernel &kernel) const noexcept;
+    void disable_for_good(const Kernel &kernel) const noexcept;
 
     // Only for the thread that they count. It leaves the reading in scratch.sum, or gives false.
     [[gnu::always_inline]] bool read_registers(Scratch &scratch) const {
@@ -92,24 +92,24 @@ public:
     }
 
     // Leaves the reading in scratch.sum.
-    [[gnu::always_inline]] Health read(Scratch &scratch, bool by_target) const {
+    [[gnu::always_inline]] ReadStatus read(Scratch &scratch, bool by_target) const {
         if (by_target && read_registers(scratch)) {
-            return Health::fine;
+            return ReadStatus::fine;
         }
         if (is_compound_) [[unlikely]] {
             return read_compound(scratch);
         }
-        const Health health = read_part(0, scratch.sum);
+        const ReadStatus status = read_part(0, scratch.sum);
         if (!may_multiplex_) {
             // Any difference is time that the task spent on other CPUs.
             scratch.sum.enabled() = scratch.sum.running();
         }
-        return health;
+        return status;
     }
 
     // The leader's enabled time as the kernel has it, or nothing if the group is evicted.
     std::optional<uint64_t> kernel_time(Scratch &scratch) const;
-    Pulse pulse(Scratch &scratch) const;
+    Liveness liveness(Scratch &scratch) const;
     bool is_readable(Scratch &scratch) const;
 
     void attach(size_t slot, const BpfProgram &program);
@@ -121,7 +121,7 @@ private:
     }
 
     std::span<uint64_t> words_in(Reading &reading) const { return reading.first(words_); }
-    [[gnu::always_inline]] Health read_part(size_t part, Reading &reading) const {
+    [[gnu::always_inline]] ReadStatus read_part(size_t part, Reading &reading) const {
         const auto words = words_in(reading);
         const long got = read_event(fd(part, 0).get(), words);
         if (got != static_cast<long>(words.size())) [[unlikely]] {
@@ -131,13 +131,13 @@ private:
         if (width_ == 1) {
             reading.value(0) = words[0];
         }
-        return Health::fine;
+        return ReadStatus::fine;
     }
-    void open_part(const Context &context, const Recipe &recipe, const std::string &pmu,
+    void open_part(const Context &context, const GroupSpec &spec, const std::string &pmu,
                    Place place);
     void read_one_by_one(size_t part, Reading &reading) const;
-    Health recover(size_t part, long got, Reading &reading) const;
-    Health read_compound(Scratch &scratch) const;
+    ReadStatus recover(size_t part, long got, Reading &reading) const;
+    ReadStatus read_compound(Scratch &scratch) const;
     void map_pages();
     void close() noexcept;
 

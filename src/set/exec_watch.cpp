@@ -34,11 +34,11 @@ bool is_exec(perf_event_header header) {
     return header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
 }
 
-perf_event_header header_of(const PerfRing &ring) {
+perf_event_header header_of(const RingBuffer &ring) {
     return std::bit_cast<perf_event_header>(ring.word(0));
 }
 
-uint64_t record_time(const PerfRing &ring) {
+uint64_t record_time(const RingBuffer &ring) {
     return ring.word((header_of(ring).size / sizeof(uint64_t)) - 1);
 }
 
@@ -85,13 +85,13 @@ size_t FamilyWatch::fds_needed(const Kernel &kernel, size_t threads) {
 }
 
 FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads,
-                         const Doorbell *doorbell) {
+                         const Waker *waker) {
     for (const pid_t thread : threads) {
         threads_.emplace(thread, 0);
     }
     try {
         if (fds_needed(kernel, threads.size()) != 0) {
-            open(kernel, doorbell);
+            open(kernel, waker);
             return;
         }
     } catch (const Error &error) {
@@ -105,7 +105,7 @@ FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads,
     failure_ = family_too_large;
 }
 
-void FamilyWatch::open(const Kernel &kernel, const Doorbell *doorbell) {
+void FamilyWatch::open(const Kernel &kernel, const Waker *waker) {
     const CpuList cpus = present_cpus(kernel);
     const size_t bytes = std::max<size_t>(
         std::clamp<size_t>(std::bit_floor((1 << 20) / cpus.size()), 32 << 10, 128 << 10),
@@ -130,8 +130,8 @@ void FamilyWatch::open(const Kernel &kernel, const Doorbell *doorbell) {
             const int event = events_.emplace_back(std::move(opened.fd)).get();
             if (first < 0) {
                 rings_.emplace_back(first = event, bytes);
-                if (doorbell) {
-                    doorbell->listen_to(event);
+                if (waker) {
+                    waker->watch(event);
                 }
             } else if (const int code = kernel.control(event, PERF_EVENT_IOC_SET_OUTPUT, first)) {
                 throw system_error(code, "watch the target's descendants");
@@ -144,13 +144,13 @@ void FamilyWatch::open(const Kernel &kernel, const Doorbell *doorbell) {
 // A task's records can be on several CPUs. One from before the look has all its forerunners there.
 void FamilyWatch::drain() {
     const uint64_t now = monotonic_now();
-    for (PerfRing &ring : rings_) {
+    for (RingBuffer &ring : rings_) {
         ring.look();
         failure_ = ring.may_have_overflowed() ? family_too_fast : failure_;
     }
     for (;;) {
-        PerfRing *oldest = nullptr;
-        for (PerfRing &ring : rings_) {
+        RingBuffer *oldest = nullptr;
+        for (RingBuffer &ring : rings_) {
             if (!ring.empty() && record_time(ring) <= (oldest ? record_time(*oldest) : now)) {
                 oldest = &ring;
             }
@@ -168,7 +168,7 @@ void FamilyWatch::drain() {
     }
 }
 
-void FamilyWatch::apply(const PerfRing &ring) {
+void FamilyWatch::apply(const RingBuffer &ring) {
     using Ids = std::array<pid_t, 2>;
     const perf_event_header header = header_of(ring);
     const Ids first = std::bit_cast<Ids>(ring.word(1));

@@ -5,10 +5,10 @@
 // counts just stop. Its records show that: the exec is followed by the exit, with no mapping
 // between.
 
-#include "kernel/doorbell.hpp"
-#include "kernel/event_page.hpp"
+#include "kernel/host/waker.hpp"
+#include "kernel/perf/event_page.hpp"
 #include "kernel/kernel.hpp"
-#include "kernel/perf_ring.hpp"
+#include "kernel/perf/ring_buffer.hpp"
 
 #include <map>
 #include <set>
@@ -37,7 +37,7 @@ private:
 class FamilyWatch {
 public:
     // The doorbell, if any, rings when drain() is due. A family that is too large is not watched.
-    FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Doorbell *doorbell);
+    FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker);
 
     static size_t fds_needed(const Kernel &kernel, size_t threads);
 
@@ -51,11 +51,11 @@ public:
     const std::map<pid_t, pid_t> &threads() const { return threads_; }
 
 private:
-    void open(const Kernel &kernel, const Doorbell *doorbell);
-    void apply(const PerfRing &ring);
+    void open(const Kernel &kernel, const Waker *waker);
+    void apply(const RingBuffer &ring);
 
     std::vector<Fd> events_;
-    std::vector<PerfRing> rings_;
+    std::vector<RingBuffer> rings_;
     std::map<pid_t, pid_t> threads_;
     std::set<pid_t> in_exec_;
     bool was_cut_off_ = false;

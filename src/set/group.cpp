@@ -5,62 +5,62 @@ namespace perfattach {
 namespace {
 
 // The sites at the front that are on the same CPU as the first.
-std::span<const Site> first_cpu(std::span<const Site> sites) {
+std::span<const Instance> first_cpu(std::span<const Instance> instances) {
     const auto end = std::ranges::find_if(
-        sites, [&](const Site &site) { return site.spot.cpu != sites.front().spot.cpu; });
-    return {sites.begin(), end};
+        instances, [&](const Instance &instance) { return instance.binding.cpu != instances.front().binding.cpu; });
+    return {instances.begin(), end};
 }
 
 } // namespace
 
-void Group::replace(const Context &context, std::vector<Fresh> fresh, Scratch &scratch) {
+void Group::replace(const Context &context, std::vector<NewCounters> fresh, Scratch &scratch) {
     const bool running = context.phase == Phase::running && !is_held;
     samples_ = context.options.sample_hz != 0 || context.options.sample_period != 0;
     make_blanks();
     make_room(fresh);
-    hand_over(context.kernel, fresh, running, scratch);
+    switch_over(context.kernel, fresh, running, scratch);
     auto next = fresh.begin();
-    for (Site &site : sites_) {
-        site.tally.flag(running ? PERF_SET_COUNT_PARTIAL : 0);
-        site.tally.carry_over();
-        set_levels(site, nullptr);
-        site.dissolved = false;
-        if (next != fresh.end() && next->spot == site.spot) {
-            site.counters = std::move(next++->counters);
-            site.missing = !site.counters;
+    for (Instance &instance : instances_) {
+        instance.totals.flag(running ? PERF_SET_COUNT_PARTIAL : 0);
+        instance.totals.carry_over();
+        set_levels(instance, nullptr);
+        instance.detached = false;
+        if (next != fresh.end() && next->binding == instance.binding) {
+            instance.counters = std::move(next++->counters);
+            instance.missing = !instance.counters;
         } else {
-            site.counters = {};
+            instance.counters = {};
         }
     }
 }
 
 // Only sums over threads are reported, so any site of a spot will do for any thread.
-void Group::make_room(const std::vector<Fresh> &fresh) {
-    std::vector<Site> added;
+void Group::make_room(const std::vector<NewCounters> &fresh) {
+    std::vector<Instance> added;
     added.reserve(fresh.size());
-    auto site = sites_.begin();
-    for (const Fresh &next : fresh) {
-        while (site != sites_.end() && site->spot < next.spot) {
-            site++;
+    auto instance = instances_.begin();
+    for (const NewCounters &next : fresh) {
+        while (instance != instances_.end() && instance->binding < next.binding) {
+            instance++;
         }
-        if (site != sites_.end() && site->spot == next.spot) {
-            site++;
+        if (instance != instances_.end() && instance->binding == next.binding) {
+            instance++;
         } else {
-            added.push_back({next.spot, {}, Tally(recipe_.members().size())});
+            added.push_back({next.binding, {}, Totals(spec_.members().size())});
         }
     }
-    sites_.reserve(sites_.size() + added.size());
-    const auto middle = sites_.insert(sites_.end(), std::make_move_iterator(added.begin()),
+    instances_.reserve(instances_.size() + added.size());
+    const auto middle = instances_.insert(instances_.end(), std::make_move_iterator(added.begin()),
                                       std::make_move_iterator(added.end()));
-    std::ranges::inplace_merge(sites_, middle, {}, &Site::spot);
+    std::ranges::inplace_merge(instances_, middle, {}, &Instance::binding);
 }
 
-void Group::hand_over(const Kernel &kernel, const std::vector<Fresh> &fresh, bool running,
+void Group::switch_over(const Kernel &kernel, const std::vector<NewCounters> &fresh, bool running,
                       Scratch &scratch) {
     try {
         stop(kernel);
-        for (const Fresh &next : running ? fresh : std::span<const Fresh>()) {
-            switch_site(kernel, next.spot, next.counters, true);
+        for (const NewCounters &next : running ? fresh : std::span<const NewCounters>()) {
+            switch_instance(kernel, next.binding, next.counters, true);
         }
         sample(scratch, false);
     } catch (const Error &) {
@@ -72,65 +72,65 @@ void Group::hand_over(const Kernel &kernel, const std::vector<Fresh> &fresh, boo
     }
 }
 
-Site &Group::site_at(const Spot &spot) {
-    const auto at = std::ranges::lower_bound(sites_, spot, {}, &Site::spot);
-    if (at != sites_.end() && at->spot == spot) {
+Instance &Group::instance_at(const Binding &binding) {
+    const auto at = std::ranges::lower_bound(instances_, binding, {}, &Instance::binding);
+    if (at != instances_.end() && at->binding == binding) {
         return *at;
     }
-    return *sites_.insert(at, {spot, {}, Tally(recipe_.members().size())});
+    return *instances_.insert(at, {binding, {}, Totals(spec_.members().size())});
 }
 
-void Group::retire(const Kernel &kernel, Site &site, bool was_counting, Scratch &scratch) const {
-    site.counters.silence(kernel);
+void Group::retire(const Kernel &kernel, Instance &instance, bool was_counting, Scratch &scratch) const {
+    instance.counters.disable_for_good(kernel);
     // The stop took its last counts. A start since then has added only enabled time.
-    if (was_counting || !recipe_.may_multiplex()) {
-        sample(site, scratch, false);
+    if (was_counting || !spec_.may_multiplex()) {
+        sample(instance, scratch, false);
     }
-    site.tally.carry_over();
-    set_levels(site, nullptr);
-    site.counters = {};
-    site.dissolved = false;
+    instance.totals.carry_over();
+    set_levels(instance, nullptr);
+    instance.counters = {};
+    instance.detached = false;
 }
 
 void Group::start(const Kernel &kernel) const {
-    for (const Site &site : sites_) {
-        switch_site(kernel, site.spot, site.counters, true);
+    for (const Instance &instance : instances_) {
+        switch_instance(kernel, instance.binding, instance.counters, true);
     }
 }
 
 void Group::stop(const Kernel &kernel) const {
-    for (const Site &site : sites_) {
-        switch_site(kernel, site.spot, site.counters, false);
+    for (const Instance &instance : instances_) {
+        switch_instance(kernel, instance.binding, instance.counters, false);
     }
 }
 
-void Group::switch_site(const Kernel &kernel, const Spot &spot, const Counters &counters,
+void Group::switch_instance(const Kernel &kernel, const Binding &binding, const Counters &counters,
                         bool on) const {
     const auto action = [&] { on ? counters.start(kernel) : counters.stop(kernel); };
-    recipe_.blaming("event", recipe_.members().front(), action, spot.cpu);
+    spec_.attributing_errors("event", spec_.members().front(), action, binding.cpu);
 }
 
 void Group::restart(Since since) {
-    for (Site &site : sites_) {
-        site.tally.restart(since);
+    for (Instance &instance : instances_) {
+        instance.totals.restart(since);
     }
-    note_missing_sites();
+    note_missing_instances();
     last_drops_ = since == since_reset ? drops_ : last_drops_;
 }
 
-void Group::note_missing_sites() {
-    for (Site &site : sites_) {
-        site.tally.flag(site.missing ? PERF_SET_COUNT_PARTIAL : 0);
+void Group::note_missing_instances() {
+    for (Instance &instance : instances_) {
+        instance.totals.flag(instance.missing ? PERF_SET_COUNT_PARTIAL : 0);
     }
 }
 
 void Group::flag(uint32_t flags) {
-    for (Site &site : sites_) {
-        site.tally.flag(flags);
+    for (Instance &instance : instances_) {
+        instance.totals.flag(flags);
     }
 }
 
-void Group::fall_short(const char *why) {
+void Group::mark_partial(const char *why) {
     shortfall_ = why;
     make_blanks();
 }
@@ -144,20 +144,20 @@ void Group::set_drops(const char *why) {
     }
 }
 
-void Group::set_levels(Site &site, Reading *reading) const {
-    for (size_t slot = 0; slot < recipe_.members().size(); slot++) {
-        if (recipe_.event(recipe_.members()[slot]).is_level) {
-            site.tally.set_level(slot, reading ? reading->value(slot) : 0);
+void Group::set_levels(Instance &instance, Reading *reading) const {
+    for (size_t slot = 0; slot < spec_.members().size(); slot++) {
+        if (spec_.event(spec_.members()[slot]).is_level) {
+            instance.totals.set_level(slot, reading ? reading->value(slot) : 0);
         }
     }
 }
 
 void Group::make_blanks() {
-    blanks_.resize(recipe_.size());
-    for (size_t index = 0; index < recipe_.size(); index++) {
-        const Event &event = recipe_.event(index);
+    blanks_.resize(spec_.size());
+    for (size_t index = 0; index < spec_.size(); index++) {
+        const Event &event = spec_.event(index);
         perf_set_count &row = blanks_[index];
-        row = {.event = static_cast<uint32_t>(recipe_.first_event() + index), .cpu = -1};
+        row = {.event = static_cast<uint32_t>(spec_.first_event() + index), .cpu = -1};
         if (event.unsupported) {
             row.state = PERF_SET_STATE_UNSUPPORTED;
         } else if (shortfall_ || drops_) {
@@ -172,22 +172,22 @@ void Group::make_blanks() {
 }
 
 void Group::write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const {
-    if (sites_.empty()) {
+    if (instances_.empty()) {
         write_totals(out, since, flags);
     }
-    for (std::span<const Site> rest = sites_; !rest.empty();) {
-        const std::span<const Site> sites = first_cpu(rest);
-        write_rows(out, sites, sites.front().spot.cpu, since, flags);
-        rest = rest.subspan(sites.size());
+    for (std::span<const Instance> rest = instances_; !rest.empty();) {
+        const std::span<const Instance> instances = first_cpu(rest);
+        write_rows(out, instances, instances.front().binding.cpu, since, flags);
+        rest = rest.subspan(instances.size());
     }
 }
 
 size_t Group::per_cpu_rows() const {
     size_t cpus = 0;
-    for (std::span<const Site> rest = sites_; !rest.empty(); cpus++) {
+    for (std::span<const Instance> rest = instances_; !rest.empty(); cpus++) {
         rest = rest.subspan(first_cpu(rest).size());
     }
-    return std::max<size_t>(cpus, 1) * recipe_.size();
+    return std::max<size_t>(cpus, 1) * spec_.size();
 }
 
 } // namespace perfattach

@@ -3,45 +3,45 @@
 
 #include "base/out_array.hpp"
 #include "set/counters.hpp"
-#include "set/tally.hpp"
+#include "set/totals.hpp"
 
 namespace perfattach {
 
 // One thread's worth of a spot. Its tally stays while kernel events come and go.
-struct Site {
-    Spot spot;
+struct Instance {
+    Binding binding;
     Counters counters;
-    Tally tally;
-    bool dissolved = false;
+    Totals totals;
+    bool detached = false;
     // It should be counting and is not, so every interval is partial.
     bool missing = false;
 };
 
 // Newly opened events for a spot; or none, where the CPU was going offline.
-struct Fresh {
-    Spot spot;
+struct NewCounters {
+    Binding binding;
     Counters counters;
 };
 
 // One group of a set, everywhere that it is or was open, and the rows that it adds up to.
 class Group {
 public:
-    explicit Group(Recipe recipe) : recipe_(std::move(recipe)) {}
+    explicit Group(GroupSpec spec) : spec_(std::move(spec)) {}
 
-    Recipe &recipe() { return recipe_; }
-    const Recipe &recipe() const { return recipe_; }
-    size_t size() const { return recipe_.size(); }
+    GroupSpec &spec() { return spec_; }
+    const GroupSpec &spec() const { return spec_; }
+    size_t size() const { return spec_.size(); }
     // In the order of their spots.
-    std::span<Site> sites() { return sites_; }
-    std::span<const Site> sites() const { return sites_; }
+    std::span<Instance> instances() { return instances_; }
+    std::span<const Instance> instances() const { return instances_; }
 
     // Puts the fresh events, in the order of their spots, in place of all present ones, and carries
     // the totals over. On failure the present ones stay.
-    void replace(const Context &context, std::vector<Fresh> fresh, Scratch &scratch);
+    void replace(const Context &context, std::vector<NewCounters> fresh, Scratch &scratch);
     // Finds or adds the site of a spot that has one thread. It invalidates other sites' addresses.
-    Site &site_at(const Spot &spot);
+    Instance &instance_at(const Binding &binding);
     // Keeps the last counts of a site, and closes its events.
-    void retire(const Kernel &kernel, Site &site, bool was_counting, Scratch &scratch) const;
+    void retire(const Kernel &kernel, Instance &instance, bool was_counting, Scratch &scratch) const;
 
     // A group that is held does not start with its set.
     bool is_held = false;
@@ -52,8 +52,8 @@ public:
     // Brings the tallies up to date. False means that a CPU has been offline.
     [[gnu::always_inline]] bool sample(Scratch &scratch, bool by_target) {
         bool intact = true;
-        for (Site &site : sites_) {
-            intact &= sample(site, scratch, by_target);
+        for (Instance &instance : instances_) {
+            intact &= sample(instance, scratch, by_target);
         }
         return intact;
     }
@@ -61,11 +61,11 @@ public:
     // These mark the intervals that are under way as partial: everywhere, or where events lack.
     void note_gap() { flag(PERF_SET_COUNT_PARTIAL); }
     void flag(uint32_t flags);
-    void note_missing_sites();
+    void note_missing_instances();
 
     // Why every row is partial for good, or null.
     const char *shortfall() const { return shortfall_; }
-    void fall_short(const char *why);
+    void mark_partial(const char *why);
     // Says why the kernel may be dropping counts from now on, or with null that it no longer is.
     void set_drops(const char *why);
     const char *drops() const { return drops_; }
@@ -76,19 +76,19 @@ public:
 
     [[gnu::always_inline]] void write_totals(OutArray<perf_set_count> &out, Since since,
                                              uint32_t flags) const {
-        write_rows(out, sites_, -1, since, flags);
+        write_rows(out, instances_, -1, since, flags);
     }
     void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
     // For the thread that the group counts: sample() and write_totals() in one short path, where
     // the counts are in registers and exact. False means that they are not, and nothing is written.
     [[gnu::always_inline]] bool read_own_totals(Scratch &scratch, OutArray<perf_set_count> &out,
                                                 Since since, uint32_t flags) {
-        if (sites_.empty() || !sites_.front().counters.read_registers(scratch)) {
+        if (instances_.empty() || !instances_.front().counters.read_registers(scratch)) {
             return false;
         }
-        Tally &tally = sites_.front().tally;
-        tally.advance(scratch.sum.counts());
-        const Tally::Interval interval(tally, since);
+        Totals &totals = instances_.front().totals;
+        totals.advance(scratch.sum.counts());
+        const Totals::Interval interval(totals, since);
         if (!interval.is_exact()) [[unlikely]] {
             return false;
         }
@@ -99,44 +99,44 @@ public:
     size_t per_cpu_rows() const;
 
 private:
-    [[gnu::always_inline]] bool sample(Site &site, Scratch &scratch, bool by_target) const {
-        if (!site.counters) {
+    [[gnu::always_inline]] bool sample(Instance &instance, Scratch &scratch, bool by_target) const {
+        if (!instance.counters) {
             return true;
         }
-        const Health health = site.counters.read(scratch, by_target);
-        if (health == Health::evicted) [[unlikely]] {
-            site.tally.flag(PERF_SET_COUNT_STARVED);
+        const ReadStatus status = instance.counters.read(scratch, by_target);
+        if (status == ReadStatus::evicted) [[unlikely]] {
+            instance.totals.flag(PERF_SET_COUNT_STARVED);
             return true;
         }
-        site.tally.advance(scratch.sum.counts());
-        if (recipe_.has_levels()) [[unlikely]] {
-            set_levels(site, &scratch.sum);
+        instance.totals.advance(scratch.sum.counts());
+        if (spec_.has_levels()) [[unlikely]] {
+            set_levels(instance, &scratch.sum);
         }
-        site.dissolved = health == Health::dissolved;
-        return !site.dissolved;
+        instance.detached = status == ReadStatus::detached;
+        return !instance.detached;
     }
 
     [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
-                                           std::span<const Site> sites, int cpu, Since since,
+                                           std::span<const Instance> instances, int cpu, Since since,
                                            uint32_t flags) const {
         // One site is one cheap syscall, beside which the general sums would show.
-        if (sites.size() == 1) {
-            if (const Tally::Interval interval(sites.front().tally, since); interval.is_exact()) {
+        if (instances.size() == 1) {
+            if (const Totals::Interval interval(instances.front().totals, since); interval.is_exact()) {
                 write_exact(out, interval, cpu, flags);
                 return;
             }
         }
         write_each(out, cpu, flags, [&](perf_set_count &row, size_t slot) {
-            for (const Site &site : sites) {
-                site.tally.add_to(row, slot, since);
+            for (const Instance &instance : instances) {
+                instance.totals.add_to(row, slot, since);
             }
-            settle(row);
+            set_state(row);
             row.value = row.flags & PERF_SET_COUNT_LEVEL ? row.raw : row.value;
         });
     }
 
     [[gnu::always_inline]] void write_exact(OutArray<perf_set_count> &out,
-                                            const Tally::Interval &interval, int cpu,
+                                            const Totals::Interval &interval, int cpu,
                                             uint32_t flags) const {
         write_each(out, cpu, flags,
                    [&](perf_set_count &row, size_t slot) { interval.write_exact(row, slot); });
@@ -157,16 +157,16 @@ private:
     }
 
     // With no reading, the site adds nothing to the levels any more.
-    void set_levels(Site &site, Reading *reading) const;
+    void set_levels(Instance &instance, Reading *reading) const;
     void make_blanks();
-    void make_room(const std::vector<Fresh> &fresh);
-    void hand_over(const Kernel &kernel, const std::vector<Fresh> &fresh, bool running,
+    void make_room(const std::vector<NewCounters> &fresh);
+    void switch_over(const Kernel &kernel, const std::vector<NewCounters> &fresh, bool running,
                    Scratch &scratch);
-    void switch_site(const Kernel &kernel, const Spot &spot, const Counters &counters,
+    void switch_instance(const Kernel &kernel, const Binding &binding, const Counters &counters,
                      bool on) const;
 
-    Recipe recipe_;
-    std::vector<Site> sites_;
+    GroupSpec spec_;
+    std::vector<Instance> instances_;
     std::vector<perf_set_count> blanks_;
     const char *shortfall_ = nullptr;
     const char *drops_ = nullptr;

@@ -13,21 +13,21 @@ size_t table_size(const CpuList &cpus) {
 } // namespace
 
 CpuFollower::CpuFollower(Context &context, std::span<const Group> groups, Scratch &scratch)
-    : context_(context), scratch_(scratch), vouched_for_(table_size(context.coverage.cpus())) {
+    : context_(context), scratch_(scratch), known_alive_(table_size(context.covered_cpus.cpus())) {
     has_hardware_ = std::ranges::any_of(
-        groups, [](const Group &group) { return group.recipe().may_multiplex(); });
+        groups, [](const Group &group) { return group.spec().may_multiplex(); });
     if (context.options.scope == PERF_SET_SCOPE_SYSTEM && has_hardware_) {
-        lives_.emplace(context.kernel);
+        generations_.emplace(context.kernel);
     }
-    renew_witnesses({});
+    renew_liveness_events({});
 }
 
 size_t CpuFollower::fds_needed(Context &context) {
-    return context.options.scope == PERF_SET_SCOPE_CGROUP ? context.coverage.cpus().size() : 0;
+    return context.options.scope == PERF_SET_SCOPE_CGROUP ? context.covered_cpus.cpus().size() : 0;
 }
 
 CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
-    unfinished_ |= context_.coverage.update();
+    unfinished_ |= context_.covered_cpus.update();
     const CpuList dead = find_dead_cpus(groups);
     CpuList touched;
     if (!unfinished_ && dead.empty()) {
@@ -36,17 +36,17 @@ CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
     unfinished_ = true; // so that the next look carries on, should this one fail
     counting_ = was_counting;
     reopened_ = true;
-    vouched_for_.resize(std::max(vouched_for_.size(), table_size(context_.coverage.cpus())));
-    std::vector<std::vector<Spot>> spots;
+    known_alive_.resize(std::max(known_alive_.size(), table_size(context_.covered_cpus.cpus())));
+    std::vector<std::vector<Binding>> bindings;
     for (Group &group : groups) {
-        retire_stale(group, spots.emplace_back(group.recipe().spots(context_)), dead, touched);
+        retire_stale(group, bindings.emplace_back(group.spec().bindings(context_)), dead, touched);
     }
-    renew_witnesses(dead);
+    renew_liveness_events(dead);
     for (size_t i = 0; i < groups.size(); i++) {
-        open_missing(groups[i], spots[i], touched);
+        open_missing(groups[i], bindings[i], touched);
     }
     for (const int cpu : touched) {
-        context_.coverage.note_gap(cpu);
+        context_.covered_cpus.note_gap(cpu);
     }
     unfinished_ = false;
     return touched;
@@ -54,99 +54,99 @@ CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
 
 CpuList CpuFollower::find_dead_cpus(std::span<const Group> groups) {
     CpuList dead;
-    std::fill(vouched_for_.begin(), vouched_for_.end(), false);
-    for (const auto &[cpu, witness] : witnesses_) {
-        if (!witness.is_running()) {
+    std::fill(known_alive_.begin(), known_alive_.end(), false);
+    for (const auto &[cpu, liveness_event] : liveness_events_) {
+        if (!liveness_event.is_running()) {
             dead.insert(cpu);
         }
     }
     for (const Group &group : groups) {
-        question(group, dead);
+        check_group(group, dead);
     }
-    reopened_ = reopened_ && !has_a_pulse();
+    reopened_ = reopened_ && !can_check_liveness();
     return dead;
 }
 
-bool CpuFollower::has_a_pulse() const {
+bool CpuFollower::can_check_liveness() const {
     return context_.options.scope == PERF_SET_SCOPE_SYSTEM && context_.phase == Phase::running;
 }
 
 // A CPU's events die together, so its oldest one answers for the rest. Uncore events answer only
 // for themselves, as the kernel moves them to another CPU of their socket.
-void CpuFollower::question(const Group &group, CpuList &dead) {
-    const bool is_uncore = group.recipe().has(Source::uncore);
-    for (const Site &site : group.sites()) {
-        const int cpu = site.spot.cpu;
-        if (!site.counters) {
-            unfinished_ |= site.missing && context_.coverage.cpus().contains(cpu);
-        } else if (site.dissolved) {
+void CpuFollower::check_group(const Group &group, CpuList &dead) {
+    const bool is_uncore = group.spec().has(Source::uncore);
+    for (const Instance &instance : group.instances()) {
+        const int cpu = instance.binding.cpu;
+        if (!instance.counters) {
+            unfinished_ |= instance.missing && context_.covered_cpus.cpus().contains(cpu);
+        } else if (instance.detached) {
             dead.insert(cpu);
-        } else if (has_a_pulse() && (is_uncore || reopened_ || !vouched_for_[cpu])) {
-            const Pulse pulse = site.counters.pulse(scratch_);
-            if (pulse == Pulse::dead ||
-                (pulse == Pulse::waiting && lives_ && lives_->has_been_offline(cpu))) {
+        } else if (can_check_liveness() && (is_uncore || reopened_ || !known_alive_[cpu])) {
+            const Liveness liveness = instance.counters.liveness(scratch_);
+            if (liveness == Liveness::dead ||
+                (liveness == Liveness::waiting && generations_ && generations_->has_been_offline(cpu))) {
                 dead.insert(cpu);
             }
-            vouched_for_[cpu] = vouched_for_[cpu] || (pulse == Pulse::running && !is_uncore);
+            known_alive_[cpu] = known_alive_[cpu] || (liveness == Liveness::running && !is_uncore);
         }
     }
 }
 
-void CpuFollower::renew_witnesses(const CpuList &dead) {
-    const CpuList &cpus = context_.coverage.cpus();
-    if (lives_) {
-        lives_->watch(cpus, dead);
+void CpuFollower::renew_liveness_events(const CpuList &dead) {
+    const CpuList &cpus = context_.covered_cpus.cpus();
+    if (generations_) {
+        generations_->watch(cpus, dead);
     }
     if (context_.options.scope != PERF_SET_SCOPE_CGROUP) {
         return;
     }
-    std::erase_if(witnesses_, [&](const auto &witness) {
-        return dead.contains(witness.first) || !cpus.contains(witness.first);
+    std::erase_if(liveness_events_, [&](const auto &liveness_event) {
+        return dead.contains(liveness_event.first) || !cpus.contains(liveness_event.first);
     });
     // One that is empty never runs, so its CPU is tried again at the next look.
     for (const int cpu : cpus) {
-        witnesses_.try_emplace(cpu, context_, cpu, has_hardware_ && !reopened_);
+        liveness_events_.try_emplace(cpu, context_, cpu, has_hardware_ && !reopened_);
     }
 }
 
-void CpuFollower::retire_stale(Group &group, const std::vector<Spot> &spots, const CpuList &dead,
+void CpuFollower::retire_stale(Group &group, const std::vector<Binding> &bindings, const CpuList &dead,
                                CpuList &touched) {
-    for (const Spot &spot : spots) {
-        group.site_at(spot);
+    for (const Binding &binding : bindings) {
+        group.instance_at(binding);
     }
-    for (Site &site : group.sites()) {
-        const int cpu = site.spot.cpu;
-        const bool belongs = std::ranges::binary_search(spots, site.spot);
-        const bool stale = site.counters && (!belongs || dead.contains(cpu));
+    for (Instance &instance : group.instances()) {
+        const int cpu = instance.binding.cpu;
+        const bool belongs = std::ranges::binary_search(bindings, instance.binding);
+        const bool stale = instance.counters && (!belongs || dead.contains(cpu));
         if (stale) {
-            group.retire(context_.kernel, site, counting_, scratch_);
+            group.retire(context_.kernel, instance, counting_, scratch_);
             touched.insert(cpu);
         }
-        site.missing = !site.counters && (belongs || (context_.coverage.insists_on(cpu) &&
-                                                      !context_.coverage.cpus().contains(cpu)));
-        if (counting_ && (stale || site.missing)) {
-            site.tally.flag(PERF_SET_COUNT_PARTIAL);
+        instance.missing = !instance.counters && (belongs || (context_.covered_cpus.was_requested(cpu) &&
+                                                      !context_.covered_cpus.cpus().contains(cpu)));
+        if (counting_ && (stale || instance.missing)) {
+            instance.totals.flag(PERF_SET_COUNT_PARTIAL);
         }
     }
 }
 
-void CpuFollower::open_missing(Group &group, const std::vector<Spot> &spots, CpuList &touched) {
-    for (const Spot &spot : spots) {
-        Site &site = group.site_at(spot);
-        const auto witness = witnesses_.find(spot.cpu);
-        if (site.counters || (witness != witnesses_.end() && !witness->second)) {
+void CpuFollower::open_missing(Group &group, const std::vector<Binding> &bindings, CpuList &touched) {
+    for (const Binding &binding : bindings) {
+        Instance &instance = group.instance_at(binding);
+        const auto liveness_event = liveness_events_.find(binding.cpu);
+        if (instance.counters || (liveness_event != liveness_events_.end() && !liveness_event->second)) {
             continue;
         }
-        Counters counters = Opener(context_, scratch_).open_on_cpu(group, spot);
+        Counters counters = Opener(context_, scratch_).open_on_cpu(group, binding);
         if (!counters) {
             continue;
         }
         if (context_.phase == Phase::running && !group.is_held) {
             counters.start(context_.kernel);
         }
-        site.counters = std::move(counters);
-        site.missing = false;
-        touched.insert(spot.cpu);
+        instance.counters = std::move(counters);
+        instance.missing = false;
+        touched.insert(binding.cpu);
     }
 }
 

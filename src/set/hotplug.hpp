@@ -2,7 +2,7 @@
 #pragma once
 
 #include "set/group.hpp"
-#include "set/witness.hpp"
+#include "set/liveness_event.hpp"
 
 namespace perfattach {
 
@@ -28,19 +28,19 @@ public:
 
 private:
     CpuList find_dead_cpus(std::span<const Group> groups);
-    void question(const Group &group, CpuList &dead);
-    bool has_a_pulse() const;
-    void renew_witnesses(const CpuList &dead);
-    void retire_stale(Group &group, const std::vector<Spot> &spots, const CpuList &dead,
+    void check_group(const Group &group, CpuList &dead);
+    bool can_check_liveness() const;
+    void renew_liveness_events(const CpuList &dead);
+    void retire_stale(Group &group, const std::vector<Binding> &bindings, const CpuList &dead,
                       CpuList &touched);
-    void open_missing(Group &group, const std::vector<Spot> &spots, CpuList &touched);
+    void open_missing(Group &group, const std::vector<Binding> &bindings, CpuList &touched);
 
     Context &context_;
     Scratch &scratch_;
-    std::map<int, Witness> witnesses_; // by CPU, for a cgroup
+    std::map<int, LivenessEvent> liveness_events_; // by CPU, for a cgroup
     // An event that waits for a hardware counter looks like a dead one, so sysfs is asked about it.
-    std::optional<CpuLives> lives_;
-    std::vector<bool> vouched_for_; // by CPU, within one look
+    std::optional<CpuGenerations> generations_;
+    std::vector<bool> known_alive_; // by CPU, within one look
     bool reopened_ = false;         // since all events were last found alive
     bool has_hardware_ = false;
     bool counting_ = false;

@@ -31,7 +31,7 @@ MapEntries &map_entries() {
 } // namespace
 
 MapFill::MapFill(const Context &context, const Group &group, size_t index, PerfEventArray map)
-    : kernel_(context.kernel), group_(group), slot_(group.recipe().slot(index)),
+    : kernel_(context.kernel), group_(group), slot_(group.spec().slot(index)),
       map_(std::move(map)), number_(++map_entries().fills) {
     if (context.options.inherits()) {
         throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
@@ -71,20 +71,20 @@ void MapFill::give_up(const CpuList &cpus) noexcept {
 
 std::map<int, const Fd *> MapFill::entries() const {
     std::map<int, const Fd *> entries;
-    for (const Site &site : group_.sites()) {
-        if (!site.counters) {
+    for (const Instance &instance : group_.instances()) {
+        if (!instance.counters) {
             continue;
         }
-        const Fd *event = &site.counters.fd(0, slot_);
-        if (site.counters.parts() > 1 ||
-            !group_.recipe().event(group_.recipe().members()[slot_]).more_offsets.empty() ||
-            entries.contains(site.spot.cpu)) {
+        const Fd *event = &instance.counters.fd(0, slot_);
+        if (instance.counters.parts() > 1 ||
+            !group_.spec().event(group_.spec().members()[slot_]).more_offsets.empty() ||
+            entries.contains(instance.binding.cpu)) {
             throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                         "it is the sum of several counters, and an entry holds one; name one PMU, "
                         "or use PERF_SET_PER_CPU");
         }
-        if (site.spot.cpu != -1) {
-            entries[site.spot.cpu] = event;
+        if (instance.binding.cpu != -1) {
+            entries[instance.binding.cpu] = event;
             continue;
         }
         // A thread's event can be read on whichever CPU the thread is running.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/revocable_fd.hpp"
+#include "kernel/host/revocable_fd.hpp"
 #include "set/group.hpp"
 #include <memory>
 

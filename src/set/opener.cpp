@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "set/opener.hpp"
 
-#include "kernel/refusal.hpp"
+#include "kernel/perf/refusal.hpp"
 
 namespace perfattach {
 namespace {
@@ -22,10 +22,10 @@ constexpr const char *probe_not_inherited =
     "run as root, or use the cgroup scope";
 
 // A thread born between a leader's open and a member's has half the group, and fails every read.
-bool are_readable(const std::vector<std::vector<Fresh>> &groups, Scratch &scratch) {
-    return std::ranges::all_of(groups, [&](const std::vector<Fresh> &group) {
+bool are_readable(const std::vector<std::vector<NewCounters>> &groups, Scratch &scratch) {
+    return std::ranges::all_of(groups, [&](const std::vector<NewCounters> &group) {
         return std::ranges::all_of(
-            group, [&](const Fresh &fresh) { return fresh.counters.is_readable(scratch); });
+            group, [&](const NewCounters &fresh) { return fresh.counters.is_readable(scratch); });
     });
 }
 
@@ -38,7 +38,7 @@ bool Opener::open(std::span<Group> groups) {
     const bool misses_descendants = context_.target.has_hidden_descendants();
     std::vector<pid_t> threads = context_.target.threads();
     for (int attempt = 1; attempt <= most_attempts; attempt++) {
-        std::vector<std::vector<Fresh>> opened;
+        std::vector<std::vector<NewCounters>> opened;
         for (Group &group : groups) {
             auto fresh = open_group(group, threads);
             if (!fresh) {
@@ -57,12 +57,12 @@ bool Opener::open(std::span<Group> groups) {
             !std::ranges::all_of(opened, [](const auto &group) { return group.empty(); });
         for (size_t i = 0; i < groups.size(); i++) {
             groups[i].replace(context_, std::move(opened[i]), scratch_);
-            if (context_.options.inherits() && !groups[i].recipe().inherits(context_)) {
-                groups[i].fall_short(probe_not_inherited);
+            if (context_.options.inherits() && !groups[i].spec().inherits(context_)) {
+                groups[i].mark_partial(probe_not_inherited);
             } else if (!at_rest) {
-                groups[i].fall_short(restless);
+                groups[i].mark_partial(restless);
             } else if (misses_descendants) {
-                groups[i].fall_short(hidden_descendants);
+                groups[i].mark_partial(hidden_descendants);
             }
         }
         return alive;
@@ -73,7 +73,7 @@ bool Opener::open(std::span<Group> groups) {
         context_.target.pid());
 }
 
-std::optional<std::vector<Fresh>> Opener::open_group(Group &group,
+std::optional<std::vector<NewCounters>> Opener::open_group(Group &group,
                                                      const std::vector<pid_t> &threads) {
     for (;;) {
         try {
@@ -81,49 +81,49 @@ std::optional<std::vector<Fresh>> Opener::open_group(Group &group,
         } catch (const OpenRefused &refused) {
             // The kernel swaps the event lists of a thread and its heir, and then refuses a member.
             const bool may_be_a_race = refused.code == EINVAL && refused.attr.inherit &&
-                                       refused.index != group.recipe().members().front();
-            if (negotiator_ && negotiator_->concede(group.recipe(), refused)) {
+                                       refused.index != group.spec().members().front();
+            if (fallbacks_ && fallbacks_->fall_back(group.spec(), refused)) {
                 continue;
             }
             if (may_be_a_race) {
                 return std::nullopt;
             }
-            throw explain(group.recipe(), refused);
+            throw explain(group.spec(), refused);
         }
     }
 }
 
-std::vector<Fresh> Opener::open_everywhere(Group &group, const std::vector<pid_t> &threads) {
-    Recipe &recipe = group.recipe();
-    const std::vector<Spot> spots = recipe.spots(context_);
-    std::vector<Fresh> fresh;
-    fresh.reserve(spots.size() * threads.size());
-    for (const Spot &spot : spots) {
+std::vector<NewCounters> Opener::open_everywhere(Group &group, const std::vector<pid_t> &threads) {
+    GroupSpec &spec = group.spec();
+    const std::vector<Binding> bindings = spec.bindings(context_);
+    std::vector<NewCounters> fresh;
+    fresh.reserve(bindings.size() * threads.size());
+    for (const Binding &binding : bindings) {
         for (const pid_t thread : threads) {
-            if (negotiator_ && fresh.empty()) {
-                negotiator_->check_size(recipe, spot, thread);
+            if (fallbacks_ && fresh.empty()) {
+                fallbacks_->check_size(spec, binding, thread);
             }
-            Counters counters = open_at(group, spot, thread);
+            Counters counters = open_at(group, binding, thread);
             if (counters || !context_.options.is_task()) {
-                fresh.push_back({spot, std::move(counters)});
+                fresh.push_back({binding, std::move(counters)});
             }
         }
     }
     return fresh;
 }
 
-Counters Opener::open_on_cpu(Group &group, const Spot &spot) {
+Counters Opener::open_on_cpu(Group &group, const Binding &binding) {
     try {
-        return open_at(group, spot, -1);
+        return open_at(group, binding, -1);
     } catch (const OpenRefused &refused) {
-        throw explain(group.recipe(), refused);
+        throw explain(group.spec(), refused);
     }
 }
 
-Counters Opener::open_at(Group &group, const Spot &spot, pid_t thread) {
+Counters Opener::open_at(Group &group, const Binding &binding, pid_t thread) {
     for (int attempt = 1;; attempt++) {
         try {
-            return {context_, group.recipe(), spot, thread};
+            return {context_, group.spec(), binding, thread};
         } catch (const OpenRefused &refused) {
             if (is_place_unavailable(group, refused)) {
                 return {};
@@ -147,14 +147,14 @@ bool Opener::is_place_unavailable(Group &group, const OpenRefused &refused) cons
     const int code = kernel.open_event(dummy_attr(), refused.place, -1).error;
     if (code == EACCES && context_.options.has(PERF_SET_CHILDREN) &&
         kernel.open_event(dummy_attr(), {context_.target.pid()}, -1).fd) {
-        group.fall_short(forbidden_child);
+        group.mark_partial(forbidden_child);
         return true;
     }
     return code == ESRCH;
 }
 
-Error Opener::explain(const Recipe &recipe, const OpenRefused &refused) const {
-    return recipe.blame(explain_refusal(context_.kernel, refused.attr, refused.place, refused.code),
+Error Opener::explain(const GroupSpec &spec, const OpenRefused &refused) const {
+    return spec.attribute_error(explain_refusal(context_.kernel, refused.attr, refused.place, refused.code),
                         "cannot open", refused.index, refused.place.cpu);
 }
 

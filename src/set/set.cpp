@@ -9,7 +9,7 @@
 namespace perfattach {
 namespace {
 
-constexpr const char *heirs_lost = "the events had to be reopened, which lost the threads and "
+constexpr const char *children_lost = "the events had to be reopened, which lost the threads and "
                                    "children that the thread had made; use the process scope";
 
 size_t widest(const std::vector<EventGroup> &events) {
@@ -22,14 +22,14 @@ std::vector<Group> make_groups(std::vector<EventGroup> events) {
     groups.reserve(events.size());
     size_t first = 0;
     for (EventGroup &group : events) {
-        first += groups.emplace_back(Recipe(std::move(group), first)).size();
+        first += groups.emplace_back(GroupSpec(std::move(group), first)).size();
     }
     return groups;
 }
 
 bool has_uprobes(std::span<const Group> groups) {
     return std::ranges::any_of(
-        groups, [](const Group &group) { return group.recipe().has(Source::uprobe); });
+        groups, [](const Group &group) { return group.spec().has(Source::uprobe); });
 }
 
 bool needs_listener(const Context &context, std::span<const Group> groups) {
@@ -43,9 +43,9 @@ size_t fds_needed(Context &context, std::span<const Group> groups) {
                     (needs_listener(context, groups) ? PollThread::fds_needed : 0) +
                     (has_uprobes(groups) ? 1 : 0);
     for (const Group &group : groups) {
-        per_thread += group.recipe().fds_per_thread(context);
-        for (const size_t index : group.recipe().members()) {
-            const Event &event = group.recipe().event(index);
+        per_thread += group.spec().fds_per_thread(context);
+        for (const size_t index : group.spec().members()) {
+            const Event &event = group.spec().event(index);
             others += (event.file ? 1 : 0) + (event.definition ? event.definition->fds() : 0);
         }
     }
@@ -55,9 +55,9 @@ size_t fds_needed(Context &context, std::span<const Group> groups) {
 void define_probes(Context &context, std::span<Group> groups) {
     for (Group &group : context.options.inherits() ? groups : std::span<Group>()) {
         for (size_t index = 0; index < group.size(); index++) {
-            if (const Event &event = group.recipe().event(index);
+            if (const Event &event = group.spec().event(index);
                 event.is_probe() && !event.unsupported) {
-                group.recipe().amend(index, [&](Event &probe) {
+                group.spec().amend(index, [&](Event &probe) {
                     if (make_inheritable(context.kernel, probe) && probe.file) {
                         probe.definition->hold(anchor_uprobe(context, probe.definition->id()));
                     }
@@ -82,7 +82,7 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
         listener_.reset();
         follower_.reset();
         for (Group &group : groups_) {
-            std::ranges::for_each(group.sites(), [](Site &site) { site.counters = {}; });
+            std::ranges::for_each(group.instances(), [](Instance &instance) { instance.counters = {}; });
         }
         throw error.within(
             fmt::format("the set needs {} descriptors", fds_needed(context_, groups_)));
@@ -93,32 +93,32 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
 }
 
 void Set::open() {
-    const std::lock_guard against_the_listener(mutex_);
+    const std::lock_guard lock(mutex_);
     if (needs_listener(context_, groups_)) {
         start_listener();
     }
     define_probes(context_, groups_);
-    Negotiator negotiator(context_, groups_);
+    OpenFallbacks fallbacks(context_, groups_);
     if (!context_.options.is_task()) {
         follower_.emplace(context_, groups_, scratch_);
     }
-    const bool alive = Opener(context_, scratch_, &negotiator).open(groups_);
-    negotiator.require_an_event();
+    const bool alive = Opener(context_, scratch_, &fallbacks).open(groups_);
+    fallbacks.require_an_event();
     if (!alive) {
         throw context_.target.gone();
     }
-    context_.target.watch(listener_ ? &listener_->doorbell() : nullptr);
+    context_.target.watch(listener_ ? &listener_->waker() : nullptr);
     may_drop_ = std::ranges::any_of(groups_, [](const Group &group) {
-        return group.recipe().has(Source::tracepoint) || group.recipe().samples();
+        return group.spec().has(Source::tracepoint) || group.spec().samples();
     });
     if (may_drop_) {
         rate_limit_path_ = context_.kernel.proc("sys/kernel/perf_event_max_sample_rate");
     }
     const auto is_bound = [](const Group &group) {
-        return !group.sites().empty() && group.sites().back().spot.cpu != -1;
+        return !group.instances().empty() && group.instances().back().binding.cpu != -1;
     };
     if (context_.options.is_task() && std::ranges::any_of(groups_, is_bound)) {
-        opened_on_ = context_.coverage.cpus();
+        opened_on_ = context_.covered_cpus.cpus();
     }
 }
 
@@ -127,7 +127,7 @@ Set::~Set() {
     watcher_.reset();
     listener_.reset();
     if (owner_.matches() && is_counting()) {
-        halt();
+        stop_quietly();
     }
 }
 
@@ -135,46 +135,46 @@ size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOpt
     Context context(kernel, std::move(options));
     std::vector<Group> groups = make_groups(std::move(events));
     define_probes(context, groups);
-    Negotiator(context, groups).require_an_event();
+    OpenFallbacks(context, groups).require_an_event();
     return fds_needed(context, groups);
 }
 
 void Set::start() {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     stop_awaiting_exec();
     const bool was_counting = is_counting();
     check_for_children(was_counting);
     if (was_counting) {
-        sample_what_a_start_would_hide();
+        read_before_start();
     } else {
-        hidden_hits_.catch_up();
+        hidden_hits_.mark_seen();
     }
     try {
         for (auto &entry : hooks_) {
             const Member target = member(entry.first);
-            target.group.recipe().blaming("cannot attach to", target.index,
+            target.group.spec().attributing_errors("cannot attach to", target.index,
                                           [&] { arm(entry.first, entry.second); });
         }
         switch_groups(groups_, true);
     } catch (...) {
         if (!was_counting) {
-            halt();
+            stop_quietly();
         }
         throw;
     }
     context_.phase = Phase::running;
     // Only running events show whether their CPU has been offline since the stop.
     if (follower_ || !opened_on_.empty()) {
-        look_quietly(was_counting);
-        std::ranges::for_each(groups_, &Group::note_missing_sites);
+        try_poll(was_counting);
+        std::ranges::for_each(groups_, &Group::note_missing_instances);
     }
     context_.target.read_records(true);
-    look_for_drops();
+    check_for_drops();
 }
 
 void Set::hold(size_t group, bool is_held) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     groups_.at(group).is_held = is_held;
     if (context_.phase == Phase::running) {
@@ -183,10 +183,10 @@ void Set::hold(size_t group, bool is_held) {
 }
 
 void Set::stop() {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     if (!context_.target.is_calling() || !opened_on_.empty() || may_drop_) {
-        look_quietly(is_counting());
+        try_poll(is_counting());
     }
     context_.target.read_records(is_counting());
     stop_awaiting_exec();
@@ -196,14 +196,14 @@ void Set::stop() {
     }
     const bool was_counting = std::exchange(context_.phase, Phase::stopped) != Phase::stopped;
     std::ranges::for_each(groups_, [](Group &group) { group.set_drops(nullptr); });
-    sample_what_a_start_would_hide();
+    read_before_start();
     check_for_children(was_counting);
 }
 
 // Enabling ends a pinned group's eviction, and adds enabled time to events that hotplug has killed.
-void Set::sample_what_a_start_would_hide() {
+void Set::read_before_start() {
     for (Group &group : groups_) {
-        if (group.recipe().may_multiplex() && (follower_ || group.recipe().is_pinned())) {
+        if (group.spec().may_multiplex() && (follower_ || group.spec().is_pinned())) {
             group.sample(scratch_, false);
         }
     }
@@ -232,10 +232,10 @@ void Set::switch_groups(std::span<const Group> groups, bool on) const {
     }
 }
 
-void Set::halt() noexcept {
+void Set::stop_quietly() noexcept {
     for (const Group &group : groups_) {
-        for (const Site &site : group.sites()) {
-            site.counters.silence(context_.kernel);
+        for (const Instance &instance : group.instances()) {
+            instance.counters.disable_for_good(context_.kernel);
         }
     }
     for (auto &[event, hook] : hooks_) {
@@ -244,10 +244,10 @@ void Set::halt() noexcept {
 }
 
 void Set::reset() {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     // A gap that lies before the reset must not be found after it.
     if (follower_) {
-        look_quietly(is_counting());
+        try_poll(is_counting());
     }
     check_for_children(is_counting());
     for (Group &group : groups_) {
@@ -264,9 +264,9 @@ void Set::notice_exec() {
         return;
     }
     for (const Group &group : groups_) {
-        for (const Site &site : group.sites()) {
+        for (const Instance &instance : group.instances()) {
             // An evicted group has no time to show, but it has been enabled.
-            if (site.counters && site.counters.kernel_time(scratch_) != 0) {
+            if (instance.counters && instance.counters.kernel_time(scratch_) != 0) {
                 context_.phase = Phase::running;
                 return;
             }
@@ -290,34 +290,34 @@ void Set::stop_awaiting_exec() {
 }
 
 void Set::reopen(std::span<Group> groups) {
-    context_.target.look(is_counting());
-    const bool loses_heirs = context_.target.has_untraceable_heirs();
+    context_.target.poll(is_counting());
+    const bool loses_children = context_.target.has_untracked_children();
     fills_are_stale_ = true;
     if (follower_) {
         follower_->note_reopening();
     }
     Opener(context_, scratch_).open(groups);
-    for (Group &group : loses_heirs ? groups : std::span<Group>()) {
-        group.fall_short(heirs_lost);
+    for (Group &group : loses_children ? groups : std::span<Group>()) {
+        group.mark_partial(children_lost);
     }
     if (!fills_.empty()) {
-        look_quietly(is_counting());
+        try_poll(is_counting());
     }
 }
 
 size_t Set::refresh() {
-    const auto lock = enter();
-    return look(is_counting());
+    const auto lock = lock_unless_forked();
+    return poll(is_counting());
 }
 
-size_t Set::look(bool was_counting) try {
+size_t Set::poll(bool was_counting) try {
     const NoCancellation no_cancellation;
     const Changing changing(*this);
-    next_look_ = coarse_now() + look_interval;
-    context_.target.look(is_counting());
+    next_poll_ = coarse_now() + poll_interval;
+    context_.target.poll(is_counting());
     remove_stale_probes();
     if (is_counting()) {
-        look_for_drops();
+        check_for_drops();
     }
     const bool fills_were_stale = std::exchange(fills_are_stale_, true);
     // The kernel refuses new events for a cgroup that is gone.
@@ -330,7 +330,7 @@ size_t Set::look(bool was_counting) try {
         std::ranges::for_each(fills_, &MapFill::update);
     }
     fills_are_stale_ = false;
-    look_failure_.reset();
+    poll_failure_.reset();
     return changed;
 } catch (...) {
     // A CPU may have arrived unseen.
@@ -342,12 +342,12 @@ size_t Set::look(bool was_counting) try {
 
 // A task's events survive hotplug. Only a CPU that they were never opened on needs anything done.
 size_t Set::follow_task_cpus() {
-    context_.coverage.update();
-    if (opened_on_.empty() || opened_on_ == context_.coverage.cpus()) {
+    context_.covered_cpus.update();
+    if (opened_on_.empty() || opened_on_ == context_.covered_cpus.cpus()) {
         return 0;
     }
-    const CpuList arrived = context_.coverage.cpus() - opened_on_;
-    const CpuList before = std::exchange(opened_on_, context_.coverage.cpus());
+    const CpuList arrived = context_.covered_cpus.cpus() - opened_on_;
+    const CpuList before = std::exchange(opened_on_, context_.covered_cpus.cpus());
     try {
         notice_exec();
         reopen(groups_);
@@ -355,7 +355,7 @@ size_t Set::follow_task_cpus() {
         opened_on_ = before;
         throw;
     }
-    std::ranges::for_each(arrived, [&](int cpu) { context_.coverage.note_gap(cpu); });
+    std::ranges::for_each(arrived, [&](int cpu) { context_.covered_cpus.note_gap(cpu); });
     return arrived.size();
 }
 
@@ -371,14 +371,14 @@ void Set::check_for_children(bool was_counting) noexcept {
             return;
         }
         // The caller may have mapped a sampling event's ring, which would end with the event.
-        const auto samples = [](const Group &group) { return group.recipe().samples(); };
+        const auto samples = [](const Group &group) { return group.spec().samples(); };
         if (verdict == ChildWatch::Verdict::some && !context_.options.tolerates_children &&
             std::ranges::none_of(groups_, samples)) {
             const Changing changing(*this);
             notice_exec();
-            context_.target.leave_children_behind([&] {
+            context_.target.reopen_without_children([&] {
                 for (Group &group : groups_) {
-                    if (group.recipe().inherits(context_)) {
+                    if (group.spec().inherits(context_)) {
                         reopen({&group, 1});
                     }
                 }
@@ -392,19 +392,19 @@ void Set::check_for_children(bool was_counting) noexcept {
         child_check_failure_.reset();
     }
     for (Group &group : was_counting ? groups_ : std::span<Group>()) {
-        if (group.recipe().inherits(context_)) {
+        if (group.spec().inherits(context_)) {
             group.flag(PERF_SET_COUNT_MIXED);
         }
     }
 }
 
-void Set::look_quietly(bool was_counting) noexcept {
+void Set::try_poll(bool was_counting) noexcept {
     try {
-        look(was_counting);
+        poll(was_counting);
     } catch (const Error &error) {
-        look_failure_ = error;
+        poll_failure_ = error;
     } catch (const std::exception &) {
-        look_failure_.reset();
+        poll_failure_.reset();
     }
 }
 

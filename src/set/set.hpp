@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernel/clock.hpp"
-#include "kernel/hidden_hits.hpp"
-#include "kernel/ownership.hpp"
-#include "kernel/poll_thread.hpp"
-#include "kernel/threads.hpp"
+#include "kernel/bpf/hidden_hits.hpp"
+#include "kernel/host/fork_guard.hpp"
+#include "kernel/host/poll_thread.hpp"
+#include "kernel/host/threads.hpp"
 #include "set/hotplug.hpp"
 #include "set/map_fill.hpp"
 #include "set/tracing_hook.hpp"
@@ -60,7 +60,7 @@ public:
 private:
     static constexpr std::chrono::milliseconds watch_interval{250};
     // Twice a second, as the header promises.
-    static constexpr std::chrono::milliseconds look_interval{500};
+    static constexpr std::chrono::milliseconds poll_interval{500};
 
     // Says, to a child that is forked meanwhile, that the set's memory is in flux.
     class Changing {
@@ -79,13 +79,13 @@ private:
         Group &group;
         size_t index;
 
-        const Event &event() const { return group.recipe().event(index); }
-        size_t slot() const { return group.recipe().slot(index); }
+        const Event &event() const { return group.spec().event(index); }
+        size_t slot() const { return group.spec().slot(index); }
     };
 
-    [[gnu::always_inline]] std::lock_guard<std::mutex> enter() {
+    [[gnu::always_inline]] std::lock_guard<std::mutex> lock_unless_forked() {
         if (!owner_.matches()) [[unlikely]] {
-            Ownership::refuse("set");
+            ForkGuard::refuse("set");
         }
         return std::lock_guard(mutex_);
     }
@@ -96,29 +96,29 @@ private:
     void open();
     void reopen(std::span<Group> groups);
     void switch_groups(std::span<const Group> groups, bool on) const;
-    void sample_what_a_start_would_hide();
-    void halt() noexcept;
+    void read_before_start();
+    void stop_quietly() noexcept;
     void notice_exec();
     void stop_awaiting_exec();
 
     // Looks for CPUs that came or went, and for the end of the target.
-    size_t look(bool was_counting);
-    bool is_look_due(bool by_target);
+    size_t poll(bool was_counting);
+    bool is_poll_due(bool by_target);
     size_t follow_task_cpus();
     // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
-    void look_quietly(bool was_counting) noexcept;
+    void try_poll(bool was_counting) noexcept;
     // Marks the counts if children may have added to them, and gets rid of those children.
     void check_for_children(bool was_counting) noexcept;
     // Marks the groups of which the kernel may be dropping counts without a trace.
-    void look_for_drops();
+    void check_for_drops();
     const char *why_it_may_drop(const Group &group);
     // For a program or map, which can be of use in a set that nobody reads.
-    void follow_cpus_unasked();
+    void watch_cpus_if_needed();
     void watch_cpus();
     void start_listener();
     void watch_probed_files();
     void remove_stale_probes();
-    void on_news() noexcept;
+    void on_wakeup() noexcept;
 
     bool is_counting() const { return context_.phase != Phase::stopped; }
 
@@ -130,7 +130,7 @@ private:
     ProcessMark owner_;
     std::mutex mutex_;
     std::atomic<bool> changing_ = false;
-    std::chrono::nanoseconds next_look_{};
+    std::chrono::nanoseconds next_poll_{};
     Context context_;
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
@@ -139,7 +139,7 @@ private:
     std::list<MapFill> fills_;
     CpuList opened_on_; // the CPUs that a task's events are bound to
     bool fills_are_stale_ = false;
-    std::optional<Error> look_failure_;
+    std::optional<Error> poll_failure_;
     std::optional<Error> child_check_failure_; // the cause of the latest mixed mark, if any
     HiddenHits hidden_hits_;
     std::string rate_limit_path_;
@@ -152,14 +152,14 @@ private:
 };
 
 // A thread that reads its own counters wherever it runs has nothing to look for.
-inline bool Set::is_look_due(bool by_target) {
-    return ((!by_target || !opened_on_.empty() || may_drop_) && coarse_now() >= next_look_) ||
-           (may_drop_ && hidden_hits_.has_news() && is_counting());
+inline bool Set::is_poll_due(bool by_target) {
+    return ((!by_target || !opened_on_.empty() || may_drop_) && coarse_now() >= next_poll_) ||
+           (may_drop_ && hidden_hits_.has_new_programs() && is_counting());
 }
 
 template <Rows rows, Since since>
 inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     std::span<Group> groups = groups_;
     if (group != PERF_SET_ALL_GROUPS) {
         if (group >= groups.size()) [[unlikely]] {
@@ -175,15 +175,15 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         }
         return;
     }
-    if (is_look_due(by_target)) [[unlikely]] {
-        look_quietly(is_counting());
+    if (is_poll_due(by_target)) [[unlikely]] {
+        try_poll(is_counting());
     }
     bool intact = true;
     for (Group &each : groups) {
         intact &= each.sample(scratch_, by_target);
     }
     if (!intact) [[unlikely]] {
-        look_quietly(is_counting());
+        try_poll(is_counting());
     }
     if (context_.target.has_records()) {
         const Changing changing(*this);

@@ -26,11 +26,11 @@ void check_can_fire(const Event &event) {
 } // namespace
 
 void Set::attach(size_t event, int program_fd, uint64_t cookie) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     const Member target = member(event);
-    Recipe &recipe = target.group.recipe();
-    recipe.blaming("cannot attach to", target.index, [&] {
+    GroupSpec &spec = target.group.spec();
+    spec.attributing_errors("cannot attach to", target.index, [&] {
         BpfProgram program(context_.kernel, program_fd, cookie);
         if (program_of(event)) {
             throw Error(EEXIST, PERFATTACH_REASON_ATTACHED, "it has a program; detach that first");
@@ -39,25 +39,25 @@ void Set::attach(size_t event, int program_fd, uint64_t cookie) {
         if (cookie != 0 && !program.uses_links()) {
             throw not_honoured("a cookie needs BPF links, which came with Linux 5.15; pass 0");
         }
-        look(is_counting());
+        poll(is_counting());
         if ((context_.target.flags() & PERF_SET_COUNT_ENDED) != 0) {
             throw Error(ESRCH, PERFATTACH_REASON_NO_TARGET, "the set's target is gone");
         }
-        if (const Event *probe = recipe.stale_probe()) {
+        if (const Event *probe = spec.stale_probe()) {
             throw probe->file->overwritten();
         }
         notice_exec();
         if (!target.event().is_tracing()) {
-            follow_cpus_unasked();
+            watch_cpus_if_needed();
             attach_sampling(target, std::move(program));
             return;
         }
         const auto hook =
-            hooks_.try_emplace(event, context_, recipe, target.index, std::move(program)).first;
+            hooks_.try_emplace(event, context_, spec, target.index, std::move(program)).first;
         try {
             if (is_counting()) {
                 arm(event, hook->second);
-                look_for_drops();
+                check_for_drops();
             }
         } catch (...) {
             hooks_.erase(hook);
@@ -74,74 +74,74 @@ void Set::arm(size_t event, TracingHook &hook) {
 }
 
 void Set::attach_sampling(Member target, BpfProgram program) {
-    Recipe &recipe = target.group.recipe();
+    GroupSpec &spec = target.group.spec();
     if (program.type() != BPF_PROG_TYPE_PERF_EVENT) {
         throw Error(EINVAL, PERFATTACH_REASON_BAD_PROGRAM,
                     "it takes a perf_event program, but this is a {} program", program.type_name());
     }
-    if (recipe.inherits(context_) && program.cookie() != 0) {
+    if (spec.inherits(context_) && program.cookie() != 0) {
         throw not_honoured("threads and children that inherit the event would see cookie 0; pass "
                            "0, or use the thread, cgroup or system scope");
     }
-    if (recipe.inherits(context_) && context_.target.child_watch()) {
+    if (spec.inherits(context_) && context_.target.child_watch()) {
         throw not_honoured("before Linux 5.13 the program would fire in the process's children "
                            "too; ask for them, and filter in the program");
     }
-    if (context_.target.has_untraceable_heirs()) {
+    if (context_.target.has_untracked_children()) {
         throw not_honoured("the program would miss the threads and children that the thread has "
                            "made since the open; attach earlier, or use the process scope");
     }
     // Copies that threads have inherited already would not get the program, and an ioctl cannot be
     // undone if a later one fails. New events have neither trouble.
-    const bool in_place = !recipe.inherits(context_) && program.uses_links();
+    const bool in_place = !spec.inherits(context_) && program.uses_links();
     const BpfProgram &kept =
-        recipe.programs.emplace(target.index, std::move(program)).first->second;
+        spec.programs.emplace(target.index, std::move(program)).first->second;
     try {
         if (!in_place) {
             reopen({&target.group, 1});
             return;
         }
-        for (Site &site : target.group.sites()) {
-            recipe.blaming(
+        for (Instance &instance : target.group.instances()) {
+            spec.attributing_errors(
                 "cannot attach to", target.index,
-                [&] { site.counters.attach(target.slot(), kept); }, site.spot.cpu);
+                [&] { instance.counters.attach(target.slot(), kept); }, instance.binding.cpu);
         }
     } catch (...) {
-        for (Site &site : target.group.sites()) {
-            site.counters.drop_links(target.slot());
+        for (Instance &instance : target.group.instances()) {
+            instance.counters.drop_links(target.slot());
         }
-        recipe.programs.erase(target.index);
+        spec.programs.erase(target.index);
         throw;
     }
 }
 
 void Set::detach(size_t event) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     const Member target = member(event);
-    target.group.recipe().blaming("cannot detach from", target.index, [&] {
+    target.group.spec().attributing_errors("cannot detach from", target.index, [&] {
         if (!program_of(event)) {
             throw Error(ENOENT, PERFATTACH_REASON_NOT_ATTACHED, "it has no program");
         }
         if (hooks_.erase(event) == 0) {
-            look_quietly(is_counting());
+            try_poll(is_counting());
             notice_exec();
             detach_sampling(target);
         } else if (is_counting()) {
-            look_for_drops();
+            check_for_drops();
         }
     });
 }
 
 void Set::detach_sampling(Member target) {
-    Recipe &recipe = target.group.recipe();
-    auto node = recipe.programs.extract(target.index);
+    GroupSpec &spec = target.group.spec();
+    auto node = spec.programs.extract(target.index);
     const BpfProgram &program = node.mapped();
-    bool detached = !recipe.inherits(context_) && program.uses_links();
-    for (Site &site : detached ? target.group.sites() : std::span<Site>()) {
-        site.counters.drop_links(target.slot());
-        for (size_t part = 0; part < site.counters.parts(); part++) {
-            detached = detached && !program.is_occupied(site.counters.fd(part, target.slot()));
+    bool detached = !spec.inherits(context_) && program.uses_links();
+    for (Instance &instance : detached ? target.group.instances() : std::span<Instance>()) {
+        instance.counters.drop_links(target.slot());
+        for (size_t part = 0; part < instance.counters.parts(); part++) {
+            detached = detached && !program.is_occupied(instance.counters.fd(part, target.slot()));
         }
     }
     // Otherwise the program stays with the old events, and they are stopped for good.
@@ -150,7 +150,7 @@ void Set::detach_sampling(Member target) {
             reopen({&target.group, 1});
         }
     } catch (...) {
-        recipe.programs.insert(std::move(node));
+        spec.programs.insert(std::move(node));
         throw;
     }
 }
@@ -160,23 +160,23 @@ const BpfProgram *Set::program_of(size_t event) {
         return &hook->second.program();
     }
     const Member target = member(event);
-    const auto &programs = target.group.recipe().programs;
+    const auto &programs = target.group.spec().programs;
     const auto found = programs.find(target.index);
     return found == programs.end() ? nullptr : &found->second;
 }
 
 size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Changing changing(*this);
     const Member target = member(event);
     if (const auto &lack = target.event().unsupported) {
         throw Error(*lack);
     }
     std::list<MapFill> added;
-    target.group.recipe().blaming("cannot fill the map with", target.index, [&] {
+    target.group.spec().attributing_errors("cannot fill the map with", target.index, [&] {
         PerfEventArray map(context_.kernel, map_fd, first_key);
-        look(is_counting());
-        follow_cpus_unasked();
+        poll(is_counting());
+        watch_cpus_if_needed();
         // Should this fail, it takes with it what an earlier fill had put in the same map.
         fills_are_stale_ = true;
         added.emplace_back(context_, target.group, target.index, std::move(map)).update();

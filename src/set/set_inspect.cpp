@@ -2,7 +2,7 @@
 // What a set tells about itself.
 #include "set/set.hpp"
 
-#include "kernel/refusal.hpp"
+#include "kernel/perf/refusal.hpp"
 
 namespace perfattach {
 namespace {
@@ -16,19 +16,19 @@ perf_set_attachment attachment_of(const BpfProgram *program) {
 
 // The descriptors are the set's own.
 void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
-    if (group.recipe().event(index).unsupported) {
+    if (group.spec().event(index).unsupported) {
         return;
     }
-    const size_t slot = group.recipe().slot(index);
-    for (const Site &site : group.sites()) {
-        for (size_t part = 0; part < site.counters.parts(); part++) {
-            fds.push_back({site.counters.fd(part, slot).get(), group.blank_row(index).event,
-                           site.spot.cpu, site.counters.thread()});
+    const size_t slot = group.spec().slot(index);
+    for (const Instance &instance : group.instances()) {
+        for (size_t part = 0; part < instance.counters.parts(); part++) {
+            fds.push_back({instance.counters.fd(part, slot).get(), group.blank_row(index).event,
+                           instance.binding.cpu, instance.counters.thread()});
         }
-        for (const Counters::Extra &extra : site.counters.extras()) {
+        for (const Counters::Extra &extra : instance.counters.extras()) {
             if (extra.slot == slot) {
-                fds.push_back({extra.event.get(), group.blank_row(index).event, site.spot.cpu,
-                               site.counters.thread()});
+                fds.push_back({extra.event.get(), group.blank_row(index).event, instance.binding.cpu,
+                               instance.counters.thread()});
             }
         }
     }
@@ -37,7 +37,7 @@ void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
 } // namespace
 
 size_t Set::event_count() const {
-    return groups_.back().recipe().first_event() + groups_.back().size();
+    return groups_.back().spec().first_event() + groups_.back().size();
 }
 
 Set::Member Set::member(size_t event) {
@@ -45,7 +45,7 @@ Set::Member Set::member(size_t event) {
         throw invalid_argument("there is no event {}; the set has {}, numbered from 0", event,
                                event_count());
     }
-    const auto first_event = [](const Group &group) { return group.recipe().first_event(); };
+    const auto first_event = [](const Group &group) { return group.spec().first_event(); };
     Group &group = *std::prev(std::ranges::upper_bound(groups_, event, {}, first_event));
     return {group, event - first_event(group)};
 }
@@ -56,25 +56,25 @@ void Set::refuse_group(uint32_t group) const {
 }
 
 perf_set_info Set::info() {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     perf_set_info info{
         .events = static_cast<uint32_t>(event_count()),
         .groups = static_cast<uint32_t>(groups_.size()),
-        .cpus = static_cast<uint32_t>(context_.coverage.describe().size()),
+        .cpus = static_cast<uint32_t>(context_.covered_cpus.describe().size()),
         .running = is_counting(),
     };
     for (const Group &group : groups_) {
         info.per_cpu_rows += group.per_cpu_rows();
-        for (const Site &site : group.sites()) {
-            info.fds += site.counters.parts() * group.recipe().members().size() +
-                        site.counters.extras().size();
+        for (const Instance &instance : group.instances()) {
+            info.fds += instance.counters.parts() * group.spec().members().size() +
+                        instance.counters.extras().size();
         }
     }
     return info;
 }
 
 void Set::describe_events(OutArray<perf_set_event> &out) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     out.require(event_count());
     for (size_t number = 0; number < event_count(); number++) {
         const Member target = member(number);
@@ -98,23 +98,23 @@ void Set::describe_events(OutArray<perf_set_event> &out) {
 }
 
 void Set::describe_groups(OutArray<perf_set_group> &out) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     out.require(groups_.size());
     for (const Group &group : groups_) {
-        out.append({static_cast<uint32_t>(group.recipe().first_event()),
+        out.append({static_cast<uint32_t>(group.spec().first_event()),
                     static_cast<uint32_t>(group.size())});
     }
 }
 
 void Set::describe_cpus(OutArray<perf_set_cpu> &out) {
-    const auto lock = enter();
-    const std::vector<perf_set_cpu> cpus = context_.coverage.describe();
+    const auto lock = lock_unless_forked();
+    const std::vector<perf_set_cpu> cpus = context_.covered_cpus.describe();
     out.require(cpus.size());
     std::ranges::for_each(cpus, [&](const perf_set_cpu &cpu) { out.append(cpu); });
 }
 
 void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const bool all = event == PERF_SET_ALL_EVENTS;
     std::vector<perf_set_fd> rows;
     for (size_t number = all ? 0 : event; number < (all ? event_count() : event + 1); number++) {
@@ -134,7 +134,7 @@ void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
 }
 
 std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Member target = member(event);
     std::vector<perf_set_fd> rows;
     list_fds(target.group, target.index, rows);
@@ -142,7 +142,7 @@ std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
 }
 
 const char *Set::shortfall() {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     for (const Group &group : groups_) {
         if (group.shortfall() || group.drops()) {
             return group.shortfall() ? group.shortfall() : group.drops();
@@ -152,12 +152,12 @@ const char *Set::shortfall() {
 }
 
 std::optional<Error> Set::explain(size_t event) {
-    const auto lock = enter();
+    const auto lock = lock_unless_forked();
     const Member target = member(event);
     if (target.event().unsupported) {
         return target.event().unsupported;
     }
-    look_quietly(is_counting());
+    try_poll(is_counting());
     target.group.sample(scratch_, false);
     check_for_children(is_counting());
     std::vector<perf_set_count> rows(target.group.size());
@@ -167,11 +167,11 @@ std::optional<Error> Set::explain(size_t event) {
 
     const bool counted = row.state != PERF_SET_STATE_NOT_COUNTED;
     const auto because = [&](int code, perfattach_reason reason, std::string_view why) {
-        return target.group.recipe().blame(Error(code, reason, "{}", why),
+        return target.group.spec().attribute_error(Error(code, reason, "{}", why),
                                            counted ? "incomplete count of" : "no count of",
                                            target.index);
     };
-    if (const Event *probe = target.group.recipe().stale_probe()) {
+    if (const Event *probe = target.group.spec().stale_probe()) {
         const Error why = probe->file->overwritten();
         return because(why.code(), why.reason(), why.what());
     }
@@ -191,10 +191,10 @@ std::optional<Error> Set::explain(size_t event) {
                         "it may include the process's children, which only Linux 5.13 "
                         "and later can leave out; count the children too, or update "
                         "the kernel");
-        return target.group.recipe().blame(why, "mixed count of", target.index);
+        return target.group.spec().attribute_error(why, "mixed count of", target.index);
     }
-    if ((row.flags & PERF_SET_COUNT_PARTIAL) && look_failure_) {
-        return because(look_failure_->code(), look_failure_->reason(), look_failure_->what());
+    if ((row.flags & PERF_SET_COUNT_PARTIAL) && poll_failure_) {
+        return because(poll_failure_->code(), poll_failure_->reason(), poll_failure_->what());
     }
     if (row.flags & PERF_SET_COUNT_PARTIAL) {
         const char *shortfall = context_.target.shortfall();

@@ -2,7 +2,7 @@
 // What a set watches for while nobody calls it, and what can spoil its counts without a trace.
 #include "set/set.hpp"
 
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <sys/inotify.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ void unless_threads_are_ruled_out(Start start) try {
 
 void Set::start_listener() {
     unless_threads_are_ruled_out([this] {
-        listener_.emplace("perfattach-set", [this] { on_news(); });
+        listener_.emplace("perfattach-set", [this] { on_wakeup(); });
         watch_probed_files();
     });
 }
@@ -37,12 +37,12 @@ void Set::start_listener() {
 void Set::watch_cpus() {
     watcher_.emplace("perfattach-cpus", watch_interval, [this] {
         const std::lock_guard lock(mutex_);
-        look_quietly(is_counting());
+        try_poll(is_counting());
     });
 }
 
 // In a thread's set with children, the watcher would be one of them.
-void Set::follow_cpus_unasked() {
+void Set::watch_cpus_if_needed() {
     const SetOptions &options = context_.options;
     const bool would_inherit = options.scope == PERF_SET_SCOPE_THREAD && options.inherits();
     if (!watcher_ && !options.is_embedded && (follower_ || !opened_on_.empty()) && !would_inherit) {
@@ -53,21 +53,21 @@ void Set::follow_cpus_unasked() {
 // Where inotify's limits are used up, a write shows only at the next look.
 void Set::watch_probed_files() {
     for (const Group &group : groups_) {
-        for (const size_t index : group.recipe().members()) {
-            ProbedFile *file = group.recipe().event(index).file.get();
+        for (const size_t index : group.spec().members()) {
+            ProbedFile *file = group.spec().event(index).file.get();
             if (file && !file_writes_) {
                 file_writes_ = Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
             }
             if (file && file_writes_) {
                 probed_files_.emplace(
                     inotify_add_watch(file_writes_.get(), file->link().c_str(), IN_MODIFY), file);
-                listener_->doorbell().listen_to(file_writes_.get());
+                listener_->waker().watch(file_writes_.get());
             }
         }
     }
 }
 
-void Set::on_news() noexcept {
+void Set::on_wakeup() noexcept {
     const std::lock_guard lock(mutex_);
     const Changing changing(*this);
     try {
@@ -90,52 +90,52 @@ void Set::remove_stale_probes() {
         }
     }
     for (Group &group : groups_) {
-        if (!group.recipe().stale_probe()) {
+        if (!group.spec().stale_probe()) {
             continue;
         }
-        group.fall_short("the probed file was changed in place");
+        group.mark_partial("the probed file was changed in place");
         for (auto &[event, hook] : hooks_) {
             if (&member(event).group == &group) {
                 hook.disarm();
             }
         }
-        for (Site &site : group.sites()) {
-            if (site.counters) {
-                group.retire(context_.kernel, site, true, scratch_);
+        for (Instance &instance : group.instances()) {
+            if (instance.counters) {
+                group.retire(context_.kernel, instance, true, scratch_);
                 fills_are_stale_ = true;
             }
         }
     }
 }
 
-void Set::look_for_drops() {
+void Set::check_for_drops() {
     for (Group &group : may_drop_ ? groups_ : std::span<Group>()) {
-        for (const size_t index : group.recipe().members()) {
-            if (const Event &event = group.recipe().event(index);
+        for (const size_t index : group.spec().members()) {
+            if (const Event &event = group.spec().event(index);
                 event.source == Source::tracepoint &&
-                hidden_hits_.has_news_of(event.encodings.front().attr.config)) {
+                hidden_hits_.has_new_program_on(event.encodings.front().attr.config)) {
                 group.set_drops(hidden_by_program);
             }
         }
         group.set_drops(why_it_may_drop(group));
     }
-    hidden_hits_.catch_up();
+    hidden_hits_.mark_seen();
 }
 
 const char *Set::why_it_may_drop(const Group &group) {
-    const Recipe &recipe = group.recipe();
-    const auto site = std::ranges::find_if(
-        group.sites(), [](const Site &each) { return static_cast<bool>(each.counters); });
-    const auto most_hz = recipe.samples() ? read_integer(rate_limit_path_) : std::nullopt;
+    const GroupSpec &spec = group.spec();
+    const auto instance = std::ranges::find_if(
+        group.instances(), [](const Instance &each) { return static_cast<bool>(each.counters); });
+    const auto most_hz = spec.samples() ? read_integer(rate_limit_path_) : std::nullopt;
     for (const size_t index :
-         site != group.sites().end() ? recipe.members() : std::span<const size_t>()) {
-        const Event &event = recipe.event(index);
+         instance != group.instances().end() ? spec.members() : std::span<const size_t>()) {
+        const Event &event = spec.event(index);
         if (most_hz && event.may_be_throttled(*most_hz)) {
             return "it can sample so fast that the kernel throttles it, and it does not count "
                    "meanwhile; sample less often, or raise kernel.perf_event_max_sample_rate";
         }
         if (event.source == Source::tracepoint &&
-            hidden_hits_.are_possible(context_.kernel, site->counters.fd(0, recipe.slot(index)))) {
+            hidden_hits_.are_possible(context_.kernel, instance->counters.fd(0, spec.slot(index)))) {
             return hidden_by_program;
         }
     }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "set/target.hpp"
 
-#include "kernel/cgroup.hpp"
-#include "kernel/files.hpp"
+#include "kernel/cgroup/cgroup.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <perfattach/count.h>
 
@@ -13,7 +13,7 @@ namespace perfattach {
 Target::Target(const Kernel &kernel, const SetOptions &options)
     : kernel_(kernel), options_(options) {
     if (options.scope == PERF_SET_SCOPE_CGROUP) {
-        folder_ = open_cgroup(kernel, options.cgroup);
+        directory_ = open_cgroup(kernel, options.cgroup);
     }
     if (!options.is_task()) {
         return;
@@ -27,8 +27,8 @@ Target::Target(const Kernel &kernel, const SetOptions &options)
     }
     require_own_procfs(kernel);
     if (pid_ != caller || is_thread) {
-        folder_ = open_folder(kernel.proc(std::to_string(pid_)));
-        const auto status = folder_ ? read_task_status(folder_) : std::nullopt;
+        directory_ = open_directory(kernel.proc(std::to_string(pid_)));
+        const auto status = directory_ ? read_task_status(directory_) : std::nullopt;
         if (!status) {
             throw gone();
         }
@@ -64,12 +64,12 @@ std::vector<pid_t> Target::threads() const {
 
 Place Target::place(pid_t thread, int cpu) const {
     if (options_.scope == PERF_SET_SCOPE_CGROUP) {
-        return {folder_.get(), cpu, PERF_FLAG_PID_CGROUP};
+        return {directory_.get(), cpu, PERF_FLAG_PID_CGROUP};
     }
     return {thread, cpu};
 }
 
-bool Target::has_untraceable_heirs() const {
+bool Target::has_untracked_children() const {
     if (relatives_at_open_.empty()) {
         return false;
     }
@@ -123,7 +123,7 @@ bool Target::watch_clones(std::span<const pid_t> threads) {
     return !has_missed;
 }
 
-void Target::watch(const Doorbell *doorbell) {
+void Target::watch(const Waker *waker) {
     if (follows_family(options_)) {
         // A task that is born meanwhile may have inherited the watch or not.
         constexpr int most_listings = 8;
@@ -134,18 +134,18 @@ void Target::watch(const Doorbell *doorbell) {
                 break;
             }
             family_.reset();
-            family_.emplace(kernel_, before = std::move(now), doorbell);
+            family_.emplace(kernel_, before = std::move(now), waker);
         }
     }
-    if (options_.is_task() && folder_) {
-        witness_.emplace(kernel_, pid_);
+    if (options_.is_task() && directory_) {
+        thread_watch_.emplace(kernel_, pid_);
     }
 }
 
 size_t Target::fds_needed() const {
     const size_t family =
         follows_family(options_) ? FamilyWatch::fds_needed(kernel_, threads().size()) : 0;
-    if (!folder_) {
+    if (!directory_) {
         return family;
     }
     return family + (options_.is_task() ? 2 : 1);
@@ -158,7 +158,7 @@ void Target::read_records(bool is_counting) {
     }
     // A cut that comes during a stop spoils only what is counted later.
     if (is_counting &&
-        ((witness_ && witness_->was_cut_off()) || (family_ && family_->was_cut_off()))) {
+        ((thread_watch_ && thread_watch_->was_cut_off()) || (family_ && family_->was_cut_off()))) {
         flags_ |= PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL;
     }
     if (clones_ && clones_->has_missed_a_task()) {
@@ -171,28 +171,28 @@ void Target::read_records(bool is_counting) {
     flags_ |= shortfall_ ? PERF_SET_COUNT_PARTIAL : 0;
 }
 
-void Target::look(bool is_counting) {
+void Target::poll(bool is_counting) {
     read_records(is_counting);
     if ((flags_ & PERF_SET_COUNT_ENDED) != 0) {
         return;
     }
-    if (options_.is_task() && folder_) {
-        look_at_other_process();
-    } else if (folder_ ? cgroup_was_removed(folder_) : opener_ && !own_thread_exists(pid_)) {
+    if (options_.is_task() && directory_) {
+        poll_other_process();
+    } else if (directory_ ? cgroup_was_removed(directory_) : opener_ && !own_thread_exists(pid_)) {
         flags_ |= PERF_SET_COUNT_ENDED;
     }
 }
 
-void Target::look_at_other_process() {
-    const bool is_watched = witness_ && *witness_;
-    if (is_watched && !witness_->has_ended()) {
+void Target::poll_other_process() {
+    const bool is_watched = thread_watch_ && *thread_watch_;
+    if (is_watched && !thread_watch_->has_ended()) {
         return;
     }
-    const auto status = read_task_status(folder_);
+    const auto status = read_task_status(directory_);
     if (!status || (status->exited && (status->last || options_.scope == PERF_SET_SCOPE_THREAD))) {
         flags_ |= PERF_SET_COUNT_ENDED;
     }
-    if (!status && !family_ && witness_ && witness_->lacks_memory()) {
+    if (!status && !family_ && thread_watch_ && thread_watch_->lacks_memory()) {
         shortfall_ = "there was no locked memory for watching the target, so it may have been cut "
                      "off at an exec; raise RLIMIT_MEMLOCK";
         flags_ |= PERF_SET_COUNT_PARTIAL;

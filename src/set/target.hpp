@@ -29,7 +29,7 @@ public:
 
     // Whether a thread may have made threads or children since the open. They hold copies of the
     // events that cannot be told from other threads, so reopening would lose them.
-    bool has_untraceable_heirs() const;
+    bool has_untracked_children() const;
     // Whether threads() should include descendants, and the kernel does not show them.
     bool has_hidden_descendants() const;
 
@@ -43,7 +43,7 @@ public:
     const std::optional<ChildWatch> &child_watch() const { return child_watch_; }
     // Runs what replaces the set's inherited events. Children that exist by then get no copies.
     template <typename Reopen>
-    void leave_children_behind(Reopen reopen) {
+    void reopen_without_children(Reopen reopen) {
         ChildWatch renewed(kernel_, pid_);
         reopen();
         child_watch_ = std::move(renewed);
@@ -60,7 +60,7 @@ public:
 
     // Starts to watch for the end of another process, and for execs that cut a count off. The
     // doorbell, if any, rings when read_records() is due.
-    void watch(const Doorbell *doorbell);
+    void watch(const Waker *waker);
     static bool follows_family(const SetOptions &options) {
         return options.has(PERF_SET_CHILDREN) && !options.is_embedded;
     }
@@ -70,24 +70,24 @@ public:
 
     // Both update flags(), and allocate only if a descendant has come or gone. The second makes no
     // syscall as a rule.
-    void look(bool is_counting);
+    void poll(bool is_counting);
     void read_records(bool is_counting);
-    bool has_records() const { return witness_ || family_ || clones_; }
+    bool has_records() const { return thread_watch_ || family_ || clones_; }
     // PERF_SET_COUNT_ENDED, and PERF_SET_COUNT_CUT_OFF with _PARTIAL.
     uint32_t flags() const { return flags_; }
     // Why else the flags have PERF_SET_COUNT_PARTIAL, or null.
     const char *shortfall() const { return shortfall_; }
 
 private:
-    void look_at_other_process();
+    void poll_other_process();
 
     const Kernel &kernel_;
     const SetOptions &options_;
     pid_t pid_ = -1;
     std::optional<ThreadMark> opener_;
     // The cgroup's folder, or another process's in procfs, which a reused pid does not revive.
-    Fd folder_;
-    std::optional<ThreadWatch> witness_;
+    Fd directory_;
+    std::optional<ThreadWatch> thread_watch_;
     mutable std::optional<FamilyWatch> family_; // a listing first drains it
     std::optional<CloneWatch> clones_;
     TaskStatus at_open_{};

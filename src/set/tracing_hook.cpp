@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "set/tracing_hook.hpp"
 
-#include "kernel/refusal.hpp"
-#include "kernel/tracefs.hpp"
+#include "kernel/perf/refusal.hpp"
+#include "kernel/perf/tracefs.hpp"
 
 namespace perfattach {
 
-TracingHook::TracingHook(Context &context, const Recipe &recipe, size_t index, BpfProgram program)
-    : context_(context), recipe_(recipe), index_(index), program_(std::move(program)) {
+TracingHook::TracingHook(Context &context, const GroupSpec &spec, size_t index, BpfProgram program)
+    : context_(context), spec_(spec), index_(index), program_(std::move(program)) {
     check_program();
     check_scope();
 }
 
 // The kernel cannot be asked: a trial would let the program fire while the set is stopped.
 void TracingHook::check_program() const {
-    const Event &event = recipe_.event(index_);
+    const Event &event = spec_.event(index_);
     const bool named_by_id = event.subject.empty() && !event.is_probe();
     const bool is_probe =
         event.is_probe() || (named_by_id ? program_.type() == BPF_PROG_TYPE_KPROBE
@@ -29,7 +29,7 @@ void TracingHook::check_program() const {
 void TracingHook::check_scope() const {
     const SetOptions &options = context_.options;
     // A uprobe is planted in the target's memory, which its threads share and its children do not.
-    const bool is_filtered = recipe_.event(index_).source == Source::uprobe &&
+    const bool is_filtered = spec_.event(index_).source == Source::uprobe &&
                              options.scope == PERF_SET_SCOPE_PROCESS &&
                              !options.has(PERF_SET_CHILDREN);
     if (options.cpus) {
@@ -50,10 +50,10 @@ void TracingHook::check_scope() const {
 }
 
 void TracingHook::arm() {
-    if (!attachments_.empty() || recipe_.stale_probe()) {
+    if (!attachments_.empty() || spec_.stale_probe()) {
         return;
     }
-    const Event &event = recipe_.event(index_);
+    const Event &event = spec_.event(index_);
     perf_event_attr attr = event.attr_for(event.encodings.front());
     attr.disabled = 1;
     attr.inherit = attr.inherit_thread = attr.enable_on_exec = 0;
@@ -69,7 +69,7 @@ void TracingHook::arm() {
 Fd TracingHook::attach_to(const perf_event_attr &attr) const {
     Opened carrier{.error = ENODEV};
     Place place{context_.target.pid()};
-    for (const int cpu : context_.coverage.cpus()) {
+    for (const int cpu : context_.covered_cpus.cpus()) {
         place.cpu = cpu;
         if (carrier = context_.kernel.open_event(attr, place, -1); carrier.error != ENODEV) {
             break;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/revocable_fd.hpp"
-#include "set/recipe.hpp"
+#include "kernel/host/revocable_fd.hpp"
+#include "set/group_spec.hpp"
 #include <list>
 
 namespace perfattach {
@@ -15,7 +15,7 @@ namespace perfattach {
 class TracingHook {
 public:
     // Throws if the kernel would run the program outside the set's scope, or not at all.
-    TracingHook(Context &context, const Recipe &recipe, size_t index, BpfProgram program);
+    TracingHook(Context &context, const GroupSpec &spec, size_t index, BpfProgram program);
 
     const BpfProgram &program() const { return program_; }
 
@@ -28,7 +28,7 @@ private:
     Fd attach_to(const perf_event_attr &attr) const;
 
     Context &context_;
-    const Recipe &recipe_;
+    const GroupSpec &spec_;
     size_t index_;
     BpfProgram program_;
     std::list<RevocableFd> attachments_; // one for each of a probe's offsets

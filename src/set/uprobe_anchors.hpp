@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "set/recipe.hpp"
+#include "set/group_spec.hpp"
 
 namespace perfattach {
 

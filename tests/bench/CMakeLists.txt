@@ -40,7 +40,7 @@ target_compile_definitions(bench_profiler PRIVATE
 add_dependencies(bench_profiler perfattach-cli worker worker_lean)
 
 foreach(name support meter meter_counts profiler read)
-  perfattach_compile_by_folder(bench_${name})
+  perfattach_compile_by_directory(bench_${name})
 endforeach()
 # Some programs have a main() of their own.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

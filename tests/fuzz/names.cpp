@@ -2,11 +2,11 @@
 // The lists and tables that give addresses their names.
 #include "base/text.hpp"
 #include "binary/binary.hpp"
-#include "binary/go_names.hpp"
+#include "runtimes/go/names.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 #include "process/kernel_symbols.hpp"
-#include "process/perf_map.hpp"
+#include "runtimes/jit/perf_map.hpp"
 #include "process/region.hpp"
 #include "target.hpp"
 #include <unistd.h>
@@ -59,7 +59,7 @@ FUZZ(perf_map) {
     const auto addresses = addresses_from(0x1000, 0x18, 32);
     // The map is written in two steps, with samples between.
     const std::string folder = write_fixture("perf-1.map", input.substr(0, input.size() / 2));
-    PerfMap map({open_folder(folder), 1, {getuid()}});
+    PerfMap map({open_directory(folder), 1, {getuid()}});
     std::vector<CodePlace> places;
     for (int step = 0; step < 2; step++) {
         const uint64_t time = monotonic_now();

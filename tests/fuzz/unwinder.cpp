@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The input is an ELF file, and its last bytes are also a thread's registers, stack and chain.
-#include "profiler/unwinder.hpp"
+#include "unwind/unwinder.hpp"
 #include "binary/elf_file.hpp"
 #include "target.hpp"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The x86-64 register read, for machines with no PMU. The pages are scripted, and the real rdpmc
 // instruction faults into a handler that emulates it. This says nothing of a kernel or a CPU.
-#include "kernel/user_read.hpp"
+#include "kernel/perf/user_read.hpp"
 
 #include <sys/mman.h>
 #include <ucontext.h>

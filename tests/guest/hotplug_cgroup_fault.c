@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Another program makes a CPU stop counting cgroups, as src/set/witness.hpp describes. */
+/* Another program makes a CPU stop counting cgroups, as src/set/liveness_event.hpp describes. */
 #include "support.h"
 
 #include <sys/syscall.h>

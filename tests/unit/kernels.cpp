@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // What the library concludes from a kernel's version and settings, and what its programs ask of
 // one.
-#include "kernel/privileges.hpp"
+#include "kernel/perf/privileges.hpp"
 #include "kernel/version.hpp"
 
 #include "meter.h"

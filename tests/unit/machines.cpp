@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "events/parser.hpp"
-#include "kernel/files.hpp"
+#include "kernel/fs/files.hpp"
 
 #include <sys/resource.h>
 
@@ -356,13 +356,13 @@ TEST(the_dry_run_gives_the_descriptors_that_an_open_keeps) {
         opts.flags |= PERF_SET_BEST_EFFORT;
         for (const char *events : {"page-faults", "{cycles,instructions,cs},cpu_atom/cycles/",
                                    "cas_count_read,@software,absent/event=1/"}) {
-            const size_t before = list_folder("/proc/self/fd").size();
+            const size_t before = list_directory("/proc/self/fd").size();
             machine.calls = {};
             const size_t promised =
                 Set::dry_run(machine, parse_events(machine, events), SetOptions::from(opts));
             assert_int_equal(machine.calls.opens, 0);
             const ScriptedSet set(machine, events, opts);
-            assert_int_equal(list_folder("/proc/self/fd").size() - before, promised);
+            assert_int_equal(list_directory("/proc/self/fd").size() - before, promised);
         }
     }
 }

@@ -28,7 +28,7 @@ uint32_t flags_after_exit(std::string_view uids_before, std::string_view uids_af
     Target target(machine, options);
     target.watch(nullptr);
     set_uids(uids_after);
-    target.look(true);
+    target.poll(true);
     return target.flags();
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Whatever is in a file, or in its place, the worst that comes of it is missing names.
-#include "binary/call_frame_info.hpp"
+#include "unwind/call_frame_info.hpp"
 #include "binary/demangle.hpp"
 #include "binary/naming.hpp"
-#include "kernel/root.hpp"
+#include "kernel/fs/root.hpp"
 #include "unit/names.hpp"
 
 #include <elf.h>

@@ -57,7 +57,7 @@ void require_live_names() {
     const bool is_possible = [] {
         KernelSymbols symbols(Kernel::real());
         symbols.name(Addresses{1});
-        return geteuid() == 0 && !symbols.obstacle();
+        return geteuid() == 0 && !symbols.why_unavailable();
     }();
     if (!is_possible) {
         print_message("missing: root, able to see kernel addresses\n");
@@ -84,7 +84,7 @@ TEST(a_listed_kernel_symbol_ends_with_its_function_or_module) {
         assert_text(describe(fresh, {addresses[i]}), split(expected, ' ')[i]);
         assert_text(describe(machine.symbols, {addresses[i]}), split(expected, ' ')[i]);
     }
-    assert_false(machine.symbols.obstacle().has_value());
+    assert_false(machine.symbols.why_unavailable().has_value());
 }
 
 TEST(the_kernels_functions_are_remembered_but_modules_come_and_go) {
@@ -99,22 +99,22 @@ TEST(the_kernels_functions_are_remembered_but_modules_come_and_go) {
 
 TEST(hidden_kernel_addresses_are_explained) {
     DescribedKernel machine;
-    const auto obstacle = [&] {
+    const auto why_unavailable = [&] {
         assert_text(describe(machine.symbols, {0x10000}), "?");
-        throw machine.symbols.obstacle().value();
+        throw machine.symbols.why_unavailable().value();
     };
-    assert_refused(obstacle(), UNSUPPORTED, "CONFIG_KALLSYMS");
+    assert_refused(why_unavailable(), UNSUPPORTED, "CONFIG_KALLSYMS");
     machine.folder.write("proc/kallsyms", "0000000000000000 T first\n0000000000000000 t second\n");
-    assert_refused(obstacle(), PERMISSION, "CAP_SYSLOG");
+    assert_refused(why_unavailable(), PERMISSION, "CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/perf_event_paranoid", "2\n");
-    assert_refused(obstacle(), PERMISSION, "kernel.perf_event_paranoid is 2; grant CAP_SYSLOG");
+    assert_refused(why_unavailable(), PERMISSION, "kernel.perf_event_paranoid is 2; grant CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/kptr_restrict", "1\n");
-    assert_refused(obstacle(), PERMISSION, "kernel.kptr_restrict is 1; grant CAP_SYSLOG");
+    assert_refused(why_unavailable(), PERMISSION, "kernel.kptr_restrict is 1; grant CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/kptr_restrict", "2\n");
-    assert_refused(obstacle(), PERMISSION, "from everyone; set it to 1");
+    assert_refused(why_unavailable(), PERMISSION, "from everyone; set it to 1");
     machine.folder.write("proc/kallsyms", kallsyms);
     assert_text(describe(machine.symbols, {0x10000}), "first+0[]");
-    assert_false(machine.symbols.obstacle().has_value());
+    assert_false(machine.symbols.why_unavailable().has_value());
 }
 
 TEST(the_kernels_build_id_is_among_its_notes) {

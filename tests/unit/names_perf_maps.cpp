@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Names of code from a JIT.
 #include "kernel/clock.hpp"
-#include "kernel/files.hpp"
-#include "process/perf_map.hpp"
+#include "kernel/fs/files.hpp"
+#include "runtimes/jit/perf_map.hpp"
 #include "process/process_files.hpp"
 #include "unit/names.hpp"
 
@@ -63,7 +63,7 @@ std::vector<Symbol> from_map(const std::string &content, const std::vector<uint6
 // This process, as if it had begun after the map was made, and had written these lines to it.
 std::string names_after_an_earlier_process(int flags, bool stays_open, const std::string &lines,
                                            const std::vector<uint64_t> &addresses,
-                                           std::optional<Lack> lack) {
+                                           std::optional<MissingNames> lack) {
     const unit::Folder tmp;
     tmp.write("perf-7.map", "1000 10 stale\n");
     const uint64_t began_at = Jit::a_while_later();
@@ -88,7 +88,7 @@ std::string names_after_an_earlier_process(int flags, bool stays_open, const std
         places.push_back(map.place_of(address, time));
     }
     const std::string names = functions(map.name(places, plenty));
-    assert_true(map.take_lack() == lack);
+    assert_true(map.take_missing_names() == lack);
     return names;
 }
 
@@ -188,7 +188,7 @@ TEST(a_map_that_is_appended_to_before_the_first_sample_keeps_none_of_its_stale_n
     for (const bool stays_open : {false, true}) {
         assert_text(names_after_an_earlier_process(O_APPEND, stays_open,
                                                    "9000 10 random\n2000 10 last\n",
-                                                   {0x1000, 0x2000, 0x9000}, Lack::inherited_map),
+                                                   {0x1000, 0x2000, 0x9000}, MissingNames::inherited_map),
                     "? last random");
     }
 }
@@ -227,7 +227,7 @@ TEST(while_lines_are_held_back_no_code_gets_a_name_that_one_of_them_may_replace)
     jit.append(as_block("1000 10 first\n2000 10 steady\n", "3000 10 hal"));
     const std::array early{jit.sample(0x1000), jit.sample(0x2000), jit.sample(0x3000)};
     assert_text(functions(jit.map.name(early, plenty)), "? ? ?");
-    assert_true(jit.map.take_lack() == Lack::buffered_map);
+    assert_true(jit.map.take_missing_names() == MissingNames::buffered_map);
 
     jit.append(as_block("ves\n1000 10 second\n", "4000 10 cut"));
     assert_text(functions(jit.map.name(early, plenty)), "? steady halves");

@@ -56,7 +56,7 @@ TEST(a_topdown_metric_is_never_read_from_its_register) {
     Topdown machine;
     Context context(machine, {.scope = PERF_SET_SCOPE_THREAD, .flags = PERF_SET_REGISTER_READS});
     const auto by_registers = [&](std::string_view events) {
-        return Recipe(parse_events(machine, events).front(), 0).reads_from_registers(context);
+        return GroupSpec(parse_events(machine, events).front(), 0).reads_from_registers(context);
     };
     assert_true(by_registers("cycles"));
     assert_false(by_registers("{slots,topdown-retiring}"));

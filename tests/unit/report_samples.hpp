@@ -2,7 +2,7 @@
 // Hand-made profiles, and ways to read what is written from them.
 #pragma once
 
-#include "profiler/profile.hpp"
+#include "profile/profile.hpp"
 #include "unit/harness.hpp"
 
 namespace unit {

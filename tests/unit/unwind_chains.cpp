@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Frame pointers in code without a file, and where the kernel's chain may be joined.
-#include "profiler/unwinder.hpp"
+#include "unwind/unwinder.hpp"
 
 #include "unit/harness.hpp"
 

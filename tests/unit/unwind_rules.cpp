@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Rules from real libraries and from garbage.
-#include "binary/call_frame_info.hpp"
-#include "binary/cfi_rule.hpp"
+#include "unwind/call_frame_info.hpp"
+#include "unwind/cfi_rule.hpp"
 #include "binary/elf_file.hpp"
-#include "binary/inferred_rule.hpp"
-#include "binary/instruction.hpp"
-#include "profiler/dwarf_expression.hpp"
+#include "unwind/inferred_rule.hpp"
+#include "unwind/instruction.hpp"
+#include "unwind/dwarf_expression.hpp"
 
 #include <dlfcn.h>
 #include <dwarf.h>

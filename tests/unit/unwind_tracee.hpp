@@ -4,7 +4,7 @@
 
 #include "binary/binary.hpp"
 #include "process/region.hpp"
-#include "profiler/unwinder.hpp"
+#include "unwind/unwinder.hpp"
 
 #include <functional>
 #include <map>

@@ -2,7 +2,7 @@
 // Properties of CPU lists, printable text and the scaling arithmetic, each against a plain model.
 #include "base/cpu_list.hpp"
 #include "base/text.hpp"
-#include "set/tally.hpp"
+#include "set/totals.hpp"
 #include "unit/harness.hpp"
 
 #include <bitset>
@@ -109,7 +109,7 @@ uint64_t model_add(uint64_t a, uint64_t b) {
 // What one spot counted in an interval: enabled time, running time and value.
 using Amounts = std::array<uint64_t, 3>;
 
-void assert_row(std::span<const Tally> tallies, Since since, std::span<const Amounts> model) {
+void assert_row(std::span<const Totals> tallies, Since since, std::span<const Amounts> model) {
     perf_set_count expected{};
     bool starved = false;
     for (const auto &[enabled, running, raw] : model) {
@@ -127,10 +127,10 @@ void assert_row(std::span<const Tally> tallies, Since since, std::span<const Amo
         expected.flags |= starved ? PERF_SET_COUNT_PARTIAL : 0;
     }
     perf_set_count row{};
-    for (const Tally &tally : tallies) {
+    for (const Totals &tally : tallies) {
         tally.add_to(row, 0, since);
     }
-    settle(row);
+    set_state(row);
     assert_memory_equal(&row, &expected, sizeof row);
 }
 
@@ -223,7 +223,7 @@ TEST(tallies_agree_with_sums_of_what_happened) {
     constexpr size_t spots = 3;
     Random random;
     for (int round = 0; round < trials / 4; round++) {
-        std::vector<Tally> tallies(spots, Tally(1));
+        std::vector<Totals> tallies(spots, Totals(1));
         std::array<Amounts, spots> kernel{};
         std::array<std::array<Amounts, spots>, 2> model{};
         for (int step = 0; step < 40; step++) {
@@ -244,7 +244,7 @@ TEST(tallies_agree_with_sums_of_what_happened) {
             const Since since = random.one_in(2) ? since_reset : since_delta;
             assert_row(tallies, since, model[since]);
             if (random.one_in(4)) {
-                std::ranges::for_each(tallies, [&](Tally &tally) { tally.restart(since); });
+                std::ranges::for_each(tallies, [&](Totals &tally) { tally.restart(since); });
                 model[since] = {};
             }
         }

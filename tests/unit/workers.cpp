@@ -15,12 +15,12 @@ TEST(a_process_whose_file_hangs_loses_only_its_own_samples) {
     const auto bystander = std::make_shared<Image>(2, 0);
     std::counting_semaphore<> file_answers(0);
     std::array<std::atomic<int>, 3> resolved{};
-    const auto resolve = [&](Workers::Turn &turn) {
-        while (turn.next()) {
-            if (turn.image() == slow) {
+    const auto resolve = [&](Workers::Batch &batch) {
+        while (batch.next()) {
+            if (batch.image() == slow) {
                 file_answers.acquire();
             }
-            resolved.at(turn.image()->pid)++;
+            resolved.at(batch.image()->pid)++;
         }
     };
     Workers workers({resolve, [] { return false; }, [] {}}, 50 * QueuedSample().memory());

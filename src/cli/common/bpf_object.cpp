@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "cli/common/bpf_object.hpp"
+
+#include "cli/common/failure.hpp"
+#include "cli/common/text.hpp"
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+namespace perfattach::cli {
+namespace {
+
+// What libbpf has complained of, verifier logs included. Its callback takes no context.
+std::string &warnings() {
+    static std::string text;
+    return text;
+}
+
+int keep_warning(libbpf_print_level level, const char *format, va_list arguments) {
+    if (level == LIBBPF_WARN) {
+        append_printf(warnings(), format, arguments);
+    }
+    return 0;
+}
+
+std::string libbpf_error(int code) {
+    std::array<char, 128> text{};
+    libbpf_strerror(code, text.data(), text.size());
+    return text.data();
+}
+
+bool is_perf_event(const bpf_program *program) {
+    return bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT;
+}
+
+} // namespace
+
+BpfObject::BpfObject(const std::string &path, const std::vector<std::string> &names)
+    : name_(in_quotes(path)) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0 || access(path.c_str(), R_OK) != 0) {
+        fail_with_errno("cannot read " + name_);
+    }
+    if (!S_ISREG(status.st_mode)) {
+        throw Failure(name_ + " is not a BPF object, nor even a regular file");
+    }
+    libbpf_set_print(keep_warning);
+    object_.reset(bpf_object__open_file(path.c_str(), nullptr));
+    if (!object_) {
+        throw Failure(fmt::format("{} is not a BPF object that libbpf can read; make one with "
+                                  "'clang -target bpf -O2 -g -c'\n{}",
+                                  name_, warnings()));
+    }
+    choose(names);
+}
+
+void BpfObject::choose(const std::vector<std::string> &names) {
+    std::vector<std::string> offered;
+    bpf_program *program = nullptr;
+    bpf_object__for_each_program(program, object_.get()) {
+        const char *name = bpf_program__name(program);
+        const bool named = std::ranges::find(names, name) != names.end();
+        if (is_perf_event(program)) {
+            offered.emplace_back(name);
+        } else if (named) {
+            throw Failure(fmt::format("{} is not a perf_event program: its section is {}",
+                                      in_quotes(name),
+                                      in_quotes(bpf_program__section_name(program))));
+        }
+        const bool chosen = is_perf_event(program) && (named || names.empty());
+        bpf_program__set_autoload(program, chosen);
+        if (chosen) {
+            programs_.push_back(program);
+        }
+    }
+    if (offered.empty()) {
+        throw Failure(name_ + " has no perf_event program; mark one with SEC(\"perf_event\")");
+    }
+    for (const std::string &name : names) {
+        if (std::ranges::find(offered, name) == offered.end()) {
+            throw Failure(fmt::format("{} has no program {}; its perf_event programs are: {}",
+                                      name_, in_quotes(name), join(offered, ", ")));
+        }
+    }
+}
+
+void BpfObject::load() {
+    warnings().clear();
+    const int code = -bpf_object__load(object_.get());
+    if (code == 0) {
+        return;
+    }
+    const bool rejected = warnings().find("BEGIN PROG LOAD LOG") != std::string::npos;
+    // With no privilege, libbpf's own guess is the locked-memory limit, which misleads.
+    throw Failure(fmt::format("cannot load {}: {}\n{}", name_,
+                              rejected ? "the verifier rejected a program" : bpf_load_advice(code),
+                              code == EPERM && !rejected ? "" : warnings()));
+}
+
+std::string bpf_load_advice(int code) {
+    std::string advice = libbpf_error(code);
+    if (code == EPERM) {
+        advice += "; perf_event programs need CAP_BPF and CAP_PERFMON, or root";
+    }
+    if ((code == EPERM || code == ENOSYS) && prctl(PR_GET_SECCOMP) > 0) {
+        advice += "; the seccomp filter in force must allow bpf()";
+    }
+    return advice;
+}
+
+} // namespace perfattach::cli

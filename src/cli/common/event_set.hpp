@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "cli/common/failure.hpp"
+#include "cli/common/target.hpp"
+
+#include <perfattach/perfattach.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace perfattach::cli {
+
+// Owns a perf_set. Errors are thrown as LibraryFailure.
+class EventSet {
+public:
+    using Reader = decltype(&perf_set_group_read);
+
+    EventSet(const std::string &events, perf_set_opts options);
+
+    void start() { call(perf_set_start, set_.get()); }
+    void stop() { call(perf_set_stop, set_.get()); }
+    void attach(uint32_t event, int program_fd);
+
+    const std::vector<perf_set_event> &events() const { return events_; }
+    perf_set_info info() const;
+
+    // The rows of all groups, from any of the four read calls.
+    std::vector<perf_set_count> read(Reader reader = perf_set_group_read);
+
+    // Its reason is PERFATTACH_REASON_NONE if nothing is wrong.
+    perfattach_error explain(uint32_t event);
+
+private:
+    std::unique_ptr<perf_set, decltype(&perf_set_close)> set_{nullptr, perf_set_close};
+    std::vector<perf_set_event> events_;
+};
+
+// The scope and CPUs of a target, whose process is `pid`. The strings stay the target's.
+perf_set_opts set_options(const Target &target, pid_t pid);
+
+} // namespace perfattach::cli

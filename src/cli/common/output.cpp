@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+#include "cli/common/output.hpp"
+
+#include "cli/common/failure.hpp"
+#include "cli/common/replacement.hpp"
+#include "cli/common/text.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <csignal>
+#include <sys/mman.h>
+
+namespace perfattach::cli {
+namespace {
+
+bool is_same_file(int one, int other) {
+    struct stat first{};
+    struct stat second{};
+    return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+} // namespace
+
+Output::Output(const std::optional<std::string> &path, int stream) {
+    if (!path || *path == "-") {
+        stream = path ? STDOUT_FILENO : stream;
+        name_ = stream == STDOUT_FILENO ? "stdout" : "stderr";
+        fd_ = checked(fcntl(stream, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    } else {
+        constexpr int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
+        name_ = in_quotes(*path);
+        path_ = *path;
+        fd_ = Fd(open(path->c_str(), flags | O_EXCL, 0666));
+        is_unused_new_file_ = static_cast<bool>(fd_);
+        if (!fd_) {
+            fd_ = checked(open(path->c_str(), flags, 0666));
+        }
+        if (struct stat status{}; fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+            return;
+        }
+        // By a name such as /dev/stdout it would have a position of its own, and be replaced.
+        for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
+            if (is_same_file(fd_.get(), standard)) {
+                fd_ = checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+                return;
+            }
+        }
+        draft_ = checked(memfd_create("perfattach-output", MFD_CLOEXEC));
+    }
+}
+
+Output::~Output() {
+    if (is_unused_new_file_) {
+        unlink(path_.c_str());
+    }
+}
+
+size_t Output::terminal_lines() const {
+    constexpr size_t usual = 24;
+    winsize size{};
+    return ioctl(fd_.get(), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : usual;
+}
+
+bool Output::is_stdout() const {
+    return is_same_file(fd_.get(), STDOUT_FILENO);
+}
+
+void Output::commit() {
+    if (draft_ && !replace_contents(path_, fd_, draft_)) {
+        fail();
+    }
+    draft_ = Fd();
+    is_unused_new_file_ = false;
+}
+
+void Output::write(std::string_view bytes) {
+    while (!bytes.empty()) {
+        const ssize_t written = ::write(target(), bytes.data(), bytes.size());
+        if (written >= 0) {
+            bytes.remove_prefix(static_cast<size_t>(written));
+            continue;
+        }
+        pollfd room{fd_.get(), POLLOUT};
+        if ((errno != EAGAIN || poll(&room, 1, -1) < 0) && errno != EINTR) {
+            fail();
+        }
+    }
+}
+
+void Output::write_with(const std::function<int(int fd)> &writer) {
+    if (const int result = writer(target()); result < 0) {
+        errno = -result;
+        fail();
+    }
+}
+
+Fd Output::checked(int fd) const {
+    if (fd < 0) {
+        fail();
+    }
+    return Fd(fd);
+}
+
+void Output::fail() const {
+    // A reader that has seen enough, such as head, is owed no message.
+    if (errno == EPIPE) {
+        throw Failure("", exit_signal_base + SIGPIPE);
+    }
+    fail_with_errno("cannot write to " + name_);
+}
+
+} // namespace perfattach::cli

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "cli/common/child.hpp"
+#include "cli/common/fd.hpp"
+#include "cli/common/target.hpp"
+
+#include <chrono>
+#include <optional>
+
+namespace perfattach::cli {
+
+// The span of one measurement. It ends with the duration, the command, the process or a signal.
+// From its making on, the signals that end it no longer end us, so the results are still printed.
+class Run {
+public:
+    using Clock = std::chrono::steady_clock;
+
+    // Forks and holds the target's command, if it has one.
+    explicit Run(const Target &target);
+
+    // The process to open events on, or 0 if the target is not one.
+    pid_t target_pid() const;
+
+    // Starts the clock, and lets the command go.
+    void begin();
+
+    // Returns true when `since_begin` has come, or false as soon as the run is over.
+    bool wait_until(std::chrono::nanoseconds since_begin);
+    void wait() { wait_until(std::chrono::nanoseconds::max()); }
+
+    std::chrono::nanoseconds elapsed() const { return Clock::now() - begin_; }
+    std::optional<Child::Ending> command_ending() const;
+
+    // Ends a command that outlasted the duration, waits for it, and gives our exit status.
+    int finish();
+
+private:
+    // Sleeps for at most `time`, and acts on a signal. True if the watched process has ended.
+    bool sleep(std::chrono::nanoseconds time);
+    void on_signal(int number, bool from_terminal);
+
+    const Target &target_;
+    std::optional<Child> child_;
+    Fd signals_;
+    Fd process_;
+    Clock::time_point begin_;
+    std::chrono::nanoseconds end_;
+    bool signalled_ = false;
+};
+
+} // namespace perfattach::cli

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#include "cli/common/target.hpp"
+
+#include "cli/common/text.hpp"
+
+#include <fmt/format.h>
+
+namespace perfattach::cli {
+
+std::string describe(const Target &target) {
+    std::string what = "the whole system";
+    if (target.kind() == Target::Kind::command) {
+        what = in_quotes(join(target.command, " "));
+    } else if (target.pid != 0) {
+        what = fmt::format("process {}{}", target.pid,
+                           target.no_inherit ? "" : " and its descendants");
+    } else if (target.cgroup) {
+        what = "cgroup " + in_quotes(*target.cgroup);
+    }
+    if (target.cpus) {
+        const bool several = target.cpus->find_first_of(",-") != std::string::npos;
+        what += fmt::format(" on {} {}", several ? "CPUs" : "CPU", printable(*target.cpus));
+    }
+    return what;
+}
+
+} // namespace perfattach::cli

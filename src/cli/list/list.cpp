@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+#include "cli/commands.hpp"
+#include "cli/common/failure.hpp"
+#include "cli/common/json.hpp"
+#include "cli/common/output.hpp"
+#include "cli/common/text.hpp"
+
+#include <fmt/format.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace perfattach::cli {
+namespace {
+
+using Entry = perfattach_catalog_entry;
+
+struct Kind {
+    uint32_t bit;
+    std::string_view name;
+    std::string_view other_name; // perf's, or the plural.
+    const char *title;
+};
+
+constexpr std::array<Kind, 7> kinds{{
+    {PERFATTACH_EVENT_HARDWARE, "hardware", "hw", "Hardware events"},
+    {PERFATTACH_EVENT_CACHE, "cache", "hwcache", "Cache events"},
+    {PERFATTACH_EVENT_SOFTWARE, "software", "sw", "Software events"},
+    {PERFATTACH_EVENT_PRESET, "preset", "presets", "Presets"},
+    {PERFATTACH_EVENT_PMU, "pmu", "pmus", "PMU events"},
+    {PERFATTACH_EVENT_TRACEPOINT, "tracepoint", "tracepoints", "Tracepoints"},
+    {PERFATTACH_EVENT_VENDOR, "vendor", "pfm", "Vendor events"},
+}};
+
+// An entry passes if any word admits it, or if there are no words.
+class Filter {
+public:
+    explicit Filter(const std::vector<std::string> &words) : kinds_(words.empty() ? ~0U : 0) {
+        for (const std::string &typed : words) {
+            const std::string word = lower_case(typed);
+            const auto *kind = std::ranges::find_if(
+                kinds, [&](const Kind &k) { return word == k.name || word == k.other_name; });
+            if (kind != kinds.end()) {
+                kinds_ |= kind->bit;
+            } else {
+                const bool is_pattern = word.find_first_of("*?[") != std::string::npos;
+                patterns_.push_back(is_pattern ? word : "*" + word + "*");
+            }
+        }
+    }
+
+    bool admits_all(const Kind &kind) const { return (kinds_ & kind.bit) != 0; }
+    uint32_t kinds_to_search() const { return patterns_.empty() && kinds_ != ~0U ? kinds_ : 0; }
+
+    bool admits(const Entry &entry) const {
+        std::vector<std::string> names = split(entry.aliases, ',');
+        names.emplace_back(entry.name);
+        return (kinds_ & entry.kind) != 0 || std::ranges::any_of(names, [&](const auto &name) {
+                   return std::ranges::any_of(patterns_, [&](const std::string &pattern) {
+                       return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+                   });
+               });
+    }
+
+private:
+    uint32_t kinds_;
+    std::vector<std::string> patterns_;
+};
+
+std::string as_json(const Kind &kind, const std::vector<Entry> &entries) {
+    std::string text;
+    for (const Entry &entry : entries) {
+        JsonFields fields{{"event", entry.name},
+                          {"kind", std::string(kind.name)},
+                          {"aliases", split(entry.aliases, ',')},
+                          {"unit", entry.unit},
+                          {"description", entry.description}};
+        if (entry.reason != PERFATTACH_REASON_NONE) {
+            fields.emplace_back("reason", perfattach_reason_name(entry.reason));
+        }
+        text += json_line(fields);
+    }
+    return text;
+}
+
+std::string entry_text(const Entry &entry) {
+    // A preset is described by its events, which need spaces to wrap at.
+    std::string about = entry.kind == PERFATTACH_EVENT_PRESET
+                            ? join(split(entry.description, ','), ", ")
+                            : entry.description;
+    if (*entry.unit != '\0') {
+        about += fmt::format(" [{}]", entry.unit);
+    }
+    if (*entry.aliases != '\0') {
+        about += fmt::format(" (also {})", join(split(entry.aliases, ','), ", "));
+    }
+    constexpr size_t name_width = 26;
+    const std::string name = fmt::format("  {:{}}", printable(entry.name), name_width);
+    if (name.back() == ' ' || about.empty()) {
+        return paragraph(name + " ", printable(about));
+    }
+    return name + "\n" + paragraph(std::string(name_width + 3, ' '), printable(about));
+}
+
+// Events that cannot be counted here take one line between them.
+std::string as_text(const Kind &kind, const std::vector<Entry> &entries) {
+    std::string text = fmt::format("{}:\n", kind.title);
+    std::vector<std::string> reasons;
+    uint64_t unavailable = 0;
+    for (const Entry &entry : entries) {
+        if (entry.reason == PERFATTACH_REASON_NONE) {
+            text += entry_text(entry);
+            continue;
+        }
+        ++unavailable;
+        const std::string reason = perfattach_reason_name(entry.reason);
+        if (std::ranges::find(reasons, reason) == reasons.end()) {
+            reasons.push_back(reason);
+        }
+    }
+    if (unavailable > 0) {
+        text += fmt::format("  {} cannot be counted here ({}); see 'perfattach doctor'\n",
+                            count_of(unavailable, "event", "events"), join(reasons, ", "));
+    } else if (entries.empty()) {
+        text += "  none without a readable tracefs; see 'perfattach doctor'\n";
+    }
+    return text;
+}
+
+} // namespace
+
+int run_list(const ListOptions &options) {
+    const Filter filter(options.filters);
+    const perfattach_catalog_opts opts{.size = sizeof opts, .kinds = filter.kinds_to_search()};
+    perfattach_catalog *catalog = nullptr;
+    std::vector<Entry> all(call(perfattach_catalog_open, &opts, &catalog));
+    const std::unique_ptr<perfattach_catalog, decltype(&perfattach_catalog_close)> owner(
+        catalog, perfattach_catalog_close);
+    if (!all.empty()) {
+        call(perfattach_catalog_get_entries, catalog, all.data(), all.size(), sizeof(Entry));
+    }
+
+    std::vector<std::string> sections;
+    for (const Kind &kind : kinds) {
+        std::vector<Entry> entries;
+        std::ranges::copy_if(all, std::back_inserter(entries), [&](const Entry &entry) {
+            return entry.kind == kind.bit && filter.admits(entry);
+        });
+        const bool missed = kind.bit == PERFATTACH_EVENT_TRACEPOINT && filter.admits_all(kind);
+        if (!entries.empty() || (missed && !options.json)) {
+            sections.push_back(options.json ? as_json(kind, entries) : as_text(kind, entries));
+        }
+    }
+    if (sections.empty()) {
+        throw Failure("no event here matches " + in_quotes(join(options.filters, " ")));
+    }
+    Output().write(join(sections, options.json ? "" : "\n"));
+    return 0;
+}
+
+} // namespace perfattach::cli

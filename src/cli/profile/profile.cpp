@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: MIT
+#include "cli/commands.hpp"
+#include "cli/common/output.hpp"
+#include "cli/profile/text.hpp"
+#include "cli/common/progress.hpp"
+#include "cli/common/run.hpp"
+#include "cli/common/text.hpp"
+
+#include <perfattach/profiler.h>
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <fstream>
+
+namespace perfattach::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Profiler = std::unique_ptr<perfattach_profiler, decltype(&perfattach_profiler_close)>;
+
+struct Format {
+    std::string_view name;
+    std::string_view extensions;
+    std::optional<perfattach_format> code; // None for the table, which is the command's own.
+};
+
+constexpr std::array<Format, 5> formats{{
+    {"table", ".txt", std::nullopt},
+    {"pprof", ".pprof .pprof.gz .pb.gz .pb .prof", PERFATTACH_FORMAT_PPROF},
+    {"folded", ".folded .collapsed", PERFATTACH_FORMAT_FOLDED},
+    {"json", ".json", PERFATTACH_FORMAT_JSON},
+    {"svg", ".svg", PERFATTACH_FORMAT_SVG},
+}};
+
+const Format &choose_format(const ProfileOptions &options) {
+    const std::string path = options.output.value_or("-");
+    if (!options.format && path == "-") {
+        return formats.front();
+    }
+    for (const Format &format : formats) {
+        if (options.format && lower_case(*options.format) == format.name) {
+            return format;
+        }
+        for (const std::string &extension : split(format.extensions, ' ')) {
+            if (!options.format && lower_case(path).ends_with(extension)) {
+                return format;
+            }
+        }
+    }
+    throw Failure(options.format
+                      ? "--format takes pprof, folded, json, svg or table, not " +
+                            in_quotes(*options.format)
+                      : fmt::format("the name {} shows no format; end it in .pprof, .folded, "
+                                    ".json, .svg or .txt, or add --format",
+                                    in_quotes(path)),
+                  exit_usage);
+}
+
+uint32_t source_of(const std::optional<std::string> &text) {
+    const std::string name = lower_case(text.value_or("auto"));
+    if (name == "bpf" || name == "ring") {
+        return name == "bpf" ? PERFATTACH_SOURCE_BPF : PERFATTACH_SOURCE_RING;
+    }
+    if (name != "auto") {
+        throw Failure("--source takes bpf, ring or auto, not " + in_quotes(text.value_or("")),
+                      exit_usage);
+    }
+    return PERFATTACH_SOURCE_AUTO;
+}
+
+// A procfs shows a pidfd's process by the number that it has in that procfs's own namespace.
+pid_t pid_as_shown_by(const std::string &procfs, pid_t ours) {
+    const Fd process(static_cast<int>(syscall(SYS_pidfd_open, ours, 0)));
+    std::ifstream facts(fmt::format("{}/self/fdinfo/{}", procfs, process.get()));
+    pid_t pid = 0;
+    for (std::string word; facts >> word;) {
+        if (word == "Pid:" && facts >> pid && pid > 0) {
+            return pid;
+        }
+    }
+    throw Failure(in_quotes(procfs) + " is not a procfs that shows the command");
+}
+
+// Whether the process runs, in a procfs whose pids we cannot wait for.
+bool runs_in(const std::string &procfs, pid_t pid) {
+    std::ifstream status(fmt::format("{}/{}/status", procfs, pid));
+    bool is_zombie = false;
+    for (std::string line; std::getline(status, line);) {
+        is_zombie |= line.starts_with("State:\tZ");
+        // The first thread is a zombie as soon as it ends, though others run on.
+        if (line.starts_with("Threads:")) {
+            return !is_zombie || line != "Threads:\t1";
+        }
+    }
+    return false;
+}
+
+Profiler open_profiler(const ProfileOptions &options, pid_t pid) {
+    const Target &target = options.target;
+    perfattach_profiler_opts opts{.size = sizeof opts,
+                                  .flags = options.flags,
+                                  .cgroup = or_null(target.cgroup),
+                                  .cpus = or_null(target.cpus),
+                                  .event = or_null(options.event),
+                                  .procfs = or_null(options.procfs),
+                                  .sample_hz = options.hz,
+                                  .sample_period = options.period,
+                                  .memory_budget = options.memory,
+                                  .source = source_of(options.source),
+                                  .stack_bytes = options.stack_bytes};
+    if (target.is_task()) {
+        opts.scope = PERFATTACH_PROFILER_SCOPE_PROCESS;
+        opts.flags |= target.no_inherit ? 0 : PERFATTACH_PROFILE_CHILDREN;
+        opts.pid = target.pid;
+        if (target.kind() == Target::Kind::command) {
+            opts.pid = options.procfs ? pid_as_shown_by(*options.procfs, pid) : pid;
+        }
+    } else if (target.cgroup) {
+        opts.scope = PERFATTACH_PROFILER_SCOPE_CGROUP;
+    } else if (!target.mount_namespaces.empty()) {
+        opts.scope = PERFATTACH_PROFILER_SCOPE_NAMESPACES;
+    }
+    perfattach_profiler *opened = nullptr;
+    call(perfattach_profiler_open, &opts, &opened);
+    Profiler profiler(opened, perfattach_profiler_close);
+    if (!target.mount_namespaces.empty()) {
+        call(perfattach_profiler_set_namespaces, opened, target.mount_namespaces.data(),
+             target.mount_namespaces.size());
+    }
+    return profiler;
+}
+
+void wait_with_progress(const ProfileOptions &options, Run &run, perfattach_profiler *profiler) {
+    const Target &target = options.target;
+    Progress progress(!target.command.empty());
+    while (run.wait_until(run.elapsed() + 250ms)) {
+        if (options.procfs && target.pid != 0 && target.command.empty() &&
+            !runs_in(*options.procfs, target.pid)) {
+            return;
+        }
+        perfattach_profiler_info info{};
+        call(perfattach_profiler_get_info, profiler, &info, sizeof info);
+        progress.show(fmt::format("profiling: {} s, {}{}", run.elapsed() / 1s,
+                                  count_of(info.reported, "sample", "samples"),
+                                  info.lost > 0 ? ", " + grouped(info.lost) + " lost" : ""));
+    }
+}
+
+ProfileView collect(const ProfileOptions &options, Run &run) {
+    const Profiler profiler = open_profiler(options, run.target_pid());
+    call(perfattach_profiler_start, profiler.get());
+    run.begin();
+    wait_with_progress(options, run, profiler.get());
+    call(perfattach_profiler_stop, profiler.get());
+    perfattach_profile *profile = nullptr;
+    call(perfattach_profiler_take, profiler.get(), &profile);
+    return ProfileView(profile);
+}
+
+} // namespace
+
+int run_profile(const ProfileOptions &options) {
+    Target target = options.target;
+    if (target.kind() == Target::Kind::system && !target.all_cpus) {
+        throw Failure("nothing to profile; give a command, -p PID, -G CGROUP, --mntns ID, or -a "
+                      "for the whole system",
+                      exit_usage);
+    }
+    const Format &format = choose_format(options);
+    const bool is_beside_command = !format.code && !target.command.empty();
+    Output output(options.output, is_beside_command ? STDERR_FILENO : STDOUT_FILENO);
+    if (format.code == PERFATTACH_FORMAT_PPROF && output.is_terminal()) {
+        throw Failure("pprof is binary, and the output is a terminal; add -o FILE", exit_usage);
+    }
+    // What the command prints would spoil the file. Our output has a descriptor of its own.
+    if (format.code && output.is_stdout()) {
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
+    // A pid of another procfs is not one that the run can wait for.
+    if (options.procfs && target.pid != 0) {
+        target.pid = 0;
+    }
+
+    Run run(target);
+    const ProfileView profile = collect(options, run);
+    for (const std::string &line : profile_accounts(profile, options.stack_bytes)) {
+        tell(line);
+    }
+    if (const auto code = format.code) {
+        output.write_with(
+            [&](int fd) { return perfattach_profile_write(profile.get(), *code, fd, nullptr); });
+    } else {
+        output.write(hottest_functions(profile));
+    }
+    output.commit();
+    return run.finish();
+}
+
+} // namespace perfattach::cli

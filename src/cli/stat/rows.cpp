@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+#include "cli/stat/rows.hpp"
+
+#include "cli/common/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace perfattach::cli {
+namespace {
+
+constexpr uint32_t shortfalls =
+    PERF_SET_COUNT_PARTIAL | PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_STARVED;
+
+// The library explains an event's total, and one interval or CPU may lack what the total has.
+void explain_row(StatRow &row, const perfattach_error &total) {
+    const bool idle = row.count.state == PERF_SET_STATE_NOT_COUNTED && row.count.enabled_ns == 0 &&
+                      (row.count.flags & shortfalls) == 0;
+    if (idle) {
+        row.reason = PERFATTACH_REASON_IDLE;
+        row.message = fmt::format("{}: the target did not run{}", row.event->name,
+                                  row.count.cpu < 0 ? "" : " on this CPU");
+    } else if (total.reason != PERFATTACH_REASON_NONE) {
+        row.reason = total.reason;
+        row.message = total.message;
+    } else if (row.has_value() && (row.count.flags & shortfalls) == 0) {
+        // It is only mixed. A set explains that, but a meter's totals never are.
+        row.reason = PERFATTACH_REASON_GAP;
+        row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
+                                  "may be charged to the wrong cgroup",
+                                  row.event->name);
+    } else if ((row.count.flags & shortfalls) == PERF_SET_COUNT_PARTIAL) {
+        row.reason = PERFATTACH_REASON_GAP;
+        row.message = fmt::format("{}: some of what ran was not being counted", row.event->name);
+    } else if (!row.has_value() || (row.count.flags & PERF_SET_COUNT_STARVED) != 0) {
+        row.reason = PERFATTACH_REASON_BUSY;
+        row.message = fmt::format("{}: other events held the hardware counters; count fewer events "
+                                  "at once, or for longer",
+                                  row.event->name);
+    }
+}
+
+} // namespace
+
+const perfattach_error &Explanations::of(uint32_t event) {
+    const auto known = answers_.find(event);
+    return known != answers_.end() ? known->second : answers_[event] = ask_(event);
+}
+
+std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
+                             std::span<const perf_set_event> events, Explanations &explanations) {
+    std::ranges::sort(counts, {}, place_of);
+    std::vector<StatRow> rows;
+    for (const perf_set_count &count : counts) {
+        StatRow &row = rows.emplace_back(StatRow{&events[count.event], count});
+        if (!row.has_value() || (count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) != 0) {
+            explain_row(row, explanations.of(count.event));
+        }
+    }
+    return rows;
+}
+
+std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
+    auto counts = set.read(per_cpu ? perf_set_group_delta_per_cpu : perf_set_group_delta);
+    Explanations explanations([&](uint32_t event) { return set.explain(event); });
+    return rows_of(counts, set.events(), explanations);
+}
+
+std::string number_shown(const StatRow &row) {
+    if (std::string_view(row.event->unit) == "ns") {
+        return grouped(row.quantity() / 1e6, 2);
+    }
+    return row.event->scale == 1 ? grouped(row.count.value) : grouped(row.quantity(), 2);
+}
+
+std::string unit_shown(const perf_set_event &event) {
+    return std::string_view(event.unit) == "ns" ? "ms" : event.unit;
+}
+
+std::string cause_of(const StatRow &row) {
+    const size_t name = row.message.find(row.event->name);
+    const size_t colon = name == std::string::npos
+                             ? name
+                             : row.message.find(": ", name + std::strlen(row.event->name));
+    return colon == std::string::npos ? row.message : row.message.substr(colon + 2);
+}
+
+std::string_view modifiers_of(const perf_set_event &event) {
+    const std::string_view name = event.name;
+    const size_t mark = name.find_last_not_of("ukhGHIDep");
+    const bool marked = mark != std::string_view::npos && (name[mark] == ':' || name[mark] == '/');
+    return marked ? name.substr(mark + 1) : "";
+}
+
+void LeftOut::add(const StatRow &row) {
+    auto found = std::ranges::find(causes_, cause_of(row), &Cause::text);
+    if (found == causes_.end()) {
+        found = causes_.insert(found, {cause_of(row), {}});
+    }
+    if (std::ranges::count(found->events, row.event->name) == 0) {
+        found->events.emplace_back(row.event->name);
+    }
+}
+
+std::string LeftOut::text() const {
+    std::string text;
+    for (const auto &[cause, events] : causes_) {
+        text += paragraph(" ", printable(fmt::format("No {}: {}", join(events, ", "), cause)));
+    }
+    return text;
+}
+
+} // namespace perfattach::cli

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/cgroup/hierarchy.hpp"
+
+#include <optional>
+#include <vector>
+
+namespace perfattach {
+
+// One cgroup. A later one can have the same folder, but never the same id in the same hierarchy.
+struct Cgroup {
+    std::string directory;
+    std::string path; // below its mount
+    uint64_t id = 0;
+    uint32_t hierarchy = 0;
+    std::string above_mount; // what procfs puts before the path
+
+    std::string_view name() const { return std::string_view(path).substr(path.rfind('/') + 1); }
+    bool exists() const;
+    // Nothing at the top of the mount.
+    std::optional<Cgroup> parent() const;
+    // None if it is gone, or if it may not be listed.
+    std::vector<Cgroup> children() const;
+};
+
+// Each name is a folder, or a path below a mount. All must be in one of cgroup_hierarchies(), and
+// the first that has them all is taken.
+std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::string> names);
+
+// Opens a cgroup that perf events can count, given its folder or its path below the mount.
+Fd open_cgroup(const Kernel &kernel, const std::string &path);
+
+inline constexpr uint64_t root_cgroup_id = 1;
+
+// The root of a cgroup's hierarchy. Empty if only a part of that is mounted.
+Fd open_root_cgroup(int cgroup);
+
+bool cgroup_was_removed(const Fd &cgroup);
+
+// Whether PERF_SAMPLE_CGROUP works. It gives ids of the perf_event controller's hierarchy.
+bool samples_show_cgroups(const Kernel &kernel);
+
+} // namespace perfattach

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/fd.hpp"
+
+#include <dirent.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading sysfs, procfs and their like. A file that is not there, or whose process has gone, is an
+// empty result; any other failure throws.
+namespace perfattach {
+
+Fd open_directory(const std::string &path);
+
+// The file's text, trimmed.
+std::optional<std::string> read_text(const std::string &path);
+
+std::optional<long> read_integer(const std::string &path);
+
+// As much of the file as fits the buffer, trimmed. It allocates nothing. The path is relative to
+// the folder, which may be AT_FDCWD.
+std::optional<std::string_view> read_into(int directory, const char *path, std::span<char> buffer);
+
+// A folder's entries, from where its descriptor stands. It allocates nothing.
+class DirectoryReader {
+public:
+    // The path is for messages.
+    DirectoryReader(const Fd &directory, std::string_view path) : directory_(directory), path_(path) {}
+
+    // Null at the end.
+    const dirent *next();
+
+private:
+    const Fd &directory_;
+    std::string_view path_;
+    alignas(dirent) std::array<char, 8192> buffer_;
+    size_t at_ = 0;
+    size_t size_ = 0;
+};
+
+// The names in a folder, in the kernel's order, but for those that start with a dot.
+std::vector<std::string> list_directory(const std::string &path);
+
+struct Subdirectory {
+    std::string name;
+    uint64_t inode;
+};
+// Those that start with a dot too. The path is for messages.
+std::vector<Subdirectory> list_subdirectories(const Fd &directory, const std::string &path);
+
+bool exists(const std::string &path);
+
+// 0 on any failure. Namespaces and cgroups are known by this number.
+uint64_t inode_of(const std::string &path);
+
+std::optional<std::string> read_link(const std::string &path);
+
+// The path by which the calling thread reaches one of its descriptors.
+std::string link_to(const Fd &file);
+
+// Whether a name from a caller can be used as one component of a path.
+bool is_plain_name(std::string_view name);
+
+} // namespace perfattach

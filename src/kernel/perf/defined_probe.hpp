@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/host/identity.hpp"
+#include "kernel/kernel.hpp"
+#include <vector>
+
+namespace perfattach {
+
+// A kprobe or uprobe that is defined in tracefs, for as long as this lives.
+//
+// Only such a probe can be passed on to new threads. For one that perf_event_open makes, the kernel
+// reads the path again from the memory of the task that forks, and fails the fork.
+class DefinedProbe {
+public:
+    // `list` is "kprobe_events" or "uprobe_events". The places all count as one tracepoint.
+    DefinedProbe(const Kernel &kernel, const char *list, bool on_return,
+                 std::span<const std::string> places);
+    DefinedProbe(const DefinedProbe &) = delete;
+    // Its events must be closed by now.
+    ~DefinedProbe();
+
+    uint64_t id() const { return id_; }
+    // Keeps some events open until just before the probe is removed.
+    void hold(std::vector<Fd> events) { held_ = std::move(events); }
+    size_t fds() const { return 1 + held_.size(); }
+
+private:
+    int write_line(std::string_view line) const;
+    void remove_leftovers() const;
+
+    Fd tracefs_;
+    const char *list_;
+    std::string removal_;
+    uint64_t id_ = 0;
+    std::vector<Fd> held_;
+    ProcessMark owner_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/perf/ring_buffer.hpp"
+
+#include "base/error.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cstring>
+
+namespace perfattach {
+
+RingBuffer::RingBuffer(int event, size_t bytes)
+    : page_(nullptr, UnmapEvent{bytes + getpagesize(), {}}) {
+    // Writable, so that the kernel counts what it cannot fit and never overwrites.
+    // Otherwise reading samples of page faults would cause more of them.
+    void *start = mmap(nullptr, page_.get_deleter().bytes, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | MAP_POPULATE, event, 0);
+    if (start == MAP_FAILED && errno == EPERM) {
+        throw Error(EPERM, PERFATTACH_REASON_LIMIT,
+                    "too little locked memory is left for a ring buffer of {} KiB per CPU; raise "
+                    "RLIMIT_MEMLOCK (ulimit -l) or kernel.perf_event_mlock_kb",
+                    bytes / 1024);
+    }
+    if (start == MAP_FAILED) {
+        throw system_error(errno, "map a ring buffer");
+    }
+    page_.reset(static_cast<perf_event_mmap_page *>(start));
+    data_ = {static_cast<const std::byte *>(start) + getpagesize(), bytes};
+}
+
+void RingBuffer::look() {
+    head_ = __atomic_load_n(&page_->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool RingBuffer::may_have_overflowed() const {
+    constexpr size_t longest_record = PATH_MAX + 128;
+    return data_.size() - (head_ - tail_) < std::min(longest_record, data_.size() / 4);
+}
+
+// Records are whole words, so no word wraps.
+uint64_t RingBuffer::word(size_t index) const {
+    uint64_t value = 0;
+    std::memcpy(&value, &data_[(tail_ + index * sizeof value) & (data_.size() - 1)], sizeof value);
+    return value;
+}
+
+size_t RingBuffer::front_size() const {
+    const size_t size = std::bit_cast<perf_event_header>(word(0)).size;
+    return std::clamp<size_t>(size, sizeof(perf_event_header), head_ - tail_);
+}
+
+std::span<const std::byte> RingBuffer::front(std::vector<std::byte> &spare) const {
+    const size_t size = front_size();
+    const std::span<const std::byte> to_the_end = data_.subspan(tail_ & (data_.size() - 1));
+    if (size <= to_the_end.size()) {
+        return to_the_end.first(size);
+    }
+    spare.resize(std::max(spare.size(), size));
+    std::memcpy(spare.data(), to_the_end.data(), to_the_end.size());
+    std::memcpy(&spare[to_the_end.size()], data_.data(), size - to_the_end.size());
+    return {spare.data(), size};
+}
+
+void RingBuffer::pop() {
+    tail_ += front_size();
+    __atomic_store_n(&page_->data_tail, tail_, __ATOMIC_RELEASE);
+}
+
+} // namespace perfattach

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "meter/columns.hpp"
+#include "meter/counter_table.hpp"
+#include "meter/options.hpp"
+#include "set/set.hpp"
+
+#include <memory>
+
+namespace perfattach {
+
+// Keeps a ledger: it gives cgroups their slots, and charges them what they count. It has one user.
+class MeterBackend {
+public:
+    virtual ~MeterBackend() = default;
+
+    virtual const CounterTable &table() const = 0;
+
+    virtual void start() = 0;
+    virtual void stop() = 0;
+    // Brings the rows up to now. Afterwards no CPU charges a slot that was marked removed before.
+    virtual void flush() = 0;
+    // Follows hotplug, and gives the CPUs that are or were covered.
+    virtual std::vector<perf_set_cpu> follow_cpus() = 0;
+    // As Set::shortfall().
+    virtual const char *shortfall() = 0;
+
+    // Marks the slots of cgroups that are gone. True if cgroups without slots may have come or
+    // gone.
+    virtual bool poll_cgroups() = 0;
+    virtual std::optional<Slot> slot_of(uint64_t cgroup_id) const = 0;
+    // Nothing means that there is no room, or that the cgroup has gone.
+    virtual std::optional<Slot> place(const Placement &placement) = 0;
+    // For a slot that is marked removed, and whose last counts have been delivered.
+    virtual void release(Slot slot) = 0;
+};
+
+std::unique_ptr<MeterBackend> open_bpf_backend(const Columns &columns, const MeterOptions &options);
+std::unique_ptr<MeterBackend> open_event_backend(const Columns &columns, const MeterOptions &options);
+
+// Throws if the ledger would be too large.
+meter_settings shape_of_table(const Columns &columns, const MeterOptions &options);
+
+// The options of a set whose events are all known to be supported.
+SetOptions without_best_effort(const MeterOptions &options);
+
+std::vector<perf_set_cpu> refreshed_cpus(Set &set);
+
+} // namespace perfattach

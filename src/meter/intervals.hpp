@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/out_array.hpp"
+#include "meter/columns.hpp"
+#include "meter/counter_table.hpp"
+#include "set/totals.hpp"
+
+namespace perfattach {
+
+struct Query {
+    Since since;
+    bool per_cpu;
+};
+
+// Turns the ledger's rows into counts: it keeps where each interval began, and what it lacks.
+class Intervals {
+public:
+    Intervals(const Columns &columns, const CounterTable &table);
+
+    // Takes the CPUs as a set describes them. Their gaps matter only while the meter runs.
+    void note_cpus(std::span<const perf_set_cpu> cpus, bool are_named, bool is_running);
+    // Nothing is known of the CPUs until the next note_cpus().
+    void mark_all_cpus_partial();
+    size_t cpu_count() const { return cpus_.size(); }
+
+    // It grows with each gap. An interval is partial if it began before a gap's epoch.
+    uint64_t epoch() const { return epoch_; }
+    // Begins a slot's intervals for a new cgroup.
+    void open(Slot slot, uint64_t epoch, bool is_late);
+
+    size_t rows_per_slot(Query query) const {
+        return columns_.all().size() * (query.per_cpu ? cpus_.size() : 1);
+    }
+    // Makes room for the deltas of all slots up to this one, so that write() cannot fail.
+    void reserve_deltas(Slot highest);
+    // A delta also ends its interval.
+    void write(Slot slot, Query query, uint32_t flags, OutArray<perf_set_count> &out);
+
+private:
+    static constexpr uint64_t ongoing = UINT64_MAX;
+
+    struct Cpu {
+        int number;
+        uint32_t gaps;
+        uint64_t gap_epoch;
+    };
+    struct Beginning {
+        uint64_t epoch = 0;
+        bool is_late = false;
+    };
+
+    std::span<__u64> baseline(Slot slot, int cpu);
+
+    const Columns &columns_;
+    const CounterTable &table_;
+    std::vector<Cpu> cpus_;
+    uint64_t epoch_ = 0;
+    std::vector<std::array<Beginning, 2>> beginnings_; // by slot, then by Since
+    std::vector<__u64> baselines_;                     // by slot, then by CPU
+};
+
+} // namespace perfattach

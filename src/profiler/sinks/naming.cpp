@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/sinks/naming.hpp"
+
+#include "base/text.hpp"
+#include "process/container_id.hpp"
+
+#include <algorithm>
+
+namespace perfattach {
+namespace {
+
+// Locations that the kernel's symbols are to name, in one pass over them.
+class Batch {
+public:
+    // A return address may be the first of the next function or line, so the byte before is asked.
+    void add(uint64_t address, const StackTable::Frame &frame, uint32_t location) {
+        const uint64_t back = frame.is_return ? 1 : 0;
+        wanted_.push_back({address - back, back, location});
+    }
+
+    std::vector<uint64_t> addresses() {
+        std::ranges::sort(wanted_, {}, &Wanted::address);
+        std::vector<uint64_t> addresses;
+        for (const Wanted &wanted : wanted_) {
+            if (addresses.empty() || addresses.back() != wanted.address) {
+                addresses.push_back(wanted.address);
+            }
+        }
+        return addresses;
+    }
+
+    // Calls use(answer, location, back) with the answer to each location's address.
+    template <typename Answer, typename Use>
+    void distribute(const std::vector<Answer> &answers, Use use) const {
+        size_t answer = 0;
+        for (size_t i = 0; i < wanted_.size(); i++) {
+            answer += i > 0 && wanted_[i].address != wanted_[i - 1].address ? 1 : 0;
+            use(answers.at(answer), wanted_[i].location, wanted_[i].back);
+        }
+    }
+
+private:
+    struct Wanted {
+        uint64_t address;
+        uint64_t back;
+        uint32_t location;
+    };
+
+    std::vector<Wanted> wanted_;
+};
+
+class Namer {
+public:
+    Namer(const StackTable &table, const ProfilerOptions &options, KernelSymbols &kernel,
+          Profile &profile)
+        : table_(table), options_(options), kernel_(kernel), profile_(profile) {}
+
+    void run() {
+        profile_.stacks.reserve(table_.stacks().size());
+        profile_.tasks.reserve(table_.task_count());
+        profile_.locations.reserve(table_.frame_count());
+        for (const auto *entry : hottest_first()) {
+            add_stack(entry->first, entry->second);
+        }
+        name_kernel_frames();
+        for (Profile::Stack &stack : profile_.stacks) {
+            drop_frame_of_replaced_program(stack);
+        }
+        if (!options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)) {
+            hide_kernel_addresses();
+        }
+    }
+
+private:
+    using Entry = std::pair<const StackTable::Key, StackTable::Counts>;
+
+    std::vector<const Entry *> hottest_first() const {
+        std::vector<const Entry *> entries;
+        entries.reserve(table_.stacks().size());
+        for (const Entry &entry : table_.stacks()) {
+            entries.push_back(&entry);
+        }
+        std::ranges::sort(entries, [](const Entry *a, const Entry *b) {
+            return std::tie(b->second.samples, a->first) < std::tie(a->second.samples, b->first);
+        });
+        return entries;
+    }
+
+    void add_stack(const StackTable::Key &key, StackTable::Counts counts) {
+        Profile::Stack stack{.task = task_index(key[0]),
+                             .count = counts.samples,
+                             .weight = counts.weight,
+                             .end = static_cast<perfattach_stack_end>(key[1])};
+        stack.locations.reserve(key.size() - StackTable::first_frame);
+        for (const char32_t frame : std::span(key).subspan(StackTable::first_frame)) {
+            stack.locations.push_back(location_index(frame));
+        }
+        profile_.reported += stack.count;
+        profile_.weight += stack.weight;
+        profile_.stacks.push_back(std::move(stack));
+    }
+
+    uint32_t task_index(uint32_t in_table) {
+        const auto [known, is_new] = tasks_.try_emplace(in_table, profile_.tasks.size());
+        if (is_new) {
+            const StackTable::Task &task = table_.task(in_table);
+            profile_.tasks.push_back({printable(task.comm), printable(task.executable),
+                                      printable(task.cgroup), container_id_in(task.cgroup),
+                                      task.pid, task.tid, task.mount_namespace, task.cgroup_id});
+        }
+        return known->second;
+    }
+
+    uint32_t location_index(uint32_t in_table) {
+        const auto [known, is_new] = locations_.try_emplace(in_table, profile_.locations.size());
+        if (is_new) {
+            const StackTable::Frame &frame = table_.frame(in_table);
+            profile_.locations.push_back({.address = frame.address, .file_offset = frame.address});
+            frame.is_kernel ? place_kernel_frame(frame, known->second)
+                            : place_user_frame(frame, table_.take_name(in_table), known->second);
+        }
+        return known->second;
+    }
+
+    void place_kernel_frame(const StackTable::Frame &frame, uint32_t location) {
+        if (const Region *code = frame.region) {
+            place_in_kernel(location, code->path.starts_with("bpf_") ? "bpf" : "");
+            set_symbol({{{code->path}}, frame.address - code->start}, location, 0);
+        } else {
+            in_kernel_.add(frame.address, frame, location);
+        }
+    }
+
+    void place_user_frame(const StackTable::Frame &frame, FrameName name, uint32_t index) {
+        Profile::Location &location = profile_.locations[index];
+        const Region *region = frame.region;
+        const auto *module = dynamic_cast<const Module *>(frame.source);
+        const std::string build_id = module ? module->build_id() : "";
+        const bool has_file = region && (region->inode != 0 || region->is_vdso());
+        const auto [known, is_new] = user_mappings_.try_emplace(
+            region ? MappingKey(region->start, region->limit, region->file_offset, region->inode,
+                                build_id)
+                   : MappingKey(),
+            profile_.mappings.size());
+        if (is_new) {
+            profile_.mappings.push_back({has_file ? printable(region->path) : "", build_id,
+                                         region ? region->start : 0, region ? region->limit : 0,
+                                         region ? region->file_offset : 0});
+        }
+        location.mapping = known->second;
+        location.file_offset = has_file ? region->offset_of(frame.address) : frame.address;
+        const bool has_start = !name.lines.empty() || name.offset != 0;
+        location.function_offset = name.offset + (has_start && frame.is_return ? 1 : 0);
+        location.lines = std::move(name.lines);
+    }
+
+    // The kernel does not say where its modules lie, so a mapping spans the addresses seen in it.
+    void place_in_kernel(uint32_t index, const std::string &module) {
+        Profile::Location &location = profile_.locations[index];
+        const auto [known, is_new] = kernel_mappings_.try_emplace(module, profile_.mappings.size());
+        if (is_new) {
+            profile_.mappings.push_back(
+                {.file = fmt::format("[{}]", module.empty() ? "kernel" : printable(module)),
+                 .build_id = module.empty() ? kernel_.build_id() : "",
+                 .start = UINT64_MAX,
+                 .is_kernel = true});
+        }
+        location.mapping = known->second;
+        Profile::Mapping &mapping = profile_.mappings[location.mapping];
+        mapping.start = mapping.file_offset = std::min(mapping.start, location.address);
+        mapping.limit = std::max(mapping.limit, location.address + 1);
+    }
+
+    void name_kernel_frames() {
+        const std::vector<uint64_t> addresses = in_kernel_.addresses();
+        if (addresses.empty()) {
+            return;
+        }
+        in_kernel_.distribute(kernel_.name(addresses),
+                              [&](const KernelSymbol &answer, uint32_t location, uint64_t back) {
+                                  place_in_kernel(location, answer.module);
+                                  set_symbol(answer.symbol, location, back);
+                              });
+        if (const auto why_unavailable = kernel_.why_unavailable()) {
+            profile_.notes.push_back(*why_unavailable);
+        }
+    }
+
+    // Late in execve the registers are still the old program's, but its memory has gone.
+    void drop_frame_of_replaced_program(Profile::Stack &stack) const {
+        const auto is_in_kernel = [&](uint32_t index) {
+            return profile_.mappings[profile_.locations[index].mapping].is_kernel;
+        };
+        const auto is_exec = [&](uint32_t index) {
+            const auto &lines = profile_.locations[index].lines;
+            return !lines.empty() && lines.back().function.view().starts_with("bprm_execve");
+        };
+        const std::vector<uint32_t> &frames = stack.locations;
+        if (stack.end != PERFATTACH_STACK_COMPLETE && frames.size() >= 2 &&
+            !is_in_kernel(frames.back()) && is_in_kernel(frames.end()[-2]) &&
+            std::any_of(frames.begin(), frames.end() - 1, is_exec)) {
+            stack.locations.pop_back();
+            stack.end = PERFATTACH_STACK_NO_USER;
+        }
+    }
+
+    // They would tell any reader of the profile where the kernel is in memory.
+    void hide_kernel_addresses() {
+        for (Profile::Location &location : profile_.locations) {
+            if (profile_.mappings[location.mapping].is_kernel) {
+                location.address = location.file_offset = 0;
+            }
+        }
+        for (Profile::Mapping &mapping : profile_.mappings) {
+            if (mapping.is_kernel) {
+                mapping.start = mapping.limit = mapping.file_offset = 0;
+            }
+        }
+    }
+
+    void set_symbol(const Symbol &symbol, uint32_t index, uint64_t back) {
+        Profile::Location &location = profile_.locations[index];
+        location.function_offset = symbol.lines.empty() ? 0 : symbol.offset + back;
+        for (const SourceLine &line : symbol.lines) {
+            location.lines.push_back({printable(line.function), printable(line.file), line.number});
+        }
+    }
+
+    using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, std::string>;
+
+    const StackTable &table_;
+    const ProfilerOptions &options_;
+    KernelSymbols &kernel_;
+    Profile &profile_;
+    // To their indices in the profile.
+    std::unordered_map<uint32_t, uint32_t> tasks_;
+    std::unordered_map<uint32_t, uint32_t> locations_;
+    std::map<MappingKey, uint32_t> user_mappings_;
+    std::map<std::string, uint32_t> kernel_mappings_;
+
+    Batch in_kernel_;
+};
+
+} // namespace
+
+void name_stacks(const StackTable &table, const ProfilerOptions &options, KernelSymbols &kernel,
+                 Profile &profile) {
+    Namer(table, options, kernel, profile).run();
+}
+
+} // namespace perfattach

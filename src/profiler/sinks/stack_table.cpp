@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/sinks/stack_table.hpp"
+#include "kernel/clock.hpp"
+
+#include <algorithm>
+
+namespace perfattach {
+namespace {
+
+// What an entry takes here, with its containers' overhead, and again in the finished profile.
+constexpr size_t task_memory = 720;
+constexpr size_t frame_memory = 400;
+constexpr size_t region_memory = 800;
+constexpr size_t source_memory = 2048;
+
+// Until the callers are joined, a stack's end has one more than its switch's index above these
+// bits.
+constexpr int end_bits = 8;
+
+size_t memory_of(const StackTable::Key &stack) {
+    return 208 + 2 * stack.size() * sizeof(char32_t);
+}
+
+} // namespace
+
+// A table that has been taken still counts until its profile is made.
+void StackTable::fit() {
+    const size_t allowance = budget_.allowance(Budget::stacks);
+    allowance_ = allowance - std::min(allowance, budget_.used(Budget::stacks) - charge_.bytes());
+    while (memory() > allowance_ && stack_memory_ > allowance_ / 8) {
+        drop_rare_stacks();
+    }
+}
+
+void StackTable::add(Task task, std::span<const Frame> frames, perfattach_stack_end end,
+                     uint64_t period, const std::optional<Switch> &cut_at) noexcept {
+    const std::pair ids(task.pid, task.tid);
+    Counts *counts = nullptr;
+    try {
+        fit();
+        const auto index = cut_at ? index_of(*cut_at) : std::nullopt;
+        const char32_t ending = end | (index ? (*index + 1) << end_bits : 0);
+        counts = find_or_add(task, frames, ending);
+        if (!counts && stack_memory_ > allowance_ / 8) {
+            drop_rare_stacks();
+            counts = find_or_add(task, frames, ending);
+        }
+    } catch (const std::bad_alloc &) {
+        counts = nullptr;
+    }
+    if (!counts) {
+        lost_++;
+        return;
+    }
+    counts->samples++;
+    counts->weight += period;
+    reported_++;
+    merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
+    periods_differ_ |= period_ != 0 && period_ != period;
+    period_ = period;
+}
+
+// Each switch multiplies the stacks until the take, so only a few keep their owners apart.
+std::optional<uint32_t> StackTable::index_of(Switch at) {
+    constexpr size_t switch_memory = 512;
+    const auto find_or_add = [&](size_t most) -> std::optional<uint32_t> {
+        if (const auto known = switch_indices_.find(at); known != switch_indices_.end()) {
+            return known->second;
+        }
+        if (callers_.size() >= most || !reserve(other_memory_, switch_memory)) {
+            return std::nullopt;
+        }
+        callers_.emplace_back();
+        return switch_indices_[at] = callers_.size() - 1;
+    };
+    const uint64_t owner = std::exchange(at.owner, 0);
+    const auto of_any_owner = find_or_add(4096);
+    at.owner = owner;
+    if (!of_any_owner) {
+        return std::nullopt;
+    }
+    const uint32_t index = find_or_add(64).value_or(*of_any_owner);
+    callers_[index].of_any_owner = callers_[*of_any_owner].of_any_owner = *of_any_owner;
+    return index;
+}
+
+void StackTable::add_callers(const Switch &at, uint64_t sampled_at,
+                             std::span<const Frame> callers) noexcept {
+    for (const uint64_t owner : {at.owner, uint64_t{0}}) {
+        const auto known = switch_indices_.find({at.pid, at.code_address, at.position, owner});
+        if (known == switch_indices_.end()) {
+            continue;
+        }
+        Callers &found = callers_[known->second];
+        if (found.read_at != 0 && found.read_at < sampled_at) {
+            found.confirm();
+        }
+        if (found.read_at != 0 || callers.empty()) {
+            continue;
+        }
+        try {
+            key_.clear();
+            found.differ |= !std::ranges::all_of(
+                callers, [&](const Frame &frame) { return append_frame(frame, false); });
+            found.unconfirmed = key_;
+            found.read_at = monotonic_now();
+        } catch (const std::bad_alloc &) {
+            found.differ = true;
+        }
+    }
+}
+
+void StackTable::Callers::confirm() noexcept {
+    if (reads++ == 0) {
+        frames.swap(unconfirmed);
+    } else {
+        differ |= frames != unconfirmed;
+        frames.erase(std::ranges::mismatch(frames, unconfirmed).in1, frames.end());
+    }
+    read_at = 0;
+}
+
+void StackTable::join_callers() {
+    constexpr uint32_t fewest_reads = 8;
+    std::vector<decltype(stacks_)::node_type> cut;
+    for (auto next = stacks_.begin(); next != stacks_.end() && !callers_.empty();) {
+        if (const auto stack = next++; stack->first[1] >> end_bits != 0) {
+            cut.push_back(stacks_.extract(stack));
+        }
+    }
+    for (auto &stack : cut) {
+        Key &key = stack.key();
+        const Callers &own = callers_[(key[1] >> end_bits) - 1];
+        const Callers &callers = own.reads >= fewest_reads ? own : callers_[own.of_any_owner];
+        const bool is_known = callers.reads >= fewest_reads;
+        key[1] = is_known && !callers.differ ? PERFATTACH_STACK_COMPLETE
+                                             : PERFATTACH_STACK_CUT_OTHER_STACK;
+        key += is_known ? callers.frames : Key();
+        Counts &counts = stacks_[std::move(key)];
+        counts.samples += stack.mapped().samples;
+        counts.weight += stack.mapped().weight;
+    }
+}
+
+// Tasks and frames stay until the take, and short ones can come without end. So as they fill the
+// table, new ones give up their thread's id, then their process's, and last their name.
+void StackTable::merge_if_crowded(Task &task) {
+    if (other_memory_ < allowance_ / 8 * 3 || task_indices_.contains(task)) {
+        return;
+    }
+    const auto sibling = task_indices_.lower_bound({.pid = task.pid});
+    task.pid = sibling != task_indices_.end() && sibling->first.pid == task.pid ? task.pid : 0;
+    task.tid = 0;
+    if (other_memory_ >= allowance_ / 8 * 5 && !task_indices_.contains(task)) {
+        task = {.comm = "[other]"};
+    }
+}
+
+StackTable::Counts *StackTable::find_or_add(Task &task, std::span<const Frame> frames,
+                                            char32_t end) {
+    key_.clear();
+    merge_if_crowded(task);
+    if (!append_task(task)) {
+        return nullptr;
+    }
+    key_ += end;
+    if (!std::ranges::all_of(
+            frames, [&](const Frame &frame) { return append_frame(frame, task.pid == 0); })) {
+        return nullptr;
+    }
+    if (const auto known = stacks_.find(key_); known != stacks_.end()) {
+        return &known->second;
+    }
+    return reserve(stack_memory_, memory_of(key_)) ? &stacks_[key_] : nullptr;
+}
+
+bool StackTable::reserve(size_t &account, size_t bytes) {
+    const bool fits = memory() + bytes <= allowance_;
+    account += fits ? bytes : 0;
+    charge_.set(memory());
+    return fits;
+}
+
+bool StackTable::append_task(const Task &task) {
+    auto known = task_indices_.find(task);
+    if (known == task_indices_.end()) {
+        const size_t text = task.executable.size() + task.cgroup.size();
+        if (!reserve(other_memory_, task_memory + 2 * text)) {
+            return false;
+        }
+        tasks_.push_back(nullptr);
+        known = task_indices_.emplace(task, tasks_.size() - 1).first;
+        tasks_.back() = &known->first;
+    }
+    key_.push_back(known->second);
+    return true;
+}
+
+bool StackTable::append_frame(Frame frame, bool is_of_any_process) {
+    // Each process has a file's code at another address, so merged ones take that of the first.
+    if (is_of_any_process && frame.source && frame.region->inode != 0) {
+        const Region &own = *frame.region;
+        const auto first =
+            first_regions_.find({frame.source, own.file_offset, own.limit - own.start});
+        if (first != first_regions_.end()) {
+            frame.address += first->second->start - own.start;
+            frame.region = first->second;
+        }
+    }
+    auto known = frame_indices_.find(frame);
+    if (known == frame_indices_.end() && frame.region) {
+        frame.region = first_region_like(*frame.region, frame.source);
+        if (!frame.region) {
+            return false;
+        }
+        known = frame_indices_.find(frame);
+    }
+    if (known == frame_indices_.end()) {
+        if (!reserve(other_memory_, frame_memory)) {
+            return false;
+        }
+        frames_.emplace_back(nullptr,
+                             frame.source ? sources_.at(frame.source).names->want(frame.place) : 0);
+        known = frame_indices_.emplace(frame, frames_.size() - 1).first;
+        frames_.back().first = &known->first;
+    }
+    key_.push_back(known->second);
+    return true;
+}
+
+// Null if it is the first, and there is no room for it.
+Region *StackTable::first_region_like(Region &region, NameSource *source) {
+    const std::tuple<const Extent &, const NameSource *> code(region, source);
+    if (const auto known = regions_.find(code); known != regions_.end()) {
+        return known->second.get();
+    }
+    const bool is_new_source = source && !sources_.contains(source);
+    if (!reserve(other_memory_,
+                 region_memory + (3 * region.path.size()) + (is_new_source ? source_memory : 0))) {
+        return nullptr;
+    }
+    if (is_new_source) {
+        sources_.emplace(source, Source{source->shared_from_this(), source->new_list(budget_)});
+    }
+    regions_.emplace(code, region.shared_from_this());
+    first_regions_.try_emplace({source, region.file_offset, region.limit - region.start}, &region);
+    return &region;
+}
+
+FrameName StackTable::take_name(size_t index) const {
+    const auto &[frame, in_list] = frames_[index];
+    return frame->source ? sources_.at(frame->source).names->take(in_list) : FrameName();
+}
+
+// Gives up the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
+void StackTable::drop_rare_stacks() {
+    std::vector<uint64_t> counts;
+    counts.reserve(stacks_.size());
+    for (const auto &[key, stack] : stacks_) {
+        counts.push_back(stack.samples);
+    }
+    size_t to_drop = counts.size() / 4 + 1;
+    const auto boundary = counts.begin() + static_cast<ptrdiff_t>(to_drop - 1);
+    std::ranges::nth_element(counts, boundary);
+    std::erase_if(stacks_, [&](const auto &stack) {
+        if (to_drop == 0 || stack.second.samples > *boundary) {
+            return false;
+        }
+        to_drop--;
+        stack_memory_ -= memory_of(stack.first);
+        reported_ -= stack.second.samples;
+        lost_ += stack.second.samples;
+        return true;
+    });
+    charge_.set(memory());
+}
+
+} // namespace perfattach

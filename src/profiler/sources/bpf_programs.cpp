@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/sources/bpf_programs.hpp"
+
+#include "kernel/bpf/objects.hpp"
+#include "kernel/bpf/support.hpp"
+#include "kernel/cgroup/cgroup.hpp"
+#include "kernel/clock.hpp"
+#include "kernel/fs/files.hpp"
+#include "kernel/bpf/skeleton.hpp"
+#include "kernel/tasks.hpp"
+#include "profiler/sources/periods.hpp"
+#include "unwind/unwinder.hpp"
+
+#include <bpf/bpf.h>
+#include <profiler_programs.skel.h>
+
+#include <algorithm>
+
+namespace perfattach {
+namespace {
+
+// The kernel's PID_MAX_LIMIT.
+constexpr long most_pids = 4L << 20;
+
+profiler_filter filter_for(const ProfilerOptions &options) {
+    switch (options.scope) {
+    case PERFATTACH_PROFILER_SCOPE_SYSTEM:
+        return PROFILER_FILTER_NONE;
+    case PERFATTACH_PROFILER_SCOPE_THREAD:
+        return PROFILER_FILTER_THREAD;
+    case PERFATTACH_PROFILER_SCOPE_PROCESS:
+        return options.has(PERFATTACH_PROFILE_CHILDREN) ? PROFILER_FILTER_FAMILY
+                                                        : PROFILER_FILTER_PROCESS;
+    case PERFATTACH_PROFILER_SCOPE_CGROUP:
+        return PROFILER_FILTER_CGROUP;
+    default:
+        return PROFILER_FILTER_NAMESPACES;
+    }
+}
+
+} // namespace
+
+size_t BpfPrograms::Sizes::scratch_bytes() const {
+    return sizeof(profiler_sample) + 3 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
+           (stack_bytes != 0 ? 2 * size_t{PROFILER_HANDLER_BYTES} : 0) + 2 * size_t{PROFILER_CHUNK};
+}
+
+BpfPrograms::BpfPrograms(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes)
+    : object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
+              profiler_programs__destroy) {
+    configure(options, view, sizes);
+    const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
+                          ? choose_cgroup_filter(options.set.cgroup)
+                          : Fd();
+    load_skeleton(*object_->skeleton, "load the profiler's BPF programs");
+    if (cgroup) {
+        const int key = 0;
+        const int value = cgroup.get();
+        checked(bpf_map_update_elem(bpf_map__fd(object_->maps.cgroup), &key, &value, BPF_ANY),
+                "filter by the cgroup");
+    }
+    if (options.is_task()) {
+        follow_task(options, view);
+    }
+}
+
+void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes) {
+    const profiler_filter filter = filter_for(options);
+    object_->rodata->settings = {
+        .interval = needs_own_tuning(options) ? second / options.set.sample_hz + 1 : 0,
+        .most_frames = static_cast<uint32_t>(std::min(view.most_chain_frames, max_chain_frames)),
+        .is_precise = options.event.encodings.front().attr.precise_ip != 0,
+        .v1_hierarchy = cgroup_hierarchies(Kernel::real()).front().id,
+        .filter = filter,
+        .pid_namespace = view.pid_namespace,
+        .with_idle = options.has(PERFATTACH_PROFILE_IDLE),
+        .with_kernel = !options.has(PERFATTACH_PROFILE_USER_ONLY),
+        .with_user = !options.has(PERFATTACH_PROFILE_KERNEL_ONLY),
+        .stack_bytes = sizes.stack_bytes,
+        .wake_at = sizes.ring_bytes / 4,
+    };
+    state().target = filter == PROFILER_FILTER_THREAD ? view.tid : view.pid;
+    // No address is all ones, so an unwinder that reads this gives up.
+    std::ranges::fill(state().poison, 0xff);
+
+    const auto &maps = object_->maps;
+    bpf_map__set_max_entries(maps.samples, sizes.ring_bytes);
+    bpf_map__set_max_entries(maps.scratch, sizes.cpus);
+    bpf_map__set_value_size(maps.scratch, sizes.scratch_bytes());
+    if (filter == PROFILER_FILTER_FAMILY) {
+        const long pids = read_integer(view.kernel.proc("sys/kernel/pid_max")).value_or(most_pids);
+        // A namespace's limit says nothing of the one above it.
+        bpf_map__set_max_entries(maps.family,
+                                 (view.is_foreign ? most_pids : pids) / PROFILER_CHUNK + 1);
+    }
+    if (options.scope == PERFATTACH_PROFILER_SCOPE_NAMESPACES) {
+        bpf_map__set_max_entries(maps.namespaces, PERFATTACH_PROFILER_MAX_NAMESPACES);
+    }
+    if (options.scope == PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP) {
+        use_callers_map(options.namespace_map);
+    }
+    bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());
+}
+
+Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
+    const Cgroup cgroup = find_cgroups(Kernel::real(), {&name, 1}).front();
+    if (cgroup.hierarchy == 0) {
+        return open_cgroup(Kernel::real(), cgroup.directory);
+    }
+    if (std::ranges::count(cgroup.above_mount + cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                    "the BPF source cannot filter by a version 1 cgroup below level {}; use the "
+                    "ring source",
+                    int{PROFILER_DEEPEST_CGROUP});
+    }
+    object_->rodata->settings.filter = PROFILER_FILTER_CGROUP_V1;
+    object_->rodata->settings.v1_cgroup = cgroup.id;
+    return {};
+}
+
+void BpfPrograms::use_callers_map(int fd) {
+    const BpfMap map = duplicate_map(Kernel::real(), fd);
+    const bool is_hash =
+        map.info.type == BPF_MAP_TYPE_HASH || map.info.type == BPF_MAP_TYPE_LRU_HASH;
+    if (!is_hash || map.info.key_size != sizeof(uint64_t)) {
+        throw Error(EINVAL, PERFATTACH_REASON_BAD_MAP,
+                    "the namespace map must be a BPF_MAP_TYPE_HASH with 8-byte keys");
+    }
+    checked(bpf_map__reuse_fd(object_->maps.namespaces, map.fd.get()), "use the namespace map");
+}
+
+void BpfPrograms::follow_task(const ProfilerOptions &options, const ProcfsView &view) {
+    const int hook = bpf_program__fd(object_->progs.perfattach_fork);
+    fork_hook_.emplace(
+        Fd(checked(bpf_raw_tracepoint_open("sched_process_fork", hook), "watch forks")));
+    if (!options.has(PERFATTACH_PROFILE_CHILDREN)) {
+        return;
+    }
+    // The hook takes in the children of members. One that forks before it has become a member
+    // shows up in the next listing.
+    const bpf_map *family = object_->maps.family;
+    const size_t size = size_t{bpf_map__max_entries(family)} * PROFILER_CHUNK;
+    constexpr int most_listings = 16;
+    for (int listing = 0; listing < most_listings; listing++) {
+        if (!set_map_bytes(bpf_map__fd(family), size, list_threads(view.kernel, view.pid, true))) {
+            break;
+        }
+    }
+}
+
+int BpfPrograms::sampler_fd() const {
+    return bpf_program__fd(object_->progs.perfattach_take);
+}
+
+int BpfPrograms::ring_fd() const {
+    return bpf_map__fd(object_->maps.samples);
+}
+
+profiler_state &BpfPrograms::state() const {
+    return object_->bss->state;
+}
+
+// Those that stay are never absent in between.
+void BpfPrograms::set_namespaces(std::span<const uint64_t> ids) {
+    const int map = bpf_map__fd(object_->maps.namespaces);
+    const std::set<uint64_t> wanted(ids.begin(), ids.end());
+    std::erase_if(namespaces_, [&](uint64_t id) {
+        return !wanted.contains(id) &&
+               checked(bpf_map_delete_elem(map, &id), "remove a namespace from the filter") == 0;
+    });
+    for (const uint64_t id : wanted) {
+        if (const uint32_t present = 1; !namespaces_.contains(id)) {
+            checked(bpf_map_update_elem(map, &id, &present, BPF_ANY),
+                    "add a namespace to the filter");
+            namespaces_.insert(id);
+        }
+    }
+}
+
+} // namespace perfattach

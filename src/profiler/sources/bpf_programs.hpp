@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/host/revocable_fd.hpp"
+#include "profiler/procfs_view.hpp"
+
+#include "profiler.h"
+
+#include <memory>
+#include <set>
+#include <span>
+
+struct profiler_programs;
+
+namespace perfattach {
+
+// The programs and maps of bpf/profiler.bpf.c, loaded, with their filter set.
+class BpfPrograms {
+public:
+    struct Sizes {
+        uint32_t cpus; // one more than the highest possible CPU
+        uint32_t stack_bytes;
+        uint32_t ring_bytes;
+
+        size_t scratch_bytes() const;
+    };
+
+    BpfPrograms(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
+
+    int sampler_fd() const;
+    int ring_fd() const;
+    profiler_state &state() const;
+
+    void set_namespaces(std::span<const uint64_t> ids);
+
+private:
+    void configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
+    // Gives the folder of a cgroup2 cgroup, which goes into a map after the load.
+    Fd choose_cgroup_filter(const std::string &name);
+    void use_callers_map(int fd);
+    void follow_task(const ProfilerOptions &options, const ProcfsView &view);
+
+    std::unique_ptr<profiler_programs, void (*)(profiler_programs *)> object_;
+    std::optional<RevocableFd> fork_hook_;
+    std::set<uint64_t> namespaces_;
+};
+
+} // namespace perfattach

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "events/event.hpp"
+#include "kernel/bpf/objects.hpp"
+#include "set/context.hpp"
+
+#include <compare>
+#include <map>
+
+namespace perfattach {
+
+// Somewhere that a group is opened, once for each thread. Counts are scaled spot by spot.
+struct Binding {
+    int cpu = -1;
+    // A kernel group on each: several for a task that roams a hybrid machine. "" is "any".
+    std::vector<std::string> pmus;
+
+    auto operator<=>(const Binding &) const = default;
+};
+
+// What to ask of the kernel for one group, and where.
+class GroupSpec {
+public:
+    GroupSpec(EventGroup events, size_t first_event);
+
+    // Indices here count from the group's first event.
+    const Event &event(size_t index) const { return events_[index]; }
+    size_t size() const { return events_.size(); }
+    size_t first_event() const { return first_event_; }
+    // The events that are opened. The first leads.
+    const std::vector<size_t> &members() const { return members_; }
+    // A member's position among the members.
+    size_t slot(size_t index) const;
+
+    // Changes an event, which may leave it unsupported. Only before the group has opened.
+    template <typename Change>
+    void amend(size_t index, Change change) {
+        change(events_[index]);
+        list_members();
+    }
+
+    // Sampling programs, by event. Whatever is opened from now on gets them.
+    std::map<size_t, BpfProgram> programs;
+
+    bool has(Source source) const { return (sources_ & bit(source)) != 0; }
+    bool may_multiplex() const { return may_multiplex_; }
+    bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
+    bool samples() const;
+    bool has_levels() const { return has_levels_; }
+    // Whether the kernel's groups have other events than just the members, in their order.
+    bool has_extra_events() const { return has_more_offsets_ || needs_slots_; }
+    // The attribute of a `slots` event that has to lead the members on this PMU.
+    std::optional<perf_event_attr> slots_leader(const Context &context,
+                                                const std::string &pmu) const;
+    // A member whose file has been overwritten, or null. The group is then opened nowhere.
+    const Event *stale_probe() const;
+    // A probe can be inherited only if it is defined in tracefs.
+    bool inherits(const Context &context) const;
+    bool reads_from_registers(const Context &context) const;
+    // A task's event on one CPU stays enabled while the task runs elsewhere. To tell that from
+    // multiplexing takes a second event, which times the task on that CPU.
+    bool needs_timer(const Context &context, const Binding &binding) const;
+
+    // A member that cannot count in this scope or with the other members, and why.
+    std::optional<std::pair<size_t, Error>> incompatible_member(Context &context) const;
+    // In ascending order.
+    std::vector<Binding> bindings(Context &context) const;
+    size_t fds_per_thread(Context &context) const;
+
+    perf_event_attr attr(const Context &context, size_t index, const std::string &pmu) const;
+    // Makes an event of ours start and spread as the group's leader does.
+    void follow_leader(const Context &context, perf_event_attr &attr) const;
+
+    // Says which event an error is about, and on which CPU.
+    Error attribute_error(const Error &error, std::string_view verb, size_t index, int cpu = -1) const;
+    // Runs the action, and blames the event for any error that does not name one yet.
+    template <typename Action>
+    void attributing_errors(std::string_view verb, size_t index, Action action, int cpu = -1) const {
+        try {
+            action();
+        } catch (const Error &error) {
+            throw error.event() < 0 ? attribute_error(error, verb, index, cpu) : error;
+        }
+    }
+
+private:
+    static unsigned bit(Source source) { return 1U << static_cast<unsigned>(source); }
+    void list_members();
+
+    EventGroup events_;
+    size_t first_event_;
+    std::vector<size_t> members_;
+    // What the members have in common, so that opening one never takes a scan of them all.
+    std::optional<size_t> anchor_; // the first that is bound to PMUs, which binds the group
+    unsigned sources_ = 0;
+    bool may_multiplex_ = false;
+    bool suits_registers_ = false;
+    bool has_levels_ = false;
+    bool has_more_offsets_ = false;
+    bool has_undefined_probe_ = false;
+    bool needs_slots_ = false;
+};
+
+} // namespace perfattach

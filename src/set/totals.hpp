@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "base/arithmetic.hpp"
+
+#include <perfattach/count.h>
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+namespace perfattach {
+
+// Where an interval starts.
+enum Since : size_t { since_reset, since_delta };
+
+// For how long a group was enabled and ran at one spot, which is what its values are scaled by.
+class Times {
+public:
+    Times(uint64_t enabled, uint64_t running, uint32_t flags)
+        : running_(running), enabled_(std::max(enabled, running)),
+          flags_(flags | (running == 0 && enabled > 0 ? PERF_SET_COUNT_STARVED : 0)) {}
+
+    [[gnu::always_inline]] void add_to(perf_set_count &row, uint64_t raw) const {
+        uint64_t value = raw;
+        if (running_ < enabled_ && running_ > 0) {
+            value = multiply_divide(raw, enabled_, running_);
+        }
+        row.value = saturating_add(row.value, value);
+        row.raw = saturating_add(row.raw, raw);
+        row.enabled_ns = saturating_add(row.enabled_ns, enabled_);
+        row.running_ns = saturating_add(row.running_ns, running_);
+        row.flags |= flags_;
+    }
+
+    bool is_exact() const { return running_ == enabled_ && running_ > 0 && flags_ == 0; }
+    // What add_to() and set_state() make of exact times alone.
+    void write_exact(perf_set_count &row, uint64_t raw) const {
+        row.value = row.raw = raw;
+        row.enabled_ns = row.running_ns = running_;
+        row.state = PERF_SET_STATE_EXACT;
+    }
+
+private:
+    uint64_t running_;
+    uint64_t enabled_;
+    uint32_t flags_;
+};
+
+// The counts of one group at one spot, across any number of kernel events in succession.
+//
+// The kernel's own reset clears neither the times nor what exited threads counted, so resets and
+// deltas only move baselines here.
+class Totals {
+    struct Column {
+        uint64_t total = 0;
+        uint64_t carried = 0;
+        std::array<uint64_t, 2> baseline{};
+
+        uint64_t growth(Since since) const { return total - baseline[since]; }
+    };
+
+public:
+    explicit Totals(size_t values) : columns_(first_value + values) {}
+
+    // Takes the enabled time, running time and values that the present kernel events show. While a
+    // thread exits, the kernel briefly has its counts in neither place; the totals do not dip.
+    void advance(const uint64_t *counts) {
+        for (Column &column : columns_) {
+            column.total = std::max(column.total, column.carried + *counts++);
+        }
+    }
+
+    // For an event that reads a present amount: no interval has more of it than another.
+    void set_level(size_t slot, uint64_t level) { columns_[first_value + slot] = {level}; }
+
+    // The next kernel events start from zero.
+    void carry_over() {
+        for (Column &column : columns_) {
+            column.carried = column.total;
+        }
+    }
+
+    void restart(Since since) {
+        for (Column &column : columns_) {
+            column.baseline[since] = column.total;
+        }
+        flags_[since] = 0;
+    }
+
+    // Marks the intervals that are under way.
+    void flag(uint32_t flags) {
+        flags_[since_reset] |= flags;
+        flags_[since_delta] |= flags;
+    }
+
+    // What has been counted since some start. It lasts until the tally next changes.
+    class Interval {
+    public:
+        Interval(const Totals &totals, Since since)
+            : values_(&totals.columns_[first_value]), since_(since),
+              times_(totals.columns_[0].growth(since), totals.columns_[1].growth(since),
+                     totals.flags_[since]) {}
+
+        [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot) const {
+            times_.add_to(row, values_[slot].growth(since_));
+        }
+
+        bool is_exact() const { return times_.is_exact(); }
+        void write_exact(perf_set_count &row, size_t slot) const {
+            times_.write_exact(row, values_[slot].growth(since_));
+        }
+
+    private:
+        const Column *values_;
+        Since since_;
+        Times times_;
+    };
+
+    [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot, Since since) const {
+        Interval(*this, since).add_to(row, slot);
+    }
+
+private:
+    static constexpr size_t first_value = 2;
+
+    std::vector<Column> columns_;
+    std::array<uint32_t, 2> flags_{};
+};
+
+// Gives its state to a row that all its tallies have been added to.
+inline void set_state(perf_set_count &row) {
+    if (row.running_ns == 0 && row.raw == 0) {
+        row.state = PERF_SET_STATE_NOT_COUNTED;
+        return;
+    }
+    row.state = row.running_ns == row.enabled_ns ? PERF_SET_STATE_EXACT : PERF_SET_STATE_SCALED;
+    if (row.flags & PERF_SET_COUNT_STARVED) {
+        row.flags |= PERF_SET_COUNT_PARTIAL;
+    }
+}
+
+} // namespace perfattach

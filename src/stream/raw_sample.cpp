@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+#include "stream/raw_sample.hpp"
+
+namespace perfattach {
+
+std::vector<uint64_t> detach(Sample &sample) {
+    UserState &user = sample.user;
+    const std::array chains{&sample.kernel, &user.chain, &user.goroutine.chain};
+    const std::array stacks{&user.stack, &user.interrupted.bytes};
+    size_t words = 0;
+    for (const auto *chain : chains) {
+        words += chain->size();
+    }
+    for (const auto *stack : stacks) {
+        words += stack->size() / sizeof(uint64_t);
+    }
+    std::vector<uint64_t> copy;
+    copy.reserve(words);
+    const auto append = [&](std::span<const uint64_t> part) {
+        copy.insert(copy.end(), part.begin(), part.end());
+        return std::span<const uint64_t>(copy).last(part.size());
+    };
+    for (auto *chain : chains) {
+        *chain = append(*chain);
+    }
+    // Both sources align a stack's bytes to a word.
+    for (auto *stack : stacks) {
+        *stack = std::as_bytes(append(
+            {reinterpret_cast<const uint64_t *>(stack->data()), stack->size() / sizeof(uint64_t)}));
+    }
+    sample.comm = {};
+    return copy;
+}
+
+} // namespace perfattach

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "kernel/host/waker.hpp"
+#include "kernel/perf/ring_buffer.hpp"
+#include "set/set.hpp"
+#include <unordered_map>
+
+namespace perfattach {
+
+// A set of events, each a group of its own, whose records go to one ring buffer on each CPU.
+class Rings {
+public:
+    struct Ring {
+        RingBuffer buffer;
+        uint64_t owner;        // the id of the event that it was mapped from
+        uint64_t lost = 0;     // as its records tell
+        uint64_t counted = 0;  // the same, as its events tell
+        bool is_stale = false; // its events have been replaced
+        // For the ring's reader.
+        uint64_t last_time = 0;
+        bool was_full = false;
+    };
+
+    // The doorbell rings when a ring is a quarter full.
+    Rings(const std::vector<Event> &events, SetOptions options, size_t bytes,
+          const Waker &waker);
+
+    // The largest size that a ring can have within so many bytes.
+    static size_t size_within(size_t bytes);
+
+    Set &set() { return set_; }
+    std::list<Ring> &rings() { return rings_; }
+    // The index of the event that a sample's id stands for.
+    size_t event_with_id(uint64_t id) const;
+    size_t memory() const { return rings_.size() * bytes_; }
+
+    // Follows CPU hotplug. Call it after reading the rings: it also drops those that are done with.
+    void refresh();
+
+    // All the records that were lost, and not only those that the rings have told of yet.
+    uint64_t lost();
+
+private:
+    // By CPU, the set's own descriptors.
+    std::map<int, std::vector<perf_set_fd>> events_by_cpu();
+    void map_rings();
+    Ring *ring_of(int event);
+
+    size_t bytes_;
+    const Waker &waker_;
+    size_t event_count_;
+    Set set_;
+    std::unordered_map<uint64_t, size_t> later_events_; // by id: all but the first
+    std::list<Ring> rings_;
+    uint64_t lost_in_dropped_rings_ = 0;
+};
+
+// Calls open(bytes) with ever smaller rings, until they fit the locked-memory limit.
+template <typename Open>
+void open_within_locked_memory(size_t bytes, size_t least, Open open) {
+    for (;; bytes /= 2) {
+        try {
+            open(bytes);
+            return;
+        } catch (const Error &error) {
+            if (error.reason() != PERFATTACH_REASON_LIMIT || bytes <= Rings::size_within(least)) {
+                throw;
+            }
+        }
+    }
+}
+
+} // namespace perfattach

@@ -1,0 +1,384 @@
+// SPDX-License-Identifier: MIT
+#include "unwind/unwinder.hpp"
+
+#include "unwind/dwarf_expression.hpp"
+#include "unwind/frame_chain.hpp"
+
+namespace perfattach {
+namespace {
+
+using Kind = FrameRule::Kind;
+using State = Value::State;
+// Empty while the stack goes on.
+using End = std::optional<perfattach_stack_end>;
+
+constexpr uint64_t record_size = 16;
+constexpr uint64_t most_popped = 256;
+
+class Walk {
+public:
+    Walk(const UserState &state, FrameList &list)
+        : state_(state),
+          stack_({state.registers[reg::sp] - state.red_zone, state.stack}, state.interrupted),
+          list_(list), registers_(state.registers), floor_(state.registers[reg::sp]),
+          interrupted_at_(floor_) {}
+
+    // `detours` is how many more ways around a frame with no sound rule may be tried.
+    perfattach_stack_end run(int &fallbacks) { // NOLINT(misc-no-recursion): `detours` bounds it.
+        End end;
+        bool is_go = false;
+        size_t go_called_c = 0;
+        while (!end) {
+            const bool was_go = std::exchange(is_go, list_.rule().is_go);
+            if (is_go && !was_go && list_.size() > 1 && !by_record_) {
+                go_called_c = list_.size();
+            }
+            end = step();
+        }
+        const bool is_at_goroutine = go_called_c == list_.size() &&
+                                     *end != PERFATTACH_STACK_COMPLETE &&
+                                     *end != PERFATTACH_STACK_CUT_BY_DEPTH;
+        // On arm64 the kernel's walk can lead a few frames into the stack that was interrupted.
+        const bool is_in_interrupted =
+            *end == PERFATTACH_STACK_CUT_BY_COPY && !is_go && !stack_.lies_beyond(interrupted_at_);
+        if (is_at_goroutine || is_in_interrupted || *end == PERFATTACH_STACK_CUT_OTHER_STACK) {
+            cut_at = {is_at_goroutine ? floor_ : is_go ? 0 : interrupted_at_, is_at_goroutine};
+            return PERFATTACH_STACK_CUT_OTHER_STACK;
+        }
+        const bool is_stuck =
+            *end == PERFATTACH_STACK_CUT_NO_RULE || *end == PERFATTACH_STACK_CUT_BAD_FRAME;
+        return is_stuck && !is_go && find_fallback(fallbacks) ? PERFATTACH_STACK_COMPLETE : *end;
+    }
+
+    StackSwitch cut_at;
+
+private:
+    // A detour counts only if the stack goes on from it to its very root.
+    template <typename FirstStep>
+    bool try_fallback(int &fallbacks, FirstStep first_step) { // NOLINT(misc-no-recursion)
+        const size_t size = list_.size();
+        fallbacks--;
+        if (Walk fallback = *this; fallbacks >= 0 && first_step(fallback) &&
+                                 fallback.run(fallbacks) == PERFATTACH_STACK_COMPLETE) {
+            return true;
+        }
+        list_.rewind(size);
+        return false;
+    }
+
+    // Hand-written code may have wrong CFI or none, or keep its caller's stack pointer where the
+    // copy does not reach.
+    bool find_fallback(int &fallbacks) { // NOLINT(misc-no-recursion)
+        const RawFrame frame = list_.last();
+        const uint64_t back = frame.is_return ? 1 : 0;
+        const auto code = list_.code().find(frame.address - back);
+        if (!code || !code->rules) {
+            return false;
+        }
+        const FrameRule rule = code->rules->rule_from_code(code->address + back, frame.is_return);
+        if (rule.kind == Kind::inferred && try_fallback(fallbacks, [&](Walk &fallback) {
+                return !fallback.step_by_rule(rule) && !fallback.by_record_;
+            })) {
+            return true;
+        }
+        constexpr uint64_t largest_frame = 8 << 10;
+        bool is_first = true;
+        for (uint64_t slot = floor_ & ~uint64_t{7};
+             slot - floor_ + 8 < largest_frame && stack_.holds(slot, 8) && fallbacks > 0; slot += 8) {
+            const Site site =
+                examine(without_signature(stack_.word(slot).value_or(0)), *code, back);
+            // With no other return address below the root's, no frame can lie between.
+            if ((site == Site::caller || (site == Site::root && is_first)) &&
+                try_fallback(fallbacks, [&](Walk &fallback) { return fallback.step_to(slot); })) {
+                return true;
+            }
+            is_first &= site == Site::none;
+        }
+        return false;
+    }
+
+    enum class Site : uint8_t { none, other, caller, root };
+
+    // What a word on the stack is to a frame in `callee`.
+    Site examine(uint64_t word, const Code &callee, uint64_t back) {
+        const auto code = list_.code().find(word - 1);
+        if (!code || !code->rules) {
+            return code ? Site::other : Site::none;
+        }
+        const FrameRule &rule = code->rules->rule(code->address + 1, true);
+        if (!rule.is_return_site) {
+            return Site::none;
+        }
+        if (rule.kind == Kind::outermost || rule.may_be_root) {
+            return Site::root;
+        }
+        return code->rules == callee.rules &&
+                       code->rules->is_call_of(code->address + 1, callee.address + back)
+                   ? Site::caller
+                   : Site::other;
+    }
+
+    // On x86-64 the caller's frame pointer is still in its register, or among the first six pushes.
+    std::optional<uint64_t> lowest_record_above(uint64_t slot) {
+        std::optional<uint64_t> lowest;
+        for (uint64_t push = 0; push <= 6; push++) {
+            const uint64_t own = registers_.has(reg::fp) ? registers_[reg::fp] : 0;
+            const uint64_t record = push == 0 ? own : stack_.word(slot - (8 * push)).value_or(0);
+            if (record > slot && record < lowest.value_or(UINT64_MAX) &&
+                examine(stack_.word(record + 8).value_or(0), {}, 0) != Site::none) {
+                lowest = record;
+            }
+        }
+        return lowest;
+    }
+
+    // Goes to the return address in this slot. What the frame did to the registers is not known.
+    bool step_to(uint64_t slot) {
+        const uint64_t address = without_signature(stack_.word(slot).value_or(0));
+        const auto record = on_arm64 ? stack_.word(slot - 8) : lowest_record_above(slot);
+        if (!list_.add(address, true)) {
+            return false;
+        }
+        registers_ = {};
+        registers_.set(reg::pc, address);
+        floor_ = slot + 8;
+        by_record_ = false;
+        if (!on_arm64) {
+            registers_.set(reg::sp, floor_);
+        }
+        if (list_.rule().may_be_root || record) {
+            registers_.set(reg::fp, list_.rule().may_be_root ? 0 : record.value_or(0));
+        }
+        return true;
+    }
+
+    // Why the walk ends at an address that the copy lacks.
+    perfattach_stack_end outside_copy(uint64_t address, bool is_go) const {
+        const bool is_on_copied_stack = stack_.lies_beyond(interrupted_at_);
+        if (state_.is_copy_full && is_on_copied_stack && stack_.lies_beyond(address)) {
+            return PERFATTACH_STACK_CUT_BY_COPY;
+        }
+        return is_go || !stack_.holds(interrupted_at_, 1) ? PERFATTACH_STACK_CUT_OTHER_STACK
+                                                          : PERFATTACH_STACK_CUT_BAD_FRAME;
+    }
+
+    // Adds the caller of the last frame.
+    End step() {
+        const FrameRule &rule = list_.rule();
+        if (is_root(rule)) {
+            return PERFATTACH_STACK_COMPLETE;
+        }
+        if (list_.is_full()) {
+            return PERFATTACH_STACK_CUT_BY_DEPTH;
+        }
+        if (rule.kind == Kind::broken) {
+            return PERFATTACH_STACK_CUT_BAD_FRAME;
+        }
+        if (rule.kind == Kind::unknown) {
+            return PERFATTACH_STACK_CUT_NO_RULE;
+        }
+        if (rule.kind != Kind::frame_pointer) {
+            return step_by_rule(rule);
+        }
+        if (rule.is_go && has_left_goroutine()) {
+            const perfattach_stack_end end = follow_chain(state_.goroutine.chain, list_);
+            const bool is_full = state_.goroutine.chain.size() == max_chain_frames;
+            return end == PERFATTACH_STACK_CUT_BY_COPY && is_full ? PERFATTACH_STACK_CUT_BY_DEPTH
+                                                                  : end;
+        }
+        return step_by_record(rule.is_go);
+    }
+
+    bool holds(uint8_t number, uint64_t value) const {
+        return registers_.has(number) && registers_[number] == value;
+    }
+
+    bool is_root(const FrameRule &rule) const {
+        return rule.kind == Kind::outermost || (rule.may_be_root && holds(reg::fp, 0)) ||
+               (rule.may_be_new_thread && holds(reg::result, 0));
+    }
+
+    // Whether this is the frame that moved from the goroutine's stack. It keeps its frame pointer
+    // on x86-64, and clears it on arm64.
+    bool has_left_goroutine() const {
+        const Goroutine &goroutine = state_.goroutine;
+        return !goroutine.chain.empty() && holds(reg::sp, goroutine.left_at) &&
+               (!goroutine.record || holds(reg::fp, *goroutine.record) ||
+                (on_arm64 && holds(reg::fp, 0)));
+    }
+
+    Value compute(const Recovery &recovery, const FrameRule &rule) const {
+        if (recovery.operations != 0) {
+            return evaluate(
+                std::span(rule.operations).subspan(recovery.offset, recovery.operations),
+                registers_, stack_);
+        }
+        return {registers_.has(recovery.base) ? State::known : State::lost_register,
+                registers_[recovery.base] + recovery.offset};
+    }
+
+    Value frame_address(const FrameRule &rule) const {
+        const Value cfa = compute(rule.cfa, rule);
+        // On arm64 a record can be anywhere in its frame, so a step by record loses the stack
+        // pointer. The next frame with a rule says where its own record is.
+        if (on_arm64 && cfa.state == State::lost_register && rule.record_offset != 0 &&
+            registers_.has(reg::fp)) {
+            return {State::known, registers_[reg::fp] - rule.record_offset};
+        }
+        return cfa;
+    }
+
+    Value recover(const Recovery &recovery, const FrameRule &rule) const {
+        const Value place = compute(recovery, rule);
+        if (!place || !recovery.is_saved) {
+            return place;
+        }
+        // Compilers leave a register's rule in force after the epilogue has popped it. Its slot is
+        // then below the stack pointer or, if found from the frame pointer, in the caller's frame.
+        const bool is_below = place.number < interrupted_at_;
+        const bool is_popped =
+            recovery.operations == 0
+                ? is_below && interrupted_at_ - place.number <= most_popped
+                : !rule.is_signal && (is_below || place.number >= registers_[reg::cfa]);
+        if (is_popped && recovery.target != reg::pc && registers_.has(recovery.target)) {
+            return {State::known, registers_[recovery.target]};
+        }
+        const auto word = stack_.word(place.number);
+        return {word ? State::known : State::outside_copy, word.value_or(place.number)};
+    }
+
+    // Sets the caller's registers, and gives its address.
+    Value apply(const FrameRule &rule, Registers &caller) const {
+        Value address{caller.has(rule.return_register) && rule.return_register != reg::pc
+                          ? State::known
+                          : State::lost_register,
+                      caller[rule.return_register]};
+        caller.set(reg::sp, registers_[reg::cfa]);
+        for (const Recovery &recovery : rule.registers) {
+            const Value value = recover(recovery, rule);
+            if (value) {
+                caller.set(recovery.target, value.number);
+            } else {
+                caller.forget(recovery.target);
+            }
+            if (recovery.target == rule.return_register) {
+                address = value;
+            }
+        }
+        if (!address || rule.is_signal) {
+            return address;
+        }
+        // The stack only grows one way, and only a frame that has made no call can be empty.
+        if (!caller.has(reg::sp) || caller[reg::sp] < floor_ + (list_.is_interrupted() ? 0 : 1)) {
+            return {State::garbage};
+        }
+        caller.forget(rule.return_register);
+        return {State::known, without_signature(address.number)};
+    }
+
+    End step_by_rule(const FrameRule &rule) {
+        const bool is_go = rule.is_go;
+        const bool is_inferred = rule.kind == Kind::inferred;
+        const bool loses_sp = rule.loses_sp;
+        const bool is_signal = rule.is_signal;
+        const bool has_record = is_go || rule.record_offset != 0;
+
+        registers_.forget(reg::cfa);
+        Value address = frame_address(rule);
+        const bool is_at_record = address && rule.record_offset != 0 && registers_.has(reg::fp) &&
+                                  registers_[reg::fp] == address.number + rule.record_offset;
+        if (address) {
+            registers_.set(reg::cfa, address.number);
+            Registers caller = registers_;
+            address = apply(rule, caller);
+            if (address && list_.add(address.number, !rule.is_signal)) {
+                registers_ = caller;
+                registers_.set(reg::pc, address.number);
+                floor_ = registers_[reg::sp];
+                interrupted_at_ = is_signal ? floor_ : interrupted_at_;
+                by_record_ = false;
+                if (loses_sp) {
+                    registers_.forget(reg::sp);
+                }
+                return std::nullopt;
+            }
+        }
+        if (address.state == State::outside_copy) {
+            return is_at_record || is_go ? step_by_record(is_go)
+                                         : outside_copy(address.number, false);
+        }
+        // On arm64 the frame pointer of a function without a record is that of a later frame.
+        if (is_inferred && (has_record || !on_arm64)) {
+            return step_by_record(is_go);
+        }
+        return address.state == State::lost_register ? PERFATTACH_STACK_CUT_NO_RULE
+                                                     : PERFATTACH_STACK_CUT_BAD_FRAME;
+    }
+
+    // A frame record is the caller's frame pointer, and then the return address.
+    End step_by_record(bool is_go) {
+        const auto unsound =
+            by_record_ ? PERFATTACH_STACK_FRAME_POINTERS : PERFATTACH_STACK_CUT_NO_RULE;
+        const uint64_t record = registers_[reg::fp];
+        if (!registers_.has(reg::fp) || record == 0 || record % 8 != 0) {
+            return unsound;
+        }
+        const bool is_copied = stack_.holds(record, record_size);
+        // Go moves between stacks, and on arm64 keeps its record just below the stack pointer.
+        const bool is_go_record = is_go && (!is_copied || (on_arm64 && record + 8 == floor_));
+        if (record < floor_ && !is_go_record) {
+            return unsound;
+        }
+        if (!is_copied) {
+            constexpr uint64_t largest_frame = 1 << 20;
+            if (!is_go && record - floor_ > largest_frame) {
+                return unsound;
+            }
+            const auto rest = chain_from(record, state_, stack_);
+            return rest ? follow_chain(*rest, list_) : outside_copy(record, is_go);
+        }
+        const uint64_t address = without_signature(stack_.word(record + 8).value_or(0));
+        if (!list_.add(address, true)) {
+            return unsound;
+        }
+        floor_ = record + record_size;
+        by_record_ = true;
+        registers_ = {};
+        registers_.set(reg::fp, stack_.word(record).value_or(0));
+        registers_.set(reg::pc, address);
+        if (!on_arm64) {
+            registers_.set(reg::sp, floor_);
+        }
+        return std::nullopt;
+    }
+
+    const UserState &state_;
+    StackCopy stack_;
+    FrameList &list_;
+    Registers registers_;
+    uint64_t floor_;          // the last frame lies no lower
+    uint64_t interrupted_at_; // the stack pointer at the sample, or at the last signal
+    bool by_record_ = false;
+};
+
+} // namespace
+
+perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames,
+                            StackSwitch *cut_at) {
+    FrameList list(code, frames);
+    if (!state.registers.has(reg::pc) || !state.registers.has(reg::sp)) {
+        return PERFATTACH_STACK_NO_USER;
+    }
+    if (!list.start(state.registers[reg::pc])) {
+        return PERFATTACH_STACK_CUT_NO_RULE;
+    }
+    int fallbacks = 8;
+    Walk walk(state, list);
+    const perfattach_stack_end end = walk.run(fallbacks);
+    if (cut_at) {
+        *cut_at = walk.cut_at;
+    }
+    return end;
+}
+
+} // namespace perfattach
