@@ -66,7 +66,7 @@ else()
   find_package(fmt REQUIRED)
   find_library(IBERTY_LIBRARY iberty REQUIRED)
   find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
-  pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+  find_path(DWARF_INCLUDE_DIR dwarf.h REQUIRED) # libdw's, for the constants of DWARF
   pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf)
   pkg_check_modules(liblzma REQUIRED IMPORTED_TARGET liblzma)
   pkg_check_modules(libzstd REQUIRED IMPORTED_TARGET libzstd)

@@ -14,7 +14,7 @@ add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgro
   perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks version)
 add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
   line_table memory_file source_lines symbol_table)
-add_layer(unwind call_frame_info cfi_rule cfi_table code_file dwarf_expression frame_chain
+add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
   inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
 add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
@@ -35,8 +35,9 @@ target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/includ
 target_link_libraries(perfattach-core PUBLIC
   fmt::fmt PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
 target_include_directories(perfattach-core SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+target_include_directories(perfattach-core SYSTEM PUBLIC ${DWARF_INCLUDE_DIR})
 target_link_libraries(perfattach-core PUBLIC
-  PkgConfig::libdw PkgConfig::liblzma PkgConfig::libzstd PkgConfig::zlib ${IBERTY_LIBRARY})
+  PkgConfig::liblzma PkgConfig::libzstd PkgConfig::zlib ${IBERTY_LIBRARY})
 
 include(${PROJECT_SOURCE_DIR}/cmake/Bpf.cmake)
 perfattach_bpf_skeleton(meter_programs ${PROJECT_SOURCE_DIR}/bpf/meter.bpf.c CPU v3) # it fetches

@@ -4,7 +4,7 @@
 # Libraries stand apart from tools, as a cross build needs them for the other architecture too.
 product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlohmann-json3-dev)
 product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev zlib1g-dev)
-test_libraries=(libcmocka-dev)
+test_libraries=(libcmocka-dev libssl-dev ripgrep) # the last two for their CFI
 
 product_packages=(g++ clang bpftool cmake make ninja-build pkgconf ccache "${product_libraries[@]}")
 test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")

@@ -146,7 +146,7 @@ library_libzstd() {
         >"$sysroot/usr/lib/pkgconfig/libzstd.pc"
 }
 
-# Its tools and libdwfl need parts of glibc that musl lacks, so they are left out.
+# Only libelf, and the constants in dwarf.h.
 library_elfutils() {
     local helpers=(crc32.o error.o eu-search.o next_prime.o)
     run_configure "$source_folder/configure" --disable-{nls,debuginfod,libdebuginfod,demangler} \
@@ -154,17 +154,10 @@ library_elfutils() {
         ac_cv_search_{argp_parse,fts_close,_obstack_free}='none required'
     make -C lib "${helpers[@]}"
     make -C libelf libelf_pic.a
-    make -C libdw libdw_pic.a
-    make -C libdwelf libdwelf_pic.a
-    make -C libebl libebl_pic.a
-    make -C backends libebl_backends_pic.a
-    make -C libcpu libcpu_pic.a
-    rm -f "$sysroot"/usr/lib/lib{elf,dw}.a
+    rm -f "$sysroot/usr/lib/libelf.a"
     ar rcs "$sysroot/usr/lib/libelf.a" libelf/*.os "${helpers[@]/#/lib/}"
-    ar rcs "$sysroot/usr/lib/libdw.a" {libdw,libdwelf,libebl,backends,libcpu}/*.os
     install -Dm644 -t "$sysroot/usr/include" "$source_folder"/{libelf/{libelf,gelf}.h,libdw/dwarf.h}
-    install -Dm644 -t "$sysroot/usr/include/elfutils" "$source_folder/libdw/libdw.h" version.h
-    install -Dm644 -t "$sysroot/usr/lib/pkgconfig" config/lib{elf,dw}.pc
+    install -Dm644 -t "$sysroot/usr/lib/pkgconfig" config/libelf.pc
 }
 
 library_libbpf() {

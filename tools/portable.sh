@@ -117,7 +117,7 @@ command_portable() {
         unpack_package "$name" "$packages"
     done
     make_sysroot "$1"
-    archives=("$sysroot"/usr/lib/lib{bpf,dw,elf,fmt,iberty,lzma,pfm,z,zstd,c++,unwind}.a)
+    archives=("$sysroot"/usr/lib/lib{bpf,elf,fmt,iberty,lzma,pfm,z,zstd,c++,unwind}.a)
     archives+=("$("$sysroot/bin/cc" --print-libgcc-file-name)")
     configure "portable/build-$1" --toolchain "$sysroot/toolchain.cmake" -DCMAKE_BUILD_TYPE=None \
         -DBPF_CLANG=clang-19 -DCMAKE_STRIP=strip -DBUILD_TESTING=OFF -DCMAKE_INSTALL_LIBDIR=lib -DPERFATTACH_LIBPFM=ON \

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unwind/call_frame_info.hpp"
 
-#include "unwind/cfi_rule.hpp"
+#include "unwind/cfi_program.hpp"
 #include "unwind/inferred_rule.hpp"
 #include "unwind/instruction.hpp"
 

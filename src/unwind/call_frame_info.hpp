@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// A binary's unwind rules. libdw works out the rule for an address once, and it is kept.
+// A binary's unwind rules. The rule for an address is worked out once, and cached.
 class CallFrameInfo {
 public:
     // It reads nothing until a rule is asked for, and nothing that would take it past `memory`

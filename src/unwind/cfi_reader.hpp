@@ -43,19 +43,9 @@ public:
         return value;
     }
 
-    // An unsigned LEB128. A signed one has the same length.
-    uint64_t leb() {
-        uint64_t value = 0;
-        for (unsigned shift = 0; shift < 64; shift += 7) {
-            const auto byte = fixed<uint8_t>();
-            value |= uint64_t{byte & 0x7fU} << shift;
-            if (byte < 0x80) {
-                return value;
-            }
-        }
-        fail();
-        return 0;
-    }
+    uint64_t leb() { return read_leb(false); }
+    // In two's complement.
+    uint64_t signed_leb() { return read_leb(true); }
 
     // A pointer in one of the DW_EH_PE encodings that linkers write.
     uint64_t pointer(uint8_t encoding) {
@@ -76,6 +66,20 @@ public:
     }
 
 private:
+    uint64_t read_leb(bool is_signed) {
+        uint64_t value = 0;
+        for (unsigned shift = 0; shift < 64; shift += 7) {
+            const auto byte = fixed<uint8_t>();
+            value |= uint64_t{byte & 0x7fU} << shift;
+            if (byte < 0x80) {
+                const bool is_negative = is_signed && (byte & 0x40) != 0 && shift + 7 < 64;
+                return is_negative ? value | (UINT64_MAX << (shift + 7)) : value;
+            }
+        }
+        fail();
+        return 0;
+    }
+
     std::span<const uint8_t> rest_;
     uint64_t address_;
     bool failed_ = false;

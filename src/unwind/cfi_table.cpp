@@ -118,12 +118,9 @@ const CommonCfi *CfiTable::read_common(uint64_t position) {
     if (version == 4) {
         reader.take(2); // the sizes of an address and of a segment
     }
-    const auto factors = reader.rest();
-    reader.leb();
-    reader.leb();
-
     CommonCfi common;
-    common.factors.assign(factors.begin(), factors.end() - std::ssize(reader.rest()));
+    common.code_alignment = reader.leb();
+    common.data_alignment = reader.signed_leb();
     common.return_register = version == 1 ? reader.fixed<uint8_t>() : reader.leb();
     common.has_augmentation = letters.starts_with('z');
     read_augmentation(letters, CfiReader(reader.take(common.has_augmentation ? reader.leb() : 0)),

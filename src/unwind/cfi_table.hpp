@@ -11,7 +11,8 @@ namespace perfattach {
 
 // What the functions that share a CIE have in common.
 struct CommonCfi {
-    std::vector<uint8_t> factors; // the code's and the data's alignment, as LEB128
+    uint64_t code_alignment = 1;
+    uint64_t data_alignment = 1; // in two's complement
     std::vector<uint8_t> program;
     uint64_t return_register = 0;
     uint8_t pointer_encoding = 0;

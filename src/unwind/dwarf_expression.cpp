@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "unwind/dwarf_expression.hpp"
 
+#include "unwind/cfi_reader.hpp"
+
 #include <algorithm>
 #include <dwarf.h>
 
@@ -66,7 +68,7 @@ private:
         if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
             push(code - DW_OP_lit0);
         } else if (code >= DW_OP_const1u && code <= DW_OP_consts) {
-            push(first); // libdw has extended its sign
+            push(first);
         } else if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
             push(read_register(code - DW_OP_breg0) + first);
         } else if (code == DW_OP_bregx || code == DW_OP_regx) {
@@ -131,7 +133,46 @@ private:
     State state_ = State::known;
 };
 
+// The operand of an operation that the evaluator knows; any other has none.
+uint64_t read_operand(uint8_t code, CfiReader &reader) {
+    switch (code) {
+    case DW_OP_const1u:
+        return reader.fixed<uint8_t>();
+    case DW_OP_const1s:
+        return reader.fixed<int8_t>();
+    case DW_OP_const2u:
+        return reader.fixed<uint16_t>();
+    case DW_OP_const2s:
+        return reader.fixed<int16_t>();
+    case DW_OP_const4u:
+        return reader.fixed<uint32_t>();
+    case DW_OP_const4s:
+        return reader.fixed<int32_t>();
+    case DW_OP_const8u:
+    case DW_OP_const8s:
+        return reader.fixed<uint64_t>();
+    case DW_OP_constu:
+    case DW_OP_plus_uconst:
+    case DW_OP_regx:
+    case DW_OP_bregx:
+        return reader.leb();
+    default:
+        const bool is_signed = code == DW_OP_consts || (code >= DW_OP_breg0 && code <= DW_OP_breg31);
+        return is_signed ? reader.signed_leb() : 0;
+    }
+}
+
 } // namespace
+
+void decode_expression(std::span<const uint8_t> bytes, std::vector<Operation> &operations) {
+    for (CfiReader reader(bytes); !reader.rest().empty();) {
+        const auto code = reader.fixed<uint8_t>();
+        const uint64_t first = read_operand(code, reader);
+        const uint64_t second = code == DW_OP_bregx ? reader.signed_leb() : 0;
+        // No operation has the code 0.
+        operations.push_back(reader.failed() ? Operation{} : Operation{code, first, second});
+    }
+}
 
 Value evaluate(std::span<const Operation> operations, const Registers &registers,
                const StackCopy &stack) {

@@ -24,6 +24,18 @@ if(TARGET perfattach-core)
     SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
   target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   add_dependencies(test_stepping unwind_fixtures)
+
+  # It is here, and not among the unit tests, so that the arm64 guests run it.
+  perfattach_add_test(cfi_oracle LABEL api SOURCES ../unit/cfi_oracle.cpp
+    LIBRARIES unit_harness PkgConfig::libdw ${CMAKE_DL_LIBS})
+  target_compile_definitions(test_cfi_oracle PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  find_library(cfi_libcrypto crypto)
+  find_file(cfi_rg rg PATHS /usr/bin NO_DEFAULT_PATH) # ripgrep is written in Rust
+  foreach(binary cfi_libcrypto cfi_rg)
+    if(${binary})
+      configure_file(${${binary}} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${binary} COPYONLY)
+    endif()
+  endforeach()
 endif()
 
 perfattach_add_test(unwinding LABEL api SOURCES unwinding.c LIBRARIES profile_support)

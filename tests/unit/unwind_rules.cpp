@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Rules from real libraries and from garbage.
 #include "unwind/call_frame_info.hpp"
-#include "unwind/cfi_rule.hpp"
+#include "unwind/cfi_program.hpp"
 #include "binary/elf_file.hpp"
 #include "unwind/inferred_rule.hpp"
 #include "unwind/instruction.hpp"
@@ -41,7 +41,7 @@ uint64_t qsort_in(const Fd &library) {
 }
 
 Kind kind_after(std::vector<uint8_t> program) {
-    const CommonCfi common{.factors = {1, 0x78},
+    const CommonCfi common{.data_alignment = -uint64_t{8},
                            .program = {DW_CFA_def_cfa, reg::sp, 8},
                            .return_register = reg::return_address};
     return stated_rule({&common, 0x1000, 16, std::move(program)}, 0x1008).kind;
@@ -108,7 +108,7 @@ TEST(inferred_rules_agree_with_the_cfi_of_the_c_library) {
     assert_true(all.same * 100 >= all.comparable * 98);
 }
 
-TEST(cfi_that_would_exhaust_libdw_is_refused) {
+TEST(invalid_or_unbounded_cfi_is_refused) {
     assert_true(kind_after({DW_CFA_def_cfa_offset, 16}) == Kind::stated);
     assert_true(kind_after({DW_CFA_undefined, reg::return_address}) == Kind::outermost);
     assert_true(kind_after({DW_CFA_undefined, 0xff, 0xff, 0xff, 0x3e}) == Kind::broken);

@@ -6,7 +6,8 @@
 
 namespace perfattach {
 
-// Has libdw run a function's CFI up to an address within it. Garbage gives a broken rule.
+// Runs a function's CFI up to an address within it. Invalid CFI gives a broken rule. The time is
+// linear in the program's length, and the memory is bounded.
 FrameRule stated_rule(const FunctionCfi &function, uint64_t address);
 
 } // namespace perfattach
