@@ -66,7 +66,7 @@ struct profiler_gathering {
     __u64 threshold;
 };
 
-/* The frames of the kernel, the user and the goroutine, and then the stack bytes, follow it. */
+/* The frames of the kernel, the user and a managed stack, and then the stack bytes, follow it. */
 struct profiler_sample {
     struct profiler_gathering gathering; /* it stays in the draft from sample to sample */
     __u64 precise_address;
@@ -77,13 +77,13 @@ struct profiler_sample {
     __u64 cgroup;
     __u64 image;  /* differs between processes, changes at exec, and is never 0 */
     __u64 layout; /* changes when code is mapped or unmapped */
-    __u64 goroutine_left_at;
-    __u64 goroutine_record;
+    __u64 managed_left_at;
+    __u64 managed_record;
     __u32 pid;
     __u32 tid;
     __u32 kernel_frames;
     __u32 user_frames;
-    __u32 goroutine_frames;
+    __u32 managed_frames;
     __u32 stack_bytes;
     __u32 interrupted_bytes;
     __u32 is_copy_full;

@@ -11,7 +11,7 @@ set(archive ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libperfattach.a)
 set(merge ${CMAKE_CURRENT_LIST_DIR}/merge-archives.sh)
 add_custom_command(OUTPUT ${archive}
   COMMAND ${merge} ${archive} ${version_script} $<TARGET_OBJECTS:perfattach>
-    $<TARGET_FILE:perfattach-core> ${PERFATTACH_ARCHIVES}
+    $<TARGET_FILE:perfattach-core> $<TARGET_FILE:perfattach-base> ${PERFATTACH_ARCHIVES}
   DEPENDS ${merge} perfattach ${PERFATTACH_ARCHIVES}
   COMMENT "Merging libperfattach.a"
   COMMAND_EXPAND_LISTS VERBATIM)
@@ -22,7 +22,6 @@ if(PERFATTACH_COMMAND)
   get_target_property(libraries perfattach-cli LINK_LIBRARIES)
   list(TRANSFORM libraries REPLACE ^perfattach$ ${archive})
   set_target_properties(perfattach-cli PROPERTIES LINK_LIBRARIES "${libraries}" INSTALL_RPATH "")
-  target_include_directories(perfattach-cli PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_options(perfattach-cli PRIVATE -static)
   add_dependencies(perfattach-cli perfattach-archive)
 endif()

@@ -1,13 +1,20 @@
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
+# The library and the command each link a copy.
+add_library(perfattach-base STATIC
+  base/cpu_list.cpp base/error.cpp base/fd.cpp base/shortfall.cpp base/text.cpp)
+perfattach_compile_by_directory(perfattach-base)
+set_target_properties(perfattach-base PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(perfattach-base PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(perfattach-base PUBLIC fmt::fmt)
+
 # Everything below the ABI. The unit tests link it too.
 add_library(perfattach-core STATIC)
-function(add_layer folder)
-  list(TRANSFORM ARGN REPLACE .+ ${folder}/\\0.cpp)
+function(add_layer directory)
+  list(TRANSFORM ARGN REPLACE .+ ${directory}/\\0.cpp)
   target_sources(perfattach-core PRIVATE ${ARGN})
 endfunction()
-add_layer(base cpu_list error fd text)
 add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgroup/cgroup
   cgroup/hierarchy child_watch clock cpus fs/file_stamp fs/files fs/mounts fs/rights fs/root
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
@@ -15,7 +22,7 @@ add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgro
 add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
   line_table memory_file source_lines symbol_table)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
-  inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
+  function_starts inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
 add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
   liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_watch target
@@ -25,15 +32,14 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
   name_source open_files process process_files region)
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
-add_layer(runtimes go/names go/pclntab jit/perf_map)
+add_layer(runtimes go/format go/goroutine go/names go/pclntab jit/jit jit/perf_map runtimes)
 add_layer(profile labels)
-add_layer(profiler collector options other_stack procfs_view profiler resolver sampled_code
+add_layer(profiler collector options procfs_view profiler resolver sample_unwinder sampled_code
   sinks/naming sinks/stack_table sources/bpf_programs sources/bpf_source sources/change_feed
-  sources/periods sources/ring_source workers)
+  sources/change_records sources/periods sources/ring_source workers)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(perfattach-core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(perfattach-core PUBLIC
-  fmt::fmt PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
+  perfattach-base PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
 target_include_directories(perfattach-core SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
 target_include_directories(perfattach-core SYSTEM PUBLIC ${DWARF_INCLUDE_DIR})
 target_link_libraries(perfattach-core PUBLIC

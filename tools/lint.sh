@@ -54,6 +54,9 @@ linter_constants() {
     ! grep -rhoE '"[^"]*"' src --include='*.[ch]pp' | grep -oE "$pattern" | sort -u |
         grep -vxFf <(grep -rhoE "$pattern" include) ||
         die "messages name these constants, which no header has"
+    # These released names are bits of two different fields; docs/abi.md has the prefixes for new ones.
+    (($(grep -rhoE '^ *PERFATTACH_PROFILE_[A-Z_]* =' include | wc -l) == 11)) ||
+        die "a new constant starts with PERFATTACH_PROFILE_"
 }
 
 linter_doxygen() {
@@ -62,8 +65,8 @@ linter_doxygen() {
     { cat docs/Doxyfile && echo "OUTPUT_DIRECTORY = \"$builds/docs\""; } | doxygen -
 }
 
-# A folder of src/ includes only those above it in the table of docs/architecture.md, and the command
-# includes none.
+# A directory of src/ includes only those above it in the table of docs/architecture.md, and the
+# command only the first. Only abi/ chooses the real kernel.
 linter_layers() {
     local layers layer forbidden
     # shellcheck disable=SC2016 # The backquotes are Markdown's.
@@ -72,10 +75,12 @@ linter_layers() {
         die "docs/architecture.md (<) and src/ (>) have different layers"
     for layer in "${!layers[@]}"; do
         forbidden=("[.][.]" "${layers[@]:layer+1}")
-        [[ ${layers[layer]} != cli ]] || forbidden+=("${layers[@]}")
+        [[ ${layers[layer]} != cli ]] || forbidden+=("${layers[@]:1:layer-1}")
         ! grep -rnE "^#include [\"<]($(IFS='|' && echo "${forbidden[*]}"))/" "src/${layers[layer]}" ||
             die "these includes go against the order of the layers"
     done
+    ! grep -rn 'Kernel::real()' src --exclude-dir=abi --exclude=kernel.cpp ||
+        die "these should be handed a Kernel"
 }
 
 # TIDY_FILES is a regular expression for the files to check, such as _meter_ for src/meter.

@@ -74,6 +74,35 @@ func TestStacksHaveGoCAndKernelFrames(t *testing.T) {
 	}
 }
 
+//go:noinline
+func atDepth(depth int, work func()) {
+	if depth == 0 {
+		work()
+		return
+	}
+	atDepth(depth-1, work)
+}
+
+func TestAStackBeyondTheDepthLimitIsCut(t *testing.T) {
+	profiler := startProfiler(t, ownProcess)
+	atDepth(2000, func() {
+		for began := time.Now(); time.Since(began) < time.Minute && must(profiler.Info()).Reported < 100; {
+			for lap := time.Now(); time.Since(lap) < 20*time.Millisecond; {
+			}
+		}
+	})
+	deep := 0
+	for _, stack := range must(takeSamples(t, profiler, 100).Stacks()) {
+		if len(stack.Frames) > 100 {
+			deep++
+			wantEqual(t, "a deep stack is cut", stack.Cut, true)
+		} else if stack.End == perfattach.StackComplete {
+			wantEqual(t, "a complete stack is cut", stack.Cut, false)
+		}
+	}
+	wantEqual(t, "there are deep stacks", deep > 0, true)
+}
+
 func TestGosProfilerWorksBesideOurs(t *testing.T) {
 	profiler := startProfiler(t, ownProcess)
 	var theirs bytes.Buffer

@@ -25,6 +25,7 @@ func (e StackEnd) String() string { return nameOf(raw.StackEndNames, uint32(e)) 
 type Stack struct {
 	Frames []Frame           // Leaf first: the kernel's, and then the user's.
 	End    StackEnd          // Why the user's frames end.
+	Cut    bool              // Some of its callers are missing. End says why.
 	Count  uint64            // The number of samples.
 	Weight uint64            // The sum of their periods.
 	Labels map[string]string // Those given to the profiler, or nil.
@@ -110,6 +111,7 @@ func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack) (s
 		End: StackEnd(s.End), Count: s.Count, Weight: s.Weight, PID: int(s.Pid), TID: int(s.Tid),
 		Comm: names.of(s.Comm), Executable: names.of(s.Executable), Cgroup: names.of(s.Cgroup),
 		CgroupID: s.CgroupId, ContainerID: names.of(s.ContainerId), MountNamespace: s.MountNamespace,
+		Cut: s.Flags&raw.PERFATTACH_STACK_FLAG_CUT != 0,
 	}
 	stack.Frames, err = list(exactly(s.KernelFrames+s.UserFrames), func(first *raw.Frame, capacity, size uintptr) (int, error) {
 		return raw.ProfileGetFrames(profile, index, first, capacity, size)

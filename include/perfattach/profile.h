@@ -90,6 +90,11 @@ struct perfattach_profile_info {
     uint32_t reserved;    /**< Zero. */
 };
 
+/** Bits of perfattach_stack::flags. */
+enum perfattach_stack_flag {
+    PERFATTACH_STACK_FLAG_CUT = 1 << 0 /**< Some of its callers are missing; `end` says why. */
+};
+
 /** One distinct stack of one thread. */
 struct perfattach_stack {
     const char *comm;         /**< The thread's name. */
@@ -106,6 +111,8 @@ struct perfattach_stack {
     uint32_t user_frames;     /**< The number of its user frames. */
     uint32_t labels;          /**< The number of the caller's labels on it. */
     uint32_t end;             /**< A #perfattach_stack_end. */
+    uint32_t flags;           /**< #perfattach_stack_flag bits. */
+    uint32_t reserved;        /**< Zero. */
 };
 
 /** Bits of perfattach_frame::flags. */

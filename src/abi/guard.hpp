@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "kernel/kernel.hpp"
 #include "kernel/host/threads.hpp"
+#include "kernel/kernel.hpp"
 
 namespace perfattach {
 

@@ -16,8 +16,9 @@ int perfattach_meter_open(const char *events, const perfattach_meter_opts *opts,
         const perfattach_meter_opts options = copy_options(opts);
         refuse_unknown_flags(options.flags, MeterOptions::known_flags);
         std::vector<EventGroup> groups = events_of(events);
-        *meter = new perfattach_meter(std::move(groups),
-                                      MeterOptions::from(supported_kernel(), options));
+        const Kernel &kernel = supported_kernel();
+        *meter =
+            new perfattach_meter(kernel, std::move(groups), MeterOptions::from(kernel, options));
     });
 }
 

@@ -40,9 +40,9 @@ perfattach_profile_info info_of(const Profile &profile) {
             .time_ns = profile.time_ns,
             .duration_ns = profile.duration_ns,
             .period = profile.period,
-            .taken = profile.reported + lost,
-            .reported = profile.reported,
-            .weight = profile.weight,
+            .taken = profile.totals[sample_count] + lost,
+            .reported = profile.totals[sample_count],
+            .weight = profile.totals[event_weight],
             .lost = lost,
             .lost_buffer = profile.lost_buffer,
             .lost_memory = profile.lost_memory,
@@ -60,18 +60,18 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
                             .cgroup = task.cgroup.c_str(),
                             .container_id = task.container_id.c_str(),
                             .executable = task.executable.c_str(),
-                            .count = stack.count,
-                            .weight = stack.weight,
+                            .count = stack.values[sample_count],
+                            .weight = stack.values[event_weight],
                             .mount_namespace = task.mount_namespace,
                             .cgroup_id = task.cgroup_id,
                             .pid = task.pid,
                             .tid = task.tid,
                             .labels = static_cast<uint32_t>(task.labels.size()),
-                            .end = stack.end};
+                            .end = stack.end,
+                            .flags = stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0};
     for (const uint32_t index : stack.locations) {
         const Profile::Location &location = profile.locations[index];
-        (profile.mappings[location.mapping].is_kernel ? result.kernel_frames
-                                                      : result.user_frames) +=
+        (location.kind == FrameKind::kernel ? result.kernel_frames : result.user_frames) +=
             std::max<size_t>(location.lines.size(), 1);
     }
     return result;
@@ -80,7 +80,7 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
 void append_frames(const Profile &profile, const Profile::Location &location,
                    OutArray<perfattach_frame> &out) {
     const Profile::Mapping &mapping = profile.mappings[location.mapping];
-    const uint32_t mode = mapping.is_kernel ? PERFATTACH_FRAME_KERNEL : 0;
+    const uint32_t mode = location.kind == FrameKind::kernel ? PERFATTACH_FRAME_KERNEL : 0;
     perfattach_frame frame{.function = "",
                            .file = mapping.file.c_str(),
                            .build_id = mapping.build_id.c_str(),

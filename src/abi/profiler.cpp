@@ -30,7 +30,8 @@ int perfattach_profiler_open(const perfattach_profiler_opts *opts, perfattach_pr
         const perfattach_profiler_opts options = copy_options(opts);
         refuse_unknown_flags(options.flags, ProfilerOptions::known_flags);
         refuse_unknown_flags(options.reserved, 0);
-        *profiler = new perfattach_profiler(ProfilerOptions::from(supported_kernel(), options));
+        const Kernel &kernel = supported_kernel();
+        *profiler = new perfattach_profiler(kernel, ProfilerOptions::from(kernel, options));
     });
 }
 

@@ -143,6 +143,17 @@ std::string_view take_word(std::string_view &text) {
     return {first, last};
 }
 
+std::string with_commas(uint64_t number) {
+    return with_commas(std::to_string(number));
+}
+
+std::string with_commas(std::string number) {
+    for (size_t end = std::min(number.find('.'), number.size()); end > 3; end -= 3) {
+        number.insert(end - 3, 1, ',');
+    }
+    return number;
+}
+
 std::string hexadecimal(std::string_view bytes) {
     constexpr std::string_view digits = "0123456789abcdef";
     std::string text;

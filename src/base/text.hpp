@@ -42,6 +42,10 @@ std::optional<double> parse_real(const std::string &text);
 // Removes the first word from the text, and the blanks around it.
 std::string_view take_word(std::string_view &text);
 
+// Such as "1,234". The text is digits, with or without a fraction.
+std::string with_commas(uint64_t number);
+std::string with_commas(std::string number);
+
 std::string hexadecimal(std::string_view bytes);
 
 // Someone else's text for a message: in quotes, and short enough to leave room for the remedy.

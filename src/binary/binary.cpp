@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "binary/binary.hpp"
 
-#include "unwind/cfi_table.hpp"
 #include "binary/debug_file.hpp"
-#include "runtimes/go/pclntab.hpp"
-#include "runtimes/go/names.hpp"
 #include "binary/memory_file.hpp"
 #include "binary/source_lines.hpp"
 #include "binary/symbol_table.hpp"
@@ -14,22 +11,6 @@
 #include <sys/stat.h>
 
 namespace perfattach {
-
-namespace {
-
-// So that a function with no name is still one frame.
-void find_function_starts(const Fd &fd, Naming &naming, size_t memory) {
-    const CodeFile file(fd);
-    CfiTable table(file, CfiTable::Section::eh_frame, memory);
-    for (size_t i = 0; i < naming.size(); i++) {
-        const auto function = naming.is_named(i) ? std::nullopt : table.find(naming.address(i));
-        if (function && function->common) {
-            naming.give_start(i, function->start);
-        }
-    }
-}
-
-} // namespace
 
 std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::string_view path,
                                      std::shared_ptr<Checksums> checksums) {
@@ -44,10 +25,8 @@ std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::strin
     binary->segments_ = elf.segments();
     // Where the bytes of two segments overlap, it is the code that gets sampled.
     std::ranges::stable_sort(binary->segments_, std::greater(), &Segment::is_code);
-    // C brings an .eh_frame through the C linker, and a dynamic section through Go's own. So does
-    // a PIE without C, but that imports nothing.
-    const Section *imports = elf.section_of_type(SHT_GNU_verneed);
-    binary->is_pure_go_ = is_go(elf) && !elf.section(".eh_frame") && !imports;
+    binary->runtime_ = find_runtime_format(elf);
+    binary->has_only_runtime_code_ = binary->runtime_ && binary->runtime_->has_all_code_of(elf);
     if (!elf.section(".debug_info") || !elf.section_of_type(SHT_SYMTAB)) {
         binary->debug_files_ = find_debug_files(elf, target_root, path);
     }
@@ -95,7 +74,9 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
         debug_files_, [&](const DebugFile &file) { return checksums_->is_right(file); });
     const DebugFile none;
     const ElfFile debug((found != debug_files_.end() ? *found : none).fd);
-    name_go_functions(elf, true, naming);
+    if (runtime_) {
+        runtime_->name_functions(elf, naming);
+    }
     name_from_symbols(elf, SHT_SYMTAB, naming);
     name_from_symbols(debug, SHT_SYMTAB, naming);
     name_from_symbols(elf, SHT_DYNSYM, naming);
@@ -104,14 +85,12 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
         const Fd mini_debug_info = inflate_mini_debug_info(elf, memory);
         name_from_symbols(ElfFile(mini_debug_info), SHT_SYMTAB, naming);
     }
-    if (!naming.is_complete()) {
-        find_function_starts(fd_, naming, memory);
-    }
-    if (source_lines && !is_pure_go_) {
+    if (source_lines && !has_only_runtime_code_) {
         const auto open_split = [&](std::string_view name) {
-            const std::string path = name.empty()            ? path_ + ".dwp"
-                                     : name.starts_with('/') ? std::string(name)
-                                                             : directory_of(path_) + std::string(name);
+            const std::string path = name.empty() ? path_ + ".dwp"
+                                     : name.starts_with('/')
+                                         ? std::string(name)
+                                         : directory_of(path_) + std::string(name);
             return open_in_root(root_, path, rights_);
         };
         add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_),

@@ -4,6 +4,7 @@
 #include "base/fd.hpp"
 #include "binary/debug_file.hpp"
 #include "binary/elf_file.hpp"
+#include "binary/runtime_format.hpp"
 #include "binary/symbol.hpp"
 #include "kernel/fs/file_stamp.hpp"
 
@@ -36,11 +37,14 @@ public:
     const std::string &build_id() const { return build_id_; }
     // The address that the file's own tables use for a place in it.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
-    // All its code is Go, which keeps frame pointers.
-    bool is_pure_go() const { return is_pure_go_; }
+    // Whether a runtime that manages stacks has made all of its code.
+    bool has_only_managed_code() const {
+        return has_only_runtime_code_ && runtime_->manages_stacks();
+    }
 
-    // A symbol for each of the addresses, which ascend. Go's have source lines in any case. It
-    // keeps no tables between calls, and uses `memory` bytes meanwhile, and 1 KiB for each address.
+    // A symbol for each of the addresses, which ascend. A runtime's tables may give source lines in
+    // any case. It keeps no tables between calls, and uses `memory` bytes meanwhile, and 1 KiB for
+    // each address.
     std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
                              size_t memory) const;
 
@@ -55,7 +59,8 @@ private:
     Fd shared_dwarf_;
     std::string build_id_;
     std::vector<Segment> segments_;
-    bool is_pure_go_ = false;
+    const RuntimeFormat *runtime_ = nullptr;
+    bool has_only_runtime_code_ = false;
 };
 
 } // namespace perfattach

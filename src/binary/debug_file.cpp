@@ -41,8 +41,8 @@ DebugFile find_by_id(TargetRoot target_root, const std::string &id) {
     if (id.size() < 4) {
         return {};
     }
-    const std::string path =
-        std::string(debug_directory) + "/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+    const std::string path = std::string(debug_directory) + "/.build-id/" + id.substr(0, 2) + "/" +
+                             id.substr(2) + ".debug";
     DebugFile found = open_with_id(target_root, path, id);
     if (!found.fd) {
         found = open_with_id({Fd(open("/", O_PATH | O_CLOEXEC)), target_root.rights}, path, id);
@@ -121,7 +121,8 @@ DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::st
     // The link is the target's text, so in our own root it may lead to installed debug files only.
     if (!found.fd && place.starts_with(std::string(debug_directory) + "/")) {
         const Fd installed(open(std::string(debug_directory).c_str(), O_PATH | O_CLOEXEC));
-        found = open_with_id({installed, target_root.rights}, place.substr(debug_directory.size()), id);
+        found =
+            open_with_id({installed, target_root.rights}, place.substr(debug_directory.size()), id);
     }
     return found.fd ? std::move(found) : find_by_id(target_root, id);
 }

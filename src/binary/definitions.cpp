@@ -2,7 +2,7 @@
 #include "binary/definitions.hpp"
 
 #include "base/text.hpp"
-#include "binary/elf_tables.hpp"
+#include "binary/symbol_table.hpp"
 
 namespace perfattach {
 namespace {
@@ -28,20 +28,13 @@ bool defines(std::string_view symbol, std::string_view function) {
 Definitions find_definitions(const ElfFile &file, std::string_view name) {
     Definitions found;
     for (const uint32_t type : {SHT_DYNSYM, SHT_SYMTAB}) {
-        const Section *section = file.section_of_type(type);
-        if (!section) {
-            continue;
-        }
-        const SymbolTable table(file, *section);
-        for (uint64_t i = 0, count = table.size(); i < count; i++) {
-            const Elf64_Sym symbol = table[i];
+        for_each_function(file, type, [&](const Elf64_Sym &symbol, const SymbolTable &table) {
             const int kind = ELF64_ST_TYPE(symbol.st_info);
-            if ((kind == STT_FUNC || kind == STT_GNU_IFUNC) && symbol.st_shndx != SHN_UNDEF &&
-                defines(table.name(symbol.st_name), name)) {
+            if (kind != STT_NOTYPE && defines(table.name(symbol.st_name), name)) {
                 found.addresses.insert(symbol.st_value);
                 found.is_indirect |= kind == STT_GNU_IFUNC;
             }
-        }
+        });
     }
     return found;
 }

@@ -32,7 +32,8 @@ LineTable::LineTable(const DwarfUnit &unit)
     for (uint8_t &count : operand_counts_) {
         count = cursor.byte();
     }
-    directories_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, false);
+    directories_ =
+        version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, false);
     files_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, true);
     const bool is_sound = version >= 2 && version <= 5 && line_range_ != 0 && !cursor.failed();
     end_ = unit.root().line_table && is_sound ? end : 0;

@@ -52,9 +52,6 @@ public:
         }
     }
 
-    // For an address that has no name, but whose function is known to begin at `start`.
-    void give_start(size_t i, uint64_t start) { symbols_[i].offset = addresses_[i] - start; }
-
     std::vector<Symbol> take() { return std::move(symbols_); }
 
 private:

@@ -2,7 +2,6 @@
 #include "binary/symbol_table.hpp"
 
 #include "binary/demangle.hpp"
-#include "binary/elf_tables.hpp"
 
 #include <map>
 #include <tuple>
@@ -25,15 +24,6 @@ struct Candidate {
     }
     bool operator<(const Candidate &other) const { return rank() < other.rank(); }
 };
-
-// A label without type or size, such as `_etext` or Arm's `$x`, is no function.
-bool is_code(const ElfFile &file, const Elf64_Sym &symbol) {
-    const int type = ELF64_ST_TYPE(symbol.st_info);
-    return (type == STT_FUNC || type == STT_GNU_IFUNC ||
-            (type == STT_NOTYPE && symbol.st_size > 0)) &&
-           symbol.st_shndx < file.sections().size() &&
-           (file.sections()[symbol.st_shndx].flags & SHF_EXECINSTR) != 0;
-}
 
 // A stub of the procedure linkage table, and the slot that it jumps through.
 struct Stub {
@@ -76,16 +66,12 @@ void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
     if (!section || naming.is_complete()) {
         return;
     }
-    const SymbolTable table(file, *section);
     const uint64_t thumb_bit = file.machine() == EM_ARM ? 1 : 0;
     Claims<Candidate> claims(naming.size());
-    for (uint64_t i = 0, count = table.size(); i < count; i++) {
-        const Elf64_Sym symbol = table[i];
+    for_each_function(file, type, [&](const Elf64_Sym &symbol, const SymbolTable &table) {
         const uint64_t start = symbol.st_value & ~thumb_bit;
         // What follows a function without a size may be a stripped one, so it gets one byte.
-        const Run run = is_code(file, symbol)
-                            ? naming.within(start, std::max<uint64_t>(symbol.st_size, 1))
-                            : Run{};
+        const Run run = naming.within(start, std::max<uint64_t>(symbol.st_size, 1));
         if (!run.empty()) {
             const std::string name = table.name(symbol.st_name);
             claims.add(run,
@@ -93,7 +79,8 @@ void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
                         static_cast<uint8_t>(name.find_first_not_of('_')),
                         ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
         }
-    }
+    });
+    const SymbolTable table(file, *section);
     std::optional<uint32_t> demangled;
     std::string name;
     for (size_t i = 0; i < naming.size(); i++) {

@@ -1,14 +1,37 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/elf_file.hpp"
+#include "binary/elf_tables.hpp"
 #include "binary/naming.hpp"
 
 namespace perfattach {
 
+// A label without type or size, such as `_etext` or Arm's `$x`, is no function.
+inline bool is_function(const ElfFile &file, const Elf64_Sym &symbol) {
+    const int type = ELF64_ST_TYPE(symbol.st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC ||
+            (type == STT_NOTYPE && symbol.st_size > 0)) &&
+           symbol.st_shndx < file.sections().size() &&
+           (file.sections()[symbol.st_shndx].flags & SHF_EXECINSTR) != 0;
+}
+
+// Calls visit(symbol, table) for each function in the table of this type: SHT_SYMTAB or SHT_DYNSYM.
+template <typename Visit>
+void for_each_function(const ElfFile &file, uint32_t type, Visit visit) {
+    const Section *section = file.section_of_type(type);
+    if (!section) {
+        return;
+    }
+    const SymbolTable table(file, *section);
+    for (uint64_t i = 0, count = table.size(); i < count; i++) {
+        if (const Elf64_Sym symbol = table[i]; is_function(file, symbol)) {
+            visit(symbol, table);
+        }
+    }
+}
+
 // Both name only what has no name yet.
 
-// The type is SHT_SYMTAB or SHT_DYNSYM.
 void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming);
 
 // Names the stubs that call into other libraries, as "function@plt".

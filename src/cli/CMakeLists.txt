@@ -12,9 +12,8 @@ add_executable(perfattach-cli
 perfattach_compile_by_directory(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(perfattach-cli PRIVATE ..)
 target_link_libraries(perfattach-cli PRIVATE
-  perfattach PkgConfig::libbpf fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+  perfattach perfattach-base PkgConfig::libbpf CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(perfattach-cli PROPERTIES

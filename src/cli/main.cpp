@@ -2,10 +2,10 @@
 // The command line. The only source file that includes CLI11, which compiles slowly.
 #include "cli/commands.hpp"
 #include "cli/common/failure.hpp"
-#include "cli/help_formatter.hpp"
 #include "cli/common/numbers.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/text.hpp"
+#include "cli/help_formatter.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ using Words = std::vector<std::string>;
 template <typename Store>
 CLI::Option *add_value(CLI::App &app, const std::string &names, const char *value_name,
                        const char *help, Store store) {
-    const auto take = [flag = split(names, ',').back(), store](const Words &values) {
+    const auto take = [flag = nonempty_pieces(names, ',').back(), store](const Words &values) {
         for (const std::string &value : values) {
             store(flag, value);
         }
@@ -48,7 +48,7 @@ auto count_into(Number &place, uint64_t most) {
 
 // A list of nothing is one bad element, and not no filter.
 Words comma_list(const std::string &text) {
-    const Words pieces = split(text, ',');
+    const Words pieces = nonempty_pieces(text, ',');
     return pieces.empty() ? Words{text} : pieces;
 }
 

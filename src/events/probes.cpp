@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "binary/definitions.hpp"
 #include "binary/elf_file.hpp"
-#include "runtimes/go/names.hpp"
+#include "binary/runtime_format.hpp"
 #include "events/terms.hpp"
 #include "kernel/fs/files.hpp"
 
@@ -101,14 +101,13 @@ std::vector<uint64_t> offsets_in(const ElfFile &file, const std::string &path,
     return offsets;
 }
 
-// The kernel replaces the return address, which Go's runtime needs whenever it moves a stack.
-void refuse_go_returns(const ElfFile &file, const std::vector<uint64_t> &offsets) {
-    for (const uint64_t offset : offsets) {
-        if (const auto address = file.address_of(offset);
-            address && may_be_go_code(file, *address)) {
-            throw Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
-                        "a return probe on a Go function would crash the program; use a uprobe on "
-                        "its entry, or on the offsets of its return instructions");
+void refuse_harmful_return_probes(const ElfFile &file, const std::vector<uint64_t> &offsets) {
+    const RuntimeFormat *runtime = find_runtime_format(file);
+    for (const uint64_t offset : runtime ? std::span(offsets) : std::span<const uint64_t>()) {
+        const auto address = file.address_of(offset);
+        if (const auto why =
+                address ? runtime->why_no_return_probe(file, *address) : std::nullopt) {
+            throw Error(*why);
         }
     }
 }
@@ -209,7 +208,7 @@ Event uprobe_event(const Kernel &kernel, std::string_view text, bool on_return) 
     event.file->read([&](const ElfFile &file) {
         const std::vector<uint64_t> offsets = offsets_in(file, event.file->path(), location);
         if (on_return) {
-            refuse_go_returns(file, offsets);
+            refuse_harmful_return_probes(file, offsets);
         }
         place_at(event, offsets);
     });
@@ -221,7 +220,7 @@ void bind_to_file(Event &uprobe) {
     uprobe.subject = uprobe.file->link();
     if (is_on_return(uprobe)) {
         uprobe.file->read([&](const ElfFile &file) {
-            refuse_go_returns(file, {uprobe.encodings.front().attr.probe_offset});
+            refuse_harmful_return_probes(file, {uprobe.encodings.front().attr.probe_offset});
         });
     }
 }

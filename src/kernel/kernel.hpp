@@ -38,7 +38,10 @@ public:
     Kernel(std::string sysfs, std::string procfs);
     virtual ~Kernel() = default;
 
+    // Only abi/ calls this. All else is handed a Kernel.
     static const Kernel &real();
+
+    Kernel with_procfs(std::string procfs) const { return {sysfs_, std::move(procfs)}; }
 
     std::string sys(std::string_view path) const;
     std::string proc(std::string_view path) const;

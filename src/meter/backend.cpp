@@ -5,10 +5,11 @@
 
 namespace perfattach {
 
-meter_settings shape_of_table(const Columns &columns, const MeterOptions &options) {
+meter_settings shape_of_table(const Kernel &kernel, const Columns &columns,
+                              const MeterOptions &options) {
     constexpr size_t most_mebibytes = 1024;
     meter_settings shape = columns.settings();
-    shape.cpus = cpu_number_limit(Kernel::real());
+    shape.cpus = cpu_number_limit(kernel);
     shape.slots = METER_FIRST_CGROUP + options.capacity;
     shape.follows_tree = options.follows_tree;
     shape.hierarchy = options.cgroups.empty() ? 0 : options.cgroups.front().hierarchy;

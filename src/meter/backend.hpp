@@ -36,11 +36,14 @@ public:
     virtual void release(Slot slot) = 0;
 };
 
-std::unique_ptr<MeterBackend> open_bpf_backend(const Columns &columns, const MeterOptions &options);
-std::unique_ptr<MeterBackend> open_event_backend(const Columns &columns, const MeterOptions &options);
+std::unique_ptr<MeterBackend> open_bpf_backend(const Kernel &kernel, const Columns &columns,
+                                               const MeterOptions &options);
+std::unique_ptr<MeterBackend> open_event_backend(const Kernel &kernel, const Columns &columns,
+                                                 const MeterOptions &options);
 
 // Throws if the ledger would be too large.
-meter_settings shape_of_table(const Columns &columns, const MeterOptions &options);
+meter_settings shape_of_table(const Kernel &kernel, const Columns &columns,
+                              const MeterOptions &options);
 
 // The options of a set whose events are all known to be supported.
 SetOptions without_best_effort(const MeterOptions &options);

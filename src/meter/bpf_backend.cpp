@@ -2,9 +2,9 @@
 // One set of events per CPU, which bpf/meter.bpf.c shares out among the cgroups.
 #include "meter/backend.hpp"
 
+#include "kernel/bpf/skeleton.hpp"
 #include "kernel/bpf/support.hpp"
 #include "kernel/host/revocable_fd.hpp"
-#include "kernel/bpf/skeleton.hpp"
 
 #include <bpf/bpf.h>
 #include <meter_programs.skel.h>
@@ -14,11 +14,11 @@ namespace {
 
 class BpfBackend final : public MeterBackend {
 public:
-    BpfBackend(const Columns &columns, const MeterOptions &options)
+    BpfBackend(const Kernel &kernel, const Columns &columns, const MeterOptions &options)
         : object_(nullptr, meter_programs__destroy),
-          set_(Kernel::real(), columns.counters(), without_best_effort(options)) {
+          set_(kernel, columns.counters(), without_best_effort(options)) {
         object_.reset(open_skeleton(meter_programs__open, "open the meter's BPF programs"));
-        table_.shape = shape_of_table(columns, options);
+        table_.shape = shape_of_table(kernel, columns, options);
         configure(options);
         load_skeleton(*object_->skeleton, "load the meter's BPF programs");
         map_table();
@@ -205,11 +205,12 @@ private:
 
 } // namespace
 
-std::unique_ptr<MeterBackend> open_bpf_backend(const Columns &columns, const MeterOptions &options) {
-    if (const auto obstacle = why_no_bpf(Kernel::real(), BpfNeeds::atomics)) {
+std::unique_ptr<MeterBackend> open_bpf_backend(const Kernel &kernel, const Columns &columns,
+                                               const MeterOptions &options) {
+    if (const auto obstacle = why_no_bpf(kernel, BpfNeeds::atomics)) {
         throw obstacle->within("cannot meter with BPF");
     }
-    return std::make_unique<BpfBackend>(columns, options);
+    return std::make_unique<BpfBackend>(kernel, columns, options);
 }
 
 } // namespace perfattach

@@ -28,8 +28,7 @@ Slot nearest_placed_ancestor(const MeterBackend &backend, const Cgroup &cgroup) 
 void place_named(MeterBackend &backend, std::span<const Cgroup> cgroups) {
     for (const Cgroup &cgroup : cgroups) {
         const Slot parent = nearest_placed_ancestor(backend, cgroup);
-        const uint16_t depth =
-            parent == METER_TOTALS ? 0 : backend.table().slots[parent].depth + 1;
+        const uint16_t depth = parent == METER_TOTALS ? 0 : backend.table().slots[parent].depth + 1;
         if (depth > METER_MAX_DEPTH) {
             throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
                         "cgroup {} is within more than {} others of the list", quote(cgroup.path),

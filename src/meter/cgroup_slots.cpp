@@ -6,7 +6,8 @@
 
 namespace perfattach {
 
-CgroupSlots::CgroupSlots(const CounterTable &table, Intervals &intervals, std::span<const Cgroup> named)
+CgroupSlots::CgroupSlots(const CounterTable &table, Intervals &intervals,
+                         std::span<const Cgroup> named)
     : table_(table), intervals_(intervals), entries_(table.shape.slots) {
     for (const Cgroup &cgroup : named) {
         named_.emplace(cgroup.id, cgroup);

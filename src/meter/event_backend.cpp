@@ -12,11 +12,11 @@ namespace {
 
 class EventBackend final : public MeterBackend {
 public:
-    EventBackend(const Columns &columns, const MeterOptions &options)
-        : columns_(columns), options_(options), table_{shape_of_table(columns, options)},
-          cpus_(table_.shape.cpus), slots_(table_.shape.slots),
-          rows_(CounterTable::words_in_rows(table_.shape)),
-          totals_(Kernel::real(), columns.supported(), without_best_effort(options)),
+    EventBackend(const Kernel &kernel, const Columns &columns, const MeterOptions &options)
+        : kernel_(kernel), columns_(columns), options_(options),
+          table_{shape_of_table(kernel, columns, options)}, cpus_(table_.shape.cpus),
+          slots_(table_.shape.slots), rows_(CounterTable::words_in_rows(table_.shape)),
+          totals_(kernel, columns.supported(), without_best_effort(options)),
           counts_(columns.all().size() * table_.shape.cpus), pending_(table_.shape.cpus) {
         table_.state = &state_;
         table_.cpus = cpus_.data();
@@ -117,7 +117,7 @@ public:
         free_.pop_back();
         table_.assign_slot(slot, placement);
         if (cgroup.id == root_cgroup_id) {
-            idle_.emplace(slot, IdleTime(columns_, table_.shape.cpus));
+            idle_.emplace(slot, IdleTime(kernel_, columns_, table_.shape.cpus));
         }
         return slot;
     }
@@ -131,7 +131,7 @@ private:
     struct Watched {
         Watched(const EventBackend &backend, const Cgroup &which)
             : cgroup(which), slot(backend.free_.back()),
-              set(Kernel::real(), backend.columns_.supported(),
+              set(backend.kernel_, backend.columns_.supported(),
                   {.scope = PERF_SET_SCOPE_CGROUP,
                    .cgroup = which.directory,
                    .cpus = backend.options_.set.cpus,
@@ -173,6 +173,7 @@ private:
         }
     }
 
+    const Kernel &kernel_;
     const Columns &columns_;
     const MeterOptions &options_;
     std::vector<const Column *> by_event_; // of the sets
@@ -193,7 +194,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<MeterBackend> open_event_backend(const Columns &columns, const MeterOptions &options) {
+std::unique_ptr<MeterBackend> open_event_backend(const Kernel &kernel, const Columns &columns,
+                                                 const MeterOptions &options) {
     // The times of such a group stop when it loses its counters, so its rows would look whole.
     for (const EventGroup &group : columns.supported()) {
         if (group.front().may_multiplex() && group.front().encodings.front().attr.pinned) {
@@ -202,7 +204,7 @@ std::unique_ptr<MeterBackend> open_event_backend(const Columns &columns, const M
                                            quote(group.front().name)));
         }
     }
-    return std::make_unique<EventBackend>(columns, options);
+    return std::make_unique<EventBackend>(kernel, columns, options);
 }
 
 } // namespace perfattach

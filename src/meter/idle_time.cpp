@@ -5,13 +5,13 @@
 
 namespace perfattach {
 
-IdleTime::IdleTime(const Columns &columns, size_t cpus)
-    : columns_(columns), last_(cpus), slept_(cpus), corrected_(cpus) {
+IdleTime::IdleTime(const Kernel &kernel, const Columns &columns, size_t cpus)
+    : kernel_(kernel), columns_(columns), last_(cpus), slept_(cpus), corrected_(cpus) {
     resume();
 }
 
 void IdleTime::resume() {
-    read_idle_times(Kernel::real(), last_);
+    read_idle_times(kernel_, last_);
 }
 
 void IdleTime::take_out_of(std::span<Words> rows) {

@@ -11,7 +11,7 @@ namespace perfattach {
 // marked as mixed.
 class IdleTime {
 public:
-    IdleTime(const Columns &columns, size_t cpus);
+    IdleTime(const Kernel &kernel, const Columns &columns, size_t cpus);
 
     // The events count from now on.
     void resume();
@@ -19,6 +19,7 @@ public:
     void take_out_of(std::span<Words> rows);
 
 private:
+    const Kernel &kernel_;
     const Columns &columns_;
     std::vector<uint64_t> last_;
     std::vector<uint64_t> slept_;

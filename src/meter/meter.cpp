@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "meter/meter.hpp"
 
-#include "base/text.hpp"
+#include "base/shortfall.hpp"
 #include "kernel/perf/refusal.hpp"
 #include "meter/cgroup_scan.hpp"
 
@@ -21,9 +21,10 @@ Query query_of(uint32_t flags) {
 
 } // namespace
 
-Meter::Meter(std::vector<EventGroup> events, MeterOptions options)
-    : options_(std::move(options)), columns_(Kernel::real(), std::move(events), options_.set),
-      backend_(open_backend()), intervals_(columns_, backend_->table()),
+Meter::Meter(const Kernel &kernel, std::vector<EventGroup> events, MeterOptions options)
+    : kernel_(kernel), options_(std::move(options)),
+      columns_(kernel, std::move(events), options_.set), backend_(open_backend()),
+      intervals_(columns_, backend_->table()),
       slots_(backend_->table(), intervals_, options_.cgroups) {
     place_named(*backend_, options_.cgroups);
     update(Scan::if_needed);
@@ -37,7 +38,7 @@ Meter::Meter(std::vector<EventGroup> events, MeterOptions options)
 std::unique_ptr<MeterBackend> Meter::open_backend() {
     if (options_.method != PERFATTACH_METER_METHOD_EVENTS) {
         try {
-            return open_bpf_backend(columns_, options_);
+            return open_bpf_backend(kernel_, columns_, options_);
         } catch (const Error &error) {
             // Ordinary events would need more of these still.
             if (options_.method == PERFATTACH_METER_METHOD_BPF || error.is_shortage()) {
@@ -46,7 +47,7 @@ std::unique_ptr<MeterBackend> Meter::open_backend() {
             why_not_bpf_ = error.on_event(-1);
         }
     }
-    return open_event_backend(columns_, options_);
+    return open_event_backend(kernel_, columns_, options_);
 }
 
 void Meter::start() {
@@ -225,25 +226,14 @@ std::optional<Error> Meter::explain(size_t event) {
     const std::lock_guard reading(reading_);
     intervals_.write(METER_TOTALS, {since_reset, false}, 0, out);
 
-    const bool counted = rows[event].state != PERF_SET_STATE_NOT_COUNTED;
-    const auto because = [&](int code, perfattach_reason reason, std::string_view why) {
-        return Error(code, reason, "{} count of {}: {}", counted ? "incomplete" : "no",
-                     quote(column.name), why)
-            .on_event(event);
-    };
-    if (rows[event].flags & PERF_SET_COUNT_STARVED) {
-        return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(Kernel::real()));
-    }
-    if (rows[event].flags & PERF_SET_COUNT_PARTIAL) {
-        return cpu_failure_
-                   ? because(cpu_failure_->code(), cpu_failure_->reason(), cpu_failure_->what())
-                   : because(EAGAIN, PERFATTACH_REASON_GAP,
-                             "a CPU came or went; a delta read starts a whole interval");
-    }
-    if (!counted) {
-        return because(EAGAIN, PERFATTACH_REASON_IDLE, "the meter has not been started");
-    }
-    return std::nullopt;
+    return explain_count(
+        column.name, rows[event],
+        {.partial = cpu_failure_
+                        ? cpu_failure_->on_cpu(-1)
+                        : Error(EAGAIN, PERFATTACH_REASON_GAP,
+                                "a CPU came or went; a delta read starts a whole interval"),
+         .starved = rows[event].flags & PERF_SET_COUNT_STARVED ? explain_starvation(kernel_) : "",
+         .idle = "the meter has not been started"});
 }
 
 perfattach_meter_info Meter::info() {

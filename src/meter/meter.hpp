@@ -13,7 +13,7 @@ public:
     static constexpr uint32_t known_read_flags =
         PERFATTACH_READ_CACHED | PERFATTACH_READ_DELTA | PERFATTACH_READ_PER_CPU;
 
-    Meter(std::vector<EventGroup> events, MeterOptions options);
+    Meter(const Kernel &kernel, std::vector<EventGroup> events, MeterOptions options);
     Meter(const Meter &) = delete;
 
     bool can_be_destroyed() const { return fork_guard_.allows_destruction(); }
@@ -50,6 +50,7 @@ private:
     void release_delivered();
 
     ForkGuard fork_guard_{"meter"};
+    const Kernel &kernel_;
     const MeterOptions options_;
     const Columns columns_;
     std::optional<Error> why_not_bpf_;

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <fcntl.h>
-#include <filesystem>
 
 namespace perfattach {
 namespace {
@@ -29,8 +28,9 @@ uint64_t marked(const CgroupHierarchy &hierarchy, uint64_t inode) {
 // A cgroup's id is its folder's inode number.
 uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
     const auto below = hierarchy.below_mount(path);
-    return below && hierarchy.mount ? marked(hierarchy, inode_of(hierarchy.mount->directory + *below))
-                                    : 0;
+    return below && hierarchy.mount
+               ? marked(hierarchy, inode_of(hierarchy.mount->directory + *below))
+               : 0;
 }
 
 // A cgroup's file handle is its id. Gives "" if none has it, and nothing without
@@ -141,21 +141,6 @@ std::optional<std::string> Containers::find(const CgroupHierarchy &hierarchy, ui
 std::string Containers::shown_path(uint64_t cgroup_id, const std::string &path) const {
     const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
     return hierarchy.mounted_part().empty() ? path : hierarchy.below_mount(path).value_or("");
-}
-
-std::string Containers::normalise(std::string_view cgroup) const {
-    const auto tidy = [](std::string_view path) {
-        return std::filesystem::path(fmt::format("/./{}/", path)).lexically_normal().string();
-    };
-    std::string path = tidy(trim(cgroup));
-    for (const CgroupHierarchy &hierarchy : hierarchies_) {
-        if (const std::string top = hierarchy.mount ? tidy(hierarchy.mount->directory) : "";
-            hierarchy.mount && path.starts_with(top)) {
-            path.erase(0, top.size() - 1);
-            break;
-        }
-    }
-    return path.size() > 1 ? path.substr(0, path.size() - 1) : path;
 }
 
 const CgroupHierarchy &Containers::hierarchy_of(uint64_t cgroup_id) const {

@@ -30,8 +30,7 @@ public:
     // Such a path as callers see it: below the mount. It may be called beside any other method.
     std::string shown_path(uint64_t cgroup_id, const std::string &path) const;
 
-    // A caller's folder or path, as shown_path() would give it.
-    std::string normalise(std::string_view cgroup) const;
+    std::span<const CgroupHierarchy> hierarchies() const { return hierarchies_; }
 
 private:
     const CgroupHierarchy &hierarchy_of(uint64_t cgroup_id) const;

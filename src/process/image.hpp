@@ -1,30 +1,41 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "unwind/rule_cache.hpp"
 #include "process/budget.hpp"
+#include "unwind/rule_cache.hpp"
 
 #include <sys/types.h>
 
+#include <any>
+#include <list>
 #include <memory>
 #include <optional>
 
 namespace perfattach {
 
-class PerfMap;
-
 // One process between two execs, as far as its queued samples need it. It outlives its Process.
 struct Image {
     Image(pid_t id, uint64_t time) : pid(id), began_at(time) {}
 
+    // What one runtime keeps for this process. Only the worker that has its samples may call.
+    template <typename State>
+    State &runtime_state() {
+        for (std::any &each : runtime_states) {
+            if (auto *state = std::any_cast<State>(&each)) {
+                return *state;
+            }
+        }
+        return runtime_states.emplace_back().emplace<State>();
+    }
+
     const pid_t pid;
     const uint64_t began_at;                // its fork or exec, or 0 if that was not seen
     std::atomic<uint64_t> last_exit_at = 0; // of any of its threads, or its next exec
-    std::atomic<bool> is_pure_go = false; // it has no other code, so all frames have frame pointers
+    // All its frames then have frame pointers, so little of its stacks needs copying.
+    std::atomic<bool> has_only_managed_code = false;
 
     // These belong to the one worker that has its samples.
-    std::weak_ptr<PerfMap> perf_map;
-    uint64_t perf_map_seek_at = 0;
+    std::list<std::any> runtime_states;
     uint64_t root_note_at = 0;
     // What was last read of its stacks, and when that may be read again.
     static constexpr size_t read_slots = 7;

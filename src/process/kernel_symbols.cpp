@@ -171,10 +171,11 @@ std::vector<KernelSymbol> KernelSymbols::name(std::span<const uint64_t> addresse
     const std::string path = kernel_->proc("kallsyms");
     const Fd list(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!list && errno == ENOENT) {
-        why_unavailable_ = Error(ENOENT, PERFATTACH_REASON_UNSUPPORTED,
-                          "kernel frames have no names: there is no {}; mount the whole of procfs, "
-                          "on a kernel built with CONFIG_KALLSYMS",
-                          path);
+        why_unavailable_ =
+            Error(ENOENT, PERFATTACH_REASON_UNSUPPORTED,
+                  "kernel frames have no names: there is no {}; mount the whole of procfs, "
+                  "on a kernel built with CONFIG_KALLSYMS",
+                  path);
     } else if (!list) {
         const int code = errno;
         why_unavailable_ = system_error(code, "read " + path).within("kernel frames have no names");

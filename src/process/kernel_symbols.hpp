@@ -3,8 +3,8 @@
 
 #include "base/error.hpp"
 #include "binary/symbol.hpp"
-#include "kernel/kernel.hpp"
 #include "kernel/bpf/symbol_printer.hpp"
+#include "kernel/kernel.hpp"
 
 #include <map>
 #include <optional>

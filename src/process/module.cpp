@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "process/module.hpp"
 
+#include "unwind/function_starts.hpp"
+
 namespace perfattach {
 
 Module::Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, Budget &budget)
     : NameSource(binary->path()), binary_(std::move(binary)), start_(start),
-      build_id_(binary_->build_id()), is_pure_go_(binary_->is_pure_go()), options_(options),
-      rules_(std::in_place, binary_->fd(), options.rule_memory),
+      build_id_(binary_->build_id()), has_only_managed_code_(binary_->has_only_managed_code()),
+      options_(options), rules_(std::in_place, binary_->fd(), options.rule_memory),
       rule_charge_(budget, Budget::rules), own_charge_(budget, Budget::rules) {
     constexpr size_t usual = 1024;
     // One from an archive is a copy in memory.
@@ -28,8 +30,10 @@ std::vector<Symbol> Module::name(std::span<const CodePlace> places, size_t memor
         return std::vector<Symbol>(places.size());
     }
     std::vector<Symbol> symbols = binary_->name(addresses, options_.source_lines, memory);
+    find_function_starts(binary_->fd(), addresses, symbols, memory / 8 * 7);
     if (binary_->was_overwritten()) {
         note_missing_names(MissingNames::changed);
+        return std::vector<Symbol>(places.size());
     }
     return symbols;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "binary/binary.hpp"
-#include "unwind/call_frame_info.hpp"
 #include "process/name_source.hpp"
+#include "unwind/call_frame_info.hpp"
 
 namespace perfattach {
 
@@ -19,8 +19,8 @@ public:
     // `start` is where the binary begins in the file that is mapped, if that is an archive.
     Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, Budget &budget);
 
-    const std::string &build_id() const { return build_id_; }
-    bool is_pure_go() const { return is_pure_go_; }
+    std::string_view build_id() const override { return build_id_; }
+    bool has_only_managed_code() const { return has_only_managed_code_; }
 
     // The rest is for a worker that keeps it open.
     const Binary &binary() const { return *binary_; }
@@ -41,7 +41,7 @@ private:
     std::shared_ptr<Binary> binary_;
     uint64_t start_;
     std::string build_id_;
-    bool is_pure_go_;
+    bool has_only_managed_code_;
     Options options_;
     std::atomic<bool> is_locked_ = false;
     std::optional<CallFrameInfo> rules_;

@@ -72,9 +72,6 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
         }
         lock.unlock();
     }
-    if (!code.module_pin) {
-        code.perf_map_pin = perf_map_of(region, process, tid);
-    }
     return code;
 }
 
@@ -196,43 +193,6 @@ Pin Modules::vdso(pid_t tid) {
     return pin;
 }
 
-Pin Modules::perf_map_of(const Region &region, ProcessFiles &process, pid_t tid) {
-    const std::shared_ptr<Image> &image = process.image();
-    if (const std::shared_ptr<PerfMap> known = image->perf_map.lock()) {
-        if (Pin pin = files_.pin(known.get(), tid)) {
-            follows_a_perf_map_ = follows_a_perf_map_ || known->has_file();
-            return pin;
-        }
-    }
-    const uint64_t now = monotonic_now();
-    if (now < image->perf_map_seek_at) {
-        return {};
-    }
-    image->perf_map_seek_at = now + (second / 10);
-    const auto rights = process.rights_while_mapping(region);
-    const auto own_pid =
-        parse_digits(split(status_field(process.status(), "NStgid"), '\t').back(), 10);
-    Fd tmp = rights && own_pid ? find_in_root(process.root(), "/tmp", *rights) : Fd();
-    if (!rights || !own_pid || !tmp) {
-        return {};
-    }
-    const auto lives = [&kernel = kernel_, image] {
-        return static_cast<bool>(ProcessFiles(kernel, image).root());
-    };
-    const auto ended_at = [lives, image] { return lives() ? 0 : image->last_exit_at.load(); };
-    const auto has_written_all_of = [&kernel = kernel_, image](std::string_view name,
-                                                               const FileStamp &file) {
-        return ProcessFiles(kernel, image).has_written_all_of(name, file);
-    };
-    auto map = std::make_shared<PerfMap>(
-        PerfMap::Owner{std::move(tmp), static_cast<pid_t>(*own_pid), *rights,
-                       std::max(image->began_at, process.start_time()), ended_at, lives,
-                       process.lowest_random_address(), has_written_all_of});
-    image->perf_map = map;
-    image->perf_map_seek_at = 0;
-    return files_.add(std::move(map), tid);
-}
-
 std::shared_ptr<const Fd> Modules::kept_root(uint64_t mount_namespace) {
     const std::lock_guard lock(mutex_);
     const auto kept = roots_.find(mount_namespace);
@@ -277,7 +237,6 @@ void Modules::fit_rules() {
 }
 
 bool Modules::close_unused(uint64_t idle_time) {
-    follows_a_perf_map_ = false;
     const bool has_files = files_.close_unused(idle_time);
     const uint64_t now = monotonic_now();
     const std::lock_guard lock(mutex_);

@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "process/module.hpp"
 #include "process/open_files.hpp"
-#include "runtimes/jit/perf_map.hpp"
 #include "process/process_files.hpp"
 
 namespace perfattach {
@@ -17,11 +16,10 @@ public:
         size_t naming_memory = 0;
     };
 
-    // What has the code of a region. Either pin may be empty.
+    // What has the code of a region. The pin is empty if no binary has it.
     struct Code {
         std::shared_ptr<Region> region; // the region, or its origin
         OpenFiles::Pin module_pin;
-        OpenFiles::Pin perf_map_pin;
 
         Module *module() const {
             return module_pin ? static_cast<Module *>(&module_pin.source()) : nullptr;
@@ -39,7 +37,8 @@ public:
     void note_root(ProcessFiles &process);
 
     void name_wanted(NameSource &source);
-    bool follows_a_perf_map() const { return follows_a_perf_map_; }
+    // Runtimes open their files here too.
+    OpenFiles &files() { return files_; }
     // When a file was last found that had been mapped as soon as it was written, or 0.
     uint64_t saw_new_file_at() const { return saw_new_file_at_; }
 
@@ -77,7 +76,6 @@ private:
     Found open_module(const Fd &found, TargetRoot target_root, const Region &region,
                       ProcessFiles &process);
     OpenFiles::Pin vdso(pid_t tid);
-    OpenFiles::Pin perf_map_of(const Region &region, ProcessFiles &process, pid_t tid);
     void note_missing_names(MissingNames missing, const std::string &path);
     std::shared_ptr<const Fd> kept_root(uint64_t mount_namespace);
 
@@ -86,7 +84,6 @@ private:
     Budget &budget_;
     OpenFiles files_;
     std::shared_ptr<Checksums> checksums_ = std::make_shared<Checksums>();
-    std::atomic<bool> follows_a_perf_map_ = false;
     std::atomic<uint64_t> saw_new_file_at_ = 0;
 
     std::mutex mutex_; // for the rest, and for the regions' modules; never held during a read

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/shared_text.hpp"
+#include "binary/named_line.hpp"
 #include "binary/symbol.hpp"
 #include "process/budget.hpp"
 
@@ -20,14 +20,6 @@ struct CodePlace {
     uint64_t map_after = 0;
 
     auto operator<=>(const CodePlace &) const = default;
-};
-
-// A SourceLine that has been made printable.
-struct NamedLine {
-    SharedText function;
-    SharedText source_file;
-    uint32_t number = 0;
-    uint32_t start_number = 0;
 };
 
 struct FrameName {
@@ -62,7 +54,14 @@ private:
 };
 
 // Why a file's frames lack names.
-enum class MissingNames : uint8_t { gone, changed, forbidden, descriptors, inherited_map, buffered_map };
+enum class MissingNames : uint8_t {
+    gone,
+    changed,
+    forbidden,
+    descriptors,
+    inherited_map,
+    buffered_map
+};
 
 // A file that names code. It is closed soon after its processes have gone, so that their file
 // system can be unmounted, and it names what has been sampled first.
@@ -84,6 +83,9 @@ public:
     // Names all that its lists want, with about so much memory to work in.
     void name_wanted(size_t memory);
     void close();
+
+    // In hexadecimal, or "".
+    virtual std::string_view build_id() const { return ""; }
 
     // Whether it should stay open, as names that are wanted may yet be written.
     virtual bool is_awaited() { return false; }

@@ -3,6 +3,7 @@
 
 #include "process/image.hpp"
 #include "process/region.hpp"
+#include "stream/raw_sample.hpp"
 
 #include <map>
 
@@ -34,9 +35,7 @@ public:
     uint64_t mount_namespace = 0;
     uint64_t cgroup_id = 0;
 
-    // As the BPF source gives them, or 0.
-    uint64_t image_id = 0;
-    uint64_t layout = 0;
+    std::optional<CodeVersion> code_version; // at its last sample that had one
 
     uint64_t checked_gaps = 0; // the gaps in the records that cannot have changed it unseen
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernel/fs/file_stamp.hpp"
-#include "kernel/kernel.hpp"
 #include "kernel/fs/root.hpp"
+#include "kernel/kernel.hpp"
 #include "process/image.hpp"
 #include "process/region.hpp"
 
@@ -45,6 +45,11 @@ public:
 
     // Gives the number of bytes.
     size_t read_memory(uint64_t address, std::span<uint8_t> out);
+    // Gives the number of words.
+    size_t read_words(uint64_t address, std::span<uint64_t> out) {
+        return read_memory(address, {reinterpret_cast<uint8_t *>(out.data()), out.size_bytes()}) /
+               sizeof(uint64_t);
+    }
 
 private:
     std::string stat_of(pid_t tid) const;

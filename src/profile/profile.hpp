@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "process/name_source.hpp"
+#include "binary/named_line.hpp"
+#include "stream/values.hpp"
+#include "unwind/frame_kind.hpp"
 
 #include <perfattach/profile.h>
 
@@ -33,6 +35,7 @@ struct Profile {
         uint64_t file_offset = 0;     // the address, if the mapping has no file
         uint64_t function_offset = 0; // into the function, named or not; or 0
         std::vector<Line> lines;      // the innermost inlined one first; none if it has no name
+        FrameKind kind = FrameKind::native;
     };
 
     struct Task {
@@ -50,9 +53,14 @@ struct Profile {
     struct Stack {
         uint32_t task = 0;
         std::vector<uint32_t> locations; // leaf first, so the kernel's come first
-        uint64_t count = 0;
-        uint64_t weight = 0;
+        Values values{};
         perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
+
+        // Whether callers are known to be missing.
+        bool is_cut() const {
+            return end != PERFATTACH_STACK_NO_USER && end != PERFATTACH_STACK_COMPLETE &&
+                   end != PERFATTACH_STACK_FRAME_POINTERS;
+        }
     };
 
     // As in perfattach_profile_info.
@@ -61,8 +69,7 @@ struct Profile {
     uint64_t time_ns = 0;
     uint64_t duration_ns = 0;
     uint64_t period = 0;
-    uint64_t reported = 0;
-    uint64_t weight = 0;
+    Values totals{}; // of the stacks
     uint64_t lost_buffer = 0;
     uint64_t lost_memory = 0;
     uint64_t lost_otherwise = 0;
@@ -71,6 +78,7 @@ struct Profile {
     uint32_t stack_bytes = 0;
     uint32_t flags = 0;
 
+    std::vector<ValueType> value_types; // by ValueIndex
     std::vector<Mapping> mappings;
     std::vector<Location> locations;
     std::vector<Task> tasks;

@@ -7,7 +7,7 @@
 
 namespace perfattach {
 
-Collector::Collector(const ProfilerOptions &options, const ProcfsView &view, SampleSource &source,
+Collector::Collector(const ProfilerOptions &options, const ProcfsView &view, SampleStream &source,
                      SampleResolver &resolver)
     : options_(options), view_(view), source_(source), resolver_(resolver),
       history_(view.kernel, resolver.budget(), [this] { read_task_records(); }),
@@ -29,7 +29,7 @@ void Collector::begin() {
 void Collector::collect() {
     read_task_records();
     const uint64_t began = records_read_until_;
-    source_.drain([this](const Sample &sample) {
+    source_.drain([this](const RawSample &sample) {
         try {
             add(sample);
         } catch (const std::exception &cause) {
@@ -46,36 +46,31 @@ void Collector::collect() {
 
 void Collector::read_task_records() {
     records_read_until_ = monotonic_now();
-    if (ChangeFeed *feed = source_.changes()) {
-        std::vector<Change> changes = feed->take();
-        for (const Change &change : changes) {
-            if (change.kind == Change::Kind::cgroup) {
-                containers_.note_new(change.cgroup_id, change.extent.path);
-            }
+    std::vector<Change> changes = source_.take_changes();
+    for (const Change &change : changes) {
+        if (change.kind == Change::Kind::cgroup) {
+            containers_.note_new(change.cgroup_id, change.extent.path);
         }
-        history_.expect(std::move(changes));
     }
+    history_.expect(std::move(changes));
 }
 
 void Collector::evict_unused() {
     history_.sweep();
     try {
-        if (ChangeFeed *feed = source_.changes()) {
-            feed->rings().refresh();
-        }
         source_.refresh();
     } catch (const Error &error) {
         hotplug_failure_ = error.within("a CPU that came online goes unsampled");
     }
 }
 
-void Collector::add(const Sample &sample) {
+void Collector::add(const RawSample &sample) {
     if (sample.time > records_read_until_) {
         read_task_records();
     }
     history_.advance_to(sample.time);
     Process &process = process_of(sample);
-    if (process.image->is_pure_go) {
+    if (process.image->has_only_managed_code) {
         source_.shorten_copies(sample);
     }
     QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
@@ -94,64 +89,68 @@ void Collector::add(const Sample &sample) {
 }
 
 // Each sample that is queued touches new pages, so our own faults would feed themselves.
-bool Collector::is_caused_by_sampling(const StackTable::Task &task) const {
+bool Collector::is_caused_by_sampling(const Task &task) const {
     return (options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
             options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN)) &&
            task.comm.starts_with("perfattach-") && task.pid == getpid();
 }
 
-Process &Collector::process_of(const Sample &sample) {
-    const bool has_task_records = source_.changes() != nullptr;
+Process &Collector::process_of(const RawSample &sample) {
     Process *process = &history_.process(sample.pid, sample.tid);
-    if (!has_task_records && process->image_id != 0 && process->image_id != sample.image) {
+    // With no task records, only the samples show an exec or a new mapping.
+    const auto before = source_.has_changes() ? std::nullopt : process->code_version;
+    const CodeVersion now = sample.code_version.value_or(before.value_or(CodeVersion()));
+    const bool is_other_image = before && before->image != now.image;
+    if (is_other_image) {
         history_.forget(sample.pid);
         process = &history_.process(sample.pid, sample.tid);
     }
-    // Perf has no record for mremap, for one.
-    const bool is_lost =
+    const bool has_new_layout = before && !is_other_image && before->layout != now.layout;
+    // mremap() makes no perf record, so an unknown address means that the maps may be stale.
+    const bool is_unknown =
         !sample.user.chain.empty() && !process->region_at(sample.user.chain.front());
-    const bool has_changed =
-        !has_task_records && process->image_id != 0 && process->layout != sample.layout;
-    if (has_changed || (is_lost && history_.now() - process->maps_read_at > second / 10)) {
+    if (has_new_layout || (is_unknown && history_.now() - process->maps_read_at > second / 10)) {
         history_.reread_maps(*process, sample.tid);
     }
-    process->image_id = sample.image;
-    process->layout = sample.layout;
+    process->code_version = sample.code_version;
     return *process;
 }
 
-StackTable::Task Collector::describe_task(const Sample &sample, Process &process) {
-    const bool is_from_bpf = sample.image != 0;
-    if (is_from_bpf) {
-        // A task gives up its namespaces before its last moments in the kernel.
-        process.mount_namespace = sample.mount_namespace != 0 || sample.pid == 0
-                                      ? sample.mount_namespace
-                                      : process.mount_namespace;
-    }
+void Collector::update_container(const RawSample &sample, Process &process) {
     // A process that enters a container changes both its cgroup and its namespace.
-    const bool has_moved = sample.cgroup_id != 0 && sample.cgroup_id != process.cgroup_id;
-    if (sample.pid != 0 && !is_from_bpf &&
-        history_.now() - process.container_read_at > (has_moved ? second / 100 : second)) {
+    const bool has_moved = sample.cgroup_id && sample.cgroup_id != process.cgroup_id;
+    if (sample.task) {
+        process.mount_namespace = sample.task->mount_namespace.value_or(process.mount_namespace);
+    } else if (sample.pid != 0 &&
+               history_.now() - process.container_read_at > (has_moved ? second / 100 : second)) {
         process.container_read_at = history_.now();
         containers_.locate(process, sample.tid);
     }
-    process.cgroup_id = sample.cgroup_id != 0 ? sample.cgroup_id : process.cgroup_id;
-    const bool merges = options_.has(PERFATTACH_PROFILE_NO_THREADS);
-    StackTable::Task task;
-    task.pid = sample.pid;
-    task.tid = merges ? 0 : sample.tid;
-    task.mount_namespace = process.mount_namespace;
-    task.cgroup_id = process.cgroup_id;
-    task.cgroup = containers_.path(process.cgroup_id, sample.tid);
-    task.executable = process.executable;
-    task.comm = sample.comm;
-    if (sample.pid != 0 && (!is_from_bpf || (merges && sample.tid != sample.pid))) {
-        const std::string &comm = history_.comm(process, merges ? sample.pid : sample.tid);
-        task.comm = comm.empty() ? task.comm : comm;
-    } else if (!is_from_bpf && view_.pid_namespace == 0 && options_.has(PERFATTACH_PROFILE_IDLE)) {
-        task.comm = "swapper";
+    process.cgroup_id = sample.cgroup_id.value_or(process.cgroup_id);
+}
+
+// `tid` is the thread whose name is wanted.
+std::string_view Collector::comm_of(const RawSample &sample, Process &process, pid_t tid) {
+    const std::string_view own = sample.task ? sample.task->comm : "";
+    if (sample.pid != 0 && (!sample.task || tid != sample.tid)) {
+        const std::string &known = history_.comm(process, tid);
+        return known.empty() ? own : known;
     }
-    return task;
+    const bool is_idle =
+        !sample.task && view_.pid_namespace == 0 && options_.has(PERFATTACH_PROFILE_IDLE);
+    return is_idle ? "swapper" : own;
+}
+
+Task Collector::describe_task(const RawSample &sample, Process &process) {
+    update_container(sample, process);
+    const bool merges = options_.has(PERFATTACH_PROFILE_NO_THREADS);
+    return {.pid = sample.pid,
+            .tid = merges ? 0 : sample.tid,
+            .mount_namespace = process.mount_namespace,
+            .cgroup_id = process.cgroup_id,
+            .comm = std::string(comm_of(sample, process, merges ? sample.pid : sample.tid)),
+            .executable = process.executable,
+            .cgroup = containers_.path(process.cgroup_id, sample.tid)};
 }
 
 std::vector<Error> Collector::take_notes() {

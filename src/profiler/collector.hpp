@@ -12,7 +12,7 @@ namespace perfattach {
 // of a process's files, so nothing slow holds it up. One thread uses it at a time.
 class Collector {
 public:
-    Collector(const ProfilerOptions &options, const ProcfsView &view, SampleSource &source,
+    Collector(const ProfilerOptions &options, const ProcfsView &view, SampleStream &source,
               SampleResolver &resolver);
 
     // Forgets what may have changed unseen while the source was stopped.
@@ -28,16 +28,18 @@ public:
     const Containers &containers() const { return containers_; }
 
 private:
-    void add(const Sample &sample);
+    void add(const RawSample &sample);
     void read_task_records();
-    bool is_caused_by_sampling(const StackTable::Task &task) const;
-    Process &process_of(const Sample &sample);
-    StackTable::Task describe_task(const Sample &sample, Process &process);
+    bool is_caused_by_sampling(const Task &task) const;
+    Process &process_of(const RawSample &sample);
+    void update_container(const RawSample &sample, Process &process);
+    std::string_view comm_of(const RawSample &sample, Process &process, pid_t tid);
+    Task describe_task(const RawSample &sample, Process &process);
     void evict_unused();
 
     const ProfilerOptions &options_;
     const ProcfsView &view_;
-    SampleSource &source_;
+    SampleStream &source_;
     SampleResolver &resolver_;
     History history_;
     Containers containers_;

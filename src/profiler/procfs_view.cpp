@@ -37,8 +37,10 @@ uint64_t namespace_of(const Kernel &kernel, std::string status) {
 
 } // namespace
 
-ProcfsView::ProcfsView(const ProfilerOptions &options) : kernel("/sys", options.procfs) {
-    require_own_procfs(Kernel::real());
+ProcfsView ProcfsView::open(const Kernel &own_kernel, const ProfilerOptions &options) {
+    require_own_procfs(own_kernel);
+    ProcfsView view{own_kernel.with_procfs(options.procfs)};
+    const Kernel &kernel = view.kernel;
     const auto own = read_text(kernel.proc("thread-self/status"));
     if (!own) {
         throw Error(ENOENT, PERFATTACH_REASON_NOT_MOUNTED,
@@ -46,19 +48,19 @@ ProcfsView::ProcfsView(const ProfilerOptions &options) : kernel("/sys", options.
                     "host's /proc there",
                     quote(options.procfs));
     }
-    is_foreign = is_nested(*own);
+    view.is_foreign = is_nested(*own);
     const uint64_t inode =
-        is_foreign ? namespace_of(kernel, *own) : inode_of(kernel.proc("self/ns/pid"));
-    if (inode == 0 && is_foreign) {
+        view.is_foreign ? namespace_of(kernel, *own) : inode_of(kernel.proc("self/ns/pid"));
+    if (inode == 0 && view.is_foreign) {
         throw Error(EACCES, PERFATTACH_REASON_PERMISSION,
                     "cannot look at the processes in {}; grant CAP_SYS_PTRACE",
                     quote(options.procfs));
     }
-    pid_namespace = inode == root_pid_namespace ? 0 : inode;
-    most_chain_frames =
-        read_integer(kernel.proc("sys/kernel/perf_event_max_stack")).value_or(most_chain_frames);
+    view.pid_namespace = inode == root_pid_namespace ? 0 : inode;
+    view.most_chain_frames = read_integer(kernel.proc("sys/kernel/perf_event_max_stack"))
+                                 .value_or(view.most_chain_frames);
     if (!options.is_task()) {
-        return;
+        return view;
     }
     const pid_t wanted = options.set.pid;
     const auto status =
@@ -69,8 +71,9 @@ ProcfsView::ProcfsView(const ProfilerOptions &options) : kernel("/sys", options.
                     options.scope == PERFATTACH_PROFILER_SCOPE_THREAD ? "thread" : "process",
                     wanted);
     }
-    pid = id_in(*status, "Tgid");
-    tid = id_in(*status, "Pid");
+    view.pid = id_in(*status, "Tgid");
+    view.tid = id_in(*status, "Pid");
+    return view;
 }
 
 } // namespace perfattach

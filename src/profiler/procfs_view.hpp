@@ -7,7 +7,8 @@ namespace perfattach {
 
 // The procfs through which a profiler sees processes, and its target as that procfs numbers it.
 struct ProcfsView {
-    explicit ProcfsView(const ProfilerOptions &options);
+    // Throws if that procfs cannot be used, or the target is not in it.
+    static ProcfsView open(const Kernel &own_kernel, const ProfilerOptions &options);
 
     Kernel kernel;
     // By inode; 0 is the root namespace.

@@ -2,8 +2,8 @@
 #include "profiler/profiler.hpp"
 
 #include "base/text.hpp"
-#include "profiler/sinks/naming.hpp"
-#include "profiler/sources/periods.hpp"
+#include "kernel/cgroup/cgroup.hpp"
+#include "profiler/sinks/stack_table.hpp"
 
 namespace perfattach {
 namespace {
@@ -38,6 +38,10 @@ Error kernel_mode_refusal() {
             "CAP_PERFMON"};
 }
 
+std::unique_ptr<SampleSink> make_sink(Budget &budget) {
+    return std::make_unique<StackTable>(budget);
+}
+
 // How far a total has grown beyond what was reported of it, which it then is.
 uint64_t unreported_part(uint64_t total, uint64_t &reported) {
     const uint64_t before = std::exchange(reported, std::max(reported, total));
@@ -46,9 +50,10 @@ uint64_t unreported_part(uint64_t total, uint64_t &reported) {
 
 } // namespace
 
-Profiler::Profiler(ProfilerOptions options)
-    : options_(std::move(options)), view_(options_), source_(open_source()),
-      resolver_(new SampleResolver(options_, view_.kernel, buffer_memory())),
+Profiler::Profiler(const Kernel &kernel, ProfilerOptions options)
+    : options_(std::move(options)), view_(ProcfsView::open(kernel, options_)),
+      source_(open_source(kernel)),
+      resolver_(new SampleResolver(options_, view_.kernel, buffer_memory(), make_sink)),
       collector_(options_, view_, *source_, *resolver_), kernel_symbols_(view_.kernel) {
     if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
         throw kernel_mode_refusal().within("cannot take kernel stacks only");
@@ -64,7 +69,8 @@ Profiler::~Profiler() {
     }
 }
 
-std::unique_ptr<SampleSource> Profiler::open_source() {
+std::unique_ptr<SampleSource> Profiler::open_source(const Kernel &kernel) {
+    const SourceContext context{kernel, options_, view_, waker_};
     const bool needs_bpf =
         options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() || view_.is_foreign;
     // libbpf holds the kernel's BTF in memory while it loads a program.
@@ -72,7 +78,7 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
     if (options_.source != PERFATTACH_SOURCE_RING &&
         (needs_bpf || options_.memory >= memory_to_load)) {
         try {
-            return open_bpf_source(options_, view_, waker_);
+            return open_bpf_source(context);
         } catch (const Error &error) {
             if (needs_bpf) {
                 throw;
@@ -80,11 +86,11 @@ std::unique_ptr<SampleSource> Profiler::open_source() {
             why_not_bpf_ = error;
         }
     }
-    return open_ring_source(options_, view_, waker_);
+    return open_ring_source(context);
 }
 
 size_t Profiler::buffer_memory() {
-    ChangeFeed *feed = source_->changes();
+    ChangeFeed *feed = source_->change_feed();
     return source_->memory() + (feed ? feed->rings().memory() : 0);
 }
 
@@ -95,7 +101,7 @@ void Profiler::run() {
         if (is_closing_) {
             return;
         }
-        timeout = std::min(source_->timeout(), resolver_->timeout(period));
+        timeout = std::min(source_->longest_wait(), resolver_->longest_wait(period));
         timeout = running_since_ ? timeout : std::nullopt;
         try {
             if (running_since_) {
@@ -115,12 +121,11 @@ void Profiler::start() {
         source_->set().start();
         return;
     }
-    if (ChangeFeed *feed = source_->changes()) {
+    if (ChangeFeed *feed = source_->change_feed()) {
         feed->rings().set().start();
-        feed->rings().refresh();
     }
-    collector_.begin();
     source_->refresh();
+    collector_.begin();
     source_->set().start();
     began_ = began_.value_or(system_clock::now());
     running_since_ = steady_clock::now();
@@ -139,7 +144,7 @@ void Profiler::stop() {
     running_since_.reset();
     resolver_->set_running(false);
     collector_.forget_processes();
-    if (ChangeFeed *feed = source_->changes()) {
+    if (ChangeFeed *feed = source_->change_feed()) {
         feed->rings().set().stop();
     }
 }
@@ -164,10 +169,8 @@ Profile Profiler::take() {
     SampleResolver::Taken taken;
     try {
         taken = resolver_->take();
-        resolver_->name(taken);
-        std::ranges::move(taken.notes, std::back_inserter(profile.notes));
-        run_on_own_stack("perfattach-name",
-                         [&] { name_stacks(*taken.table, options_, kernel_symbols_, profile); });
+        resolver_->write(
+            taken, {kernel_symbols_, options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)}, profile);
         for (Profile::Task &task : profile.tasks) {
             task.cgroup = collector_.containers().shown_path(task.cgroup_id, task.cgroup);
             task.cgroup_id &= ~v1_cgroup_mark;
@@ -175,21 +178,9 @@ Profile Profiler::take() {
         }
     } catch (...) {
         // The next profile counts them.
-        resolver_->lose_to_memory(
-            profile.lost_buffer + taken.lost_memory + taken.lost_otherwise +
-            (taken.table ? taken.table->reported() + taken.table->lost() : 0));
+        resolver_->lose_to_memory(profile.lost_buffer + taken.lost_memory + taken.lost_otherwise +
+                                  (taken.sink ? taken.sink->reported() + taken.sink->lost() : 0));
         throw;
-    }
-    const StackTable &table = *taken.table;
-    profile.lost_memory = table.lost() + taken.lost_memory;
-    profile.lost_otherwise = taken.lost_otherwise;
-    // Some kernels give a clock's late sample a longer period. One such must not turn every count
-    // in the outputs into nanoseconds.
-    if (table.uniform_period() != 0) {
-        profile.period = table.uniform_period();
-    } else if (profile.reported != 0 && profile.unit != "ns") {
-        profile.period = std::max<uint64_t>(profile.weight / profile.reported, 1);
-        profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
     }
     return profile;
 }
@@ -198,6 +189,7 @@ void Profiler::describe_source(Profile &profile) {
     const perf_set_event event = event_of(source_->set());
     profile.event = printable(event.name);
     profile.unit = printable(event.unit);
+    profile.value_types = value_types_for(profile.event, profile.unit);
     profile.period = std::max<uint64_t>({options_.clock_period, options_.set.sample_period, 1});
     profile.source = source_->kind();
     profile.stack_bytes = source_->stack_bytes();
@@ -291,7 +283,7 @@ void Profiler::label_cgroup(std::string_view cgroup, const Labels::Label &label)
     if (trim(cgroup).empty()) {
         throw invalid_argument("the cgroup's path is empty; the root is '/'");
     }
-    labels_.set(collector_.containers().normalise(cgroup), label);
+    labels_.set(cgroup_path_for(collector_.containers().hierarchies(), cgroup), label);
 }
 
 } // namespace perfattach

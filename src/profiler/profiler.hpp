@@ -3,15 +3,15 @@
 
 #include "kernel/host/fork_guard.hpp"
 #include "process/kernel_symbols.hpp"
-#include "profiler/collector.hpp"
 #include "profile/labels.hpp"
+#include "profiler/collector.hpp"
 
 namespace perfattach {
 
 // A perfattach_profiler. Each public method is one call of the C API, and may come from any thread.
 class Profiler {
 public:
-    explicit Profiler(ProfilerOptions options);
+    Profiler(const Kernel &kernel, ProfilerOptions options);
     Profiler(const Profiler &) = delete;
     ~Profiler();
 
@@ -35,7 +35,7 @@ private:
         uint64_t unsampled = 0;
     };
 
-    std::unique_ptr<SampleSource> open_source();
+    std::unique_ptr<SampleSource> open_source(const Kernel &kernel);
     size_t buffer_memory();
     void run();
     void add_losses(Profile &profile);

@@ -2,8 +2,8 @@
 #include "profiler/resolver.hpp"
 
 #include "kernel/clock.hpp"
-#include "profiler/other_stack.hpp"
-#include "profiler/sampled_code.hpp"
+
+#include <algorithm>
 
 namespace perfattach {
 namespace {
@@ -17,15 +17,11 @@ size_t fixed_memory(const ProfilerOptions &options) {
            options.memory_for_overhead();
 }
 
-// A precise event happened a few instructions before the interrupt, perhaps still in user mode.
-void use_precise_address(uint64_t address, std::vector<StackTable::Frame> &kernel,
-                         std::vector<RawFrame> &user) {
-    if (static_cast<int64_t>(address) < 0 && !kernel.empty()) {
-        kernel.front().address = address;
-    } else if (static_cast<int64_t>(address) > 0 && !user.empty()) {
-        kernel.clear();
-        user.front().address = address;
-    }
+Modules::Options module_options(const ProfilerOptions &options) {
+    return {.module = {.names = !options.has(PERFATTACH_PROFILE_NO_USER_NAMES),
+                       .source_lines = options.has(PERFATTACH_PROFILE_SOURCE_LINES),
+                       .rule_memory = options.memory / 8},
+            .naming_memory = options.memory_for_naming()};
 }
 
 } // namespace
@@ -37,17 +33,15 @@ void SampleResolver::Close::operator()(SampleResolver *resolver) const {
 }
 
 SampleResolver::SampleResolver(const ProfilerOptions &options, const Kernel &kernel,
-                               size_t buffer_memory)
-    : kernel_(kernel), names_user_frames_(!options.has(PERFATTACH_PROFILE_NO_USER_NAMES)),
+                               size_t buffer_memory, SinkFactory make_sink)
+    : kernel_(kernel), make_sink_(std::move(make_sink)),
       budget_(options.memory, buffer_memory + fixed_memory(options)),
-      modules_(
-          kernel_,
-          {{names_user_frames_, options.has(PERFATTACH_PROFILE_SOURCE_LINES), options.memory / 8},
-           options.memory_for_naming()},
-          budget_),
-      table_(std::make_unique<StackTable>(budget_)),
-      workers_({[this](Workers::Batch &batch) { resolve(batch); }, [this] { return evict_unused(); },
-                [this] { modules_.close_all(); }},
+      modules_(kernel_, module_options(options), budget_),
+      runtimes_(make_runtimes(kernel_, modules_.files())),
+      unwinding_{modules_, budget_, runtimes_, !options.has(PERFATTACH_PROFILE_NO_USER_NAMES)},
+      sink_(make_sink_(budget_)),
+      workers_({[this](Workers::Batch &batch) { resolve(batch); },
+                [this] { return evict_unused(); }, [this] { modules_.close_all(); }},
                options.memory_for_queue()) {}
 
 void SampleResolver::lose(const std::exception &cause) noexcept {
@@ -88,74 +82,16 @@ void SampleResolver::resolve(Workers::Batch &batch) noexcept {
 }
 
 void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
-    const Sample &sample = queued.sample;
-    std::vector<StackTable::Frame> frames;
-    frames.reserve(sample.kernel.size() + 32);
-    for (const uint64_t address : sample.kernel) {
-        const bool is_return = !frames.empty();
-        frames.push_back({region_at(queued.kernel_code, address - (is_return ? 1 : 0)), address,
-                          is_return, true});
-    }
-    process.set_thread(sample.tid, queued.task.mount_namespace);
-    SampledCode code(modules_, budget_, process, queued);
-    std::vector<RawFrame> user;
-    user.reserve(32);
-    perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
-    StackSwitch cut_at;
-    if (sample.has_registers || !sample.user.chain.empty()) {
-        modules_.note_root(process);
-        end = sample.has_registers
-                  ? unwind(sample.user, code, user, &cut_at)
-                  : frame_pointer_stack(sample.user.chain, sample.chain_limit, code, user);
-        code.release_rules();
-        process.image()->is_pure_go = sample.has_registers && code.is_pure_go();
-        modules_.fit_rules();
-    }
-    std::optional<StackTable::Switch> at;
-    std::vector<StackTable::Frame> callers;
-    if (end == PERFATTACH_STACK_CUT_OTHER_STACK) {
-        if (OtherStack other(sample, user, cut_at, code); other) {
-            at = {sample.pid, other.code_address(), other.position(), other.owner()};
-            callers = read_callers(other, user.size(), code, process);
-        }
-        code.release_rules();
-    }
-    use_precise_address(sample.precise_address, frames, user);
-    for (const RawFrame &frame : user) {
-        frames.push_back(code.frame_for(frame, names_user_frames_));
+    SampleUnwinder unwinder(unwinding_, process, queued);
+    Sample sample = unwinder.run();
+    if (sample.cut_at) {
+        collect_soon_until_ = monotonic_now() + second;
     }
     const std::lock_guard lock(mutex_);
-    table_->add(std::move(queued.task), frames, end, sample.period, at);
-    if (at) {
-        table_->add_callers(*at, sample.time, callers);
-    }
+    sink_->add(std::move(sample));
 }
 
-// The frames after the first so many. Reads that come close together would count one call twice.
-std::vector<StackTable::Frame> SampleResolver::read_callers(OtherStack &other, size_t known,
-                                                            SampledCode &code,
-                                                            ProcessFiles &process) {
-    constexpr size_t most_bytes = 64 << 10;
-    const uint64_t now = monotonic_now();
-    collect_soon_until_ = now + second;
-    auto &[owner, next_at] =
-        process.image()->other_stack_reads[other.owner() / 8 % Image::read_slots];
-    if (std::exchange(owner, other.owner()) == other.owner() && now < next_at) {
-        return {};
-    }
-    next_at = now + (second / 250);
-    const auto state = other.read(process, most_bytes);
-    std::vector<RawFrame> whole;
-    std::vector<StackTable::Frame> callers;
-    if (state && unwind(*state, code, whole) == PERFATTACH_STACK_COMPLETE) {
-        for (size_t i = known; i < whole.size(); i++) {
-            callers.push_back(code.frame_for(whole[i], names_user_frames_));
-        }
-    }
-    return callers;
-}
-
-std::chrono::milliseconds SampleResolver::timeout(std::chrono::milliseconds period) const {
+std::chrono::milliseconds SampleResolver::longest_wait(std::chrono::milliseconds period) const {
     using namespace std::chrono_literals;
     const uint64_t now = monotonic_now();
     // A file's times are too coarse to show that it was not changed after so short a run. Only a
@@ -163,16 +99,17 @@ std::chrono::milliseconds SampleResolver::timeout(std::chrono::milliseconds peri
     if (const uint64_t at = modules_.saw_new_file_at(); at != 0 && now < at + (second / 2)) {
         return 1ms;
     }
-    // A JIT's map and a second stack must be read soon after their sample.
-    return modules_.follows_a_perf_map() || now < collect_soon_until_ ? 10ms + period
-                                                               : std::chrono::milliseconds::max();
+    // A second stack must be read soon after its sample.
+    const bool is_urgent =
+        now < collect_soon_until_ || std::ranges::any_of(runtimes_, &Runtime::needs_samples_soon);
+    return is_urgent ? 10ms + period : std::chrono::milliseconds::max();
 }
 
 bool SampleResolver::evict_unused() noexcept {
     try {
         {
             const std::lock_guard lock(mutex_);
-            table_->fit();
+            sink_->fit();
         }
         return modules_.close_unused(is_running_ ? 60 * second : second);
     } catch (const std::exception &) {
@@ -185,13 +122,13 @@ SampleResolver::Progress SampleResolver::progress() {
     const uint64_t dropped = workers_.dropped(false);
     const size_t memory = budget_.in_use() + workers_.memory();
     const std::lock_guard lock(mutex_);
-    return {table_->reported(), table_->lost() + lost_memory_ + lost_otherwise_ + dropped, memory};
+    return {sink_->reported(), sink_->lost() + lost_memory_ + lost_otherwise_ + dropped, memory};
 }
 
 SampleResolver::Taken SampleResolver::take() {
     workers_.flush(sample_timeout, true);
     Taken taken;
-    taken.table = std::make_unique<StackTable>(budget_);
+    taken.sink = make_sink_(budget_);
     taken.notes.reserve(2);
     const Error too_slow(ETIMEDOUT, PERFATTACH_REASON_GAP,
                          "samples were lost because they could not be unwound in time: the files "
@@ -206,36 +143,35 @@ SampleResolver::Taken SampleResolver::take() {
     }
     taken.lost_otherwise += std::exchange(lost_otherwise_, 0);
     taken.lost_memory = lost_memory_.exchange(0);
-    std::swap(taken.table, table_);
+    std::swap(taken.sink, sink_);
     return taken;
 }
 
-void SampleResolver::name(Taken &taken) {
-    taken.table->join_callers();
+void SampleResolver::write(Taken &taken, KernelNaming kernel, Profile &profile) {
+    std::ranges::move(taken.notes, std::back_inserter(profile.notes));
+    name_frames(*taken.sink, profile.notes);
+    run_on_own_stack("perfattach-name", [&] { taken.sink->write_to(profile, kernel); });
+    profile.lost_memory = taken.sink->lost() + taken.lost_memory;
+    profile.lost_otherwise = taken.lost_otherwise;
+}
+
+void SampleResolver::name_frames(SampleSink &sink, std::vector<Error> &notes) {
     bool is_late = false;
     bool is_short = false;
-    for (const auto &[key, each] : taken.table->sources()) {
-        is_late |= !workers_.run([this, source = each.source] { modules_.name_wanted(*source); },
+    for (const WantedNames &wanted : sink.finish()) {
+        is_late |= !workers_.run([this, source = wanted.source] { modules_.name_wanted(*source); },
                                  file_timeout);
-        is_short |= each.names->is_short();
+        is_short |= wanted.names->is_short();
     }
-    std::ranges::move(modules_.take_notes(), std::back_inserter(taken.notes));
+    std::ranges::move(modules_.take_notes(), std::back_inserter(notes));
     if (is_late) {
-        taken.notes.push_back(Error(ETIMEDOUT, PERFATTACH_REASON_GAP,
-                                    "some frames lack names, as their file was too slow to read"));
+        notes.push_back(Error(ETIMEDOUT, PERFATTACH_REASON_GAP,
+                              "some frames lack names, as their file was too slow to read"));
     }
     if (is_short) {
-        taken.notes.push_back(Error(ENOMEM, PERFATTACH_REASON_LIMIT,
-                                    "some frames lack names, which did not fit the memory budget; "
-                                    "raise it, or take profiles more often"));
-    }
-    if (const uint64_t merged = taken.table->merged()) {
-        taken.notes.push_back(
-            Error(ENOMEM, PERFATTACH_REASON_LIMIT,
-                  "{} samples have no thread or process id, as there were too many "
-                  "of those for the memory budget; raise it, or take profiles more "
-                  "often",
-                  merged));
+        notes.push_back(Error(ENOMEM, PERFATTACH_REASON_LIMIT,
+                              "some frames lack names, which did not fit the memory budget; raise "
+                              "it, or take profiles more often"));
     }
 }
 

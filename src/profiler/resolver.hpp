@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "process/modules.hpp"
 #include "profiler/options.hpp"
-#include "profiler/workers.hpp"
+#include "profiler/sample_unwinder.hpp"
+#include "profiler/sinks/sink.hpp"
 
 namespace perfattach {
 
-class OtherStack;
-class SampledCode;
-
-// Unwinds and counts queued samples, and names their frames, all on its workers. Any thread may
-// call.
+// Unwinds queued samples, passes them to a sink, and has their frames named, all on its workers.
+// Any thread may call.
 class SampleResolver {
 public:
     // It is left to leak if a worker is stuck in a file, and in a forked child, where closing the
@@ -23,8 +20,8 @@ public:
 
     // What has been counted since the last take.
     struct Taken {
-        std::unique_ptr<StackTable> table;
-        uint64_t lost_memory = 0; // besides those of the table
+        std::unique_ptr<SampleSink> sink;
+        uint64_t lost_memory = 0; // besides those of the sink
         uint64_t lost_otherwise = 0;
         std::vector<Error> notes;
     };
@@ -36,7 +33,8 @@ public:
     };
 
     // `buffer_memory` is what the source takes of the budget.
-    SampleResolver(const ProfilerOptions &options, const Kernel &kernel, size_t buffer_memory);
+    SampleResolver(const ProfilerOptions &options, const Kernel &kernel, size_t buffer_memory,
+                   SinkFactory make_sink);
 
     Budget &budget() { return budget_; }
     Workers &workers() { return workers_; }
@@ -50,31 +48,32 @@ public:
     void set_running(bool is_running) { is_running_ = is_running; }
     // How long samples may wait to be collected, given the time between two. Mostly there is no
     // limit.
-    std::chrono::milliseconds timeout(std::chrono::milliseconds period) const;
+    std::chrono::milliseconds longest_wait(std::chrono::milliseconds period) const;
 
     Progress progress();
     Taken take();
-    // Fills a taken table's name lists.
-    void name(Taken &taken);
+    // Names the frames of what was taken, and gives the profile its stacks, losses and notes.
+    void write(Taken &taken, KernelNaming kernel, Profile &profile);
 
 private:
     void resolve(Workers::Batch &batch) noexcept;
     void resolve(QueuedSample &queued, ProcessFiles &process);
-    std::vector<StackTable::Frame> read_callers(OtherStack &other, size_t known, SampledCode &code,
-                                                ProcessFiles &process);
+    void name_frames(SampleSink &sink, std::vector<Error> &notes);
     bool evict_unused() noexcept;
 
     ProcessMark owner_;
     const Kernel kernel_;
-    const bool names_user_frames_;
+    const SinkFactory make_sink_;
     Budget budget_;
     Modules modules_;
+    const std::vector<std::unique_ptr<Runtime>> runtimes_;
+    const SampleUnwinder::Shared unwinding_;
     std::atomic<bool> is_running_ = false;
     std::atomic<uint64_t> collect_soon_until_ = 0;
     std::atomic<uint64_t> lost_memory_ = 0;
 
     std::mutex mutex_;
-    std::unique_ptr<StackTable> table_;
+    std::unique_ptr<SampleSink> sink_;
     uint64_t lost_otherwise_ = 0;
     std::optional<Error> failure_;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sampled_code.hpp"
 
-#include "unwind/inferred_rule.hpp"
 #include "kernel/clock.hpp"
+#include "unwind/inferred_rule.hpp"
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ public:
         return address - start_ < size_ ? &bytes_[margin + (address - start_)] : nullptr;
     }
 
-    bool is_go() const override { return false; }
+    bool is_managed() const override { return false; }
 
 private:
     uint64_t start_;
@@ -46,7 +46,7 @@ const Modules::Code *SampledCode::code_at(uint64_t address) {
     }
     // Opening a file can be slow, and must not keep others from the rules.
     release_rules();
-    const Sample &sample = queued_.sample;
+    const RawSample &sample = queued_.sample;
     return &resolved_
                 .emplace_back(region,
                               modules_.resolve(*region, address, process_, sample.tid, sample.time))
@@ -111,34 +111,30 @@ const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
     return &kept;
 }
 
-StackTable::Frame SampledCode::frame_for(RawFrame raw, bool is_named) {
-    // A return address may be the first of the next function or line, so the byte before is asked.
-    const uint64_t address = raw.address - (raw.is_return ? 1 : 0);
-    const Modules::Code *code = code_at(address);
-    StackTable::Frame frame{code ? code->region.get() : nullptr, raw.address, raw.is_return, false};
+Frame SampledCode::frame_for(RawFrame raw) {
+    Frame frame{FrameKind::native, nullptr, raw.address, raw.is_return};
+    const Modules::Code *code = code_at(frame.code_address());
+    frame.region = code ? code->region.get() : nullptr;
     if (Module *module = code ? code->module() : nullptr) {
-        if (const auto own_address = module->address_of(code->region->offset_of(address))) {
+        if (const auto own_address =
+                module->address_of(frame.region->offset_of(frame.code_address()))) {
             frame.source = module;
             frame.place = {*own_address};
         }
-    } else if (code && code->perf_map_pin && is_named) {
-        auto &map = static_cast<PerfMap &>(code->perf_map_pin.source());
-        frame.source = &map;
-        frame.place = map.place_of(address, queued_.sample.time);
     }
     return frame;
 }
 
-bool SampledCode::is_pure_go() const {
-    const auto is_go_or_kernels = [&](const std::shared_ptr<Region> &region) {
+bool SampledCode::has_only_managed_code() const {
+    const auto is_managed_or_kernels = [&](const std::shared_ptr<Region> &region) {
         return region->path.starts_with('[') ||
                std::ranges::any_of(resolved_, [&](const auto &each) {
                    return each.first == region.get() && each.second.module() &&
-                          each.second.module()->is_pure_go();
+                          each.second.module()->has_only_managed_code();
                });
     };
     const Regions &regions = *queued_.regions;
-    return std::ranges::all_of(regions, is_go_or_kernels) &&
+    return std::ranges::all_of(regions, is_managed_or_kernels) &&
            std::ranges::any_of(regions, [](const auto &region) { return region->inode != 0; });
 }
 

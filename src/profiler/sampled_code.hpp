@@ -23,11 +23,10 @@ public:
     const FrameRule *generated_rule(uint64_t address, bool is_return) override;
     void release_rules();
 
-    // A perf map is not looked at unless `is_named`.
-    StackTable::Frame frame_for(RawFrame raw, bool is_named);
+    // The frame has a source only if it is in a binary.
+    Frame frame_for(RawFrame raw);
 
-    // Whether the process is a Go program with no other code.
-    bool is_pure_go() const;
+    bool has_only_managed_code() const;
 
 private:
     const Modules::Code *code_at(uint64_t address);

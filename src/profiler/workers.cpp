@@ -54,7 +54,8 @@ void Workers::Batch::postpone() {
     queue_.wait_until = monotonic_now() + (batch_time / 2);
 }
 
-Workers::Workers(Callbacks callbacks, size_t memory) : callbacks_(std::move(callbacks)), most_bytes_(memory) {
+Workers::Workers(Callbacks callbacks, size_t memory)
+    : callbacks_(std::move(callbacks)), most_bytes_(memory) {
     // The first worker is made from a thread that has left the host's table.
     run_with_own_descriptors("perfattach-file", [this] {
         const std::lock_guard lock(mutex_);
@@ -89,7 +90,8 @@ void Workers::work(uint64_t &busy_since) {
             continue;
         }
         const uint64_t now = monotonic_now();
-        if (std::ranges::any_of(queues_, [](const ProcessQueue &queue) { return !queue.is_taken; })) {
+        if (std::ranges::any_of(queues_,
+                                [](const ProcessQueue &queue) { return !queue.is_taken; })) {
             work_waits_.wait_for(lock, span(batch_time));
         } else if (evict_at_ != 0 && !is_evicting_) {
             work_waits_.wait_for(lock, span(evict_at_ - std::min(evict_at_, now)));
@@ -158,7 +160,8 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
     return true;
 }
 
-void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since, std::unique_lock<std::mutex> &lock) {
+void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since,
+                        std::unique_lock<std::mutex> &lock) {
     queue.is_taken = true;
     Batch batch(*this, queue, busy_since);
     lock.unlock();

@@ -4,19 +4,20 @@
 #include "kernel/host/threads.hpp"
 #include "process/image.hpp"
 #include "process/region.hpp"
+#include "profiler/sample.hpp"
 #include "stream/raw_sample.hpp"
-#include "profiler/sinks/stack_table.hpp"
 
 #include <condition_variable>
 #include <list>
+#include <map>
 
 namespace perfattach {
 
 // A sample that has left the kernel's buffer, with what its process had mapped at its time.
 struct QueuedSample {
-    Sample sample;
+    RawSample sample;
     std::vector<uint64_t> data;
-    StackTable::Task task;
+    Task task;
     std::shared_ptr<const Regions> regions;
     Regions kernel_code; // those of its kernel frames that are in BPF programs and the like
     uint64_t queued_at = 0;
@@ -56,7 +57,7 @@ public:
     // None of these may throw.
     struct Callbacks {
         std::function<void(Batch &)> resolve;
-        std::function<bool()> evict;   // twice a second after any work, until it gives false
+        std::function<bool()> evict;  // twice a second after any work, until it gives false
         std::function<void()> finish; // when all else has ended
     };
 

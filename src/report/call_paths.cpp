@@ -6,7 +6,7 @@
 namespace perfattach {
 
 CallPaths::CallPaths(const Profile &profile, Spelling spell) {
-    const auto frame = [&](FrameKind kind, std::string_view name) {
+    const auto frame = [&](PathPart kind, std::string_view name) {
         return static_cast<char32_t>(names.id(spell(kind, name)));
     };
 
@@ -14,10 +14,10 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
     std::vector<std::u32string> located;
     located.reserve(profile.locations.size());
     for (const Profile::Location &location : profile.locations) {
-        const bool in_kernel = profile.mappings[location.mapping].is_kernel;
+        const bool in_kernel = location.kind == FrameKind::kernel;
         std::u32string &frames = located.emplace_back();
         for (const std::string &name : frame_names(profile, location)) {
-            frames.insert(0, 1, frame(in_kernel ? FrameKind::kernel : FrameKind::user, name));
+            frames.insert(0, 1, frame(in_kernel ? PathPart::kernel : PathPart::user, name));
         }
     }
 
@@ -25,9 +25,9 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
     std::u32string frames;
     for (const Profile::Stack &stack : profile.stacks) {
         const std::string_view comm = profile.tasks[stack.task].comm;
-        frames = frame(FrameKind::thread, comm.empty() ? "[unknown]" : comm);
-        if (is_cut(stack)) {
-            frames += frame(FrameKind::cut, cut_marker);
+        frames = frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
+        if (stack.is_cut()) {
+            frames += frame(PathPart::cut, cut_marker);
         }
         for (size_t i = stack.locations.size(); i-- > 0;) {
             frames += located[stack.locations[i]];
@@ -37,7 +37,7 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
             Path &path = paths.emplace_back(Path{frames});
             found = known.emplace(path.frames, &path).first;
         }
-        const uint64_t value = is_weighted(profile) ? stack.weight : stack.count;
+        const uint64_t value = stack.values[is_weighted(profile) ? event_weight : sample_count];
         found->second->value += value;
         total += value;
     }

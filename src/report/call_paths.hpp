@@ -6,7 +6,7 @@
 
 namespace perfattach {
 
-enum class FrameKind { thread, user, kernel, cut };
+enum class PathPart { thread, user, kernel, cut };
 
 // A profile's stacks as paths of names from the thread to the leaf, with equal paths merged.
 struct CallPaths {
@@ -16,7 +16,7 @@ struct CallPaths {
     };
 
     // How a format writes a frame. Frames that it spells alike are one.
-    using Spelling = std::string (*)(FrameKind kind, std::string_view name);
+    using Spelling = std::string (*)(PathPart kind, std::string_view name);
 
     CallPaths(const Profile &profile, Spelling spell);
 

@@ -48,12 +48,12 @@ std::string xml_text(std::string_view text) {
 }
 
 // The name, a tab, and its classes in flame_graph.css. A name has one shade in every graph.
-std::string name_and_classes(FrameKind kind, std::string_view name) {
-    if (kind == FrameKind::thread || kind == FrameKind::cut) {
-        return xml_text(name) + (kind == FrameKind::cut ? "\tcut" : "\tthread");
+std::string name_and_classes(PathPart kind, std::string_view name) {
+    if (kind == PathPart::thread || kind == PathPart::cut) {
+        return xml_text(name) + (kind == PathPart::cut ? "\tcut" : "\tthread");
     }
     constexpr size_t shades = 6;
-    return fmt::format("{}\t{} s{}", xml_text(name), kind == FrameKind::kernel ? "kernel" : "user",
+    return fmt::format("{}\t{} s{}", xml_text(name), kind == PathPart::kernel ? "kernel" : "user",
                        std::hash<std::string_view>()(name) % shades);
 }
 

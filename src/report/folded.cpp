@@ -6,7 +6,7 @@ namespace perfattach {
 namespace {
 
 // The format has no escapes, so its separator must give way.
-std::string folded_name(FrameKind /*kind*/, std::string_view name) {
+std::string folded_name(PathPart /*kind*/, std::string_view name) {
     std::string text(name);
     for (char &letter : text) {
         letter = letter == ';' ? ':' : letter;

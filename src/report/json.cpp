@@ -49,14 +49,15 @@ void write_json(const Profile &profile, Output &out) {
         std::string user;
         std::string kernel;
         for (const uint32_t location : stack.locations) {
-            const bool in_kernel = profile.mappings[profile.locations[location].mapping].is_kernel;
+            const bool in_kernel = profile.locations[location].kind == FrameKind::kernel;
             append_element(in_kernel ? kernel : user, names[location]);
         }
         out.print("\n{{{},"
                   R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},)"
                   R"("stackEnd":"{}","truncated":{}}}{})",
-                  members_of(profile.tasks[stack.task]), user, kernel, stack.count, stack.weight,
-                  end_name(stack.end), is_cut(stack), i > 0 ? "," : "\n");
+                  members_of(profile.tasks[stack.task]), user, kernel, stack.values[sample_count],
+                  stack.values[event_weight], end_name(stack.end), stack.is_cut(),
+                  i > 0 ? "," : "\n");
     }
     out.write("]\n");
 }

@@ -8,7 +8,7 @@
 #include <protozero/pbf_builder.hpp>
 
 #include <algorithm>
-#include <array>
+#include <span>
 
 namespace perfattach {
 namespace {
@@ -29,8 +29,8 @@ enum class Top : Tag {
     period = 12,
     comment = 13,
 };
-enum class ValueType : Tag { type = 1, unit = 2 };
-enum class Sample : Tag { location_id = 1, value = 2, label = 3 };
+enum class TypeField : Tag { type = 1, unit = 2 };
+enum class SampleField : Tag { location_id = 1, value = 2, label = 3 };
 enum class Label : Tag { key = 1, str = 2, num = 3 };
 enum class Mapping : Tag {
     id = 1,
@@ -65,7 +65,7 @@ std::string_view main_binary(const Profile &profile) {
     for (const Profile::Stack &stack : profile.stacks) {
         const std::string &program = profile.tasks[stack.task].executable;
         if (!program.empty()) {
-            const uint64_t count = counts[program] += stack.count;
+            const uint64_t count = counts[program] += stack.values[sample_count];
             busiest = count > counts[busiest] ? program : busiest;
         }
     }
@@ -137,20 +137,18 @@ private:
         bytes_.clear();
     }
 
-    void add_value_type(Top field, std::string_view type, std::string_view unit) {
-        add<ValueType>(field, [&](auto &message) {
-            message.add_uint64(ValueType::type, strings_.id(type));
-            message.add_uint64(ValueType::unit, strings_.id(unit));
+    void add_value_type(Top field, const ValueType &type) {
+        add<TypeField>(field, [&](auto &message) {
+            message.add_uint64(TypeField::type, strings_.id(type_name(type.name)));
+            message.add_uint64(TypeField::unit, strings_.id(type.unit));
         });
     }
 
     void add_header() {
-        const bool is_clock = profile_.unit == "ns";
-        add_value_type(Top::sample_type, "samples", "count");
-        for (const Top field : {Top::sample_type, Top::period_type}) {
-            add_value_type(field, is_clock ? "cpu" : type_name(profile_.event),
-                           is_clock ? "nanoseconds" : "count");
+        for (const ValueType &type : profile_.value_types) {
+            add_value_type(Top::sample_type, type);
         }
+        add_value_type(Top::period_type, profile_.value_types.at(event_weight));
         top_.add_uint64(Top::period, std::max<uint64_t>(profile_.period, 1));
         top_.add_uint64(Top::time_nanos, profile_.time_ns);
         top_.add_uint64(Top::duration_nanos, profile_.duration_ns);
@@ -258,26 +256,26 @@ private:
         for (uint32_t &id : ids) {
             id++;
         }
-        if (is_cut(stack)) {
+        if (stack.is_cut()) {
             ids.push_back(marker(cut_location_, cut_marker));
         } else if (ids.empty()) {
             // Readers drop a sample that has no location.
             ids.push_back(marker(empty_location_, "[no stack]"));
         }
-        add<Sample>(Top::sample, [&](auto &message) {
-            const std::array values{stack.count, stack.weight};
-            message.add_packed_uint32(Sample::location_id, ids.begin(), ids.end());
-            message.add_packed_uint64(Sample::value, values.begin(), values.end());
+        add<SampleField>(Top::sample, [&](auto &message) {
+            const auto values = std::span(stack.values).first(profile_.value_types.size());
+            message.add_packed_uint32(SampleField::location_id, ids.begin(), ids.end());
+            message.add_packed_uint64(SampleField::value, values.begin(), values.end());
             add_labels(message, stack);
         });
     }
 
-    void add_labels(pbf_builder<Sample> &sample, const Profile::Stack &stack) {
+    void add_labels(pbf_builder<SampleField> &sample, const Profile::Stack &stack) {
         const Profile::Task &task = profile_.tasks[stack.task];
         // To readers, a label of 0 or "" is no label.
         const auto add_label = [&](const std::string &key, Label field, uint64_t value) {
             if (value != 0) {
-                pbf_builder<Label> label(sample, Sample::label);
+                pbf_builder<Label> label(sample, SampleField::label);
                 label.add_uint64(Label::key, strings_.id(key));
                 label.add_uint64(field, value);
             }
@@ -292,7 +290,7 @@ private:
         add_ours("cgroup", Label::str, strings_.id(task.cgroup));
         add_ours("container_id", Label::str, strings_.id(task.container_id));
         add_ours("mount_namespace", Label::num, task.mount_namespace);
-        add_ours("truncated", Label::str, is_cut(stack) ? strings_.id(end_name(stack.end)) : 0);
+        add_ours("truncated", Label::str, stack.is_cut() ? strings_.id(end_name(stack.end)) : 0);
         for (const auto &[key, value] : task.labels) {
             add_label(key, Label::str, strings_.id(value));
         }

@@ -39,7 +39,7 @@ std::vector<std::string> frame_names(const Profile &profile, const Profile::Loca
 }
 
 std::string headline(const Profile &profile) {
-    return fmt::format("{} of {} in {:.2f} s", samples(profile.reported), profile.event,
+    return fmt::format("{} of {} in {:.2f} s", samples(profile.totals[sample_count]), profile.event,
                        static_cast<double>(profile.duration_ns) / 1e9);
 }
 
@@ -51,7 +51,7 @@ std::vector<std::string> accounts(const Profile &profile) {
                         : fmt::format("{:.4g} KiB stack copy", profile.stack_bytes / 1024.0));
     uint64_t cut = 0;
     for (const Profile::Stack &stack : profile.stacks) {
-        cut += is_cut(stack) ? stack.count : 0;
+        cut += stack.is_cut() ? stack.values[sample_count] : 0;
     }
     for (const auto &[count, fate] : {std::pair{cut, " with a cut stack"},
                                       {profile.lost_buffer, " lost to a full buffer"},
@@ -83,14 +83,6 @@ std::vector<std::string> note_texts(const Profile &profile) {
         texts.emplace_back(text.data());
     }
     return texts;
-}
-
-std::string with_commas(uint64_t number) {
-    std::string digits = std::to_string(number);
-    for (size_t end = digits.size(); end > 3; end -= 3) {
-        digits.insert(end - 3, 1, ',');
-    }
-    return digits;
 }
 
 } // namespace perfattach

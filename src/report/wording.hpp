@@ -11,10 +11,6 @@ namespace perfattach {
 // Stands where a cut stack's missing callers would be.
 inline constexpr std::string_view cut_marker = "[truncated]";
 
-inline bool is_cut(const Profile::Stack &stack) {
-    return stack.end >= PERFATTACH_STACK_CUT_BY_COPY;
-}
-
 inline bool is_weighted(const Profile &profile) {
     return (profile.flags & PERFATTACH_PROFILE_WEIGHTED) != 0;
 }
@@ -34,8 +30,5 @@ std::vector<std::string> accounts(const Profile &profile);
 
 // The notes' messages, made printable.
 std::vector<std::string> note_texts(const Profile &profile);
-
-// Such as "1,234".
-std::string with_commas(uint64_t number);
 
 } // namespace perfattach

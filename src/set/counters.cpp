@@ -38,7 +38,8 @@ std::array<uint64_t, 4> read_lone_event(const Fd &event) {
 
 } // namespace
 
-Counters::Counters(const Context &context, const GroupSpec &spec, const Binding &binding, pid_t thread)
+Counters::Counters(const Context &context, const GroupSpec &spec, const Binding &binding,
+                   pid_t thread)
     : width_(spec.members().size()), may_multiplex_(spec.may_multiplex()), thread_(thread) {
     if ((width_ > 1 && !spec.has_extra_events()) || spec.event(0).counts_losses) {
         words_ += width_;
@@ -58,7 +59,8 @@ Counters::Counters(const Context &context, const GroupSpec &spec, const Binding 
     for (const auto &entry : spec.programs) {
         const size_t index = entry.first;
         spec.attributing_errors(
-            "cannot attach to", index, [&] { attach(spec.slot(index), entry.second); }, binding.cpu);
+            "cannot attach to", index, [&] { attach(spec.slot(index), entry.second); },
+            binding.cpu);
     }
     if (spec.reads_from_registers(context)) {
         map_pages();
@@ -156,7 +158,8 @@ ReadStatus Counters::read_compound(Scratch &scratch) const {
     std::ranges::fill(sum.first(Reading::header + width_), 0);
     uint64_t enabled = timer_ ? read_lone_event(timer_)[2] : UINT64_MAX;
     for (size_t part = parts(); part-- > 0;) {
-        if (const ReadStatus status = read_part(part, scratch.part); status == ReadStatus::evicted) {
+        if (const ReadStatus status = read_part(part, scratch.part);
+            status == ReadStatus::evicted) {
             return status;
         }
         if (!slots_leaders_.empty()) {
@@ -222,7 +225,8 @@ Liveness Counters::liveness(Scratch &scratch) const {
     if (after.running() != before.running()) {
         return Liveness::running;
     }
-    return may_multiplex_ && after.enabled() != before.enabled() ? Liveness::waiting : Liveness::dead;
+    return may_multiplex_ && after.enabled() != before.enabled() ? Liveness::waiting
+                                                                 : Liveness::dead;
 }
 
 bool Counters::is_readable(Scratch &scratch) const {

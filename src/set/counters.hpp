@@ -46,7 +46,7 @@ struct Scratch {
 
 enum class ReadStatus {
     fine,
-    evicted,   // a pinned group that got no counters; there is no reading
+    evicted,  // a pinned group that got no counters; there is no reading
     detached, // its CPU has been offline; the reading is its last
 };
 

@@ -84,8 +84,7 @@ size_t FamilyWatch::fds_needed(const Kernel &kernel, size_t threads) {
     return fds <= limit.rlim_cur / 4 ? fds : 0;
 }
 
-FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads,
-                         const Waker *waker) {
+FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker) {
     for (const pid_t thread : threads) {
         threads_.emplace(thread, 0);
     }

@@ -6,8 +6,8 @@
 // between.
 
 #include "kernel/host/waker.hpp"
-#include "kernel/perf/event_page.hpp"
 #include "kernel/kernel.hpp"
+#include "kernel/perf/event_page.hpp"
 #include "kernel/perf/ring_buffer.hpp"
 
 #include <map>

@@ -6,8 +6,9 @@ namespace {
 
 // The sites at the front that are on the same CPU as the first.
 std::span<const Instance> first_cpu(std::span<const Instance> instances) {
-    const auto end = std::ranges::find_if(
-        instances, [&](const Instance &instance) { return instance.binding.cpu != instances.front().binding.cpu; });
+    const auto end = std::ranges::find_if(instances, [&](const Instance &instance) {
+        return instance.binding.cpu != instances.front().binding.cpu;
+    });
     return {instances.begin(), end};
 }
 
@@ -51,12 +52,12 @@ void Group::make_room(const std::vector<NewCounters> &fresh) {
     }
     instances_.reserve(instances_.size() + added.size());
     const auto middle = instances_.insert(instances_.end(), std::make_move_iterator(added.begin()),
-                                      std::make_move_iterator(added.end()));
+                                          std::make_move_iterator(added.end()));
     std::ranges::inplace_merge(instances_, middle, {}, &Instance::binding);
 }
 
 void Group::switch_over(const Kernel &kernel, const std::vector<NewCounters> &fresh, bool running,
-                      Scratch &scratch) {
+                        Scratch &scratch) {
     try {
         stop(kernel);
         for (const NewCounters &next : running ? fresh : std::span<const NewCounters>()) {
@@ -80,7 +81,8 @@ Instance &Group::instance_at(const Binding &binding) {
     return *instances_.insert(at, {binding, {}, Totals(spec_.members().size())});
 }
 
-void Group::retire(const Kernel &kernel, Instance &instance, bool was_counting, Scratch &scratch) const {
+void Group::retire(const Kernel &kernel, Instance &instance, bool was_counting,
+                   Scratch &scratch) const {
     instance.counters.disable_for_good(kernel);
     // The stop took its last counts. A start since then has added only enabled time.
     if (was_counting || !spec_.may_multiplex()) {
@@ -105,7 +107,7 @@ void Group::stop(const Kernel &kernel) const {
 }
 
 void Group::switch_instance(const Kernel &kernel, const Binding &binding, const Counters &counters,
-                        bool on) const {
+                            bool on) const {
     const auto action = [&] { on ? counters.start(kernel) : counters.stop(kernel); };
     spec_.attributing_errors("event", spec_.members().front(), action, binding.cpu);
 }

@@ -41,7 +41,8 @@ public:
     // Finds or adds the site of a spot that has one thread. It invalidates other sites' addresses.
     Instance &instance_at(const Binding &binding);
     // Keeps the last counts of a site, and closes its events.
-    void retire(const Kernel &kernel, Instance &instance, bool was_counting, Scratch &scratch) const;
+    void retire(const Kernel &kernel, Instance &instance, bool was_counting,
+                Scratch &scratch) const;
 
     // A group that is held does not start with its set.
     bool is_held = false;
@@ -117,11 +118,12 @@ private:
     }
 
     [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
-                                           std::span<const Instance> instances, int cpu, Since since,
-                                           uint32_t flags) const {
+                                           std::span<const Instance> instances, int cpu,
+                                           Since since, uint32_t flags) const {
         // One site is one cheap syscall, beside which the general sums would show.
         if (instances.size() == 1) {
-            if (const Totals::Interval interval(instances.front().totals, since); interval.is_exact()) {
+            if (const Totals::Interval interval(instances.front().totals, since);
+                interval.is_exact()) {
                 write_exact(out, interval, cpu, flags);
                 return;
             }
@@ -161,9 +163,9 @@ private:
     void make_blanks();
     void make_room(const std::vector<NewCounters> &fresh);
     void switch_over(const Kernel &kernel, const std::vector<NewCounters> &fresh, bool running,
-                   Scratch &scratch);
+                     Scratch &scratch);
     void switch_instance(const Kernel &kernel, const Binding &binding, const Counters &counters,
-                     bool on) const;
+                         bool on) const;
 
     GroupSpec spec_;
     std::vector<Instance> instances_;

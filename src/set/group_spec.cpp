@@ -104,7 +104,7 @@ bool GroupSpec::inherits(const Context &context) const {
 }
 
 std::optional<perf_event_attr> GroupSpec::slots_leader(const Context &context,
-                                                    const std::string &pmu) const {
+                                                       const std::string &pmu) const {
     const auto metric = std::ranges::find_if(
         members_, [&](size_t index) { return encoding_on(events_[index], pmu)->needs_slots; });
     if (!needs_slots_ || metric == members_.end()) {
@@ -149,7 +149,8 @@ std::optional<std::pair<size_t, Error>> GroupSpec::incompatible_member(Context &
         return {{*anchor_, Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                                  "it counts a whole socket or device; use the system scope")}};
     }
-    if (const CpuList cpus = cpus_of(homes_of(anchor)); (cpus & context.covered_cpus.cpus()).empty()) {
+    if (const CpuList cpus = cpus_of(homes_of(anchor));
+        (cpus & context.covered_cpus.cpus()).empty()) {
         const std::string why =
             cpus.empty()
                 ? "its PMU has no CPU online; bring one online"
@@ -215,7 +216,8 @@ size_t GroupSpec::fds_per_thread(Context &context) const {
     return fds;
 }
 
-perf_event_attr GroupSpec::attr(const Context &context, size_t index, const std::string &pmu) const {
+perf_event_attr GroupSpec::attr(const Context &context, size_t index,
+                                const std::string &pmu) const {
     const Event &event = events_[index];
     perf_event_attr attr = event.attr_for(*encoding_on(event, pmu));
     if (event.definition) {
@@ -246,7 +248,8 @@ void GroupSpec::follow_leader(const Context &context, perf_event_attr &attr) con
     attr.enable_on_exec |= attr.disabled && context.phase == Phase::awaiting_exec;
 }
 
-Error GroupSpec::attribute_error(const Error &error, std::string_view verb, size_t index, int cpu) const {
+Error GroupSpec::attribute_error(const Error &error, std::string_view verb, size_t index,
+                                 int cpu) const {
     const std::string where = cpu < 0 ? "" : fmt::format(" on CPU {}", cpu);
     return error.within(fmt::format("{} {}{}", verb, quote(events_[index].name), where))
         .on_event(first_event_ + index)

@@ -73,10 +73,12 @@ public:
     void follow_leader(const Context &context, perf_event_attr &attr) const;
 
     // Says which event an error is about, and on which CPU.
-    Error attribute_error(const Error &error, std::string_view verb, size_t index, int cpu = -1) const;
+    Error attribute_error(const Error &error, std::string_view verb, size_t index,
+                          int cpu = -1) const;
     // Runs the action, and blames the event for any error that does not name one yet.
     template <typename Action>
-    void attributing_errors(std::string_view verb, size_t index, Action action, int cpu = -1) const {
+    void attributing_errors(std::string_view verb, size_t index, Action action,
+                            int cpu = -1) const {
         try {
             action();
         } catch (const Error &error) {

@@ -83,8 +83,8 @@ void CpuFollower::check_group(const Group &group, CpuList &dead) {
             dead.insert(cpu);
         } else if (can_check_liveness() && (is_uncore || reopened_ || !known_alive_[cpu])) {
             const Liveness liveness = instance.counters.liveness(scratch_);
-            if (liveness == Liveness::dead ||
-                (liveness == Liveness::waiting && generations_ && generations_->has_been_offline(cpu))) {
+            if (liveness == Liveness::dead || (liveness == Liveness::waiting && generations_ &&
+                                               generations_->has_been_offline(cpu))) {
                 dead.insert(cpu);
             }
             known_alive_[cpu] = known_alive_[cpu] || (liveness == Liveness::running && !is_uncore);
@@ -109,8 +109,8 @@ void CpuFollower::renew_liveness_events(const CpuList &dead) {
     }
 }
 
-void CpuFollower::retire_stale(Group &group, const std::vector<Binding> &bindings, const CpuList &dead,
-                               CpuList &touched) {
+void CpuFollower::retire_stale(Group &group, const std::vector<Binding> &bindings,
+                               const CpuList &dead, CpuList &touched) {
     for (const Binding &binding : bindings) {
         group.instance_at(binding);
     }
@@ -122,19 +122,22 @@ void CpuFollower::retire_stale(Group &group, const std::vector<Binding> &binding
             group.retire(context_.kernel, instance, counting_, scratch_);
             touched.insert(cpu);
         }
-        instance.missing = !instance.counters && (belongs || (context_.covered_cpus.was_requested(cpu) &&
-                                                      !context_.covered_cpus.cpus().contains(cpu)));
+        instance.missing =
+            !instance.counters && (belongs || (context_.covered_cpus.was_requested(cpu) &&
+                                               !context_.covered_cpus.cpus().contains(cpu)));
         if (counting_ && (stale || instance.missing)) {
             instance.totals.flag(PERF_SET_COUNT_PARTIAL);
         }
     }
 }
 
-void CpuFollower::open_missing(Group &group, const std::vector<Binding> &bindings, CpuList &touched) {
+void CpuFollower::open_missing(Group &group, const std::vector<Binding> &bindings,
+                               CpuList &touched) {
     for (const Binding &binding : bindings) {
         Instance &instance = group.instance_at(binding);
         const auto liveness_event = liveness_events_.find(binding.cpu);
-        if (instance.counters || (liveness_event != liveness_events_.end() && !liveness_event->second)) {
+        if (instance.counters ||
+            (liveness_event != liveness_events_.end() && !liveness_event->second)) {
             continue;
         }
         Counters counters = Opener(context_, scratch_).open_on_cpu(group, binding);

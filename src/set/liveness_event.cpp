@@ -31,7 +31,8 @@ Fd open_running(const Kernel &kernel, uint32_t type, uint64_t config, Place plac
 
 } // namespace
 
-LivenessEvent::LivenessEvent(Context &context, int cpu, bool spares_hardware) : kernel_(context.kernel) {
+LivenessEvent::LivenessEvent(Context &context, int cpu, bool spares_hardware)
+    : kernel_(context.kernel) {
     perf_event_attr attr = dummy_attr();
     attr.disabled = 0;
     Opened opened = kernel_.open_event(attr, {-1, cpu}, -1);

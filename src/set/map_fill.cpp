@@ -31,8 +31,8 @@ MapEntries &map_entries() {
 } // namespace
 
 MapFill::MapFill(const Context &context, const Group &group, size_t index, PerfEventArray map)
-    : kernel_(context.kernel), group_(group), slot_(group.spec().slot(index)),
-      map_(std::move(map)), number_(++map_entries().fills) {
+    : kernel_(context.kernel), group_(group), slot_(group.spec().slot(index)), map_(std::move(map)),
+      number_(++map_entries().fills) {
     if (context.options.inherits()) {
         throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                     "BPF cannot read the events of a process or of children; use the system, "

@@ -87,7 +87,9 @@ void OpenFallbacks::check_members(GroupSpec &spec) {
         mark_unsupported(spec, index, spec.attribute_error(error, cannot_open, index));
     }
     while (const auto incompatible_member = spec.incompatible_member(context_)) {
-        mark_unsupported(spec, incompatible_member->first, spec.attribute_error(incompatible_member->second, cannot_open, incompatible_member->first));
+        mark_unsupported(spec, incompatible_member->first,
+                         spec.attribute_error(incompatible_member->second, cannot_open,
+                                              incompatible_member->first));
     }
 }
 
@@ -131,7 +133,7 @@ bool OpenFallbacks::fall_back(GroupSpec &spec, const OpenRefused &refused) {
         error = error.within("on PMU " + refused.pmu);
     }
     mark_unsupported(spec, refused.index,
-               spec.attribute_error(error, cannot_open, refused.index, refused.place.cpu));
+                     spec.attribute_error(error, cannot_open, refused.index, refused.place.cpu));
     return true;
 }
 

@@ -74,7 +74,7 @@ bool Opener::open(std::span<Group> groups) {
 }
 
 std::optional<std::vector<NewCounters>> Opener::open_group(Group &group,
-                                                     const std::vector<pid_t> &threads) {
+                                                           const std::vector<pid_t> &threads) {
     for (;;) {
         try {
             return open_everywhere(group, threads);
@@ -154,8 +154,9 @@ bool Opener::is_place_unavailable(Group &group, const OpenRefused &refused) cons
 }
 
 Error Opener::explain(const GroupSpec &spec, const OpenRefused &refused) const {
-    return spec.attribute_error(explain_refusal(context_.kernel, refused.attr, refused.place, refused.code),
-                        "cannot open", refused.index, refused.place.cpu);
+    return spec.attribute_error(
+        explain_refusal(context_.kernel, refused.attr, refused.place, refused.code), "cannot open",
+        refused.index, refused.place.cpu);
 }
 
 } // namespace perfattach

@@ -21,7 +21,8 @@ public:
 
 private:
     // Empty if a new thread got in the way.
-    std::optional<std::vector<NewCounters>> open_group(Group &group, const std::vector<pid_t> &threads);
+    std::optional<std::vector<NewCounters>> open_group(Group &group,
+                                                       const std::vector<pid_t> &threads);
     std::vector<NewCounters> open_everywhere(Group &group, const std::vector<pid_t> &threads);
     Counters open_at(Group &group, const Binding &binding, pid_t thread);
     bool is_place_unavailable(Group &group, const OpenRefused &refused) const;

@@ -10,7 +10,7 @@ namespace perfattach {
 namespace {
 
 constexpr const char *children_lost = "the events had to be reopened, which lost the threads and "
-                                   "children that the thread had made; use the process scope";
+                                      "children that the thread had made; use the process scope";
 
 size_t widest(const std::vector<EventGroup> &events) {
     return std::ranges::max_element(events, {}, [](const auto &group) { return group.size(); })
@@ -28,8 +28,8 @@ std::vector<Group> make_groups(std::vector<EventGroup> events) {
 }
 
 bool has_uprobes(std::span<const Group> groups) {
-    return std::ranges::any_of(
-        groups, [](const Group &group) { return group.spec().has(Source::uprobe); });
+    return std::ranges::any_of(groups,
+                               [](const Group &group) { return group.spec().has(Source::uprobe); });
 }
 
 bool needs_listener(const Context &context, std::span<const Group> groups) {
@@ -82,7 +82,8 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
         listener_.reset();
         follower_.reset();
         for (Group &group : groups_) {
-            std::ranges::for_each(group.instances(), [](Instance &instance) { instance.counters = {}; });
+            std::ranges::for_each(group.instances(),
+                                  [](Instance &instance) { instance.counters = {}; });
         }
         throw error.within(
             fmt::format("the set needs {} descriptors", fds_needed(context_, groups_)));
@@ -126,7 +127,7 @@ void Set::open() {
 Set::~Set() {
     watcher_.reset();
     listener_.reset();
-    if (owner_.matches() && is_counting()) {
+    if (fork_guard_.is_ours() && is_counting()) {
         stop_quietly();
     }
 }
@@ -140,8 +141,8 @@ size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOpt
 }
 
 void Set::start() {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     stop_awaiting_exec();
     const bool was_counting = is_counting();
     check_for_children(was_counting);
@@ -154,7 +155,7 @@ void Set::start() {
         for (auto &entry : hooks_) {
             const Member target = member(entry.first);
             target.group.spec().attributing_errors("cannot attach to", target.index,
-                                          [&] { arm(entry.first, entry.second); });
+                                                   [&] { arm(entry.first, entry.second); });
         }
         switch_groups(groups_, true);
     } catch (...) {
@@ -174,8 +175,8 @@ void Set::start() {
 }
 
 void Set::hold(size_t group, bool is_held) {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     groups_.at(group).is_held = is_held;
     if (context_.phase == Phase::running) {
         switch_groups({&groups_[group], 1}, !is_held);
@@ -183,8 +184,8 @@ void Set::hold(size_t group, bool is_held) {
 }
 
 void Set::stop() {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     if (!context_.target.is_calling() || !opened_on_.empty() || may_drop_) {
         try_poll(is_counting());
     }
@@ -244,7 +245,7 @@ void Set::stop_quietly() noexcept {
 }
 
 void Set::reset() {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     // A gap that lies before the reset must not be found after it.
     if (follower_) {
         try_poll(is_counting());
@@ -306,13 +307,13 @@ void Set::reopen(std::span<Group> groups) {
 }
 
 size_t Set::refresh() {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     return poll(is_counting());
 }
 
 size_t Set::poll(bool was_counting) try {
     const NoCancellation no_cancellation;
-    const Changing changing(*this);
+    const ForkGuard::Change change(fork_guard_);
     next_poll_ = coarse_now() + poll_interval;
     context_.target.poll(is_counting());
     remove_stale_probes();
@@ -374,7 +375,7 @@ void Set::check_for_children(bool was_counting) noexcept {
         const auto samples = [](const Group &group) { return group.spec().samples(); };
         if (verdict == ChildWatch::Verdict::some && !context_.options.tolerates_children &&
             std::ranges::none_of(groups_, samples)) {
-            const Changing changing(*this);
+            const ForkGuard::Change change(fork_guard_);
             notice_exec();
             context_.target.reopen_without_children([&] {
                 for (Group &group : groups_) {

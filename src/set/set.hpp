@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/clock.hpp"
+#include "base/shortfall.hpp"
 #include "kernel/bpf/hidden_hits.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/host/fork_guard.hpp"
 #include "kernel/host/poll_thread.hpp"
 #include "kernel/host/threads.hpp"
@@ -29,7 +30,7 @@ public:
     static size_t dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options);
 
     // False in a child that was forked while another thread was changing the set.
-    bool can_be_destroyed() const { return owner_.matches() || !changing_; }
+    bool can_be_destroyed() const { return fork_guard_.allows_destruction(); }
 
     void start();
     void stop();
@@ -62,18 +63,6 @@ private:
     // Twice a second, as the header promises.
     static constexpr std::chrono::milliseconds poll_interval{500};
 
-    // Says, to a child that is forked meanwhile, that the set's memory is in flux.
-    class Changing {
-    public:
-        explicit Changing(Set &set) : flag_(set.changing_), before_(flag_.exchange(true)) {}
-        Changing(const Changing &) = delete;
-        ~Changing() { flag_ = before_; }
-
-    private:
-        std::atomic<bool> &flag_;
-        bool before_;
-    };
-
     // An event, by its group and its index there.
     struct Member {
         Group &group;
@@ -83,15 +72,10 @@ private:
         size_t slot() const { return group.spec().slot(index); }
     };
 
-    [[gnu::always_inline]] std::lock_guard<std::mutex> lock_unless_forked() {
-        if (!owner_.matches()) [[unlikely]] {
-            ForkGuard::refuse("set");
-        }
-        return std::lock_guard(mutex_);
-    }
     [[noreturn]] void refuse_group(uint32_t group) const;
     Member member(size_t event);
     size_t event_count() const;
+    KnownCauses causes_for(const Group &group) const;
 
     void open();
     void reopen(std::span<Group> groups);
@@ -127,9 +111,8 @@ private:
     void detach_sampling(Member target);
     const BpfProgram *program_of(size_t event);
 
-    ProcessMark owner_;
+    ForkGuard fork_guard_{"set"};
     std::mutex mutex_;
-    std::atomic<bool> changing_ = false;
     std::chrono::nanoseconds next_poll_{};
     Context context_;
     Scratch scratch_;
@@ -159,7 +142,7 @@ inline bool Set::is_poll_due(bool by_target) {
 
 template <Rows rows, Since since>
 inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     std::span<Group> groups = groups_;
     if (group != PERF_SET_ALL_GROUPS) {
         if (group >= groups.size()) [[unlikely]] {
@@ -186,7 +169,7 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         try_poll(is_counting());
     }
     if (context_.target.has_records()) {
-        const Changing changing(*this);
+        const ForkGuard::Change change(fork_guard_);
         context_.target.read_records(is_counting());
     }
     if (context_.target.child_watch() && is_counting()) [[unlikely]] {

@@ -26,8 +26,8 @@ void check_can_fire(const Event &event) {
 } // namespace
 
 void Set::attach(size_t event, int program_fd, uint64_t cookie) {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     const Member target = member(event);
     GroupSpec &spec = target.group.spec();
     spec.attributing_errors("cannot attach to", target.index, [&] {
@@ -94,8 +94,7 @@ void Set::attach_sampling(Member target, BpfProgram program) {
     // Copies that threads have inherited already would not get the program, and an ioctl cannot be
     // undone if a later one fails. New events have neither trouble.
     const bool in_place = !spec.inherits(context_) && program.uses_links();
-    const BpfProgram &kept =
-        spec.programs.emplace(target.index, std::move(program)).first->second;
+    const BpfProgram &kept = spec.programs.emplace(target.index, std::move(program)).first->second;
     try {
         if (!in_place) {
             reopen({&target.group, 1});
@@ -116,8 +115,8 @@ void Set::attach_sampling(Member target, BpfProgram program) {
 }
 
 void Set::detach(size_t event) {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     const Member target = member(event);
     target.group.spec().attributing_errors("cannot detach from", target.index, [&] {
         if (!program_of(event)) {
@@ -166,8 +165,8 @@ const BpfProgram *Set::program_of(size_t event) {
 }
 
 size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
-    const auto lock = lock_unless_forked();
-    const Changing changing(*this);
+    const auto lock = fork_guard_.lock(mutex_);
+    const ForkGuard::Change change(fork_guard_);
     const Member target = member(event);
     if (const auto &lack = target.event().unsupported) {
         throw Error(*lack);

@@ -27,8 +27,8 @@ void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
         }
         for (const Counters::Extra &extra : instance.counters.extras()) {
             if (extra.slot == slot) {
-                fds.push_back({extra.event.get(), group.blank_row(index).event, instance.binding.cpu,
-                               instance.counters.thread()});
+                fds.push_back({extra.event.get(), group.blank_row(index).event,
+                               instance.binding.cpu, instance.counters.thread()});
             }
         }
     }
@@ -56,7 +56,7 @@ void Set::refuse_group(uint32_t group) const {
 }
 
 perf_set_info Set::info() {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     perf_set_info info{
         .events = static_cast<uint32_t>(event_count()),
         .groups = static_cast<uint32_t>(groups_.size()),
@@ -74,7 +74,7 @@ perf_set_info Set::info() {
 }
 
 void Set::describe_events(OutArray<perf_set_event> &out) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     out.require(event_count());
     for (size_t number = 0; number < event_count(); number++) {
         const Member target = member(number);
@@ -98,7 +98,7 @@ void Set::describe_events(OutArray<perf_set_event> &out) {
 }
 
 void Set::describe_groups(OutArray<perf_set_group> &out) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     out.require(groups_.size());
     for (const Group &group : groups_) {
         out.append({static_cast<uint32_t>(group.spec().first_event()),
@@ -107,14 +107,14 @@ void Set::describe_groups(OutArray<perf_set_group> &out) {
 }
 
 void Set::describe_cpus(OutArray<perf_set_cpu> &out) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     const std::vector<perf_set_cpu> cpus = context_.covered_cpus.describe();
     out.require(cpus.size());
     std::ranges::for_each(cpus, [&](const perf_set_cpu &cpu) { out.append(cpu); });
 }
 
 void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     const bool all = event == PERF_SET_ALL_EVENTS;
     std::vector<perf_set_fd> rows;
     for (size_t number = all ? 0 : event; number < (all ? event_count() : event + 1); number++) {
@@ -134,7 +134,7 @@ void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
 }
 
 std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     const Member target = member(event);
     std::vector<perf_set_fd> rows;
     list_fds(target.group, target.index, rows);
@@ -142,7 +142,7 @@ std::vector<perf_set_fd> Set::borrow_fds(size_t event) {
 }
 
 const char *Set::shortfall() {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     for (const Group &group : groups_) {
         if (group.shortfall() || group.drops()) {
             return group.shortfall() ? group.shortfall() : group.drops();
@@ -152,7 +152,7 @@ const char *Set::shortfall() {
 }
 
 std::optional<Error> Set::explain(size_t event) {
-    const auto lock = lock_unless_forked();
+    const auto lock = fork_guard_.lock(mutex_);
     const Member target = member(event);
     if (target.event().unsupported) {
         return target.event().unsupported;
@@ -163,54 +163,35 @@ std::optional<Error> Set::explain(size_t event) {
     std::vector<perf_set_count> rows(target.group.size());
     OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
     target.group.write_totals(out, since_reset, context_.target.flags());
-    const perf_set_count &row = rows[target.index];
-
-    const bool counted = row.state != PERF_SET_STATE_NOT_COUNTED;
-    const auto because = [&](int code, perfattach_reason reason, std::string_view why) {
-        return target.group.spec().attribute_error(Error(code, reason, "{}", why),
-                                           counted ? "incomplete count of" : "no count of",
-                                           target.index);
-    };
+    perf_set_count row = rows[target.index];
+    KnownCauses known = causes_for(target.group);
+    // That ends all counting of the group, whatever else has happened.
     if (const Event *probe = target.group.spec().stale_probe()) {
-        const Error why = probe->file->overwritten();
-        return because(why.code(), why.reason(), why.what());
+        row.flags = PERF_SET_COUNT_PARTIAL;
+        known.partial = probe->file->overwritten();
     }
-    if (row.flags & PERF_SET_COUNT_CUT_OFF) {
-        return because(EPERM, PERFATTACH_REASON_CUT_OFF,
-                       "the kernel stopped counting a task when it ran a setuid, setgid or "
-                       "unreadable program; count its cgroup");
-    }
-    if (row.flags & PERF_SET_COUNT_STARVED) {
-        return because(EBUSY, PERFATTACH_REASON_BUSY, explain_starvation(context_.kernel));
-    }
-    if (row.flags & PERF_SET_COUNT_MIXED) {
-        const Error why =
-            child_check_failure_
-                ? child_check_failure_->within("children could not be ruled out")
-                : Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
-                        "it may include the process's children, which only Linux 5.13 "
-                        "and later can leave out; count the children too, or update "
-                        "the kernel");
-        return target.group.spec().attribute_error(why, "mixed count of", target.index);
-    }
-    if ((row.flags & PERF_SET_COUNT_PARTIAL) && poll_failure_) {
-        return because(poll_failure_->code(), poll_failure_->reason(), poll_failure_->what());
-    }
-    if (row.flags & PERF_SET_COUNT_PARTIAL) {
-        const char *shortfall = context_.target.shortfall();
-        shortfall = shortfall ? shortfall : target.group.shortfall();
-        shortfall = shortfall ? shortfall : target.group.last_drops();
-        return because(EAGAIN, PERFATTACH_REASON_GAP,
-                       shortfall ? shortfall
-                                 : "a CPU came or went, or an attach or detach reopened the "
-                                   "events; a reset starts a whole interval");
-    }
-    if (!counted) {
-        return because(EAGAIN, PERFATTACH_REASON_IDLE,
-                       fmt::format("the target has not run{} while the set was started",
-                                   opened_on_.empty() ? "" : " on the CPUs that count it"));
-    }
-    return std::nullopt;
+    return explain_count(target.event().name, row, known);
+}
+
+KnownCauses Set::causes_for(const Group &group) const {
+    const char *gap = context_.target.shortfall();
+    gap = gap ? gap : group.shortfall();
+    gap = gap ? gap : group.last_drops();
+    gap = gap ? gap
+              : "a CPU came or went, or an attach or detach reopened the events; a reset starts a "
+                "whole interval";
+    return {
+        .mixed = child_check_failure_
+                     ? child_check_failure_->within("children could not be ruled out")
+                     : Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                             "it may include the process's children, which only Linux 5.13 and "
+                             "later can leave out; count the children too, or update the kernel"),
+        .partial = poll_failure_ ? poll_failure_->on_cpu(-1)
+                                 : Error(EAGAIN, PERFATTACH_REASON_GAP, "{}", gap),
+        .starved = group.spec().may_multiplex() ? explain_starvation(context_.kernel) : "",
+        .idle = fmt::format("the target has not run{} while the set was started",
+                            opened_on_.empty() ? "" : " on the CPUs that count it"),
+    };
 }
 
 } // namespace perfattach

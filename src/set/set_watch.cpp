@@ -69,7 +69,7 @@ void Set::watch_probed_files() {
 
 void Set::on_wakeup() noexcept {
     const std::lock_guard lock(mutex_);
-    const Changing changing(*this);
+    const ForkGuard::Change change(fork_guard_);
     try {
         remove_stale_probes();
         context_.target.read_records(is_counting());
@@ -135,7 +135,8 @@ const char *Set::why_it_may_drop(const Group &group) {
                    "meanwhile; sample less often, or raise kernel.perf_event_max_sample_rate";
         }
         if (event.source == Source::tracepoint &&
-            hidden_hits_.are_possible(context_.kernel, instance->counters.fd(0, spec.slot(index)))) {
+            hidden_hits_.are_possible(context_.kernel,
+                                      instance->counters.fd(0, spec.slot(index)))) {
             return hidden_by_program;
         }
     }

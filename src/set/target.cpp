@@ -13,7 +13,7 @@ namespace perfattach {
 Target::Target(const Kernel &kernel, const SetOptions &options)
     : kernel_(kernel), options_(options) {
     if (options.scope == PERF_SET_SCOPE_CGROUP) {
-        directory_ = open_cgroup(kernel, options.cgroup);
+        directory_ = open_cgroup(find_cgroup(kernel, options.cgroup));
     }
     if (!options.is_task()) {
         return;

@@ -3,9 +3,9 @@
 
 namespace perfattach {
 
-std::vector<uint64_t> detach(Sample &sample) {
+std::vector<uint64_t> detach(RawSample &sample) {
     UserState &user = sample.user;
-    const std::array chains{&sample.kernel, &user.chain, &user.goroutine.chain};
+    const std::array chains{&sample.kernel, &user.chain, &user.managed.chain};
     const std::array stacks{&user.stack, &user.interrupted.bytes};
     size_t words = 0;
     for (const auto *chain : chains) {
@@ -23,12 +23,12 @@ std::vector<uint64_t> detach(Sample &sample) {
     for (auto *chain : chains) {
         *chain = append(*chain);
     }
-    // Both sources align a stack's bytes to a word.
+    // Sources align a stack's bytes to a word.
     for (auto *stack : stacks) {
         *stack = std::as_bytes(append(
             {reinterpret_cast<const uint64_t *>(stack->data()), stack->size() / sizeof(uint64_t)}));
     }
-    sample.comm = {};
+    sample.task.reset();
     return copy;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "stream/values.hpp"
 #include "unwind/unwinder.hpp"
 
 #include <sys/types.h>
@@ -9,27 +10,38 @@
 
 namespace perfattach {
 
-// One sample, from either source. It points into the source's buffer.
-struct Sample {
-    uint64_t time = 0; // CLOCK_MONOTONIC
-    uint64_t period = 0;
-    pid_t pid = 0;
-    pid_t tid = 0;
-    uint64_t precise_address = 0; // where a precise event happened, a little before the interrupt
-    std::span<const uint64_t> kernel;
-    UserState user{};
-    bool has_registers = false;
-    size_t chain_limit = max_chain_frames; // of user.chain
-    uint64_t cgroup_id = 0;                // 0 if it is not known
-
-    // Only BPF knows the rest; for the perf ring, `image` is 0 and the history has to tell.
-    uint64_t image = 0;
-    uint64_t layout = 0;
-    uint64_t mount_namespace = 0;
+// What the kernel knew of the sampled task. Without it, the process history has to tell.
+struct TaskState {
     std::string_view comm;
+    // A task gives up its namespaces before its last moments in the kernel.
+    std::optional<uint64_t> mount_namespace;
 };
 
-// Copies what a sample points to, and makes it point to the copy. Its `comm` is not kept.
-std::vector<uint64_t> detach(Sample &sample);
+// Tells whether a process's code has changed between two samples.
+struct CodeVersion {
+    uint64_t image = 0;  // differs between processes, and changes at an exec
+    uint64_t layout = 0; // changes when code is mapped or unmapped
+};
+
+// One sample as a source gives it. It points into the source's buffer.
+struct RawSample {
+    uint64_t time = 0; // CLOCK_MONOTONIC
+    pid_t pid = 0;
+    pid_t tid = 0;
+    Values values{};
+    std::span<const uint64_t> kernel; // the kernel's frames, leaf first
+    UserState user{};
+    size_t chain_limit = max_chain_frames; // of user.chain
+    // Where a precise event happened, a little before the interrupt.
+    std::optional<uint64_t> precise_address;
+    std::optional<uint64_t> cgroup_id;
+    std::optional<TaskState> task;
+    std::optional<CodeVersion> code_version;
+
+    bool has_registers() const { return user.registers.has(reg::pc); }
+};
+
+// Copies what a sample points to, and makes it point to the copy. Its `task` is not kept.
+std::vector<uint64_t> detach(RawSample &sample);
 
 } // namespace perfattach

@@ -17,24 +17,24 @@ std::vector<EventGroup> with_watermark(const std::vector<Event> &events, size_t 
     return groups;
 }
 
-void control(int event, unsigned long request, unsigned long argument) {
-    if (const int code = Kernel::real().control(event, request, argument)) {
+void control(const Kernel &kernel, int event, unsigned long request, unsigned long argument) {
+    if (const int code = kernel.control(event, request, argument)) {
         throw system_error(code, "set up a ring buffer");
     }
 }
 
-uint64_t id_of(int event) {
+uint64_t id_of(const Kernel &kernel, int event) {
     uint64_t id = 0;
-    control(event, PERF_EVENT_IOC_ID, reinterpret_cast<uintptr_t>(&id));
+    control(kernel, event, PERF_EVENT_IOC_ID, reinterpret_cast<uintptr_t>(&id));
     return id;
 }
 
 } // namespace
 
-Rings::Rings(const std::vector<Event> &events, SetOptions options, size_t bytes,
-             const Waker &waker)
-    : bytes_(bytes), waker_(waker), event_count_(events.size()),
-      set_(Kernel::real(), with_watermark(events, bytes), std::move(options)) {
+Rings::Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options,
+             size_t bytes, const Waker &waker)
+    : kernel_(kernel), bytes_(bytes), waker_(waker), event_count_(events.size()),
+      set_(kernel, with_watermark(events, bytes), std::move(options)) {
     map_rings();
 }
 
@@ -77,11 +77,11 @@ void Rings::map_rings() {
             ring->is_stale = false;
             continue;
         }
-        Ring ring{RingBuffer(first, bytes_), id_of(first)};
+        Ring ring{RingBuffer(first, bytes_), id_of(kernel_, first)};
         for (const perf_set_fd &other : std::span(events).subspan(1)) {
-            control(other.fd, PERF_EVENT_IOC_SET_OUTPUT, first);
+            control(kernel_, other.fd, PERF_EVENT_IOC_SET_OUTPUT, first);
             if (other.event != 0) {
-                later_events_[id_of(other.fd)] = other.event;
+                later_events_[id_of(kernel_, other.fd)] = other.event;
             }
         }
         waker_.watch(first);
@@ -90,7 +90,7 @@ void Rings::map_rings() {
 }
 
 Rings::Ring *Rings::ring_of(int event) {
-    const auto found = std::ranges::find(rings_, id_of(event), &Ring::owner);
+    const auto found = std::ranges::find(rings_, id_of(kernel_, event), &Ring::owner);
     return found == rings_.end() ? nullptr : &*found;
 }
 

@@ -23,7 +23,7 @@ public:
     };
 
     // The doorbell rings when a ring is a quarter full.
-    Rings(const std::vector<Event> &events, SetOptions options, size_t bytes,
+    Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options, size_t bytes,
           const Waker &waker);
 
     // The largest size that a ring can have within so many bytes.
@@ -47,6 +47,7 @@ private:
     void map_rings();
     Ring *ring_of(int event);
 
+    const Kernel &kernel_;
     size_t bytes_;
     const Waker &waker_;
     size_t event_count_;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "process/change.hpp"
 #include "stream/raw_sample.hpp"
 
 #include <linux/perf_event.h>
@@ -23,17 +22,15 @@ struct SampleLayout {
     size_t most_frames = max_chain_frames; // kernel.perf_event_max_stack
 };
 
-struct RingSample : Sample {
+struct RingSample : RawSample {
     uint64_t event_id = 0;
+    uint64_t period = 0; // 0 unless the record has it
 };
 
-// The period is left 0 unless the sample has it.
+// The sample's values are left for the caller to set.
 std::optional<RingSample> decode_sample(std::span<const std::byte> record, SampleLayout layout);
 
 // The number of records that the kernel had no room for.
 std::optional<uint64_t> decode_loss(std::span<const std::byte> record);
-
-void ask_for_changes(perf_event_attr &attr);
-std::optional<Change> decode_change(std::span<const std::byte> record);
 
 } // namespace perfattach

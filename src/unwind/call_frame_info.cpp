@@ -147,11 +147,11 @@ private:
             return signal_rule();
         }
         if (instructions().is_context_exit(code) || is_outermost(address) ||
-            (file_.is_go() && instructions().is_goexit(code))) {
+            file_.is_root_return(code)) {
             return {.kind = Kind::outermost, .is_planted = true};
         }
-        // Go makes it look as if a preempted or faulting instruction had been a call.
-        if (file_.is_go() && !stated(address)) {
+        // A runtime makes it look as if a preempted or faulting instruction had been a call.
+        if (file_.is_managed() && !stated(address)) {
             FrameRule rule = unstated(address, false);
             rule.is_return_site = false;
             rule.is_planted = true;
@@ -161,11 +161,11 @@ private:
     }
 
     FrameRule unstated(uint64_t address, bool is_return) {
-        // A Go function that makes calls always has a frame record.
-        auto inferred =
-            is_return && file_.is_go() ? std::nullopt : inferred_rule(file_, address, is_return);
+        // A managed function that makes calls always has a frame record.
+        auto inferred = is_return && file_.is_managed() ? std::nullopt
+                                                        : inferred_rule(file_, address, is_return);
         FrameRule rule = inferred ? std::move(*inferred) : FrameRule{};
-        rule.is_go = file_.is_go();
+        rule.is_managed = file_.is_managed();
         if (!inferred && is_in_entry(address)) {
             rule.kind = Kind::outermost;
         } else if (const uint8_t *code = file_.code_at(address); code && !inferred) {

@@ -214,9 +214,10 @@ Recovery compile(uint8_t target, const CfiColumn &column, FrameRule &rule) {
 FrameRule stated_rule(const FunctionCfi &function, uint64_t address) {
     using Kind = CfiColumn::Kind;
     const CommonCfi *common = function.common;
-    const auto row = common && common->return_register < reg::count
-                         ? CfiInterpreter(*common).row_at(function.program, address - function.start)
-                         : std::nullopt;
+    const auto row =
+        common && common->return_register < reg::count
+            ? CfiInterpreter(*common).row_at(function.program, address - function.start)
+            : std::nullopt;
     if (!row || (*row)[reg::cfa].kind == Kind::unchanged) {
         return {.kind = FrameRule::Kind::broken};
     }

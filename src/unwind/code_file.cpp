@@ -2,7 +2,6 @@
 #include "unwind/code_file.hpp"
 
 #include "unwind/frame_rule.hpp"
-#include "runtimes/go/pclntab.hpp"
 
 #include <algorithm>
 #include <gelf.h>
@@ -28,10 +27,10 @@ CodeFile::CodeFile(const Fd &file) : fd_(file.get()) {
         return;
     }
     entry_ = header.e_entry;
-    is_go_ = perfattach::is_go(elf);
+    runtime_ = find_runtime_format(elf);
     eh_frame_ = section_range(elf, ".eh_frame");
-    // Go's own .debug_frame ignores the frame pointer, and is wrong wherever stacks are switched.
-    debug_frame_ = is_go_ ? FileRange{} : section_range(elf, ".debug_frame");
+    // That of managed code is wrong wherever stacks are switched.
+    debug_frame_ = is_managed() ? FileRange{} : section_range(elf, ".debug_frame");
     GElf_Phdr part{};
     for (int i = 0; gelf_getphdr(elf.handle(), i, &part); i++) {
         if (part.p_type == PT_GNU_EH_FRAME) {

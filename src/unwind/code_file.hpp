@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "binary/runtime_format.hpp"
 
 #include <array>
 #include <cstdint>
@@ -24,7 +25,7 @@ public:
     // The code at an address, with `margin` bytes on either side, or null. It lasts until the next
     // call.
     virtual const uint8_t *code_at(uint64_t address) = 0;
-    virtual bool is_go() const = 0;
+    virtual bool is_managed() const = 0;
 
 protected:
     ~CodeSource() = default;
@@ -37,7 +38,10 @@ public:
     explicit CodeFile(const Fd &file);
 
     bool has_code() const { return !code_.empty(); }
-    bool is_go() const override { return is_go_; }
+    bool is_managed() const override { return runtime_ && runtime_->manages_stacks(); }
+    bool is_root_return(const uint8_t *code) const {
+        return runtime_ && runtime_->is_root_return(code);
+    }
     uint64_t entry() const { return entry_; }
     const FileRange &eh_frame_header() const { return eh_frame_header_; }
     const FileRange &eh_frame() const { return eh_frame_; }
@@ -50,7 +54,7 @@ public:
 
 private:
     int fd_;
-    bool is_go_ = false;
+    const RuntimeFormat *runtime_ = nullptr;
     uint64_t entry_ = 0;
     std::vector<FileRange> code_;
     FileRange eh_frame_header_;

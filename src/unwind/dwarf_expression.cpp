@@ -157,7 +157,8 @@ uint64_t read_operand(uint8_t code, CfiReader &reader) {
     case DW_OP_bregx:
         return reader.leb();
     default:
-        const bool is_signed = code == DW_OP_consts || (code >= DW_OP_breg0 && code <= DW_OP_breg31);
+        const bool is_signed =
+            code == DW_OP_consts || (code >= DW_OP_breg0 && code <= DW_OP_breg31);
         return is_signed ? reader.signed_leb() : 0;
     }
 }

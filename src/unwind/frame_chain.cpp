@@ -33,10 +33,10 @@ bool FrameList::add(uint64_t address, bool is_return) {
     rule_ = code->rules ? &code->rules->rule(code->address + (is_return ? 1 : 0), is_return)
                         : code_.generated_rule(address, is_return);
     rule_ = rule_ ? rule_ : &without_file;
-    if (is_return && !rule_->is_return_site && !(rule_->is_go && is_go_)) {
+    if (is_return && !rule_->is_return_site && !(rule_->is_managed && is_managed_)) {
         return false;
     }
-    is_go_ = rule_->is_go;
+    is_managed_ = rule_->is_managed;
     frames_.push_back({address, is_return && !rule_->is_planted});
     return true;
 }
@@ -98,7 +98,7 @@ perfattach_stack_end frame_pointer_stack(std::span<const uint64_t> chain, size_t
         return PERFATTACH_STACK_CUT_BY_DEPTH;
     }
     return chain.size() > 1 && list.rule().may_be_root ? PERFATTACH_STACK_COMPLETE
-                                                        : PERFATTACH_STACK_FRAME_POINTERS;
+                                                       : PERFATTACH_STACK_FRAME_POINTERS;
 }
 
 } // namespace perfattach

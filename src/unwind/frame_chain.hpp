@@ -22,7 +22,7 @@ public:
     // Takes back the frames after the first so many. After that, the last rule is gone.
     void rewind(size_t size) {
         frames_.resize(size);
-        is_go_ = false;
+        is_managed_ = false;
     }
 
     size_t size() const { return frames_.size(); }
@@ -36,7 +36,7 @@ private:
     CodeMap &code_;
     std::vector<RawFrame> &frames_;
     const FrameRule *rule_ = nullptr;
-    bool is_go_ = false;
+    bool is_managed_ = false;
 };
 
 // The return addresses of the kernel's chain from the frame record at `record` on. The chain holds

@@ -68,11 +68,13 @@ struct FrameRule {
     bool is_return_site = true;
     // No call comes before it, so the address stands for itself.
     bool is_planted = false;
-    // With a null frame pointer, this is the root of a thread or a goroutine.
+    // With a null frame pointer, this is the root of a thread, or of a managed stack.
     bool may_be_root = false;
     // This is just after clone(), and a thread whose result is 0 has no callers.
     bool may_be_new_thread = false;
-    bool is_go = false;
+    // The code runs on stacks that its runtime makes and moves, and calls native code on the
+    // thread's own. Each function that makes a call keeps a frame record.
+    bool is_managed = false;
     // The frame's size is not known, so neither is the caller's stack pointer.
     bool loses_sp = false;
     uint8_t return_register = reg::return_address;

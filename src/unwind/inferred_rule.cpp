@@ -180,7 +180,7 @@ public:
         if (prologue_) {
             return prologue_;
         }
-        return has_no_record_ && !file_.is_go()
+        return has_no_record_ && !file_.is_managed()
                    ? std::optional(FrameRule{.kind = FrameRule::Kind::unknown})
                    : std::nullopt;
     }

@@ -53,9 +53,7 @@ struct InstructionSet {
     bool (*follows_fp_reset)(const uint8_t *code);
     // Whether it is in, or just after, the two instructions that call rt_sigreturn.
     bool (*is_sigreturn)(const uint8_t *code);
-    // Whether it is the return address that Go plants under a goroutine's first function.
-    bool (*is_goexit)(const uint8_t *code);
-    // The same for glibc's makecontext(), where CFI does not say so.
+    // Whether it is the return address that glibc's makecontext() puts below a first function.
     bool (*is_context_exit)(const uint8_t *code);
 };
 

@@ -186,10 +186,6 @@ bool is_sigreturn(const uint8_t *code) {
     return false;
 }
 
-bool is_goexit(const uint8_t *code) {
-    return word_at(code, -1) == 0xaa0003e0 && is_call(word_at(code, 0)); // after mov x0, x0
-}
-
 bool is_context_exit(const uint8_t *code) {
     // nop or bti; mov x0, x19; cbnz x0, setcontext; b exit
     return (word_at(code, 0) & 0xfffff01f) == 0xd503201f && word_at(code, 1) == 0xaa1303e0 &&
@@ -197,8 +193,8 @@ bool is_context_exit(const uint8_t *code) {
 }
 
 constexpr InstructionSet instructions{
-    decode,           follows_call, call_distance, follows_system_call,
-    follows_fp_reset, is_sigreturn, is_goexit,     is_context_exit};
+    decode,           follows_call, call_distance,  follows_system_call,
+    follows_fp_reset, is_sigreturn, is_context_exit};
 
 } // namespace
 } // namespace arm64

@@ -314,10 +314,6 @@ bool is_sigreturn(const uint8_t *code) {
            matches(code - 9, trampoline);
 }
 
-bool is_goexit(const uint8_t *code) {
-    return matches(code - 1, "\x90\xe8") && code[5] == 0x90 && !follows_call(code);
-}
-
 bool is_context_exit(const uint8_t *code) {
     constexpr auto endbr64 = "\xf3\x0f\x1e\xfa"sv;
     return !follows_call(code) &&
@@ -325,8 +321,8 @@ bool is_context_exit(const uint8_t *code) {
 }
 
 constexpr InstructionSet instructions{
-    decode,           follows_call, call_distance, follows_system_call,
-    follows_fp_reset, is_sigreturn, is_goexit,     is_context_exit};
+    decode,           follows_call, call_distance,  follows_system_call,
+    follows_fp_reset, is_sigreturn, is_context_exit};
 
 } // namespace
 } // namespace x86_64

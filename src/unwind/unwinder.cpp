@@ -26,28 +26,32 @@ public:
     // `detours` is how many more ways around a frame with no sound rule may be tried.
     perfattach_stack_end run(int &fallbacks) { // NOLINT(misc-no-recursion): `detours` bounds it.
         End end;
-        bool is_go = false;
-        size_t go_called_c = 0;
+        bool is_managed = false;
+        size_t native_callee_count = 0;
         while (!end) {
-            const bool was_go = std::exchange(is_go, list_.rule().is_go);
-            if (is_go && !was_go && list_.size() > 1 && !by_record_) {
-                go_called_c = list_.size();
+            const bool was_managed = std::exchange(is_managed, list_.rule().is_managed);
+            if (is_managed && !was_managed && list_.size() > 1 && !by_record_) {
+                native_callee_count = list_.size();
             }
             end = step();
         }
-        const bool is_at_goroutine = go_called_c == list_.size() &&
-                                     *end != PERFATTACH_STACK_COMPLETE &&
-                                     *end != PERFATTACH_STACK_CUT_BY_DEPTH;
+        const bool is_at_managed_stack = native_callee_count == list_.size() &&
+                                         *end != PERFATTACH_STACK_COMPLETE &&
+                                         *end != PERFATTACH_STACK_CUT_BY_DEPTH;
         // On arm64 the kernel's walk can lead a few frames into the stack that was interrupted.
-        const bool is_in_interrupted =
-            *end == PERFATTACH_STACK_CUT_BY_COPY && !is_go && !stack_.lies_beyond(interrupted_at_);
-        if (is_at_goroutine || is_in_interrupted || *end == PERFATTACH_STACK_CUT_OTHER_STACK) {
-            cut_at = {is_at_goroutine ? floor_ : is_go ? 0 : interrupted_at_, is_at_goroutine};
+        const bool is_in_interrupted = *end == PERFATTACH_STACK_CUT_BY_COPY && !is_managed &&
+                                       !stack_.lies_beyond(interrupted_at_);
+        if (is_at_managed_stack || is_in_interrupted || *end == PERFATTACH_STACK_CUT_OTHER_STACK) {
+            cut_at = {is_at_managed_stack ? floor_
+                      : is_managed        ? 0
+                                          : interrupted_at_,
+                      is_at_managed_stack};
             return PERFATTACH_STACK_CUT_OTHER_STACK;
         }
         const bool is_stuck =
             *end == PERFATTACH_STACK_CUT_NO_RULE || *end == PERFATTACH_STACK_CUT_BAD_FRAME;
-        return is_stuck && !is_go && find_fallback(fallbacks) ? PERFATTACH_STACK_COMPLETE : *end;
+        return is_stuck && !is_managed && find_fallback(fallbacks) ? PERFATTACH_STACK_COMPLETE
+                                                                   : *end;
     }
 
     StackSwitch cut_at;
@@ -59,7 +63,7 @@ private:
         const size_t size = list_.size();
         fallbacks--;
         if (Walk fallback = *this; fallbacks >= 0 && first_step(fallback) &&
-                                 fallback.run(fallbacks) == PERFATTACH_STACK_COMPLETE) {
+                                   fallback.run(fallbacks) == PERFATTACH_STACK_COMPLETE) {
             return true;
         }
         list_.rewind(size);
@@ -84,7 +88,8 @@ private:
         constexpr uint64_t largest_frame = 8 << 10;
         bool is_first = true;
         for (uint64_t slot = floor_ & ~uint64_t{7};
-             slot - floor_ + 8 < largest_frame && stack_.holds(slot, 8) && fallbacks > 0; slot += 8) {
+             slot - floor_ + 8 < largest_frame && stack_.holds(slot, 8) && fallbacks > 0;
+             slot += 8) {
             const Site site =
                 examine(without_signature(stack_.word(slot).value_or(0)), *code, back);
             // With no other return address below the root's, no frame can lie between.
@@ -153,13 +158,13 @@ private:
     }
 
     // Why the walk ends at an address that the copy lacks.
-    perfattach_stack_end outside_copy(uint64_t address, bool is_go) const {
+    perfattach_stack_end outside_copy(uint64_t address, bool is_managed) const {
         const bool is_on_copied_stack = stack_.lies_beyond(interrupted_at_);
         if (state_.is_copy_full && is_on_copied_stack && stack_.lies_beyond(address)) {
             return PERFATTACH_STACK_CUT_BY_COPY;
         }
-        return is_go || !stack_.holds(interrupted_at_, 1) ? PERFATTACH_STACK_CUT_OTHER_STACK
-                                                          : PERFATTACH_STACK_CUT_BAD_FRAME;
+        return is_managed || !stack_.holds(interrupted_at_, 1) ? PERFATTACH_STACK_CUT_OTHER_STACK
+                                                               : PERFATTACH_STACK_CUT_BAD_FRAME;
     }
 
     // Adds the caller of the last frame.
@@ -180,13 +185,13 @@ private:
         if (rule.kind != Kind::frame_pointer) {
             return step_by_rule(rule);
         }
-        if (rule.is_go && has_left_goroutine()) {
-            const perfattach_stack_end end = follow_chain(state_.goroutine.chain, list_);
-            const bool is_full = state_.goroutine.chain.size() == max_chain_frames;
+        if (rule.is_managed && has_left_managed_stack()) {
+            const perfattach_stack_end end = follow_chain(state_.managed.chain, list_);
+            const bool is_full = state_.managed.chain.size() == max_chain_frames;
             return end == PERFATTACH_STACK_CUT_BY_COPY && is_full ? PERFATTACH_STACK_CUT_BY_DEPTH
                                                                   : end;
         }
-        return step_by_record(rule.is_go);
+        return step_by_record(rule.is_managed);
     }
 
     bool holds(uint8_t number, uint64_t value) const {
@@ -198,12 +203,12 @@ private:
                (rule.may_be_new_thread && holds(reg::result, 0));
     }
 
-    // Whether this is the frame that moved from the goroutine's stack. It keeps its frame pointer
+    // Whether this is the frame that moved from the managed stack. It keeps its frame pointer
     // on x86-64, and clears it on arm64.
-    bool has_left_goroutine() const {
-        const Goroutine &goroutine = state_.goroutine;
-        return !goroutine.chain.empty() && holds(reg::sp, goroutine.left_at) &&
-               (!goroutine.record || holds(reg::fp, *goroutine.record) ||
+    bool has_left_managed_stack() const {
+        const ManagedStack &managed = state_.managed;
+        return !managed.chain.empty() && holds(reg::sp, managed.left_at) &&
+               (!managed.record || holds(reg::fp, *managed.record) ||
                 (on_arm64 && holds(reg::fp, 0)));
     }
 
@@ -277,11 +282,11 @@ private:
     }
 
     End step_by_rule(const FrameRule &rule) {
-        const bool is_go = rule.is_go;
+        const bool is_managed = rule.is_managed;
         const bool is_inferred = rule.kind == Kind::inferred;
         const bool loses_sp = rule.loses_sp;
         const bool is_signal = rule.is_signal;
-        const bool has_record = is_go || rule.record_offset != 0;
+        const bool has_record = is_managed || rule.record_offset != 0;
 
         registers_.forget(reg::cfa);
         Value address = frame_address(rule);
@@ -304,19 +309,19 @@ private:
             }
         }
         if (address.state == State::outside_copy) {
-            return is_at_record || is_go ? step_by_record(is_go)
-                                         : outside_copy(address.number, false);
+            return is_at_record || is_managed ? step_by_record(is_managed)
+                                              : outside_copy(address.number, false);
         }
         // On arm64 the frame pointer of a function without a record is that of a later frame.
         if (is_inferred && (has_record || !on_arm64)) {
-            return step_by_record(is_go);
+            return step_by_record(is_managed);
         }
         return address.state == State::lost_register ? PERFATTACH_STACK_CUT_NO_RULE
                                                      : PERFATTACH_STACK_CUT_BAD_FRAME;
     }
 
     // A frame record is the caller's frame pointer, and then the return address.
-    End step_by_record(bool is_go) {
+    End step_by_record(bool is_managed) {
         const auto unsound =
             by_record_ ? PERFATTACH_STACK_FRAME_POINTERS : PERFATTACH_STACK_CUT_NO_RULE;
         const uint64_t record = registers_[reg::fp];
@@ -324,18 +329,20 @@ private:
             return unsound;
         }
         const bool is_copied = stack_.holds(record, record_size);
-        // Go moves between stacks, and on arm64 keeps its record just below the stack pointer.
-        const bool is_go_record = is_go && (!is_copied || (on_arm64 && record + 8 == floor_));
-        if (record < floor_ && !is_go_record) {
+        // Managed code moves between stacks, and on arm64 keeps its record just below the stack
+        // pointer.
+        const bool is_managed_record =
+            is_managed && (!is_copied || (on_arm64 && record + 8 == floor_));
+        if (record < floor_ && !is_managed_record) {
             return unsound;
         }
         if (!is_copied) {
             constexpr uint64_t largest_frame = 1 << 20;
-            if (!is_go && record - floor_ > largest_frame) {
+            if (!is_managed && record - floor_ > largest_frame) {
                 return unsound;
             }
             const auto rest = chain_from(record, state_, stack_);
-            return rest ? follow_chain(*rest, list_) : outside_copy(record, is_go);
+            return rest ? follow_chain(*rest, list_) : outside_copy(record, is_managed);
         }
         const uint64_t address = without_signature(stack_.word(record + 8).value_or(0));
         if (!list_.add(address, true)) {

@@ -47,11 +47,11 @@ struct RawFrame {
     bool is_return; // it follows a call, so the code that it stands for is just before it
 };
 
-// C code that Go has called runs on another stack than the goroutine's.
-struct Goroutine {
-    uint64_t left_at = 0;            // the stack pointer with which Go called C
+// The stack of managed code that has called native code, which runs on the thread's own.
+struct ManagedStack {
+    uint64_t left_at = 0;            // the stack pointer with which it made the call
     std::optional<uint64_t> record;  // the frame record at which the chain starts, if known
-    std::span<const uint64_t> chain; // the return addresses on the goroutine's stack
+    std::span<const uint64_t> chain; // the return addresses on it
 };
 
 // What a sample holds of a user stack.
@@ -62,7 +62,7 @@ struct UserState {
     // The kernel's own walk by frame pointer, from the instruction pointer on. In code without
     // frame pointers it is garbage.
     std::span<const uint64_t> chain;
-    Goroutine goroutine;
+    ManagedStack managed;
     size_t red_zone = 0; // the bytes of `stack` that lie below the stack pointer
     StackPiece interrupted;
     bool is_copy_full = true; // it ends at its limit, and not at the top of the stack
@@ -70,8 +70,8 @@ struct UserState {
 
 // Where a stack goes on in another.
 struct StackSwitch {
-    uint64_t sp = 0;    // of the frame that called C for a goroutine, or that a signal interrupted
-    bool is_go = false; // which of the two
+    uint64_t sp = 0; // of the managed frame that called native code, or that a signal interrupted
+    bool is_managed = false; // which of the two
 };
 
 // Replaces `frames` with the stack, leaf first, and says why it ends. Garbage ends the stack, and

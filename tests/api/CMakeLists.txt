@@ -14,19 +14,19 @@ if(PERFATTACH_LIBPFM AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   perfattach_add_test(vendor LABEL api SOURCES vendor.c LIBRARIES test_support)
 endif()
 
-# It tests the unwinder directly, so of the guests only those of the other architecture run it.
+# They test the unwinder directly, so of the guests only those of the other architecture run them.
 if(TARGET perfattach-core)
+  pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
   set(label native)
   if(CMAKE_CROSSCOMPILING)
     set(label api)
   endif()
-  perfattach_add_test(stepping LABEL ${label} LIBRARIES unit_harness
+  perfattach_add_test(stepping LABEL ${label} LIBRARIES unit_harness PkgConfig::libdw
     SOURCES ../unit/unwind_stepping.cpp ../unit/unwind_tracee.cpp)
   target_compile_definitions(test_stepping PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   add_dependencies(test_stepping unwind_fixtures)
 
-  # It is here, and not among the unit tests, so that the arm64 guests run it.
-  perfattach_add_test(cfi_oracle LABEL api SOURCES ../unit/cfi_oracle.cpp
+  perfattach_add_test(cfi_oracle LABEL ${label} SOURCES ../unit/cfi_oracle.cpp
     LIBRARIES unit_harness PkgConfig::libdw ${CMAKE_DL_LIBS})
   target_compile_definitions(test_cfi_oracle PRIVATE FIXTURES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   find_library(cfi_libcrypto crypto)

@@ -9,7 +9,8 @@ target_link_options(cli_workload PRIVATE -fno-sanitize=all)
 
 # The command on a machine that we lack: these few calls take the place of the library's.
 add_executable(cli_scripted scripted_pmu.c $<TARGET_OBJECTS:perfattach-cli>)
-target_link_libraries(cli_scripted PRIVATE perfattach PkgConfig::libbpf fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(cli_scripted PRIVATE
+  perfattach perfattach-base PkgConfig::libbpf ${CMAKE_DL_LIBS})
 
 add_custom_target(cli_tests DEPENDS cli_sampler cli_rejected cli_filter cli_workload cli_scripted)
 

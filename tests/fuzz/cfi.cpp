@@ -34,5 +34,6 @@ FUZZ(cfi) {
     };
     check(rule.cfa);
     std::ranges::for_each(rule.registers, check);
-    require(rule.registers.size() <= reg::count && rule.operations.size() <= 129 * (reg::count + 1));
+    require(rule.registers.size() <= reg::count &&
+            rule.operations.size() <= 129 * (reg::count + 1));
 }

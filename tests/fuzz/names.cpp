@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 // The lists and tables that give addresses their names.
+#include "runtimes/go/names.hpp"
 #include "base/text.hpp"
 #include "binary/binary.hpp"
-#include "runtimes/go/names.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
 #include "process/kernel_symbols.hpp"
-#include "runtimes/jit/perf_map.hpp"
 #include "process/region.hpp"
+#include "runtimes/jit/perf_map.hpp"
 #include "target.hpp"
 #include <unistd.h>
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The first word of the input is a sample type, and the rest is a record from a perf ring.
 #include "stream/sample_records.hpp"
+
+#include "profiler/sources/change_records.hpp"
 #include "target.hpp"
 
 #include <cstring>

@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "binary/demangle.hpp"
 #include "unit/names.hpp"
+#include "unwind/function_starts.hpp"
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
@@ -72,7 +73,7 @@ void assert_stubs_match(const std::string &objdump, std::string_view name) {
 TEST(a_pie_has_the_same_names_wherever_it_is_loaded) {
     assert_names_itself("bfd", "program.c");
     assert_names_itself("bfd", "program.c");
-    assert_false(open_alone("bfd")->is_pure_go());
+    assert_false(open_alone("bfd")->has_only_managed_code());
 }
 
 TEST(a_program_at_a_fixed_address_with_dwarf_4_is_named) {
@@ -228,7 +229,14 @@ TEST(split_dwarf_without_its_other_part_still_gives_lines) {
 TEST(a_stripped_function_still_has_its_start) {
     const auto places = places_of("bfd");
     const auto named = name_places(*open_alone("bfd"), places, false);
-    const auto stripped = name_places(*open_alone("bfd.stripped"), places, false);
+    const auto binary = open_alone("bfd.stripped");
+    std::vector<uint64_t> addresses;
+    addresses.reserve(places.size());
+    for (const Place &place : places) {
+        addresses.push_back(binary->address_of(place.file_offset).value());
+    }
+    auto stripped = binary->name(addresses, false, plenty);
+    find_function_starts(binary->fd(), addresses, stripped, plenty);
     for (size_t i = 0; i < places.size(); i++) {
         assert_int_not_equal(named[i].offset, 0);
         assert_int_equal(stripped[i].offset, named[i].offset);
@@ -279,7 +287,7 @@ TEST(stripped_go_is_named_as_its_runtime_names_it) {
         assert_true(std::ranges::any_of(
             places, [](const Place &place) { return place.lines.starts_with("main.inner:"); }));
         assert_names(*open_alone(name), places, "program.go");
-        assert_true(open_alone(name)->is_pure_go());
+        assert_true(open_alone(name)->has_only_managed_code());
     }
 }
 
@@ -299,7 +307,7 @@ TEST(go_frames_have_the_lines_on_which_their_functions_start) {
 TEST(c_in_a_go_program_has_its_own_name_or_none) {
     require_fixture("cgo", "go");
     assert_names_itself("cgo", "program.go");
-    assert_false(open_alone("cgo")->is_pure_go());
+    assert_false(open_alone("cgo")->has_only_managed_code());
 
     // Nothing outside the Go code has a Go name, and nearly all within it has: the rest is padding.
     const Fd fd(open(fixture("cgo").c_str(), O_RDONLY | O_CLOEXEC));

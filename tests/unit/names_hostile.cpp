@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Whatever is in a file, or in its place, the worst that comes of it is missing names.
-#include "unwind/call_frame_info.hpp"
 #include "binary/demangle.hpp"
 #include "binary/naming.hpp"
 #include "kernel/fs/root.hpp"
 #include "unit/names.hpp"
+#include "unwind/call_frame_info.hpp"
 
 #include <elf.h>
 #include <fcntl.h>

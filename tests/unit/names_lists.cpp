@@ -107,7 +107,8 @@ TEST(hidden_kernel_addresses_are_explained) {
     machine.folder.write("proc/kallsyms", "0000000000000000 T first\n0000000000000000 t second\n");
     assert_refused(why_unavailable(), PERMISSION, "CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/perf_event_paranoid", "2\n");
-    assert_refused(why_unavailable(), PERMISSION, "kernel.perf_event_paranoid is 2; grant CAP_SYSLOG");
+    assert_refused(why_unavailable(), PERMISSION,
+                   "kernel.perf_event_paranoid is 2; grant CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/kptr_restrict", "1\n");
     assert_refused(why_unavailable(), PERMISSION, "kernel.kptr_restrict is 1; grant CAP_SYSLOG");
     machine.folder.write("proc/sys/kernel/kptr_restrict", "2\n");

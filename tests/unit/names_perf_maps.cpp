@@ -2,8 +2,8 @@
 // Names of code from a JIT.
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
-#include "runtimes/jit/perf_map.hpp"
 #include "process/process_files.hpp"
+#include "runtimes/jit/perf_map.hpp"
 #include "unit/names.hpp"
 
 #include <fcntl.h>
@@ -186,10 +186,10 @@ TEST(the_map_of_an_earlier_or_later_process_names_nothing) {
 
 TEST(a_map_that_is_appended_to_before_the_first_sample_keeps_none_of_its_stale_names) {
     for (const bool stays_open : {false, true}) {
-        assert_text(names_after_an_earlier_process(O_APPEND, stays_open,
-                                                   "9000 10 random\n2000 10 last\n",
-                                                   {0x1000, 0x2000, 0x9000}, MissingNames::inherited_map),
-                    "? last random");
+        assert_text(
+            names_after_an_earlier_process(O_APPEND, stays_open, "9000 10 random\n2000 10 last\n",
+                                           {0x1000, 0x2000, 0x9000}, MissingNames::inherited_map),
+            "? last random");
     }
 }
 

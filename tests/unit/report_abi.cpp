@@ -79,6 +79,9 @@ TEST(a_profile_can_be_walked) {
                 "app /bin/app /pod/one c0de 30 4026531841 10/10 1+2 1");
     assert_int_equal(stacks[0].user_frames, 3);
     assert_int_equal(stacks[3].end, PERFATTACH_STACK_CUT_BY_COPY);
+    for (const perfattach_stack &each : stacks) {
+        assert_int_equal(each.flags, &each == &stacks[3] ? PERFATTACH_STACK_FLAG_CUT : 0);
+    }
 
     const std::string main = "main+10 /bin/app+410 abcdef 1010 app.c:7 0\n";
     assert_text(frames_of(profile, 0), "helper+0 /bin/app+520 abcdef 1120 app.h:3 2\n"

@@ -109,10 +109,12 @@ TEST(pprof_has_types_and_times) {
 
     profile.event = "cpu/cache-misses/:u";
     profile.unit = "";
+    profile.value_types = value_types_for(profile.event, profile.unit);
     Pprof other(profile);
     assert_text(other.types(1), "samples/count cpu_cache_misses__u/count ");
     assert_text(other.types(11), "cpu_cache_misses__u/count ");
-    assert_text(Pprof(Profile{.unit = "ns"}).types(1), "samples/count cpu/nanoseconds ");
+    assert_text(Pprof(Profile{.value_types = value_types_for("task-clock", "ns")}).types(1),
+                "samples/count cpu/nanoseconds ");
 }
 
 TEST(pprof_starts_with_the_main_binary_and_claims_only_what_it_has) {

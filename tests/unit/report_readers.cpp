@@ -46,9 +46,9 @@ TEST(the_flame_graph_works_in_chromium) {
     // One stack is too narrow to be drawn before a zoom, and deeper than all the others.
     Profile profile = sample_profile();
     for (Profile::Stack &stack : profile.stacks) {
-        stack.count *= 100;
+        stack.values[sample_count] *= 100;
     }
-    profile.stacks[4].count--;
+    profile.stacks[4].values[sample_count]--;
     profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, 1});
 
     std::string svg = render(profile, PERFATTACH_FORMAT_SVG);

@@ -16,13 +16,13 @@ Profile sample_profile() {
                     .time_ns = 1'700'000'000'000'000'000,
                     .duration_ns = 2'000'000'000,
                     .period = 1000,
-                    .reported = 100,
-                    .weight = 100'000,
+                    .totals = {100, 100'000},
                     .lost_buffer = 2,
                     .lost_memory = 1,
                     .unsampled = 1'500'000,
                     .source = PERFATTACH_SOURCE_RING,
-                    .stack_bytes = 16384};
+                    .stack_bytes = 16384,
+                    .value_types = value_types_for("cpu-clock", "ns")};
     profile.mappings = {{"[kernel]", "", 0xffff0000, 0xffffffff, 0, true},
                         {"/lib/libc.so.6", "c0ffee", 0x7f000, 0x8f000, 0x27000},
                         {"/bin/app", "abcdef", 0x1000, 0x2000, 0x400},
@@ -32,7 +32,7 @@ Profile sample_profile() {
                          {2, 0x1124, 0x524, 0x24, {{"helper", "app.h", 4}, {"work", "app.c", 12}}},
                          {2, 0x1100, 0x500, 0, {{"work", "app.c", 10}}},
                          {1, 0x7f24a, 0x2724a, 0, {}},
-                         {0, 0xffff0008, 0xffff0008, 8, {{"sys_read"}}},
+                         {0, 0xffff0008, 0xffff0008, 8, {{"sys_read"}}, FrameKind::kernel},
                          {2, 0x1200, 0x600, 0, {{awkward}}},
                          {3, 0xdead, 0xdead, 0, {}}};
     profile.tasks = {
@@ -40,23 +40,26 @@ Profile sample_profile() {
         {"app", "/bin/app", "/pod/one", "c0de", 10, 11, 4026531841, 77, {{"pod", "web"}}},
         {awkward, awkward, awkward, "", 20, 20, 5, 6, {{awkward, awkward}, {"pid", "theirs"}}},
         {"worker 1"}};
-    profile.stacks = {{0, {1, 0}, 40, 40'000, PERFATTACH_STACK_COMPLETE},
-                      {0, {5, 4, 0}, 30, 30'000, PERFATTACH_STACK_COMPLETE},
-                      {1, {2, 0}, 15, 15'000, PERFATTACH_STACK_FRAME_POINTERS},
-                      {0, {3}, 10, 10'000, PERFATTACH_STACK_CUT_BY_COPY},
-                      {2, {7, 6}, 4, 4000, PERFATTACH_STACK_COMPLETE},
-                      {3, {}, 1, 1000, PERFATTACH_STACK_NO_USER}};
+    profile.stacks = {{0, {1, 0}, {40, 40'000}, PERFATTACH_STACK_COMPLETE},
+                      {0, {5, 4, 0}, {30, 30'000}, PERFATTACH_STACK_COMPLETE},
+                      {1, {2, 0}, {15, 15'000}, PERFATTACH_STACK_FRAME_POINTERS},
+                      {0, {3}, {10, 10'000}, PERFATTACH_STACK_CUT_BY_COPY},
+                      {2, {7, 6}, {4, 4000}, PERFATTACH_STACK_COMPLETE},
+                      {3, {}, {1, 1000}, PERFATTACH_STACK_NO_USER}};
     profile.notes = {Error(EPERM, PERFATTACH_REASON_PERMISSION, "no names in <\n\xff>")};
     return profile;
 }
 
 Profile large_profile(uint32_t stacks, uint32_t depth) {
-    Profile profile{.event = "cpu-clock", .unit = "ns", .reported = stacks, .weight = stacks};
+    Profile profile{.event = "cpu-clock",
+                    .unit = "ns",
+                    .totals = {stacks, stacks},
+                    .value_types = value_types_for("cpu-clock", "ns")};
     profile.mappings = {{"/bin/app"}};
     profile.tasks = {{"app"}};
     for (uint32_t i = 0; i < stacks; i++) {
         profile.locations.push_back({.lines = {{fmt::format("f{}", i)}}});
-        profile.stacks.push_back({0, std::vector<uint32_t>(depth, i % 7), 1, 1});
+        profile.stacks.push_back({0, std::vector<uint32_t>(depth, i % 7), {1, 1}});
         profile.stacks.back().locations.front() = i;
     }
     return profile;

@@ -21,8 +21,8 @@ Profile weighted_profile() {
     Profile profile = sample_profile();
     profile.flags = PERFATTACH_PROFILE_WEIGHTED;
     profile.unit = "";
-    profile.stacks[3].weight = 910'000;
-    profile.weight = 1'000'000;
+    profile.stacks[3].values[event_weight] = 910'000;
+    profile.totals[event_weight] = 1'000'000;
     return profile;
 }
 

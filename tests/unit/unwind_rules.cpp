@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Rules from real libraries and from garbage.
+#include "binary/elf_file.hpp"
 #include "unwind/call_frame_info.hpp"
 #include "unwind/cfi_program.hpp"
-#include "binary/elf_file.hpp"
+#include "unwind/dwarf_expression.hpp"
 #include "unwind/inferred_rule.hpp"
 #include "unwind/instruction.hpp"
-#include "unwind/dwarf_expression.hpp"
 
 #include <dlfcn.h>
 #include <dwarf.h>

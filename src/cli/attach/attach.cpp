@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/attach/bpf_maps.hpp"
-#include "cli/common/bpf_object.hpp"
 #include "cli/commands.hpp"
+#include "cli/common/bpf_object.hpp"
 #include "cli/common/event_set.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/run.hpp"
@@ -33,7 +33,7 @@ std::string describe(const perf_set_event &event) {
     const std::string_view unit = *event.unit != '\0' ? event.unit : "events";
     const std::string rate =
         event.sample_hz != 0
-            ? fmt::format("at {} Hz", grouped(event.sample_hz))
+            ? fmt::format("at {} Hz", with_commas(event.sample_hz))
             : fmt::format("every {}", count_of(event.sample_period, "event", unit));
     return fmt::format("{} {}", substituted ? "cpu-clock (cycles is unavailable)" : event.name,
                        rate);

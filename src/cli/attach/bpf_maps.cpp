@@ -123,7 +123,7 @@ std::string entry_text(const bpf_map *map, const Buffer &key, Bytes value, BtfTe
 std::string map_text(const bpf_map *map, size_t limit, BtfText &values) {
     const char *type = libbpf_bpf_map_type_str(bpf_map__type(map));
     const std::string title =
-        fmt::format("{} ({}", printable(bpf_map__name(map)), type != nullptr ? type : "unknown");
+        fmt::format("{} ({}", escaped(bpf_map__name(map)), type != nullptr ? type : "unknown");
     if (!shape_of(map).listable) {
         return title + "): maps of this type are not printed\n";
     }
@@ -135,7 +135,7 @@ std::string map_text(const bpf_map *map, size_t limit, BtfText &values) {
         text += entry_text(map, key, value, values);
     }
     if (const uint64_t more = entries.total - entries.zeros - entries.lowest.size()) {
-        text += fmt::format("  ... {} more; raise --max-entries to see them\n", grouped(more));
+        text += fmt::format("  ... {} more; raise --max-entries to see them\n", with_commas(more));
     }
     if (entries.zeros > 0) {
         text += fmt::format("  ... {} zero\n", count_of(entries.zeros, "entry is", "entries are"));
@@ -148,7 +148,7 @@ std::string globals_text(const bpf_map *map, const btf *types, BtfText &values) 
     const Entries entries = read_entries(map, 1);
     const Bytes data = entries.lowest.at(Buffer(sizeof(uint32_t)));
     if (types == nullptr) {
-        return fmt::format("{}:\n  {}\n", printable(bpf_map__name(map)), values.of(0, data));
+        return fmt::format("{}:\n  {}\n", escaped(bpf_map__name(map)), values.of(0, data));
     }
     const btf_type *section = btf__type_by_id(types, bpf_map__btf_value_type_id(map));
     std::string text;
@@ -160,12 +160,12 @@ std::string globals_text(const bpf_map *map, const btf *types, BtfText &values) 
         // bpf_printk() makes such a variable for its format.
         const bool is_format = name.find(".____fmt") != std::string_view::npos;
         if (!is_format && size_t{place.offset} + place.size <= data.size()) {
-            text += fmt::format("  {} = {}\n", printable(name),
+            text += fmt::format("  {} = {}\n", escaped(name),
                                 values.of(variable->type, data.subspan(place.offset, place.size)));
         }
     }
     return text.empty() ? ""
-                        : printable(btf__name_by_offset(types, section->name_off)) + ":\n" + text;
+                        : escaped(btf__name_by_offset(types, section->name_off)) + ":\n" + text;
 }
 
 } // namespace

@@ -77,7 +77,7 @@ std::string BtfText::of_array(const struct btf_array &array, Bytes bytes) {
         // A path should be whole, however few entries are asked for.
         const Bytes shown = bytes.first(std::min(used, std::max<size_t>(limit_, PATH_MAX)));
         return in_quotes(std::string(shown.begin(), shown.end())) +
-               (used > shown.size() ? fmt::format(" ... {} more", grouped(used - shown.size()))
+               (used > shown.size() ? fmt::format(" ... {} more", with_commas(used - shown.size()))
                                     : "");
     }
     // A few zeros are shorter than a remark about them.
@@ -89,7 +89,7 @@ std::string BtfText::of_array(const struct btf_array &array, Bytes bytes) {
         items.push_back(of(array.type, bytes.subspan(i * stride, stride)));
     }
     if (shown < array.nelems) {
-        items.push_back(fmt::format("... {} {}", grouped(array.nelems - shown),
+        items.push_back(fmt::format("... {} {}", with_commas(array.nelems - shown),
                                     shown < used ? "more" : "zeros"));
     }
     return "[" + join(items, ", ") + "]";
@@ -99,7 +99,7 @@ std::string BtfText::of_members(const btf_type *type, Bytes bytes) {
     std::vector<std::string> items;
     for (uint32_t i = 0; i < btf_vlen(type); ++i) {
         const btf_member &member = btf_members(type)[i];
-        const std::string name = printable(btf__name_by_offset(types_, member.name_off));
+        const std::string name = escaped(btf__name_by_offset(types_, member.name_off));
         items.push_back((name.empty() ? "" : "." + name + " = ") +
                         of(member.type, from_offset(bytes, btf_member_bit_offset(type, i) / 8)));
     }
@@ -117,7 +117,7 @@ std::string BtfText::from_libbpf(uint32_t type_id, Bytes bytes, bool with_names)
     dumped_.clear();
     const int result =
         btf_dump__dump_type_data(dumper_.get(), type_id, bytes.data(), bytes.size(), &options);
-    return result < 0 ? hex(bytes) : printable(dumped_);
+    return result < 0 ? hex(bytes) : escaped(dumped_);
 }
 
 std::string BtfText::hex(Bytes bytes) const {
@@ -126,7 +126,7 @@ std::string BtfText::hex(Bytes bytes) const {
         items.push_back(fmt::format("{:02x}", byte));
     }
     if (bytes.size() > limit_) {
-        items.push_back(fmt::format("... {} more", grouped(bytes.size() - limit_)));
+        items.push_back(fmt::format("... {} more", with_commas(bytes.size() - limit_)));
     }
     return "<" + join(items, " ") + ">";
 }

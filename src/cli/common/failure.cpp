@@ -37,8 +37,8 @@ void fail_with_errno(std::string_view what) {
 
 void tell(std::string_view message) {
     std::string text = "perfattach: ";
-    for (const std::string &line : split(message, '\n')) {
-        text += printable(line) + '\n';
+    for (const std::string &line : nonempty_pieces(message, '\n')) {
+        text += escaped(line) + '\n';
     }
     (void)std::fputs(text.c_str(), stderr);
 }

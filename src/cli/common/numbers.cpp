@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/common/numbers.hpp"
 
+#include "base/fd.hpp"
 #include "cli/common/failure.hpp"
-#include "cli/common/fd.hpp"
 #include "cli/common/text.hpp"
 
 #include <fcntl.h>
@@ -21,28 +21,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Such as the spaces with which ps pads a pid.
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view spaces = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-    return text.substr(0, text.find_last_not_of(spaces) + 1);
-}
-
 // Gives the text after the number. `number` is left alone if there is none.
 std::string_view take_number(std::string_view text, uint64_t &number) {
-    text = trimmed(text);
+    text = trim(text);
     const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
-    return trimmed(text.substr(parsed.ptr - text.data()));
+    return trim(text.substr(parsed.ptr - text.data()));
 }
 
 // The command never leaves the C locale.
 std::string_view take_number(std::string_view text, double &number) {
-    text = trimmed(text);
+    text = trim(text);
     const std::string decimal(text.substr(0, text.find_first_not_of("0123456789.eE+-")));
     char *end = nullptr;
     const double value = std::strtod(decimal.c_str(), &end);
     number = end != decimal.c_str() ? value : number;
-    return trimmed(text.substr(end - decimal.c_str()));
+    return trim(text.substr(end - decimal.c_str()));
 }
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view text, std::string_view wanted) {
@@ -61,7 +54,7 @@ uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most
 
 uint64_t parse_size(std::string_view flag, std::string_view text, uint64_t most) {
     double bytes = 0;
-    const std::string unit = lower_case(std::string(take_number(text, bytes)));
+    const std::string unit = lower(std::string(take_number(text, bytes)));
     for (const std::string prefix : {"", "k", "m", "g"}) {
         const bool matches =
             unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib");
@@ -74,7 +67,7 @@ uint64_t parse_size(std::string_view flag, std::string_view text, uint64_t most)
 }
 
 uint64_t parse_mount_namespace(std::string_view flag, std::string_view text) {
-    std::string_view word = trimmed(text);
+    std::string_view word = trim(text);
     if (word.find('/') != std::string_view::npos) {
         const Fd file(
             open(std::string(word).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/common/fd.hpp"
+#include "base/fd.hpp"
+
+#include <unistd.h>
 
 #include <functional>
 #include <optional>

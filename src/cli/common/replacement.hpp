@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/common/fd.hpp"
+#include "base/fd.hpp"
 
 #include <string>
 

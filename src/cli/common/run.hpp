@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/fd.hpp"
 #include "cli/common/child.hpp"
-#include "cli/common/fd.hpp"
 #include "cli/common/target.hpp"
 
 #include <chrono>

@@ -16,7 +16,7 @@ size_t characters_in(const std::string &utf8) {
 
 void Table::add(std::vector<std::string> cells) {
     for (size_t i = 0; i < columns_.size(); ++i) {
-        cells.at(i) = printable(cells.at(i));
+        cells.at(i) = escaped(cells.at(i));
         columns_[i].width = std::max(columns_[i].width, characters_in(cells[i]));
     }
     rows_.push_back(std::move(cells));

@@ -19,7 +19,7 @@ std::string describe(const Target &target) {
     }
     if (target.cpus) {
         const bool several = target.cpus->find_first_of(",-") != std::string::npos;
-        what += fmt::format(" on {} {}", several ? "CPUs" : "CPU", printable(*target.cpus));
+        what += fmt::format(" on {} {}", several ? "CPUs" : "CPU", escaped(*target.cpus));
     }
     return what;
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 // Each check does the real thing through the library, so that the two cannot disagree. Probes and
 // programs go on our own thread only.
-#include "cli/common/bpf_object.hpp"
+#include "base/fd.hpp"
 #include "cli/commands.hpp"
+#include "cli/common/bpf_object.hpp"
 #include "cli/common/event_set.hpp"
-#include "cli/common/fd.hpp"
 #include "cli/common/json.hpp"
-#include "cli/doctor/machine_facts.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/text.hpp"
+#include "cli/doctor/machine_facts.hpp"
 
 #include <bpf/bpf.h>
 #include <fmt/format.h>
@@ -111,7 +111,7 @@ std::string report(const Check &check, bool json) {
                           {"message", message}});
     }
     return fmt::format("  {:5}{}\n{}", ok ? "yes" : "NO", check.title,
-                       ok ? "" : paragraph("         ", printable(message)));
+                       ok ? "" : paragraph("         ", escaped(message)));
 }
 
 } // namespace

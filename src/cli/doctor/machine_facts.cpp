@@ -52,7 +52,7 @@ std::string capabilities(std::string_view set) {
 
 std::string limits(decltype(RLIMIT_NOFILE) resource, uint64_t unit) {
     const auto text = [unit](rlim_t value) {
-        return value == RLIM_INFINITY ? "unlimited" : grouped(value / unit);
+        return value == RLIM_INFINITY ? "unlimited" : with_commas(value / unit);
     };
     rlimit limit{};
     getrlimit(resource, &limit);

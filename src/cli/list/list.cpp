@@ -39,7 +39,7 @@ class Filter {
 public:
     explicit Filter(const std::vector<std::string> &words) : kinds_(words.empty() ? ~0U : 0) {
         for (const std::string &typed : words) {
-            const std::string word = lower_case(typed);
+            const std::string word = lower(typed);
             const auto *kind = std::ranges::find_if(
                 kinds, [&](const Kind &k) { return word == k.name || word == k.other_name; });
             if (kind != kinds.end()) {
@@ -55,7 +55,7 @@ public:
     uint32_t kinds_to_search() const { return patterns_.empty() && kinds_ != ~0U ? kinds_ : 0; }
 
     bool admits(const Entry &entry) const {
-        std::vector<std::string> names = split(entry.aliases, ',');
+        std::vector<std::string> names = nonempty_pieces(entry.aliases, ',');
         names.emplace_back(entry.name);
         return (kinds_ & entry.kind) != 0 || std::ranges::any_of(names, [&](const auto &name) {
                    return std::ranges::any_of(patterns_, [&](const std::string &pattern) {
@@ -74,7 +74,7 @@ std::string as_json(const Kind &kind, const std::vector<Entry> &entries) {
     for (const Entry &entry : entries) {
         JsonFields fields{{"event", entry.name},
                           {"kind", std::string(kind.name)},
-                          {"aliases", split(entry.aliases, ',')},
+                          {"aliases", nonempty_pieces(entry.aliases, ',')},
                           {"unit", entry.unit},
                           {"description", entry.description}};
         if (entry.reason != PERFATTACH_REASON_NONE) {
@@ -88,20 +88,20 @@ std::string as_json(const Kind &kind, const std::vector<Entry> &entries) {
 std::string entry_text(const Entry &entry) {
     // A preset is described by its events, which need spaces to wrap at.
     std::string about = entry.kind == PERFATTACH_EVENT_PRESET
-                            ? join(split(entry.description, ','), ", ")
+                            ? join(nonempty_pieces(entry.description, ','), ", ")
                             : entry.description;
     if (*entry.unit != '\0') {
         about += fmt::format(" [{}]", entry.unit);
     }
     if (*entry.aliases != '\0') {
-        about += fmt::format(" (also {})", join(split(entry.aliases, ','), ", "));
+        about += fmt::format(" (also {})", join(nonempty_pieces(entry.aliases, ','), ", "));
     }
     constexpr size_t name_width = 26;
-    const std::string name = fmt::format("  {:{}}", printable(entry.name), name_width);
+    const std::string name = fmt::format("  {:{}}", escaped(entry.name), name_width);
     if (name.back() == ' ' || about.empty()) {
-        return paragraph(name + " ", printable(about));
+        return paragraph(name + " ", escaped(about));
     }
-    return name + "\n" + paragraph(std::string(name_width + 3, ' '), printable(about));
+    return name + "\n" + paragraph(std::string(name_width + 3, ' '), escaped(about));
 }
 
 // Events that cannot be counted here take one line between them.

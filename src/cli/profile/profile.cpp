@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "cli/commands.hpp"
 #include "cli/common/output.hpp"
-#include "cli/profile/text.hpp"
 #include "cli/common/progress.hpp"
 #include "cli/common/run.hpp"
 #include "cli/common/text.hpp"
+#include "cli/profile/text.hpp"
 
 #include <perfattach/profiler.h>
 
@@ -40,11 +40,11 @@ const Format &choose_format(const ProfileOptions &options) {
         return formats.front();
     }
     for (const Format &format : formats) {
-        if (options.format && lower_case(*options.format) == format.name) {
+        if (options.format && lower(*options.format) == format.name) {
             return format;
         }
-        for (const std::string &extension : split(format.extensions, ' ')) {
-            if (!options.format && lower_case(path).ends_with(extension)) {
+        for (const std::string &extension : nonempty_pieces(format.extensions, ' ')) {
+            if (!options.format && lower(path).ends_with(extension)) {
                 return format;
             }
         }
@@ -59,7 +59,7 @@ const Format &choose_format(const ProfileOptions &options) {
 }
 
 uint32_t source_of(const std::optional<std::string> &text) {
-    const std::string name = lower_case(text.value_or("auto"));
+    const std::string name = lower(text.value_or("auto"));
     if (name == "bpf" || name == "ring") {
         return name == "bpf" ? PERFATTACH_SOURCE_BPF : PERFATTACH_SOURCE_RING;
     }
@@ -144,7 +144,7 @@ void wait_with_progress(const ProfileOptions &options, Run &run, perfattach_prof
         call(perfattach_profiler_get_info, profiler, &info, sizeof info);
         progress.show(fmt::format("profiling: {} s, {}{}", run.elapsed() / 1s,
                                   count_of(info.reported, "sample", "samples"),
-                                  info.lost > 0 ? ", " + grouped(info.lost) + " lost" : ""));
+                                  info.lost > 0 ? ", " + with_commas(info.lost) + " lost" : ""));
     }
 }
 

@@ -60,7 +60,7 @@ std::vector<Function> add_up(const ProfileView &profile, bool weighted) {
         for (const perfattach_frame &frame : frames) {
             add(function_of(frame), &frame == frames.data());
         }
-        if (profile.stacks()[i].end >= PERFATTACH_STACK_CUT_BY_COPY) {
+        if (profile.stacks()[i].flags & PERFATTACH_STACK_FLAG_CUT) {
             add({"[truncated]"}, frames.empty());
         } else if (frames.empty()) {
             add({"[no stack]"}, true);
@@ -138,7 +138,7 @@ std::string hottest_functions(const ProfileView &profile) {
     std::string text = table.take_text();
     if (shown < functions.size()) {
         text += fmt::format("  ... {} more; -o FILE.svg shows them all\n",
-                            grouped(functions.size() - shown));
+                            with_commas(functions.size() - shown));
     }
     return text;
 }
@@ -171,7 +171,7 @@ std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t s
     if (is_noteworthy(info.unsampled / info.period, all / info.period * (lacks_kernel ? 12 : 5))) {
         lines.push_back(fmt::format(
             "{} went unsampled{}",
-            is_clock ? grouped(static_cast<double>(info.unsampled) / 1e6, 1) + " ms of CPU time"
+            is_clock ? with_commas(static_cast<double>(info.unsampled) / 1e6, 1) + " ms of CPU time"
                      : count_of(info.unsampled, "event", "events"),
             lacks_kernel ? ", in the kernel or in very short tasks"
             : from_ring  ? ""

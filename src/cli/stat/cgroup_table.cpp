@@ -23,12 +23,12 @@ std::string label_of(const CgroupReading &cgroup) {
         return "(all that found no room)";
     }
     const bool is_removed = (cgroup.flags & PERFATTACH_CGROUP_REMOVED) != 0;
-    return printable(cgroup.path) + (is_removed ? " (removed)" : "");
+    return escaped(cgroup.path) + (is_removed ? " (removed)" : "");
 }
 
 std::string heading_of(const perf_set_event &event) {
     const std::string unit = unit_shown(event);
-    return printable(event.name) + (unit.empty() ? " " : fmt::format(" ({}) ", printable(unit)));
+    return escaped(event.name) + (unit.empty() ? " " : fmt::format(" ({}) ", escaped(unit)));
 }
 
 } // namespace
@@ -109,7 +109,7 @@ std::string CgroupTable::cell(const StatRow &row) {
 std::string CgroupTable::legend() const {
     std::string text = "\n";
     for (const auto &[mark, meaning] : marks_) {
-        text += paragraph(fmt::format(" {} ", mark), printable(meaning));
+        text += paragraph(fmt::format(" {} ", mark), escaped(meaning));
     }
     return text + left_out_.text();
 }

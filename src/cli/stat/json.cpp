@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // These fields are an interface: add to them, and change none.
-#include "cli/stat/cgroup_meter.hpp"
 #include "cli/common/json.hpp"
+#include "cli/stat/cgroup_meter.hpp"
 
 #include <array>
 #include <cmath>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The figure beside each count.
-#include "cli/stat/rows.hpp"
 #include "cli/common/text.hpp"
+#include "cli/stat/rows.hpp"
 
 #include <fmt/format.h>
 #include <linux/perf_event.h>
@@ -77,14 +77,14 @@ const StatRow *find_base(const StatRow &row, uint32_t config, const StatReading 
 
 Rate per_second(double rate, std::string_view unit) {
     if (!unit.empty()) {
-        return {grouped(rate, 2), fmt::format("{}/s", unit)};
+        return {with_commas(rate, 2), fmt::format("{}/s", unit)};
     }
     constexpr std::array prefixes{"", "K", "M", "G", "T"};
     size_t step = 0;
     for (; rate >= 999.995 && step + 1 < prefixes.size(); ++step) {
         rate /= 1000;
     }
-    return {grouped(rate, 2), fmt::format("{}/s", prefixes[step])};
+    return {with_commas(rate, 2), fmt::format("{}/s", prefixes[step])};
 }
 
 } // namespace
@@ -100,15 +100,16 @@ Rate rate_of(const StatRow &row, const StatReading &reading,
     }
     if (event.type == PERF_TYPE_SOFTWARE &&
         (event.config == PERF_COUNT_SW_CPU_CLOCK || event.config == PERF_COUNT_SW_TASK_CLOCK)) {
-        return {grouped(row.quantity() / 1e9 / seconds, 2), "CPUs utilised"};
+        return {with_commas(row.quantity() / 1e9 / seconds, 2), "CPUs utilised"};
     }
     if (event.type == PERF_TYPE_HARDWARE && generic_config(event) == PERF_COUNT_HW_CPU_CYCLES &&
         row.count.enabled_ns > 0) {
-        return {grouped(row.quantity() / static_cast<double>(row.count.enabled_ns), 2), "GHz"};
+        return {with_commas(row.quantity() / static_cast<double>(row.count.enabled_ns), 2), "GHz"};
     }
     if (const auto ratio = ratio_for(event)) {
         if (const StatRow *base = find_base(row, ratio->base, reading, events)) {
-            return {grouped(ratio->factor * row.quantity() / base->quantity(), 2), ratio->label};
+            return {with_commas(ratio->factor * row.quantity() / base->quantity(), 2),
+                    ratio->label};
         }
     }
     return per_second(row.quantity() / seconds, event.unit);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/stat/rows.hpp"
 
+#include "base/shortfall.hpp"
 #include "cli/common/text.hpp"
 
 #include <fmt/format.h>
@@ -12,34 +13,21 @@
 namespace perfattach::cli {
 namespace {
 
-constexpr uint32_t shortfalls =
-    PERF_SET_COUNT_PARTIAL | PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_STARVED;
-
 // The library explains an event's total, and one interval or CPU may lack what the total has.
-void explain_row(StatRow &row, const perfattach_error &total) {
-    const bool idle = row.count.state == PERF_SET_STATE_NOT_COUNTED && row.count.enabled_ns == 0 &&
-                      (row.count.flags & shortfalls) == 0;
-    if (idle) {
-        row.reason = PERFATTACH_REASON_IDLE;
-        row.message = fmt::format("{}: the target did not run{}", row.event->name,
-                                  row.count.cpu < 0 ? "" : " on this CPU");
-    } else if (total.reason != PERFATTACH_REASON_NONE) {
+void explain_row(StatRow &row, Explanations &explanations) {
+    const bool is_supported = row.count.state != PERF_SET_STATE_UNSUPPORTED;
+    const std::optional<Error> own = is_supported ? shortfall_of(row.count) : std::nullopt;
+    if (is_supported && !own) {
+        return;
+    }
+    const bool is_idle = own && own->reason() == PERFATTACH_REASON_IDLE;
+    if (const perfattach_error &total = explanations.of(row.count.event);
+        total.reason != PERFATTACH_REASON_NONE && !is_idle) {
         row.reason = total.reason;
         row.message = total.message;
-    } else if (row.has_value() && (row.count.flags & shortfalls) == 0) {
-        // It is only mixed. A set explains that, but a meter's totals never are.
-        row.reason = PERFATTACH_REASON_GAP;
-        row.message = fmt::format("{}: the kernel did not trace a context switch, so one turn "
-                                  "may be charged to the wrong cgroup",
-                                  row.event->name);
-    } else if ((row.count.flags & shortfalls) == PERF_SET_COUNT_PARTIAL) {
-        row.reason = PERFATTACH_REASON_GAP;
-        row.message = fmt::format("{}: some of what ran was not being counted", row.event->name);
-    } else if (!row.has_value() || (row.count.flags & PERF_SET_COUNT_STARVED) != 0) {
-        row.reason = PERFATTACH_REASON_BUSY;
-        row.message = fmt::format("{}: other events held the hardware counters; count fewer events "
-                                  "at once, or for longer",
-                                  row.event->name);
+    } else if (own) {
+        row.reason = own->reason();
+        row.message = own->within(row.event->name).what();
     }
 }
 
@@ -55,10 +43,7 @@ std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
     std::ranges::sort(counts, {}, place_of);
     std::vector<StatRow> rows;
     for (const perf_set_count &count : counts) {
-        StatRow &row = rows.emplace_back(StatRow{&events[count.event], count});
-        if (!row.has_value() || (count.flags & (shortfalls | PERF_SET_COUNT_MIXED)) != 0) {
-            explain_row(row, explanations.of(count.event));
-        }
+        explain_row(rows.emplace_back(StatRow{&events[count.event], count}), explanations);
     }
     return rows;
 }
@@ -71,9 +56,9 @@ std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
 
 std::string number_shown(const StatRow &row) {
     if (std::string_view(row.event->unit) == "ns") {
-        return grouped(row.quantity() / 1e6, 2);
+        return with_commas(row.quantity() / 1e6, 2);
     }
-    return row.event->scale == 1 ? grouped(row.count.value) : grouped(row.quantity(), 2);
+    return row.event->scale == 1 ? with_commas(row.count.value) : with_commas(row.quantity(), 2);
 }
 
 std::string unit_shown(const perf_set_event &event) {
@@ -108,7 +93,7 @@ void LeftOut::add(const StatRow &row) {
 std::string LeftOut::text() const {
     std::string text;
     for (const auto &[cause, events] : causes_) {
-        text += paragraph(" ", printable(fmt::format("No {}: {}", join(events, ", "), cause)));
+        text += paragraph(" ", escaped(fmt::format("No {}: {}", join(events, ", "), cause)));
     }
     return text;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "cli/stat/cgroup_table.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/run.hpp"
-#include "cli/stat/table.hpp"
 #include "cli/common/text.hpp"
+#include "cli/stat/cgroup_table.hpp"
+#include "cli/stat/table.hpp"
 
 #include <fmt/format.h>
 

@@ -67,11 +67,11 @@ std::string StatTable::rows(const StatReading &reading) {
 
 std::string StatTable::footer(std::chrono::duration<double> elapsed,
                               const std::optional<Child::Ending> &ending) const {
-    std::string text = fmt::format("\n {} s elapsed", grouped(elapsed.count(), 3));
+    std::string text = fmt::format("\n {} s elapsed", with_commas(elapsed.count(), 3));
     if (ending && options_.target.kind() == Target::Kind::command) {
-        text +=
-            fmt::format(", {} s user, {} s system", grouped(seconds_in(ending->usage.ru_utime), 3),
-                        grouped(seconds_in(ending->usage.ru_stime), 3));
+        text += fmt::format(", {} s user, {} s system",
+                            with_commas(seconds_in(ending->usage.ru_utime), 3),
+                            with_commas(seconds_in(ending->usage.ru_stime), 3));
     }
     if (ending && ending->signal != 0) {
         text += fmt::format("; the command was ended by signal {} ({})", ending->signal,
@@ -79,7 +79,7 @@ std::string StatTable::footer(std::chrono::duration<double> elapsed,
     }
     text += footnotes_.empty() && left_out_.empty() ? "\n" : "\n\n";
     for (size_t i = 0; i < footnotes_.size(); ++i) {
-        text += paragraph(fmt::format(" [{}] ", i + 1), printable(footnotes_[i]));
+        text += paragraph(fmt::format(" [{}] ", i + 1), escaped(footnotes_[i]));
     }
     return text + left_out_.text() + '\n';
 }

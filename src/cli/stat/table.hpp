@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/common/child.hpp"
 #include "cli/commands.hpp"
-#include "cli/stat/rows.hpp"
+#include "cli/common/child.hpp"
 #include "cli/common/table.hpp"
+#include "cli/stat/rows.hpp"
 
 namespace perfattach::cli {
 

@@ -2,10 +2,10 @@
 #include "kernel/bpf/support.hpp"
 
 #include "base/text.hpp"
-#include "kernel/fs/files.hpp"
-#include "kernel/perf/privileges.hpp"
 #include "kernel/bpf/syscall.hpp"
+#include "kernel/fs/files.hpp"
 #include "kernel/host/threads.hpp"
+#include "kernel/perf/privileges.hpp"
 
 #include <bpf/libbpf.h>
 

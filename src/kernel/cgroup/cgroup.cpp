@@ -16,20 +16,6 @@
 namespace perfattach {
 namespace {
 
-Fd open_if_cgroup(const std::string &path) {
-    Fd directory = open_directory(path);
-    if (!directory) {
-        return {};
-    }
-    struct statfs system{};
-    if (fstatfs(directory.get(), &system) != 0) {
-        throw system_error(errno, "examine " + quote(path));
-    }
-    const bool is_cgroup =
-        system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC;
-    return is_cgroup ? std::move(directory) : Fd();
-}
-
 // Each version 1 hierarchy is a file system of its own.
 bool belongs(const CgroupHierarchy &hierarchy, const struct statfs &system,
              const struct stat &directory) {
@@ -60,7 +46,8 @@ std::optional<Cgroup> cgroup_at(const CgroupHierarchy &hierarchy, const std::str
                               above.st_dev == status.st_dev;) {
         mount = mount.parent_path();
     }
-    const std::string below = mount == directory ? "" : directory.lexically_relative(mount).string();
+    const std::string below =
+        mount == directory ? "" : directory.lexically_relative(mount).string();
     const bool is_first_mount = hierarchy.mount && mount == hierarchy.mount->directory;
     return Cgroup{directory, "/" + below, status.st_ino, hierarchy.id,
                   std::string(is_first_mount ? hierarchy.mounted_part() : "")};
@@ -68,8 +55,9 @@ std::optional<Cgroup> cgroup_at(const CgroupHierarchy &hierarchy, const std::str
 
 std::optional<Cgroup> find_in(const CgroupHierarchy &hierarchy, const std::string &name) {
     std::optional<Cgroup> found = name.starts_with('/') ? cgroup_at(hierarchy, name) : std::nullopt;
-    return found || !hierarchy.mount ? found
-                                     : cgroup_at(hierarchy, hierarchy.mount->directory + "/" + name);
+    return found || !hierarchy.mount
+               ? found
+               : cgroup_at(hierarchy, hierarchy.mount->directory + "/" + name);
 }
 
 Error no_such_cgroup(const CgroupHierarchy &hierarchy, const std::string &name) {
@@ -144,15 +132,32 @@ std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::stri
     throw Error(failure.value());
 }
 
-Fd open_cgroup(const Kernel &kernel, const std::string &path) {
-    if (Fd cgroup = path.starts_with('/') ? open_if_cgroup(path) : Fd()) {
-        return cgroup;
+Cgroup find_cgroup(const Kernel &kernel, const std::string &name) {
+    return find_cgroups(kernel, {&name, 1}).front();
+}
+
+Fd open_cgroup(const Cgroup &cgroup) {
+    Fd opened = open_directory(cgroup.directory);
+    if (!opened) {
+        throw Error(ENOENT, PERFATTACH_REASON_NO_TARGET, "cgroup {} has just been removed",
+                    quote(cgroup.path));
     }
-    const CgroupHierarchy hierarchy = cgroup_hierarchies(kernel).front();
-    if (Fd cgroup = hierarchy.mount ? open_if_cgroup(hierarchy.mount->directory + "/" + path) : Fd()) {
-        return cgroup;
+    return opened;
+}
+
+std::string cgroup_path_for(std::span<const CgroupHierarchy> hierarchies, std::string_view name) {
+    const auto normal = [](std::string_view path) {
+        return std::filesystem::path(fmt::format("/./{}/", path)).lexically_normal().string();
+    };
+    std::string path = normal(trim(name));
+    for (const CgroupHierarchy &hierarchy : hierarchies) {
+        if (const std::string top = hierarchy.mount ? normal(hierarchy.mount->directory) : "";
+            hierarchy.mount && path.starts_with(top)) {
+            path.erase(0, top.size() - 1);
+            break;
+        }
     }
-    throw no_such_cgroup(hierarchy, path);
+    return path.size() > 1 ? path.substr(0, path.size() - 1) : path;
 }
 
 bool samples_show_cgroups(const Kernel &kernel) {

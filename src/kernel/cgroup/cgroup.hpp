@@ -27,9 +27,11 @@ struct Cgroup {
 // Each name is a folder, or a path below a mount. All must be in one of cgroup_hierarchies(), and
 // the first that has them all is taken.
 std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::string> names);
+Cgroup find_cgroup(const Kernel &kernel, const std::string &name);
+// Returns the path that a name stands for, whether or not such a cgroup exists.
+std::string cgroup_path_for(std::span<const CgroupHierarchy> hierarchies, std::string_view name);
 
-// Opens a cgroup that perf events can count, given its folder or its path below the mount.
-Fd open_cgroup(const Kernel &kernel, const std::string &path);
+Fd open_cgroup(const Cgroup &cgroup);
 
 inline constexpr uint64_t root_cgroup_id = 1;
 

@@ -48,7 +48,8 @@ static_assert(offsetof(dirent, d_name) == 19);
 
 const dirent *DirectoryReader::next() {
     if (at_ == size_ && directory_) {
-        const long bytes = syscall(SYS_getdents64, directory_.get(), buffer_.data(), buffer_.size());
+        const long bytes =
+            syscall(SYS_getdents64, directory_.get(), buffer_.data(), buffer_.size());
         if (bytes < 0) {
             throw_unless_absent(path_);
         }

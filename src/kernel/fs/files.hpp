@@ -32,7 +32,8 @@ std::optional<std::string_view> read_into(int directory, const char *path, std::
 class DirectoryReader {
 public:
     // The path is for messages.
-    DirectoryReader(const Fd &directory, std::string_view path) : directory_(directory), path_(path) {}
+    DirectoryReader(const Fd &directory, std::string_view path)
+        : directory_(directory), path_(path) {}
 
     // Null at the end.
     const dirent *next();

@@ -8,52 +8,59 @@
 
 namespace perfattach {
 
-// Ties an object that has locks to the process that made it. A forked child may only destroy it.
+// Ties an object that has locks to the process that made it. A forked child may only destroy it,
+// and not even that if the fork came while it was being changed.
 class ForkGuard {
 public:
-    // Holds one of the object's locks, and lets a child that is forked meanwhile see that.
+    // Marks the object as being changed for as long as this lives.
+    class Change {
+    public:
+        explicit Change(ForkGuard &guard) : changes_(guard.changes_) { changes_++; }
+        Change(const Change &) = delete;
+        ~Change() { changes_--; }
+
+    private:
+        std::atomic<int> &changes_;
+    };
+
+    // Holds one of the object's locks for a change. Throws in a forked child.
     class Lock {
     public:
-        Lock(ForkGuard &fork_guard, std::mutex &mutex)
-            : lock_(fork_guard.unless_forked(mutex)), workers_(fork_guard.workers_) {
-            workers_++;
-        }
-        Lock(const Lock &) = delete;
-        ~Lock() { workers_--; }
+        Lock(ForkGuard &guard, std::mutex &mutex) : lock_(guard.lock(mutex)), change_(guard) {}
 
     private:
         std::lock_guard<std::mutex> lock_;
-        std::atomic<int> &workers_;
+        Change change_;
     };
 
+    // The noun names the object in the error.
     explicit ForkGuard(const char *noun) : noun_(noun) {}
 
     bool is_ours() const { return owner_.matches(); }
-    // False in a child that was forked while the object's memory was in flux.
-    bool allows_destruction() const { return is_ours() || workers_ == 0; }
+    bool allows_destruction() const { return is_ours() || changes_ == 0; }
 
+    // Both throw in a forked child.
     void require() const {
         if (!is_ours()) [[unlikely]] {
-            refuse(noun_);
+            refuse();
         }
     }
-
-    [[noreturn, gnu::noinline]] static void refuse(const char *noun) {
-        throw Error(ECHILD, PERFATTACH_REASON_FORKED,
-                    "the {} belongs to the process that this one was forked from; close it, and "
-                    "open another",
-                    noun);
+    std::lock_guard<std::mutex> lock(std::mutex &mutex) const {
+        require();
+        return std::lock_guard(mutex);
     }
 
 private:
-    std::mutex &unless_forked(std::mutex &mutex) const {
-        require();
-        return mutex;
+    [[noreturn, gnu::noinline]] void refuse() const {
+        throw Error(ECHILD, PERFATTACH_REASON_FORKED,
+                    "the {} belongs to the process that this one was forked from; close it, and "
+                    "open another",
+                    noun_);
     }
 
     const char *noun_;
     ProcessMark owner_;
-    std::atomic<int> workers_ = 0;
+    std::atomic<int> changes_ = 0;
 };
 
 } // namespace perfattach

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "kernel/host/waker.hpp"
 #include "kernel/host/threads.hpp"
+#include "kernel/host/waker.hpp"
 
 namespace perfattach {
 

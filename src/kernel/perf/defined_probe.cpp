@@ -20,8 +20,8 @@ constexpr std::string_view probe_prefix = "perfattach/at_";
 
 // Where tracefs is not mounted, this makes a mount that is in no namespace and goes with its fd.
 Fd open_tracefs(const Kernel &kernel) {
-    if (Fd mounted =
-            if_readable([&] { return open_directory(Tracefs(kernel).events_directory() + "/.."); })) {
+    if (Fd mounted = if_readable(
+            [&] { return open_directory(Tracefs(kernel).events_directory() + "/.."); })) {
         return mounted;
     }
     const Fd request(static_cast<int>(syscall(__NR_fsopen, "tracefs", FSOPEN_CLOEXEC)));

@@ -5,17 +5,16 @@
 #include "process/container_id.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 namespace perfattach {
 namespace {
 
 // Locations that the kernel's symbols are to name, in one pass over them.
-class Batch {
+class KernelAddresses {
 public:
-    // A return address may be the first of the next function or line, so the byte before is asked.
-    void add(uint64_t address, const StackTable::Frame &frame, uint32_t location) {
-        const uint64_t back = frame.is_return ? 1 : 0;
-        wanted_.push_back({address - back, back, location});
+    void add(const Frame &frame, uint32_t location) {
+        wanted_.push_back({frame.code_address(), frame.address - frame.code_address(), location});
     }
 
     std::vector<uint64_t> addresses() {
@@ -51,9 +50,9 @@ private:
 
 class Namer {
 public:
-    Namer(const StackTable &table, const ProfilerOptions &options, KernelSymbols &kernel,
-          Profile &profile)
-        : table_(table), options_(options), kernel_(kernel), profile_(profile) {}
+    Namer(const StackTable &table, KernelNaming kernel, Profile &profile)
+        : table_(table), keeps_kernel_addresses_(kernel.keeps_addresses), kernel_(kernel.symbols),
+          profile_(profile) {}
 
     void run() {
         profile_.stacks.reserve(table_.stacks().size());
@@ -66,13 +65,13 @@ public:
         for (Profile::Stack &stack : profile_.stacks) {
             drop_frame_of_replaced_program(stack);
         }
-        if (!options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)) {
+        if (!keeps_kernel_addresses_) {
             hide_kernel_addresses();
         }
     }
 
 private:
-    using Entry = std::pair<const StackTable::Key, StackTable::Counts>;
+    using Entry = std::pair<const StackTable::Key, Values>;
 
     std::vector<const Entry *> hottest_first() const {
         std::vector<const Entry *> entries;
@@ -81,29 +80,28 @@ private:
             entries.push_back(&entry);
         }
         std::ranges::sort(entries, [](const Entry *a, const Entry *b) {
-            return std::tie(b->second.samples, a->first) < std::tie(a->second.samples, b->first);
+            return std::tie(b->second[sample_count], a->first) <
+                   std::tie(a->second[sample_count], b->first);
         });
         return entries;
     }
 
-    void add_stack(const StackTable::Key &key, StackTable::Counts counts) {
+    void add_stack(const StackTable::Key &key, const Values &values) {
         Profile::Stack stack{.task = task_index(key[0]),
-                             .count = counts.samples,
-                             .weight = counts.weight,
+                             .values = values,
                              .end = static_cast<perfattach_stack_end>(key[1])};
         stack.locations.reserve(key.size() - StackTable::first_frame);
         for (const char32_t frame : std::span(key).subspan(StackTable::first_frame)) {
             stack.locations.push_back(location_index(frame));
         }
-        profile_.reported += stack.count;
-        profile_.weight += stack.weight;
+        add_values(profile_.totals, values);
         profile_.stacks.push_back(std::move(stack));
     }
 
     uint32_t task_index(uint32_t in_table) {
         const auto [known, is_new] = tasks_.try_emplace(in_table, profile_.tasks.size());
         if (is_new) {
-            const StackTable::Task &task = table_.task(in_table);
+            const Task &task = table_.task(in_table);
             profile_.tasks.push_back({printable(task.comm), printable(task.executable),
                                       printable(task.cgroup), container_id_in(task.cgroup),
                                       task.pid, task.tid, task.mount_namespace, task.cgroup_id});
@@ -114,28 +112,29 @@ private:
     uint32_t location_index(uint32_t in_table) {
         const auto [known, is_new] = locations_.try_emplace(in_table, profile_.locations.size());
         if (is_new) {
-            const StackTable::Frame &frame = table_.frame(in_table);
-            profile_.locations.push_back({.address = frame.address, .file_offset = frame.address});
-            frame.is_kernel ? place_kernel_frame(frame, known->second)
-                            : place_user_frame(frame, table_.take_name(in_table), known->second);
+            const Frame &frame = table_.frame(in_table);
+            profile_.locations.push_back(
+                {.address = frame.address, .file_offset = frame.address, .kind = frame.kind});
+            frame.kind == FrameKind::kernel
+                ? place_kernel_frame(frame, known->second)
+                : place_user_frame(frame, table_.take_name(in_table), known->second);
         }
         return known->second;
     }
 
-    void place_kernel_frame(const StackTable::Frame &frame, uint32_t location) {
+    void place_kernel_frame(const Frame &frame, uint32_t location) {
         if (const Region *code = frame.region) {
             place_in_kernel(location, code->path.starts_with("bpf_") ? "bpf" : "");
             set_symbol({{{code->path}}, frame.address - code->start}, location, 0);
         } else {
-            in_kernel_.add(frame.address, frame, location);
+            in_kernel_.add(frame, location);
         }
     }
 
-    void place_user_frame(const StackTable::Frame &frame, FrameName name, uint32_t index) {
+    void place_user_frame(const Frame &frame, FrameName name, uint32_t index) {
         Profile::Location &location = profile_.locations[index];
         const Region *region = frame.region;
-        const auto *module = dynamic_cast<const Module *>(frame.source);
-        const std::string build_id = module ? module->build_id() : "";
+        const std::string build_id(frame.source ? frame.source->build_id() : "");
         const bool has_file = region && (region->inode != 0 || region->is_vdso());
         const auto [known, is_new] = user_mappings_.try_emplace(
             region ? MappingKey(region->start, region->limit, region->file_offset, region->inode,
@@ -189,7 +188,7 @@ private:
     // Late in execve the registers are still the old program's, but its memory has gone.
     void drop_frame_of_replaced_program(Profile::Stack &stack) const {
         const auto is_in_kernel = [&](uint32_t index) {
-            return profile_.mappings[profile_.locations[index].mapping].is_kernel;
+            return profile_.locations[index].kind == FrameKind::kernel;
         };
         const auto is_exec = [&](uint32_t index) {
             const auto &lines = profile_.locations[index].lines;
@@ -207,7 +206,7 @@ private:
     // They would tell any reader of the profile where the kernel is in memory.
     void hide_kernel_addresses() {
         for (Profile::Location &location : profile_.locations) {
-            if (profile_.mappings[location.mapping].is_kernel) {
+            if (location.kind == FrameKind::kernel) {
                 location.address = location.file_offset = 0;
             }
         }
@@ -229,7 +228,7 @@ private:
     using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, std::string>;
 
     const StackTable &table_;
-    const ProfilerOptions &options_;
+    bool keeps_kernel_addresses_;
     KernelSymbols &kernel_;
     Profile &profile_;
     // To their indices in the profile.
@@ -238,14 +237,13 @@ private:
     std::map<MappingKey, uint32_t> user_mappings_;
     std::map<std::string, uint32_t> kernel_mappings_;
 
-    Batch in_kernel_;
+    KernelAddresses in_kernel_;
 };
 
 } // namespace
 
-void name_stacks(const StackTable &table, const ProfilerOptions &options, KernelSymbols &kernel,
-                 Profile &profile) {
-    Namer(table, options, kernel, profile).run();
+void name_stacks(const StackTable &table, KernelNaming kernel, Profile &profile) {
+    Namer(table, kernel, profile).run();
 }
 
 } // namespace perfattach

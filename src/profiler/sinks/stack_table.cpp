@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sinks/stack_table.hpp"
+
 #include "kernel/clock.hpp"
+#include "profiler/sinks/naming.hpp"
 
 #include <algorithm>
 
@@ -32,36 +34,75 @@ void StackTable::fit() {
     }
 }
 
-void StackTable::add(Task task, std::span<const Frame> frames, perfattach_stack_end end,
-                     uint64_t period, const std::optional<Switch> &cut_at) noexcept {
+void StackTable::add(Sample &&sample) noexcept {
+    count(sample);
+    if (sample.cut_at) {
+        add_callers(*sample.cut_at, sample.time, sample.callers);
+    }
+}
+
+void StackTable::count(Sample &sample) noexcept {
+    Task &task = sample.task;
     const std::pair ids(task.pid, task.tid);
-    Counts *counts = nullptr;
+    Values *sums = nullptr;
     try {
         fit();
-        const auto index = cut_at ? index_of(*cut_at) : std::nullopt;
-        const char32_t ending = end | (index ? (*index + 1) << end_bits : 0);
-        counts = find_or_add(task, frames, ending);
-        if (!counts && stack_memory_ > allowance_ / 8) {
+        const auto index = sample.cut_at ? index_of(*sample.cut_at) : std::nullopt;
+        const char32_t ending = sample.end | (index ? (*index + 1) << end_bits : 0);
+        sums = find_or_add(task, sample.frames, ending);
+        if (!sums && stack_memory_ > allowance_ / 8) {
             drop_rare_stacks();
-            counts = find_or_add(task, frames, ending);
+            sums = find_or_add(task, sample.frames, ending);
         }
     } catch (const std::bad_alloc &) {
-        counts = nullptr;
+        sums = nullptr;
     }
-    if (!counts) {
+    if (!sums) {
         lost_++;
         return;
     }
-    counts->samples++;
-    counts->weight += period;
+    add_values(*sums, sample.values);
     reported_++;
     merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
-    periods_differ_ |= period_ != 0 && period_ != period;
-    period_ = period;
+    periods_differ_ |= period_ != 0 && period_ != sample.values[event_weight];
+    period_ = sample.values[event_weight];
+}
+
+std::vector<WantedNames> StackTable::finish() {
+    join_callers();
+    std::vector<WantedNames> wanted;
+    wanted.reserve(sources_.size());
+    for (const auto &[source, names] : sources_) {
+        wanted.push_back(names);
+    }
+    return wanted;
+}
+
+void StackTable::write_to(Profile &profile, KernelNaming kernel) {
+    if (merged_ != 0) {
+        profile.notes.push_back(
+            Error(ENOMEM, PERFATTACH_REASON_LIMIT,
+                  "{} samples have no thread or process id, as there were too many of those for "
+                  "the memory budget; raise it, or take profiles more often",
+                  merged_));
+    }
+    name_stacks(*this, kernel, profile);
+    set_period(profile);
+}
+
+// Some kernels give a clock's late sample a longer period. One such must not turn every count in
+// the outputs into nanoseconds.
+void StackTable::set_period(Profile &profile) const {
+    if (period_ != 0 && !periods_differ_) {
+        profile.period = period_;
+    } else if (reported_ != 0 && profile.unit != "ns") {
+        profile.period = std::max<uint64_t>(profile.totals[event_weight] / reported_, 1);
+        profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
+    }
 }
 
 // Each switch multiplies the stacks until the take, so only a few keep their owners apart.
-std::optional<uint32_t> StackTable::index_of(Switch at) {
+std::optional<uint32_t> StackTable::index_of(SwitchPoint at) {
     constexpr size_t switch_memory = 512;
     const auto find_or_add = [&](size_t most) -> std::optional<uint32_t> {
         if (const auto known = switch_indices_.find(at); known != switch_indices_.end()) {
@@ -84,7 +125,8 @@ std::optional<uint32_t> StackTable::index_of(Switch at) {
     return index;
 }
 
-void StackTable::add_callers(const Switch &at, uint64_t sampled_at,
+// A read of the callers counts once a later sample shows that the switch is still in use.
+void StackTable::add_callers(const SwitchPoint &at, uint64_t sampled_at,
                              std::span<const Frame> callers) noexcept {
     for (const uint64_t owner : {at.owner, uint64_t{0}}) {
         const auto known = switch_indices_.find({at.pid, at.code_address, at.position, owner});
@@ -120,6 +162,8 @@ void StackTable::Callers::confirm() noexcept {
     read_at = 0;
 }
 
+// Gives each stack that is cut at a switch the callers on which all reads agree, if there were
+// several.
 void StackTable::join_callers() {
     constexpr uint32_t fewest_reads = 8;
     std::vector<decltype(stacks_)::node_type> cut;
@@ -136,9 +180,7 @@ void StackTable::join_callers() {
         key[1] = is_known && !callers.differ ? PERFATTACH_STACK_COMPLETE
                                              : PERFATTACH_STACK_CUT_OTHER_STACK;
         key += is_known ? callers.frames : Key();
-        Counts &counts = stacks_[std::move(key)];
-        counts.samples += stack.mapped().samples;
-        counts.weight += stack.mapped().weight;
+        add_values(stacks_[std::move(key)], stack.mapped());
     }
 }
 
@@ -156,8 +198,7 @@ void StackTable::merge_if_crowded(Task &task) {
     }
 }
 
-StackTable::Counts *StackTable::find_or_add(Task &task, std::span<const Frame> frames,
-                                            char32_t end) {
+Values *StackTable::find_or_add(Task &task, std::span<const Frame> frames, char32_t end) {
     key_.clear();
     merge_if_crowded(task);
     if (!append_task(task)) {
@@ -240,7 +281,8 @@ Region *StackTable::first_region_like(Region &region, NameSource *source) {
         return nullptr;
     }
     if (is_new_source) {
-        sources_.emplace(source, Source{source->shared_from_this(), source->new_list(budget_)});
+        sources_.emplace(source,
+                         WantedNames{source->shared_from_this(), source->new_list(budget_)});
     }
     regions_.emplace(code, region.shared_from_this());
     first_regions_.try_emplace({source, region.file_offset, region.limit - region.start}, &region);
@@ -257,19 +299,19 @@ void StackTable::drop_rare_stacks() {
     std::vector<uint64_t> counts;
     counts.reserve(stacks_.size());
     for (const auto &[key, stack] : stacks_) {
-        counts.push_back(stack.samples);
+        counts.push_back(stack[sample_count]);
     }
     size_t to_drop = counts.size() / 4 + 1;
     const auto boundary = counts.begin() + static_cast<ptrdiff_t>(to_drop - 1);
     std::ranges::nth_element(counts, boundary);
     std::erase_if(stacks_, [&](const auto &stack) {
-        if (to_drop == 0 || stack.second.samples > *boundary) {
+        if (to_drop == 0 || stack.second[sample_count] > *boundary) {
             return false;
         }
         to_drop--;
         stack_memory_ -= memory_of(stack.first);
-        reported_ -= stack.second.samples;
-        lost_ += stack.second.samples;
+        reported_ -= stack.second[sample_count];
+        lost_ += stack.second[sample_count];
         return true;
     });
     charge_.set(memory());

@@ -2,11 +2,11 @@
 #include "profiler/sources/bpf_programs.hpp"
 
 #include "kernel/bpf/objects.hpp"
+#include "kernel/bpf/skeleton.hpp"
 #include "kernel/bpf/support.hpp"
 #include "kernel/cgroup/cgroup.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
-#include "kernel/bpf/skeleton.hpp"
 #include "kernel/tasks.hpp"
 #include "profiler/sources/periods.hpp"
 #include "unwind/unwinder.hpp"
@@ -45,8 +45,10 @@ size_t BpfPrograms::Sizes::scratch_bytes() const {
            (stack_bytes != 0 ? 2 * size_t{PROFILER_HANDLER_BYTES} : 0) + 2 * size_t{PROFILER_CHUNK};
 }
 
-BpfPrograms::BpfPrograms(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes)
-    : object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
+BpfPrograms::BpfPrograms(const Kernel &kernel, const ProfilerOptions &options,
+                         const ProcfsView &view, Sizes sizes)
+    : kernel_(kernel),
+      object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
               profiler_programs__destroy) {
     configure(options, view, sizes);
     const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
@@ -70,7 +72,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         .interval = needs_own_tuning(options) ? second / options.set.sample_hz + 1 : 0,
         .most_frames = static_cast<uint32_t>(std::min(view.most_chain_frames, max_chain_frames)),
         .is_precise = options.event.encodings.front().attr.precise_ip != 0,
-        .v1_hierarchy = cgroup_hierarchies(Kernel::real()).front().id,
+        .v1_hierarchy = cgroup_hierarchies(kernel_).front().id,
         .filter = filter,
         .pid_namespace = view.pid_namespace,
         .with_idle = options.has(PERFATTACH_PROFILE_IDLE),
@@ -103,9 +105,9 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
 }
 
 Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
-    const Cgroup cgroup = find_cgroups(Kernel::real(), {&name, 1}).front();
+    const Cgroup cgroup = find_cgroup(kernel_, name);
     if (cgroup.hierarchy == 0) {
-        return open_cgroup(Kernel::real(), cgroup.directory);
+        return open_cgroup(cgroup);
     }
     if (std::ranges::count(cgroup.above_mount + cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
@@ -119,7 +121,7 @@ Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
 }
 
 void BpfPrograms::use_callers_map(int fd) {
-    const BpfMap map = duplicate_map(Kernel::real(), fd);
+    const BpfMap map = duplicate_map(kernel_, fd);
     const bool is_hash =
         map.info.type == BPF_MAP_TYPE_HASH || map.info.type == BPF_MAP_TYPE_LRU_HASH;
     if (!is_hash || map.info.key_size != sizeof(uint64_t)) {

@@ -25,7 +25,8 @@ public:
         size_t scratch_bytes() const;
     };
 
-    BpfPrograms(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
+    BpfPrograms(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
+                Sizes sizes);
 
     int sampler_fd() const;
     int ring_fd() const;
@@ -40,6 +41,7 @@ private:
     void use_callers_map(int fd);
     void follow_task(const ProfilerOptions &options, const ProcfsView &view);
 
+    const Kernel &kernel_;
     std::unique_ptr<profiler_programs, void (*)(profiler_programs *)> object_;
     std::optional<RevocableFd> fork_hook_;
     std::set<uint64_t> namespaces_;

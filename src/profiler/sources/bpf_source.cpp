@@ -17,9 +17,9 @@ namespace {
 
 static_assert(PROFILER_MAX_FRAMES == max_chain_frames);
 
-BpfPrograms::Sizes sizes_for(const ProfilerOptions &options) {
-    const CpuList online = OnlineCpus(Kernel::real()).list();
-    const size_t cpus = cpu_number_limit(Kernel::real());
+BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &options) {
+    const CpuList online = OnlineCpus(kernel).list();
+    const size_t cpus = cpu_number_limit(kernel);
     const size_t memory = options.memory_for_samples();
     // Enough for the time that a busy machine may keep the collector waiting, if the usual sample
     // has half of the longest stack.
@@ -50,32 +50,36 @@ Event event_for_bpf(const ProfilerOptions &options) {
     return event;
 }
 
-Sample decode(const profiler_sample &raw) {
+std::optional<uint64_t> unless_zero(uint64_t number) {
+    return number != 0 ? std::optional(number) : std::nullopt;
+}
+
+// The sample's values are left for the caller to set.
+RawSample decode(const profiler_sample &raw) {
     const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
     const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
-    const std::span goroutine(chain.data() + chain.size(), raw.goroutine_frames);
-    Sample sample{
+    const std::span managed(chain.data() + chain.size(), raw.managed_frames);
+    // A task that has no pid for us may have no namespace either, and then must not get another's.
+    const bool has_namespace = raw.mount_namespace != 0 || raw.pid == 0;
+    RawSample sample{
         .time = raw.time,
-        .period = raw.period,
         .pid = static_cast<pid_t>(raw.pid),
         .tid = static_cast<pid_t>(raw.tid),
-        .precise_address = raw.precise_address,
         .kernel = kernel,
-        .has_registers = raw.has_registers != 0,
-        .cgroup_id = raw.cgroup | (raw.cgroup_is_v1 ? v1_cgroup_mark : 0),
-        .image = raw.image,
-        .layout = raw.layout,
-        .mount_namespace = raw.mount_namespace,
-        .comm = {raw.comm, strnlen(raw.comm, sizeof raw.comm)},
+        .precise_address = unless_zero(raw.precise_address),
+        .cgroup_id = unless_zero(raw.cgroup | (raw.cgroup_is_v1 ? v1_cgroup_mark : 0)),
+        .task =
+            TaskState{{raw.comm, strnlen(raw.comm, sizeof raw.comm)},
+                      has_namespace ? std::optional<uint64_t>(raw.mount_namespace) : std::nullopt},
+        .code_version = CodeVersion{raw.image, raw.layout},
     };
     sample.user.chain = chain;
-    if (sample.has_registers) {
+    if (raw.has_registers) {
         sample.user.registers = Registers::from_pt_regs(
             {reinterpret_cast<const uint64_t *>(raw.registers), PROFILER_REGISTERS});
-        sample.user.goroutine = {raw.goroutine_left_at, raw.goroutine_record, goroutine};
-        sample.user.stack = {
-            reinterpret_cast<const std::byte *>(goroutine.data() + goroutine.size()),
-            raw.stack_bytes};
+        sample.user.managed = {raw.managed_left_at, raw.managed_record, managed};
+        sample.user.stack = {reinterpret_cast<const std::byte *>(managed.data() + managed.size()),
+                             raw.stack_bytes};
         sample.user.red_zone = PROFILER_RED_ZONE;
         sample.user.interrupted = {
             raw.interrupted_at,
@@ -87,13 +91,14 @@ Sample decode(const profiler_sample &raw) {
 
 class BpfSource : public SampleSource {
 public:
-    BpfSource(const ProfilerOptions &options, const ProcfsView &view, const Waker &waker)
-        : sizes_(sizes_for(options)), fixed_period_(options.set.sample_period),
+    BpfSource(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
+              const Waker &waker)
+        : sizes_(sizes_for(kernel, options)), fixed_period_(options.set.sample_period),
           clock_period_(options.clock_period), downsampler_(clock_period_),
           chain_limit_(std::min(view.most_chain_frames, max_chain_frames)),
           is_gathered_(needs_own_tuning(options)),
-          set_(Kernel::real(), {{event_for_bpf(options)}}, everywhere(options.set)),
-          programs_(options, view, sizes_), ring_(nullptr, ring_buffer__free) {
+          set_(kernel, {{event_for_bpf(options)}}, everywhere(options.set)),
+          programs_(kernel, options, view, sizes_), ring_(nullptr, ring_buffer__free) {
         const StandardStreamsHeld from_libbpfs_epoll;
         ring_.reset(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr));
         if (!ring_) {
@@ -102,7 +107,7 @@ public:
         waker.watch(programs_.ring_fd());
         set_.attach(0, programs_.sampler_fd(), 0);
         if (!view.is_foreign) {
-            changes_.emplace(SetOptions(), options.memory_for_changes(), waker);
+            changes_.emplace(kernel, SetOptions(), options.memory_for_changes(), waker);
         }
     }
 
@@ -111,14 +116,21 @@ public:
     size_t memory() const override {
         return 2 * size_t{sizes_.ring_bytes} + sizes_.cpus * sizes_.scratch_bytes();
     }
-    std::chrono::milliseconds timeout() const override { return std::chrono::milliseconds(250); }
+    std::chrono::milliseconds longest_wait() const override {
+        return std::chrono::milliseconds(250);
+    }
     Set &set() override { return set_; }
-    ChangeFeed *changes() override { return changes_ ? &*changes_ : nullptr; }
-    void refresh() override { set_.refresh(); }
+    ChangeFeed *change_feed() override { return changes_ ? &*changes_ : nullptr; }
+    void refresh() override {
+        if (changes_) {
+            changes_->rings().refresh();
+        }
+        set_.refresh();
+    }
     void set_namespaces(std::span<const uint64_t> ids) override { programs_.set_namespaces(ids); }
 
-    void drain(const Sink &sink) override {
-        sink_ = &sink;
+    void drain(const Consumer &consume) override {
+        consume_ = &consume;
         drained_ = 0;
         ring_buffer__consume(ring_.get());
     }
@@ -133,21 +145,23 @@ public:
         return {std::atomic_ref(state.dropped).load(), fired};
     }
 
-    void shorten_copies(const Sample &sample) override {
+    void shorten_copies(const RawSample &sample) override {
         std::atomic_ref(programs_.state().shallow[sample.pid % PROFILER_RECENT])
-            .store(sample.image);
+            .store(sample.code_version->image);
     }
 
 private:
     static int receive(void *context, void *data, size_t size) {
         BpfSource &self = *static_cast<BpfSource *>(context);
-        Sample sample = decode(*static_cast<const profiler_sample *>(data));
-        sample.chain_limit = self.chain_limit_;
-        self.last_period_ = self.is_gathered_ ? 0 : sample.period;
-        sample.period =
-            self.clock_period_ != 0 ? self.downsampler_.weigh(sample.period) : sample.period;
-        if (sample.period != 0) {
-            (*self.sink_)(sample);
+        const auto &raw = *static_cast<const profiler_sample *>(data);
+        self.last_period_ = self.is_gathered_ ? 0 : raw.period;
+        const uint64_t weight =
+            self.clock_period_ != 0 ? self.downsampler_.weigh(raw.period) : raw.period;
+        if (weight != 0) {
+            RawSample sample = decode(raw);
+            sample.chain_limit = self.chain_limit_;
+            sample.values = {1, weight};
+            (*self.consume_)(sample);
         }
         // libbpf goes on until the ring is empty, which a flood can put off for ever.
         self.drained_ += size;
@@ -164,16 +178,16 @@ private:
     BpfPrograms programs_;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> ring_;
     std::optional<ChangeFeed> changes_;
-    const Sink *sink_ = nullptr;
+    const Consumer *consume_ = nullptr;
     size_t drained_ = 0;
     uint64_t last_period_ = 0;
 };
 
 } // namespace
 
-std::unique_ptr<SampleSource> open_bpf_source(const ProfilerOptions &options, const ProcfsView &view,
-                                              const Waker &waker) {
-    if (const auto obstacle = why_no_bpf(Kernel::real())) {
+std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context) {
+    const ProfilerOptions &options = context.options;
+    if (const auto obstacle = why_no_bpf(context.kernel)) {
         throw obstacle->within("cannot use the BPF source");
     }
     if (options.event.is_tracing()) {
@@ -186,7 +200,7 @@ std::unique_ptr<SampleSource> open_bpf_source(const ProfilerOptions &options, co
             "copying stacks from BPF may hang this kernel, whose version does not show the fix of "
             "6.1.36 and 6.3.10; update it, or use frame pointers only, or the ring source");
     }
-    return std::make_unique<BpfSource>(options, view, waker);
+    return std::make_unique<BpfSource>(context.kernel, options, context.view, context.waker);
 }
 
 } // namespace perfattach

@@ -12,7 +12,7 @@ namespace perfattach {
 class ChangeFeed {
 public:
     // It hears of the processes that a set with these options counts, on whatever CPU they run.
-    ChangeFeed(SetOptions scope, size_t memory, const Waker &waker);
+    ChangeFeed(const Kernel &kernel, SetOptions scope, size_t memory, const Waker &waker);
 
     Rings &rings() { return *rings_; }
 

@@ -4,8 +4,8 @@
 #include "kernel/cgroup/cgroup.hpp"
 #include "process/containers.hpp"
 #include "profiler/sources/periods.hpp"
-#include "stream/sample_records.hpp"
 #include "profiler/sources/source.hpp"
+#include "stream/sample_records.hpp"
 
 #include <bit>
 
@@ -23,13 +23,14 @@ size_t samples_to_hold(uint64_t hz, size_t milliseconds) {
 
 class RingSource final : public SampleSource {
 public:
-    RingSource(const ProfilerOptions &options, const ProcfsView &view, const Waker &waker)
-        : options_(options), drops_idle_(!options.has(PERFATTACH_PROFILE_IDLE)),
+    RingSource(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
+               const Waker &waker)
+        : kernel_(kernel), options_(options), drops_idle_(!options.has(PERFATTACH_PROFILE_IDLE)),
           // Outside the root namespace pid 0 is also every process that we cannot see.
           pid_0_is_idle_(view.pid_namespace == 0),
           only_pid_(options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) ? view.pid : 0),
-          v1_mark_(cgroup_hierarchies(Kernel::real()).front().is_v1() ? v1_cgroup_mark : 0),
-          changes_(scope_of_changes(options, view), options.memory_for_changes(), waker),
+          v1_mark_(cgroup_hierarchies(kernel_).front().is_v1() ? v1_cgroup_mark : 0),
+          changes_(kernel, scope_of_changes(options, view), options.memory_for_changes(), waker),
           choice_(options), clock_period_(options.clock_period), downsampler_(clock_period_),
           layout_{.most_frames = view.most_chain_frames} {
         const size_t record = std::min<size_t>(options.stack_bytes, largest_copy) + 512;
@@ -56,12 +57,17 @@ public:
     uint32_t stack_bytes() const override { return stack_bytes_; }
     size_t memory() const override { return rings_->memory(); }
     // Nothing rings for a new process, and its files are best opened while it lives.
-    std::chrono::milliseconds timeout() const override { return std::chrono::milliseconds(40); }
+    std::chrono::milliseconds longest_wait() const override {
+        return std::chrono::milliseconds(40);
+    }
     Set &set() override { return rings_->set(); }
-    ChangeFeed *changes() override { return &changes_; }
-    void refresh() override { rings_->refresh(); }
+    ChangeFeed *change_feed() override { return &changes_; }
+    void refresh() override {
+        changes_.rings().refresh();
+        rings_->refresh();
+    }
 
-    void drain(const Sink &sink) override {
+    void drain(const Consumer &consume) override {
         const auto is_later = [this](const Rings::Ring *a, const Rings::Ring *b) {
             return time_of(a->buffer) > time_of(b->buffer);
         };
@@ -75,7 +81,7 @@ public:
         while (!waiting_.empty()) {
             std::ranges::pop_heap(waiting_, is_later);
             Rings::Ring &ring = *waiting_.back();
-            pass_on(ring, sink);
+            pass_on(ring, consume);
             ring.buffer.pop();
             if (ring.buffer.empty()) {
                 waiting_.pop_back();
@@ -145,8 +151,8 @@ private:
         if (events.empty()) {
             events.push_back(options_.event);
         }
-        const uint64_t cgroup = samples_show_cgroups(Kernel::real()) ? PERF_SAMPLE_CGROUP : 0;
-        const bool counts_losses = events_count_losses(Kernel::real());
+        const uint64_t cgroup = samples_show_cgroups(kernel_) ? PERF_SAMPLE_CGROUP : 0;
+        const bool counts_losses = events_count_losses(kernel_);
         copies_.clear();
         for (size_t index = 0; index < events.size(); index++) {
             Event &event = events[index];
@@ -163,7 +169,7 @@ private:
             copies_.push_back(copy);
         }
         stack_bytes_ = copies_.front();
-        rings_.emplace(events, options_.set, bytes, waker);
+        rings_.emplace(kernel_, events, options_.set, bytes, waker);
         for (size_t index = 1; index < events.size(); index++) {
             set().hold(index, true);
         }
@@ -198,7 +204,7 @@ private:
         downsampler_.set_period(choice_.sufficient_period());
     }
 
-    void pass_on(Rings::Ring &ring, const Sink &sink) {
+    void pass_on(Rings::Ring &ring, const Consumer &consume) {
         const std::span<const std::byte> record = ring.buffer.front(spare_);
         auto sample = decode_sample(record, layout_);
         if (!sample) {
@@ -219,11 +225,15 @@ private:
         // A task ends with half a period unsampled, on average, which its first sample makes up.
         const bool is_first = event != 0 && changes_.forks() != 0 && !was_seen(ring, sample->tid);
         thinned_from_ += sample->period;
-        sample->period = downsampler_.weigh(sample->period + (is_first ? sample->period / 2 : 0));
-        thinned_to_ += sample->period;
-        sample->cgroup_id |= sample->cgroup_id != 0 ? v1_mark_ : 0;
-        if (sample->period != 0) {
-            sink(*sample);
+        const uint64_t weight =
+            downsampler_.weigh(sample->period + (is_first ? sample->period / 2 : 0));
+        thinned_to_ += weight;
+        if (sample->cgroup_id) {
+            *sample->cgroup_id |= v1_mark_;
+        }
+        if (weight != 0) {
+            sample->values = {1, weight};
+            consume(*sample);
         }
     }
 
@@ -238,6 +248,7 @@ private:
         return ring.word(sample_ids_word(layout_.sample_type)) == 0;
     }
 
+    const Kernel &kernel_;
     const ProfilerOptions &options_;
     bool drops_idle_;
     bool pid_0_is_idle_;
@@ -265,8 +276,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<SampleSource> open_ring_source(const ProfilerOptions &options,
-                                               const ProcfsView &view, const Waker &waker) {
+std::unique_ptr<SampleSource> open_ring_source(const SourceContext &context) {
+    const ProfilerOptions &options = context.options;
     const auto refuse = [](std::string_view what) {
         return Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                      "the ring source cannot {}; use the BPF source", what);
@@ -274,10 +285,10 @@ std::unique_ptr<SampleSource> open_ring_source(const ProfilerOptions &options,
     if (options.is_by_namespace()) {
         throw refuse("filter by mount namespace");
     }
-    if (view.is_foreign) {
+    if (context.view.is_foreign) {
         throw refuse("follow the procfs of another pid namespace");
     }
-    return std::make_unique<RingSource>(options, view, waker);
+    return std::make_unique<RingSource>(context.kernel, options, context.view, context.waker);
 }
 
 } // namespace perfattach

@@ -1,52 +1,72 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "profiler/procfs_view.hpp"
 #include "profiler/sources/change_feed.hpp"
 #include "stream/raw_sample.hpp"
-#include "profiler/procfs_view.hpp"
 
 #include <functional>
 
 namespace perfattach {
 
-// Where samples come from. One thread uses it at a time.
-class SampleSource {
+// What a collector reads. One thread uses it at a time.
+class SampleStream {
+public:
+    using Consumer = std::function<void(const RawSample &)>;
+
+    virtual ~SampleStream() = default;
+
+    // Passes on the samples that are waiting, oldest first. The consumer does not throw.
+    virtual void drain(const Consumer &consume) = 0;
+    // False if perf's task records would not cover the processes that are sampled. Each sample then
+    // has a code version.
+    virtual bool has_changes() = 0;
+    // Returns the changes since the last call, in no order.
+    virtual std::vector<Change> take_changes() = 0;
+    // Follows CPU hotplug.
+    virtual void refresh() = 0;
+    // A hint that this sample's process needs only the top of its stacks copied.
+    virtual void shorten_copies(const RawSample & /*sample*/) {}
+};
+
+// A stream of samples from the kernel, and what a profiler needs to switch it and account for it.
+class SampleSource : public SampleStream {
 public:
     // All since the open.
     struct Losses {
         uint64_t samples = 0;   // that found the buffer full
         uint64_t accounted = 0; // the events that led to a firing, or are still within a period
     };
-    using Sink = std::function<void(const Sample &)>;
-
-    virtual ~SampleSource() = default;
 
     virtual perfattach_source kind() const = 0;
     virtual uint32_t stack_bytes() const = 0;
     virtual size_t memory() const = 0;
-    // How long samples may wait, if the doorbell does not ring.
-    virtual std::chrono::milliseconds timeout() const = 0;
+    // How long samples may wait to be collected, if nothing wakes the collector.
+    virtual std::chrono::milliseconds longest_wait() const = 0;
 
     // The sampling event.
     virtual Set &set() = 0;
-    // Null if perf's records would not speak of the processes that are sampled.
-    virtual ChangeFeed *changes() = 0;
-
-    // Passes on the samples that are waiting, oldest first. The sink does not throw.
-    virtual void drain(const Sink &sink) = 0;
-    // Follows CPU hotplug.
-    virtual void refresh() = 0;
+    // May be null.
+    virtual ChangeFeed *change_feed() = 0;
     virtual Losses losses() = 0;
-
-    // A hint that this sample's process needs no more than the top of its stack copied.
-    virtual void shorten_copies(const Sample & /*sample*/) {}
     virtual void set_namespaces(std::span<const uint64_t> /*ids*/) {}
+
+    bool has_changes() final { return change_feed() != nullptr; }
+    std::vector<Change> take_changes() final {
+        return has_changes() ? change_feed()->take() : std::vector<Change>();
+    }
+};
+
+// What a source is opened with. All of it outlives the source.
+struct SourceContext {
+    const Kernel &kernel;
+    const ProfilerOptions &options;
+    const ProcfsView &view;
+    const Waker &waker; // of the collector
 };
 
 // Each throws if it cannot do what the options ask.
-std::unique_ptr<SampleSource> open_bpf_source(const ProfilerOptions &options, const ProcfsView &view,
-                                              const Waker &waker);
-std::unique_ptr<SampleSource> open_ring_source(const ProfilerOptions &options,
-                                               const ProcfsView &view, const Waker &waker);
+std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context);
+std::unique_ptr<SampleSource> open_ring_source(const SourceContext &context);
 
 } // namespace perfattach

@@ -56,6 +56,8 @@ pub struct Stack<'a> {
     pub user_frames: usize,
     /// Why its user frames end where they do.
     pub end: StackEnd,
+    /// Some of its callers are missing. [`end`](Self::end) says why.
+    pub cut: bool,
     profile: &'a Profile,
     index: u32,
     frame_count: usize,
@@ -124,6 +126,7 @@ impl<'a> Stack<'a> {
                 kernel_frames,
                 user_frames,
                 end: raw.end.into(),
+                cut: raw.flags & sys::PERFATTACH_STACK_FLAG_CUT != 0,
                 profile,
                 index,
                 frame_count: kernel_frames + user_frames,

@@ -61,6 +61,7 @@ fn walks_stacks(source: Source) -> Outcome {
 
     let stack = profile.stacks()?.next().unwrap();
     assert_eq!((stack.pid, stack.tid, stack.end), (process::id(), thread_id(), StackEnd::Complete));
+    assert!(!stack.cut);
     assert_eq!(PathBuf::from(stack.executable), env::current_exe()?);
     assert_eq!(stack.frames()?.len(), stack.kernel_frames + stack.user_frames);
     let frame = stack.frames()?.find(|frame| frame.function == TOUCH_PAGES).unwrap();

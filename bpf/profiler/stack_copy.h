@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Copying the sampled thread's user registers and the live part of its stack. */
-#ifndef PERFATTACH_BPF_USER_STACK_H
-#define PERFATTACH_BPF_USER_STACK_H
+#ifndef PERFATTACH_BPF_PROFILER_STACK_COPY_H
+#define PERFATTACH_BPF_PROFILER_STACK_COPY_H
 
-#include "kernel_types.h"
-#include "profiler.h"
+#include "../kernel_types.h"
+#include "globals.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -94,6 +94,40 @@ static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wa
         copied += PROFILER_CHUNK;
     }
     return copied < size ? copied : size;
+}
+
+enum { SHALLOW_BYTES = 1024 };
+
+/* Copies the thread's stack, and the one that a signal handler on another has interrupted. Gives
+ * the number of bytes. */
+static __always_inline __u64 copy_stacks(struct task_struct *task, struct profiler_sample *sample,
+                                         __u8 *to, int is_shallow) {
+    const __u64 base = BPF_CORE_READ(task, sas_ss_sp);
+    const __u64 size = BPF_CORE_READ(task, sas_ss_size);
+    __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
+    __u64 wanted = is_shallow ? SHALLOW_BYTES : settings.stack_bytes;
+    const __u64 in_handler = base + size - start;
+    if (!is_shallow && in_handler <= size && in_handler <= PROFILER_HANDLER_BYTES &&
+        in_handler < wanted) {
+        sample->interrupted_at = find_interrupted(base, size);
+    }
+    if (sample->interrupted_at != 0) {
+        sample->stack_bytes =
+            copy_stack(start, in_handler, to, wanted, PROFILER_HANDLER_BYTES, state.poison) & -8;
+        start = sample->interrupted_at;
+    }
+    /* Read back, so that the verifier checks the second copy once. */
+    const __u64 first = *(volatile __u32 *)&sample->stack_bytes & (2 * PROFILER_HANDLER_BYTES - 1);
+    wanted -= first;
+    const __u64 last = copy_stack(start, live_bytes(task, start), to + first, wanted,
+                                  settings.stack_bytes, state.poison);
+    sample->is_copy_full = last == wanted;
+    if (sample->interrupted_at != 0) {
+        sample->interrupted_bytes = last;
+    } else {
+        sample->stack_bytes = last;
+    }
+    return first + last;
 }
 
 #endif

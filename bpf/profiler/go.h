@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* Finding the goroutine that called C. Go runs C on the thread's own stack, so the goroutine's is
  * not in the copy, and the kernel's walk reaches it only if C leaves the frame pointer alone. */
-#ifndef PERFATTACH_BPF_GOROUTINE_H
-#define PERFATTACH_BPF_GOROUTINE_H
+#ifndef PERFATTACH_BPF_PROFILER_GO_H
+#define PERFATTACH_BPF_PROFILER_GO_H
 
-#include "user_stack.h"
+#include "stack_copy.h"
 
 /* The start of the runtime's struct g, which its assembly code and cgo both depend on. */
 struct go_g {
@@ -62,9 +62,9 @@ static __always_inline __u64 find_way_back(const struct go_g *own, __u64 room, _
                                            struct profiler_sample *sample) {
     struct go_g g;
     struct go_way_back back;
-    sample->goroutine_left_at = (own->saved_sp - room) & ~15ULL;
-    if (bpf_probe_read_user(&back, sizeof back,
-                            (const void *)(sample->goroutine_left_at + offset)) != 0 ||
+    sample->managed_left_at = (own->saved_sp - room) & ~15ULL;
+    if (bpf_probe_read_user(&back, sizeof back, (const void *)(sample->managed_left_at + offset)) !=
+            0 ||
         !read_g(&g, back.g) || g.thread != own->thread ||
         back.depth >= g.stack_high - g.stack_low) {
         return 0;
@@ -80,18 +80,18 @@ static __noinline void walk_goroutine(struct task_struct *task, struct profiler_
     if (!find_thread_g(task, sample->registers[STACK_POINTER], &own)) {
         return;
     }
-    sample->goroutine_record = find_way_back(&own, sizeof(struct go_way_back), 0, sample);
-    if (sample->goroutine_record == 0) {
+    sample->managed_record = find_way_back(&own, sizeof(struct go_way_back), 0, sample);
+    if (sample->managed_record == 0) {
         /* On x86-64, older releases such as 1.21 also leave room for Windows's arguments. */
-        sample->goroutine_record = find_way_back(&own, 64, 40, sample);
+        sample->managed_record = find_way_back(&own, 64, 40, sample);
     }
-    __u64 record[2] = {sample->goroutine_record, 0};
+    __u64 record[2] = {sample->managed_record, 0};
     __u64 count = 0;
     while (count < PROFILER_MAX_FRAMES && record[0] != 0 &&
            bpf_probe_read_user(record, sizeof record, (const void *)record[0]) == 0) {
         to[count++] = record[1];
     }
-    sample->goroutine_frames = count;
+    sample->managed_frames = count;
 }
 
 #endif

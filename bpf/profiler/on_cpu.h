@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The program that runs when the sampling event overflows. */
+#ifndef PERFATTACH_BPF_PROFILER_ON_CPU_H
+#define PERFATTACH_BPF_PROFILER_ON_CPU_H
+
+#include "filter.h"
+#include "output.h"
+
+#include <linux/bpf_perf_event.h>
+
+/*
+ * Gives the events that a sample now stands for, or 0 if it is not time for one. What is pending at
+ * the end goes unsampled, so a threshold is a small part of all so far. It varies, lest it fall in
+ * step with a loop.
+ */
+static __always_inline __u64 gather(struct profiler_sample *sample, __u64 period) {
+    struct profiler_gathering *so_far = &sample->gathering;
+    so_far->total += period;
+    so_far->pending += period;
+    if (so_far->pending < so_far->threshold) {
+        return 0;
+    }
+    const __u64 events = so_far->pending;
+    const __u64 by_rate = events * settings.interval / (bpf_ktime_get_ns() - sample->time + 1);
+    const __u64 usual = by_rate < so_far->total / 64 ? by_rate : so_far->total / 64;
+    so_far->pending = 0;
+    so_far->threshold = usual / 2 + bpf_get_prandom_u32() % (usual + 1);
+    return events;
+}
+
+static __always_inline void count_firing(__u32 cpu, __u64 period) {
+    __sync_fetch_and_add(&state.fired[cpu % PROFILER_STRIPES][0], period);
+}
+
+/* It returns 0, so that the kernel writes no perf sample of its own. */
+SEC("perf_event")
+int perfattach_take(struct bpf_perf_event_data *context) {
+    __u64 period = context->sample_period;
+    const __u32 cpu = bpf_get_smp_processor_id();
+    if ((__u32)bpf_get_current_pid_tgid() == 0 && !settings.with_idle) {
+        count_firing(cpu, period);
+        return 0;
+    }
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    const __u32 pid = id_of(leader);
+    const __u32 tid = id_of(task);
+    const __u64 mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+    struct profiler_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
+    if (!sample || !passes(pid, tid, mount_namespace)) {
+        count_firing(cpu, period);
+        return 0;
+    }
+    if (settings.interval != 0) {
+        period = gather(sample, period);
+        if (period == 0) {
+            return 0;
+        }
+    }
+    count_firing(cpu, period);
+    if (settings.is_precise) {
+        sample->precise_address = ((const __u64 *)context)[INSTRUCTION_POINTER];
+    }
+
+    sample->time = bpf_ktime_get_ns();
+    sample->period = period;
+    sample->mount_namespace = mount_namespace;
+    sample->pid = pid;
+    sample->tid = tid;
+    describe_task(task, sample);
+    send_with_stacks(context, task, sample);
+    return 0;
+}
+
+#endif

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: MIT
+#include "profiler/sample_unwinder.hpp"
+
+#include "kernel/clock.hpp"
+#include "profiler/interrupted_stack.hpp"
+
+namespace perfattach {
+namespace {
+
+std::vector<Frame> kernel_frames(const QueuedSample &queued) {
+    std::vector<Frame> frames;
+    frames.reserve(queued.sample.kernel.size());
+    for (const uint64_t address : queued.sample.kernel) {
+        Frame frame{FrameKind::kernel, nullptr, address, !frames.empty()};
+        frame.region = region_at(queued.kernel_code, frame.code_address());
+        frames.push_back(frame);
+    }
+    return frames;
+}
+
+// A precise event happened a few instructions before the interrupt, perhaps still in user mode.
+void use_precise_address(uint64_t address, std::vector<Frame> &kernel,
+                         std::vector<RawFrame> &user) {
+    if (static_cast<int64_t>(address) < 0 && !kernel.empty()) {
+        kernel.front().address = address;
+    } else if (static_cast<int64_t>(address) > 0 && !user.empty()) {
+        kernel.clear();
+        user.front().address = address;
+    }
+}
+
+} // namespace
+
+SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process, QueuedSample &queued)
+    : shared_(shared), queued_(queued), code_(shared.modules, shared.budget, process, queued),
+      thread_{queued.sample, process, code_, pins_} {
+    process.set_thread(queued.sample.tid, queued.task.mount_namespace);
+}
+
+Sample SampleUnwinder::run() {
+    const RawSample &raw = queued_.sample;
+    Sample sample{.time = raw.time, .values = raw.values};
+    std::vector<RawFrame> user;
+    StackSwitch cut_at;
+    sample.end = unwind_user_stack(user, cut_at);
+    if (sample.end == PERFATTACH_STACK_CUT_OTHER_STACK) {
+        if (const std::unique_ptr<OtherStack> other = find_other_stack(user, cut_at)) {
+            sample.cut_at = other->point();
+            sample.callers = read_callers(*other, user.size());
+        }
+    }
+    std::vector<Frame> kernel = kernel_frames(queued_);
+    if (raw.precise_address) {
+        use_precise_address(*raw.precise_address, kernel, user);
+    }
+    sample.frames = user_frames(user);
+    sample.frames.insert(sample.frames.begin(), kernel.begin(), kernel.end());
+    sample.task = std::move(queued_.task);
+    return sample;
+}
+
+perfattach_stack_end SampleUnwinder::unwind_user_stack(std::vector<RawFrame> &frames,
+                                                       StackSwitch &cut_at) {
+    const RawSample &raw = queued_.sample;
+    if (!raw.has_registers() && raw.user.chain.empty()) {
+        return PERFATTACH_STACK_NO_USER;
+    }
+    constexpr size_t usual_depth = 32;
+    frames.reserve(usual_depth);
+    shared_.modules.note_root(thread_.process);
+    const perfattach_stack_end end =
+        raw.has_registers() ? unwind(raw.user, code_, frames, &cut_at)
+                            : frame_pointer_stack(raw.user.chain, raw.chain_limit, code_, frames);
+    code_.release_rules();
+    thread_.process.image()->has_only_managed_code =
+        raw.has_registers() && code_.has_only_managed_code();
+    shared_.modules.fit_rules();
+    return end;
+}
+
+std::unique_ptr<OtherStack> SampleUnwinder::find_other_stack(std::span<const RawFrame> frames,
+                                                             StackSwitch cut_at) {
+    if (!cut_at.is_managed) {
+        return cut_at.sp != 0
+                   ? std::make_unique<InterruptedStack>(thread_, frames.back().address, cut_at.sp)
+                   : nullptr;
+    }
+    for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
+        if (auto stack = runtime->find_managed_stack(thread_, frames, cut_at)) {
+            return stack;
+        }
+    }
+    return nullptr;
+}
+
+// Returns the frames after the first `known`, or none. Reads are spaced out, as two that come close
+// together would count one call twice.
+std::vector<Frame> SampleUnwinder::read_callers(OtherStack &other, size_t known) {
+    constexpr size_t most_bytes = 64 << 10;
+    const uint64_t now = monotonic_now();
+    const uint64_t owner = other.point().owner;
+    auto &[last_owner, next_at] =
+        thread_.process.image()->other_stack_reads[owner / 8 % Image::read_slots];
+    if (std::exchange(last_owner, owner) == owner && now < next_at) {
+        return {};
+    }
+    next_at = now + (second / 250);
+    const auto state = other.read(most_bytes);
+    std::vector<RawFrame> whole;
+    if (!state || unwind(*state, code_, whole) != PERFATTACH_STACK_COMPLETE) {
+        return {};
+    }
+    return user_frames(std::span(whole).subspan(std::min(known, whole.size())));
+}
+
+std::vector<Frame> SampleUnwinder::user_frames(std::span<const RawFrame> raw) {
+    // A runtime may read a slow file, which must not keep other workers from the rules.
+    code_.release_rules();
+    std::vector<Frame> frames;
+    frames.reserve(raw.size() + queued_.sample.kernel.size());
+    for (const RawFrame &frame : raw) {
+        frames.push_back(code_.frame_for(frame));
+    }
+    if (shared_.names_user_frames) {
+        for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
+            runtime->complete_frames(thread_, frames);
+        }
+    }
+    return frames;
+}
+
+} // namespace perfattach
