@@ -48,7 +48,7 @@ struct perfattach_meter_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_meter_opts)`. */
     uint32_t flags; /**< #perfattach_meter_flag bits. */
     /**
-     * Watch this cgroup and all that are below it, now or later. It is a cgroup's folder, or a
+     * Watch this cgroup and all that are below it, now or later. It is a cgroup's directory, or a
      * path below the mount of the hierarchy that has the `perf_event` controller.
      */
     const char *root;

@@ -56,7 +56,7 @@ struct perfattach_profiler_opts {
     uint32_t flags; /**< #perfattach_profiler_flag bits. */
     uint32_t scope; /**< A #perfattach_profiler_scope. */
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
-    /** A cgroup's folder, or its path below the cgroup mount. Other scopes refuse it. */
+    /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
     const char *cpus;  /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
     const char *event; /**< One event, such as `page-faults` or `cycles`. NULL is `cpu-clock`. */
@@ -158,7 +158,7 @@ int perfattach_profiler_label_namespace(struct perfattach_profiler *profiler, ui
  * A deeper cgroup's label wins over one with the same key above it.
  *
  * @param profiler The profiler.
- * @param cgroup Its folder, or its path below the cgroup mount. It need not exist.
+ * @param cgroup Its directory, or its path below the cgroup mount. It need not exist.
  * @param key Such as `pod`: 1 to 256 bytes.
  * @param value At most 4,096 bytes. NULL removes the label.
  * @param[out] error The details of a failure, or NULL.

@@ -83,7 +83,7 @@ struct perf_set_opts {
     uint32_t flags; /**< #perf_set_flag bits. */
     uint32_t scope; /**< A #perf_set_scope. */
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
-    /** A cgroup's folder, or its path below the cgroup mount. Other scopes refuse it. */
+    /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;

@@ -46,7 +46,7 @@ enum perfattach_cgroup_flag {
 struct perfattach_cgroup {
     const char *path;         /**< Its path below the cgroup mount, which starts with `/`. */
     const char *container_id; /**< The container's id, where that path shows one, or "". */
-    uint64_t id;              /**< Its id, which is the inode number of its folder. */
+    uint64_t id;              /**< Its id, which is the inode number of its directory. */
     uint32_t flags;           /**< #perfattach_cgroup_flag bits. */
     uint32_t reserved;        /**< Zero. */
 };

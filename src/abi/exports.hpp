@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-// Included before everything else in this folder. The rest of the library is hidden.
+// Included before everything else in this directory. The rest of the library is hidden.
 #include <stddef.h>
 #include <stdint.h>
 

@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// Where a process's files are, and what it may read there. The folder may be empty.
+// Where a process's files are, and what it may read there. The directory may be empty.
 struct TargetRoot {
     const Fd &root;
     const Rights &rights;

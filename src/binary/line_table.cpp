@@ -62,7 +62,7 @@ std::vector<LineTable::Entry> LineTable::read_entries(DwarfCursor &cursor,
     return entries;
 }
 
-// Before DWARF 5 they count from 1, and folder 0 is the unit's.
+// Before DWARF 5 they count from 1, and directory 0 is the unit's.
 std::vector<LineTable::Entry> LineTable::read_old_entries(DwarfCursor &cursor, bool are_files) {
     std::vector<Entry> entries(1);
     for (uint64_t at = cursor.position(); cursor.byte() != 0; at = cursor.position()) {
@@ -88,7 +88,7 @@ std::string LineTable::path_of(uint64_t file) const {
     const DwarfValue directory = directories_[files_[file].directory].name;
     const std::string path =
         below(directory ? unit_.text(directory, DwarfFile::line) : unit_directory_, name);
-    // Below a relative folder, as reproducible builds record, that is as full as it gets.
+    // Below a relative directory, as reproducible builds record, that is as full as it gets.
     return unit_directory_.starts_with('/') ? below(unit_directory_, path) : path;
 }
 

@@ -77,8 +77,8 @@ void add_target_flags(CLI::App &app, Target &target) {
     auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
                           count_into(target.pid, INT_MAX));
     auto *cgroup =
-        add_value(app, "-G,--cgroup", "CGROUP", "A cgroup: its folder, or its path below the mount",
-                  text_into(target.cgroup));
+        add_value(app, "-G,--cgroup", "CGROUP",
+                  "A cgroup: its directory, or its path below the mount", text_into(target.cgroup));
     // perf asks for -a along with -G, so that pair is allowed.
     pid->excludes(all, cgroup);
     app.add_flag("-i,--no-inherit", target.no_inherit,

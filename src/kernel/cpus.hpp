@@ -24,8 +24,8 @@ private:
     CpuList list_;
 };
 
-// Tells whether a CPU has been offline, however briefly. Its topology folder in sysfs is made anew
-// each time that it comes online, and gets a new inode number.
+// Tells whether a CPU has been offline, however briefly. Its topology directory in sysfs is made
+// anew each time that it comes online, and gets a new inode number.
 class CpuGenerations {
 public:
     explicit CpuGenerations(const Kernel &kernel) : directory_(kernel.sys("devices/system/cpu")) {}

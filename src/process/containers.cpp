@@ -25,7 +25,7 @@ uint64_t marked(const CgroupHierarchy &hierarchy, uint64_t inode) {
     return inode != 0 && hierarchy.is_v1() ? inode | v1_cgroup_mark : inode;
 }
 
-// A cgroup's id is its folder's inode number.
+// A cgroup's id is its directory's inode number.
 uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
     const auto below = hierarchy.below_mount(path);
     return below && hierarchy.mount

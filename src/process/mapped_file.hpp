@@ -10,7 +10,7 @@
 namespace perfattach {
 
 // The file that is behind an extent, as an O_PATH descriptor; or empty. `root` is the process's
-// root folder, or one that it had.
+// root directory, or one that it had.
 Fd find_mapped_file(const Extent &extent, ProcessFiles &process, const Fd &root);
 
 // Whether a file with this stamp has the contents that a region had at the time of a sample.

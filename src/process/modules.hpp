@@ -32,7 +32,7 @@ public:
     // this reads no file.
     Code resolve(Region &region, uint64_t address, ProcessFiles &process, pid_t tid, uint64_t time);
 
-    // Holds on to a process's root folder for a moment, in case it or its like exit before their
+    // Holds on to a process's root directory for a moment, in case it or its like exit before their
     // files are opened.
     void note_root(ProcessFiles &process);
 

@@ -22,7 +22,7 @@ public:
     const std::shared_ptr<Image> &image() const { return image_; }
     uint64_t mount_namespace() const { return mount_namespace_; }
 
-    // One of its threads that lives, and that one's root folder, which is empty if none does.
+    // One of its threads that lives, and that one's root directory, which is empty if none does.
     pid_t thread();
     const Fd &root();
     std::string path(std::string_view entry);

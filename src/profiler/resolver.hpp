@@ -42,7 +42,7 @@ public:
     // Counts a sample that could not be queued or resolved, with the cause.
     void lose(const std::exception &cause) noexcept;
     void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
-    // Holds on to a process's root folder, for its children that are gone by their first sample.
+    // Holds on to a process's root directory, for its children that are gone by their first sample.
     void note_root(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
     // While it is not, files are closed sooner.
     void set_running(bool is_running) { is_running_ = is_running; }

@@ -85,7 +85,7 @@ private:
     const SetOptions &options_;
     pid_t pid_ = -1;
     std::optional<ThreadMark> opener_;
-    // The cgroup's folder, or another process's in procfs, which a reused pid does not revive.
+    // The cgroup's directory, or another process's in procfs, which a reused pid does not revive.
     Fd directory_;
     std::optional<ThreadWatch> thread_watch_;
     mutable std::optional<FamilyWatch> family_; // a listing first drains it

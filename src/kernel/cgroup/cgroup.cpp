@@ -69,7 +69,7 @@ Error no_such_cgroup(const CgroupHierarchy &hierarchy, const std::string &name) 
                     : "cgroup2 is not mounted; mount it on /sys/fs/cgroup"};
     }
     return {ENOENT, PERFATTACH_REASON_NO_TARGET,
-            "there is no cgroup {} in {}; give its folder, or its path below that", quote(name),
+            "there is no cgroup {} in {}; give its directory, or its path below that", quote(name),
             hierarchy.description()};
 }
 
@@ -96,7 +96,7 @@ std::vector<Cgroup> Cgroup::children() const {
         errno != ENAMETOOLONG) {
         throw system_error(errno, "list cgroup " + quote(path));
     }
-    // A folder has two links, and one more for each folder in it.
+    // A directory has two links, and one more for each directory in it.
     if (struct stat status{}; !listing || fstat(listing.get(), &status) != 0 ||
                               status.st_ino != id || status.st_nlink == 2) {
         return found;

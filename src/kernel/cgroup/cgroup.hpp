@@ -8,7 +8,7 @@
 
 namespace perfattach {
 
-// One cgroup. A later one can have the same folder, but never the same id in the same hierarchy.
+// One cgroup. A later one can have the same directory, but never the same id in the same hierarchy.
 struct Cgroup {
     std::string directory;
     std::string path; // below its mount
@@ -24,8 +24,8 @@ struct Cgroup {
     std::vector<Cgroup> children() const;
 };
 
-// Each name is a folder, or a path below a mount. All must be in one of cgroup_hierarchies(), and
-// the first that has them all is taken.
+// Each name is a directory, or a path below a mount. All must be in one of cgroup_hierarchies(),
+// and the first that has them all is taken.
 std::vector<Cgroup> find_cgroups(const Kernel &kernel, std::span<const std::string> names);
 Cgroup find_cgroup(const Kernel &kernel, const std::string &name);
 // Returns the path that a name stands for, whether or not such a cgroup exists.

@@ -25,10 +25,10 @@ std::optional<std::string> read_text(const std::string &path);
 std::optional<long> read_integer(const std::string &path);
 
 // As much of the file as fits the buffer, trimmed. It allocates nothing. The path is relative to
-// the folder, which may be AT_FDCWD.
+// the directory, which may be AT_FDCWD.
 std::optional<std::string_view> read_into(int directory, const char *path, std::span<char> buffer);
 
-// A folder's entries, from where its descriptor stands. It allocates nothing.
+// A directory's entries, from where its descriptor stands. It allocates nothing.
 class DirectoryReader {
 public:
     // The path is for messages.
@@ -46,7 +46,7 @@ private:
     size_t size_ = 0;
 };
 
-// The names in a folder, in the kernel's order, but for those that start with a dot.
+// The names in a directory, in the kernel's order, but for those that start with a dot.
 std::vector<std::string> list_directory(const std::string &path);
 
 struct Subdirectory {

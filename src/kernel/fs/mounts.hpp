@@ -9,7 +9,7 @@ namespace perfattach {
 
 struct Mount {
     std::string directory;
-    std::string root; // the folder of the file system that is seen there
+    std::string root; // the directory of the file system that is seen there
 };
 
 // The first mount of a file system of this type; if an option is given, only one that has it.

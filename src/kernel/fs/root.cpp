@@ -13,7 +13,8 @@
 namespace perfattach {
 namespace {
 
-// False if ".." leads elsewhere than the way back: the folder may have been moved out of the root.
+// False if ".." leads elsewhere than the way back: the directory may have been moved out of the
+// root.
 bool enter(std::vector<struct stat> &directories, std::string_view name,
            const struct stat &status) {
     if (name != "..") {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-// Finding files as another process would. No symlink or ".." leads out of its root folder.
+// Finding files as another process would. No symlink or ".." leads out of its root directory.
 
 #include "kernel/fs/rights.hpp"
 
@@ -12,7 +12,7 @@ namespace perfattach {
 enum class FinalSymlink { follow, refuse };
 
 // An O_PATH descriptor, which opens nothing: for a FIFO or device that would have effects. Empty if
-// the path leads nowhere, or through a folder that these rights may not search.
+// the path leads nowhere, or through a directory that these rights may not search.
 Fd find_in_root(const Fd &root, std::string_view path, const Rights &rights,
                 FinalSymlink final_symlink = FinalSymlink::follow);
 

@@ -36,7 +36,7 @@ public:
 
 private:
     void configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
-    // Gives the folder of a cgroup2 cgroup, which goes into a map after the load.
+    // Gives the directory of a cgroup2 cgroup, which goes into a map after the load.
     Fd choose_cgroup_filter(const std::string &name);
     void use_callers_map(int fd);
     void follow_task(const ProfilerOptions &options, const ProcfsView &view);

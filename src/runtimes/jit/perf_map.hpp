@@ -21,7 +21,7 @@ public:
     static constexpr uint64_t most_bytes = uint64_t{256} << 20;
 
     struct Owner {
-        Fd tmp;    // its folder of that name
+        Fd tmp;    // its directory of that name
         pid_t pid; // in its own namespace
         Rights rights;
         uint64_t began_at = 0; // a map that was last written before is another process's

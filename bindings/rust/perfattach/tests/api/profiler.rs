@@ -42,6 +42,15 @@ fn assert_saw_the_faults(profile: &Profile) {
     assert!(weight.abs_diff(PAGES) < PAGES / 10, "{weight}: {:?}", profile.info());
 }
 
+#[test]
+fn a_stack_deeper_than_the_copy_is_cut() -> Outcome {
+    let profiler = of_faults(Scope::CurrentThread).source(Source::Ring).stack_bytes(64).open()?;
+    let profile = profile_of(&profiler, touch_pages)?;
+    let stack = profile.stacks()?.next().unwrap();
+    assert_eq!((stack.cut, stack.end), (true, StackEnd::CutByCopy));
+    Ok(())
+}
+
 fn walks_stacks(source: Source) -> Outcome {
     let before = SystemTime::now();
     let profiler = of_faults(Scope::CurrentThread).source(source).stack_bytes(16384).open()?;
