@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Reading the kernel's trees of cgroups. */
+/* Reads the kernel's cgroup hierarchies. */
 #ifndef PERFATTACH_BPF_CGROUPS_H
 #define PERFATTACH_BPF_CGROUPS_H
 
@@ -8,7 +8,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-/* Hierarchy 0 is cgroup2. Any other is taken for that of the perf_event controller. */
+/* Hierarchy 0 is cgroup2. Any other value means the perf_event controller's v1 hierarchy. */
 static __always_inline struct cgroup *cgroup_of(struct task_struct *task, __u32 hierarchy) {
     struct css_set *set = BPF_CORE_READ(task, cgroups);
     if (hierarchy == 0) {
@@ -34,8 +34,8 @@ static __always_inline int is_removed(struct cgroup *cgroup) {
     return (BPF_CORE_READ(cgroup, self.flags) & CSS_ONLINE) == 0;
 }
 
-/* A cgroup is its own ancestor at its own level. The root's is 0. Inlined in a loop, the field that
- * the kernel lacks would be hoisted above the test for it. */
+/* A cgroup is its own ancestor at its own level; the root's level is 0. Not inlined, because in a
+ * loop clang would hoist the access to the field that the kernel lacks above the test for it. */
 static __noinline __u64 ancestor_id(struct cgroup *cgroup, __u32 level) {
     if (bpf_core_field_exists(cgroup->ancestors)) {
         struct cgroup *ancestor = 0;

@@ -55,8 +55,8 @@ struct {
 } free_slots SEC(".maps");
 
 /*
- * The functions with loops are global and take plain numbers, so the verifier goes through each of
- * them once, and not once for every path that leads there. On Linux 6.1 that would take seconds.
+ * The functions with loops are global and take only scalars, so the verifier checks each once, not
+ * once for every path that reaches it. On Linux 6.1 the latter would take seconds.
  */
 
 /* The slot of the nearest ancestor that has one. */
@@ -74,14 +74,14 @@ __noinline __u32 slot_above(__u64 address) {
     return METER_TOTALS;
 }
 
-static __always_inline __u32 nearest_slot(struct cgroup *cgroup, int *is_its_own) {
+static __always_inline __u32 nearest_slot(struct cgroup *cgroup, int *has_own_slot) {
     const __u64 id = cgroup_id_of(cgroup);
     const __u32 *slot = bpf_map_lookup_elem(&slot_by_id, &id);
-    *is_its_own = slot != NULL;
+    *has_own_slot = slot != NULL;
     return slot ? *slot : slot_above((__u64)cgroup);
 }
 
-/* Debian's 6.12 lacks bpf_perf_event_read_value(), which would give the times too. */
+/* Debian's 6.12 lacks bpf_perf_event_read_value(), which would also return the times. */
 static __always_inline __u64 read_counter(__u32 counter, __u32 cpu) {
     return bpf_perf_event_read(&counters, counter * settings.cpus + cpu);
 }
@@ -90,7 +90,7 @@ static __always_inline int is_error(__u64 reading) {
     return reading >= (__u64)-MAX_ERRNO;
 }
 
-/* A counter falls when it has been reopened. */
+/* A counter's value drops when the counter is reopened. */
 static __always_inline __u64 growth(__u64 before, __u64 now) {
     return is_error(now) || now < before ? 0 : now - before;
 }
@@ -101,8 +101,8 @@ __noinline int take_deltas(__u32 number) {
     if (!cpu || clock >= METER_MAX_COUNTERS) {
         return 0;
     }
-    /* The timers are read after this, and were last read before the clock. So one that ran all the
-     * time has grown by at least as much. */
+    /* The timers are read after this clock read, and were last read before the previous one. So a
+     * timer that ran the whole time has grown by at least `least`. */
     const __u32 has_timers = settings.has_timers;
     const __u64 least = has_timers ? growth(cpu->last[clock], read_counter(clock, number)) : 0;
     for (__u32 counter = 0; counter <= clock; counter++) {
@@ -129,7 +129,7 @@ __noinline int take_deltas(__u32 number) {
     return 0;
 }
 
-/* Leaves nothing to charge but this many mix-ups, which take_deltas() does not touch. */
+/* Zeroes the deltas, and sets the mix-up word, which take_deltas() does not touch. */
 __noinline int set_mix_ups(__u32 number, __u32 mix_ups) {
     struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     for (__u32 word = 0; cpu && word < settings.words && word < METER_MAX_WORDS; word++) {
@@ -164,49 +164,49 @@ __noinline int charge(__u32 number, __u32 slot, __u32 overflows) {
 }
 
 static __noinline void find_payer(struct cgroup *cgroup, struct meter_payer *payer) {
-    int is_its_own = 0;
+    int has_own_slot = 0;
     payer->cgroup = (__u64)cgroup;
-    payer->slot = nearest_slot(cgroup, &is_its_own);
-    payer->overflows =
-        settings.follows_tree && payer->slot != METER_TOTALS && !is_its_own && !is_removed(cgroup);
+    payer->slot = nearest_slot(cgroup, &has_own_slot);
+    payer->overflows = settings.follows_tree && payer->slot != METER_TOTALS && !has_own_slot &&
+                       !is_removed(cgroup);
 }
 
-static __always_inline int is_same_account(const struct meter_payer *one,
-                                           const struct meter_payer *other) {
+static __always_inline int is_same_payer(const struct meter_payer *one,
+                                         const struct meter_payer *other) {
     return one->slot == other->slot && one->overflows == other->overflows;
 }
 
-/* The idle task is in the root cgroup, but is no work of its. Only the totals get its counts. */
+/* The idle task is in the root cgroup, but is not charged to it. Only the totals get its counts. */
 static __always_inline struct cgroup *paying_cgroup(__u64 address) {
     struct task_struct *task = (struct task_struct *)address;
     return BPF_CORE_READ(task, pid) == 0 ? NULL : cgroup_of(task, settings.hierarchy);
 }
 
-enum occasion { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
+enum trigger { TASK_CHANGED, FLUSH_AND_RUN, FLUSH_AND_STOP };
 
-/* Settles up with the cgroup of the task that has run, and turns to that of the next. */
-static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) {
+/* Charges the cgroup of `task`, which has just run, and switches to the cgroup of `next`. */
+static __always_inline int charge_and_switch(__u64 task, __u64 next, enum trigger trigger) {
     const __u32 number = bpf_get_smp_processor_id();
     struct meter_cpu *cpu = bpf_map_lookup_elem(&cpus, &number);
     /* An odd sequence means that this has interrupted another of our programs. */
-    if (!cpu || cpu->sequence % 2 != 0 || (occasion == TASK_CHANGED && !cpu->is_on)) {
+    if (!cpu || cpu->sequence % 2 != 0 || (trigger == TASK_CHANGED && !cpu->is_on)) {
         return 0;
     }
-    /* Some kernels leave a few switches untraced. The task that is found running then pays. */
+    /* Some kernels do not trace every switch. The task that is found running is then charged. */
     const struct meter_payer expected = cpu->payer;
     if (cpu->task != task) {
         find_payer(paying_cgroup(task), &cpu->payer);
     }
     cpu->task = next;
-    const int is_mixed_up = cpu->is_on && !is_same_account(&expected, &cpu->payer);
-    const int can_wait = occasion == TASK_CHANGED && !is_mixed_up;
+    const int is_mixed_up = cpu->is_on && !is_same_payer(&expected, &cpu->payer);
+    const int can_wait = trigger == TASK_CHANGED && !is_mixed_up;
     struct cgroup *cgroup = paying_cgroup(next);
     if (can_wait && (__u64)cgroup == cpu->payer.cgroup) {
         return 0;
     }
     struct meter_payer payer;
     find_payer(cgroup, &payer);
-    if (can_wait && is_same_account(&payer, &cpu->payer)) {
+    if (can_wait && is_same_payer(&payer, &cpu->payer)) {
         cpu->payer = payer;
         return 0;
     }
@@ -224,32 +224,32 @@ static __always_inline int turn(__u64 task, __u64 next, enum occasion occasion) 
         set_mix_ups(number, 0);
     }
     cpu->payer = payer;
-    cpu->is_on = occasion != FLUSH_AND_STOP;
+    cpu->is_on = trigger != FLUSH_AND_STOP;
     __sync_lock_test_and_set(&cpu->sequence, sequence + 2);
     return 0;
 }
 
 SEC("raw_tp")
 int perfattach_next(struct bpf_raw_tracepoint_args *context) {
-    return turn(context->args[1], context->args[2], TASK_CHANGED);
+    return charge_and_switch(context->args[1], context->args[2], TASK_CHANGED);
 }
 
-/* Moving a task that runs interrupts its CPU, unless the task moves itself. This hears both. */
+/* Moving a running task interrupts its CPU, unless the task moves itself. This handles both. */
 SEC("raw_tp")
 int perfattach_move(__attribute__((unused)) void *context) {
     const __u64 task = bpf_get_current_task();
-    return turn(task, task, TASK_CHANGED);
+    return charge_and_switch(task, task, TASK_CHANGED);
 }
 
-/* The library runs it on each CPU. */
+/* The library runs this on each CPU to flush its counts. */
 SEC("raw_tp")
 int perfattach_sync(struct bpf_raw_tracepoint_args *context) {
     const __u64 task = bpf_get_current_task();
-    return turn(task, task, context->args[0] ? FLUSH_AND_RUN : FLUSH_AND_STOP);
+    return charge_and_switch(task, task, context->args[0] ? FLUSH_AND_RUN : FLUSH_AND_STOP);
 }
 
-static __always_inline void publish(struct meter_slot *slot, enum meter_slot_state news) {
-    __sync_lock_test_and_set(&slot->state, news);
+static __always_inline void publish(struct meter_slot *slot, enum meter_slot_state next_state) {
+    __sync_lock_test_and_set(&slot->state, next_state);
     __sync_fetch_and_add(&state.changes, 1);
 }
 
@@ -261,8 +261,8 @@ static __always_inline int is_watched(struct cgroup *cgroup) {
 SEC("raw_tp")
 int perfattach_made(struct bpf_raw_tracepoint_args *context) {
     struct cgroup *cgroup = (struct cgroup *)context->args[0];
-    int is_its_own = 0;
-    const __u32 above = is_watched(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    int has_own_slot = 0;
+    const __u32 above = is_watched(cgroup) ? nearest_slot(cgroup, &has_own_slot) : METER_TOTALS;
     const struct meter_slot *parent = bpf_map_lookup_elem(&slots, &above);
     if (above == METER_TOTALS || !parent) {
         return 0;
@@ -289,16 +289,16 @@ int perfattach_made(struct bpf_raw_tracepoint_args *context) {
 SEC("raw_tp")
 int perfattach_gone(struct bpf_raw_tracepoint_args *context) {
     struct cgroup *cgroup = (struct cgroup *)context->args[0];
-    int is_its_own = 0;
-    const __u32 number = is_watched(cgroup) ? nearest_slot(cgroup, &is_its_own) : METER_TOTALS;
+    int has_own_slot = 0;
+    const __u32 number = is_watched(cgroup) ? nearest_slot(cgroup, &has_own_slot) : METER_TOTALS;
     const __u64 id = cgroup_id_of(cgroup);
     struct meter_slot *slot = bpf_map_lookup_elem(&slots, &number);
-    if (!is_its_own) {
+    if (!has_own_slot) {
         if (settings.follows_tree && number != METER_TOTALS) {
             state.missed = 1;
         }
     } else if (slot && bpf_map_delete_elem(&slot_by_id, &id) == 0) {
-        /* The library may have seen the removal too. Whoever deletes the id says so. */
+        /* The library may have seen the removal too. Whoever deletes the id publishes it. */
         publish(slot, METER_REMOVED);
     }
     return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The ledger: what meter.bpf.c writes, and the library reads from mapped memory. */
+/* The counter table: meter.bpf.c writes it, and the library reads it from mapped memory. */
 #ifndef PERFATTACH_BPF_METER_H
 #define PERFATTACH_BPF_METER_H
 
@@ -7,14 +7,14 @@
 
 /*
  * A row is what one cgroup has been charged on one CPU. It has a word for each counter, of which
- * the last is a clock. The next word counts the mix-ups: turns that may have been charged to the
- * wrong cgroup. A group that can be multiplexed ends in a timer, whose word is the group's running
- * time; its enabled time is a further word, after the mix-ups.
+ * the last is a clock. The next word counts the mix-ups: time slices that may have been charged to
+ * the wrong cgroup. A group that can be multiplexed ends in a timer, whose word is the group's
+ * running time; its enabled time is a further word, after the mix-ups.
  */
 enum {
     METER_MAX_COUNTERS = 65,
     METER_MAX_WORDS = 98,
-    METER_MAX_DEPTH = 32, /* of watched cgroups within each other */
+    METER_MAX_DEPTH = 32, /* nesting depth of watched cgroups */
     METER_NAME_BYTES = 256,
 };
 
@@ -36,8 +36,8 @@ struct meter_settings {
 
 struct meter_state {
     __u64 changes;    /* grows after a slot's state has changed */
-    __u32 missed;     /* set when a cgroup that has no slot comes or goes */
-    __u32 overflowed; /* set when the overflow is charged */
+    __u32 missed;     /* set when a cgroup without a slot is created or removed */
+    __u32 overflowed; /* set when the overflow slot is charged */
 };
 
 struct meter_slot {
@@ -51,7 +51,7 @@ struct meter_slot {
 
 /* Where a cgroup's counts go. */
 struct meter_payer {
-    __u64 cgroup; /* its address */
+    __u64 cgroup; /* kernel address */
     __u32 slot;   /* its own, or its nearest ancestor's */
     __u32 overflows;
 };
@@ -59,7 +59,7 @@ struct meter_payer {
 struct meter_cpu {
     __u64 sequence; /* odd while this CPU's rows change */
     __u64 is_on;
-    __u64 task; /* the address of the one that runs */
+    __u64 task; /* kernel address of the running task */
     struct meter_payer payer;
     __u64 last[METER_MAX_COUNTERS];
     __u64 delta[METER_MAX_WORDS];

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The profiler's programs. They filter samples in the kernel, and stream the rest to the library.
- */
+/* The profiler's programs: they filter samples in the kernel and stream them to the library. */
 #include <linux/bpf.h>
 
 #include "profiler/on_cpu.h"

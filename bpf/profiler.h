@@ -9,13 +9,13 @@ enum {
     PROFILER_MAX_FRAMES = 127, /* of each walk by frame pointer: the kernel's default limit */
     PROFILER_CHUNK = 4096,     /* no page is smaller */
     PROFILER_REGISTERS = 34,
-    PROFILER_DEEPEST_CGROUP = 64,   /* the level of a version 1 cgroup that is a filter */
-    PROFILER_HANDLER_BYTES = 32768, /* the most of a signal handler's own stack */
+    PROFILER_DEEPEST_CGROUP = 64,   /* the deepest level of a v1 cgroup used as a filter */
+    PROFILER_HANDLER_BYTES = 32768, /* the most bytes copied from an alternate signal stack */
     PROFILER_STRIPES = 64,
-    PROFILER_RECENT = 1024, /* slots for remembering processes, by their pid's remainder */
+    PROFILER_RECENT = 1024, /* entries in the per-process caches, indexed by pid modulo this */
 };
 
-/* The bytes below the stack pointer that a function may use, and that a copy begins with. */
+/* The bytes below the stack pointer that a function may use. A stack copy starts with them. */
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 enum { PROFILER_RED_ZONE = 128 };
 #else
@@ -32,15 +32,15 @@ enum profiler_filter {
     PROFILER_FILTER_NAMESPACES,
 };
 
-/* Fixed at load, so the verifier removes what is not asked for. */
+/* Constant after load, so the verifier removes the code for unused options. */
 struct profiler_settings {
-    __u64 v1_cgroup; /* the id of the one to filter by */
-    __u64 interval;  /* if not 0, events are gathered into a sample for about so many nanoseconds */
+    __u64 v1_cgroup;   /* the id of the cgroup to filter by */
+    __u64 interval;    /* if not 0, events are merged into a sample about every this many ns */
     __u32 most_frames; /* of a walk by the kernel */
     __u32 is_precise;
     __u32 v1_hierarchy; /* that of the perf_event controller, or 0 if cgroup2 has it */
     __u32 filter;
-    __u32 pid_namespace; /* whose pids to use, by inode; 0 for the root's */
+    __u32 pid_namespace; /* inode of the namespace whose pids to use; 0 for the initial one */
     __u32 with_idle;
     __u32 with_kernel;
     __u32 with_user;
@@ -50,27 +50,27 @@ struct profiler_settings {
 
 /* Mapped into the library. */
 struct profiler_state {
-    /* The periods of all firings, before the filter. CPUs use the first word of different rows. */
+    /* The sum of all periods, before filtering. Striped by CPU; only a row's first word is used. */
     __u64 fired[PROFILER_STRIPES][8];
-    __u64 dropped; /* samples for which the ring had no room */
-    __u64 target;  /* the thread or process; 0 once another has been given its id */
-    __u64 announced[PROFILER_RECENT]; /* what the collector was last woken for */
+    __u64 dropped;                    /* samples for which the ring had no room */
+    __u64 target;                     /* the target's tid or pid; 0 once that id has been reused */
+    __u64 announced[PROFILER_RECENT]; /* image + layout at the last wakeup of the collector */
     __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
-    __u8 poison[PROFILER_CHUNK];      /* stands in for an absent page of a stack */
+    __u8 poison[PROFILER_CHUNK];      /* copied in place of a stack page that is not resident */
 };
 
-/* Where a CPU is on the way to its next sample, if events are gathered. */
+/* A CPU's progress toward its next sample, when `interval` is set. */
 struct profiler_gathering {
     __u64 total;
     __u64 pending;
     __u64 threshold;
 };
 
-/* The frames of the kernel, the user and a managed stack, and then the stack bytes, follow it. */
+/* Followed by the kernel, user and managed frames, and then the stack bytes. */
 struct profiler_sample {
-    struct profiler_gathering gathering; /* it stays in the draft from sample to sample */
+    struct profiler_gathering gathering; /* persists in the scratch buffer between samples */
     __u64 precise_address;
-    __u64 interrupted_at; /* the start of the bytes of a second stack, which follow the first's */
+    __u64 interrupted_at; /* start address of a second stack, whose bytes follow the first's */
     __u64 time;
     __u64 period;
     __u64 mount_namespace;

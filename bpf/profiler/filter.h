@@ -8,7 +8,7 @@
 
 enum { DEEPEST_PID_NAMESPACE = 32 };
 
-/* A byte for each pid, so that no process ever has to be removed and it cannot fill up. */
+/* A byte for each pid, so the map cannot fill up and exited processes need not be removed. */
 struct family_page {
     __u8 is_member[PROFILER_CHUNK];
 };
@@ -62,7 +62,7 @@ static __always_inline int is_in_family(__u32 pid) {
     return pid != 0 && member && *member;
 }
 
-/* Every new task passes here before it first runs, so a reused id never inherits a place. */
+/* Runs for every new task before it is scheduled, so a reused id cannot pass the filter. */
 SEC("raw_tp/sched_process_fork")
 int perfattach_fork(struct bpf_raw_tracepoint_args *context) {
     struct task_struct *parent = (struct task_struct *)context->args[0];
@@ -80,8 +80,8 @@ int perfattach_fork(struct bpf_raw_tracepoint_args *context) {
     return 0;
 }
 
-/* bpf_current_task_under_cgroup() knows cgroup2 only. This is global, so that the verifier goes
- * through its loop once. Older verifiers do so even if nothing calls it, hence the first test. */
+/* bpf_current_task_under_cgroup() supports only cgroup2. This is global, so that the verifier
+ * checks its loop once. Older verifiers check it even if nothing calls it, hence the first test. */
 __noinline int is_under_v1_cgroup(void) {
     if (settings.filter != PROFILER_FILTER_CGROUP_V1) {
         return 0;

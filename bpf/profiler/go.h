@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Finding the goroutine that called C. Go runs C on the thread's own stack, so the goroutine's is
- * not in the copy, and the kernel's walk reaches it only if C leaves the frame pointer alone. */
+/* Finds the goroutine that called C. Go runs C on the thread's own stack, so the goroutine's stack
+ * is not in the copy, and the kernel's walk reaches it only if C preserves the frame pointer. */
 #ifndef PERFATTACH_BPF_PROFILER_GO_H
 #define PERFATTACH_BPF_PROFILER_GO_H
 
@@ -15,8 +15,8 @@ struct go_g {
     __u64 saved_sp;
 };
 
-/* What runtime.asmcgocall leaves on the thread's stack, so as to find its way back. */
-struct go_way_back {
+/* What runtime.asmcgocall saves on the thread's stack, to return to the goroutine. */
+struct go_saved_context {
 #if defined(__TARGET_ARCH_arm64)
     __u64 g;
     __u64 depth;
@@ -34,13 +34,13 @@ enum { GO_TLS_START = 16, GO_RECORD_FROM_SP = -8 };
 enum { GO_TLS_START = -8 * GO_TLS_WORDS, GO_RECORD_FROM_SP = 0 };
 #endif
 
-/* A read that faults is slow, so what cannot be a pointer is not tried. */
+/* A read that faults is slow, so values that cannot be pointers are skipped. */
 static __always_inline int read_g(struct go_g *g, __u64 address) {
     return address % 8 == 0 && address >= 0x400000 && address < 1ULL << 48 &&
            bpf_probe_read_user(g, sizeof *g, (const void *)address) == 0;
 }
 
-/* While C runs, the variable points to the g that describes the thread's own stack. */
+/* While C runs, Go's thread-local variable points to the g of the thread's own stack. */
 static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, struct go_g *g) {
     __u64 words[GO_TLS_WORDS];
     if (bpf_probe_read_user(words, sizeof words,
@@ -56,34 +56,35 @@ static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, str
     return 0;
 }
 
-/* Looks for the way back in the `room` bytes that Go reserves below the thread's saved stack
- * pointer, at `offset`. Gives the goroutine's last frame record, or 0. */
-static __always_inline __u64 find_way_back(const struct go_g *own, __u64 room, __u64 offset,
-                                           struct profiler_sample *sample) {
+/* Reads a go_saved_context at `offset` in the `room` bytes that Go reserves below the thread's
+ * saved stack pointer. Returns the address of the goroutine's last frame record, or 0. */
+static __always_inline __u64 find_goroutine_record(const struct go_g *own, __u64 room, __u64 offset,
+                                                   struct profiler_sample *sample) {
     struct go_g g;
-    struct go_way_back back;
+    struct go_saved_context saved;
     sample->managed_left_at = (own->saved_sp - room) & ~15ULL;
-    if (bpf_probe_read_user(&back, sizeof back, (const void *)(sample->managed_left_at + offset)) !=
-            0 ||
-        !read_g(&g, back.g) || g.thread != own->thread ||
-        back.depth >= g.stack_high - g.stack_low) {
+    if (bpf_probe_read_user(&saved, sizeof saved,
+                            (const void *)(sample->managed_left_at + offset)) != 0 ||
+        !read_g(&g, saved.g) || g.thread != own->thread ||
+        saved.depth >= g.stack_high - g.stack_low) {
         return 0;
     }
-    return g.stack_high - back.depth + GO_RECORD_FROM_SP;
+    return g.stack_high - saved.depth + GO_RECORD_FROM_SP;
 }
 
-/* Writes the goroutine's return addresses, and counts them in the sample. They may be left over
- * from an earlier call, so the unwinder takes them only where its own frames lead to them. */
+/* Writes the goroutine's return addresses to `to`, and their number to the sample. They may be
+ * stale from an earlier call, so the unwinder uses them only if its own frames lead to them. */
 static __noinline void walk_goroutine(struct task_struct *task, struct profiler_sample *sample,
                                       __u64 *to) {
     struct go_g own;
     if (!find_thread_g(task, sample->registers[STACK_POINTER], &own)) {
         return;
     }
-    sample->managed_record = find_way_back(&own, sizeof(struct go_way_back), 0, sample);
+    sample->managed_record =
+        find_goroutine_record(&own, sizeof(struct go_saved_context), 0, sample);
     if (sample->managed_record == 0) {
         /* On x86-64, older releases such as 1.21 also leave room for Windows's arguments. */
-        sample->managed_record = find_way_back(&own, 64, 40, sample);
+        sample->managed_record = find_goroutine_record(&own, 64, 40, sample);
     }
     __u64 record[2] = {sample->managed_record, 0};
     __u64 count = 0;

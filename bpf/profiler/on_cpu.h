@@ -9,9 +9,9 @@
 #include <linux/bpf_perf_event.h>
 
 /*
- * Gives the events that a sample now stands for, or 0 if it is not time for one. What is pending at
- * the end goes unsampled, so a threshold is a small part of all so far. It varies, lest it fall in
- * step with a loop.
+ * Returns the number of events that a sample now represents, or 0 if no sample is due. Events that
+ * are pending at the end are never sampled, so the threshold is a small part of the total so far.
+ * It is randomized, so that it cannot synchronize with a loop.
  */
 static __always_inline __u64 gather(struct profiler_sample *sample, __u64 period) {
     struct profiler_gathering *so_far = &sample->gathering;
@@ -32,7 +32,7 @@ static __always_inline void count_firing(__u32 cpu, __u64 period) {
     __sync_fetch_and_add(&state.fired[cpu % PROFILER_STRIPES][0], period);
 }
 
-/* It returns 0, so that the kernel writes no perf sample of its own. */
+/* Returns 0, so that the kernel writes no perf sample of its own. */
 SEC("perf_event")
 int perfattach_take(struct bpf_perf_event_data *context) {
     __u64 period = context->sample_period;

@@ -9,7 +9,7 @@
 
 enum { FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64), ROOT_CGROUP_ID = 1 };
 
-/* The library sets those sizes of maps that depend on its options. */
+/* The library sets the map sizes that depend on its options. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
@@ -21,7 +21,7 @@ struct {
     __uint(value_size, sizeof(struct profiler_sample));
 } scratch SEC(".maps");
 
-/* On a hybrid machine, containers are in the version 1 hierarchy and services only in cgroup2. */
+/* With hybrid cgroups, containers are in the v1 hierarchy and services only in cgroup2. */
 static __always_inline void note_cgroup(struct task_struct *task, struct profiler_sample *sample) {
     sample->cgroup = bpf_get_current_cgroup_id();
     sample->cgroup_is_v1 = 0;
@@ -36,7 +36,7 @@ static __always_inline void note_cgroup(struct task_struct *task, struct profile
 
 static __always_inline __u64 walk(void *context, __u8 *to, __u64 flags) {
     const long bytes = bpf_get_stack(context, to, FRAME_BYTES, flags);
-    /* The verifier follows a mask. A comparison, clang may make on a copy of the value. */
+    /* A mask bounds the value for the verifier. Clang might apply a comparison to a copy of it. */
     return bytes > 0 ? bytes & FRAME_BYTES : 0;
 }
 
@@ -78,7 +78,7 @@ static __always_inline void send_with_stacks(void *context, struct task_struct *
     sample->managed_frames = 0;
     sample->stack_bytes = sample->interrupted_bytes = sample->interrupted_at = 0;
     if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
-        /* Managed code needs little more than the kernel's walk, unless that has run out. */
+        /* Managed code needs little more than the kernel's walk, unless that hit its limit. */
         const int is_shallow = state.shallow[sample->pid % PROFILER_RECENT] == sample->image &&
                                user < settings.most_frames * sizeof(__u64);
         sample->has_registers = 1;

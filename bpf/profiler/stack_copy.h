@@ -24,7 +24,7 @@ enum { REGISTER_COUNT = 1, STACK_POINTER = 0, INSTRUCTION_POINTER = 0, SP_IN_UCO
 #define IS_64_BIT(registers) 0
 #endif
 
-/* These are the user's also when the sample is taken in the kernel. */
+/* These are the user registers even if the sample is taken in the kernel. */
 static __always_inline int copy_registers(struct task_struct *task, __u64 *registers) {
     const void *saved = (const void *)bpf_task_pt_regs(task);
     return bpf_probe_read_kernel(registers, REGISTER_COUNT * sizeof(__u64), saved) == 0 &&
@@ -32,8 +32,9 @@ static __always_inline int copy_registers(struct task_struct *task, __u64 *regis
 }
 
 /*
- * The bytes from the stack pointer to the top of the stack, or 0 if that is not known. The main
- * thread's ends at its arguments. C libraries put another thread's control block on top of its.
+ * Returns the bytes from the stack pointer to the top of the stack, or 0 if unknown. The main
+ * thread's stack ends at the arguments. For other threads, C libraries put the thread control block
+ * on top of the stack.
  */
 static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
     const __u64 deepest = 64 << 20;
@@ -46,9 +47,10 @@ static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
 }
 
 /*
- * The stack pointer that a signal interrupted, if the handler runs on the alternate stack; or 0.
- * The kernel's ucontext lies near that stack's top, below registers whose size varies, and names
- * the stack. This is global, so that the verifier goes through its loop once.
+ * Returns the stack pointer that a signal interrupted, if the handler runs on the alternate stack;
+ * otherwise 0. The kernel's ucontext lies near the top of that stack, below a register area of
+ * variable size, and is recognized by the stack's base and size in it. This is global, so that the
+ * verifier checks its loop once.
  */
 __noinline __u64 find_interrupted(__u64 base, __u64 size) {
     enum { STACK_IN_UCONTEXT = 16, ALIGNMENT = 16, FURTHEST = 16384 };
@@ -66,9 +68,9 @@ __noinline __u64 find_interrupted(__u64 base, __u64 size) {
 }
 
 /*
- * Copies up to `wanted` bytes, and gives their number. `limit` is a constant for the verifier, and
- * `to` has room for two chunks more. `live` is as live_bytes() gives it. A read fails whole if any
- * page is absent, so it goes by pages.
+ * Copies up to `wanted` bytes, and returns the number copied. `limit` is a constant bound for the
+ * verifier, and `to` has room for two more chunks. `live` comes from live_bytes(). A read fails
+ * entirely if any page is not resident, so this reads one page at a time.
  */
 static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wanted, __u64 limit,
                                         const void *poison) {
@@ -79,7 +81,7 @@ static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wa
     /* Otherwise clang adds its negative part alone to a pointer, which Linux 6.1 refuses. */
     barrier_var(first);
     __u64 copied = first;
-    /* A page that a large local array has not touched is absent, yet the frames go on above it. */
+    /* An untouched page of a large local array is not resident, but more frames lie above it. */
     if (bpf_probe_read_user(to, first, (const void *)sp) != 0) {
         bpf_probe_read_kernel(to, first, poison);
     }
@@ -98,8 +100,8 @@ static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wa
 
 enum { SHALLOW_BYTES = 1024 };
 
-/* Copies the thread's stack, and the one that a signal handler on another has interrupted. Gives
- * the number of bytes. */
+/* Copies the thread's stack. In a signal handler on an alternate stack, also copies the interrupted
+ * stack. Returns the number of bytes. */
 static __always_inline __u64 copy_stacks(struct task_struct *task, struct profiler_sample *sample,
                                          __u8 *to, int is_shallow) {
     const __u64 base = BPF_CORE_READ(task, sas_ss_sp);

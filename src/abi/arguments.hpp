@@ -3,7 +3,7 @@
 
 #include "base/out_array.hpp"
 
-// Checking what callers pass, and bridging structs of other versions.
+// Checks callers' arguments, and converts structs of other ABI versions.
 namespace perfattach {
 
 // No struct of ours will grow to this, so a larger size is a mistake.
@@ -21,10 +21,10 @@ T &require(T *pointer, const char *name) {
     return *pointer;
 }
 
-// Copies a struct that may be shorter than ours, or longer with zeros in what we do not know.
+// Copies a caller's struct, which may be shorter than ours, or longer if the extra bytes are zero.
 void copy_in(const char *name, const void *theirs, size_t size, void *ours, size_t our_size);
 
-// Options in their current version. They grow by multiples of 8 bytes on every architecture.
+// Copies options into the current struct. They grow by multiples of 8 bytes on every architecture.
 template <typename Options>
 Options copy_options(const Options *theirs) {
     static_assert(sizeof(Options) % 8 == 0);
@@ -35,7 +35,7 @@ Options copy_options(const Options *theirs) {
     return ours;
 }
 
-// The elements may be as short as `least`, which keeps what a result cannot be understood without.
+// `least` is the smallest element size allowed: it covers the fields needed to interpret a result.
 template <typename T>
 OutArray<T> out_array(const char *name, T *first, size_t capacity, size_t size, size_t least = 8) {
     // A caller with nothing to fetch may have allocated nothing.

@@ -13,7 +13,7 @@ const Kernel &supported_kernel();
 // Describes an error to the caller, and returns its negative errno.
 int report(const Error &error, perfattach_error *out) noexcept;
 
-// Says whether there was one.
+// Returns whether there was an error.
 inline bool report_if_any(const std::optional<Error> &error, perfattach_error *out) noexcept {
     return error && report(*error, out) != 0;
 }

@@ -15,13 +15,13 @@ struct perfattach_snapshot : perfattach::Snapshot {};
 
 namespace perfattach {
 
-// It reads no further than it takes to know that the string is too long.
+// Reads at most one byte past the length limit.
 inline std::vector<EventGroup> events_of(const char *events) {
     require(events, "events");
     return parse_events(Kernel::real(), {events, strnlen(events, PERF_SET_MAX_EVENTS_LENGTH + 1)});
 }
 
-// A value is not to be had without its state and flags.
+// An element must be large enough for the value's state and flags.
 [[gnu::always_inline]] inline OutArray<perf_set_count> out_counts(perf_set_count *counts,
                                                                   size_t capacity, size_t size) {
     return out_array("counts", counts, capacity, size, offsetof(perf_set_count, event));

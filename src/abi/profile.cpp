@@ -103,7 +103,7 @@ void append_frames(const Profile &profile, const Profile::Location &location,
     }
 }
 
-// Threads that race each render the same bytes, and the first to finish keeps its own.
+// Racing threads each render the same bytes, and the first result is kept.
 const std::string &rendered(const perfattach_profile &profile, perfattach_format format) {
     auto &slot = profile.rendered[format];
     const std::string *kept = slot.load();

@@ -15,6 +15,6 @@ struct perfattach_profile : perfattach::Profile {
         }
     }
 
-    // By format, each set once. With no lock, a profile also works in a forked child.
+    // Indexed by format, and each set once. Lock-free, so that a profile works in a forked child.
     mutable std::array<std::atomic<const std::string *>, PERFATTACH_FORMAT_SVG + 1> rendered{};
 };

@@ -12,7 +12,7 @@ struct perfattach_profiler : Profiler {
 
 namespace {
 
-// It reads no further than it takes to know that a string is too long.
+// Reads at most one byte past each length limit.
 Labels::Label label_of(const char *key, const char *value) {
     Labels::Label label{{key, strnlen(&require(key, "key"), Labels::longest_key + 1)}};
     if (value) {

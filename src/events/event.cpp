@@ -23,7 +23,7 @@ bool Event::is_user_only() const {
 }
 
 bool Event::happens_only_in_kernel() const {
-    // Syscall tracepoints carry the user's registers. One given by id alone may be such a one.
+    // Syscall tracepoints carry user registers. A tracepoint given only by id may be one of them.
     if (source == Source::tracepoint) {
         return !subject.empty() && !subject.starts_with("syscalls:");
     }

@@ -14,7 +14,7 @@ namespace perfattach {
 
 // What does the counting.
 enum class Source {
-    software, // breakpoints too: none of these ever waits for a counter
+    software, // includes breakpoints; never multiplexed
     tracepoint,
     kprobe,
     uprobe,
@@ -23,7 +23,7 @@ enum class Source {
     other_pmu,
 };
 
-// An event as one PMU takes it.
+// An event's encoding for one PMU.
 struct Encoding {
     perf_event_attr attr{};
     // Set if it counts only on that PMU's CPUs: an uncore PMU, or one kind of hybrid core.
@@ -42,16 +42,16 @@ struct Event {
     // The tracepoint's name, the kprobe's function, or the link to the uprobe's file.
     std::string subject;
     std::shared_ptr<ProbedFile> file;
-    // A name can have several definitions. These are the probe's offsets besides the encoding's.
+    // A name can have several definitions. These are the offsets other than the encoding's.
     std::vector<uint64_t> more_offsets;
     // If set, the probe is opened as this tracepoint, which has all its offsets.
     std::shared_ptr<DefinedProbe> definition;
 
-    bool optional = false;    // a preset's: being unsupported does not fail the open
-    bool mode_is_set = false; // the caller chose user or kernel mode, so it is not ours to change
+    bool optional = false;    // from a preset: the open succeeds even if it is unsupported
+    bool mode_is_set = false; // the caller chose user or kernel mode, so it must not be changed
     bool verbatim = false;    // the caller gave the attribute itself
     bool substituted = false;
-    bool is_level = false; // it reads a present amount, such as a cache's occupancy, and no sum
+    bool is_level = false;      // a gauge, such as cache occupancy, not a cumulative count
     bool counts_losses = false; // PERF_FORMAT_LOST, for an event that is alone in its group
     std::optional<Error> unsupported;
 
@@ -62,10 +62,10 @@ struct Event {
     bool is_clock() const;
     bool is_user_only() const;
     bool happens_only_in_kernel() const;
-    // Whether it may sample faster than so many times a second, at which the kernel stops it.
+    // Whether it may sample more than `most_hz` times a second, at which the kernel throttles it.
     bool may_be_throttled(uint64_t most_hz) const;
 
-    // The attribute to open. It points into this event, for a probe.
+    // The attribute to open. For a probe, it points into this Event.
     perf_event_attr attr_for(const Encoding &encoding) const;
 };
 
@@ -74,7 +74,7 @@ inline constexpr uint64_t slots_config = 0x0400;
 bool is_slots(const perf_event_attr &attr);
 bool is_topdown_metric(const perf_event_attr &attr);
 
-// Events that count at the same times. The first leads.
+// Events that are scheduled together. The first is the leader.
 using EventGroup = std::vector<Event>;
 
 } // namespace perfattach

@@ -115,7 +115,7 @@ std::optional<GenericEvent> cache_event(size_t cache, size_t operation, size_t r
     };
 }
 
-// Takes "spelling-" off the front of the text, and gives its row in the table.
+// Removes "spelling-" from the front of the text, and returns its row in the table.
 std::optional<size_t> take_spelling(std::string_view &text,
                                     std::span<const std::string_view> table) {
     for (size_t row = 0; row < table.size(); row++) {
@@ -138,7 +138,7 @@ std::optional<GenericEvent> find_cache_event(const std::string &name) {
     }
     const size_t operation = take_spelling(rest, operations).value_or(PERF_COUNT_HW_CACHE_OP_READ);
     const size_t result = take_spelling(rest, results).value_or(PERF_COUNT_HW_CACHE_RESULT_ACCESS);
-    // A cache alone is no event: "branch" is more likely a slip for "branches".
+    // A cache name alone is not an event: "branch" is more likely a typo for "branches".
     const bool cache_alone = name.find('-') == std::string::npos;
     return rest.empty() && !cache_alone ? cache_event(*cache, operation, result) : std::nullopt;
 }

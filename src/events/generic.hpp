@@ -23,7 +23,7 @@ struct GenericEvent {
 // Hardware, then cache, then software.
 std::vector<GenericEvent> generic_events();
 
-// Takes aliases, any letter case, and '_' for '-'.
+// Accepts aliases, any letter case, and '_' for '-'.
 std::optional<GenericEvent> find_generic_event(std::string_view name);
 std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config);
 

@@ -11,11 +11,11 @@ struct Modified {
     std::string_view modifiers;
 };
 
-// Takes off a last ":letters" if they all are modifiers and `fields` colon-separated fields remain.
+// Splits off a final ":letters" if all are modifiers and `fields` colon-separated fields remain.
 Modified split_modifiers(std::string_view text, size_t fields);
 
-// Applies an event's own modifiers together with its group's, and adds them to its name. Those of
-// the group that only a leader may have are left out for the other members.
+// Applies an event's own modifiers and its group's, and appends them to its name. Group modifiers
+// that only a leader may have are skipped for the other members.
 void apply_modifiers(Event &event, std::string_view own, std::string_view group, bool leads);
 
 } // namespace perfattach

@@ -11,8 +11,8 @@ namespace perfattach {
 
 class ElfFile;
 
-// The file of a uprobe. Its path may come to lead to another, where the probe's offset would be in
-// the middle of an instruction, so the kernel is given a link to this one.
+// The file of a uprobe. The path may later name another file, where the probe's offset could be in
+// the middle of an instruction, so the kernel gets a procfs link to the opened file instead.
 class ProbedFile {
 public:
     // Throws unless it is a regular file.
@@ -21,10 +21,10 @@ public:
     const std::string &path() const { return path_; }
     const std::string &link() const { return link_; }
 
-    // Throws unless it is an ELF file. The visit runs on another thread.
+    // Throws unless it is an ELF file. The callback runs on another thread.
     void read(const std::function<void(const ElfFile &)> &visit) const;
 
-    // Copying over a file keeps its inode, and so the kernel keeps the probe. It allocates nothing.
+    // Copying over a file keeps its inode, so the kernel keeps the probe. Does not allocate.
     bool was_overwritten() const;
     void note_write() { is_written_ = true; }
     Error overwritten() const;

@@ -54,7 +54,7 @@ Event probe_event(const Kernel &kernel, Source source, bool on_return) {
     return event;
 }
 
-// The only term of the two PMUs.
+// `retprobe` is bit 0 of the config on both probe PMUs.
 bool is_on_return(const Event &probe) {
     return (probe.encodings.front().attr.config & 1) != 0;
 }
@@ -112,7 +112,7 @@ void refuse_harmful_return_probes(const ElfFile &file, const std::vector<uint64_
     }
 }
 
-// The addresses of the kernel's and the modules' functions of this name. Hidden ones are 0.
+// The addresses of the kernel and module functions with this name. Hidden addresses are 0.
 std::vector<uint64_t> kernel_definitions(std::string_view kallsyms, std::string_view function) {
     std::vector<uint64_t> addresses;
     const std::string wanted = fmt::format(" {}", function);
@@ -176,7 +176,7 @@ Event kprobe_event(const Kernel &kernel, std::string_view text, bool on_return,
     if (kallsyms.empty() && !location.function.empty()) {
         kallsyms = if_readable([&] { return read_text(kernel.proc("kallsyms")); }).value_or("");
     }
-    // Given the name, the kernel would take the first, or from Linux 6.6 refuse.
+    // Given an ambiguous name, the kernel would use the first match, or from Linux 6.6 refuse.
     const std::vector<uint64_t> addresses = location.function.empty()
                                                 ? std::vector<uint64_t>()
                                                 : kernel_definitions(kallsyms, location.function);
@@ -232,7 +232,7 @@ bool make_inheritable(const Kernel &kernel, Event &probe) {
     // A uprobe's config may also hold the offset of a USDT semaphore.
     const std::string semaphore =
         attr.config >> 32 ? fmt::format("({:#x})", attr.config >> 32) : "";
-    // A definition keeps its mount busy, also after we are killed, so it gets a mount of its own.
+    // A definition keeps its mount busy, even after we are killed, so it gets a mount of its own.
     const Fd own_mount(
         probe.file ? static_cast<int>(syscall(__NR_open_tree, AT_FDCWD, probe.subject.c_str(),
                                               OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC))
@@ -245,7 +245,7 @@ bool make_inheritable(const Kernel &kernel, Event &probe) {
                          : probe.subject.empty() ? fmt::format("{:#x}", offset)
                                                  : fmt::format("{}+{}", probe.subject, offset));
     }
-    // Anything else in a name would be taken for tracefs's own syntax.
+    // Tracefs would parse these characters as its own syntax.
     if (probe.subject.find_first_of(" \t\r\n#") != std::string::npos) {
         return false;
     }

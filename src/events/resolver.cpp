@@ -17,8 +17,8 @@ Error unknown(std::string_view cause) {
     return {ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", cause};
 }
 
-// The machine lacks the event, as opposed to the text being wrong or the process being unwell.
-bool is_lack(const Error &error) {
+// Whether the event is unavailable here, as opposed to a syntax error or a lack of resources.
+bool is_unavailable(const Error &error) {
     const perfattach_reason reason = error.reason();
     return reason == PERFATTACH_REASON_UNKNOWN_EVENT || reason == PERFATTACH_REASON_UNSUPPORTED ||
            reason == PERFATTACH_REASON_NOT_MOUNTED || reason == PERFATTACH_REASON_PERMISSION;
@@ -59,9 +59,9 @@ Resolved Resolver::resolve(std::string_view text) {
         mark_topdown_metrics(resolved.events.front());
         return resolved;
     } catch (const Error &error) {
-        // A bare name may be a vendor's for another CPU, but it is far more likely a typo.
+        // A bare name may be a vendor event of another CPU, but it is far more likely a typo.
         const std::string_view body = split_modifiers(text, 1).body;
-        if (!is_lack(error) || body.find_first_of(":/") == std::string_view::npos) {
+        if (!is_unavailable(error) || body.find_first_of(":/") == std::string_view::npos) {
             throw error.within("event " + quote(text));
         }
         return {{{.name = std::string(text), .unsupported = error}}};
@@ -88,8 +88,8 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     if (body.find(':') == std::string_view::npos) {
         return single(bare_name(body), modifiers);
     }
-    // Tracepoint systems are lower case, so most vendor names need no look at tracefs, and most
-    // tracepoints none at libpfm4.
+    // Tracepoint systems are lower case, so most vendor names need no lookup in tracefs, and most
+    // tracepoints need none in libpfm4.
     const bool vendor_first =
         halves.before != lower(halves.before) || halves.after.starts_with(':');
     if (auto event = vendor_first ? vendor(body) : std::nullopt) {
@@ -98,7 +98,7 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     try {
         return {tracepoints(body), modifiers};
     } catch (const Error &error) {
-        if (auto event = !vendor_first && is_lack(error) ? vendor(body) : std::nullopt) {
+        if (auto event = !vendor_first && is_unavailable(error) ? vendor(body) : std::nullopt) {
             return single(std::move(*event), modifiers);
         }
         if (vendor_first) {
@@ -228,7 +228,7 @@ Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, st
         same_units &= event.encodings.empty() || units == std::pair(event.unit, event.scale);
         add_encoding(event, attr, pmu);
     }
-    // Only PMUs that name their CPUs are opened side by side. The sum would leave out the others.
+    // Only PMUs that list their CPUs are opened together. The sum would omit any other PMU.
     const auto is_bound = [](const Encoding &encoding) { return encoding.home.has_value(); };
     if (pmus.size() > 1 && (!same_units || !std::ranges::all_of(event.encodings, is_bound))) {
         throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
@@ -330,7 +330,7 @@ Event Resolver::from_attr(const perf_event_attr &attr) {
         event.encodings = {{attr}};
     }
     if (event.is_probe() && attr.config1 != 0) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel's ABI keeps this pointer so.
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel ABI stores a pointer here.
         event.subject = reinterpret_cast<const char *>(attr.config1);
         if (event.source == Source::uprobe) {
             bind_to_file(event);

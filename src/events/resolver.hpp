@@ -20,13 +20,13 @@ class Resolver {
 public:
     explicit Resolver(const Kernel &kernel) : kernel_(kernel) {}
 
-    // A well-formed event that this machine lacks comes back marked unsupported. A malformed one,
-    // or a bare name that nothing knows, throws.
+    // A well-formed event that this machine lacks is returned marked unsupported. Throws for a
+    // malformed event or an unknown bare name.
     Resolved resolve(std::string_view text);
 
     Event generic(const GenericEvent &generic);
 
-    // Takes the attribute as it is, and finds out which PMU it is for.
+    // Keeps the attribute unchanged, and finds its PMU.
     Event from_attr(const perf_event_attr &attr);
 
 private:

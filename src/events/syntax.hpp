@@ -13,7 +13,7 @@ struct WrittenGroup {
     std::string_view modifiers;
 };
 
-// Cuts an event string at its commas and braces, without looking at the names.
+// Splits an event string at its commas and braces, without resolving the names.
 std::vector<WrittenGroup> split_event_string(std::string_view text);
 
 // Whether an event is written as "name/terms/". Other events have slashes only after a colon.

@@ -26,7 +26,7 @@ public:
         : pmu_(pmu), attr_(attr), event_(event) {}
 
     void apply(std::string_view terms) {
-        // A named event goes first wherever it stands, so that the other terms can amend it.
+        // A named event is applied first wherever it appears, so that other terms can override it.
         std::vector<std::string_view> plain;
         for (const std::string_view term : split(terms, ',')) {
             if (!term.empty() && !apply_named_event(term)) {

@@ -124,8 +124,8 @@ std::optional<perf_event_attr> encode_vendor_event(std::string_view name) {
                     "libpfm4 cannot encode it ({}); 'perfattach list' shows its unit masks",
                     pfm_strerror(result));
     }
-    // Left as libpfm4 sets them, these would make it count less than the same event by any other
-    // name, and some PMUs refuse them.
+    // libpfm4's defaults would make the event count less than it does under any other name, and
+    // some PMUs refuse them.
     attr.exclude_hv = attr.exclude_guest = 0;
     return attr;
 }

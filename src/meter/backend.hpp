@@ -10,7 +10,7 @@
 
 namespace perfattach {
 
-// Keeps a ledger: it gives cgroups their slots, and charges them what they count. It has one user.
+// Maintains a CounterTable: assigns slots to cgroups, and charges their counts. Not thread-safe.
 class MeterBackend {
 public:
     virtual ~MeterBackend() = default;
@@ -19,20 +19,20 @@ public:
 
     virtual void start() = 0;
     virtual void stop() = 0;
-    // Brings the rows up to now. Afterwards no CPU charges a slot that was marked removed before.
+    // Brings the rows up to date. Afterwards no CPU charges a slot that was already marked removed.
     virtual void flush() = 0;
-    // Follows hotplug, and gives the CPUs that are or were covered.
+    // Follows hotplug, and returns the CPUs that are or were covered.
     virtual std::vector<perf_set_cpu> follow_cpus() = 0;
     // As Set::shortfall().
     virtual const char *shortfall() = 0;
 
-    // Marks the slots of cgroups that are gone. True if cgroups without slots may have come or
-    // gone.
+    // Marks the slots of removed cgroups. Returns true if cgroups without slots may have been
+    // created or removed.
     virtual bool poll_cgroups() = 0;
     virtual std::optional<Slot> slot_of(uint64_t cgroup_id) const = 0;
-    // Nothing means that there is no room, or that the cgroup has gone.
+    // Returns nullopt if the table is full or the cgroup has been removed.
     virtual std::optional<Slot> place(const Placement &placement) = 0;
-    // For a slot that is marked removed, and whose last counts have been delivered.
+    // Frees a slot that is marked removed, and whose last counts have been delivered.
     virtual void release(Slot slot) = 0;
 };
 
@@ -41,7 +41,7 @@ std::unique_ptr<MeterBackend> open_bpf_backend(const Kernel &kernel, const Colum
 std::unique_ptr<MeterBackend> open_event_backend(const Kernel &kernel, const Columns &columns,
                                                  const MeterOptions &options);
 
-// Throws if the ledger would be too large.
+// Throws if the table would be too large.
 meter_settings shape_of_table(const Kernel &kernel, const Columns &columns,
                               const MeterOptions &options);
 

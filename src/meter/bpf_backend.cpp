@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// One set of events per CPU, which bpf/meter.bpf.c shares out among the cgroups.
+// The BPF backend: one set of events per CPU, whose counts bpf/meter.bpf.c divides among cgroups.
 #include "meter/backend.hpp"
 
 #include "kernel/bpf/skeleton.hpp"
@@ -63,7 +63,7 @@ public:
 
     std::vector<perf_set_cpu> follow_cpus() override {
         cpus_ = refreshed_cpus(set_);
-        // A CPU charges nothing until it has been told to.
+        // A CPU charges nothing until its first flush.
         if (std::ranges::any_of(cpus_, [&](const perf_set_cpu &each) {
                 return each.online && !std::atomic_ref(table_.cpus[each.cpu].is_on).load();
             })) {
@@ -99,7 +99,7 @@ public:
             release(slot);
             checked(result, "watch a cgroup");
         }
-        // The hook knows nothing of a removal that came first.
+        // The rmdir hook misses a removal that happened before the id was in the map.
         if (!cgroup.exists() && bpf_map_delete_elem(ids, &cgroup.id) == 0) {
             table_.mark_removed(slot);
         }
@@ -156,7 +156,7 @@ private:
         }
         hook(programs.perfattach_next, {"sched_switch"});
         hook(programs.perfattach_move, {"cgroup_attach_task"});
-        // From Linux 6.5 on, and before that on x86 and on Arm.
+        // The first exists from Linux 6.5; the others are for older kernels on x86 and on Arm.
         hook(programs.perfattach_move,
              {"csd_function_entry", "call_function_single_entry", "ipi_entry"});
     }
@@ -187,7 +187,7 @@ private:
             run.cpu = each.cpu;
             const int result =
                 bpf_prog_test_run_opts(bpf_program__fd(object_->progs.perfattach_sync), &run);
-            // A CPU that is offline has switched to one of the kernel's tasks first.
+            // An offline CPU was charged when it last switched to a kernel task.
             if (result != -ENXIO) {
                 checked(result, "flush a CPU's counts");
             }

@@ -41,9 +41,9 @@ void place_named(MeterBackend &backend, std::span<const Cgroup> cgroups) {
     }
 }
 
-// A cgroup is placed before it is listed, so that the kernel places a child that the listing
-// misses. Level by level, so that where room is short it goes to the cgroups that sum up the
-// others.
+// A cgroup gets its slot before its children are listed, so that BPF assigns a slot to any child
+// that the listing misses. The walk is breadth-first, so that scarce slots go to the ancestors,
+// whose counts include their descendants'.
 size_t place_descendants(MeterBackend &backend, const Cgroup &root, bool is_late) {
     size_t unplaced = 0;
     std::deque<Visit> visits; // libc++ leaks if the constructor that takes a list throws

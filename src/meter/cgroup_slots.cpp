@@ -41,7 +41,7 @@ void CgroupSlots::confirm_removals() {
     leaving_.clear();
 }
 
-// The cgroup was made at some time since the last look, so any gap since then may be its own.
+// The cgroup was created at some time since the last poll, so any gap since then may affect it.
 void CgroupSlots::add_cgroup(Slot slot) {
     const meter_slot &entry = table_.slots[slot];
     entries_[slot] = {Stage::live, std::make_shared<CgroupName>(name_of(entry))};
@@ -49,7 +49,7 @@ void CgroupSlots::add_cgroup(Slot slot) {
     present_.push_back(slot);
 }
 
-// A parent is removed after its children, so it keeps its slot until they have been admitted.
+// A parent is removed after its children, so it keeps its slot until they have been added here.
 CgroupName CgroupSlots::name_of(const meter_slot &slot) const {
     std::string below;
     for (const meter_slot *at = &slot;; at = &table_.slots[at->parent]) {

@@ -8,24 +8,24 @@
 
 namespace perfattach {
 
-// Which cgroup has which slot, as readers see it. It trails the ledger, where BPF gives out slots.
+// Which cgroup has which slot, as readers see it. It lags the table, where BPF assigns slots.
 class CgroupSlots {
 public:
     CgroupSlots(const CounterTable &table, Intervals &intervals, std::span<const Cgroup> named);
 
-    // The two halves of catching up with the ledger. The rows are flushed in between, so that what
-    // is delivered as removed has its last counts.
+    // The two steps of catching up with the table. The rows are flushed in between, so that a
+    // cgroup that is reported as removed has its final counts.
     void read_slot_changes();
     void confirm_removals();
 
-    // How many cgroups have no slot; and whether any that had none has run.
+    // Records how many cgroups have no slot, and whether any cgroup without a slot has run.
     void note_overflow(size_t cgroups, bool has_run);
     size_t overflowed() const { return overflowed_; }
 
-    // Fills the snapshot, which stays as it was on failure. Removed cgroups are then left out.
+    // Fills the snapshot, or leaves it unchanged on failure. A removed cgroup is reported once.
     void read(Query query, uint32_t overflow_flags, Snapshot &snapshot);
 
-    // A slot whose last counts have been delivered, which the caller is to release.
+    // Returns a slot whose last counts have been delivered. The caller must release it.
     std::optional<Slot> take_delivered();
 
 private:
@@ -42,7 +42,7 @@ private:
     Intervals &intervals_;
     std::unordered_map<uint64_t, Cgroup> named_;
     std::vector<Entry> entries_; // by slot
-    std::vector<Slot> present_;  // what a read gives
+    std::vector<Slot> present_;  // the slots that a read reports
     std::vector<Slot> leaving_;
     std::vector<Slot> delivered_;
     std::shared_ptr<const CgroupName> overflow_name_ = std::make_shared<CgroupName>();

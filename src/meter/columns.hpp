@@ -10,7 +10,7 @@
 
 namespace perfattach {
 
-// One of the caller's events, and the words of a ledger's row that count it.
+// One of the caller's events, and the words of a CounterTable row that count it.
 struct Column {
     std::string name;
     std::string unit;
@@ -21,17 +21,17 @@ struct Column {
     uint32_t enabled = 0;
 };
 
-// Which of a meter's events this machine counts, and how a row of the ledger is laid out for them.
+// Which of a meter's events this machine supports, and the layout of a CounterTable row for them.
 class Columns {
 public:
-    // It opens the events once to find out, so that errors are about the caller's events alone.
+    // Does a trial open of the events, so that errors refer only to the caller's events.
     Columns(const Kernel &kernel, std::vector<EventGroup> events, const SetOptions &options);
 
     std::span<const Column> all() const { return columns_; }
     const std::vector<EventGroup> &supported() const { return supported_; }
-    // The same, with the timers and the clock that bpf/meter.h describes.
+    // supported(), plus the timers and the clock that bpf/meter.h describes.
     const std::vector<EventGroup> &counters() const { return counters_; }
-    // All but the sizes of the table.
+    // Only the fields that describe a row are set.
     const meter_settings &settings() const { return settings_; }
     uint32_t clock_word() const { return settings_.counters - 1; }
     uint32_t mixed_word() const { return settings_.counters; }

@@ -21,7 +21,7 @@ struct Placement {
     bool is_late;
 };
 
-// A view of the memory that bpf/meter.h describes. Others write to it meanwhile.
+// A view of the memory that bpf/meter.h describes. It may be written concurrently.
 struct CounterTable {
     meter_settings shape{};
     meter_state *state = nullptr;
@@ -33,7 +33,7 @@ struct CounterTable {
         return size_t{shape.cpus} * shape.slots * shape.words;
     }
 
-    // Gives a row as it was at one moment.
+    // Copies a consistent row, using the CPU's sequence lock.
     [[gnu::always_inline]] void copy_row(int cpu, Slot slot, Words &copy) const {
         const std::atomic_ref sequence(cpus[cpu].sequence);
         const std::span<__u64> words = row(cpu, slot);
@@ -47,7 +47,7 @@ struct CounterTable {
             }
         }
     }
-    // Only where BPF does not write.
+    // Only for a table that BPF does not write.
     void store_row(int cpu, Slot slot, const Words &words) const;
 
     uint64_t changes() const { return std::atomic_ref(state->changes); }

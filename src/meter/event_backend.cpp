@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The way without BPF: an ordinary set for each cgroup, whose readings are copied to the ledger.
+// The backend without BPF: an ordinary set for each cgroup, whose counts are copied to the table.
 #include "meter/backend.hpp"
 
 #include "base/text.hpp"
@@ -97,7 +97,7 @@ public:
             return std::nullopt;
         }
         try {
-            // The next look for cgroups needs some too.
+            // The next cgroup scan needs file descriptors too.
             constexpr size_t for_listing = 8;
             const std::vector<Fd> spares = spare_descriptors(for_listing, "open its events");
             Watched &watched = watched_.try_emplace(cgroup.id, *this, cgroup).first->second;
@@ -106,7 +106,7 @@ public:
             }
         } catch (const Error &error) {
             watched_.erase(cgroup.id);
-            // Once the meter runs, a lack of descriptors is a lack of room.
+            // Once the meter has started, EMFILE is treated like a full table.
             if (!cgroup.exists() || (placement.is_late && error.code() == EMFILE)) {
                 return std::nullopt;
             }
@@ -176,7 +176,7 @@ private:
     const Kernel &kernel_;
     const Columns &columns_;
     const MeterOptions &options_;
-    std::vector<const Column *> by_event_; // of the sets
+    std::vector<const Column *> by_event_; // by event index in the sets
     CounterTable table_;
     meter_state state_{};
     std::vector<meter_cpu> cpus_;
@@ -196,7 +196,7 @@ private:
 
 std::unique_ptr<MeterBackend> open_event_backend(const Kernel &kernel, const Columns &columns,
                                                  const MeterOptions &options) {
-    // The times of such a group stop when it loses its counters, so its rows would look whole.
+    // A pinned group's times stop when it loses its counters, so its rows would look complete.
     for (const EventGroup &group : columns.supported()) {
         if (group.front().may_multiplex() && group.front().encodings.front().attr.pinned) {
             throw not_honoured(fmt::format("without BPF, a meter cannot tell when the pinned {} "

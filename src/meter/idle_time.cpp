@@ -27,7 +27,7 @@ void IdleTime::take_out_of(std::span<Words> rows) {
                  event.config == PERF_COUNT_SW_CPU_CLOCK)) {
                 __u64 &time = rows[cpu][column.value];
                 __u64 &so_far = corrected_[cpu][column.value];
-                // It must never fall.
+                // The corrected time must never decrease.
                 time = so_far = std::max(so_far, time - std::min<__u64>(time, slept_[cpu]));
                 rows[cpu][columns_.mixed_word()] = slept_[cpu];
             }

@@ -6,16 +6,16 @@
 
 namespace perfattach {
 
-// The idle task is in the root cgroup, so that cgroup's own events count the time that a CPU
-// sleeps. This takes it out of the clocks. procfs gives it in steps of 10 ms, so such rows are
-// marked as mixed.
+// The idle task is in the root cgroup, so that cgroup's events count the time that a CPU is idle.
+// This subtracts that time from the clocks. procfs reports it in steps of 10 ms, so the corrected
+// rows are marked as mixed.
 class IdleTime {
 public:
     IdleTime(const Kernel &kernel, const Columns &columns, size_t cpus);
 
-    // The events count from now on.
+    // Call when the events start counting.
     void resume();
-    // Corrects a row for each CPU, of counts that have just been read.
+    // Corrects counts that have just been read. `rows` has one row for each CPU.
     void take_out_of(std::span<Words> rows);
 
 private:

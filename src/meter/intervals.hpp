@@ -13,18 +13,18 @@ struct Query {
     bool per_cpu;
 };
 
-// Turns the ledger's rows into counts: it keeps where each interval began, and what it lacks.
+// Turns CounterTable rows into counts. Tracks where each interval began, and whether it is partial.
 class Intervals {
 public:
     Intervals(const Columns &columns, const CounterTable &table);
 
-    // Takes the CPUs as a set describes them. Their gaps matter only while the meter runs.
+    // Takes the CPUs from Set::describe_cpus(). Their gaps matter only while the meter runs.
     void note_cpus(std::span<const perf_set_cpu> cpus, bool are_named, bool is_running);
-    // Nothing is known of the CPUs until the next note_cpus().
+    // Marks every CPU as partial until the next note_cpus().
     void mark_all_cpus_partial();
     size_t cpu_count() const { return cpus_.size(); }
 
-    // It grows with each gap. An interval is partial if it began before a gap's epoch.
+    // Increases with each gap. An interval is partial if it began before a gap's epoch.
     uint64_t epoch() const { return epoch_; }
     // Begins a slot's intervals for a new cgroup.
     void open(Slot slot, uint64_t epoch, bool is_late);
@@ -32,9 +32,9 @@ public:
     size_t rows_per_slot(Query query) const {
         return columns_.all().size() * (query.per_cpu ? cpus_.size() : 1);
     }
-    // Makes room for the deltas of all slots up to this one, so that write() cannot fail.
+    // Allocates baselines for all slots up to `highest`, so that write() cannot fail.
     void reserve_deltas(Slot highest);
-    // A delta also ends its interval.
+    // A delta query also starts the next interval.
     void write(Slot slot, Query query, uint32_t flags, OutArray<perf_set_count> &out);
 
 private:

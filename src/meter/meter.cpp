@@ -40,7 +40,7 @@ std::unique_ptr<MeterBackend> Meter::open_backend() {
         try {
             return open_bpf_backend(kernel_, columns_, options_);
         } catch (const Error &error) {
-            // Ordinary events would need more of these still.
+            // The event backend would need even more of the exhausted resource.
             if (options_.method == PERFATTACH_METER_METHOD_BPF || error.is_shortage()) {
                 throw error.on_event(-1);
             }
@@ -55,7 +55,7 @@ void Meter::start() {
     if (is_running_) {
         return;
     }
-    // A CPU that came or went while nothing counted is no gap. Nor, at first, is a cgroup late.
+    // Hotplug while stopped is not a gap, and a cgroup found before the first start is not late.
     update(Scan::if_needed);
     backend_->start();
     follow_cpus();
@@ -99,7 +99,7 @@ uint64_t Meter::read_totals(uint32_t flags, OutArray<perf_set_count> &out) {
 
 size_t Meter::read_cgroups(uint32_t flags, Snapshot &snapshot) {
     const uint64_t time = time_of_counts(flags, Scan::if_needed);
-    // Ordinary events say nothing of the cgroups that have none.
+    // Without BPF, cgroups that have no slot are not counted at all.
     const uint32_t overflow_flags = uses_bpf() ? 0 : PERF_SET_COUNT_PARTIAL;
     size_t cgroups = 0;
     {
@@ -120,12 +120,12 @@ size_t Meter::read_cgroups(uint32_t flags, Snapshot &snapshot) {
     return cgroups;
 }
 
-// A failure here leaves the counts old, so the next read is a fresh one and meets it again.
+// A failure here leaves the cache stale, so the next read updates it and reports the error.
 void Meter::update_in_background() noexcept {
     try {
         const Lock updating(fork_guard_, updating_);
-        const uint64_t age_at_next_turn = monotonic_now() - flushed_at_ + update_period(options_);
-        if (age_at_next_turn >= options_.max_age_ns / 4 * 3) {
+        const uint64_t age_at_next_wakeup = monotonic_now() - flushed_at_ + update_period(options_);
+        if (age_at_next_wakeup >= options_.max_age_ns / 4 * 3) {
             update(Scan::if_cheap);
             return;
         }
@@ -158,7 +158,7 @@ void Meter::update(Scan scan) {
     flushed_at_ = began;
 }
 
-// A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
+// A failure does not fail the read: the counts are marked partial, and the next poll retries.
 void Meter::follow_cpus() {
     next_cpu_poll_ = monotonic_now() + cpu_poll_interval;
     try {
@@ -181,7 +181,7 @@ void Meter::follow_cpus() {
 }
 
 void Meter::scan_cgroups(Scan scan) {
-    constexpr uint64_t rest_per_work = 20;
+    constexpr uint64_t interval_per_scan_time = 20;
     const uint64_t began = monotonic_now();
     if (scan == Scan::if_cheap && began < next_scan_) {
         return;
@@ -194,7 +194,7 @@ void Meter::scan_cgroups(Scan scan) {
         slots_.note_overflow(unplaced, false);
     }
     needs_scan_ = false;
-    next_scan_ = began + (monotonic_now() - began) * rest_per_work;
+    next_scan_ = began + (monotonic_now() - began) * interval_per_scan_time;
 }
 
 void Meter::release_delivered() {

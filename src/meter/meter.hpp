@@ -21,19 +21,19 @@ public:
     void start();
     void stop();
 
-    // It gives the time up to which the counts go.
+    // Returns the time at which the counts were flushed.
     uint64_t read_totals(uint32_t flags, OutArray<perf_set_count> &out);
     size_t read_cgroups(uint32_t flags, Snapshot &snapshot);
     std::optional<Error> explain(size_t event);
 
-    // All but its fallback.
+    // Leaves `fallback` unset; see why_not_bpf().
     perfattach_meter_info info();
     const std::optional<Error> &why_not_bpf() const { return why_not_bpf_; }
     void describe_events(OutArray<perf_set_event> &out) const;
 
 private:
     using Lock = ForkGuard::Lock;
-    // A census takes time in proportion to the cgroups, so the meter's thread spaces them out.
+    // A cgroup scan takes time in proportion to the number of cgroups, so if_cheap limits its rate.
     enum class Scan { if_cheap, if_needed };
 
     std::unique_ptr<MeterBackend> open_backend();
@@ -43,7 +43,7 @@ private:
     uint64_t time_of_counts(uint32_t flags, Scan scan);
     void update_in_background() noexcept;
 
-    // These need the upkeep lock.
+    // These require updating_.
     void update(Scan scan);
     void follow_cpus();
     void scan_cgroups(Scan scan);
@@ -56,7 +56,7 @@ private:
     std::optional<Error> why_not_bpf_;
     std::atomic<uint64_t> flushed_at_ = 0;
 
-    // For whatever makes syscalls. It is taken before the other.
+    // Guards everything that makes syscalls. Taken before reading_.
     std::mutex updating_;
     std::unique_ptr<MeterBackend> backend_;
     bool is_running_ = false;
@@ -66,7 +66,7 @@ private:
     uint64_t next_cpu_poll_ = 0;
     std::optional<Error> cpu_failure_;
 
-    // All that a cached read takes. It is never held across a syscall of ours.
+    // The only lock that a cached read takes. It is never held across a syscall of ours.
     std::mutex reading_;
     Intervals intervals_;
     CgroupSlots slots_;

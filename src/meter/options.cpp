@@ -54,7 +54,7 @@ std::vector<Cgroup> find_all(const Kernel &kernel, std::span<const char *const> 
         }
     }
     std::vector<Cgroup> cgroups = find_cgroups(kernel, paths);
-    // The kernel numbers cgroups as they are made, so ancestors come first.
+    // Cgroup ids increase in order of creation, so ancestors come first.
     std::ranges::sort(cgroups, {}, &Cgroup::id);
     const auto is_same = [](const Cgroup &one, const Cgroup &other) { return one.id == other.id; };
     cgroups.erase(std::unique(cgroups.begin(), cgroups.end(), is_same), cgroups.end());

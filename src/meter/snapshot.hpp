@@ -10,7 +10,7 @@
 
 namespace perfattach {
 
-// It is shared by a meter and its snapshots, so that a read copies no text.
+// Shared by a meter and its snapshots, so that a read copies no strings.
 struct CgroupName {
     uint64_t id = 0;
     std::string path;

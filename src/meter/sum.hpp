@@ -10,8 +10,8 @@
 
 namespace perfattach {
 
-// Adds up some CPUs' rows of the ledger. Those in which nothing was multiplexed need no scaling,
-// so they are added word by word. Its arrays are large, and only what is used of them is filled.
+// Sums the CounterTable rows of some CPUs. Rows without multiplexing need no scaling, so they are
+// added word by word. The arrays are large, so only the used part is initialized.
 class Sum {
 public:
     explicit Sum(const Columns &columns) : columns_(columns.all()), shape_(columns.settings()) {}
@@ -27,7 +27,7 @@ public:
         }
     }
 
-    // A count for each column.
+    // Appends a count for each column.
     [[gnu::always_inline]] void write(int cpu, uint32_t flags, OutArray<perf_set_count> &out) {
         uint32_t event = 0;
         for (const Column &column : columns_) {

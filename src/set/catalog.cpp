@@ -83,7 +83,7 @@ std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds) {
     if (kinds & PERFATTACH_EVENT_TRACEPOINT) {
         add_tracepoints(kernel, entries);
     }
-    // libpfm4 goes by the CPU's model, also where a hypervisor hides the PMU.
+    // libpfm4 uses the CPU model, even if a hypervisor hides the PMU.
     if ((kinds & PERFATTACH_EVENT_VENDOR) && !Pmu::cores(kernel).empty()) {
         for (VendorEvent &event : vendor_events()) {
             entries.push_back(

@@ -36,7 +36,7 @@ perf_event_attr first_user_sample() {
 
 } // namespace
 
-// The first file needs the right to attach a debugger. Without it, only the thread's state shows.
+// The `syscall` file needs ptrace permission. Without it, only the state in `stat` is available.
 bool CloneWatch::Suspect::sleeps_outside_clone() const {
     std::array<char, 256> buffer;
     const Fd file(open(syscall_path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -79,7 +79,7 @@ CloneWatch::CloneWatch(const Kernel &kernel, std::span<const pid_t> threads, boo
 
 bool CloneWatch::has_missed_a_task() {
     suspects_.remove_if([&](Suspect &suspect) {
-        // Asked first, so that a clone that ended before the sleep has its record in the ring.
+        // Checked first, so that a clone that ended before the sleep has its record in the ring.
         const bool sleeps = suspect.sleeps_outside_clone();
         if (!suspect.ring) {
             return sleeps;

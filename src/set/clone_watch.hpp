@@ -9,20 +9,21 @@
 
 namespace perfattach {
 
-// A clone copies its caller's events early, and shows the new task in procfs late. So if a thread
-// is inside one throughout an open, its new task neither inherits the events nor is listed.
+// clone() copies the caller's events early, and adds the new task to procfs late. So if a thread is
+// inside clone() throughout an open, its new task neither inherits the events nor is listed.
 //
-// A thread is clear of that once it is seen asleep elsewhere, or sampled in user mode. Until then
-// it has an event whose first record tells which came first: that sample, or a new task.
+// A thread is cleared once it is seen sleeping outside clone(), or is sampled in user mode. Until
+// then it is a suspect, with an event whose first record shows which came first: that sample, or a
+// new task.
 class CloneWatch {
 public:
-    // Make it after the events are opened on the threads, which ascend, and before those are listed
-    // again. It waits a moment for them to be clear.
+    // Construct after opening the events on `threads`, which must be sorted, and before listing the
+    // threads again. Waits briefly for them to be cleared.
     CloneWatch(const Kernel &kernel, std::span<const pid_t> threads, bool with_children);
 
     bool is_clear() const { return suspects_.empty(); }
 
-    // Whether a suspect has made a task. It allocates nothing.
+    // Whether a suspect has created a task. Does not allocate.
     bool has_missed_a_task();
 
 private:

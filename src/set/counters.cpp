@@ -9,7 +9,7 @@
 namespace perfattach {
 namespace {
 
-// With pause_briefly() between them, a few seconds' worth.
+// A few seconds in total, with pause_briefly() between attempts.
 constexpr int most_read_attempts = 20'000;
 
 void control(const Kernel &kernel, const Fd &event, unsigned long request) {
@@ -27,7 +27,7 @@ Fd open_or_refuse(const Kernel &kernel, const perf_event_attr &attr, size_t inde
     return std::move(opened.fd);
 }
 
-// Value, enabled time, running time, and losses if it counts them.
+// Returns the value, enabled time, running time and, with PERF_FORMAT_LOST, the lost count.
 std::array<uint64_t, 4> read_lone_event(const Fd &event) {
     std::array<uint64_t, 4> words{};
     if (const long got = read_event(event.get(), words); got < 0) {
@@ -113,7 +113,7 @@ void Counters::map_pages() {
     }
 }
 
-// Members go before their leader. Closing it first would set each of them running on its own.
+// Members are closed before their leader, or each would start running on its own.
 void Counters::close() noexcept {
     links_.clear();
     pages_.clear();
@@ -124,8 +124,8 @@ void Counters::close() noexcept {
     slots_leaders_.clear();
 }
 
-// Whatever starts last stops and is read first. Its enabled time then lies within the others',
-// and their running times cover it unless the group really was multiplexed.
+// The event that starts last is stopped and read first. Its enabled time then lies within the
+// others', and their running times cover it unless the group really was multiplexed.
 void Counters::start(const Kernel &kernel) const {
     for (size_t part = 0; part < parts(); part++) {
         control(kernel, leader(part), PERF_EVENT_IOC_ENABLE);
@@ -186,7 +186,7 @@ void Counters::read_one_by_one(size_t part, Reading &reading) const {
 
 ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
     const auto words = words_in(reading);
-    // ECHILD lasts while a thread that is being born or is exiting holds only part of the group.
+    // The read fails with ECHILD while a starting or exiting thread has only part of the group.
     for (int attempt = 0; got == -ECHILD && attempt < most_read_attempts; attempt++) {
         pause_briefly();
         got = read_event(fd(part, 0).get(), words);
@@ -200,7 +200,7 @@ ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
     if (got == static_cast<long>(words.size())) {
         return ReadStatus::fine;
     }
-    // Going offline splits a CPU's groups. The members' last counts are on their own descriptors.
+    // A CPU going offline splits its groups, so each member must be read from its own fd.
     for (size_t slot = 1; slot < width_; slot++) {
         reading.value(slot) = read_lone_event(fd(part, slot))[0];
     }

@@ -6,7 +6,7 @@
 
 namespace perfattach {
 
-// The kernel refused one event of a group. Whoever is opening decides what that means.
+// The kernel refused one event of a group. The caller of the open decides how to handle that.
 struct OpenRefused : std::exception {
     OpenRefused(size_t refused, const perf_event_attr &as, Place at, std::string on, int error)
         : index(refused), attr(as), place(at), pmu(std::move(on)), code(error) {}
@@ -18,7 +18,7 @@ struct OpenRefused : std::exception {
     int code;
 };
 
-// Room for a reading of a group, laid out as the kernel writes one.
+// A buffer for one read of a group, in the kernel's layout.
 class Reading {
 public:
     static constexpr size_t header = 3; // the number of values, then the two times
@@ -29,14 +29,14 @@ public:
     uint64_t &enabled() { return words_[1]; }
     uint64_t &running() { return words_[2]; }
     uint64_t &value(size_t slot) { return words_[header + slot]; }
-    // The enabled time, the running time and the values, in a row.
+    // The enabled time, the running time and the values, contiguously.
     uint64_t *counts() { return &words_[1]; }
 
 private:
     std::vector<uint64_t> words_;
 };
 
-// Two readings' room, so that a read allocates nothing.
+// Buffers for two readings, so that a read does not allocate.
 struct Scratch {
     explicit Scratch(size_t values) : sum(values), part(values) {}
 
@@ -50,14 +50,14 @@ enum class ReadStatus {
     detached, // its CPU has been offline; the reading is its last
 };
 
-// What two reads in a row show of CPU-wide events that have been started.
+// The state of started CPU-wide events, as two consecutive reads show it.
 enum class Liveness {
     running,
     waiting, // for hardware counters; or dead, and enabled again since
     dead,
 };
 
-// One group's kernel events at one spot, for one thread, with their BPF links.
+// One group's kernel events at one binding, for one thread, with their BPF links.
 class Counters {
 public:
     Counters() = default;
@@ -70,7 +70,7 @@ public:
     explicit operator bool() const { return !fds_.empty(); }
     pid_t thread() const { return thread_; }
     size_t parts() const { return fds_.size() / width_; }
-    // A slot is an event's position among the recipe's members.
+    // A slot is an event's position in GroupSpec::members().
     const Fd &fd(size_t part, size_t slot) const { return fds_[part * width_ + slot]; }
 
     // A probe's events at its further offsets, with their slots.
@@ -83,10 +83,10 @@ public:
 
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
-    // Stops them for good, also for whoever else holds their descriptors.
+    // Stops the events permanently, even if someone else holds their file descriptors.
     void disable_for_good(const Kernel &kernel) const noexcept;
 
-    // Only for the thread that they count. It leaves the reading in scratch.sum, or gives false.
+    // Only for the counted thread. Leaves the reading in scratch.sum, or returns false.
     [[gnu::always_inline]] bool read_registers(Scratch &scratch) const {
         return !pages_.empty() && read_from_registers(pages_, scratch.sum.counts());
     }
@@ -107,7 +107,7 @@ public:
         return status;
     }
 
-    // The leader's enabled time as the kernel has it, or nothing if the group is evicted.
+    // Returns the kernel's enabled time for the leader, or nullopt if the group is evicted.
     std::optional<uint64_t> kernel_time(Scratch &scratch) const;
     Liveness liveness(Scratch &scratch) const;
     bool is_readable(Scratch &scratch) const;
@@ -143,13 +143,13 @@ private:
 
     std::vector<Fd> fds_; // part by part, each with its leader first
     size_t width_ = 1;
-    size_t words_ = Reading::header; // that a read gives
+    size_t words_ = Reading::header; // the length of a read
     bool is_compound_ = false;
     bool may_multiplex_ = false;
     pid_t thread_ = -1;
     std::vector<EventPage> pages_;
     Fd timer_;
-    // With either of these the members are read one by one, as a group's values would not match.
+    // If either is non-empty, members are read one by one, as a group read would not match slots.
     std::vector<Fd> slots_leaders_; // by part
     std::vector<Extra> extras_;
     std::vector<std::pair<size_t, Fd>> links_;

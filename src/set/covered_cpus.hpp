@@ -10,17 +10,17 @@
 
 namespace perfattach {
 
-// The CPUs of a set, over time. A set that follows tasks anywhere never has to ask sysfs.
+// The CPUs of a set, over time. A set that follows tasks on any CPU never has to read sysfs.
 class CoveredCpus {
 public:
     CoveredCpus(const Kernel &kernel, const SetOptions &options);
 
-    // Where events belong. A task's events outlive hotplug, so for a task this only grows.
+    // The CPUs that need events. A task's events survive hotplug, so for a task this only grows.
     const CpuList &cpus();
-    // The caller named this CPU, so counts lack it even while it is offline.
+    // Whether the caller listed this CPU. If so, counts are partial while it is offline.
     bool was_requested(int cpu) const { return options_.cpus && options_.cpus->contains(cpu); }
 
-    // Looks again, and says whether any CPU came or went. It allocates only if so.
+    // Rereads the online list, and returns whether it changed. Allocates only if it did.
     bool update();
     void note_gap(int cpu) { gaps_[cpu]++; }
 

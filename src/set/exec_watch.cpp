@@ -76,7 +76,7 @@ bool ThreadWatch::was_cut_off() const {
     return last.type == PERF_RECORD_EXIT && is_exec(header_at(head + last.size));
 }
 
-// A task's event can be opened on a CPU that is offline, and counts once that has come.
+// A task's event can be opened on an offline CPU, and counts once the CPU is online.
 size_t FamilyWatch::fds_needed(const Kernel &kernel, size_t threads) {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -118,7 +118,7 @@ void FamilyWatch::open(const Kernel &kernel, const Waker *waker) {
         int first = -1;
         for (auto thread = threads_.begin(); thread != threads_.end();) {
             Opened opened = kernel.open_event(attr, {thread->first, cpu}, -1);
-            // It has exited, or the set does not count it either.
+            // The thread has exited, or the set cannot count it either.
             if (opened.error == ESRCH || opened.error == EACCES) {
                 thread = threads_.erase(thread);
                 continue;
@@ -140,7 +140,8 @@ void FamilyWatch::open(const Kernel &kernel, const Waker *waker) {
     }
 }
 
-// A task's records can be on several CPUs. One from before the look has all its forerunners there.
+// A task's records can be spread over several CPUs' rings. Only records from before `now` are
+// applied, because all their predecessors are certain to be visible.
 void FamilyWatch::drain() {
     const uint64_t now = monotonic_now();
     for (RingBuffer &ring : rings_) {
@@ -172,7 +173,7 @@ void FamilyWatch::apply(const RingBuffer &ring) {
     const perf_event_header header = header_of(ring);
     const Ids first = std::bit_cast<Ids>(ring.word(1));
     const pid_t pid = first[0];
-    // A fork or exit has each id beside its parent's.
+    // In a fork or exit record, each id is followed by the parent's.
     const bool is_of_task = header.type == PERF_RECORD_FORK || header.type == PERF_RECORD_EXIT;
     const pid_t tid = is_of_task ? std::bit_cast<Ids>(ring.word(2))[0] : first[1];
     if (header.type == PERF_RECORD_FORK) {
@@ -184,7 +185,7 @@ void FamilyWatch::apply(const RingBuffer &ring) {
         in_exec_.erase(tid);
     } else if (is_exec(header)) {
         in_exec_.insert(tid);
-        // Another thread than the first takes that one's id, and its own ends with no record.
+        // An exec gives a non-leader thread the leader's id. Its old id gets no exit record.
         if (!threads_.contains(tid)) {
             std::erase_if(threads_, [&](const auto &thread) { return thread.second == pid; });
             threads_[tid] = pid;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-// The kernel takes a task's events away when it execs a file that makes it undumpable, and their
-// counts just stop. Its records show that: the exec is followed by the exit, with no mapping
+// The kernel removes a task's events when it execs a file that makes it undumpable, and their
+// counts silently stop. The task's records show this: an exec followed by an exit, with no mmap
 // between.
 
 #include "kernel/host/waker.hpp"
@@ -15,16 +15,16 @@
 
 namespace perfattach {
 
-// Watches one thread. The kernel keeps its latest records, so nobody has to drain them.
+// Watches one thread. Its ring overwrites old records, so it needs no draining.
 class ThreadWatch {
 public:
-    // It is false if the thread has exited, or there is no locked memory for it.
+    // Converts to false if the thread has exited, or there is no locked memory for the ring.
     ThreadWatch(const Kernel &kernel, pid_t thread);
 
     explicit operator bool() const { return ring_ != nullptr; }
     bool lacks_memory() const { return event_ && !ring_; }
     bool has_ended() const { return has_hung_up(event_); }
-    // It makes no syscall.
+    // Makes no syscall.
     bool was_cut_off() const;
 
 private:
@@ -32,22 +32,22 @@ private:
     EventMapping ring_;
 };
 
-// Watches some threads and all that they make. An inherited event has a ring only if it is bound to
-// a CPU, so this takes a descriptor for each thread and CPU.
+// Watches some threads and all their descendants. An inherited event can have a ring only if it is
+// bound to a CPU, so this needs a file descriptor for each thread and CPU.
 class FamilyWatch {
 public:
-    // The doorbell, if any, rings when drain() is due. A family that is too large is not watched.
+    // The waker, if any, wakes when drain() is due. A family that is too large is not watched.
     FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker);
 
     static size_t fds_needed(const Kernel &kernel, size_t threads);
 
-    // It allocates and makes syscalls only if there are records.
+    // Allocates and makes syscalls only if there are records.
     void drain();
 
     bool was_cut_off() const { return was_cut_off_; }
-    // Why it cannot tell, or null.
+    // Why was_cut_off() is unreliable, or null.
     const char *failure() const { return failure_; }
-    // The threads that live, with their processes where known. Orphans are among them.
+    // The live threads, including orphans, with their pids where known.
     const std::map<pid_t, pid_t> &threads() const { return threads_; }
 
 private:

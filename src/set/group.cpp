@@ -4,7 +4,7 @@
 namespace perfattach {
 namespace {
 
-// The sites at the front that are on the same CPU as the first.
+// The leading instances that are on the same CPU as the first.
 std::span<const Instance> first_cpu(std::span<const Instance> instances) {
     const auto end = std::ranges::find_if(instances, [&](const Instance &instance) {
         return instance.binding.cpu != instances.front().binding.cpu;
@@ -35,7 +35,7 @@ void Group::replace(const Context &context, std::vector<NewCounters> fresh, Scra
     }
 }
 
-// Only sums over threads are reported, so any site of a spot will do for any thread.
+// Only sums over threads are reported, so any instance of a binding can serve any thread.
 void Group::make_room(const std::vector<NewCounters> &fresh) {
     std::vector<Instance> added;
     added.reserve(fresh.size());
@@ -84,7 +84,7 @@ Instance &Group::instance_at(const Binding &binding) {
 void Group::retire(const Kernel &kernel, Instance &instance, bool was_counting,
                    Scratch &scratch) const {
     instance.counters.disable_for_good(kernel);
-    // The stop took its last counts. A start since then has added only enabled time.
+    // The stop read the final counts. A start since then has added only enabled time.
     if (was_counting || !spec_.may_multiplex()) {
         sample(instance, scratch, false);
     }

@@ -7,7 +7,7 @@
 
 namespace perfattach {
 
-// One thread's worth of a spot. Its tally stays while kernel events come and go.
+// A group at one binding, for one thread. Its totals persist when the kernel events are replaced.
 struct Instance {
     Binding binding;
     Counters counters;
@@ -17,13 +17,13 @@ struct Instance {
     bool missing = false;
 };
 
-// Newly opened events for a spot; or none, where the CPU was going offline.
+// Newly opened events for a binding. `counters` is empty if the CPU was going offline.
 struct NewCounters {
     Binding binding;
     Counters counters;
 };
 
-// One group of a set, everywhere that it is or was open, and the rows that it adds up to.
+// One group of a set: all its current and past instances, and the rows that they sum to.
 class Group {
 public:
     explicit Group(GroupSpec spec) : spec_(std::move(spec)) {}
@@ -31,16 +31,16 @@ public:
     GroupSpec &spec() { return spec_; }
     const GroupSpec &spec() const { return spec_; }
     size_t size() const { return spec_.size(); }
-    // In the order of their spots.
+    // Sorted by binding.
     std::span<Instance> instances() { return instances_; }
     std::span<const Instance> instances() const { return instances_; }
 
-    // Puts the fresh events, in the order of their spots, in place of all present ones, and carries
-    // the totals over. On failure the present ones stay.
+    // Replaces all current events with `fresh`, which is sorted by binding, and carries the totals
+    // over. On failure the current events stay.
     void replace(const Context &context, std::vector<NewCounters> fresh, Scratch &scratch);
-    // Finds or adds the site of a spot that has one thread. It invalidates other sites' addresses.
+    // Finds or adds the instance of a single-thread binding. Invalidates references to instances.
     Instance &instance_at(const Binding &binding);
-    // Keeps the last counts of a site, and closes its events.
+    // Saves an instance's final counts, and closes its events.
     void retire(const Kernel &kernel, Instance &instance, bool was_counting,
                 Scratch &scratch) const;
 
@@ -50,7 +50,7 @@ public:
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
 
-    // Brings the tallies up to date. False means that a CPU has been offline.
+    // Updates the totals. Returns false if a CPU has been offline.
     [[gnu::always_inline]] bool sample(Scratch &scratch, bool by_target) {
         bool intact = true;
         for (Instance &instance : instances_) {
@@ -59,20 +59,20 @@ public:
         return intact;
     }
     void restart(Since since);
-    // These mark the intervals that are under way as partial: everywhere, or where events lack.
+    // These flag the current intervals: of all instances, or only of those that are missing.
     void note_gap() { flag(PERF_SET_COUNT_PARTIAL); }
     void flag(uint32_t flags);
     void note_missing_instances();
 
-    // Why every row is partial for good, or null.
+    // Why every row is permanently partial, or null.
     const char *shortfall() const { return shortfall_; }
     void mark_partial(const char *why);
-    // Says why the kernel may be dropping counts from now on, or with null that it no longer is.
+    // Records why the kernel may be dropping counts from now on. Null means that it no longer is.
     void set_drops(const char *why);
     const char *drops() const { return drops_; }
     const char *last_drops() const { return last_drops_; }
 
-    // What is settled about an event's rows: its index, its flags, and whether it is unsupported.
+    // The fixed part of an event's rows: its index, its flags, and whether it is unsupported.
     const perf_set_count &blank_row(size_t index) const { return blanks_[index]; }
 
     [[gnu::always_inline]] void write_totals(OutArray<perf_set_count> &out, Since since,
@@ -80,8 +80,8 @@ public:
         write_rows(out, instances_, -1, since, flags);
     }
     void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
-    // For the thread that the group counts: sample() and write_totals() in one short path, where
-    // the counts are in registers and exact. False means that they are not, and nothing is written.
+    // A fast path for the counted thread, which combines sample() and write_totals(). Returns false
+    // and writes nothing unless the counts are in registers and exact.
     [[gnu::always_inline]] bool read_own_totals(Scratch &scratch, OutArray<perf_set_count> &out,
                                                 Since since, uint32_t flags) {
         if (instances_.empty() || !instances_.front().counters.read_registers(scratch)) {
@@ -120,7 +120,7 @@ private:
     [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
                                            std::span<const Instance> instances, int cpu,
                                            Since since, uint32_t flags) const {
-        // One site is one cheap syscall, beside which the general sums would show.
+        // One instance takes one cheap syscall, so the cost of the general sum would be noticeable.
         if (instances.size() == 1) {
             if (const Totals::Interval interval(instances.front().totals, since);
                 interval.is_exact()) {
@@ -158,7 +158,7 @@ private:
         }
     }
 
-    // With no reading, the site adds nothing to the levels any more.
+    // A null `reading` sets the instance's levels to zero.
     void set_levels(Instance &instance, Reading *reading) const;
     void make_blanks();
     void make_room(const std::vector<NewCounters> &fresh);

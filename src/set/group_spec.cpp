@@ -38,16 +38,16 @@ CpuList cpus_of(const std::vector<Pmu> &pmus) {
     return cpus;
 }
 
-// A sampling event's one mapping is left for the caller's ring buffer. The register of a topdown
-// metric holds all of them as fractions, and reading it upsets `slots`.
+// An event can be mapped only once, and a sampling event's mapping is left for the caller's ring
+// buffer. The topdown register holds all metrics as fractions, and reading it disturbs `slots`.
 bool suits_registers(const Event &event) {
     const perf_event_attr &attr = event.encodings.front().attr;
     return event.source == Source::core && !is_bound(event) && attr.sample_period == 0 &&
            !is_topdown_metric(attr) && !is_slots(attr) && !event.is_level;
 }
 
-// A group opens once on each PMU of its anchor. An event with other PMUs would miss some of them,
-// and one with none would count again for each PMU that shares a CPU.
+// A group opens once on each PMU of its anchor. An event with different PMUs would miss some of its
+// own, and an unbound event would be counted again for each PMU that shares a CPU.
 bool can_join(const Event &event, const Event &anchor) {
     if (!is_bound(event)) {
         return anchor.source != Source::uncore || anchor.encodings.size() == 1;
@@ -172,8 +172,8 @@ std::vector<Binding> GroupSpec::bindings(Context &context) const {
     if (members_.empty() || stale_probe()) {
         return bindings;
     }
-    const bool roams = !context.options.is_per_cpu();
-    if (!anchor_ && roams) {
+    const bool on_any_cpu = !context.options.is_per_cpu();
+    if (!anchor_ && on_any_cpu) {
         return {{-1, {""}}};
     }
     const CpuList &cpus = context.covered_cpus.cpus();
@@ -187,7 +187,7 @@ std::vector<Binding> GroupSpec::bindings(Context &context) const {
     std::vector<Pmu> pmus = homes_of(events_[*anchor_]);
     // x86 refuses any event for a kind of core that has no CPU online.
     std::erase_if(pmus, [](const Pmu &pmu) { return pmu.cpus().empty(); });
-    if (roams && (cpus - cpus_of(pmus)).empty()) {
+    if (on_any_cpu && (cpus - cpus_of(pmus)).empty()) {
         Binding &anywhere = bindings.emplace_back();
         std::ranges::transform(pmus, std::back_inserter(anywhere.pmus), &Pmu::name);
     } else {
@@ -226,7 +226,7 @@ perf_event_attr GroupSpec::attr(const Context &context, size_t index,
         attr.config1 = attr.config2 = 0;
     }
     const bool leads = index == members_.front();
-    // Members stay enabled and the leader alone is switched: switching them all loses counts.
+    // Members stay enabled, and only the leader is toggled: toggling them all loses counts.
     attr.disabled = leads;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     if (leads && members_.size() > 1 && !has_extra_events()) {

@@ -10,10 +10,10 @@
 
 namespace perfattach {
 
-// Somewhere that a group is opened, once for each thread. Counts are scaled spot by spot.
+// A CPU and PMUs where a group is opened, once for each thread. Counts are scaled per binding.
 struct Binding {
     int cpu = -1;
-    // A kernel group on each: several for a task that roams a hybrid machine. "" is "any".
+    // One kernel group per PMU: several for a task on any CPU of a hybrid machine. "" means any.
     std::vector<std::string> pmus;
 
     auto operator<=>(const Binding &) const = default;
@@ -40,7 +40,7 @@ public:
         list_members();
     }
 
-    // Sampling programs, by event. Whatever is opened from now on gets them.
+    // Sampling programs, by event index. They are attached to all events that are opened later.
     std::map<size_t, BpfProgram> programs;
 
     bool has(Source source) const { return (sources_ & bit(source)) != 0; }
@@ -48,18 +48,18 @@ public:
     bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
     bool samples() const;
     bool has_levels() const { return has_levels_; }
-    // Whether the kernel's groups have other events than just the members, in their order.
+    // Whether the kernel's groups contain events besides the members.
     bool has_extra_events() const { return has_more_offsets_ || needs_slots_; }
     // The attribute of a `slots` event that has to lead the members on this PMU.
     std::optional<perf_event_attr> slots_leader(const Context &context,
                                                 const std::string &pmu) const;
-    // A member whose file has been overwritten, or null. The group is then opened nowhere.
+    // A member whose probed file has been overwritten, or null. Such a group has no bindings.
     const Event *stale_probe() const;
     // A probe can be inherited only if it is defined in tracefs.
     bool inherits(const Context &context) const;
     bool reads_from_registers(const Context &context) const;
-    // A task's event on one CPU stays enabled while the task runs elsewhere. To tell that from
-    // multiplexing takes a second event, which times the task on that CPU.
+    // A task's event on one CPU stays enabled while the task runs elsewhere. Distinguishing that
+    // from multiplexing needs a second event, which measures the task's time on that CPU.
     bool needs_timer(const Context &context, const Binding &binding) const;
 
     // A member that cannot count in this scope or with the other members, and why.
@@ -69,13 +69,13 @@ public:
     size_t fds_per_thread(Context &context) const;
 
     perf_event_attr attr(const Context &context, size_t index, const std::string &pmu) const;
-    // Makes an event of ours start and spread as the group's leader does.
+    // Gives `attr` the same inheritance and enable-on-exec settings as the group's leader.
     void follow_leader(const Context &context, perf_event_attr &attr) const;
 
-    // Says which event an error is about, and on which CPU.
+    // Adds the event and the CPU to an error.
     Error attribute_error(const Error &error, std::string_view verb, size_t index,
                           int cpu = -1) const;
-    // Runs the action, and blames the event for any error that does not name one yet.
+    // Runs the action, and attributes to the event any error that does not name one yet.
     template <typename Action>
     void attributing_errors(std::string_view verb, size_t index, Action action,
                             int cpu = -1) const {
@@ -93,8 +93,8 @@ private:
     EventGroup events_;
     size_t first_event_;
     std::vector<size_t> members_;
-    // What the members have in common, so that opening one never takes a scan of them all.
-    std::optional<size_t> anchor_; // the first that is bound to PMUs, which binds the group
+    // Cached properties of the members, so that opening one member never scans them all.
+    std::optional<size_t> anchor_; // the first member bound to PMUs; the group opens on those
     unsigned sources_ = 0;
     bool may_multiplex_ = false;
     bool suits_registers_ = false;

@@ -33,7 +33,7 @@ CpuList CpuFollower::follow(std::span<Group> groups, bool was_counting) {
     if (!unfinished_ && dead.empty()) {
         return touched;
     }
-    unfinished_ = true; // so that the next look carries on, should this one fail
+    unfinished_ = true; // so that the next poll retries if this one fails
     counting_ = was_counting;
     reopened_ = true;
     known_alive_.resize(std::max(known_alive_.size(), table_size(context_.covered_cpus.cpus())));
@@ -71,8 +71,8 @@ bool CpuFollower::can_check_liveness() const {
     return context_.options.scope == PERF_SET_SCOPE_SYSTEM && context_.phase == Phase::running;
 }
 
-// A CPU's events die together, so its oldest one answers for the rest. Uncore events answer only
-// for themselves, as the kernel moves them to another CPU of their socket.
+// A CPU's events die together, so checking the oldest is enough. Uncore events are each checked, as
+// the kernel moves them to another CPU of their socket.
 void CpuFollower::check_group(const Group &group, CpuList &dead) {
     const bool is_uncore = group.spec().has(Source::uncore);
     for (const Instance &instance : group.instances()) {
@@ -103,7 +103,7 @@ void CpuFollower::renew_liveness_events(const CpuList &dead) {
     std::erase_if(liveness_events_, [&](const auto &liveness_event) {
         return dead.contains(liveness_event.first) || !cpus.contains(liveness_event.first);
     });
-    // One that is empty never runs, so its CPU is tried again at the next look.
+    // An empty LivenessEvent never runs, so its CPU is retried at the next poll.
     for (const int cpu : cpus) {
         liveness_events_.try_emplace(cpu, context_, cpu, has_hardware_ && !reopened_);
     }

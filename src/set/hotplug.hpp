@@ -8,20 +8,20 @@ namespace perfattach {
 
 // Keeps a system or cgroup set open on exactly the CPUs that are online.
 //
-// Going offline kills a CPU's events for good, though they still read and enable without error. A
-// CPU can go and return between two looks at the online list, so the events themselves are asked:
-// the running time of a dead one stands still. Its enabled time proves nothing, as enabling it sets
-// that going again.
+// Going offline kills a CPU's events permanently, though reading and enabling them still succeed. A
+// CPU can go offline and return between two polls of the online list, so the events themselves are
+// checked: a dead event's running time stops. Its enabled time proves nothing, as enabling the
+// event restarts that time.
 class CpuFollower {
 public:
-    // Make it before the groups open: a witness vouches only for events that are younger.
+    // Construct before the groups open: a LivenessEvent covers only events opened after it.
     CpuFollower(Context &context, std::span<const Group> groups, Scratch &scratch);
 
-    // Closes what is dead and opens what is missing. Returns the CPUs where it did either. If the
-    // set has been counting, these get a gap. It allocates only if there is something to do.
+    // Closes dead events and opens missing ones. Returns the CPUs where it did either, and records
+    // a gap for them if `was_counting`. Allocates only if there is something to do.
     CpuList follow(std::span<Group> groups, bool was_counting);
 
-    // Some group has new events, which cannot answer for older ones.
+    // Some group has new events, whose liveness proves nothing about older ones.
     void note_reopening() { reopened_ = true; }
 
     static size_t fds_needed(Context &context);
@@ -38,9 +38,9 @@ private:
     Context &context_;
     Scratch &scratch_;
     std::map<int, LivenessEvent> liveness_events_; // by CPU, for a cgroup
-    // An event that waits for a hardware counter looks like a dead one, so sysfs is asked about it.
+    // An event that waits for a hardware counter looks dead, so sysfs is checked in that case.
     std::optional<CpuGenerations> generations_;
-    std::vector<bool> known_alive_; // by CPU, within one look
+    std::vector<bool> known_alive_; // by CPU, within one poll
     bool reopened_ = false;         // since all events were last found alive
     bool has_hardware_ = false;
     bool counting_ = false;

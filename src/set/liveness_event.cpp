@@ -8,8 +8,8 @@
 namespace perfattach {
 namespace {
 
-// An event of the root cgroup costs time at every cgroup switch, so a process keeps few on each CPU
-// as a precaution. The events of its many sets then keep the kernel's tally above 0.
+// A root cgroup event costs time at every cgroup switch, so a process keeps only a few per CPU as a
+// precaution. With more sets than that, their own events keep the kernel's event count above 0.
 constexpr int most_precautions = 16;
 constinit std::array<std::atomic<int>, 256> precautions{};
 
@@ -55,7 +55,7 @@ LivenessEvent::LivenessEvent(Context &context, int cpu, bool spares_hardware)
 
 void LivenessEvent::watch_cgroups(Place root, bool spares_hardware) {
     constexpr size_t most_events = 64;
-    // Hardware events then have a tally of their own. Beside a clock, they show as starved.
+    // Hardware events then have a separate kernel count. With a root clock, they appear starved.
     if (spares_hardware) {
         const Fd cycles = open_running(kernel_, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, root);
         spares_hardware = !cycles || is_ticking(cycles);
@@ -76,9 +76,9 @@ void LivenessEvent::watch_cgroups(Place root, bool spares_hardware) {
     if (std::atomic<int> &count = precautions.at(root.cpu % precautions.size());
         !spares_hardware && count < most_precautions) {
         ++count;
-        place_.reset(&count);
+        precaution_.reset(&count);
     }
-    if (place_ || clocks.size() > 1) {
+    if (precaution_ || clocks.size() > 1) {
         events_ = std::move(clocks);
         is_of_root_cgroup_ = true;
     }
@@ -88,7 +88,7 @@ bool LivenessEvent::is_running() const {
     if (events_.empty() || !is_ticking(events_.back())) {
         return false;
     }
-    // An event that was running when the tally fell to 0 goes on running, so it is scheduled anew.
+    // An event that was running when the kernel's count fell to 0 keeps running, so reschedule it.
     const int event = events_.back().get();
     return !is_of_root_cgroup_ ||
            (kernel_.control(event, PERF_EVENT_IOC_DISABLE, 0) == 0 &&

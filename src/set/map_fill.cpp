@@ -14,7 +14,7 @@ struct MapEntries {
     std::atomic<uint64_t> fills = 0;
 };
 
-// A forked child starts afresh, as it may have copied the mutex while that was held.
+// A forked child gets a new table, as it may have copied the mutex while it was locked.
 MapEntries &map_entries() {
     static constinit std::atomic<MapEntries *> shared = nullptr;
     for (MapEntries *known = shared;;) {
@@ -51,11 +51,11 @@ MapFill::MapFill(const Context &context, const Group &group, size_t index, PerfE
 
 MapFill::~MapFill() {
     if (owner_.matches()) {
-        give_up(filled_);
+        release_entries(filled_);
     }
 }
 
-void MapFill::give_up(const CpuList &cpus) noexcept {
+void MapFill::release_entries(const CpuList &cpus) noexcept {
     MapEntries &all = map_entries();
     const std::lock_guard lock(all.mutex);
     for (const int cpu : cpus) {
@@ -109,7 +109,7 @@ void MapFill::update() {
             map_.store(cpu, *event, file);
         }
     }
-    give_up(filled_ - stored);
+    release_entries(filled_ - stored);
     filled_ = std::move(stored);
     stored_through_ = std::move(holder);
 }

@@ -7,11 +7,11 @@
 
 namespace perfattach {
 
-// A caller's map that holds one event's counters, by CPU, for as long as this lives. An entry
-// that a later fill has taken over is that one's, and is left alone.
+// Keeps one event's counters in a caller's map, by CPU, for the lifetime of this object. An entry
+// that a later fill has overwritten belongs to that fill, and is left alone.
 class MapFill {
 public:
-    // Throws if the counters cannot go into the map. It stores nothing yet.
+    // Throws if the counters cannot go into the map. Stores nothing until update().
     MapFill(const Context &context, const Group &group, size_t index, PerfEventArray map);
     MapFill(const MapFill &) = delete;
     ~MapFill();
@@ -19,22 +19,22 @@ public:
     PerfEventArray::Id map_id() const { return map_.id(); }
     size_t size() const { return filled_.size(); }
 
-    // Makes the map agree with the group's present events.
+    // Updates the map to hold the group's current events.
     void update();
 
 private:
     // By CPU, the event to store.
     std::map<int, const Fd *> entries() const;
 
-    void give_up(const CpuList &cpus) noexcept;
+    void release_entries(const CpuList &cpus) noexcept;
 
     const Kernel &kernel_;
     const Group &group_;
     size_t slot_;
     PerfEventArray map_;
-    uint64_t number_; // later fills have higher ones
+    uint64_t number_; // higher for later fills
     CpuList filled_;
-    // If set, the kernel drops the entries with it, but for those that any process has replaced.
+    // If set, closing it makes the kernel drop the entries, except those that any process replaced.
     std::unique_ptr<RevocableFd> stored_through_;
     ProcessMark owner_;
 };

@@ -18,7 +18,7 @@ constexpr bool kernel_checks_group_size = true;
 constexpr bool kernel_checks_group_size = false;
 #endif
 
-// The fault lies with one event, so that the others may still open.
+// Whether the error is specific to one event, so that the others may still open.
 bool concerns_one_event(const Error &error) {
     switch (error.reason()) {
     case PERFATTACH_REASON_UNKNOWN_EVENT:
@@ -97,7 +97,7 @@ std::string OpenFallbacks::lack_of_kernel_mode(const Event &event) const {
     if (!kernel_mode_refusal_ || event.mode_is_set) {
         return "kernel mode is excluded; leave out the u modifier";
     }
-    // No level of the sysctl is low enough for a kprobe.
+    // No value of perf_event_paranoid is low enough for a kprobe.
     const std::string lack = event.source == Source::kprobe
                                  ? Privileges(context_.kernel).lack_of_perfmon("a kprobe")
                                  : "";
@@ -125,7 +125,7 @@ bool OpenFallbacks::fall_back(GroupSpec &spec, const OpenRefused &refused) {
     if (substitute_clock(spec, refused.index, error)) {
         return true;
     }
-    // Such PMUs cannot tell the modes apart, so it is kernel mode that the caller needs.
+    // These PMUs cannot exclude a mode, so the real cause is the refusal of kernel mode.
     if (kernel_mode_refusal_ && event.source == Source::other_pmu && refused.code == EINVAL) {
         error = *kernel_mode_refusal_;
     }
@@ -160,7 +160,7 @@ bool OpenFallbacks::drop_kernel_mode(const Event &event, const OpenRefused &refu
     return true;
 }
 
-// Apple's PMU and some virtual ones cannot count guests, and refuse an event that does not say so.
+// Apple's PMU and some virtual PMUs cannot count guests, and refuse events without exclude_guest.
 bool OpenFallbacks::exclude_guests(GroupSpec &spec, const OpenRefused &refused) const {
     const Event &event = spec.event(refused.index);
     perf_event_attr attr = refused.attr;
@@ -178,7 +178,7 @@ bool OpenFallbacks::exclude_guests(GroupSpec &spec, const OpenRefused &refused) 
     return true;
 }
 
-// Before Linux 6.6, Arm's PMUs take no generic event that has a PMU's type in it.
+// Before Linux 6.6, Arm's PMUs refuse a generic event that has a PMU type in its config.
 bool OpenFallbacks::use_sysfs_encoding(GroupSpec &spec, const OpenRefused &refused) {
     const perf_event_attr &attr = refused.attr;
     const auto generic = attr.config >> PERF_PMU_TYPE_SHIFT != 0
@@ -240,8 +240,8 @@ void OpenFallbacks::check_size(GroupSpec &spec, const Binding &binding, pid_t th
     }
 }
 
-// Builds a trial group that no new thread can disturb, and gives up on the first member that does
-// not fit. False means that there is none.
+// Opens a trial group without inheritance, so that no new thread can disturb it, and marks the
+// first member that does not fit as unsupported. Returns false if there is no such member.
 bool OpenFallbacks::shrink_to_fit(GroupSpec &spec, const std::string &pmu, Place place) {
     const Kernel &kernel = context_.kernel;
     std::vector<Fd> trial;
@@ -275,7 +275,7 @@ bool OpenFallbacks::shrink_to_fit(GroupSpec &spec, const std::string &pmu, Place
 }
 
 void OpenFallbacks::mark_unsupported(GroupSpec &spec, size_t index, const Error &error) const {
-    // Dropping kernel mode is a concession already, and these events go with it.
+    // Dropping kernel mode is already a fallback, and it implies dropping kernel-only events.
     const bool tolerated = context_.options.has(PERF_SET_BEST_EFFORT) ||
                            spec.event(index).optional ||
                            error.reason() == PERFATTACH_REASON_KERNEL_ONLY;
@@ -286,22 +286,22 @@ void OpenFallbacks::mark_unsupported(GroupSpec &spec, size_t index, const Error 
 }
 
 void OpenFallbacks::require_an_event() const {
-    std::optional<Error> telling;
+    std::optional<Error> most_relevant;
     for (const Group &group : groups_) {
         for (size_t index = 0; index < group.spec().size(); index++) {
             const std::optional<Error> &error = group.spec().event(index).unsupported;
             if (!error) {
                 return;
             }
-            // Privilege stands in the way of all events, whatever else is wrong with some.
-            if (!telling || (error->reason() == PERFATTACH_REASON_PERMISSION &&
-                             telling->reason() != PERFATTACH_REASON_PERMISSION)) {
-                telling = error;
+            // Prefer a permission error: it blocks all events, whatever else is wrong with some.
+            if (!most_relevant || (error->reason() == PERFATTACH_REASON_PERMISSION &&
+                                   most_relevant->reason() != PERFATTACH_REASON_PERMISSION)) {
+                most_relevant = error;
             }
         }
     }
-    if (telling) {
-        throw Error(*telling);
+    if (most_relevant) {
+        throw Error(*most_relevant);
     }
 }
 

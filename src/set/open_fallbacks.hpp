@@ -5,21 +5,21 @@
 
 namespace perfattach {
 
-// Settles, while a set first opens, what the machine and the caller's privileges allow. It asks the
-// kernel nothing until the kernel has refused something, so an open that works costs no more.
+// Adapts the events to the machine and the caller's privileges when a set first opens. It probes
+// the kernel only after a refusal, so a successful open costs nothing extra.
 class OpenFallbacks {
 public:
-    // Applies the options to the events, and sets aside those that cannot work.
+    // Applies the options to the events, and marks those that cannot work as unsupported.
     OpenFallbacks(Context &context, std::span<Group> groups);
 
-    // Amends the recipes, so that another try can get further; or throws the reason for giving up.
-    // False means that nothing is wrong with them: the refusal came from a race with a new thread.
+    // Amends the group specs so that a retry can get further, or throws the reason for giving up.
+    // Returns false if the specs are fine, and the refusal came from a race with a new thread.
     bool fall_back(GroupSpec &spec, const OpenRefused &refused);
 
     // Finds a group that the kernel would accept but never run.
     void check_size(GroupSpec &spec, const Binding &binding, pid_t thread);
 
-    // Throws the most telling refusal if no event is left.
+    // Throws the most relevant refusal if no event is left.
     void require_an_event() const;
 
 private:

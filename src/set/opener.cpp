@@ -6,12 +6,13 @@
 namespace perfattach {
 namespace {
 
-// After this many tries to find the threads at rest, one that may have been missed is accepted.
-constexpr int patient_attempts = 32;
+// After this many attempts to get a stable thread list, a possibly missed thread is accepted.
+constexpr int strict_attempts = 32;
 constexpr int most_attempts = 256;
 
-constexpr const char *restless = "the target made threads faster than they could be listed, so one "
-                                 "may have been missed; open the set when it is calmer";
+constexpr const char *threads_too_fast =
+    "the target made threads faster than they could be listed, so one "
+    "may have been missed; open the set when it is calmer";
 constexpr const char *forbidden_child = "a descendant of the target may not be counted by this "
                                         "user; grant CAP_PERFMON";
 constexpr const char *hidden_descendants =
@@ -21,7 +22,7 @@ constexpr const char *probe_not_inherited =
     "new threads get a probe only if it is defined in tracefs, which this user cannot write to; "
     "run as root, or use the cgroup scope";
 
-// A thread born between a leader's open and a member's has half the group, and fails every read.
+// A thread created between the opens of a leader and a member has part of the group, so reads fail.
 bool are_readable(const std::vector<std::vector<NewCounters>> &groups, Scratch &scratch) {
     return std::ranges::all_of(groups, [&](const std::vector<NewCounters> &group) {
         return std::ranges::all_of(
@@ -31,9 +32,9 @@ bool are_readable(const std::vector<std::vector<NewCounters>> &groups, Scratch &
 
 } // namespace
 
-// An event covers its thread and those that this thread makes later. A thread born while we open
-// may have inherited the events or not, and opening it too could count it twice. So the threads
-// are listed again afterwards, and if there is a new one, everything is closed and tried again.
+// An event covers its thread and the threads that it creates later. A thread created during the
+// open may or may not have inherited the events, and opening it too could count it twice. So the
+// threads are listed again afterwards, and if there is a new one, everything is closed and retried.
 bool Opener::open(std::span<Group> groups) {
     const bool misses_descendants = context_.target.has_hidden_descendants();
     std::vector<pid_t> threads = context_.target.threads();
@@ -48,9 +49,9 @@ bool Opener::open(std::span<Group> groups) {
         }
         const bool made_no_task = context_.target.watch_clones(threads);
         const std::vector<pid_t> before = std::exchange(threads, context_.target.threads());
-        const bool at_rest = made_no_task && std::ranges::includes(before, threads);
+        const bool is_stable = made_no_task && std::ranges::includes(before, threads);
         if (opened.size() < groups.size() ||
-            (!at_rest && (attempt < patient_attempts || !are_readable(opened, scratch_)))) {
+            (!is_stable && (attempt < strict_attempts || !are_readable(opened, scratch_)))) {
             continue;
         }
         const bool alive =
@@ -59,8 +60,8 @@ bool Opener::open(std::span<Group> groups) {
             groups[i].replace(context_, std::move(opened[i]), scratch_);
             if (context_.options.inherits() && !groups[i].spec().inherits(context_)) {
                 groups[i].mark_partial(probe_not_inherited);
-            } else if (!at_rest) {
-                groups[i].mark_partial(restless);
+            } else if (!is_stable) {
+                groups[i].mark_partial(threads_too_fast);
             } else if (misses_descendants) {
                 groups[i].mark_partial(hidden_descendants);
             }
@@ -79,7 +80,7 @@ std::optional<std::vector<NewCounters>> Opener::open_group(Group &group,
         try {
             return open_everywhere(group, threads);
         } catch (const OpenRefused &refused) {
-            // The kernel swaps the event lists of a thread and its heir, and then refuses a member.
+            // The kernel can swap the events of a thread and its child, and then refuses a member.
             const bool may_be_a_race = refused.code == EINVAL && refused.attr.inherit &&
                                        refused.index != group.spec().members().front();
             if (fallbacks_ && fallbacks_->fall_back(group.spec(), refused)) {
@@ -128,8 +129,8 @@ Counters Opener::open_at(Group &group, const Binding &binding, pid_t thread) {
             if (is_place_unavailable(group, refused)) {
                 return {};
             }
-            // ENODEV is also a PMU's "no"; or the CPU was offline and has just come back. One
-            // that is cycled without pause can do that several times in a row.
+            // ENODEV can be a PMU's refusal, or the CPU may have just come back online. A CPU that
+            // is hotplugged continuously can cause that several times in a row.
             if (refused.code != ENODEV || attempt == 31) {
                 throw;
             }
@@ -137,7 +138,7 @@ Counters Opener::open_at(Group &group, const Binding &binding, pid_t thread) {
     }
 }
 
-// Whether it is the thread or the CPU that cannot be had, whatever the event.
+// Whether the thread or the CPU is unavailable for any event.
 bool Opener::is_place_unavailable(Group &group, const OpenRefused &refused) const {
     const Kernel &kernel = context_.kernel;
     if (!refused.place.is_task()) {

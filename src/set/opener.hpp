@@ -5,22 +5,23 @@
 
 namespace perfattach {
 
-// Opens groups on a moving target: threads that come and go, and CPUs that leave.
+// Opens groups while threads start and exit, and CPUs go offline.
 class Opener {
 public:
-    // Without a negotiator the recipes are final, and any refusal is an error.
+    // Without `fallbacks` the group specs are final, and any refusal is an error.
     Opener(Context &context, Scratch &scratch, OpenFallbacks *fallbacks = nullptr)
         : context_(context), scratch_(scratch), fallbacks_(fallbacks) {}
 
-    // Opens the groups everywhere, in place of the events that they have. False means that the
-    // target has no thread left.
+    // Opens the groups on all bindings and threads, replacing their current events. Returns false
+    // if the target has no thread left.
     bool open(std::span<Group> groups);
 
-    // Opens a group on one CPU of a system or cgroup set. Empty if the CPU is leaving.
+    // Opens a group on one CPU of a system or cgroup set. Returns empty Counters if the CPU is
+    // going offline.
     Counters open_on_cpu(Group &group, const Binding &binding);
 
 private:
-    // Empty if a new thread got in the way.
+    // Returns nullopt after a race with a new thread.
     std::optional<std::vector<NewCounters>> open_group(Group &group,
                                                        const std::vector<pid_t> &threads);
     std::vector<NewCounters> open_everywhere(Group &group, const std::vector<pid_t> &threads);

@@ -25,9 +25,9 @@ struct SetOptions {
     std::optional<CpuList> cpus;
     uint64_t sample_hz = 0;
     uint64_t sample_period = 0;
-    // The set's user reads records from its events, and drops those of children if any come.
+    // The set's owner reads records from its events, and discards any from child processes.
     bool tolerates_children = false;
-    // It is part of a profiler or meter, which refreshes it, so it needs no thread of its own.
+    // The set is part of a profiler or meter, which refreshes it, so it needs no thread of its own.
     bool is_embedded = false;
     // Another set has the same events, and notes writes to their probed files.
     bool shares_probes = false;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Opening, switching and closing a set, and keeping it open as the machine changes.
+// Opens, starts, stops and closes a set, and keeps it open as the machine changes.
 #include "set/set.hpp"
 
 #include "events/probes.hpp"
@@ -78,7 +78,7 @@ Set::Set(const Kernel &kernel, std::vector<EventGroup> events, SetOptions option
         if (error.code() != EMFILE) {
             throw;
         }
-        // Counting takes a descriptor too.
+        // fds_needed() needs a file descriptor itself, so free some.
         listener_.reset();
         follower_.reset();
         for (Group &group : groups_) {
@@ -210,9 +210,9 @@ void Set::read_before_start() {
     }
 }
 
-// A thread that is being born can copy its parent's state just before the switch, and be listed
-// with the event's other copies just after. It and its heirs would stay as they were. So the switch
-// is made again once such births are over, until no new thread has appeared.
+// A thread that is being created can copy its parent's state just before the switch, and join the
+// event's list of inherited copies just after. It and its children would keep the old state. So the
+// switch is repeated once the clones in progress have finished, until no new thread has appeared.
 void Set::switch_groups(std::span<const Group> groups, bool on) const {
     constexpr int most_rounds = 4;
     const auto switch_all = [&] {
@@ -246,7 +246,7 @@ void Set::stop_quietly() noexcept {
 
 void Set::reset() {
     const auto lock = fork_guard_.lock(mutex_);
-    // A gap that lies before the reset must not be found after it.
+    // Poll first, so that a gap from before the reset is not reported after it.
     if (follower_) {
         try_poll(is_counting());
     }
@@ -266,7 +266,7 @@ void Set::notice_exec() {
     }
     for (const Group &group : groups_) {
         for (const Instance &instance : group.instances()) {
-            // An evicted group has no time to show, but it has been enabled.
+            // An evicted group has no readable time, but it has been enabled.
             if (instance.counters && instance.counters.kernel_time(scratch_) != 0) {
                 context_.phase = Phase::running;
                 return;
@@ -275,7 +275,7 @@ void Set::notice_exec() {
     }
 }
 
-// Nothing takes enable_on_exec back, so the events are replaced by ones without it.
+// enable_on_exec cannot be cleared, so the events are reopened without it.
 void Set::stop_awaiting_exec() {
     notice_exec();
     if (context_.phase != Phase::awaiting_exec) {
@@ -334,14 +334,14 @@ size_t Set::poll(bool was_counting) try {
     poll_failure_.reset();
     return changed;
 } catch (...) {
-    // A CPU may have arrived unseen.
+    // A CPU may have come online unnoticed.
     if (is_counting()) {
         std::ranges::for_each(groups_, &Group::note_gap);
     }
     throw;
 }
 
-// A task's events survive hotplug. Only a CPU that they were never opened on needs anything done.
+// A task's events survive hotplug. Only a CPU that they were never opened on needs a reopen.
 size_t Set::follow_task_cpus() {
     context_.covered_cpus.update();
     if (opened_on_.empty() || opened_on_ == context_.covered_cpus.cpus()) {
@@ -371,7 +371,7 @@ void Set::check_for_children(bool was_counting) noexcept {
         if (verdict == ChildWatch::Verdict::none) {
             return;
         }
-        // The caller may have mapped a sampling event's ring, which would end with the event.
+        // The caller may have mapped a sampling event's ring, which a reopen would invalidate.
         const auto samples = [](const Group &group) { return group.spec().samples(); };
         if (verdict == ChildWatch::Verdict::some && !context_.options.tolerates_children &&
             std::ranges::none_of(groups_, samples)) {

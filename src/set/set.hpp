@@ -43,7 +43,7 @@ public:
     template <Rows rows, Since since>
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
     std::optional<Error> explain(size_t event);
-    // Why some group's counts are short at present, on CPUs that are all there; or null.
+    // Why some group's counts are currently partial, for a reason other than hotplug; or null.
     const char *shortfall();
 
     void attach(size_t event, int program_fd, uint64_t cookie);
@@ -55,7 +55,8 @@ public:
     void describe_groups(OutArray<perf_set_group> &out);
     void describe_cpus(OutArray<perf_set_cpu> &out);
     void duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out);
-    // The set's own descriptors. They last until the next call, if it has one user and no watcher.
+    // The set's own file descriptors. They are valid until the next call, provided that the set has
+    // one user and no watcher thread.
     std::vector<perf_set_fd> borrow_fds(size_t event);
 
 private:
@@ -85,18 +86,18 @@ private:
     void notice_exec();
     void stop_awaiting_exec();
 
-    // Looks for CPUs that came or went, and for the end of the target.
+    // Checks for CPU hotplug, and for the end of the target.
     size_t poll(bool was_counting);
     bool is_poll_due(bool by_target);
     size_t follow_task_cpus();
-    // A failure to follow is no reason to withhold the counts: they are marked, and it is retried.
+    // A failure does not fail the read: the counts are marked partial, and the next poll retries.
     void try_poll(bool was_counting) noexcept;
-    // Marks the counts if children may have added to them, and gets rid of those children.
+    // Marks the counts as mixed if children may have added to them, and reopens to exclude those.
     void check_for_children(bool was_counting) noexcept;
-    // Marks the groups of which the kernel may be dropping counts without a trace.
+    // Marks the groups whose counts the kernel may be silently dropping.
     void check_for_drops();
     const char *why_it_may_drop(const Group &group);
-    // For a program or map, which can be of use in a set that nobody reads.
+    // An attached program or a filled map must follow hotplug even if nobody reads the set.
     void watch_cpus_if_needed();
     void watch_cpus();
     void start_listener();
@@ -123,18 +124,18 @@ private:
     CpuList opened_on_; // the CPUs that a task's events are bound to
     bool fills_are_stale_ = false;
     std::optional<Error> poll_failure_;
-    std::optional<Error> child_check_failure_; // the cause of the latest mixed mark, if any
+    std::optional<Error> child_check_failure_; // the cause of the latest mixed flag, if any
     HiddenHits hidden_hits_;
     std::string rate_limit_path_;
-    bool may_drop_ = false;                         // it has a tracepoint, or samples
+    bool may_drop_ = false;                         // the set has a tracepoint or a sampling event
     Fd file_writes_;                                // inotify
-    std::multimap<int, ProbedFile *> probed_files_; // by watch
-    // Made before the events, so that it inherits none of them.
+    std::multimap<int, ProbedFile *> probed_files_; // by inotify watch descriptor
+    // Started before the events open, so that the thread inherits none of them.
     std::optional<PollThread> listener_;
     std::optional<PeriodicThread> watcher_;
 };
 
-// A thread that reads its own counters wherever it runs has nothing to look for.
+// A thread that reads its own counters, which are not bound to CPUs, has nothing to poll for.
 inline bool Set::is_poll_due(bool by_target) {
     return ((!by_target || !opened_on_.empty() || may_drop_) && coarse_now() >= next_poll_) ||
            (may_drop_ && hidden_hits_.has_new_programs() && is_counting());

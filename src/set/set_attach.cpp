@@ -91,8 +91,8 @@ void Set::attach_sampling(Member target, BpfProgram program) {
         throw not_honoured("the program would miss the threads and children that the thread has "
                            "made since the open; attach earlier, or use the process scope");
     }
-    // Copies that threads have inherited already would not get the program, and an ioctl cannot be
-    // undone if a later one fails. New events have neither trouble.
+    // Copies that threads have already inherited would not get the program, and an ioctl cannot be
+    // undone if a later one fails. Reopening the events avoids both problems.
     const bool in_place = !spec.inherits(context_) && program.uses_links();
     const BpfProgram &kept = spec.programs.emplace(target.index, std::move(program)).first->second;
     try {
@@ -143,7 +143,7 @@ void Set::detach_sampling(Member target) {
             detached = detached && !program.is_occupied(instance.counters.fd(part, target.slot()));
         }
     }
-    // Otherwise the program stays with the old events, and they are stopped for good.
+    // Otherwise the program stays on the old events, which the reopen stops permanently.
     try {
         if (!detached) {
             reopen({&target.group, 1});
@@ -176,7 +176,7 @@ size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
         PerfEventArray map(context_.kernel, map_fd, first_key);
         poll(is_counting());
         watch_cpus_if_needed();
-        // Should this fail, it takes with it what an earlier fill had put in the same map.
+        // A failure here also removes the entries that an earlier fill put in the same map.
         fills_are_stale_ = true;
         added.emplace_back(context_, target.group, target.index, std::move(map)).update();
         fills_are_stale_ = false;

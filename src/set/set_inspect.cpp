@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a set tells about itself.
+// The calls that describe a set and explain its counts.
 #include "set/set.hpp"
 
 #include "kernel/perf/refusal.hpp"
@@ -14,7 +14,7 @@ perf_set_attachment attachment_of(const BpfProgram *program) {
     return program->uses_links() ? PERF_SET_ATTACHMENT_LINK : PERF_SET_ATTACHMENT_IOCTL;
 }
 
-// The descriptors are the set's own.
+// The file descriptors are the set's own, not duplicates.
 void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
     if (group.spec().event(index).unsupported) {
         return;
@@ -165,7 +165,7 @@ std::optional<Error> Set::explain(size_t event) {
     target.group.write_totals(out, since_reset, context_.target.flags());
     perf_set_count row = rows[target.index];
     KnownCauses known = causes_for(target.group);
-    // That ends all counting of the group, whatever else has happened.
+    // A stale probe ends all counting of the group, so it overrides any other cause.
     if (const Event *probe = target.group.spec().stale_probe()) {
         row.flags = PERF_SET_COUNT_PARTIAL;
         known.partial = probe->file->overwritten();

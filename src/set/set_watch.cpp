@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What a set watches for while nobody calls it, and what can spoil its counts without a trace.
+// A set's background threads, and the checks for what can silently spoil its counts.
 #include "set/set.hpp"
 
 #include "kernel/fs/files.hpp"
@@ -15,7 +15,7 @@ constexpr const char *hidden_by_program =
     "a BPF program on its tracepoint may return 0, which hides the hit from every counter; have "
     "the program end in 'return 1'";
 
-// After unshare(CLONE_NEWPID) a process can start no thread. Its set then looks only when called.
+// After unshare(CLONE_NEWPID) a process cannot start threads. Its set then polls only when called.
 template <typename Start>
 void unless_threads_are_ruled_out(Start start) try {
     start();
@@ -41,7 +41,7 @@ void Set::watch_cpus() {
     });
 }
 
-// In a thread's set with children, the watcher would be one of them.
+// In a thread-scope set with children, the watcher thread would inherit the events.
 void Set::watch_cpus_if_needed() {
     const SetOptions &options = context_.options;
     const bool would_inherit = options.scope == PERF_SET_SCOPE_THREAD && options.inherits();
@@ -50,7 +50,7 @@ void Set::watch_cpus_if_needed() {
     }
 }
 
-// Where inotify's limits are used up, a write shows only at the next look.
+// If inotify's limits are exhausted, a write is noticed only at the next poll.
 void Set::watch_probed_files() {
     for (const Group &group : groups_) {
         for (const size_t index : group.spec().members()) {
@@ -78,13 +78,13 @@ void Set::on_wakeup() noexcept {
     }
 }
 
-// The kernel would plant the probe in the new program at the old offset, and corrupt it.
+// The kernel would insert the probe into the new program at the old offset, and corrupt it.
 void Set::remove_stale_probes() {
-    inotify_event news{}; // the watches are on files, so no name follows
+    inotify_event notification{}; // the watches are on files, so no name follows
     // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): it is nonblocking.
-    while (file_writes_ && ::read(file_writes_.get(), &news, sizeof news) > 0) {
-        for (auto [at, end] = probed_files_.equal_range(news.wd); at != end; ++at) {
-            if (news.mask & IN_MODIFY) {
+    while (file_writes_ && ::read(file_writes_.get(), &notification, sizeof notification) > 0) {
+        for (auto [at, end] = probed_files_.equal_range(notification.wd); at != end; ++at) {
+            if (notification.mask & IN_MODIFY) {
                 at->second->note_write();
             }
         }

@@ -97,7 +97,7 @@ bool Target::accept_children() {
     return true;
 }
 
-// A fork copies them under a lock of its thread, which opening any event there takes too.
+// A fork copies the events under a per-thread lock, which opening an event there also takes.
 void Target::wait_for_forks(std::span<const pid_t> threads) const {
     for (const pid_t thread : threads) {
         kernel_.open_event(dummy_attr(), {thread}, -1);
@@ -125,7 +125,7 @@ bool Target::watch_clones(std::span<const pid_t> threads) {
 
 void Target::watch(const Waker *waker) {
     if (follows_family(options_)) {
-        // A task that is born meanwhile may have inherited the watch or not.
+        // A task that is created meanwhile may or may not have inherited the watch.
         constexpr int most_listings = 8;
         std::vector<pid_t> before;
         for (int listing = 0; listing < most_listings; listing++) {
@@ -156,7 +156,7 @@ void Target::read_records(bool is_counting) {
         family_->drain();
         shortfall_ = family_->failure() ? family_->failure() : shortfall_;
     }
-    // A cut that comes during a stop spoils only what is counted later.
+    // A cut-off while the set is stopped affects only what is counted later.
     if (is_counting &&
         ((thread_watch_ && thread_watch_->was_cut_off()) || (family_ && family_->was_cut_off()))) {
         flags_ |= PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_PARTIAL;
@@ -197,8 +197,8 @@ void Target::poll_other_process() {
                      "off at an exec; raise RLIMIT_MEMLOCK";
         flags_ |= PERF_SET_COUNT_PARTIAL;
     }
-    // The witness misses an exec by another thread than the first. Of a zombie, only its ids tell.
-    // So do they of su and sudo, which make all their ids root's.
+    // The thread watch misses an exec by a non-leader thread. For a zombie, only its credentials
+    // show the exec. The same holds for su and sudo, which set all their ids to root's.
     if (!family_ && status && (options_.scope == PERF_SET_SCOPE_PROCESS || !is_watched) &&
         ((status->undumpable && !at_open_.undumpable) || (status->set_id && !at_open_.set_id) ||
          (status->root && !at_open_.root))) {

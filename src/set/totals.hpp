@@ -14,7 +14,7 @@ namespace perfattach {
 // Where an interval starts.
 enum Since : size_t { since_reset, since_delta };
 
-// For how long a group was enabled and ran at one spot, which is what its values are scaled by.
+// A group's enabled and running times at one binding, by which its values are scaled.
 class Times {
 public:
     Times(uint64_t enabled, uint64_t running, uint32_t flags)
@@ -34,7 +34,7 @@ public:
     }
 
     bool is_exact() const { return running_ == enabled_ && running_ > 0 && flags_ == 0; }
-    // What add_to() and set_state() make of exact times alone.
+    // Equivalent to add_to() and set_state() on an empty row, if is_exact().
     void write_exact(perf_set_count &row, uint64_t raw) const {
         row.value = row.raw = raw;
         row.enabled_ns = row.running_ns = running_;
@@ -47,7 +47,7 @@ private:
     uint32_t flags_;
 };
 
-// The counts of one group at one spot, across any number of kernel events in succession.
+// The counts of one group at one binding, accumulated over successive kernel events.
 //
 // The kernel's own reset clears neither the times nor what exited threads counted, so resets and
 // deltas only move baselines here.
@@ -63,15 +63,15 @@ class Totals {
 public:
     explicit Totals(size_t values) : columns_(first_value + values) {}
 
-    // Takes the enabled time, running time and values that the present kernel events show. While a
-    // thread exits, the kernel briefly has its counts in neither place; the totals do not dip.
+    // Takes the enabled time, running time and values of the current kernel events. While a thread
+    // exits, the kernel briefly omits its counts, so the totals are kept from decreasing.
     void advance(const uint64_t *counts) {
         for (Column &column : columns_) {
             column.total = std::max(column.total, column.carried + *counts++);
         }
     }
 
-    // For an event that reads a present amount: no interval has more of it than another.
+    // For a gauge event: every interval reports the current level.
     void set_level(size_t slot, uint64_t level) { columns_[first_value + slot] = {level}; }
 
     // The next kernel events start from zero.
@@ -88,13 +88,13 @@ public:
         flags_[since] = 0;
     }
 
-    // Marks the intervals that are under way.
+    // Flags both current intervals.
     void flag(uint32_t flags) {
         flags_[since_reset] |= flags;
         flags_[since_delta] |= flags;
     }
 
-    // What has been counted since some start. It lasts until the tally next changes.
+    // The counts since a reset or the last delta. Valid until the Totals next change.
     class Interval {
     public:
         Interval(const Totals &totals, Since since)
@@ -128,7 +128,7 @@ private:
     std::array<uint32_t, 2> flags_{};
 };
 
-// Gives its state to a row that all its tallies have been added to.
+// Sets a row's state, after all its totals have been added.
 inline void set_state(perf_set_count &row) {
     if (row.running_ns == 0 && row.raw == 0) {
         row.state = PERF_SET_STATE_NOT_COUNTED;

@@ -12,7 +12,7 @@ TracingHook::TracingHook(Context &context, const GroupSpec &spec, size_t index, 
     check_scope();
 }
 
-// The kernel cannot be asked: a trial would let the program fire while the set is stopped.
+// Checked here, because a trial attach would let the program fire while the set is stopped.
 void TracingHook::check_program() const {
     const Event &event = spec_.event(index_);
     const bool named_by_id = event.subject.empty() && !event.is_probe();
@@ -28,7 +28,7 @@ void TracingHook::check_program() const {
 
 void TracingHook::check_scope() const {
     const SetOptions &options = context_.options;
-    // A uprobe is planted in the target's memory, which its threads share and its children do not.
+    // A uprobe is inserted in the target's memory, which its threads share and its children do not.
     const bool is_filtered = spec_.event(index_).source == Source::uprobe &&
                              options.scope == PERF_SET_SCOPE_PROCESS &&
                              !options.has(PERF_SET_CHILDREN);

@@ -9,9 +9,9 @@ namespace perfattach {
 
 // A program on a tracepoint or probe.
 //
-// The kernel attaches such a program to the tracepoint itself. It runs on every CPU, and whether or
-// not the event that carried it there is enabled. So it goes on one extra event that never counts,
-// and is there only while the set runs.
+// The kernel attaches such a program to the tracepoint itself. The program runs on every CPU,
+// whether or not the event used to attach it is enabled. So it is attached through one extra event
+// that never counts, and only while the set runs.
 class TracingHook {
 public:
     // Throws if the kernel would run the program outside the set's scope, or not at all.

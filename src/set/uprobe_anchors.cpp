@@ -7,7 +7,7 @@ namespace perfattach {
 
 std::vector<Fd> anchor_uprobe(Context &context, uint64_t tracepoint_id) {
     const bool has_children = context.options.has(PERF_SET_CHILDREN);
-    // From Linux 6.12, tasks with such an event are never swapped. Older kernels refuse it.
+    // From Linux 6.12, this event prevents the swap of a task's events. Older kernels refuse it.
     perf_event_attr attr = dummy_attr();
     attr.inherit = 1;
     attr.inherit_thread = !has_children;
@@ -15,7 +15,7 @@ std::vector<Fd> anchor_uprobe(Context &context, uint64_t tracepoint_id) {
     const bool swaps_anyway = !context.kernel.open_event(attr, {}, -1).fd;
     std::vector<Place> places;
     if (swaps_anyway) {
-        // An event that is not inherited stays with its thread. A CPU's holds for every process.
+        // An uninherited event stays with its thread. A CPU-wide one covers all processes.
         attr = dummy_attr();
         attr.type = PERF_TYPE_TRACEPOINT;
         attr.config = tracepoint_id;
@@ -30,7 +30,7 @@ std::vector<Fd> anchor_uprobe(Context &context, uint64_t tracepoint_id) {
     std::vector<Fd> anchors;
     for (const Place place : places) {
         Opened opened = context.kernel.open_event(attr, place, -1);
-        // The open of the probe itself explains the other two.
+        // ESRCH and EACCES are reported when the probe itself is opened.
         if (opened.fd) {
             anchors.push_back(std::move(opened.fd));
         } else if (opened.error != ESRCH && opened.error != EACCES) {

@@ -5,9 +5,9 @@
 
 namespace perfattach {
 
-// The kernel keeps a uprobe in a process while some event of it belongs to a task there. But at a
-// context switch it swaps the inherited events of related tasks, so that one task's exit can take
-// the probe out of another. This opens events that prevent that, for as long as they are open.
+// The kernel keeps a uprobe in a process while a task there has an event for it. But at a context
+// switch it swaps the inherited events of related tasks, so one task's exit can remove the probe
+// from another process. This returns events that prevent that while they are open.
 std::vector<Fd> anchor_uprobe(Context &context, uint64_t tracepoint_id);
 
 } // namespace perfattach

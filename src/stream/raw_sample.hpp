@@ -10,10 +10,10 @@
 
 namespace perfattach {
 
-// What the kernel knew of the sampled task. Without it, the process history has to tell.
+// What the kernel knew of the sampled task. If absent, the process history supplies it.
 struct TaskState {
     std::string_view comm;
-    // A task gives up its namespaces before its last moments in the kernel.
+    // An exiting task drops its namespaces while it still runs in the kernel.
     std::optional<uint64_t> mount_namespace;
 };
 
@@ -23,7 +23,7 @@ struct CodeVersion {
     uint64_t layout = 0; // changes when code is mapped or unmapped
 };
 
-// One sample as a source gives it. It points into the source's buffer.
+// One sample as a source delivers it. It points into the source's buffer.
 struct RawSample {
     uint64_t time = 0; // CLOCK_MONOTONIC
     pid_t pid = 0;

@@ -12,7 +12,7 @@
 
 namespace perfattach {
 
-// Reads a record from front to back. Past the end it gives zeros, and remembers that.
+// Reads a record from front to back. Past the end it returns zeros, and sets overran().
 class RecordReader {
 public:
     explicit RecordReader(std::span<const std::byte> bytes) : rest_(bytes) {}
@@ -39,7 +39,7 @@ public:
         return {reinterpret_cast<const uint64_t *>(raw.data()), raw.size() / sizeof(uint64_t)};
     }
 
-    // A string that is padded to the end.
+    // Reads a NUL-padded string that fills the rest of the record.
     std::string text() {
         const auto raw = bytes(rest_.size());
         const std::string_view padded(reinterpret_cast<const char *>(raw.data()), raw.size());

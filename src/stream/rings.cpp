@@ -68,7 +68,7 @@ void Rings::refresh() {
     map_rings();
 }
 
-// Reads of the set can replace events too, so the events are asked who they are.
+// A read of the set can also replace events, so rings are matched to events by id.
 void Rings::map_rings() {
     std::ranges::for_each(rings_, [](Ring &ring) { ring.is_stale = true; });
     for (const auto &[cpu, events] : events_by_cpu()) {
@@ -94,7 +94,7 @@ Rings::Ring *Rings::ring_of(int event) {
     return found == rings_.end() ? nullptr : &*found;
 }
 
-// A ring tells of a loss only with the next record that fits, and after a stop there is none.
+// A ring reports a loss only with the next record that fits, and after a stop there is none.
 uint64_t Rings::lost() {
     for (const auto &[cpu, events] : events_by_cpu()) {
         uint64_t counted = 0;

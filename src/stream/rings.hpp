@@ -14,35 +14,35 @@ public:
     struct Ring {
         RingBuffer buffer;
         uint64_t owner;        // the id of the event that it was mapped from
-        uint64_t lost = 0;     // as its records tell
-        uint64_t counted = 0;  // the same, as its events tell
+        uint64_t lost = 0;     // lost records, from PERF_RECORD_LOST
+        uint64_t counted = 0;  // lost records, from PERF_FORMAT_LOST
         bool is_stale = false; // its events have been replaced
         // For the ring's reader.
         uint64_t last_time = 0;
         bool was_full = false;
     };
 
-    // The doorbell rings when a ring is a quarter full.
+    // The waker wakes when a ring is a quarter full.
     Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options, size_t bytes,
           const Waker &waker);
 
-    // The largest size that a ring can have within so many bytes.
+    // The largest valid ring size up to `bytes`, and at least one page.
     static size_t size_within(size_t bytes);
 
     Set &set() { return set_; }
     std::list<Ring> &rings() { return rings_; }
-    // The index of the event that a sample's id stands for.
+    // The index of the event that has this sample id.
     size_t event_with_id(uint64_t id) const;
     size_t memory() const { return rings_.size() * bytes_; }
 
-    // Follows CPU hotplug. Call it after reading the rings: it also drops those that are done with.
+    // Follows CPU hotplug. Call after reading the rings: it also drops stale rings that are empty.
     void refresh();
 
-    // All the records that were lost, and not only those that the rings have told of yet.
+    // The number of lost records, including those that the rings have not reported yet.
     uint64_t lost();
 
 private:
-    // By CPU, the set's own descriptors.
+    // The set's own file descriptors, by CPU.
     std::map<int, std::vector<perf_set_fd>> events_by_cpu();
     void map_rings();
     Ring *ring_of(int event);
@@ -52,7 +52,7 @@ private:
     const Waker &waker_;
     size_t event_count_;
     Set set_;
-    std::unordered_map<uint64_t, size_t> later_events_; // by id: all but the first
+    std::unordered_map<uint64_t, size_t> later_events_; // id to index, except for event 0
     std::list<Ring> rings_;
     uint64_t lost_in_dropped_rings_ = 0;
 };

@@ -42,7 +42,7 @@ void ask_for_samples(perf_event_attr &attr, bool kernel_stack, bool user_stack,
     use_monotonic_clock(attr);
     attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN |
                        (attr.precise_ip != 0 ? PERF_SAMPLE_IP : 0);
-    // With a fixed period, asking for it makes a software event sample every single occurrence.
+    // With a fixed period, PERF_SAMPLE_PERIOD makes a software event sample every occurrence.
     if (attr.freq) {
         attr.sample_type |= PERF_SAMPLE_PERIOD;
     }
@@ -65,7 +65,7 @@ std::optional<RingSample> decode_sample(std::span<const std::byte> record, Sampl
     if (sample_type & PERF_SAMPLE_IP) {
         sample.precise_address = reader.next<uint64_t>();
     }
-    // A task that has been reaped has -1.
+    // The ids of a reaped task are -1.
     sample.pid = std::max(reader.next<pid_t>(), 0);
     sample.tid = std::max(reader.next<pid_t>(), 0);
     sample.time = reader.next<uint64_t>();
@@ -79,7 +79,7 @@ std::optional<RingSample> decode_sample(std::span<const std::byte> record, Sampl
     if (sample_type & PERF_SAMPLE_STACK_USER) {
         read_user_state(reader, sample);
     }
-    // A cgroup that the perf_event controller has not reached yet passes for the root, which is 1.
+    // A cgroup that the perf_event controller has not reached yet is reported as the root, id 1.
     const uint64_t cgroup = sample_type & PERF_SAMPLE_CGROUP ? reader.next<uint64_t>() : 0;
     sample.cgroup_id = cgroup > 1 ? std::optional(cgroup) : std::nullopt;
     return reader.overran() ? std::nullopt : std::optional(sample);

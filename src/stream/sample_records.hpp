@@ -5,13 +5,13 @@
 
 #include <linux/perf_event.h>
 
-// The records in perf ring buffers: what to ask for, and how to read them. A record is aligned to
-// 8 bytes and includes its header. One that is too short, or of another type, gives nothing.
+// The records in perf ring buffers: what to request, and how to decode them. A record is aligned to
+// 8 bytes and includes its header. Decoders return nullopt if it is too short or of another type.
 namespace perfattach {
 
 void ask_for_samples(perf_event_attr &attr, bool kernel_stack, bool user_stack,
                      uint32_t stack_bytes);
-// Where a sample's ids are. Its time follows them.
+// The index of the word that holds a sample's pid and tid. The time follows it.
 inline size_t sample_ids_word(uint64_t sample_type) {
     return sample_type & PERF_SAMPLE_IP ? 2 : 1;
 }
