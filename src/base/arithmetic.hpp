@@ -20,7 +20,8 @@ inline uint64_t multiply_divide(uint64_t value, uint64_t multiplier, uint64_t di
         (static_cast<__uint128_t>(value) * multiplier + divisor / 2) / divisor;
     return result >= most ? most : static_cast<uint64_t>(result);
 #else
-    // A bit of the multiplier at a time, with the product kept as a quotient and a remainder.
+    // Long multiplication, one multiplier bit at a time. The product is kept as a quotient and a
+    // remainder.
     uint64_t quotient = 0;
     uint64_t remainder = 0;
     const auto add = [&](uint64_t whole, uint64_t part) {

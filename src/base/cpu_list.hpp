@@ -12,7 +12,7 @@ class CpuList {
 public:
     static constexpr int max_cpu = 65535;
 
-    // Reads the kernel's notation, "0-3,8". Order, overlaps and spaces make no difference.
+    // Parses the kernel's notation, "0-3,8". Order, overlaps and spaces make no difference.
     static CpuList parse(std::string_view text);
 
     std::string text() const;

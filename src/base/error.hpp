@@ -12,7 +12,7 @@
 
 namespace perfattach {
 
-// What every layer throws. The message says what failed, why, and the remedy.
+// The exception that every layer throws. The message says what failed, why, and the remedy.
 class Error : public std::runtime_error {
 public:
     template <typename... Args>
@@ -24,7 +24,7 @@ public:
     perfattach_reason reason() const { return reason_; }
     int cpu() const { return cpu_; }
     int event() const { return event_; }
-    // The process lacks descriptors or memory, which says nothing about what it asked for.
+    // Whether file descriptors or memory ran out, so the request itself may be valid.
     bool is_shortage() const {
         return reason_ == PERFATTACH_REASON_FD_LIMIT || reason_ == PERFATTACH_REASON_NO_MEMORY;
     }
@@ -55,12 +55,12 @@ inline Error not_honoured(std::string_view why) {
     return {EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED, "{}", why};
 }
 
-// "cannot ACTION: errno's text", for a failure that the caller can say no more about.
+// Returns "cannot ACTION: errno's text", for a failure with no more specific explanation.
 Error system_error(int code, std::string_view action);
 
 std::string errno_text(int code);
 
-// What the read gives, or an empty value if it fails: for what is only nice to know.
+// Returns read()'s result, or a default value if it throws Error. For optional information.
 template <typename Read>
 auto if_readable(Read read) -> decltype(read()) {
     try {

@@ -43,7 +43,7 @@ std::vector<Fd> spare_descriptors(size_t count, std::string_view action) {
 
 StandardStreamsHeld::StandardStreamsHeld() {
     int fd = -1;
-    // Reads and writes of such a descriptor fail just as those of a closed one do.
+    // Reads and writes fail on an O_PATH descriptor just as they do on a closed one.
     while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) {
         held_.set(fd);
     }

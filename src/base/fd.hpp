@@ -13,8 +13,9 @@ namespace perfattach {
 class Fd {
 public:
     Fd() = default;
-    // A negative value, such as a failed call's result, owns nothing. The number may change: it is
-    // never that of a standard stream, which a host that closed it may still write to or replace.
+    // A negative `fd`, such as a failed call's result, owns nothing. Descriptors 0 to 2 are moved
+    // to a higher number, as a host that closed a standard stream may still write to it or replace
+    // it.
     explicit Fd(int fd);
     Fd(Fd &&other) noexcept : fd_(other.release()) {}
     Fd &operator=(Fd other) noexcept {
@@ -43,10 +44,10 @@ auto retry_if_interrupted(Call call) {
     }
 }
 
-// Holds so many descriptors, to keep their numbers for later. Throws if they cannot be had.
+// Opens `count` placeholder file descriptors, to reserve them for later. Throws on failure.
 std::vector<Fd> spare_descriptors(size_t count, std::string_view action);
 
-// While it lives, descriptors that other libraries open cannot get a standard stream's number.
+// Occupies any closed standard stream's number, so that other libraries' opens cannot get it.
 class StandardStreamsHeld {
 public:
     StandardStreamsHeld();

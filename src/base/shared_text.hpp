@@ -6,8 +6,7 @@
 
 namespace perfattach {
 
-// Text that never changes, and whose copies share it. Thousands of addresses can have one long
-// name.
+// An immutable, reference-counted string, as thousands of addresses can share one long name.
 class SharedText {
 public:
     SharedText() = default;

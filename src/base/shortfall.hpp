@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// What is known of a count beyond its row. Each takes the place of a general cause.
+// Specific causes of a short count, which its row does not show. Each replaces a generic message.
 struct KnownCauses {
     std::optional<Error> mixed;
     std::optional<Error> partial;
@@ -17,8 +17,8 @@ struct KnownCauses {
     std::string idle;
 };
 
-// Returns why a count is missing or not whole, and the remedy; or nullopt if it is whole. The row
-// is of a supported event.
+// Returns why a count is missing or incomplete, with the remedy, or nullopt if it is complete. The
+// row's event must be supported.
 std::optional<Error> shortfall_of(const perf_set_count &row, const KnownCauses &known = {});
 
 // The same, as "incomplete count of 'cycles': ...".

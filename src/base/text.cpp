@@ -16,7 +16,7 @@
 namespace perfattach {
 namespace {
 
-// The length of the printable character that starts the text, or 0.
+// Returns the length in bytes of the first character, or 0 if it is not printable UTF-8.
 size_t printable_length(std::string_view text) {
     const auto lead = static_cast<unsigned char>(text.front());
     if (lead < 0x80) {
@@ -39,7 +39,7 @@ size_t printable_length(std::string_view text) {
     return point >= lowest[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// Counts insertions, deletions, replacements and swaps of adjacent characters.
 size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<size_t> older(to.size() + 1);
     std::vector<size_t> old(to.size() + 1);
@@ -122,7 +122,7 @@ std::optional<uint64_t> parse_number(std::string_view text) {
     return hexadecimal ? parse_digits(text.substr(2), 16) : parse_digits(text, 10);
 }
 
-// libc++ has no from_chars for these before version 20.
+// libc++ has no floating-point from_chars before version 20.
 std::optional<double> parse_real(const std::string &text) {
     const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
     if (!plain) {

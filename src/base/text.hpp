@@ -30,25 +30,25 @@ Halves cut(std::string_view text, char separator);
 
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
-// The whole text as a number in that base.
+// Parses the whole text as a number in `base`.
 std::optional<uint64_t> parse_digits(std::string_view text, int base);
 
 // Decimal, or hexadecimal after "0x".
 std::optional<uint64_t> parse_number(std::string_view text);
 
-// The number that the text starts with, such as "6.1e-5".
+// Parses the number at the start of the text, such as "6.1e-5".
 std::optional<double> parse_real(const std::string &text);
 
-// Removes the first word from the text, and the blanks around it.
+// Removes the first word and the blanks around it from `text`, and returns the word.
 std::string_view take_word(std::string_view &text);
 
-// Such as "1,234". The text is digits, with or without a fraction.
+// Adds thousands separators, as in "1,234". A string must be digits, with an optional fraction.
 std::string with_commas(uint64_t number);
 std::string with_commas(std::string number);
 
 std::string hexadecimal(std::string_view bytes);
 
-// Someone else's text for a message: in quotes, and short enough to leave room for the remedy.
+// Quotes untrusted text for a message, truncated to leave room for the remedy.
 std::string quote(std::string_view text);
 
 // Copies as much as fits, as one NUL-terminated line of valid UTF-8. Control characters and
@@ -56,7 +56,7 @@ std::string quote(std::string_view text);
 void copy_printable(std::string_view text, std::span<char> out) noexcept;
 std::string printable(std::string_view text);
 
-// "; did you mean 'X'?" with the candidate that is fewest edits away, or "" if none is near.
+// Returns "; did you mean 'X'?" for the candidate that is fewest edits away, or "" if none is near.
 std::string suggest(std::string_view typo, std::span<const std::string> candidates);
 
 } // namespace perfattach

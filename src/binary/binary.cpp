@@ -23,7 +23,7 @@ std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::strin
     }
     binary->build_id_ = elf.build_id();
     binary->segments_ = elf.segments();
-    // Where the bytes of two segments overlap, it is the code that gets sampled.
+    // Where two segments overlap in the file, prefer the code segment, as only code is sampled.
     std::ranges::stable_sort(binary->segments_, std::greater(), &Segment::is_code);
     binary->runtime_ = find_runtime_format(elf);
     binary->has_only_runtime_code_ = binary->runtime_ && binary->runtime_->has_all_code_of(elf);
@@ -43,8 +43,8 @@ std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::strin
     return binary;
 }
 
-// A build id sees through two writes within one tick of the clock, and tells a rename from a write
-// that kept the date. But a linker can be told to give two programs the same one.
+// The build id detects two writes within one clock tick, and tells a rename from a write that kept
+// the mtime. It is not enough alone, as a linker can be told to give two programs the same id.
 bool Binary::was_overwritten() const {
     const FileStamp now = FileStamp::of(fd_);
     return build_id_.empty() ? !now.has_contents_of(stamp_)
@@ -96,7 +96,7 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
         add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_),
                          open_split, naming, memory);
     }
-    // Asked last, as it may have happened meanwhile.
+    // Checked last, as the file may have been overwritten while it was read.
     return was_overwritten() ? std::vector<Symbol>(addresses.size()) : naming.take();
 }
 

@@ -16,35 +16,35 @@
 
 namespace perfattach {
 
-// One executable or library of another process, with its separate debug file. Whatever is in the
-// files, the worst that comes of it is missing names. The const methods may run at the same time.
+// An executable or library of another process, with its separate debug file. Malformed files cause
+// only missing names. The const methods may run concurrently.
 class Binary {
 public:
-    // Null unless it is an ELF file. `path` is where it lies below its process's root, which is
-    // kept for finding split DWARF. Debug files are opened now, while they can be reached.
+    // Returns null unless `file` is an ELF file. `path` is relative to the process's root, which is
+    // kept for finding split DWARF. Debug files are opened now, while they are reachable.
     static std::shared_ptr<Binary> open(Fd file, TargetRoot target_root, std::string_view path,
                                         std::shared_ptr<Checksums> checksums = {});
 
-    // The calling process's vDSO, which is that of every process with the same word size.
+    // Returns the calling process's vDSO, which is the same in every process of the same word size.
     static std::shared_ptr<Binary> vdso();
 
     const Fd &fd() const { return fd_; }
-    // Copying over a file keeps its inode, so what is open can come to hold another program.
+    // Copying over a file keeps its inode, so the open file may now hold another program.
     bool was_overwritten() const;
     const std::string &path() const { return path_; }
     const FileStamp &stamp() const { return stamp_; }
     // In hexadecimal, or "".
     const std::string &build_id() const { return build_id_; }
-    // The address that the file's own tables use for a place in it.
+    // Converts a file offset to the virtual address that the file's own tables use.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
-    // Whether a runtime that manages stacks has made all of its code.
+    // Whether all of its code belongs to a runtime that manages its own stacks.
     bool has_only_managed_code() const {
         return has_only_runtime_code_ && runtime_->manages_stacks();
     }
 
-    // A symbol for each of the addresses, which ascend. A runtime's tables may give source lines in
-    // any case. It keeps no tables between calls, and uses `memory` bytes meanwhile, and 1 KiB for
-    // each address.
+    // Returns a symbol for each address; the addresses must be ascending. A runtime's tables may
+    // supply lines even without `source_lines`. Uses `memory` bytes plus 1 KiB per address, and
+    // keeps no tables between calls.
     std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
                              size_t memory) const;
 

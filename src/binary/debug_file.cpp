@@ -25,7 +25,7 @@ uint32_t checksum_of(const Fd &file, uint64_t size) {
     return sum;
 }
 
-// A stripped copy of the binary has its build id too.
+// A matching build id is not enough, as a stripped copy of the binary has the same one.
 bool has_names(const ElfFile &file) {
     return file.section_of_type(SHT_SYMTAB) || file.section(".debug_info") ||
            file.section(".debug_str");
@@ -50,7 +50,7 @@ DebugFile find_by_id(TargetRoot target_root, const std::string &id) {
     return found;
 }
 
-// The section has a file name, and after padding that file's CRC-32.
+// .gnu_debuglink holds a file name, padding, and that file's CRC-32.
 std::vector<DebugFile> find_by_link(const ElfFile &binary, TargetRoot target_root,
                                     std::string_view path, const std::string &id) {
     const Section *link = binary.section(".gnu_debuglink");
@@ -106,7 +106,7 @@ std::vector<DebugFile> find_debug_files(const ElfFile &binary, TargetRoot target
     return found.front().fd ? std::move(found) : find_by_link(binary, target_root, path, id);
 }
 
-// The section has a path, and then that file's build id.
+// .gnu_debugaltlink holds a path, and then that file's build id.
 DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::string_view path) {
     const Section *link = file.section(".gnu_debugaltlink");
     const std::string name = link ? file.reader().text(link->offset) : "";
@@ -118,7 +118,7 @@ DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::st
     const std::string id = hexadecimal(bytes);
     const std::string place = name.starts_with('/') ? name : directory_of(path) + name;
     DebugFile found = open_with_id(target_root, place, id);
-    // The link is the target's text, so in our own root it may lead to installed debug files only.
+    // The target controls the link, so in our own root it may only lead into the debug directory.
     if (!found.fd && place.starts_with(std::string(debug_directory) + "/")) {
         const Fd installed(open(std::string(debug_directory).c_str(), O_PATH | O_CLOEXEC));
         found =

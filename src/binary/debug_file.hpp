@@ -9,21 +9,21 @@
 
 namespace perfattach {
 
-// Where a process's files are, and what it may read there. The directory may be empty.
+// A process's root directory and file permissions. `root` may be an empty Fd.
 struct TargetRoot {
     const Fd &root;
     const Rights &rights;
 };
 
-// A file found below a process's root or our own. It may be empty.
+// A debug file below a process's root or our own. `fd` is empty if none was found.
 struct DebugFile {
     Fd fd;
     std::string path;
-    // With no build id to compare, it belongs only if it has this CRC-32.
+    // The CRC-32 that the file must have. Set only if there is no build id to compare.
     std::optional<uint32_t> checksum;
 };
 
-// Many binaries can name one large file, so its checksum is remembered. Any thread may use it.
+// Caches debug files' checksums, as many binaries can link to one large file. Thread-safe.
 class Checksums {
 public:
     bool is_right(const DebugFile &file);
@@ -33,14 +33,14 @@ private:
     std::map<std::array<uint64_t, 3>, uint32_t> known_;
 };
 
-// The separate debug file of the binary that lies at `path`, or those that may be it.
+// Returns the separate debug file of the binary at `path`, or candidates to verify by checksum.
 std::vector<DebugFile> find_debug_files(const ElfFile &binary, TargetRoot target_root,
                                         std::string_view path);
 
-// The DWARF that dwz moved out of the file at `path`, to be shared with others.
+// Finds the shared file into which dwz moved DWARF from the file at `path`.
 DebugFile find_shared_dwarf(const ElfFile &file, TargetRoot target_root, std::string_view path);
 
-// With its last slash.
+// The result includes the trailing slash.
 std::string directory_of(std::string_view path);
 
 } // namespace perfattach

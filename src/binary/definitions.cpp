@@ -7,8 +7,8 @@
 namespace perfattach {
 namespace {
 
-// Whether it is the function, or a whole copy such as "step.constprop.0.isra.0". A ".part" or
-// ".cold" is a piece that the function itself jumps to.
+// Whether `symbol` is the function, or a full clone such as "step.constprop.0.isra.0". A ".part" or
+// ".cold" symbol is only a fragment that the function jumps to.
 bool defines(std::string_view symbol, std::string_view function) {
     if (!symbol.starts_with(function) || symbol.size() == function.size()) {
         return symbol == function;

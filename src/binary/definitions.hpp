@@ -7,10 +7,10 @@
 
 namespace perfattach {
 
-// Where a file defines the functions of one name: static ones, each version, and compilers' clones.
+// The addresses of all functions with one name: static ones, each symbol version, and clones.
 struct Definitions {
     std::set<uint64_t> addresses;
-    // One of them only chooses, at load time, the code that is then called.
+    // One of them is an IFUNC resolver, which only selects the implementation at load time.
     bool is_indirect = false;
 };
 

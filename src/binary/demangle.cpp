@@ -17,15 +17,15 @@
 namespace perfattach {
 namespace {
 
-// As libiberty has it for C++: its stack use grows with the square of this.
+// libiberty's own limit for C++ names. Its stack use grows with the square of the length.
 constexpr size_t longest_cpp_name = 1024;
 
 class Output {
 public:
-    // Runs a demangler, and abandons it when the text is full. Gives "" if it fails.
+    // Runs a demangler, and abandons it when the buffer is full. Returns "" on failure.
     template <typename Demangler>
     std::string collect(Demangler demangler) {
-        // Only C frames are skipped, which may lack unwind tables.
+        // The jump skips only C frames. An exception would need unwind tables, which they may lack.
         if (setjmp(full_) != 0) {
             return {};
         }
@@ -47,9 +47,9 @@ private:
     std::jmp_buf full_;
 };
 
-// `for<'a, ...>` is "FG" or "DG" and a count in base 62. libiberty loops that often even in parts
-// that it does not print.
-bool binds_countless_lifetimes(std::string_view name) {
+// `for<'a, ...>` is mangled as "FG" or "DG" and a count in base 62. libiberty loops that many
+// times, even in parts that it does not print.
+bool has_huge_lifetime_count(std::string_view name) {
     for (size_t at = 1; (at = name.find('G', at)) != std::string_view::npos; at++) {
         const size_t end = name.find('_', at);
         if ((name[at - 1] == 'F' || name[at - 1] == 'D') && end != std::string_view::npos &&
@@ -61,7 +61,7 @@ bool binds_countless_lifetimes(std::string_view name) {
 }
 
 std::string demangle_rust(const std::string &name) {
-    if (name.starts_with("_R") && binds_countless_lifetimes(name)) {
+    if (name.starts_with("_R") && has_huge_lifetime_count(name)) {
         return {};
     }
     return Output().collect([&](demangle_callbackref append, void *output) {
@@ -69,7 +69,7 @@ std::string demangle_rust(const std::string &name) {
     });
 }
 
-// These leave part of their union unset.
+// These component types leave part of their union uninitialized.
 bool is_leaf(const demangle_component &part) {
     switch (part.type) {
     case DEMANGLE_COMPONENT_BUILTIN_TYPE:
@@ -87,9 +87,9 @@ bool is_leaf(const demangle_component &part) {
     }
 }
 
-// Whether the parts are few when shared ones count each time: libiberty searches them all for a
-// parameter pack before it prints any. Kinds of part come with each release, so a child is
-// whatever points into the parser's array.
+// Whether the tree is small when shared components count once per use: libiberty searches them all
+// for a parameter pack before it prints. New releases add component types, so any pointer into the
+// parser's array is treated as a child.
 bool is_small(const demangle_component *root, const void *array, size_t array_size) {
     std::vector<const demangle_component *> pending{root};
     for (size_t visits = 0; !pending.empty(); visits++) {

@@ -5,8 +5,8 @@
 
 namespace perfattach {
 
-// A C++ or Rust name as its source spells it, without parameters or hash. Any other name, and one
-// that would take too long or grow too large, comes back as it is.
+// Demangles a C++ or Rust name, without parameters or hash. Other names are returned unchanged, as
+// are those that would take too long or grow too large.
 std::string demangle(const std::string &name);
 
 } // namespace perfattach

@@ -91,7 +91,7 @@ bool DwarfCursor::refill() {
     return !failed_;
 }
 
-// ElfFile takes only files in this machine's byte order.
+// ElfFile accepts only files in this machine's byte order.
 uint64_t DwarfCursor::fixed(size_t bytes) {
     uint64_t value = 0;
     for (size_t i = 0; i < std::min<size_t>(bytes, sizeof value); i++) {

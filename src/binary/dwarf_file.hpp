@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-// DWARF is read here, and not with libdw: that exits when an allocation fails, keeps all that it
-// has read, and opens whatever path a file names.
+// libdw is not used, as it exits when an allocation fails, keeps everything that it has read, and
+// opens any path that a file names.
 
 #include "binary/elf_file.hpp"
 
 namespace perfattach {
 
-// The debug sections of an ELF file. Plain ones are read as needed, and compressed ones are held.
+// An ELF file's debug sections. Compressed ones are inflated into memory; others are read on
+// demand.
 class DwarfFile {
 public:
     enum Part : uint8_t {
@@ -25,14 +26,14 @@ public:
         part_count
     };
 
-    // `suffix` is ".dwo" for a split file. It is false if it has no DWARF, or if that does not fit
-    // `memory`, from which it takes what it holds. The ELF file outlives it.
+    // `suffix` is ".dwo" for a split file. Subtracts the bytes that it holds from `memory`.
+    // Converts to false if there is no DWARF, or it does not fit. `file` must outlive this object.
     DwarfFile(const ElfFile &file, std::string_view suffix, size_t &memory);
 
     explicit operator bool() const { return size(info) != 0; }
     uint64_t size(Part part) const { return parts_[part].size; }
 
-    // Gives the number of bytes. That is 0 at the end, and for good once too much has been read.
+    // Returns the number of bytes read: 0 at the end, and always 0 once the read limit is reached.
     size_t read(Part part, uint64_t position, std::span<uint8_t> out);
 
 private:
@@ -46,10 +47,10 @@ private:
 
     const ElfFile &file_;
     std::array<Contents, part_count> parts_;
-    uint64_t reads_left_ = uint64_t{1} << 25; // bounds the time that a file can take
+    uint64_t reads_left_ = uint64_t{1} << 25; // bounds the time spent on one file
 };
 
-// Reads a section from some position on. After a failure it stays failed, and gives zeros.
+// Reads a section sequentially. After a failure it stays failed, and returns zeros.
 class DwarfCursor {
 public:
     DwarfCursor(DwarfFile &file, DwarfFile::Part part, uint64_t position)
@@ -65,10 +66,10 @@ public:
     uint64_t fixed(size_t bytes);
     uint64_t leb() { return read_leb(false); }
     int64_t signed_leb() { return static_cast<int64_t>(read_leb(true)); }
-    // Cut at FileReader::longest_name.
+    // Truncated to FileReader::longest_name.
     std::string text();
     void skip_text();
-    // A unit's or a table's first field. Gives its end, and sets the size of its offsets.
+    // Reads a unit's or table's initial length. Returns its end position, and sets `offset_size`.
     uint64_t length(uint8_t &offset_size);
 
 private:

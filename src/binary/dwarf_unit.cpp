@@ -77,7 +77,7 @@ DwarfUnit::DwarfUnit(DwarfFile &file, DwarfFile *shared, uint64_t offset, const 
     split_id_ = root_.split_id ? root_.split_id.number : split_id_;
     str_offsets_base_ = root_.str_offsets_base.number;
     rnglists_base_ = root_.rnglists_base.number;
-    // A split unit's tables begin after their headers, which came with DWARF 5.
+    // A split unit's tables begin after their headers, which exist only from DWARF 5 on.
     if (skeleton) {
         const uint64_t length = offset_size_ == 8 ? 12 : 4;
         str_offsets_base_ =
@@ -248,7 +248,7 @@ std::string DwarfUnit::text(DwarfValue value, DwarfFile::Part home) const {
     }
 }
 
-// Whatever needs relocating stays with the skeleton.
+// Addresses need relocation, so a split unit's are in its skeleton's file.
 uint64_t DwarfUnit::indexed_address(uint64_t index) const {
     const DwarfUnit &linked = skeleton_ ? *skeleton_ : *this;
     return DwarfCursor(linked.file_, DwarfFile::addr,

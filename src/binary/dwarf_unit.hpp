@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// An attribute's value, as it stands in the file.
+// An attribute's raw value, with indexes and offsets unresolved.
 struct DwarfValue {
     enum class Kind : uint8_t {
         none,
@@ -39,7 +39,7 @@ struct Die {
     DwarfValue name, linkage_name, origin, sibling;
     DwarfValue low_pc, high_pc, ranges;
     DwarfValue call_file, call_line;
-    // Those of a unit's first entry.
+    // Only in a unit's root entry.
     DwarfValue line_table, directory, split_name, split_id;
     DwarfValue addr_base, str_offsets_base, rnglists_base, split_ranges_base;
 };
@@ -47,26 +47,26 @@ struct Die {
 // One compilation unit.
 class DwarfUnit {
 public:
-    // Where a unit's own parts of the sections begin, in a package of split units.
+    // The offset of a unit's data in each section of a .dwp file.
     using Contributions = std::array<uint64_t, DwarfFile::part_count>;
     using RangeVisit = std::function<void(uint64_t start, uint64_t end)>;
 
-    // It is false if it is garbage or holds only types. A split unit has a skeleton, which outlives
-    // it. `shared` is dwz's file, or null.
+    // Converts to false if the unit is malformed or holds only types. A split unit needs its
+    // `skeleton`, which must outlive it. `shared` is dwz's file, or null.
     DwarfUnit(DwarfFile &file, DwarfFile *shared, uint64_t offset,
               const DwarfUnit *skeleton = nullptr, const Contributions &contributions = {});
 
     explicit operator bool() const { return root_.tag != 0; }
     DwarfFile &file() const { return file_; }
     bool holds(uint64_t offset) const { return offset >= offset_ && offset < end_; }
-    // No more than its own offset if the length is garbage.
+    // Equals the unit's own offset if its length is invalid.
     uint64_t end() const { return end_; }
     const Die &root() const { return root_; }
     uint64_t first_child() const { return first_child_; }
     uint64_t split_id() const { return split_id_; }
     uint8_t address_size() const { return address_size_; }
 
-    // Fails the cursor on garbage.
+    // Malformed data puts the cursor in the failed state.
     Die read_die(DwarfCursor &cursor);
     DwarfValue read_value(DwarfCursor &cursor, uint64_t form, uint8_t offset_size) const;
 
@@ -105,7 +105,7 @@ private:
     uint64_t str_offsets_base_ = 0;
     uint64_t rnglists_base_ = 0;
     Die root_;
-    // The table is read only as far as its entries are asked for.
+    // The table is parsed lazily, up to the entry that is needed.
     std::map<uint64_t, Abbreviation> abbreviations_;
     std::optional<DwarfCursor> unread_abbreviations_;
     size_t attributes_left_ = 1 << 15;

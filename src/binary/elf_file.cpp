@@ -22,8 +22,8 @@ bool has_few_headers(const Header &header) {
     return header.e_phnum <= 1024 && header.e_shnum <= 16384 && !is_counted_elsewhere;
 }
 
-// libelf reads the whole table of section names for the first one, and would inflate it.
-bool is_modest_table(Elf *elf, size_t index) {
+// libelf reads, and would inflate, the whole table of section names at the first lookup.
+bool is_small_table(Elf *elf, size_t index) {
     GElf_Shdr header{};
     return gelf_getshdr(elf_getscn(elf, index), &header) && header.sh_size <= (size_t{2} << 20) &&
            (header.sh_flags & SHF_COMPRESSED) == 0;
@@ -68,7 +68,7 @@ void ElfFile::read_headers(const Fd &file) {
 
 void ElfFile::read_sections(uint64_t file_size) {
     size_t names = 0;
-    if (elf_getshdrstrndx(elf_.get(), &names) != 0 || !is_modest_table(elf_.get(), names)) {
+    if (elf_getshdrstrndx(elf_.get(), &names) != 0 || !is_small_table(elf_.get(), names)) {
         return;
     }
     GElf_Shdr header{};

@@ -23,11 +23,11 @@ struct Section {
     uint64_t flags = 0;
     uint64_t address = 0;
     uint64_t offset = 0;
-    uint64_t size = 0; // of what the file really holds
+    uint64_t size = 0; // clamped to what the file holds
     uint64_t entry_size = 0;
 };
 
-// A part of the file that gets loaded.
+// A PT_LOAD segment.
 struct Segment {
     uint64_t address;
     uint64_t offset;
@@ -36,11 +36,11 @@ struct Segment {
 };
 
 // An ELF file, read with read calls: a mapped file that gets truncated raises SIGBUS in the host.
-// It holds the headers only, and one thread uses it at a time.
+// Only the headers are kept in memory. Not thread-safe.
 class ElfFile {
 public:
-    // Anything but an ELF file for this byte order gives one that is false, and has no parts. The
-    // descriptor outlives it.
+    // Converts to false, with no sections or segments, unless `file` is an ELF file in this
+    // machine's byte order. `file` must outlive this object.
     explicit ElfFile(const Fd &file);
 
     explicit operator bool() const { return elf_ != nullptr; }
@@ -52,18 +52,18 @@ public:
     // In the order of their indexes.
     std::span<const Section> sections() const { return sections_; }
     const std::vector<Segment> &segments() const { return segments_; }
-    // The first such section with any content, or null.
+    // Both return the first matching section that is not empty, or null.
     const Section *section(std::string_view name) const;
     const Section *section_of_type(uint32_t type) const;
-    // The section that another one links to, or null.
+    // Returns the section that `from` names in sh_link, or null.
     const Section *linked(const Section &from) const;
 
     // In hexadecimal, or "".
     std::string build_id() const;
 
-    // The address at which code at this place in the file is loaded.
+    // Converts a file offset in a code segment to its virtual address.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
-    // Where in the file an address is loaded from.
+    // Converts a virtual address to its file offset.
     std::optional<uint64_t> file_offset(uint64_t address) const;
 
 private:
@@ -78,7 +78,7 @@ private:
     std::vector<Segment> segments_;
 };
 
-// The GNU build id among the notes in that part of a file, in hexadecimal, or "".
+// Returns the GNU build id from the notes in this file range, in hexadecimal, or "".
 std::string find_build_id(FileReader &file, uint64_t offset, uint64_t size);
 
 } // namespace perfattach

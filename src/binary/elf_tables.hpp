@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
-// Entries of the tables that can be too large to hold, in their 64-bit form.
+// Reads tables that can be too large for memory, an entry at a time, in their 64-bit form.
 namespace perfattach {
 
-// Several times what the largest real programs have. It bounds the time that a file can take.
+// Several times what the largest real programs have. It bounds the time spent on one file.
 constexpr uint64_t most_table_entries = uint64_t{1} << 24;
 
 class SymbolTable {
@@ -31,7 +31,7 @@ public:
         return {s.st_name, s.st_info, s.st_other, s.st_shndx, s.st_value, s.st_size};
     }
 
-    // Without the version that may follow it.
+    // Returns the name without any "@version" suffix.
     std::string name(uint32_t offset) const {
         if (!names_ || offset >= names_->size) {
             return {};

@@ -10,19 +10,19 @@
 #include <string_view>
 #include <vector>
 
-// Reading someone else's file in small pieces. It may be huge, and may shrink at any time.
+// Reading an untrusted file in small pieces. It may be huge, and may shrink at any time.
 namespace perfattach {
 
-// 0 for anything but a regular file.
+// Returns 0 for anything but a regular file.
 uint64_t file_size(const Fd &file);
 
-// Reads anywhere in a file through a small cache. What cannot be read is zeros.
+// Random access to a file through a small cache. Unreadable bytes read as zeros.
 class FileReader {
 public:
-    // The descriptor outlives it.
+    // `file` must outlive this object.
     explicit FileReader(const Fd &file) : fd_(file.get()) {}
 
-    // Returns how many of the bytes the file has.
+    // Returns how many bytes came from the file. The rest are zeroed.
     size_t read(uint64_t offset, void *out, size_t size);
 
     template <typename T>
@@ -37,7 +37,7 @@ public:
         return size == 8 ? get<uint64_t>(offset) : get<uint32_t>(offset);
     }
 
-    // The NUL-terminated text there, cut at `longest_name`. It is "" if the file ends first.
+    // Returns the NUL-terminated string, truncated to `longest_name`, or "" if the file ends first.
     std::string text(uint64_t offset);
 
     static constexpr size_t longest_name = 4096;
@@ -55,8 +55,8 @@ private:
     std::array<Block, 61> blocks_;
 };
 
-// Visits each line that starts in [from, to) with its offset, until a visit returns false. A line
-// is cut at `FileReader::longest_name`.
+// Calls `visit` with each line that starts in [from, to) and its offset, until `visit` returns
+// false. Lines are truncated to `FileReader::longest_name`.
 void for_each_line(const Fd &file, uint64_t from, uint64_t to,
                    const std::function<bool(std::string_view, uint64_t)> &visit);
 

@@ -35,8 +35,8 @@ LineTable::LineTable(const DwarfUnit &unit)
     directories_ =
         version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, false);
     files_ = version >= 5 ? read_entries(cursor, offset_size) : read_old_entries(cursor, true);
-    const bool is_sound = version >= 2 && version <= 5 && line_range_ != 0 && !cursor.failed();
-    end_ = unit.root().line_table && is_sound ? end : 0;
+    const bool is_valid = version >= 2 && version <= 5 && line_range_ != 0 && !cursor.failed();
+    end_ = unit.root().line_table && is_valid ? end : 0;
 }
 
 std::vector<LineTable::Entry> LineTable::read_entries(DwarfCursor &cursor,
@@ -62,7 +62,7 @@ std::vector<LineTable::Entry> LineTable::read_entries(DwarfCursor &cursor,
     return entries;
 }
 
-// Before DWARF 5 they count from 1, and directory 0 is the unit's.
+// Before DWARF 5, entries are numbered from 1, and directory 0 is the unit's.
 std::vector<LineTable::Entry> LineTable::read_old_entries(DwarfCursor &cursor, bool are_files) {
     std::vector<Entry> entries(1);
     for (uint64_t at = cursor.position(); cursor.byte() != 0; at = cursor.position()) {
@@ -88,7 +88,7 @@ std::string LineTable::path_of(uint64_t file) const {
     const DwarfValue directory = directories_[files_[file].directory].name;
     const std::string path =
         below(directory ? unit_.text(directory, DwarfFile::line) : unit_directory_, name);
-    // Below a relative directory, as reproducible builds record, that is as full as it gets.
+    // Reproducible builds record a relative unit directory, so the path cannot be made absolute.
     return unit_directory_.starts_with('/') ? below(unit_directory_, path) : path;
 }
 

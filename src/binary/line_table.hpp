@@ -8,7 +8,7 @@ namespace perfattach {
 // A unit's line number program. It holds the names of the files, and none of the rows.
 class LineTable {
 public:
-    // The code from `start` up to `end` is of this line.
+    // The code in [start, end) belongs to this line.
     struct Row {
         uint64_t start = 0;
         uint64_t end = 0;
@@ -20,7 +20,7 @@ public:
 
     void for_each_row(const std::function<void(const Row &)> &visit) const;
 
-    // As full as the unit records it, or "".
+    // Returns the path, as complete as the unit records it, or "".
     std::string path_of(uint64_t file) const;
 
 private:

@@ -4,17 +4,17 @@
 #include "base/fd.hpp"
 #include "binary/elf_file.hpp"
 
-// ELF images that are not files, copied into anonymous ones. They are empty on any failure.
+// Copies ELF images that are not files into memfds. Each returns an empty Fd on failure.
 namespace perfattach {
 
-// The calling process's.
+// Copies the calling process's vDSO.
 Fd copy_vdso();
 
-// A library that is stored whole inside another file, as in an APK or a JAR, and is mapped from
-// there. `offset` is that of its code, and becomes that of its start.
+// Copies a library that is stored uncompressed inside another file, as in an APK or a JAR, and is
+// mapped from there. `offset` is the offset of its code on entry, and of its start on return.
 Fd copy_embedded(const Fd &archive, uint64_t &offset, size_t memory);
 
-// The symbols that a stripped file may carry in .gnu_debugdata, as an ELF file in xz format.
+// Inflates .gnu_debugdata, an xz-compressed ELF file with the symbols of a stripped binary.
 Fd inflate_mini_debug_info(const ElfFile &file, size_t memory);
 
 } // namespace perfattach

@@ -17,10 +17,10 @@ struct Run {
     bool empty() const { return first >= last; }
 };
 
-// A batch of ascending addresses, and the names that its sources have given them so far.
+// A batch of ascending addresses, and the names found for them so far.
 class Naming {
 public:
-    // Names may take `memory` bytes more than ordinary names would. Past that none is accepted.
+    // Names may use 512 bytes per address, plus `memory` bytes. Names that do not fit are dropped.
     Naming(std::span<const uint64_t> addresses, size_t memory)
         : addresses_(addresses), symbols_(addresses.size()),
           room_(saturating_add(memory, 512 * addresses.size())) {}
@@ -40,7 +40,7 @@ public:
                 static_cast<size_t>(last - addresses_.begin())};
     }
 
-    // The last line is of the function that begins at `start`.
+    // The last of `lines` belongs to the function that begins at `start`.
     void give(size_t i, std::vector<SourceLine> lines, uint64_t start) {
         size_t bytes = 0;
         for (const SourceLine &line : lines) {
@@ -60,8 +60,8 @@ private:
     uint64_t room_;
 };
 
-// Finds the greatest claim on each index. A claim costs O(log n) however many indexes it covers,
-// so a table of overlapping symbols takes no longer than any other. `Claim{}` is the least.
+// A segment tree that finds the greatest claim on each index. Adding a claim costs O(log n) however
+// many indexes it covers, so overlapping symbols cost no extra time. `Claim{}` is the least.
 template <typename Claim>
 class Claims {
 public:
@@ -89,7 +89,7 @@ public:
 
 private:
     size_t count_;
-    std::vector<Claim> tree_; // node n is above 2n and 2n + 1; the indexes are the leaves
+    std::vector<Claim> tree_; // node n is the parent of 2n and 2n + 1; the indexes are the leaves
 };
 
 } // namespace perfattach

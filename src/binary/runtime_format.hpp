@@ -7,8 +7,8 @@
 
 namespace perfattach {
 
-// How the binaries of one language runtime differ from those of C. Each is implemented in
-// runtimes/. The file may be hostile, and any thread may call.
+// How a language runtime's binaries differ from C's. Implementations are in runtimes/, and must be
+// thread-safe and cope with hostile files.
 class RuntimeFormat {
 public:
     virtual bool recognises(const ElfFile &file) const = 0;

@@ -17,7 +17,7 @@ struct InlinedCall {
     uint32_t line;
 };
 
-// What one unit says of an address.
+// One unit's line and inlined calls for an address.
 struct Finding {
     std::optional<LineTable::Row> row;
     std::vector<InlinedCall> calls; // the outermost first
@@ -25,7 +25,7 @@ struct Finding {
 
 using Findings = std::map<size_t, Finding>; // by index in the naming
 
-// An ELF file of split units, open.
+// An open .dwo or .dwp file.
 struct SplitFile {
     SplitFile(Fd opened, size_t &memory)
         : fd(std::move(opened)), elf(fd), dwarf(elf, ".dwo", memory) {}
@@ -35,7 +35,7 @@ struct SplitFile {
     DwarfFile dwarf;
 };
 
-// Finds the units of a file by the offsets in them.
+// Finds the unit that contains a .debug_info offset.
 class UnitIndex {
 public:
     UnitIndex(DwarfFile &file, DwarfFile *shared) : file_(file), shared_(shared) {}
@@ -153,8 +153,9 @@ private:
         split.reset();
     }
 
-    // Lambdas and local classes have their code within the entry of a function, but outside its
-    // addresses, so only inlined calls are skipped. False if some calls may be missing.
+    // Skips only the children of inlined calls: lambdas and local classes are nested in a
+    // function's entry, but lie outside its address ranges. Returns false if some calls may be
+    // missing.
     bool find_inlined_calls(DwarfUnit &unit, Findings &findings) {
         size_t room = most_calls_;
         DwarfCursor cursor(unit.file(), DwarfFile::info, unit.first_child());
@@ -184,7 +185,7 @@ private:
         return room > 0 && steps_left_ > 0 && !cursor.failed();
     }
 
-    // The mangled name, which has the scopes in it, may be a few entries away.
+    // Prefers the mangled name, which includes the scopes, but may be a few references away.
     std::string function_at(DwarfUnit &home, DwarfValue reference) {
         constexpr int most_links = 16;
         std::string plain;
@@ -221,7 +222,7 @@ private:
         SourceLine line{"", table.path_of(finding.row->file),
                         static_cast<uint32_t>(finding.row->line)};
         for (auto call = finding.calls.rbegin(); call != finding.calls.rend(); ++call) {
-            // Its name is missing if it is in a shared file that was not found.
+            // The name is empty if it is in a dwz file that was not found.
             line.function = function_at(unit, call->callee);
             if (!line.function.empty()) {
                 lines.push_back(line);
@@ -237,7 +238,7 @@ private:
 
     size_t memory_;
     size_t most_calls_;
-    uint64_t steps_left_ = uint64_t{1} << 27; // against ranges that each cover all addresses
+    uint64_t steps_left_ = uint64_t{1} << 27; // bounds the time if many ranges cover all addresses
     DwarfFile dwarf_;
     DwarfFile shared_;
     UnitIndex units_{dwarf_, &shared_};

@@ -14,7 +14,7 @@ struct SourceLine {
     uint32_t start_number = 0; // of the line on which the function begins, if that is known
 };
 
-// What is at an address. The text is raw, from someone else's file.
+// The symbol at an address. Its strings come from an untrusted file, and are not sanitized.
 struct Symbol {
     std::vector<SourceLine> lines; // the innermost inlined one first; none if it has no name
     uint64_t offset = 0;           // from the start of its function, named or not; or 0

@@ -9,8 +9,8 @@
 namespace perfattach {
 namespace {
 
-// The innermost symbol wins an address. Among aliases, the one that callers most likely wrote
-// does: `malloc` before `__libc_malloc`.
+// The innermost symbol wins an address. Among aliases, the name that callers most likely wrote
+// wins: `malloc` before `__libc_malloc`.
 struct Candidate {
     uint64_t start = 0;
     uint64_t size = 0;
@@ -70,7 +70,7 @@ void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
     Claims<Candidate> claims(naming.size());
     for_each_function(file, type, [&](const Elf64_Sym &symbol, const SymbolTable &table) {
         const uint64_t start = symbol.st_value & ~thumb_bit;
-        // What follows a function without a size may be a stripped one, so it gets one byte.
+        // A function with no size covers one byte, as a stripped function may follow it.
         const Run run = naming.within(start, std::max<uint64_t>(symbol.st_size, 1));
         if (!run.empty()) {
             const std::string name = table.name(symbol.st_name);

@@ -6,7 +6,7 @@
 
 namespace perfattach {
 
-// A label without type or size, such as `_etext` or Arm's `$x`, is no function.
+// A label without type or size, such as `_etext` or Arm's `$x`, is not a function.
 inline bool is_function(const ElfFile &file, const Elf64_Sym &symbol) {
     const int type = ELF64_ST_TYPE(symbol.st_info);
     return (type == STT_FUNC || type == STT_GNU_IFUNC ||
@@ -30,7 +30,7 @@ void for_each_function(const ElfFile &file, uint32_t type, Visit visit) {
     }
 }
 
-// Both name only what has no name yet.
+// Both skip addresses that already have a name.
 
 void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming);
 

@@ -25,7 +25,7 @@ bool ChildWatch::for_each_child(Visit visit) const {
         }
         std::array<char, NAME_MAX + 16> path{};
         (void)std::snprintf(path.data(), path.size(), "%s/children", thread->d_name);
-        // One read gives at most a page.
+        // One read returns at most a page.
         std::array<char, 4096> buffer;
         std::string_view list = read_into(tasks.get(), path.data(), buffer).value_or("");
         if (constexpr size_t longest_entry = 16; list.size() > buffer.size() - longest_entry) {
@@ -46,13 +46,13 @@ ChildWatch::ChildWatch(const Kernel &kernel, pid_t pid)
     std::ranges::sort(children_);
 }
 
-// The list comes first, so that a child that is reaped meanwhile shows in the totals.
+// The children are listed first, so that one that is reaped meanwhile shows in the usage totals.
 ChildWatch::Verdict ChildWatch::new_children() const {
     bool is_any_new = false;
     const bool has_all = for_each_child(
         [&](uint64_t child) { is_any_new |= !std::ranges::binary_search(children_, child); });
     const std::optional<Reaping> reaping = read_reaping();
-    // The children of a process that has exited have other parents.
+    // When a process exits, its children are reparented.
     if (!reaping || reaping->has_exited) {
         return Verdict::unknown;
     }
@@ -79,7 +79,7 @@ std::optional<ChildWatch::Reaping> ChildWatch::read_reaping() const {
         field = parse_digits(take_word(text), 10).value_or(0);
     }
     struct sigaction own{};
-    rusage reaped{}; // finer than the ticks, in which a brief child of vfork does not show
+    rusage reaped{}; // finer than clock ticks, which miss a short-lived vfork child
     if (pid_ == getpid()) {
         sigaction(SIGCHLD, nullptr, &own);
         getrusage(RUSAGE_CHILDREN, &reaped);

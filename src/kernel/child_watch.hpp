@@ -8,26 +8,26 @@
 
 namespace perfattach {
 
-// Tells whether a process has made children since the watch began. A child is either listed under
-// one of its threads, or has been reaped and has added to the totals of its children.
+// Detects whether a process has created children since the watch began. A child is either listed
+// under one of its threads, or has been reaped and so has raised the process's child usage totals.
 class ChildWatch {
 public:
     enum class Verdict { none, some, unknown };
 
     ChildWatch(const Kernel &kernel, pid_t pid);
 
-    // An older child that is reaped passes for a new one. It allocates nothing.
+    // Reaping an older child also counts as a new child. Does not allocate.
     Verdict new_children() const;
 
 private:
     struct Reaping {
-        uint64_t usage = 0; // grows with the faults and the time of all children that were reaped
+        uint64_t usage = 0; // the sum of the page faults and CPU time of all reaped children
         bool is_automatic = false;
         bool has_exited = false;
     };
 
     std::optional<Reaping> read_reaping() const;
-    // False if a thread has too many to read.
+    // Returns false if a thread's list of children does not fit one read.
     template <typename Visit>
     bool for_each_child(Visit visit) const;
 

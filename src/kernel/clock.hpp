@@ -27,7 +27,7 @@ inline int64_t to_nanoseconds(timespec time) {
     return (time.tv_sec * int64_t{second}) + time.tv_nsec;
 }
 
-// Lets other tasks run for a moment. It is no cancellation point.
+// Sleeps for 100 microseconds. It is not a cancellation point.
 void pause_briefly();
 
 } // namespace perfattach

@@ -37,7 +37,7 @@ bool OnlineCpus::update() {
 }
 
 void CpuGenerations::watch(const CpuList &cpus, const CpuList &renewed) {
-    std::erase_if(generations_, [&](const auto &life) { return !cpus.contains(life.first); });
+    std::erase_if(generations_, [&](const auto &entry) { return !cpus.contains(entry.first); });
     for (const int cpu : cpus) {
         if (renewed.contains(cpu) || !generations_.contains(cpu)) {
             generations_[cpu] = generation_of(cpu);
@@ -46,8 +46,8 @@ void CpuGenerations::watch(const CpuList &cpus, const CpuList &renewed) {
 }
 
 bool CpuGenerations::has_been_offline(int cpu) const {
-    const auto life = generations_.find(cpu);
-    return life != generations_.end() && life->second != generation_of(cpu);
+    const auto entry = generations_.find(cpu);
+    return entry != generations_.end() && entry->second != generation_of(cpu);
 }
 
 ino_t CpuGenerations::generation_of(int cpu) const {

@@ -8,14 +8,14 @@
 
 namespace perfattach {
 
-// The CPUs that are online. The caller's affinity and cpuset have no bearing on it.
+// The CPUs that are online, regardless of the caller's affinity and cpuset.
 class OnlineCpus {
 public:
     explicit OnlineCpus(const Kernel &kernel);
 
     const CpuList &list() const { return list_; }
 
-    // Looks again, and says whether the list changed. It allocates only if so.
+    // Rereads the list, and returns whether it changed. Allocates only if it did.
     bool update();
 
 private:
@@ -24,15 +24,16 @@ private:
     CpuList list_;
 };
 
-// Tells whether a CPU has been offline, however briefly. Its topology directory in sysfs is made
-// anew each time that it comes online, and gets a new inode number.
+// Detects whether a CPU has been offline, however briefly. Its topology directory in sysfs is
+// recreated with a new inode number each time that it comes online.
 class CpuGenerations {
 public:
     explicit CpuGenerations(const Kernel &kernel) : directory_(kernel.sys("devices/system/cpu")) {}
 
-    // Watches just these CPUs: from now on if they are new or among the renewed, else as before.
+    // Watches exactly `cpus`. Those that are new or in `renewed` start from their current
+    // generation.
     void watch(const CpuList &cpus, const CpuList &renewed);
-    // It allocates nothing.
+    // Does not allocate.
     bool has_been_offline(int cpu) const;
 
 private:
@@ -50,13 +51,13 @@ void read_idle_times(const Kernel &kernel, std::span<uint64_t> by_cpu);
 
 // Every CPU that this boot can ever have.
 CpuList possible_cpus(const Kernel &kernel);
-// One more than the highest of them.
+// The highest possible CPU number, plus one.
 uint32_t cpu_number_limit(const Kernel &kernel);
 
-// The kernel turns away CPU-wide events some time before a leaving CPU is off the online list.
+// A CPU that is going offline refuses CPU-wide events some time before it leaves the online list.
 bool accepts_events(const Kernel &kernel, int cpu);
 
-// False where every CPU answers as an offline one does, as in gVisor.
+// Returns false if every CPU refuses events as if it were offline, as in gVisor.
 bool has_perf_events(const Kernel &kernel);
 
 } // namespace perfattach

@@ -28,8 +28,9 @@ Opened Kernel::open_event(const perf_event_attr &attr, Place place, int leader) 
     // The kernel writes its own size back when it finds ours too large.
     perf_event_attr sized = attr;
     sized.size = sizeof sized;
-    // A CPU that is coming online takes an event, but does not install it. On Linux 6.12, closing
-    // such an enabled one stops that CPU counting cgroups, for all processes. Enabling it is safe.
+    // A CPU that is coming online accepts an event, but does not install it. On Linux 6.12, closing
+    // such an event that was opened enabled stops that CPU counting cgroups, for all processes.
+    // Enabling it after the open is safe.
     const bool enables_later = (place.flags & PERF_FLAG_PID_CGROUP) != 0 && !attr.disabled;
     if (enables_later) {
         sized.disabled = 1;

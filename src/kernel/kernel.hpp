@@ -31,14 +31,14 @@ struct Opened {
     int error = 0;
 };
 
-// The machine as the library sees it. Tests describe machines we lack with other roots and by
-// overriding the two perf calls; reads need no override, as any descriptor can be read.
+// The library's interface to the machine. Tests simulate other machines with different roots and by
+// overriding the two perf calls. Reads need no override, as any file descriptor can be read.
 class Kernel {
 public:
     Kernel(std::string sysfs, std::string procfs);
     virtual ~Kernel() = default;
 
-    // Only abi/ calls this. All else is handed a Kernel.
+    // Only abi/ calls this. Other code is passed a Kernel.
     static const Kernel &real();
 
     Kernel with_procfs(std::string procfs) const { return {sysfs_, std::move(procfs)}; }
@@ -55,19 +55,19 @@ private:
     std::string procfs_;
 };
 
-// An event that counts nothing, for asking the kernel a question or keeping time. Any caller that
-// may count at all may open it.
+// An event that counts nothing, for probing kernel features or keeping time. It needs no more
+// privilege than any other event.
 perf_event_attr dummy_attr();
 
 // PERF_FORMAT_LOST, which came with Linux 6.0, and whether the running kernel has it.
 inline constexpr uint64_t format_lost = 1U << 4;
 bool events_count_losses(const Kernel &kernel);
 
-// Whether it has inherit_thread, which came with Linux 5.13.
+// Whether the kernel has inherit_thread, which came with Linux 5.13.
 bool can_inherit_to_threads_only(const Kernel &kernel);
 
-// Returns the words read, or a negative errno. Unlike read(), it is no cancellation point and
-// costs no call frame, whose return the CPU would mispredict after the syscall.
+// Returns the number of words read, or a negative errno. Unlike read(), it is not a cancellation
+// point and adds no call frame, whose return the CPU would mispredict after the syscall.
 inline long read_event(int fd, std::span<uint64_t> words) {
 #if defined(__x86_64__) && defined(__LP64__)
     long bytes = SYS_read;

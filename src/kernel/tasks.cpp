@@ -91,7 +91,7 @@ std::optional<TaskStatus> read_task_status(const Fd &task_directory) {
     }
     const auto [real_user, user] = ids(status_field(*text, "Uid"));
     const auto [real_group, group] = ids(status_field(*text, "Gid"));
-    // A thread loses its memory early in its exit, before it is a zombie.
+    // A thread releases its address space early in its exit, before it is a zombie.
     const bool exited =
         status_field(*text, "VmSize").empty() && status_field(*text, "Kthread") != "1";
     return TaskStatus{
@@ -99,7 +99,7 @@ std::optional<TaskStatus> read_task_status(const Fd &task_directory) {
         .last = status_field(*text, "Threads") == "1",
         .set_id = real_user != user || real_group != group,
         .root = user == 0,
-        // procfs gives the files of such a task to root.
+        // procfs makes root the owner of an undumpable task's files.
         .undumpable = !exited && file.st_uid != user,
     };
 }

@@ -22,16 +22,16 @@ std::string_view status_field(std::string_view status, std::string_view name);
 // A field after the name in a task's stat file, numbered as in proc(5), or "".
 std::string_view stat_field(std::string_view stat, size_t number);
 
-// What a task's status file says of its life and credentials.
+// A task's state and credentials, from its status file.
 struct TaskStatus {
     bool exited;     // this thread; others of its process may live on
     bool last;       // its process has no other thread
     bool set_id;     // its real and effective ids differ, as after exec of a setuid file
-    bool root;       // its effective user
+    bool root;       // its effective uid is 0
     bool undumpable; // a living thread that its own user may not inspect
 };
 
-// Empty once the task has been reaped. It allocates nothing.
+// Returns nullopt once the task has been reaped. Does not allocate.
 std::optional<TaskStatus> read_task_status(const Fd &task_directory);
 
 pid_t own_thread_id();

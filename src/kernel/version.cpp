@@ -54,7 +54,7 @@ bool KernelVersion::is_supported() const {
     return parse_version(release) >= oldest_kernel;
 }
 
-// Linux 5.10 has not got the fault, and there an event of the root cgroup pauses.
+// Linux 5.10 does not have this bug, and there an event of the root cgroup pauses.
 bool KernelVersion::may_stop_counting_cgroups() const {
     return upstream_version(*this) >= Version{6, 1, 0};
 }

@@ -4,10 +4,10 @@
 #include <array>
 #include <string>
 
-// The questions that only the kernel's version can answer. All else is probed.
+// Kernel behaviour that can only be told from the version. Everything else is probed.
 namespace perfattach {
 
-// As uname gives them.
+// The release and version strings from uname.
 struct KernelVersion {
     std::string release;
     std::string build;
@@ -16,11 +16,11 @@ struct KernelVersion {
 
     // Whether it is at least the oldest that the library is tested on.
     bool is_supported() const;
-    // Whether reading user memory from BPF, in a perf interrupt, may hang it.
+    // Whether reading user memory from BPF, in a perf interrupt, may hang the kernel.
     bool may_hang_on_user_reads() const;
-    // Whether hotplug may leave a CPU counting all but cgroups.
+    // Whether hotplug may stop a CPU's cgroup events while its other events keep counting.
     bool may_stop_counting_cgroups() const;
-    // Whether a CPU keeps its hardware events in another context than its software events.
+    // Whether a CPU has separate perf contexts for hardware and software events.
     bool schedules_hardware_apart() const;
 };
 

@@ -130,7 +130,7 @@ private:
         return function ? std::optional(stated_rule(*function, address)) : std::nullopt;
     }
 
-    // Its first instruction has the rule of any function's, so the next one is asked.
+    // The resolver's first instruction has the usual entry rule, so the second one is checked.
     bool is_in_lazy_resolver(const FrameRule &rule, uint64_t address, bool is_return) {
         const bool may_be_first = !is_return && rule.kind == Kind::stated && rule.registers.empty();
         return saves_link_above_frame(may_be_first ? stated(address + 4).value_or(rule) : rule);
@@ -141,7 +141,7 @@ private:
         return rule && rule->kind == Kind::outermost;
     }
 
-    // For a return address that no call has left.
+    // Returns the rule for a return address that does not follow a call.
     FrameRule planted(uint64_t address, const uint8_t *code) {
         if (instructions().is_sigreturn(code)) {
             return signal_rule();
@@ -174,7 +174,8 @@ private:
         return rule;
     }
 
-    // Whether the entry point leads straight to it. The dynamic loader's has no CFI on x86-64.
+    // Whether straight-line code leads from the entry point to `address`. The dynamic loader's
+    // entry point has no CFI on x86-64.
     bool is_in_entry(uint64_t address) {
         constexpr uint64_t longest = 128;
         uint64_t at = file_.entry();
@@ -236,19 +237,19 @@ CallFrameInfo::Reader &CallFrameInfo::reader() {
     return *reader_;
 }
 
-const FrameRule &CallFrameInfo::remember(uint64_t key, FrameRule rule) {
+const FrameRule &CallFrameInfo::cache_rule(uint64_t key, FrameRule rule) {
     return cache_.add(key, std::move(rule), limit_ - std::min(limit_, reader_->memory()));
 }
 
-const FrameRule &CallFrameInfo::learn(uint64_t key, uint64_t address, bool is_return) {
-    return remember(key, reader().rule(address, is_return));
+const FrameRule &CallFrameInfo::compute_rule(uint64_t key, uint64_t address, bool is_return) {
+    return cache_rule(key, reader().rule(address, is_return));
 }
 
-// No address has the top bit.
+// The top bit keeps these keys apart from those of rule(), as no address is that high.
 const FrameRule &CallFrameInfo::rule_from_code(uint64_t address, bool is_return) {
     const uint64_t key = uint64_t{1} << 63 | address << 1 | (is_return ? 1 : 0);
     const FrameRule *known = cache_.find(key);
-    return known ? *known : remember(key, reader().from_code(address, is_return));
+    return known ? *known : cache_rule(key, reader().from_code(address, is_return));
 }
 
 bool CallFrameInfo::is_call_of(uint64_t return_address, uint64_t address) {

@@ -9,44 +9,44 @@
 
 namespace perfattach {
 
-// A binary's unwind rules. The rule for an address is worked out once, and cached.
+// A binary's unwind rules. The rule for an address is computed once, and cached.
 class CallFrameInfo {
 public:
-    // It reads nothing until a rule is asked for, and nothing that would take it past `memory`
-    // bytes. The file outlives it. A file without sound CFI simply has no rules.
+    // Reads nothing until a rule is requested, and holds at most `memory` bytes. `file` must
+    // outlive this object. A file without valid CFI has no rules.
     CallFrameInfo(const Fd &file, size_t memory);
     CallFrameInfo(CallFrameInfo &&other) noexcept;
     ~CallFrameInfo();
 
-    // The rule for a frame that is at an address, or that will return to it. It lasts until the
-    // next call.
+    // Returns the rule for a frame that is at `address`, or will return to it. The reference is
+    // valid until the next call.
     const FrameRule &rule(uint64_t address, bool is_return) {
         const uint64_t key = (address << 1) | (is_return ? 1 : 0);
         const FrameRule *known = cache_.find(key);
-        return known ? *known : learn(key, address, is_return);
+        return known ? *known : compute_rule(key, address, is_return);
     }
 
-    // The same from the instructions alone, for where the CFI has proved wrong.
+    // The same, inferred from the instructions alone, for when the CFI has proved wrong.
     const FrameRule &rule_from_code(uint64_t address, bool is_return);
 
-    // Whether `entry` starts the function that has `address` in it, or one that jumps there.
+    // Whether `entry` starts the function that contains `address`, or a function that jumps there.
     bool is_entry_of(uint64_t entry, uint64_t address);
-    // Whether the call that returns to `return_address` is a direct one to such an entry.
+    // Whether the call that returns to `return_address` is a direct call of such an entry.
     bool is_call_of(uint64_t return_address, uint64_t address);
-    // The address itself where there is no CFI.
+    // Returns `address` itself if no CFI covers it.
     uint64_t function_start(uint64_t address);
 
-    // The bytes that it holds now.
+    // The bytes in use.
     size_t memory() const;
-    // Gives them all back. Rules are worked out again as they are needed.
+    // Frees that memory. Rules are recomputed on demand.
     void forget();
 
 private:
     class Reader;
 
     Reader &reader();
-    const FrameRule &remember(uint64_t key, FrameRule rule);
-    const FrameRule &learn(uint64_t key, uint64_t address, bool is_return);
+    const FrameRule &cache_rule(uint64_t key, FrameRule rule);
+    const FrameRule &compute_rule(uint64_t key, uint64_t address, bool is_return);
 
     const Fd &file_;
     size_t limit_;

@@ -28,7 +28,7 @@ class CfiInterpreter {
 public:
     explicit CfiInterpreter(const CommonCfi &common) : common_(common) {}
 
-    // Returns nullopt if an instruction before that offset into the function is invalid.
+    // Returns nullopt if an instruction before `offset` in the function is invalid.
     std::optional<CfiRow> row_at(std::span<const uint8_t> program, uint64_t offset) {
         const bool has_initial_row = run(common_.program, UINT64_MAX);
         initial_ = row_;
@@ -41,7 +41,7 @@ private:
     static constexpr uint64_t most_registers = 256;
     static constexpr uint64_t longest_expression = 128;
     static constexpr size_t most_remembered = 32;
-    // Stands for every register that is not followed, such as a vector register.
+    // Stands for every register that unwinding does not track, such as a vector register.
     static constexpr uint64_t unfollowed = UINT8_MAX;
 
     bool run(std::span<const uint8_t> program, uint64_t until) {
@@ -187,7 +187,7 @@ private:
     std::vector<CfiRow> remembered_;
 };
 
-// What does not fit a Recovery is added to the rule's operations.
+// A column that does not fit a Recovery is appended to the rule's operations.
 Recovery compile(uint8_t target, const CfiColumn &column, FrameRule &rule) {
     const bool is_sum = column.kind == CfiColumn::Kind::sum;
     if (is_sum && column.base <= reg::cfa &&

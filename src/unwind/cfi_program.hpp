@@ -6,8 +6,8 @@
 
 namespace perfattach {
 
-// Runs a function's CFI up to an address within it. Invalid CFI gives a broken rule. The time is
-// linear in the program's length, and the memory is bounded.
+// Runs a function's CFI up to `address`. Returns a broken rule for invalid CFI. The time is linear
+// in the program's length, and the memory is bounded.
 FrameRule stated_rule(const FunctionCfi &function, uint64_t address);
 
 } // namespace perfattach

@@ -8,7 +8,7 @@
 
 namespace perfattach {
 
-// Reads the numbers of which CFI is made. After a failure it stays failed, and gives zeros.
+// Reads the numbers in CFI. After a failure it stays failed, and returns zeros.
 class CfiReader {
 public:
     // `address` is where the bytes are loaded.

@@ -86,7 +86,7 @@ void CfiTable::build_index(size_t most_rows) {
     std::ranges::sort(index_, {}, &Row::start);
 }
 
-// Gives what follows the entry's length, or nothing.
+// Returns the bytes after the entry's length field, or an empty vector on failure.
 std::vector<uint8_t> CfiTable::read_entry(uint64_t position) const {
     std::array<uint8_t, 256> first{}; // enough for most, which saves a second read
     const size_t got = file_.read(section_, position, first.data(), first.size());

@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// What the functions that share a CIE have in common.
+// A CIE: the CFI that several functions share.
 struct CommonCfi {
     uint64_t code_alignment = 1;
     uint64_t data_alignment = 1; // in two's complement
@@ -22,7 +22,7 @@ struct CommonCfi {
 
 // One function's FDE.
 struct FunctionCfi {
-    const CommonCfi *common = nullptr; // null if the entry is garbage
+    const CommonCfi *common = nullptr; // null if the entry is malformed
     uint64_t start = 0;
     uint64_t size = 0;
     std::vector<uint8_t> program;
@@ -34,10 +34,10 @@ class CfiTable {
 public:
     enum class Section : uint8_t { eh_frame, debug_frame };
 
-    // It is empty if its index would take more than `memory` bytes.
+    // The table is empty if its index would take more than `memory` bytes.
     CfiTable(const CodeFile &file, Section section, size_t memory);
 
-    // Empty if no entry covers the address. The result lasts until the next call.
+    // Returns nullopt if no entry covers the address. The result is valid until the next call.
     std::optional<FunctionCfi> find(uint64_t address);
 
     size_t memory() const { return index_.capacity() * sizeof(Row); }

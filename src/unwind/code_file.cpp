@@ -29,7 +29,7 @@ CodeFile::CodeFile(const Fd &file) : fd_(file.get()) {
     entry_ = header.e_entry;
     runtime_ = find_runtime_format(elf);
     eh_frame_ = section_range(elf, ".eh_frame");
-    // That of managed code is wrong wherever stacks are switched.
+    // Managed code's .debug_frame is wrong wherever stacks are switched.
     debug_frame_ = is_managed() ? FileRange{} : section_range(elf, ".debug_frame");
     GElf_Phdr part{};
     for (int i = 0; gelf_getphdr(elf.handle(), i, &part); i++) {
@@ -64,7 +64,7 @@ const uint8_t *CodeFile::code_at(uint64_t address) {
         return &window_[margin + (address - cached_.address)];
     }
     for (const FileRange &segment : code_) {
-        // A last call that never returns leaves a return address at the very end.
+        // A final call that never returns has its return address at the segment's end.
         if (const uint64_t position = address - segment.address; position <= segment.size) {
             const size_t before = std::min<uint64_t>(position, margin);
             const size_t wanted = window_.size() - margin + before;

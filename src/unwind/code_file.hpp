@@ -10,7 +10,7 @@
 
 namespace perfattach {
 
-// A stretch of a file, and the address at which it is loaded.
+// A range of a file, and the address at which it is loaded.
 struct FileRange {
     uint64_t offset = 0;
     uint64_t size = 0;
@@ -22,8 +22,8 @@ class CodeSource {
 public:
     static constexpr size_t margin = 32;
 
-    // The code at an address, with `margin` bytes on either side, or null. It lasts until the next
-    // call.
+    // Returns the code at `address`, with `margin` readable bytes on either side, or null. The
+    // pointer is valid until the next call.
     virtual const uint8_t *code_at(uint64_t address) = 0;
     virtual bool is_managed() const = 0;
 
@@ -47,7 +47,7 @@ public:
     const FileRange &eh_frame() const { return eh_frame_; }
     const FileRange &debug_frame() const { return debug_frame_; }
 
-    // Gives the number of bytes read, which is less at the end of the range or of the file.
+    // Returns the number of bytes read, which is short at the end of the range or of the file.
     size_t read(const FileRange &range, uint64_t position, void *to, size_t size) const;
 
     const uint8_t *code_at(uint64_t address) override;

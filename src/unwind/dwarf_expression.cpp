@@ -133,7 +133,7 @@ private:
     State state_ = State::known;
 };
 
-// The operand of an operation that the evaluator knows; any other has none.
+// Reads an operation's first operand. Unsupported operations are treated as having none.
 uint64_t read_operand(uint8_t code, CfiReader &reader) {
     switch (code) {
     case DW_OP_const1u:

@@ -6,12 +6,12 @@
 
 namespace perfattach {
 
-// Appends an expression's operations. If it is cut short, or has one that evaluate() does not
-// know, what is appended evaluates to garbage.
+// Appends an expression's operations. If it is truncated, or has an operation that evaluate() does
+// not support, it evaluates to State::garbage.
 void decode_expression(std::span<const uint8_t> bytes, std::vector<Operation> &operations);
 
-// Evaluates the DWARF that CFI uses for PLTs and realigned frames. Branches count as garbage, so
-// it always ends.
+// Evaluates the DWARF expressions that CFI uses for PLTs and realigned frames. Branches yield
+// State::garbage, so evaluation always ends.
 Value evaluate(std::span<const Operation> operations, const Registers &registers,
                const StackCopy &stack);
 

@@ -8,8 +8,8 @@ using Kind = FrameRule::Kind;
 
 const FrameRule without_file;
 
-// Whether the frame pointer is at this frame's own record during its calls. In x86-64's code the
-// same two words may just be a saved rbp and the return address.
+// Whether the frame pointer points to this frame's own record during its calls. On x86-64 the same
+// two words may just be a saved rbp and the return address.
 bool keeps_record(const FrameRule &rule) {
     return rule.kind == Kind::frame_pointer ||
            (rule.record_offset != 0 && (on_arm64 || rule.cfa.base == reg::fp));

@@ -6,20 +6,20 @@
 
 namespace perfattach {
 
-// The frames found so far, and the rule for the last. Every frame gets in through add().
+// The frames found so far, and the last one's rule. Every caller's frame is checked by add().
 class FrameList {
 public:
     FrameList(CodeMap &code, std::vector<RawFrame> &frames) : code_(code), frames_(frames) {
         frames_.clear();
     }
 
-    // The sampled address is a fact, even where no code is known. False there.
+    // Adds the sampled address, even if no code is known there. Returns false in that case.
     bool start(uint64_t address);
-    // Refuses an address that is not in code, or to which no frame would return. After that, the
-    // last rule is gone.
+    // Returns false if the address is not in code, or no frame could return to it. rule() is then
+    // invalid.
     bool add(uint64_t address, bool is_return);
 
-    // Takes back the frames after the first so many. After that, the last rule is gone.
+    // Keeps only the first `size` frames. rule() is then invalid.
     void rewind(size_t size) {
         frames_.resize(size);
         is_managed_ = false;
@@ -39,13 +39,13 @@ private:
     bool is_managed_ = false;
 };
 
-// The return addresses of the kernel's chain from the frame record at `record` on. The chain holds
-// no record's address, so it is retraced through the copy, and can be joined only at the first
-// record outside.
+// Returns the kernel's callchain from the frame record at `record` on. The chain does not hold the
+// records' addresses, so it is retraced through the stack copy, and can be joined only at the first
+// record outside the copy.
 std::optional<std::span<const uint64_t>> chain_from(uint64_t record, const UserState &state,
                                                     const StackCopy &stack);
 
-// Adds return addresses that were found by frame pointer, for as long as no frame is skipped.
+// Adds return addresses that were found by frame pointer, up to where a frame could be skipped.
 perfattach_stack_end follow_chain(std::span<const uint64_t> chain, FrameList &list);
 
 } // namespace perfattach

@@ -18,7 +18,7 @@ inline constexpr Machine this_machine = Machine::other;
 #endif
 inline constexpr bool on_arm64 = this_machine == Machine::arm64;
 
-// Registers go by their DWARF numbers.
+// Registers are identified by their DWARF numbers.
 namespace reg {
 inline constexpr uint8_t result = 0;
 inline constexpr uint8_t fp = on_arm64 ? 29 : 6;
@@ -39,13 +39,13 @@ struct Operation {
     auto operator<=>(const Operation &) const = default;
 };
 
-// How to get one register of the caller.
+// How to recover one register of the caller.
 struct Recovery {
     uint8_t target = reg::cfa;
     uint8_t base = reg::sp;
-    bool is_saved = false;  // the result is where the value is, and not the value
-    uint8_t operations = 0; // with none the result is base + offset
-    int32_t offset = 0;     // with some, where they start in FrameRule::operations
+    bool is_saved = false;  // the result is the address of the value
+    uint8_t operations = 0; // how many; with 0, the result is base + offset
+    int32_t offset = 0;     // with operations, their start in FrameRule::operations
 
     auto operator<=>(const Recovery &) const = default;
 };
@@ -57,29 +57,29 @@ struct FrameRule {
         stated,        // by CFI, or by the kernel's layout of a signal frame
         inferred,      // from the instructions that lead to a return
         outermost,
-        unknown, // nothing is, except that the frame pointer is not this frame's
+        unknown, // no rule, and the frame pointer is not this frame's
         broken,
     };
 
     Kind kind = Kind::frame_pointer;
-    // The caller was interrupted, so its address is exact and its stack may be another.
+    // The caller was interrupted, so its address is exact and it may be on another stack.
     bool is_signal = false;
-    // A frame can return here: the address follows a call, or runtimes are known to plant it.
+    // A frame can return here: the address follows a call, or a runtime is known to push it.
     bool is_return_site = true;
-    // No call comes before it, so the address stands for itself.
+    // A return address that no call pushed, so it is looked up as it is, not one byte earlier.
     bool is_planted = false;
     // With a null frame pointer, this is the root of a thread, or of a managed stack.
     bool may_be_root = false;
-    // This is just after clone(), and a thread whose result is 0 has no callers.
+    // This is just after clone(), so a thread whose result register is 0 has no callers.
     bool may_be_new_thread = false;
-    // The code runs on stacks that its runtime makes and moves, and calls native code on the
-    // thread's own. Each function that makes a call keeps a frame record.
+    // The code runs on stacks that its runtime allocates and moves, and calls native code on the
+    // thread's own stack. Each function that makes a call keeps a frame record.
     bool is_managed = false;
     // The frame's size is not known, so neither is the caller's stack pointer.
     bool loses_sp = false;
     uint8_t return_register = reg::return_address;
-    // Where, from the CFA, the caller's frame pointer and the return address lie side by side.
-    // 0 if they do not.
+    // The offset from the CFA of the frame record: the caller's frame pointer and the return
+    // address, side by side. 0 if there is none.
     int32_t record_offset = 0;
     Recovery cfa;
     std::vector<Recovery> registers; // those that the frame has changed

@@ -8,7 +8,7 @@
 
 namespace perfattach {
 
-// Gives each symbol that has no name its offset from the start of its function, as CFI has it. So a
+// Sets each unnamed symbol's offset from the start of its function, according to CFI, so that a
 // stripped function is still one frame.
 void find_function_starts(const Fd &fd, std::span<const uint64_t> addresses,
                           std::span<Symbol> symbols, size_t memory);

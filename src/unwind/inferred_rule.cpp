@@ -14,7 +14,7 @@ using Flow = Instruction::Flow;
 
 constexpr size_t most_branches = 128;
 
-// A place on the stack, from the stack or frame pointer as it was where the search began.
+// A stack address, relative to the stack or frame pointer at the start of the search.
 struct Slot {
     uint8_t base;
     int64_t offset;
@@ -30,8 +30,8 @@ bool is_callee_saved(uint8_t number) {
                     : number == 3 || number == 6 || (number >= 12 && number <= 15);
 }
 
-// One way through the code. A function returns with its caller's registers, so each is either
-// where the path last loads it from, or has not been changed yet.
+// One path through the code. A function restores its caller's registers, so each one is either in
+// the slot that the path last loads it from, or still unchanged.
 class Path {
 public:
     Path(uint64_t start, bool is_return) : address(start) {
@@ -68,8 +68,8 @@ public:
 
     // At a return: whether the frame pointer was the caller's where the path began.
     bool began_without_record() const {
-        // After a call that never returns, the path may be another function's, which proves
-        // nothing. On arm64, a link register that is saved without the frame pointer does.
+        // After a call that never returns, the path may be in another function, and so proves
+        // nothing. On arm64, a link register that is saved without the frame pointer is proof.
         const bool saves_link_alone =
             (loaded_[reg::return_address] || stored_[reg::return_address]) && !stored_[reg::fp];
         const bool is_own = !call_sp_ || (saves_link_alone && on_arm64);
@@ -86,8 +86,8 @@ public:
             }
             return rule;
         }
-        // After a call that never returns comes another function, which leaves the stack as it
-        // found it. The caller would have had a frame to pop.
+        // A path past a call that never returns runs into another function, which leaves the stack
+        // pointer unchanged. The real caller would have had a frame to pop.
         const bool has_overrun =
             call_sp_ && call_sp_->base == sp_.base && call_sp_->offset >= sp_.offset;
         if (has_overrun || (on_arm64 && !has_link_)) {
@@ -96,7 +96,7 @@ public:
         return rule_with(sp_ + (on_arm64 ? 0 : 8));
     }
 
-    // A prologue says where the return address is, however far off the function's end may be.
+    // A prologue shows where the return address is, however far away the function's end is.
     std::optional<FrameRule> rule_at_prologue() const {
         if (call_sp_) {
             return std::nullopt;
@@ -195,8 +195,8 @@ private:
                 break;
             }
             path.execute(next);
-            // A function that realigns its stack makes its record with a copy of the return
-            // address, some way below the caller's frame. Only its end shows that.
+            // A function that realigns its stack builds its record from a copy of the return
+            // address, some way below the caller's frame. Only its epilogue shows that.
             if (next.flow == Flow::leave && prologue_) {
                 prologue_->loses_sp = path.has_lost_sp();
                 return prologue_;

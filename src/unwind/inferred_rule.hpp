@@ -8,12 +8,12 @@
 
 namespace perfattach {
 
-// Works out a rule for code without CFI, by following its instructions until they return. Empty if
-// no path gets there with the stack pointer known, and the frame pointer may serve.
+// Infers a rule for code without CFI, by following its instructions to a return. Returns nullopt if
+// no path gets there with a known stack pointer, and the frame pointer may be usable.
 std::optional<FrameRule> inferred_rule(CodeSource &code, uint64_t address, bool is_return,
                                        int most_instructions = 4096);
 
-// Whether code that is entered at `entry` can get to the range without a call of its own.
+// Whether execution from `entry` can reach `range` without making a call.
 bool leads_to(CodeSource &code, uint64_t entry, FileRange range, int most_instructions);
 
 // The rule for the trampoline to which a signal handler returns.

@@ -13,13 +13,13 @@ struct Instruction {
     enum class Flow : uint8_t {
         next,
         call,
-        branch, // to `distance` from its start, or to the next
+        branch, // to `distance` from its start, or on to the next instruction
         jump,
         leave, // a return, or a jump to another function
         unknown,
     };
 
-    // A register that goes to or comes from the stack.
+    // A register that is stored to or loaded from the stack.
     struct Transfer {
         uint8_t which = reg::cfa; // none
         int64_t offset = 0;       // from the stack pointer as it is after `sp_from_fp`
@@ -30,7 +30,7 @@ struct Instruction {
     int64_t distance = 0;
 
     // These take effect in this order.
-    bool loses_sp = false; // it sets the stack pointer to something that is not followed
+    bool loses_sp = false; // sets the stack pointer to a value that is not tracked
     bool sp_from_fp = false;
     bool stores = false;
     std::array<Transfer, 2> transfers{};
@@ -41,19 +41,19 @@ struct Instruction {
     bool completes_record = false;
 };
 
-// How one architecture's code looks. Each call may read CodeFile::margin bytes on either side.
+// One architecture's decoder. Each function may read CodeFile::margin bytes on either side.
 struct InstructionSet {
     Instruction (*decode)(const uint8_t *code);
     bool (*follows_call)(const uint8_t *code);
-    // How far from here the call before it goes, or 0 unless that is a direct one.
+    // The offset from `code` to the target of the preceding call, or 0 unless that call is direct.
     int64_t (*call_distance)(const uint8_t *code);
     // Whether a system call ended at most three short instructions before.
     bool (*follows_system_call)(const uint8_t *code);
     // Whether the frame pointer was zeroed just before, as ABIs ask of the outermost frame.
     bool (*follows_fp_reset)(const uint8_t *code);
-    // Whether it is in, or just after, the two instructions that call rt_sigreturn.
+    // Whether `code` is in, or just after, the two instructions that call rt_sigreturn.
     bool (*is_sigreturn)(const uint8_t *code);
-    // Whether it is the return address that glibc's makecontext() puts below a first function.
+    // Whether `code` is the return address that glibc's makecontext() puts below a first function.
     bool (*is_context_exit)(const uint8_t *code);
 };
 

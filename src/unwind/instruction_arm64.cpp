@@ -77,7 +77,7 @@ void describe_transfer(uint32_t word, Instruction &result) {
     } else if ((word & 0x3b000000) == 0x39000000) {
         offset = int64_t{field(word, 10, 12)} * 8;
     } else {
-        result.loses_sp = (word & 0xbe800000) == 0x0c800000; // LD1 and its kin, post-indexed
+        result.loses_sp = (word & 0xbe800000) == 0x0c800000; // LD1 and similar, post-indexed
         return;
     }
     result.sp_change = indexing % 2 == 1 ? offset : 0;
@@ -105,7 +105,7 @@ bool saves_fp(uint32_t word) {
            transfer.transfers[1].which != 27;
 }
 
-// Compilers may put other work between a prologue's two instructions.
+// Compilers may put other instructions between the two of a prologue.
 bool follows_save_of_fp(const uint8_t *code) {
     for (int index = -1; index >= -8; index--) {
         const uint32_t word = word_at(code, index);
@@ -119,7 +119,7 @@ bool follows_save_of_fp(const uint8_t *code) {
     return false;
 }
 
-// Whether the destination, where it is register 31, is the stack pointer and not zero.
+// Whether destination register 31 means the stack pointer here, and not the zero register.
 bool may_write_sp(uint32_t word) {
     return (word & 0x3f200000) == 0x0b200000 ||                              // ADD, SUB extended
            ((word & 0x1f800000) == 0x12000000 && field(word, 29, 2) != 3) || // AND, ORR, EOR

@@ -159,7 +159,7 @@ void describe_indirect(const Encoding &encoding, const uint8_t *code, Instructio
     } else if (operation == 6) {
         result.sp_change = -8;
     } else if (operation == 4 && matches(code + encoding.length - 6, "\xff\x25")) {
-        // A jump through the GOT. In a PLT's first entry, two words for the loader lie on top.
+        // A jump through the GOT. A PLT's first entry has two words for the loader on the stack.
         result.flow = Flow::leave;
         result.sp_change = matches(code - 6, "\xff\x35") ? 16 : 0;
     } else if (operation > 2) {
@@ -167,11 +167,11 @@ void describe_indirect(const Encoding &encoding, const uint8_t *code, Instructio
     }
 }
 
-// Compilers may put other work between a prologue's two instructions.
+// Compilers may put other instructions between the two of a prologue.
 bool follows_push_of_fp(const uint8_t *code) {
     constexpr int furthest = 24;
     for (const uint8_t *push = code - 1; push >= code - furthest; push--) {
-        // After `push -8(%r10)` the frame is a realigned one, whose size only its end shows.
+        // After `push -8(%r10)` the frame is realigned, and only its epilogue shows its size.
         if (*push != 0x55 || matches(push - 3, "\xff\x72\xf8")) {
             continue;
         }

@@ -4,7 +4,7 @@
 namespace perfattach {
 namespace {
 
-// For each of x86-64's registers, where it is among the kernel's. arm64 needs no such table.
+// The kernel's index of each x86-64 register, by DWARF number. arm64 needs no such table.
 using Positions = std::array<uint8_t, 17>;
 constexpr Positions in_perf_sample{0, 3, 2, 1, 4, 5, 6, 7, 9, 10, 11, 12, 13, 14, 15, 16, 8};
 constexpr Positions in_pt_regs{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16};
@@ -38,8 +38,8 @@ Registers Registers::from_pt_regs(std::span<const uint64_t> words) {
 
 uint64_t without_signature(uint64_t address) {
 #ifdef __aarch64__
-    // Which bits hold it depends on the kernel's address size, so the CPU is asked. This is
-    // XPACLRI, which does nothing on a CPU that cannot sign.
+    // Which bits hold the signature depends on the kernel's address size, so the CPU strips it.
+    // This is XPACLRI, a no-op on a CPU without pointer authentication.
     asm("mov x30, %0; hint #7; mov %0, x30" : "+r"(address) : : "x30");
 #endif
     return address;

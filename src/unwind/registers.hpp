@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// A 64-bit thread's user registers, by their DWARF numbers. Unwinding loses some on the way.
+// A 64-bit thread's user registers, by DWARF number. Some become unknown during unwinding.
 class Registers {
 public:
     // What to put in perf_event_attr::sample_regs_user for from_perf().
@@ -31,7 +31,7 @@ private:
     uint64_t known_ = 0;
 };
 
-// Removes the signature with which arm64 protects a saved return address.
+// Removes arm64's pointer authentication code from a saved return address.
 uint64_t without_signature(uint64_t address);
 
 } // namespace perfattach

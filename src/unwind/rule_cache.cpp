@@ -10,10 +10,10 @@ namespace perfattach {
 size_t RuleCache::Hash::operator()(const FrameRule &rule) const {
     auto hash = std::bit_cast<uint64_t>(rule.cfa);
     for (const Recovery &recovery : rule.registers) {
-        hash = (std::rotl(hash, 29) * scatter) + std::bit_cast<uint64_t>(recovery);
+        hash = (std::rotl(hash, 29) * hash_multiplier) + std::bit_cast<uint64_t>(recovery);
     }
     for (const Operation &operation : rule.operations) {
-        hash = (std::rotl(hash, 29) * scatter) + operation.first;
+        hash = (std::rotl(hash, 29) * hash_multiplier) + operation.first;
     }
     return hash;
 }

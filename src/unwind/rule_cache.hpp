@@ -8,14 +8,14 @@
 
 namespace perfattach {
 
-// Rules by address. Few differ, so each is kept once, and an address takes one slot of a table.
+// Rules by address. Few rules differ, so each is stored once, and an address takes one hash slot.
 class RuleCache {
 public:
     const FrameRule *find(uint64_t key) const {
         return slots_.empty() ? nullptr : slots_[position_of(key)].rule;
     }
 
-    // Rather than grow past `memory` bytes, it forgets all that it knew.
+    // Clears the cache first if it would grow past `memory` bytes.
     const FrameRule &add(uint64_t key, FrameRule rule, size_t memory);
 
     size_t memory() const { return (slots_.size() * sizeof(Slot)) + rule_bytes_; }
@@ -29,11 +29,11 @@ private:
         size_t operator()(const FrameRule &rule) const;
     };
 
-    static constexpr uint64_t scatter = 0x9e3779b97f4a7c15;
+    static constexpr uint64_t hash_multiplier = 0x9e3779b97f4a7c15;
 
     size_t position_of(uint64_t key) const {
         const size_t mask = slots_.size() - 1;
-        size_t position = ((key * scatter) >> 32) & mask;
+        size_t position = ((key * hash_multiplier) >> 32) & mask;
         while (slots_[position].rule && slots_[position].key != key) {
             position = (position + 1) & mask;
         }

@@ -19,8 +19,8 @@ struct StackPiece {
     }
 };
 
-// What a sample holds of a thread's stacks. A signal handler can run on another than the code that
-// it interrupted.
+// The stack bytes in a sample. There can be two pieces, as a signal handler can run on a different
+// stack from the code that it interrupted.
 class StackCopy {
 public:
     explicit StackCopy(StackPiece first, StackPiece interrupted = {})
@@ -30,7 +30,7 @@ public:
         return pieces_[0].holds(address, size) || pieces_[1].holds(address, size);
     }
 
-    // Whether a longer copy would have it.
+    // Whether a longer copy would include the address.
     bool lies_beyond(uint64_t address) const {
         constexpr uint64_t deepest = 8 << 20;
         return address - pieces_[pieces_[1].bytes.empty() ? 0 : 1].start < deepest;
@@ -51,12 +51,12 @@ private:
     std::array<StackPiece, 2> pieces_;
 };
 
-// A number worked out from a sample, or the reason why there is none.
+// A number computed from a sample, or the reason why it could not be.
 struct Value {
     enum class State : uint8_t { known, outside_copy, lost_register, garbage };
 
     State state;
-    uint64_t number = 0; // outside the copy: the address that was wanted, or 0
+    uint64_t number = 0; // for outside_copy: the address that was needed, or 0
 
     explicit operator bool() const { return state == State::known; }
 };

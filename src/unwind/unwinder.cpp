@@ -9,7 +9,7 @@ namespace {
 
 using Kind = FrameRule::Kind;
 using State = Value::State;
-// Empty while the stack goes on.
+// nullopt while the walk continues.
 using End = std::optional<perfattach_stack_end>;
 
 constexpr uint64_t record_size = 16;
@@ -23,8 +23,8 @@ public:
           list_(list), registers_(state.registers), floor_(state.registers[reg::sp]),
           interrupted_at_(floor_) {}
 
-    // `detours` is how many more ways around a frame with no sound rule may be tried.
-    perfattach_stack_end run(int &fallbacks) { // NOLINT(misc-no-recursion): `detours` bounds it.
+    // `fallbacks` is the number of attempts left to get past a frame that has no valid rule.
+    perfattach_stack_end run(int &fallbacks) { // NOLINT(misc-no-recursion): `fallbacks` bounds it.
         End end;
         bool is_managed = false;
         size_t native_callee_count = 0;
@@ -57,7 +57,7 @@ public:
     StackSwitch cut_at;
 
 private:
-    // A detour counts only if the stack goes on from it to its very root.
+    // A fallback is accepted only if the walk from it reaches the stack's root.
     template <typename FirstStep>
     bool try_fallback(int &fallbacks, FirstStep first_step) { // NOLINT(misc-no-recursion)
         const size_t size = list_.size();
@@ -90,37 +90,37 @@ private:
         for (uint64_t slot = floor_ & ~uint64_t{7};
              slot - floor_ + 8 < largest_frame && stack_.holds(slot, 8) && fallbacks > 0;
              slot += 8) {
-            const Site site =
-                examine(without_signature(stack_.word(slot).value_or(0)), *code, back);
+            const WordKind kind =
+                classify_word(without_signature(stack_.word(slot).value_or(0)), *code, back);
             // With no other return address below the root's, no frame can lie between.
-            if ((site == Site::caller || (site == Site::root && is_first)) &&
+            if ((kind == WordKind::caller || (kind == WordKind::root && is_first)) &&
                 try_fallback(fallbacks, [&](Walk &fallback) { return fallback.step_to(slot); })) {
                 return true;
             }
-            is_first &= site == Site::none;
+            is_first &= kind == WordKind::none;
         }
         return false;
     }
 
-    enum class Site : uint8_t { none, other, caller, root };
+    enum class WordKind : uint8_t { none, other, caller, root };
 
-    // What a word on the stack is to a frame in `callee`.
-    Site examine(uint64_t word, const Code &callee, uint64_t back) {
+    // Classifies a stack word as a possible return address for a frame in `callee`.
+    WordKind classify_word(uint64_t word, const Code &callee, uint64_t back) {
         const auto code = list_.code().find(word - 1);
         if (!code || !code->rules) {
-            return code ? Site::other : Site::none;
+            return code ? WordKind::other : WordKind::none;
         }
         const FrameRule &rule = code->rules->rule(code->address + 1, true);
         if (!rule.is_return_site) {
-            return Site::none;
+            return WordKind::none;
         }
         if (rule.kind == Kind::outermost || rule.may_be_root) {
-            return Site::root;
+            return WordKind::root;
         }
         return code->rules == callee.rules &&
                        code->rules->is_call_of(code->address + 1, callee.address + back)
-                   ? Site::caller
-                   : Site::other;
+                   ? WordKind::caller
+                   : WordKind::other;
     }
 
     // On x86-64 the caller's frame pointer is still in its register, or among the first six pushes.
@@ -130,14 +130,14 @@ private:
             const uint64_t own = registers_.has(reg::fp) ? registers_[reg::fp] : 0;
             const uint64_t record = push == 0 ? own : stack_.word(slot - (8 * push)).value_or(0);
             if (record > slot && record < lowest.value_or(UINT64_MAX) &&
-                examine(stack_.word(record + 8).value_or(0), {}, 0) != Site::none) {
+                classify_word(stack_.word(record + 8).value_or(0), {}, 0) != WordKind::none) {
                 lowest = record;
             }
         }
         return lowest;
     }
 
-    // Goes to the return address in this slot. What the frame did to the registers is not known.
+    // Steps to the return address in `slot`. The frame's effect on the registers is unknown.
     bool step_to(uint64_t slot) {
         const uint64_t address = without_signature(stack_.word(slot).value_or(0));
         const auto record = on_arm64 ? stack_.word(slot - 8) : lowest_record_above(slot);
@@ -157,7 +157,7 @@ private:
         return true;
     }
 
-    // Why the walk ends at an address that the copy lacks.
+    // Returns why the walk ends at an address that is not in the stack copy.
     perfattach_stack_end outside_copy(uint64_t address, bool is_managed) const {
         const bool is_on_copied_stack = stack_.lies_beyond(interrupted_at_);
         if (state_.is_copy_full && is_on_copied_stack && stack_.lies_beyond(address)) {
@@ -203,8 +203,8 @@ private:
                (rule.may_be_new_thread && holds(reg::result, 0));
     }
 
-    // Whether this is the frame that moved from the managed stack. It keeps its frame pointer
-    // on x86-64, and clears it on arm64.
+    // Whether this frame switched from the managed stack to the thread's. It keeps its frame
+    // pointer on x86-64, and clears it on arm64.
     bool has_left_managed_stack() const {
         const ManagedStack &managed = state_.managed;
         return !managed.chain.empty() && holds(reg::sp, managed.left_at) &&
@@ -252,7 +252,7 @@ private:
         return {word ? State::known : State::outside_copy, word.value_or(place.number)};
     }
 
-    // Sets the caller's registers, and gives its address.
+    // Sets the caller's registers, and returns its address.
     Value apply(const FrameRule &rule, Registers &caller) const {
         Value address{caller.has(rule.return_register) && rule.return_register != reg::pc
                           ? State::known
@@ -322,11 +322,11 @@ private:
 
     // A frame record is the caller's frame pointer, and then the return address.
     End step_by_record(bool is_managed) {
-        const auto unsound =
+        const auto bad_record_end =
             by_record_ ? PERFATTACH_STACK_FRAME_POINTERS : PERFATTACH_STACK_CUT_NO_RULE;
         const uint64_t record = registers_[reg::fp];
         if (!registers_.has(reg::fp) || record == 0 || record % 8 != 0) {
-            return unsound;
+            return bad_record_end;
         }
         const bool is_copied = stack_.holds(record, record_size);
         // Managed code moves between stacks, and on arm64 keeps its record just below the stack
@@ -334,19 +334,19 @@ private:
         const bool is_managed_record =
             is_managed && (!is_copied || (on_arm64 && record + 8 == floor_));
         if (record < floor_ && !is_managed_record) {
-            return unsound;
+            return bad_record_end;
         }
         if (!is_copied) {
             constexpr uint64_t largest_frame = 1 << 20;
             if (!is_managed && record - floor_ > largest_frame) {
-                return unsound;
+                return bad_record_end;
             }
             const auto rest = chain_from(record, state_, stack_);
             return rest ? follow_chain(*rest, list_) : outside_copy(record, is_managed);
         }
         const uint64_t address = without_signature(stack_.word(record + 8).value_or(0));
         if (!list_.add(address, true)) {
-            return unsound;
+            return bad_record_end;
         }
         floor_ = record + record_size;
         by_record_ = true;
@@ -363,7 +363,7 @@ private:
     StackCopy stack_;
     FrameList &list_;
     Registers registers_;
-    uint64_t floor_;          // the last frame lies no lower
+    uint64_t floor_;          // the lowest address that the last frame can have
     uint64_t interrupted_at_; // the stack pointer at the sample, or at the last signal
     bool by_record_ = false;
 };

@@ -14,7 +14,7 @@
 
 namespace perfattach {
 
-// The frames of one walk by frame pointer in the BPF source.
+// The most frames that the BPF source's frame-pointer walk returns.
 inline constexpr size_t max_chain_frames = 127;
 
 // Whether this architecture has CFI unwinding. Without it, only frame_pointer_stack() is used.
@@ -22,7 +22,7 @@ inline constexpr bool can_unwind = this_machine != Machine::other;
 
 inline constexpr size_t max_user_frames = 1024;
 
-// Where an executable address lies.
+// An executable address, resolved to its binary.
 struct Code {
     CallFrameInfo *rules = nullptr; // null for code with no file, as from a JIT
     uint64_t address = 0;           // in the binary's own tables
@@ -31,9 +31,10 @@ struct Code {
 // The sampled process's executable mappings.
 class CodeMap {
 public:
-    // Empty if no code is mapped there. Otherwise earlier results, and their rules, are gone.
+    // Returns nullopt if no code is mapped there. Otherwise it invalidates earlier results and
+    // their rules.
     virtual std::optional<Code> find(uint64_t address) = 0;
-    // For code with no file: its rule, if a few instructions show one; else null.
+    // Returns the rule for code with no file, if a few instructions reveal it, or null.
     virtual const FrameRule *generated_rule(uint64_t /*address*/, bool /*is_return*/) {
         return nullptr;
     }
@@ -44,20 +45,20 @@ protected:
 
 struct RawFrame {
     uint64_t address;
-    bool is_return; // it follows a call, so the code that it stands for is just before it
+    bool is_return; // it follows a call, so its code is looked up one byte earlier
 };
 
-// The stack of managed code that has called native code, which runs on the thread's own.
+// The stack of managed code that has called native code, which runs on the thread's own stack.
 struct ManagedStack {
     uint64_t left_at = 0;            // the stack pointer with which it made the call
     std::optional<uint64_t> record;  // the frame record at which the chain starts, if known
     std::span<const uint64_t> chain; // the return addresses on it
 };
 
-// What a sample holds of a user stack.
+// The user registers and stack data in a sample.
 struct UserState {
     Registers registers;
-    // From the stack pointer upwards. It can hold secrets, and goes nowhere else.
+    // From the stack pointer upwards. It can hold secrets, so only unwinding may use it.
     std::span<const std::byte> stack;
     // The kernel's own walk by frame pointer, from the instruction pointer on. In code without
     // frame pointers it is garbage.
@@ -68,19 +69,19 @@ struct UserState {
     bool is_copy_full = true; // it ends at its limit, and not at the top of the stack
 };
 
-// Where a stack goes on in another.
+// The point at which the walk would continue on another stack.
 struct StackSwitch {
     uint64_t sp = 0; // of the managed frame that called native code, or that a signal interrupted
-    bool is_managed = false; // which of the two
+    bool is_managed = false; // true for the managed frame, false for the signal
 };
 
-// Replaces `frames` with the stack, leaf first, and says why it ends. Garbage ends the stack, and
-// no frame is ever a guess.
+// Replaces `frames` with the stack, leaf first, and returns why it ends. Invalid data ends the
+// stack; frames are never guessed.
 perfattach_stack_end unwind(const UserState &state, CodeMap &code, std::vector<RawFrame> &frames,
                             StackSwitch *cut_at = nullptr);
 
-// The same from the kernel's chain alone, which is at most `limit` long, as far as it stays in
-// code.
+// The same from the kernel's callchain alone, which has at most `limit` entries. Stops at the first
+// address that is not in code.
 perfattach_stack_end frame_pointer_stack(std::span<const uint64_t> chain, size_t limit,
                                          CodeMap &code, std::vector<RawFrame> &frames);
 

@@ -10,12 +10,12 @@
 namespace perfattach {
 namespace {
 
-// Programs that may return 0 are numbered as this process attaches them. The array is by
-// tracepoint.
+// Counts this process's attaches of programs that may return 0. The array holds the number of the
+// latest attach, indexed by tracepoint id modulo its size.
 constinit std::atomic<uint64_t> attaches = 0;
 constinit std::array<std::atomic<uint64_t>, 4096> latest_attach{};
 
-// Empty if this user may not see them.
+// Returns an empty vector if this user may not read the instructions.
 std::vector<bpf_insn> instructions_of(int program, uint32_t &id) {
     bpf_prog_info info{};
     uint32_t size = sizeof info;
@@ -30,7 +30,7 @@ std::vector<bpf_insn> instructions_of(int program, uint32_t &id) {
     return code;
 }
 
-// False only if each way out comes straight after "r0 = a constant other than 0".
+// Returns false only if every exit directly follows "r0 = an odd constant".
 bool may_return_zero(std::span<const bpf_insn> code) {
     constexpr uint8_t exit = BPF_JMP | BPF_EXIT;
     for (size_t at = 0; at < code.size(); at++) {
@@ -83,7 +83,7 @@ void HiddenHits::mark_seen() {
 }
 
 bool HiddenHits::are_possible(const Kernel &kernel, const Fd &event) {
-    // A perf_event_query_bpf, with room for as many programs as a tracepoint takes.
+    // A perf_event_query_bpf, with room for the most programs that a tracepoint can have.
     struct {
         uint32_t room = 64;
         uint32_t count = 0;

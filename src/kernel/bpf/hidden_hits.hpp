@@ -8,20 +8,21 @@
 namespace perfattach {
 
 // When a program on a tracepoint returns 0, the kernel hides that hit from every counter of the
-// tracepoint, and keeps no account of it. This tells whether that can be happening.
+// tracepoint, and does not report it. This class detects whether that may be happening.
 class HiddenHits {
 public:
-    // Call it when a program has been put on a tracepoint. A descriptor needs less privilege than
-    // an id, and this process's other sets learn of it even if it is gone by their next look.
+    // Call after attaching a program to a tracepoint. Reading it by file descriptor needs less
+    // privilege than by id, and this process's other sets learn of it even if it is detached before
+    // their next poll.
     void note_attached(const BpfProgram &program, uint64_t tracepoint_id);
-    // Whether any set of this process has attached one that may return 0, since the last
+    // Whether any set of this process has attached a program that may return 0 since the last
     // mark_seen().
     bool has_new_programs() const;
     bool has_new_program_on(uint64_t tracepoint_id) const;
     void mark_seen();
 
-    // Whether the event's tracepoint has a program, anyone's, that may return 0. It allocates only
-    // for a program that it has not seen.
+    // Whether the event's tracepoint has a program, from any process, that may return 0. Allocates
+    // only for a program that it has not seen.
     bool are_possible(const Kernel &kernel, const Fd &event);
 
 private:

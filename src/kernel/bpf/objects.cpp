@@ -24,8 +24,8 @@ struct ObjectKind {
 constexpr ObjectKind program_kind{"program", "anon_inode:bpf-prog", PERFATTACH_REASON_BAD_PROGRAM};
 constexpr ObjectKind map_kind{"map", "anon_inode:bpf-map", PERFATTACH_REASON_BAD_MAP};
 
-// The kernel describes programs, maps and links through one call that does not say which it
-// found, so procfs is asked.
+// BPF_OBJ_GET_INFO_BY_FD accepts programs, maps and links without saying which it found, so the
+// kind is read from procfs.
 Fd duplicate_object(const Kernel &kernel, int fd, const ObjectKind &kind) {
     if (fcntl(fd, F_GETFD) < 0 && errno == EBADF) {
         throw Error(EBADF, kind.reason, "fd {} is not open; pass the fd of a BPF {}", fd,
@@ -86,7 +86,7 @@ BpfProgram::BpfProgram(const Kernel &kernel, int fd, uint64_t cookie)
     : kernel_(&kernel), fd_(duplicate_object(kernel, fd, program_kind)),
       type_(static_cast<bpf_prog_type>(describe<bpf_prog_info>(kernel, fd_, program_kind).type)),
       cookie_(cookie),
-      // A kernel with perf links gets as far as the bad descriptor. One without says EINVAL.
+      // A kernel with perf links rejects the bad descriptor. One without them returns EINVAL.
       uses_links_(create_link(-1) != -EINVAL) {}
 
 std::string_view BpfProgram::type_name() const {

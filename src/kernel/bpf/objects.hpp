@@ -16,7 +16,8 @@ public:
     bpf_prog_type type() const { return type_; }
     std::string_view type_name() const;
     uint64_t cookie() const { return cookie_; }
-    // Otherwise it is attached by ioctl, has no cookie, and stays until the event is closed.
+    // Without links, the program is attached by ioctl, has no cookie, and stays until the event is
+    // closed.
     bool uses_links() const { return uses_links_; }
 
     // Returns the link, if links are used. It neither enables the event nor takes over its fd.
@@ -56,25 +57,27 @@ private:
     size_t bytes_;
 };
 
-// Sets bytes of a mappable array to 1, while programs may write others. False if all were set.
+// Sets bytes of a mappable array to 1, while programs may write others. Returns false if all were
+// already set.
 bool set_map_bytes(int map, size_t size, std::span<const pid_t> positions);
 
 // Our own reference to a caller's BPF_MAP_TYPE_PERF_EVENT_ARRAY. It shares the caller's open file,
 // as the kernel drops an entry when the file that it was stored through is closed.
 class PerfEventArray {
 public:
-    // It stands for the entries from this key on, which are numbered by CPU.
+    // Covers the entries from `first_key` on, one per CPU.
     PerfEventArray(const Kernel &kernel, int fd, uint32_t first_key);
 
     using Id = std::pair<uint32_t, uint32_t>;
     Id id() const { return {id_, first_key_}; }
     uint32_t entries() const { return entries_; }
 
-    // Another open file for the map. Closing it drops just the entries that were stored through it
-    // and are still there. Empty without CAP_SYS_ADMIN, and for a map that preserves its entries.
+    // Opens the map as another file. Closing that drops only the entries that were stored through
+    // it and are still there. Returns an empty Fd without CAP_SYS_ADMIN, or for
+    // BPF_F_PRESERVE_ELEMS.
     Fd open_again() const;
 
-    // Through that file, unless it is empty.
+    // Stores the event through `file`, or through the caller's open file if `file` is empty.
     void store(int cpu, const Fd &event, const Fd &file) const;
     void erase(int cpu) const noexcept;
 

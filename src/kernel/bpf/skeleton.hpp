@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Opening the library's own BPF objects. It goes before a skeleton's header.
+// Opening the library's own BPF objects. Include this before a skeleton's header.
 #pragma once
 
 #include "kernel/bpf/support.hpp"
@@ -11,10 +11,10 @@ namespace perfattach {
 template <typename Skeleton>
 Skeleton *open_skeleton(Skeleton *(*open)(), std::string_view action) {
 #ifdef PERFATTACH_PRIVATE_LIBBPF
-    // The host cannot reach this copy to silence it. A shared one's setting is the host's own.
+    // The host cannot silence a private libbpf. A shared libbpf's setting is left to the host.
     libbpf_set_print(nullptr);
 #endif
-    // Newer libbpfs take a descriptor for each map at once, and print if there is none.
+    // Newer libbpf opens a file descriptor for each map right away, and prints if that fails.
     constexpr size_t most_maps = 10;
     spare_descriptors(most_maps, action);
     Skeleton *skeleton = open();
@@ -22,8 +22,8 @@ Skeleton *open_skeleton(Skeleton *(*open)(), std::string_view action) {
     return skeleton;
 }
 
-// A skeleton sets each count before it allocates the array. If that fails, it destroys itself, and
-// libbpf 1.5 then walks the array that is not there.
+// A skeleton sets each count before it allocates the array. If the allocation fails, the skeleton
+// destroys itself, and libbpf 1.5 then walks the null array.
 inline void destroy_skeleton(bpf_object_skeleton *skeleton) {
     if (skeleton) {
         skeleton->map_cnt = skeleton->maps ? skeleton->map_cnt : 0;

@@ -14,7 +14,7 @@
 namespace perfattach {
 namespace {
 
-// The helper is as new as the newest that our programs use.
+// Calls a helper that is as recent as any that our programs use.
 constexpr auto basic_program = std::to_array<bpf_insn>({
     {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_attach_cookie},
     {.code = BPF_JMP | BPF_EXIT},
@@ -41,7 +41,7 @@ std::optional<Error> why_no_bpf(const Kernel &kernel, BpfNeeds needs) {
     }
     const int code = try_loading(basic_program);
     if (code == 0) {
-        // The kernel's own ENOTSUPP, which a JIT gives for an instruction that it lacks.
+        // The kernel-internal ENOTSUPP, which a JIT returns for an instruction that it lacks.
         constexpr int not_compiled = 524;
         if (needs == BpfNeeds::atomics && try_loading(atomic_program) == not_compiled) {
             return Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
@@ -69,7 +69,7 @@ std::optional<Error> why_no_bpf(const Kernel &kernel, BpfNeeds needs) {
 }
 
 int checked(int result, std::string_view action) {
-    // These codes are libbpf's own. Our objects are sound, so they mean that it lacked something.
+    // These codes are libbpf's own. Our objects are valid, so a resource must have run out.
     if (-result >= __LIBBPF_ERRNO__START) {
         std::array<char, 128> text{};
         libbpf_strerror(result, text.data(), text.size());
@@ -83,12 +83,12 @@ int checked(int result, std::string_view action) {
 }
 
 void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
-    // libbpf prints when it runs out of descriptors, so that is found out before it is asked.
+    // libbpf prints when it runs out of file descriptors, so check first that there are enough.
     constexpr int for_btf_and_probes = 4;
     spare_descriptors(skeleton.map_cnt + skeleton.prog_cnt + for_btf_and_probes, action);
-    const BlockedSignals or_the_verifier_gives_up;
+    const BlockedSignals blocked_signals; // a pending signal aborts the verifier
     const int result = bpf_object__load_skeleton(&skeleton);
-    // libbpf gives this whatever kept it from reading the BTF.
+    // libbpf returns ESRCH for any failure to read the kernel's BTF.
     if (result == -ESRCH) {
         throw Error(ESRCH, PERFATTACH_REASON_UNSUPPORTED,
                     "cannot {}: libbpf could not read the kernel's BTF; free some memory, or "

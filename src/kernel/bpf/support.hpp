@@ -13,11 +13,11 @@ namespace perfattach {
 
 enum class BpfNeeds { basics, atomics };
 
-// Why the caller cannot load the library's own programs, or nothing if it can. libbpf is not
-// asked: where it fails it prints, and it may raise RLIMIT_MEMLOCK.
+// Returns why the caller cannot load the library's own programs, or nullopt if it can. It avoids
+// libbpf, which prints on failure and may raise RLIMIT_MEMLOCK.
 std::optional<Error> why_no_bpf(const Kernel &kernel, BpfNeeds needs = BpfNeeds::basics);
 
-// Takes what libbpf returns: a negative errno on failure.
+// Returns a libbpf call's result, or throws if that is a negative errno.
 int checked(int result, std::string_view action);
 
 void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action);

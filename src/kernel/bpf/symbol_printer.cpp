@@ -56,7 +56,7 @@ Fd load_program(const Fd &text, const Fd &format) {
 } // namespace
 
 SymbolPrinter::SymbolPrinter() : text_(create_text(0)) {
-    // The verifier takes a format only from a map that nobody can change.
+    // The verifier accepts a format string only from a read-only, frozen map.
     const Fd format = create_text(BPF_F_RDONLY_PROG);
     Text content{"%pS"};
     if (text_ && format && transfer(BPF_MAP_UPDATE_ELEM, format, content) &&

@@ -11,7 +11,7 @@
 #include <cstring>
 #include <span>
 
-// bpf() without libbpf, for where being refused is ordinary: libbpf would print a warning, and may
+// bpf() without libbpf, for calls that are often refused: libbpf would print a warning, and may
 // raise the host's RLIMIT_MEMLOCK.
 namespace perfattach {
 
@@ -19,7 +19,7 @@ inline uint64_t bpf_pointer(const void *to) {
     return reinterpret_cast<uintptr_t>(to);
 }
 
-// The kernel wants all that a command does not use to be zero.
+// The kernel requires the bytes that a command does not use to be zero.
 template <typename Fill>
 int raw_bpf(bpf_cmd command, Fill fill) {
     bpf_attr attr;
@@ -28,10 +28,10 @@ int raw_bpf(bpf_cmd command, Fill fill) {
     return static_cast<int>(syscall(SYS_bpf, command, &attr, sizeof attr));
 }
 
-// Empty on failure, with errno set.
+// Returns an empty Fd on failure, with errno set.
 inline Fd load_raw_program(bpf_prog_type type, std::span<const bpf_insn> code,
                            std::string_view name) {
-    const BlockedSignals or_the_verifier_gives_up;
+    const BlockedSignals blocked_signals; // a pending signal aborts the verifier
     return Fd(raw_bpf(BPF_PROG_LOAD, [&](bpf_attr &attr) {
         attr.prog_type = type;
         attr.insns = bpf_pointer(code.data());

@@ -96,7 +96,7 @@ std::vector<Cgroup> Cgroup::children() const {
         errno != ENAMETOOLONG) {
         throw system_error(errno, "list cgroup " + quote(path));
     }
-    // A directory has two links, and one more for each directory in it.
+    // A link count of 2 means no subdirectories, as each one adds a link.
     if (struct stat status{}; !listing || fstat(listing.get(), &status) != 0 ||
                               status.st_ino != id || status.st_nlink == 2) {
         return found;

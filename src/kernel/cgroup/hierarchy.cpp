@@ -25,7 +25,7 @@ std::optional<std::string_view> CgroupHierarchy::path_in(std::string_view member
     return std::nullopt;
 }
 
-// No path can be compared with a root that is above our cgroup namespace.
+// A mount root above our cgroup namespace ("/..") cannot be compared with any path.
 std::string_view CgroupHierarchy::mounted_part() const {
     const bool is_a_part = mount && mount->root != "/" && !mount->root.starts_with("/..");
     return is_a_part ? std::string_view(mount->root) : std::string_view();
@@ -44,7 +44,7 @@ std::optional<std::string> CgroupHierarchy::below_mount(std::string_view path) c
 
 std::vector<CgroupHierarchy> cgroup_hierarchies(const Kernel &kernel) {
     std::vector<CgroupHierarchy> hierarchies;
-    // Only version 1 hierarchies list their controllers there, whether or not we see them mounted.
+    // Only version 1 hierarchies list their controllers in this file, even if not mounted here.
     const std::string own = read_text(kernel.proc("thread-self/cgroup")).value_or("");
     for (const std::string_view line : split(own, '\n')) {
         const Halves fields = cut(line, ':');

@@ -16,16 +16,16 @@ struct CgroupHierarchy {
     // For messages.
     std::string description() const;
 
-    // A task's path here, from the text of its /proc/PID/cgroup.
+    // Returns a task's path in this hierarchy, given the text of its /proc/PID/cgroup.
     std::optional<std::string_view> path_in(std::string_view memberships) const;
-    // A container that shares the host's cgroup namespace, as is usual with version 1, has only its
-    // own part of the tree mounted. This is the path of that part, or "" if it is the whole.
+    // Returns the path of the mounted subtree, or "" if the whole tree is mounted. A container that
+    // shares the host's cgroup namespace, as is usual with version 1, mounts only its own subtree.
     std::string_view mounted_part() const;
-    // Nothing if the path is outside the mount.
+    // Returns nullopt if the path is outside the mount.
     std::optional<std::string> below_mount(std::string_view path) const;
 };
 
-// First the one that has the perf_event controller. If that is of version 1, cgroup2 follows.
+// The hierarchy with the perf_event controller comes first. If it is version 1, cgroup2 follows.
 std::vector<CgroupHierarchy> cgroup_hierarchies(const Kernel &kernel);
 
 } // namespace perfattach

@@ -17,7 +17,7 @@
 namespace perfattach {
 namespace {
 
-// Any date can be set, and nanoseconds since the epoch hold only some.
+// A file can be given any date, so clamp it to fit 64-bit nanoseconds.
 int64_t bounded(auto time) {
     constexpr int64_t furthest = int64_t{1} << 32;
     return (std::clamp<int64_t>(time.tv_sec, -furthest, furthest) * int64_t{second}) + time.tv_nsec;

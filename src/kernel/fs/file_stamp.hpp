@@ -8,7 +8,7 @@
 
 namespace perfattach {
 
-// Which file it is, and what changes when it is written. All 0 if that cannot be found.
+// A file's identity, and the attributes that a write changes. All 0 if fstat fails.
 struct FileStamp {
     uint64_t device = 0;
     uint64_t inode = 0;
@@ -19,23 +19,23 @@ struct FileStamp {
 
     static FileStamp of(const Fd &file);
 
-    // Whether a later stamp shows the same contents. Deleting or replacing a file changes only its
-    // links.
+    // Whether the contents are the same as at `earlier`. Deleting or replacing a file changes its
+    // ctime and link count, but not its contents.
     bool has_contents_of(const FileStamp &earlier) const {
         return size == earlier.size && written == earlier.written &&
                (changed == earlier.changed || links != earlier.links);
     }
 };
 
-// When the file was made, in nanoseconds since the epoch. Not all file systems know.
+// Returns the creation time in nanoseconds since the epoch, or nullopt if it is not recorded.
 std::optional<int64_t> birth_time(const Fd &file);
 
-// When something happened that a file system gave this time, on the monotonic clock. Such times
-// are rounded down, as a rule to the kernel's tick.
+// The range of monotonic times that a file timestamp can stand for. File systems round timestamps
+// down, usually to the kernel's tick.
 struct FileTime {
     explicit FileTime(int64_t file_time);
 
-    // Another machine's clock has set it, so it says nothing.
+    // If so, another machine's clock set the timestamp, and the range is meaningless.
     bool is_in_future = false;
     int64_t earliest;
     int64_t latest;

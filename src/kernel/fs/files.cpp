@@ -43,7 +43,7 @@ std::optional<size_t> read_some(const Fd &file, std::string_view path, std::span
 
 } // namespace
 
-// With 64-bit file offsets, the C library's entry is the kernel's.
+// With 64-bit file offsets, the C library's dirent has the kernel's layout.
 static_assert(offsetof(dirent, d_name) == 19);
 
 const dirent *DirectoryReader::next() {

@@ -13,8 +13,8 @@
 #include <string_view>
 #include <vector>
 
-// Reading sysfs, procfs and their like. A file that is not there, or whose process has gone, is an
-// empty result; any other failure throws.
+// Reading sysfs, procfs and similar files. A missing file or an exited process yields an empty
+// result; any other failure throws.
 namespace perfattach {
 
 Fd open_directory(const std::string &path);
@@ -24,18 +24,18 @@ std::optional<std::string> read_text(const std::string &path);
 
 std::optional<long> read_integer(const std::string &path);
 
-// As much of the file as fits the buffer, trimmed. It allocates nothing. The path is relative to
-// the directory, which may be AT_FDCWD.
+// Reads as much of the file as fits `buffer`, trimmed, without allocating. `path` is relative to
+// `directory`, which may be AT_FDCWD.
 std::optional<std::string_view> read_into(int directory, const char *path, std::span<char> buffer);
 
-// A directory's entries, from where its descriptor stands. It allocates nothing.
+// Reads a directory's entries from its file descriptor's current position. Does not allocate.
 class DirectoryReader {
 public:
     // The path is for messages.
     DirectoryReader(const Fd &directory, std::string_view path)
         : directory_(directory), path_(path) {}
 
-    // Null at the end.
+    // Returns null at the end.
     const dirent *next();
 
 private:
@@ -46,24 +46,24 @@ private:
     size_t size_ = 0;
 };
 
-// The names in a directory, in the kernel's order, but for those that start with a dot.
+// Returns the names in a directory, in the kernel's order, except those that start with a dot.
 std::vector<std::string> list_directory(const std::string &path);
 
 struct Subdirectory {
     std::string name;
     uint64_t inode;
 };
-// Those that start with a dot too. The path is for messages.
+// Includes names that start with a dot. The path is for messages.
 std::vector<Subdirectory> list_subdirectories(const Fd &directory, const std::string &path);
 
 bool exists(const std::string &path);
 
-// 0 on any failure. Namespaces and cgroups are known by this number.
+// Returns 0 on any failure. The inode number identifies a namespace or a cgroup.
 uint64_t inode_of(const std::string &path);
 
 std::optional<std::string> read_link(const std::string &path);
 
-// The path by which the calling thread reaches one of its descriptors.
+// Returns the procfs path of one of the calling thread's file descriptors.
 std::string link_to(const Fd &file);
 
 // Whether a name from a caller can be used as one component of a path.

@@ -9,10 +9,10 @@ namespace perfattach {
 
 struct Mount {
     std::string directory;
-    std::string root; // the directory of the file system that is seen there
+    std::string root; // the directory within the file system that is mounted there
 };
 
-// The first mount of a file system of this type; if an option is given, only one that has it.
+// Returns the first mount of this file system type that has `option`, if one is given.
 std::optional<Mount> find_mount(const Kernel &kernel, std::string_view type,
                                 std::string_view option = {});
 

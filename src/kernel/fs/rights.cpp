@@ -17,7 +17,7 @@
 namespace perfattach {
 namespace {
 
-// The last of a "Uid" or "Gid" line is the one for files.
+// The last id of a "Uid" or "Gid" line is the file system id.
 uint32_t id_for_files(std::string_view line) {
     return parse_digits(split(line, '\t').back(), 10).value_or(Rights::nobody);
 }

@@ -10,8 +10,8 @@
 
 namespace perfattach {
 
-// Whose permissions a file is opened with. The check is made here, and not by the kernel: a thread
-// that took on another's ids would make the host undumpable, or let that user send it signals.
+// The credentials for opening a file. We check them ourselves, because a thread that assumed
+// another user's ids would make the host undumpable, or let that user send it signals.
 struct Rights {
     static constexpr uid_t nobody = UINT32_MAX;
 
@@ -23,7 +23,7 @@ struct Rights {
     // From a task's status file. Capabilities count only if they are in our user namespace.
     static Rights of(std::string_view status, bool trust_capabilities);
 
-    // By the mode and the ACL. `access` is R_OK or X_OK, and the descriptor may be O_PATH.
+    // Checks the mode and the ACL. `access` is R_OK or X_OK, and `file` may be O_PATH.
     bool allow(const Fd &file, const struct stat &status, int access) const;
 
     bool operator==(const Rights &) const = default;

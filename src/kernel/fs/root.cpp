@@ -13,8 +13,8 @@
 namespace perfattach {
 namespace {
 
-// False if ".." leads elsewhere than the way back: the directory may have been moved out of the
-// root.
+// Returns false if ".." is not the directory that the walk came from, as the current one may then
+// have been moved out of the root.
 bool enter(std::vector<struct stat> &directories, std::string_view name,
            const struct stat &status) {
     if (name != "..") {
@@ -40,8 +40,8 @@ bool stays_in_place(std::string_view name, bool is_at_root) {
 
 } // namespace
 
-// The kernel can keep a lookup inside a root, but only with our own rights. So this walks by
-// itself.
+// The kernel can confine a lookup to a root, but only with our own credentials, so this walks the
+// path itself.
 Fd find_in_root(const Fd &root, std::string_view path, const Rights &rights,
                 FinalSymlink final_symlink) {
     constexpr int most_symlinks = 40;
@@ -94,7 +94,7 @@ Fd open_found(const Fd &found, const Rights &rights) {
         !rights.allow(found, status, R_OK)) {
         return {};
     }
-    // This opens the very inode that was checked. O_NONBLOCK refuses to wait for a lease.
+    // This reopens the inode that was checked. O_NONBLOCK avoids waiting for a lease.
     return Fd(open(link_to(found).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 

@@ -11,12 +11,13 @@ namespace perfattach {
 
 enum class FinalSymlink { follow, refuse };
 
-// An O_PATH descriptor, which opens nothing: for a FIFO or device that would have effects. Empty if
-// the path leads nowhere, or through a directory that these rights may not search.
+// Returns an O_PATH file descriptor, as really opening a FIFO or device has side effects. Returns
+// an empty Fd if the path does not exist, or `rights` may not search a directory on it.
 Fd find_in_root(const Fd &root, std::string_view path, const Rights &rights,
                 FinalSymlink final_symlink = FinalSymlink::follow);
 
-// Opens what was found for reading. Empty unless it is a regular file that these rights may read.
+// Opens `found` for reading. Returns an empty Fd unless it is a regular file that `rights` may
+// read.
 Fd open_found(const Fd &found, const Rights &rights);
 
 inline Fd open_in_root(const Fd &root, std::string_view path, const Rights &rights,

@@ -13,7 +13,7 @@
 namespace perfattach {
 namespace {
 
-// Holds back a signal that a failed write sends to its thread.
+// Blocks a signal that a failed write sends to its thread.
 class HeldSignal {
 public:
     explicit HeldSignal(int number) {
@@ -27,7 +27,7 @@ public:
     HeldSignal(const HeldSignal &) = delete;
     ~HeldSignal() { pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr); }
 
-    // One that was pending before is the host's, and ours has merged with it.
+    // A signal that was already pending is the host's, and ours has merged with it, so it stays.
     void discard() const {
         const timespec no_wait{};
         if (!was_pending_) {

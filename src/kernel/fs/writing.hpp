@@ -5,8 +5,8 @@
 
 namespace perfattach {
 
-// Writes all the bytes to a caller's descriptor, waiting if it is non-blocking. A closed pipe or
-// the file size limit is an error, and the signal that comes with it never reaches the host.
+// Writes all the bytes to a caller's file descriptor, waiting if it is non-blocking. A closed pipe
+// or the file size limit throws, and the SIGPIPE or SIGXFSZ never reaches the host.
 void write_all(int fd, std::string_view bytes);
 
 } // namespace perfattach

@@ -8,8 +8,8 @@
 
 namespace perfattach {
 
-// Ties an object that has locks to the process that made it. A forked child may only destroy it,
-// and not even that if the fork came while it was being changed.
+// Ties an object that has locks to the process that created it. A forked child may only destroy the
+// object, and only if it was not being changed at the time of the fork.
 class ForkGuard {
 public:
     // Marks the object as being changed for as long as this lives.

@@ -12,8 +12,8 @@ namespace {
 
 using Word = std::atomic<uint64_t>;
 
-// A word that the kernel zeroes in a forked child. It is mapped once, and stays. There is no lock
-// here that a fork could copy while it is held.
+// Returns a word that the kernel zeroes in a forked child. It is mapped once and never unmapped. No
+// lock is used, as a fork could copy it while it is held.
 Word &word_wiped_on_fork() {
     static constinit std::atomic<Word *> shared = nullptr;
     Word *known = shared.load();
@@ -37,12 +37,13 @@ Word &word_wiped_on_fork() {
     return *known;
 }
 
-// The calling process's number. A child inherits the tally, so it gets one that no ancestor has.
+// Returns the calling process's number. A child inherits the counter, so its number differs from
+// every ancestor's.
 uint64_t process_number() {
-    static constinit Word tally = 0;
+    static constinit Word last_number = 0;
     Word &current = word_wiped_on_fork();
     if (uint64_t none = 0; current.load() == none) {
-        current.compare_exchange_strong(none, ++tally);
+        current.compare_exchange_strong(none, ++last_number);
     }
     return current.load();
 }

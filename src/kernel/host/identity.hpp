@@ -10,7 +10,7 @@
 // Telling, with no syscall, whether the caller is the process or thread that made an object.
 namespace perfattach {
 
-// Remembers the process that made it. In a forked child, however it was forked, it does not match.
+// Remembers the process that created it. It does not match in a child, however that was forked.
 class ProcessMark {
 public:
     ProcessMark();
@@ -27,7 +27,7 @@ class ThreadMark {
 public:
     ThreadMark();
 
-    // A later thread can get the same pthread_t. Its CPU clock's id, made from its tid, differs.
+    // A later thread can reuse the pthread_t, but its CPU clock id, derived from its tid, differs.
     bool matches() const { return pthread_equal(thread_, pthread_self()) && clock() == clock_; }
 
 private:

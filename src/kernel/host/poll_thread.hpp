@@ -6,12 +6,12 @@
 
 namespace perfattach {
 
-// A thread that makes a call whenever one of its descriptors has news, until it is destroyed.
+// A thread that runs a callback whenever its waker is woken, until it is destroyed.
 class PollThread {
 public:
     static constexpr size_t fds_needed = 2;
 
-    // The call must not throw.
+    // The callback must not throw.
     PollThread(const char *name, std::function<void()> on_wakeup)
         : thread_(name, [this, on_wakeup = std::move(on_wakeup)] {
               for (waker_.wait({}); !quit_; waker_.wait({})) {

@@ -6,11 +6,11 @@
 
 namespace perfattach {
 
-// Keeps a file open in such a way that its owner can close it for forked children too.
+// Keeps a file open so that its owner can close it for forked children too.
 //
 // A child that inherits a BPF link keeps its program attached, and perf links cannot be detached.
-// So the file waits as an unread message in a socket, and not in the descriptor table. Children
-// share the socket, and when the owner discards the message, the file's last reference goes.
+// So the file is held as an unread message in a socket, not as a file descriptor. Children share
+// the socket, so discarding the message drops the file's last reference.
 class RevocableFd {
 public:
     explicit RevocableFd(Fd file);

@@ -93,7 +93,7 @@ PeriodicThread::~PeriodicThread() {
 }
 
 void PeriodicThread::run() {
-    // The call takes two longs, whatever the width of time_t.
+    // The futex timeout is two longs, whatever the width of time_t.
     const std::array timeout{static_cast<long>(period_.count() / std::nano::den),
                              static_cast<long>(period_.count() % std::nano::den)};
     for (;;) {

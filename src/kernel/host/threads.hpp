@@ -11,7 +11,7 @@
 #include <functional>
 #include <optional>
 
-// Behaving well among the host's threads.
+// Threads that do not disturb the host process.
 namespace perfattach {
 
 // Defers pthread_cancel while it lives, so that no call is abandoned halfway.
@@ -36,8 +36,8 @@ private:
     sigset_t before_{};
 };
 
-// A named thread that is deaf to the host's signals. Destroying it waits for its body to return,
-// except in a forked child, which does not have the thread.
+// A named thread that blocks all signals. The destructor joins it, except in a forked child, which
+// does not have the thread.
 class Thread {
 public:
     // The name has at most 15 characters. The body must not throw.
@@ -51,18 +51,18 @@ private:
     pthread_t thread_{};
 };
 
-// Gives the calling thread, and the threads that it makes from now on, an empty descriptor table of
-// their own. Closing any descriptor of a file drops the POSIX locks that were taken through the
-// same table, so other people's files are opened only on such threads.
+// Gives the calling thread, and the threads that it then creates, their own empty file descriptor
+// table. Closing any descriptor of a file drops the POSIX locks that were taken through the same
+// table, so other programs' files are opened only on these threads.
 void leave_host_descriptors();
 
-// Does the work on a Thread, whose stack may be larger than the caller's, and waits for it. What
-// the work throws is thrown here.
+// Runs `work` on a Thread, whose stack may be larger than the caller's, waits for it, and rethrows
+// its exception.
 void run_on_own_stack(const char *name, const std::function<void()> &work);
-// The same with a descriptor table of its own.
+// The same, with a separate file descriptor table.
 void run_with_own_descriptors(const char *name, const std::function<void()> &work);
 
-// A thread that does a chore now and then until it is destroyed.
+// A thread that runs a task periodically until it is destroyed.
 class PeriodicThread {
 public:
     PeriodicThread(const char *name, std::chrono::nanoseconds period, std::function<void()> task);

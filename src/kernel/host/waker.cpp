@@ -11,7 +11,7 @@
 namespace perfattach {
 namespace {
 
-Fd made(int fd) {
+Fd checked_fd(int fd) {
     if (fd < 0) {
         throw system_error(errno, "make a descriptor to wait on");
     }
@@ -21,8 +21,8 @@ Fd made(int fd) {
 } // namespace
 
 Waker::Waker()
-    : epoll_(made(epoll_create1(EPOLL_CLOEXEC))),
-      eventfd_(made(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
+    : epoll_(checked_fd(epoll_create1(EPOLL_CLOEXEC))),
+      eventfd_(checked_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {
     watch(eventfd_.get());
 }
 
@@ -38,8 +38,8 @@ void Waker::wake() const {
 }
 
 void Waker::wait(std::optional<std::chrono::milliseconds> timeout) const {
-    std::array<epoll_event, 64> news;
-    epoll_wait(epoll_.get(), news.data(), news.size(),
+    std::array<epoll_event, 64> events;
+    epoll_wait(epoll_.get(), events.data(), events.size(),
                timeout ? static_cast<int>(timeout->count()) : -1);
 }
 

@@ -8,13 +8,13 @@
 
 namespace perfattach {
 
-// Wakes one sleeping thread when a descriptor has news, or when another thread rings.
+// Wakes one waiting thread when a file descriptor becomes ready, or another thread calls wake().
 class Waker {
 public:
     Waker();
 
-    // It rings once for each wake-up, so an event that has hung up does not ring for ever. The
-    // descriptor may be closed at any time.
+    // Edge-triggered, so an event that has hung up does not wake the thread forever. `fd` may be
+    // closed at any time.
     void watch(int fd) const;
     void wake() const;
     void wait(std::optional<std::chrono::milliseconds> timeout) const;

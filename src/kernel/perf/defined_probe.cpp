@@ -15,10 +15,10 @@
 namespace perfattach {
 namespace {
 
-// A probe's name is this, and the monotonic time at which it was defined.
+// A probe's name is this prefix, the monotonic time of its definition, and the pid.
 constexpr std::string_view probe_prefix = "perfattach/at_";
 
-// Where tracefs is not mounted, this makes a mount that is in no namespace and goes with its fd.
+// If tracefs is not mounted, this creates a detached mount, which ends when its fd is closed.
 Fd open_tracefs(const Kernel &kernel) {
     if (Fd mounted = if_readable(
             [&] { return open_directory(Tracefs(kernel).events_directory() + "/.."); })) {
@@ -59,7 +59,7 @@ DefinedProbe::DefinedProbe(const Kernel &kernel, const char *list, bool on_retur
 
 DefinedProbe::~DefinedProbe() {
     held_.clear();
-    // A child that was forked to run a program has the events until its exec.
+    // A forked child keeps the events open until its exec.
     const uint64_t deadline = monotonic_now() + (second / 10);
     while (owner_.matches() && write_line(removal_) == EBUSY && monotonic_now() < deadline) {
         pause_briefly();
@@ -74,8 +74,8 @@ int DefinedProbe::write_line(std::string_view line) const {
     return code;
 }
 
-// A process that is killed leaves its definitions, which probe nothing. The kernel refuses to
-// remove one that is in use, and a new one may be about to be.
+// A killed process leaves its definitions behind, inactive. The kernel refuses to remove one that
+// is in use, and recent ones are skipped as they may be about to be used.
 void DefinedProbe::remove_leftovers() const {
     const std::string lines = read_text(link_to(tracefs_) + "/" + list_).value_or("");
     for (const std::string_view line : split(lines, '\n')) {

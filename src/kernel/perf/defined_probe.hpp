@@ -7,17 +7,17 @@
 
 namespace perfattach {
 
-// A kprobe or uprobe that is defined in tracefs, for as long as this lives.
+// A kprobe or uprobe that is defined in tracefs for the lifetime of this object.
 //
-// Only such a probe can be passed on to new threads. For one that perf_event_open makes, the kernel
-// reads the path again from the memory of the task that forks, and fails the fork.
+// Only these probes can be inherited by new threads. For a probe that perf_event_open creates, the
+// kernel rereads the path from the memory of the forking task, and fails the fork.
 class DefinedProbe {
 public:
     // `list` is "kprobe_events" or "uprobe_events". The places all count as one tracepoint.
     DefinedProbe(const Kernel &kernel, const char *list, bool on_return,
                  std::span<const std::string> places);
     DefinedProbe(const DefinedProbe &) = delete;
-    // Its events must be closed by now.
+    // The probe's events must already be closed.
     ~DefinedProbe();
 
     uint64_t id() const { return id_; }

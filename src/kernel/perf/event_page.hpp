@@ -20,7 +20,7 @@ using EventMapping = std::unique_ptr<perf_event_mmap_page, UnmapEvent>;
 // The page in which the kernel publishes an event's state. It counts as locked memory.
 class EventPage {
 public:
-    // Empty if the kernel refuses.
+    // Converts to false if mmap fails.
     explicit EventPage(const Fd &event);
 
     explicit operator bool() const { return page_ != nullptr; }
@@ -30,8 +30,8 @@ private:
     EventMapping page_;
 };
 
-// Whether the kernel has taken an event off its thread for good. The event needs an EventPage, as
-// any event without one polls as hung up.
+// Whether the kernel has permanently detached an event from its thread. The event needs an
+// EventPage, as an event without one always polls as hung up.
 bool has_hung_up(const Fd &event);
 
 } // namespace perfattach

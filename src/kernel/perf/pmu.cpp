@@ -19,7 +19,7 @@ std::vector<std::string> sorted(std::vector<std::string> names) {
     return names;
 }
 
-bool describes_an_event(const std::string &file) {
+bool is_event_attribute_file(const std::string &file) {
     return file.ends_with(".scale") || file.ends_with(".unit") || file.ends_with(".per-pkg") ||
            file.ends_with(".snapshot");
 }
@@ -52,7 +52,7 @@ std::vector<Pmu> Pmu::all(const Kernel &kernel) {
 }
 
 std::vector<Pmu> Pmu::cores(const Kernel &kernel) {
-    // This spares most servers a walk over their hundreds of uncore PMUs.
+    // Most servers have a "cpu" PMU, which avoids a walk over their hundreds of uncore PMUs.
     if (auto only = find(kernel, "cpu")) {
         return {std::move(*only)};
     }
@@ -86,7 +86,7 @@ std::optional<std::string> Pmu::format(std::string_view term) const {
 
 std::vector<std::string> Pmu::event_names() const {
     std::vector<std::string> names = sorted(list_directory(directory_ + "events"));
-    std::erase_if(names, describes_an_event);
+    std::erase_if(names, is_event_attribute_file);
     return names;
 }
 

@@ -14,7 +14,7 @@ struct PmuEvent {
     std::string terms; // "event=0x3c,umask=0"
     std::string unit;
     double scale = 1;
-    bool is_level = false; // its ".snapshot" says so
+    bool is_level = false; // from its ".snapshot" file
 };
 
 // One of the kernel's event sources, as sysfs describes it.
@@ -30,9 +30,9 @@ public:
     uint32_t type() const { return type_; }
 
     bool is_core() const;
-    // It counts for a socket or a device, so its events belong on the few CPUs that it names.
+    // An uncore PMU counts for a socket or a device, so its events open only on the CPUs it lists.
     bool is_uncore() const;
-    // Where a core or uncore PMU's events belong now. Hotplug changes it.
+    // The CPUs on which to open a core or uncore PMU's events. Hotplug changes them.
     CpuList cpus() const;
 
     std::vector<std::string> terms() const;

@@ -11,10 +11,10 @@
 namespace perfattach {
 namespace {
 
-// Debian and Ubuntu add levels from here up, at which even CAP_PERFMON opens nothing.
+// Debian and Ubuntu add levels from this one up, at which even CAP_PERFMON is not enough.
 constexpr long paranoid_admin_only = 3;
 
-// Ubuntu's kernels start at this level, which the kernel's own documentation does not have.
+// Ubuntu's default level, which the upstream kernel does not document.
 constexpr long paranoid_of_ubuntu = 4;
 
 struct Need {
@@ -54,7 +54,7 @@ Privileges::Privileges(const Kernel &kernel)
     permitted_ = capabilities("CapPrm");
     bounding_ = capabilities("CapBnd");
     filtered_ = status_field(status, "Seccomp") == "2";
-    // The first user namespace maps every id.
+    // The initial user namespace maps every id.
     const auto id_map = read_text(kernel.proc("thread-self/uid_map"));
     in_user_namespace_ = id_map && !id_map->ends_with(" 4294967295");
 }
@@ -76,13 +76,13 @@ std::string Privileges::obstacle(const perf_event_attr &attr, Place place) const
     return fmt::format("kernel.perf_event_paranoid is {}{}, which forbids {}; set "
                        "kernel.perf_event_paranoid={} or grant {}{}",
                        *paranoid_, origin, need.activity, enough, name_of(capability),
-                       catch_with(capability));
+                       capability_caveat(capability));
 }
 
 std::string Privileges::lack_of_admin(std::string_view activity) const {
     return has(CAP_SYS_ADMIN) ? ""
                               : fmt::format("{} needs a capability; grant CAP_SYS_ADMIN{}",
-                                            activity, catch_with(CAP_SYS_ADMIN));
+                                            activity, capability_caveat(CAP_SYS_ADMIN));
 }
 
 std::string Privileges::lack_of_perfmon(std::string_view activity) const {
@@ -91,21 +91,21 @@ std::string Privileges::lack_of_perfmon(std::string_view activity) const {
     }
     return has(CAP_PERFMON) ? ""
                             : fmt::format("{} needs a capability; grant CAP_PERFMON{}", activity,
-                                          catch_with(CAP_PERFMON));
+                                          capability_caveat(CAP_PERFMON));
 }
 
 bool Privileges::has(int capability) const {
     return !in_user_namespace_ && (in(effective_, capability) || in(effective_, CAP_SYS_ADMIN));
 }
 
-std::string Privileges::catch_with(int capability) const {
+std::string Privileges::capability_caveat(int capability) const {
     if (in_user_namespace_) {
         return " (outside this user namespace: capabilities inside one do not count)";
     }
     if (in(permitted_, capability)) {
         return " (it is permitted, but this thread has not made it effective)";
     }
-    // A full bounding set is only the default. A trimmed one shows that someone meant to grant it.
+    // A full bounding set is just the default. Being in a reduced one suggests an intended grant.
     if (in(bounding_, capability) && !in(bounding_, CAP_SYS_MODULE)) {
         return " (it is in the bounding set only: make it ambient, or run as uid 0)";
     }

@@ -12,11 +12,11 @@ class Privileges {
 public:
     explicit Privileges(const Kernel &kernel);
 
-    // Empty if the kernel has no perf events, or procfs is missing.
+    // Returns nullopt if the kernel has no perf events, or procfs is missing.
     std::optional<long> paranoid() const { return paranoid_; }
     bool is_filtered() const { return filtered_; }
 
-    // What the caller lacks to open this event and how to get it, or "" if it lacks nothing.
+    // Returns the privilege that this event needs and how to get it, or "" if the caller has it.
     std::string obstacle(const perf_event_attr &attr, Place place) const;
 
     // The same for a capability that is needed whatever the sysctl says.
@@ -25,8 +25,8 @@ public:
 
 private:
     bool has(int capability) const;
-    // Why a capability that the caller seems to have been given does not count, or "".
-    std::string catch_with(int capability) const;
+    // Returns why a capability that seems to have been granted has no effect, or "".
+    std::string capability_caveat(int capability) const;
 
     std::optional<long> paranoid_;
     uint64_t effective_ = 0;

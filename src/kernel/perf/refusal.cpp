@@ -16,7 +16,7 @@ Error no_perf_events(int code) {
             "with CONFIG_PERF_EVENTS"};
 }
 
-// One refusal, and the questions that tell its causes apart.
+// Diagnoses one failed perf_event_open.
 class Refusal {
 public:
     Refusal(const Kernel &kernel, const perf_event_attr &attr, Place place, int code)
@@ -71,7 +71,8 @@ private:
     Error forbidden() const {
         const Privileges privileges(kernel_);
         const std::string obstacle = obstacle_for(privileges);
-        // The kernel checks the flags before anything else, so any other answer is not its own.
+        // The kernel checks the flags first, so any errno but EINVAL means the call was
+        // intercepted.
         const bool reached_kernel = error_of(dummy_attr(), {0, -1, ~0UL}) == EINVAL;
         if (!reached_kernel && privileges.is_filtered()) {
             return because(PERFATTACH_REASON_SECCOMP,
@@ -89,7 +90,7 @@ private:
                                            "and lockdown");
     }
 
-    // The strongest need comes first, so that one remedy is enough.
+    // The strictest requirement is checked first, so that one remedy is enough.
     std::string obstacle_for(const Privileges &privileges) const {
         if (is_on_pmu("uprobe")) {
             return privileges.lack_of_admin("a uprobe");
@@ -100,14 +101,14 @@ private:
         if (is_on_pmu("kprobe")) {
             return privileges.lack_of_perfmon("a kprobe");
         }
-        if (place_.is_task() && is_out_of_reach()) {
+        if (place_.is_task() && is_access_denied()) {
             return privileges.lack_of_perfmon("counting another user's or an undumpable process");
         }
         return privileges.obstacle(attr_, place_);
     }
 
-    // procfs guards this link with the same test as perf_event_open guards the task.
-    bool is_out_of_reach() const {
+    // procfs applies the same access check to this link as perf_event_open does to the task.
+    bool is_access_denied() const {
         try {
             read_link(kernel_.proc(fmt::format("{}/cwd", place_.pid)));
             return false;
@@ -130,7 +131,7 @@ private:
                     "load; ask for less, or raise kernel.perf_event_max_sample_rate",
                     attr_.sample_freq, *rate};
         }
-        if (const auto scope = scope_at_fault()) {
+        if (const auto scope = explain_bad_scope()) {
             return *scope;
         }
         if (code_ == ENOENT && is_on_pmu("kprobe")) {
@@ -146,8 +147,8 @@ private:
         return because(PERFATTACH_REASON_UNSUPPORTED, why_the_pmu_refuses());
     }
 
-    // Whether even an event that counts nothing is refused there.
-    std::optional<Error> scope_at_fault() const {
+    // Returns an error if the cgroup or inherit_thread is refused even for a dummy event.
+    std::optional<Error> explain_bad_scope() const {
         if ((place_.flags & PERF_FLAG_PID_CGROUP) != 0 && error_of(dummy_attr(), place_) == code_) {
             return because(PERFATTACH_REASON_NO_TARGET, why_the_cgroup_is_refused());
         }
@@ -211,7 +212,7 @@ void require_supported(const Kernel &kernel, const KernelVersion &version) {
     if (version.is_supported()) {
         return;
     }
-    // gVisor passes for an old kernel, and a newer one would not help.
+    // gVisor reports an old kernel version, but advice to update would not help.
     if (!has_perf_events(kernel)) {
         throw no_perf_events(ENODEV);
     }

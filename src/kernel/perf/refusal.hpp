@@ -7,14 +7,14 @@
 
 namespace perfattach {
 
-// Finds out why perf_event_open gave this errno for an event on its own, and what would help.
-// The message does not name the event.
+// Finds out why perf_event_open returned this errno for an ungrouped event, and the remedy. The
+// message does not name the event.
 Error explain_refusal(const Kernel &kernel, const perf_event_attr &attr, Place place, int code);
 
 // Throws if the kernel is older than any that the library is tested on.
 void require_supported(const Kernel &kernel, const KernelVersion &version);
 
-// What may be holding the hardware counters that a group never got.
+// Returns the likely reason why a group never got hardware counters, and the remedy.
 std::string explain_starvation(const Kernel &kernel);
 
 } // namespace perfattach

@@ -15,8 +15,8 @@ namespace perfattach {
 
 RingBuffer::RingBuffer(int event, size_t bytes)
     : page_(nullptr, UnmapEvent{bytes + getpagesize(), {}}) {
-    // Writable, so that the kernel counts what it cannot fit and never overwrites.
-    // Otherwise reading samples of page faults would cause more of them.
+    // Writable, so that the kernel counts lost records and never overwrites. Populated, as reading
+    // samples of page faults would otherwise cause more faults.
     void *start = mmap(nullptr, page_.get_deleter().bytes, PROT_READ | PROT_WRITE,
                        MAP_SHARED | MAP_POPULATE, event, 0);
     if (start == MAP_FAILED && errno == EPERM) {

@@ -18,17 +18,18 @@ public:
     // `bytes` is a power of two, and at least a page. Throws EPERM at the locked-memory limit.
     RingBuffer(int event, size_t bytes);
 
-    // Makes the records written so far visible. Later ones wait, so that a busy ring runs dry.
+    // Makes the records written so far visible. Later ones wait for the next call, so that draining
+    // a busy buffer ends.
     void look();
     bool empty() const { return tail_ == head_; }
 
-    // Whether it was so full at the look that a record of a task or mapping may not have fitted.
-    // The kernel tells of such a loss only with its next record, which may never come.
+    // Whether the buffer was so full at look() that a task or mmap record may have been lost. The
+    // kernel reports a loss only with its next record, which may never come.
     bool may_have_overflowed() const;
 
     // A word of the oldest record; its header is word 0.
     uint64_t word(size_t index) const;
-    // The oldest record. One that wraps around the ring's end is put together in `spare`.
+    // Returns the oldest record. If it wraps around the buffer's end, it is copied into `spare`.
     std::span<const std::byte> front(std::vector<std::byte> &spare) const;
     void pop();
 

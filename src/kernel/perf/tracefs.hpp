@@ -14,7 +14,7 @@ public:
     // Throws, with the remedy, if tracefs is not mounted or not readable.
     explicit Tracefs(const Kernel &kernel);
 
-    // The names that match a pattern with shell wildcards, in order.
+    // Returns the sorted names that match a pattern with shell wildcards.
     std::vector<std::string> matching(std::string_view pattern) const;
 
     std::optional<uint64_t> id(std::string_view name) const;

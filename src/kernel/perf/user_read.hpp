@@ -38,11 +38,11 @@ inline void ask_for_user_reads(perf_event_attr &attr) {
     attr.config1 |= 1U << 1;
 }
 
-// The fixed instruction counter, 32, is left to read().
+// The fixed instruction counter, number 32, falls back to read().
 inline constexpr uint32_t counter_registers = 32;
 
-// A register's number is part of the instruction, so each needs its own. The compiler makes a jump
-// table of these tests.
+// The register number is encoded in the instruction, so each register needs its own instruction.
+// The compiler turns these tests into a jump table.
 template <uint32_t candidate = 0>
 [[gnu::always_inline]] inline uint64_t read_counter_register(uint32_t number) {
     uint64_t value = 0;
@@ -81,7 +81,7 @@ inline constexpr uint64_t cap_user_rdpmc = 1U << 2;
 inline constexpr uint64_t cap_user_time = 1U << 3;
 inline constexpr uint64_t cap_user_time_short = 1U << 5;
 
-// Without the clock, the times would be those of the last context switch.
+// Without cap_user_time, the times would be those of the last context switch.
 inline bool allows_user_reads(uint64_t capabilities) {
     constexpr uint64_t needed = cap_user_rdpmc | cap_user_time;
     return (capabilities & needed) == needed;
@@ -101,7 +101,7 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
     return page.time_offset + whole * multiplier + (rest * multiplier >> shift);
 }
 
-// Gives an event's count, and true; or false if it is not in a register that may be read.
+// Reads an event's count. Returns false if it is not in a register that user space may read.
 [[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page,
                                               uint64_t &count) {
     uint32_t version = 0;
@@ -119,9 +119,9 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
     return true;
 }
 
-// Gives a group's enabled time, running time and values, and true; or false if read() is needed,
-// as when the group is off the PMU. The first page is the leader's. Only the measured thread may
-// call this. It starts again if the kernel interrupts it and rewrites a page.
+// Writes a group's enabled time, running time and values to `words`. Returns false if read() is
+// needed, as when the group is off the PMU. The first page is the leader's. Only the measured
+// thread may call this. It retries if the kernel rewrites a page meanwhile.
 [[gnu::always_inline]] inline bool read_from_registers(std::span<const EventPage> pages,
                                                        uint64_t *words) {
     const volatile perf_event_mmap_page &leader = *pages.front();
