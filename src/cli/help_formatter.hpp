@@ -6,7 +6,7 @@
 
 namespace perfattach::cli {
 
-// CLI11's own layout changes between its releases, and the bash completion reads this one.
+// The bash completion parses the help, and CLI11's own layout changes between releases.
 class HelpFormatter : public CLI::FormatterBase {
 public:
     std::string make_help(const CLI::App *app, std::string name,

@@ -18,7 +18,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// Gives `store` the flag's long name, for its errors, and each value as it was typed.
+// Calls `store` with the flag's long name, for error messages, and each value as it was typed.
 template <typename Store>
 CLI::Option *add_value(CLI::App &app, const std::string &names, const char *value_name,
                        const char *help, Store store) {
@@ -46,7 +46,7 @@ auto count_into(Number &place, uint64_t most) {
     };
 }
 
-// A list of nothing is one bad element, and not no filter.
+// An empty list becomes one invalid element, so that it is not taken to mean "no filter".
 Words comma_list(const std::string &text) {
     const Words pieces = nonempty_pieces(text, ',');
     return pieces.empty() ? Words{text} : pieces;
@@ -71,7 +71,7 @@ void add_extent_flags(CLI::App &app, Target &target) {
               time_into(target.duration, "s"));
 }
 
-// The first word that is no flag starts a command, which take_command() collects.
+// The first word that is not a flag starts a command, which take_command() collects.
 void add_target_flags(CLI::App &app, Target &target) {
     auto *all = app.add_flag("-a,--all-cpus", target.all_cpus, "The whole system");
     auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
@@ -88,8 +88,8 @@ void add_target_flags(CLI::App &app, Target &target) {
     app.prefix_command();
 }
 
-// `tail` is the first "--" and all after it, which CLI11 is not shown: it would rewrite words such
-// as "[a,b]".
+// `tail` is the first "--" and everything after it. It is hidden from CLI11, which would rewrite
+// words such as "[a,b]".
 Words take_command(const CLI::App &app, const Words &tail) {
     Words command = app.remaining();
     if (!command.empty() && command.front().starts_with('-')) {
@@ -231,7 +231,7 @@ CLI::App &add_doctor(CLI::App &parent, DoctorOptions &options) {
     return app;
 }
 
-// CLI11 would give "--output=" the next word as its value, and so overwrite the command's file.
+// CLI11 would take the word after "--output=" as its value, and that file would be overwritten.
 void refuse_empty_values(const CLI::App &app, const Words &words) {
     for (const CLI::App *subcommand : app.get_subcommands({})) {
         for (const std::string &word : words) {
@@ -244,7 +244,8 @@ void refuse_empty_values(const CLI::App &app, const Words &words) {
     }
 }
 
-// A file of ours must not get a closed stream's number. The command finds it closed, as we did.
+// Keeps our files from taking the number of a closed standard stream. With O_CLOEXEC, the command
+// still finds the stream closed.
 void hold_closed_streams() {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) < 0) {

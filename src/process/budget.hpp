@@ -8,22 +8,22 @@
 
 namespace perfattach {
 
-// A profiler's memory, and who uses it. Any thread may use it.
+// Divides a profiler's memory limit among its uses. Thread-safe.
 class Budget {
 public:
-    // What grows with what is sampled. Each but the stacks has a share that the others leave it.
+    // The uses that grow with the samples. Each one except `stacks` has a guaranteed minimum share.
     enum Use : uint8_t { history, rules, names, stacks, use_count };
 
     // `fixed` is set aside for what does not grow, such as buffers.
     Budget(size_t limit, size_t fixed) : limit_(limit), fixed_(fixed) {}
 
-    // The most that a use may take now, with what it has.
+    // The most that `use` may hold now, including what it already holds.
     size_t allowance(Use use) const;
     size_t used(Use use) const { return used_[use].load(std::memory_order_relaxed); }
     size_t room(Use use) const;
     size_t in_use() const;
 
-    // Memory that counts as used for as long as this lives.
+    // Memory that counts as used until the Charge is destroyed.
     class Charge {
     public:
         Charge(Budget &budget, Use use) : used_(budget.used_[use]) {}

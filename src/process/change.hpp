@@ -18,9 +18,9 @@ struct Change {
     pid_t parent_pid = 0;
     pid_t parent_tid = 0;
     uint64_t until = 0;     // records may have been lost from `time` up to this
-    uint64_t cgroup_id = 0; // a new one, whose path is in the extent
+    uint64_t cgroup_id = 0; // of a new cgroup, whose path is in `extent.path`
     std::string comm;
-    Extent extent; // the kernel's code has its symbol for a path
+    Extent extent; // for kernel code, `path` is the symbol's name
 };
 
 } // namespace perfattach

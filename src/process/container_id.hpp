@@ -6,8 +6,8 @@
 
 namespace perfattach {
 
-// The id or name that a container's runtime put in its cgroup's path, or "". Where containers nest,
-// the innermost is meant. It is printable.
+// Returns the id or name that a container runtime put in the cgroup's path, made printable, or "".
+// For nested containers, returns the innermost.
 std::string container_id_in(std::string_view cgroup);
 
 } // namespace perfattach

@@ -33,7 +33,7 @@ uint64_t id_of(const CgroupHierarchy &hierarchy, const std::string &path) {
                : 0;
 }
 
-// A cgroup's file handle is its id. Gives "" if none has it, and nothing without
+// A cgroup's file handle is its id. Returns "" if no cgroup has the id, and nullopt without
 // CAP_DAC_READ_SEARCH.
 std::optional<std::string> directory_with_id(const std::string &mount, uint64_t inode) {
     struct {
@@ -71,7 +71,7 @@ Containers::Containers(const Kernel &kernel, size_t memory)
       is_in_root_namespace_(inode_of(kernel.proc("self/ns/cgroup")) == root_cgroup_namespace),
       most_bytes_(memory / 2) {}
 
-// The kernel's record has the path from the very root, which is not known inside a namespace.
+// The perf record's path starts at the root cgroup, which is unknown inside a cgroup namespace.
 void Containers::note_new(uint64_t inode, const std::string &path) {
     if (is_in_root_namespace_) {
         remember(marked(hierarchies_.front(), inode), path);
@@ -107,8 +107,8 @@ const std::string &Containers::path(uint64_t cgroup_id, pid_t tid) {
     if (cgroup_id == 0) {
         return remember(cgroup_id, "");
     }
-    // The thread may have moved or exited since. A path that is outside what we have mounted cannot
-    // be checked, but still shows its container.
+    // The thread may have moved or exited since the sample. A path outside our mount cannot be
+    // checked against the id, but still identifies the container.
     const CgroupHierarchy &hierarchy = hierarchy_of(cgroup_id);
     auto found = path_in(hierarchy, memberships_of(tid));
     if (!found || (hierarchy.below_mount(*found) && id_of(hierarchy, *found) != cgroup_id)) {
@@ -128,7 +128,7 @@ std::optional<std::string> Containers::find(const CgroupHierarchy &hierarchy, ui
         path = path.empty() ? "/" : path;
         return id_of(hierarchy, path) == cgroup_id ? std::optional(path) : std::nullopt;
     }
-    // A search of the whole tree gets a fiftieth of the time.
+    // Searches of the whole tree are limited to 2% of the time.
     const uint64_t began = monotonic_now();
     if (directory || began < search_at_) {
         return std::nullopt;

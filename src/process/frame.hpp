@@ -14,9 +14,9 @@ struct Frame {
     uint64_t address;
     bool is_return;
     NameSource *source = nullptr; // what will name it, if anything
-    CodePlace place;              // what the source is asked
+    CodePlace place;              // what `source` is asked to name
 
-    // A return address may be the first of the next function or line, so the byte before counts.
+    // A return address may be the start of the next function or line, so use the byte before it.
     uint64_t code_address() const { return address - (is_return ? 1 : 0); }
 
     bool operator==(const Frame &) const = default;

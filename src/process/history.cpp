@@ -91,7 +91,7 @@ void History::apply(const Change &change) {
     }
 }
 
-// No process may have more than a quarter of what all have.
+// One process may use at most a quarter of the history's allowance.
 void History::map(Process &process, const Extent &extent, uint64_t time) {
     const size_t before = process.memory();
     process.map(extent, time, std::max<size_t>(budget_.allowance(Budget::history) / 4, 16 << 10));
@@ -112,7 +112,7 @@ void History::apply_fork(const Change &change) {
     }
 }
 
-// From here on the records tell all that it maps, so procfs is not needed.
+// After an exec, the records show every mapping, so procfs is not needed.
 void History::apply_exec(const Change &change) {
     if (change.pid <= 0) {
         return;
@@ -155,8 +155,8 @@ Process &History::process(pid_t pid, pid_t tid) {
     return *process;
 }
 
-// procfs shows a later moment than now(), so the records up to that moment say what does not hold
-// yet.
+// procfs shows a later moment than now(), so mappings that the pending records create are removed
+// from the listing.
 History::Listing History::list_code(const Process &process, pid_t tid) {
     Listing listing;
     size_t room = budget_.allowance(Budget::history) / 4;
@@ -171,7 +171,7 @@ History::Listing History::list_code(const Process &process, pid_t tid) {
                 return room > 0;
             });
     };
-    // A thread that has exited shows nothing, though others of its process run on.
+    // The maps of an exited thread are empty, even while other threads of its process run.
     if (process.pid != 0 && !read_maps(tid)) {
         for (const pid_t other :
              if_readable([&] { return list_threads(kernel_, process.pid, false); })) {
@@ -188,7 +188,7 @@ History::Listing History::list_code(const Process &process, pid_t tid) {
         if (change.pid != process.pid) {
             continue;
         }
-        // The pid has gone on to another program or process.
+        // The pid now belongs to another program or process.
         const bool is_other = change.kind == Change::Kind::exec ||
                               (change.kind == Change::Kind::fork && change.tid == change.pid);
         if (is_other || change.kind == Change::Kind::map) {
@@ -205,8 +205,7 @@ void History::reread_maps(Process &process, pid_t tid) {
     apply_listing(process, list_code(process, tid));
 }
 
-// Only what was there before the gap, and is there after it, is taken to have been there
-// throughout.
+// After lost records, keeps only the mappings that are the same before and after the gap.
 void History::check_after_gap(Process &process, pid_t tid) {
     Listing listing = list_code(process, tid);
     process.unmap_if(
@@ -250,7 +249,7 @@ const std::string &History::comm(Process &process, pid_t tid) {
     return process.comms[tid] = name.value_or("");
 }
 
-// The thread comes first: once the first thread has exited, the process's own files are empty.
+// Tries the thread's file first: once the main thread has exited, the process's files are empty.
 std::optional<std::string> History::read(pid_t pid, pid_t tid, std::string_view file) const {
     return if_readable([&] {
         auto text = read_text(kernel_.proc(fmt::format("{}/task/{}/{}", pid, tid, file)));
@@ -283,7 +282,7 @@ void History::sweep() {
         memory += process.memory();
         by_age.push_back(&process);
     }
-    // Down to half, so that this is not done again for each new process.
+    // Evict down to half, so that this is not repeated for each new process.
     if (memory > allowance / 4 * 3) {
         std::ranges::sort(by_age, {}, [](const Process *process) {
             return std::pair(process->exited_at == 0, process->active_at);

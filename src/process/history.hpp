@@ -10,13 +10,13 @@
 
 namespace perfattach {
 
-// What each process had mapped at the time of a sample, though it may since have changed or gone.
+// What each process had mapped at the time of a sample, even if it has since changed or exited.
 //
-// Changes are replayed up to each sample's time. procfs fills in what happened before they began,
-// so anything here can be forgotten, at the price of reading it again.
+// Changes are replayed up to each sample's time. procfs supplies the state from before the first
+// record, so any entry can be evicted and read again.
 class History {
 public:
-    // `catch_up` passes the changes up to this moment to expect().
+    // The `catch_up` callback must pass all changes up to the present to expect().
     History(const Kernel &kernel, Budget &budget, std::function<void()> catch_up)
         : kernel_(kernel), budget_(budget), charge_(budget, Budget::history),
           catch_up_(std::move(catch_up)) {}
@@ -25,20 +25,21 @@ public:
     void expect(std::vector<Change> changes);
     void advance_to(uint64_t time);
 
-    // Reads a process from procfs if it is unknown. It lasts until the next advance or sweep.
+    // Reads the process from procfs if it is unknown. The reference is valid until the next
+    // advance_to() or sweep().
     Process &process(pid_t pid, pid_t tid);
     // A different process has the pid now.
     void forget(pid_t pid) { processes_.erase(pid); }
     void clear();
 
-    // Reads the mappings again, unless the process has moved on to another program.
+    // Rereads the mappings, unless the process has since called exec.
     void reread_maps(Process &process, pid_t tid);
     const std::string &comm(Process &process, pid_t tid);
 
     // A BPF program or other code that the kernel made at run time, while it is loaded.
     Region *kernel_code_at(uint64_t address) const { return kernel_code_.region_at(address); }
 
-    // Forgets processes that have ended, have long been quiet, or do not fit the budget.
+    // Evicts processes that have exited, have long been idle, or do not fit the budget.
     void sweep();
     uint64_t now() const { return now_; }
 
@@ -46,10 +47,10 @@ public:
     bool take_loss() { return std::exchange(lost_changes_, false); }
 
 private:
-    // What procfs shows, and the part of it that no change yet to be applied has touched.
+    // The code mappings in procfs, without those that a pending change affects.
     struct Listing {
         uint64_t time = 0;
-        pid_t thread = 0; // that showed it
+        pid_t thread = 0; // whose maps file was read
         std::vector<Extent> extents;
         bool is_certain = false; // no records have been lost since now()
     };
@@ -74,7 +75,7 @@ private:
     std::unordered_map<pid_t, Process> processes_;
     Process kernel_code_{0, 0};
     uint64_t now_ = 0;
-    uint64_t gaps_ = 0; // in the records
+    uint64_t gaps_ = 0; // how many times records were lost
     uint64_t gap_until_ = 0;
     bool lost_changes_ = false;
 };

@@ -17,7 +17,7 @@ namespace perfattach {
 struct Image {
     Image(pid_t id, uint64_t time) : pid(id), began_at(time) {}
 
-    // What one runtime keeps for this process. Only the worker that has its samples may call.
+    // A runtime's state for this process. Only the worker that is resolving its samples may call.
     template <typename State>
     State &runtime_state() {
         for (std::any &each : runtime_states) {
@@ -31,13 +31,13 @@ struct Image {
     const pid_t pid;
     const uint64_t began_at;                // its fork or exec, or 0 if that was not seen
     std::atomic<uint64_t> last_exit_at = 0; // of any of its threads, or its next exec
-    // All its frames then have frame pointers, so little of its stacks needs copying.
+    // If set, every frame has a frame pointer, so only the top of each stack needs copying.
     std::atomic<bool> has_only_managed_code = false;
 
-    // These belong to the one worker that has its samples.
+    // Only the worker that is resolving this process's samples may use the rest.
     std::list<std::any> runtime_states;
     uint64_t root_note_at = 0;
-    // What was last read of its stacks, and when that may be read again.
+    // For each slot, the owner of the last OtherStack that was read, and when it may be read again.
     static constexpr size_t read_slots = 7;
     std::array<std::pair<uint64_t, uint64_t>, read_slots> other_stack_reads{};
     RuleCache generated_rules;

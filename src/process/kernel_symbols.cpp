@@ -46,7 +46,8 @@ std::optional<Listed> parse_listed(std::string_view line) {
                   without_brackets(take_word(line))};
 }
 
-// Hidden addresses are all 0. So are some of the per-CPU variables, which may come first.
+// When kallsyms hides addresses, they are all 0. So are those of some per-CPU variables, which may
+// be listed first.
 bool shows_addresses(const Fd &list) {
     bool shown = false;
     for_each_line(list, 0, UINT64_MAX, [&](std::string_view line, uint64_t) {
@@ -121,12 +122,13 @@ std::map<std::string, uint64_t, std::less<>> read_module_ends(const Kernel &kern
 // The listed symbols between one address of a batch and the one before it.
 struct Gap {
     uint64_t lowest = UINT64_MAX;
-    bool lowest_is_own = false; // the kernel's, and no module's
+    bool lowest_is_own = false; // in the kernel itself, not in a module
     uint64_t highest = 0;
     std::string name; // of the highest, if that is code
     std::string module;
 
-    // Of aliases the first stays, as in the kernel's own traces, unless the code ends there.
+    // Among aliases the first wins, as in the kernel's own traces, unless one marks the end of
+    // code.
     void add(const Listed &listed) {
         if (listed.address < lowest) {
             lowest = listed.address;
@@ -180,7 +182,7 @@ std::vector<KernelSymbol> KernelSymbols::name(std::span<const uint64_t> addresse
         const int code = errno;
         why_unavailable_ = system_error(code, "read " + path).within("kernel frames have no names");
     } else if (!shows_addresses(list)) {
-        // BPF would name them all the same, but the machine's owner has said no.
+        // BPF could still name them, but that would bypass the administrator's setting.
         why_unavailable_ = why_hidden(*kernel_);
     } else if (!(is_live(list) && ask_kernel(addresses, symbols)) && !recall(addresses, symbols)) {
         read_list(list, addresses, symbols);
@@ -215,8 +217,8 @@ bool KernelSymbols::recall(std::span<const uint64_t> addresses,
     return true;
 }
 
-// The list has no sizes. A function of the kernel's ends at its next symbol, and a module's with
-// the module at the latest. Nothing tells where a BPF program ends, so those get no name.
+// kallsyms has no sizes. A kernel function ends at the next symbol, and a module's function at the
+// end of the module at the latest. The end of a BPF program is unknown, so it gets no name.
 void KernelSymbols::read_list(const Fd &list, std::span<const uint64_t> addresses,
                               std::span<KernelSymbol> symbols) {
     const std::vector<Gap> gaps = read_gaps(list, addresses);

@@ -22,13 +22,13 @@ class KernelSymbols {
 public:
     explicit KernelSymbols(const Kernel &kernel) : kernel_(&kernel) {}
 
-    // A symbol for each of the addresses, which ascend.
+    // Returns a symbol for each address. The addresses must be in ascending order.
     std::vector<KernelSymbol> name(std::span<const uint64_t> addresses);
 
     // Why the last call could name nothing, and the remedy.
     std::optional<Error> why_unavailable() const { return why_unavailable_; }
 
-    // The running kernel's, in hexadecimal, or "".
+    // The running kernel's build id in hexadecimal, or "".
     std::string build_id() const;
 
 private:
@@ -45,7 +45,7 @@ private:
     const Kernel *kernel_;
     std::optional<Error> why_unavailable_;
     std::optional<SymbolPrinter> printer_;
-    std::map<uint64_t, Function> remembered_; // of the kernel itself, by their ends
+    std::map<uint64_t, Function> remembered_; // by end address; excludes modules
 };
 
 } // namespace perfattach

@@ -18,8 +18,8 @@ enum class Match { none, likely, certain };
 
 Match match(const Fd &file, const Extent &extent) {
     const FileStamp stamp = FileStamp::of(file);
-    // The layers and subvolumes of these two number inodes each for itself, and stat may give
-    // another device than a mapping has. With xino, the top bits tell the layer.
+    // Each overlayfs layer and btrfs subvolume has its own inode numbers, and stat may report a
+    // different device than the mapping does. With xino, the top bits identify the layer.
     constexpr uint64_t own_bits = UINT64_MAX >> 16;
     struct statfs system{};
     const uint32_t type = fstatfs(file.get(), &system) == 0 ? system.f_type : 0;
@@ -30,7 +30,8 @@ Match match(const Fd &file, const Extent &extent) {
                                                                         : Match::none;
 }
 
-// Empty unless a link in procfs leads to the extent's file. It may show a path from further up.
+// Opens a procfs link. Returns an empty Fd unless it leads to the extent's file. The link's path
+// may have extra leading directories.
 Fd follow(const std::string &link, const Extent &extent) {
     Fd file(open(link.c_str(), O_PATH | O_CLOEXEC));
     const Match found = match(file, extent);
@@ -51,8 +52,8 @@ bool has_same_code(const ElfFile &file, const Extent &origin, uint64_t address,
     return process.read_memory(from, running) == running.size() && running == stored;
 }
 
-// The part of a file that lies at the region, going by another mapping of that file. That may be
-// of any segment, or of the gap after one.
+// Infers which part of `file` the region holds, from `neighbour`, another mapping of that file. The
+// neighbour may map any segment, or the gap after one.
 std::optional<Extent> extend(const ElfFile &file, const Extent &neighbour, const Extent &region,
                              uint64_t address, ProcessFiles &process) {
     constexpr size_t most_segments = 16;
@@ -76,7 +77,7 @@ std::optional<Extent> extend(const ElfFile &file, const Extent &neighbour, const
 } // namespace
 
 Fd find_mapped_file(const Extent &extent, ProcessFiles &process, const Fd &root) {
-    // The first needs CAP_SYS_ADMIN. It and the third reach a file that was deleted or replaced.
+    // map_files needs CAP_SYS_ADMIN. It and exe can reach a file that was deleted or replaced.
     if (Fd file = follow(
             process.path(fmt::format("map_files/{:x}-{:x}", extent.start, extent.limit)), extent)) {
         return file;
@@ -88,7 +89,7 @@ Fd find_mapped_file(const Extent &extent, ProcessFiles &process, const Fd &root)
     if (Fd file = follow(process.path("exe"), extent)) {
         return file;
     }
-    // procfs gives the paths of a chrooted process as we see them.
+    // procfs shows the paths of a chrooted process relative to our root.
     Fd file = find_in_root(open_directory("/"), extent.path, Rights::all());
     const bool has_our_mounts = process.mount_namespace() == inode_of("/proc/thread-self/ns/mnt");
     return match(file, extent) >= (has_our_mounts ? Match::likely : Match::certain)

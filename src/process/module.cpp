@@ -11,7 +11,7 @@ Module::Module(std::shared_ptr<Binary> binary, uint64_t start, Options options, 
       options_(options), rules_(std::in_place, binary_->fd(), options.rule_memory),
       rule_charge_(budget, Budget::rules), own_charge_(budget, Budget::rules) {
     constexpr size_t usual = 1024;
-    // One from an archive is a copy in memory.
+    // A binary from an archive is copied into memory.
     own_charge_.set(usual + (start != 0 ? binary_->stamp().size : 0));
 }
 

@@ -7,7 +7,7 @@
 
 namespace perfattach {
 
-// An open binary, shared by the processes that map it and may read the same files.
+// An open binary, shared by the processes that map it and have the same file access rights.
 class Module final : public NameSource {
 public:
     struct Options {
@@ -22,13 +22,13 @@ public:
     std::string_view build_id() const override { return build_id_; }
     bool has_only_managed_code() const { return has_only_managed_code_; }
 
-    // The rest is for a worker that keeps it open.
+    // The rest may be used only by a worker that has pinned the module.
     const Binary &binary() const { return *binary_; }
     std::optional<uint64_t> address_of(uint64_t file_offset) const {
         return binary_->address_of(file_offset - start_);
     }
 
-    // One worker uses the rules at a time. It never waits for them, as the file may be slow.
+    // One worker uses the rules at a time. Others never wait for the lock, as the file may be slow.
     bool try_lock() { return !is_locked_.exchange(true, std::memory_order_acquire); }
     void unlock();
     CallFrameInfo &rules() { return *rules_; }

@@ -19,17 +19,17 @@ using Pin = OpenFiles::Pin;
 
 constexpr size_t most_roots = 64;
 
-// For a file that has just failed to open.
+// Call right after a failed open, as it reads errno.
 MissingNames shortage_or(MissingNames otherwise) {
     return errno == EMFILE || errno == ENFILE ? MissingNames::descriptors : otherwise;
 }
 
-// Hot code is moved onto huge pages, so smaller regions are not worth a look at the process's maps.
+// Hot code is moved onto huge pages, so a smaller region is not worth reading the maps for.
 bool may_be_moved_code(const Region &region) {
     return region.replaces_file || region.limit - region.start >= uint64_t{2} << 20;
 }
 
-// Such a program can be run, but not read.
+// Whether `rights` allow running the file but not reading it.
 bool is_execute_only(const Fd &file, const Rights &rights) {
     struct stat status{};
     return fstat(file.get(), &status) == 0 && !rights.allow(file, status, R_OK) &&
@@ -64,7 +64,7 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
             region.module = std::static_pointer_cast<Module>(code.module_pin.shared());
             region.origin = code.region.get() == &region ? nullptr : code.region;
         }
-        // A lack may pass, as when descriptors were short.
+        // Retry later, as the cause may be temporary, such as running out of file descriptors.
         const uint64_t delay = std::min(second / 10, time - region.mapped_at);
         region.retry_at = code.module_pin ? 0 : found.missing ? time + delay : UINT64_MAX;
         if (found.missing) {
@@ -75,7 +75,7 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
     return code;
 }
 
-// `mapped` is what the process has there, and `region` is that or its origin.
+// `mapped` is the process's own region, and `region` is either that or its origin.
 Modules::Found Modules::find_module(const Region &region, const Region &mapped,
                                     ProcessFiles &process, uint64_t time) {
     // A process of another word size has another vDSO.
@@ -105,7 +105,7 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
         pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
     }
     Found found = pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
-    // Asked last, as the process may end and its file be overwritten at any moment.
+    // Checked last, as the process may exit and its file be overwritten at any moment.
     stamp = file ? FileStamp::of(file) : stamp;
     if (const FileTime change(stamp.changed);
         !change.is_in_future && change.latest > static_cast<int64_t>(mapped.mapped_at) &&
@@ -116,7 +116,7 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
                                                               : Found{{}, MissingNames::changed};
 }
 
-// If there is one, `stamp` becomes what its file had when it was opened.
+// If the module is known, sets `stamp` to its file's stamp from when it was opened.
 Pin Modules::known_module(std::pair<uint64_t, uint64_t> file, std::string_view path,
                           const Rights &rights, ProcessFiles &process, FileStamp &stamp) {
     std::unique_lock lock(mutex_);
@@ -251,7 +251,7 @@ void Modules::close_all() noexcept {
     roots_.clear();
 }
 
-// The lock is held.
+// The caller holds `mutex_`.
 void Modules::note_missing_names(MissingNames missing, const std::string &path) {
     auto &[first, has_more] = missing_names_.try_emplace(missing, path, false).first->second;
     has_more |= first != path;

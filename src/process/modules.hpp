@@ -8,7 +8,8 @@
 
 namespace perfattach {
 
-// Finds what names each region of a process. Only workers use it, as it opens other people's files.
+// Finds the module for each region of a process. Only workers use it, as it opens other programs'
+// files.
 class Modules {
 public:
     struct Options {
@@ -16,7 +17,7 @@ public:
         size_t naming_memory = 0;
     };
 
-    // What has the code of a region. The pin is empty if no binary has it.
+    // The module that holds a region's code. The pin is empty if the code is in no binary.
     struct Code {
         std::shared_ptr<Region> region; // the region, or its origin
         OpenFiles::Pin module_pin;
@@ -28,23 +29,23 @@ public:
 
     Modules(const Kernel &kernel, Options options, Budget &budget);
 
-    // For an address of a process that was sampled at this time. Once a region has been resolved,
-    // this reads no file.
+    // Finds the module for an address that was sampled at `time`. Reads no file if the region has
+    // already been resolved.
     Code resolve(Region &region, uint64_t address, ProcessFiles &process, pid_t tid, uint64_t time);
 
-    // Holds on to a process's root directory for a moment, in case it or its like exit before their
-    // files are opened.
+    // Keeps a process's root directory open briefly, in case it or another process in its mount
+    // namespace exits before its files are opened.
     void note_root(ProcessFiles &process);
 
     void name_wanted(NameSource &source);
     // Runtimes open their files here too.
     OpenFiles &files() { return files_; }
-    // When a file was last found that had been mapped as soon as it was written, or 0.
+    // When a file was last found that had been mapped right after it was written, or 0.
     uint64_t saw_new_file_at() const { return saw_new_file_at_; }
 
     // Empties the largest caches of rules, if they are over the budget.
     void fit_rules();
-    // As OpenFiles has them.
+    // See the OpenFiles methods of the same names.
     bool close_unused(uint64_t idle_time);
     void close_all() noexcept;
 
@@ -52,18 +53,18 @@ public:
     std::vector<Error> take_notes();
 
 private:
-    // A module's debug files depend on where its process looks, and with what rights.
+    // A module's debug files depend on its process's mount namespace and rights.
     struct Known {
         uint64_t mount_namespace;
         Rights rights;
-        std::string path; // as equal inode numbers do not make one file in an overlay
+        std::string path; // in an overlay, different files can have the same inode number
         std::weak_ptr<Module> module;
     };
     struct Root {
         std::shared_ptr<const Fd> directory;
         uint64_t seen_at;
     };
-    // The pin is empty for what is no binary.
+    // The pin is empty if no binary was opened.
     struct Found {
         OpenFiles::Pin pin;
         std::optional<MissingNames> missing;
@@ -86,12 +87,12 @@ private:
     std::shared_ptr<Checksums> checksums_ = std::make_shared<Checksums>();
     std::atomic<uint64_t> saw_new_file_at_ = 0;
 
-    std::mutex mutex_; // for the rest, and for the regions' modules; never held during a read
+    std::mutex mutex_; // guards the rest and the regions' modules; never held during a read
     std::multimap<std::pair<uint64_t, uint64_t>, Known> known_; // by device and inode
     std::map<uint64_t, Root> roots_;                            // by mount namespace
     std::weak_ptr<Module> vdso_;
-    std::map<MissingNames, std::pair<std::string, bool>>
-        missing_names_; // the first path, and whether there are more
+    // The first path, and whether there are more.
+    std::map<MissingNames, std::pair<std::string, bool>> missing_names_;
 };
 
 } // namespace perfattach

@@ -30,7 +30,7 @@ std::vector<std::pair<CodePlace, uint32_t>> NameList::next_wanted(size_t most) {
     return wanted;
 }
 
-// There is a symbol for each distinct place.
+// `symbols` has one entry for each distinct place.
 void NameList::give(std::span<const std::pair<CodePlace, uint32_t>> wanted,
                     std::vector<Symbol> symbols) {
     constexpr size_t allocation = 24;
@@ -62,7 +62,7 @@ void NameList::give(std::span<const std::pair<CodePlace, uint32_t>> wanted,
             name.lines.push_back(
                 {shared(line.function), shared(line.file), line.number, line.start_number});
         }
-        // A frame has been charged for one line.
+        // The sink has already charged each frame for one line.
         bytes += name.lines.size() > 1 ? allocation + (name.lines.size() * sizeof(NamedLine)) : 0;
     }
     charge_.set(charge_.bytes() + bytes);
@@ -82,7 +82,7 @@ bool NameSource::has_lists() {
 }
 
 void NameSource::name_wanted(size_t memory) {
-    // A quarter is for the places and their symbols.
+    // A quarter of `memory` is for the places and their symbols.
     const size_t most = std::max<size_t>(memory / 4 / 1024, 256);
     const std::lock_guard one_at_a_time(naming_);
     std::unique_lock lock(lists_mutex_);

@@ -15,7 +15,8 @@ namespace perfattach {
 // An address to be named.
 struct CodePlace {
     uint64_t address = 0;
-    // Code from a JIT can be replaced. These tell a perf map which of its lines were current.
+    // JIT code can be replaced. These positions in the perf map bound its size at the time of the
+    // sample, which shows which lines were current.
     uint64_t map_before = 0;
     uint64_t map_after = 0;
 
@@ -27,12 +28,12 @@ struct FrameName {
     uint64_t offset = 0;          // from the start of its function, or 0
 };
 
-// The places that one profile wants one source to name, and their names. Any thread may use it.
+// The places that one profile wants one source to name, and their names. Thread-safe.
 class NameList {
 public:
     explicit NameList(Budget &budget) : budget_(budget), charge_(budget, Budget::names) {}
 
-    // Gives its index.
+    // Returns the index to pass to take().
     uint32_t want(CodePlace place);
     FrameName take(uint32_t index);
     // Whether some names did not fit the budget.
@@ -41,7 +42,7 @@ public:
 private:
     friend class NameSource;
 
-    // Those that have not been asked for yet, but at most so many, with their indexes.
+    // Returns up to `most` places that have not been returned before, with their indices.
     std::vector<std::pair<CodePlace, uint32_t>> next_wanted(size_t most);
     void give(std::span<const std::pair<CodePlace, uint32_t>> wanted, std::vector<Symbol> symbols);
 
@@ -63,11 +64,11 @@ enum class MissingNames : uint8_t {
     buffered_map
 };
 
-// A file that names code. It is closed soon after its processes have gone, so that their file
-// system can be unmounted, and it names what has been sampled first.
+// A file that names code. It is closed soon after its processes exit, so that their file system can
+// be unmounted. The addresses sampled so far are named before the close.
 //
-// Its descriptors are in the workers' table, so only a worker may name or close. Any thread may
-// destroy one that is closed.
+// Its file descriptors are in the workers' table, so only a worker may name or close. Any thread
+// may destroy a closed source.
 class NameSource : public std::enable_shared_from_this<NameSource> {
 public:
     explicit NameSource(std::string path) : path_(std::move(path)) {}
@@ -80,20 +81,20 @@ public:
 
     std::shared_ptr<NameList> new_list(Budget &budget);
 
-    // Names all that its lists want, with about so much memory to work in.
+    // Names every place in its lists, using about `memory` bytes of working memory.
     void name_wanted(size_t memory);
     void close();
 
     // In hexadecimal, or "".
     virtual std::string_view build_id() const { return ""; }
 
-    // Whether it should stay open, as names that are wanted may yet be written.
+    // Whether it should stay open, because wanted names may still be written to the file.
     virtual bool is_awaited() { return false; }
 
 protected:
     bool has_lists();
     void note_missing_names(MissingNames missing) { missing_ = missing; }
-    // The places ascend.
+    // `places` is in ascending order.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
     virtual void close_files() = 0;
 

@@ -12,7 +12,8 @@
 namespace perfattach {
 namespace {
 
-// The limit holds for each descriptor table. A binary can take six, with its debug files and root.
+// RLIMIT_NOFILE applies to each file descriptor table. A binary can use six descriptors, with its
+// debug files and root directory.
 size_t files_we_may_hold() {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -69,7 +70,7 @@ OpenFiles::Pin OpenFiles::pin_locked(Entry &entry, pid_t user) {
     return pin;
 }
 
-// One at a time, for the memory's sake; but a file that hangs is not waited for.
+// Names one source at a time to bound memory, but stops waiting for a file that hangs.
 void OpenFiles::name_wanted(NameSource &source) {
     constexpr uint64_t timeout = 5 * second;
     uint64_t began = 0;
@@ -91,7 +92,7 @@ void OpenFiles::name_wanted(NameSource &source) {
     naming_since_.compare_exchange_strong(began, 0);
 }
 
-// It lets go of the lock meanwhile.
+// Releases `lock` while it names and closes the source.
 void OpenFiles::close(Entries::iterator entry, std::unique_lock<std::mutex> &lock) {
     const std::shared_ptr<NameSource> source = std::move(entry->second.source);
     entries_.erase(entry);

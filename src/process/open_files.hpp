@@ -29,21 +29,21 @@ public:
         std::unique_ptr<Entry, Release> entry_;
     };
 
-    // `memory` is what naming works in.
+    // `memory` is the working memory for naming.
     OpenFiles(const Kernel &kernel, size_t memory);
 
-    // If there are too many, the one that has been unused for longest makes room.
+    // If too many files are open, closes the least recently used.
     Pin add(std::shared_ptr<NameSource> source, pid_t user);
-    // Empty if it has been closed. `user` is a thread that maps it, or 0.
+    // Returns an empty pin if the source has been closed. `user` is a thread that maps it, or 0.
     Pin pin(const NameSource *source, pid_t user);
     std::vector<Pin> pin_all();
 
     void name_wanted(NameSource &source);
 
-    // Closes those that have been unused for so long; and sooner those whose users have gone, as an
-    // open file keeps a stopped container's file system busy. Says whether any is left.
+    // Closes files that have been unused for `idle_time`, or sooner if their users have exited, as
+    // an open file keeps a stopped container's file system busy. Returns true if any stay open.
     bool close_unused(uint64_t idle_time);
-    // With no naming, and only when no other worker runs.
+    // Closes without naming. Call only when no other worker runs.
     void close_all() noexcept;
 
 private:
@@ -52,7 +52,7 @@ private:
         std::atomic<int> pins = 0;
         uint64_t used_at = 0;
         bool is_awaited = false;
-        std::vector<pid_t> users; // a few of them
+        std::vector<pid_t> users; // only the first few
     };
     using Entries = std::map<const NameSource *, Entry>;
 

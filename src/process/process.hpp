@@ -14,16 +14,17 @@ class Process {
 public:
     Process(pid_t id, uint64_t began_at) : pid(id), image(std::make_shared<Image>(id, began_at)) {}
 
-    // A child that has just been forked from it.
+    // Returns the state of a child that this process has just forked.
     Process forked(pid_t child, uint64_t time);
 
-    // Puts the extent in place of whatever it overlaps. Past `memory` bytes it only removes that.
+    // Replaces whatever the extent overlaps. If the regions use more than `memory` bytes, only
+    // removes the overlapped regions.
     void map(const Extent &extent, uint64_t time, size_t memory = SIZE_MAX);
     void unmap_if(const std::function<bool(const Region &)> &is_gone);
     Region *region_at(uint64_t address) const { return perfattach::region_at(*regions_, address); }
-    // Whether it has just this extent.
+    // Whether exactly this extent is mapped.
     bool has(const Extent &extent) const;
-    // They do not change when the process does.
+    // Returns a copy-on-write snapshot, which later changes to the process do not affect.
     std::shared_ptr<const Regions> share_regions();
 
     size_t memory() const;
@@ -37,7 +38,7 @@ public:
 
     std::optional<CodeVersion> code_version; // at its last sample that had one
 
-    uint64_t checked_gaps = 0; // the gaps in the records that cannot have changed it unseen
+    uint64_t checked_gaps = 0; // History's count of gaps when the mappings were last checked
 
     // When each last happened, on the samples' clock; 0 is never.
     uint64_t active_at = 0;

@@ -74,8 +74,8 @@ bool ProcessFiles::maps(const Extent &extent) {
     if (link && without_deleted_mark(*link) == extent.path) {
         return true;
     }
-    // It may have been split or merged. Some kernels give an overlay's file one inode here, and
-    // another in perf's records.
+    // The mapping may have been split or merged. Some kernels report one inode for an overlay's
+    // file here, and another in perf's records.
     bool is_there = false;
     for_each_mapping(path("maps"), [&](const MapsLine &line) {
         const Extent &now = line.extent;
@@ -112,7 +112,8 @@ uint64_t ProcessFiles::start_time() const {
 }
 
 // The kernel places mappings in the top eighth, below the stack, where no program can ask for a
-// fixed address. A forked process has its parent's layout, and 32 bits leave too little to chance.
+// fixed address. A forked process has its parent's layout, and 32-bit addresses have too little
+// randomness.
 uint64_t ProcessFiles::lowest_random_address() const {
     constexpr uint64_t forked_without_exec = 0x40;
     constexpr uint64_t randomized = 0x400000;
@@ -125,7 +126,7 @@ uint64_t ProcessFiles::lowest_random_address() const {
 bool ProcessFiles::has_written_all_of(std::string_view name, const FileStamp &file) {
     const auto is_writer = [&](const std::string &fd) {
         const std::string link = path("fd/" + fd);
-        // The name comes first, as a look at any other file could hang.
+        // Check the name first, as a stat of any other file could hang.
         if (!read_link(link).value_or("").ends_with(name) || inode_of(link) != file.inode) {
             return false;
         }
@@ -134,7 +135,7 @@ bool ProcessFiles::has_written_all_of(std::string_view name, const FileStamp &fi
         return (flags & O_ACCMODE) != O_RDONLY && (flags & O_APPEND) == 0 &&
                parse_digits(status_field(info, "pos"), 10).value_or(0) >= file.size;
     };
-    // A map is opened early, so it has a low number.
+    // A perf map is opened early, so its file descriptor has a low number.
     constexpr int most_fds = 1024;
     return if_readable([&] {
         for (int fd = 0; fd < most_fds; fd++) {

@@ -9,20 +9,20 @@
 
 namespace perfattach {
 
-// A sampled process's entries in procfs, each looked up when it is first needed. The process may
-// have gone, or have become another. It lives for one turn of a worker.
+// A sampled process's entries in procfs, each opened on first use. The process may have exited or
+// been replaced. This object lasts for one batch of a worker.
 class ProcessFiles {
 public:
     ProcessFiles(const Kernel &kernel, std::shared_ptr<Image> image)
         : kernel_(kernel), image_(std::move(image)) {}
 
-    // The thread that the present sample is of.
+    // Sets the thread of the current sample.
     void set_thread(pid_t tid, uint64_t mount_namespace);
 
     const std::shared_ptr<Image> &image() const { return image_; }
     uint64_t mount_namespace() const { return mount_namespace_; }
 
-    // One of its threads that lives, and that one's root directory, which is empty if none does.
+    // A live thread of the process, and its root directory. The Fd is empty if no thread is alive.
     pid_t thread();
     const Fd &root();
     std::string path(std::string_view entry);
@@ -30,22 +30,23 @@ public:
 
     // Whether it has the extent mapped at this moment.
     bool maps(const Extent &extent);
-    // Its rights, if it still maps the extent. So they are never those of a program that it has
-    // become since.
+    // Returns the process's rights, or nullopt if it no longer maps the extent. So they are never
+    // the rights of a program that it has exec'd since.
     std::optional<Rights> rights_while_mapping(const Extent &extent);
 
-    // Whether one of its threads is on a CPU, or waits for one.
+    // Whether the thread is running or runnable.
     bool is_running(pid_t tid) const;
     // On the monotonic clock, which unlike procfs's leaves out the time that the machine slept.
     uint64_t start_time() const;
-    // From here up, no other process had code at the same addresses, but by a remote chance.
+    // At and above this address, ASLR makes it very unlikely that another process had code at the
+    // same addresses.
     uint64_t lowest_random_address() const;
     // Whether it has the file open under this name, and has written it from its first byte on.
     bool has_written_all_of(std::string_view name, const FileStamp &file);
 
-    // Gives the number of bytes.
+    // Returns the number of bytes read.
     size_t read_memory(uint64_t address, std::span<uint8_t> out);
-    // Gives the number of words.
+    // Returns the number of words read.
     size_t read_words(uint64_t address, std::span<uint64_t> out) {
         return read_memory(address, {reinterpret_cast<uint8_t *>(out.data()), out.size_bytes()}) /
                sizeof(uint64_t);
@@ -63,7 +64,7 @@ private:
     std::optional<std::string> status_;
 };
 
-// Empty once the thread has exited.
+// Returns an empty Fd if the thread has exited.
 Fd open_root_of(const Kernel &kernel, pid_t tid);
 
 } // namespace perfattach

@@ -13,7 +13,7 @@ namespace perfattach {
 
 class Module;
 
-// A stretch of executable memory, as the kernel reports it.
+// A range of executable memory, as the kernel reports it.
 struct Extent {
     uint64_t start = 0;
     uint64_t limit = 0;
@@ -27,7 +27,7 @@ struct Extent {
     bool is_vdso() const { return inode == 0 && path == "[vdso]"; }
 };
 
-// An extent as it was mapped once. Stacks keep it alive after its process has gone.
+// One mapping of an extent. Stacks keep it alive after its process has exited.
 struct Region : Extent, std::enable_shared_from_this<Region> {
     Region(Extent extent, uint64_t time) : Extent(std::move(extent)), mapped_at(time) {}
 
@@ -39,7 +39,7 @@ struct Region : Extent, std::enable_shared_from_this<Region> {
     std::weak_ptr<Module> module;
     // Where its code is from, if it is a copy of a part of a file.
     std::shared_ptr<Region> origin;
-    uint64_t retry_at = 0; // when to look for a module, if it has none
+    uint64_t retry_at = 0; // when to search again for a module, if it has none
 };
 
 // In ascending order.
@@ -53,10 +53,11 @@ struct MapsLine {
 };
 std::optional<MapsLine> parse_maps_line(std::string_view line);
 
-// Visits the lines of such a file until a visit returns false. False if it has none.
+// Visits the lines of a maps file until `visit` returns false. Returns false if the file is empty
+// or unreadable.
 bool for_each_mapping(const std::string &path, const std::function<bool(MapsLine &)> &visit);
 
-// The kernel marks the path of a file that is no longer there.
+// Strips the " (deleted)" that the kernel appends to the path of an unlinked file.
 std::string_view without_deleted_mark(std::string_view path);
 
 } // namespace perfattach

@@ -44,7 +44,7 @@ void Labels::set(const std::string &cgroup, const Label &label) {
     set_in(by_cgroup_, printable(cgroup), label);
 }
 
-// The closest owner goes first, as insert keeps what is there.
+// The most specific owner goes first, as insert() keeps existing keys.
 void Labels::apply_to(Profile::Task &task) const {
     const auto add = [&](const auto &table, const auto &owner) {
         if (const auto values = table.find(owner); values != table.end()) {

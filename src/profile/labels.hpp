@@ -16,7 +16,7 @@ public:
 
     struct Label {
         std::string_view key;
-        std::optional<std::string_view> value; // none removes it
+        std::optional<std::string_view> value; // nullopt removes the label
     };
 
     void set(uint64_t mount_namespace, const Label &label);

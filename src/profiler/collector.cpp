@@ -17,7 +17,7 @@ void Collector::begin() {
     read_task_records();
     history_.clear();
     history_.advance_to(monotonic_now());
-    // Its children then start from a copy, however briefly they live.
+    // Read the target now, so that even its short-lived children inherit its state.
     if (options_.is_task()) {
         Process &target = history_.process(view_.pid, view_.tid);
         history_.comm(target, view_.tid);
@@ -88,7 +88,7 @@ void Collector::add(const RawSample &sample) {
     resolver_.workers().add(process.image, std::move(queued));
 }
 
-// Each sample that is queued touches new pages, so our own faults would feed themselves.
+// Queuing a sample touches new pages, so sampling our own page faults would be a feedback loop.
 bool Collector::is_caused_by_sampling(const Task &task) const {
     return (options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
             options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN)) &&

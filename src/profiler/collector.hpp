@@ -9,17 +9,17 @@
 namespace perfattach {
 
 // Drains a source, and queues each sample with its task and its process's mappings. It opens none
-// of a process's files, so nothing slow holds it up. One thread uses it at a time.
+// of a process's files, so a slow file cannot block it. One thread uses it at a time.
 class Collector {
 public:
     Collector(const ProfilerOptions &options, const ProcfsView &view, SampleStream &source,
               SampleResolver &resolver);
 
-    // Forgets what may have changed unseen while the source was stopped.
+    // Discards the process state, which may have changed while the source was stopped.
     void begin();
-    // Takes in the samples that are waiting.
+    // Drains the pending samples.
     void collect();
-    // Lets go of processes, as the source has stopped.
+    // Frees the process state once the source has stopped.
     void forget_processes() { history_.clear(); }
 
     // What went wrong since the last call.

@@ -5,7 +5,7 @@
 
 namespace perfattach {
 
-// The stack of the code that a signal interrupted, where the handler runs on another.
+// The stack of the code that a signal interrupted, when the handler runs on an alternate stack.
 class InterruptedStack final : public OtherStack {
 public:
     // The code was interrupted at `address`, with the stack pointer `sp`.

@@ -65,10 +65,10 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
     perf_set_opts set{.pid = opts.pid, .cgroup = opts.cgroup, .cpus = opts.cpus};
     set.sample_hz = opts.sample_hz == 0 && opts.sample_period == 0 ? default_hz : opts.sample_hz;
     set.sample_period = opts.sample_period;
-    // The kernel maps no ring for an inherited event that roams.
+    // The kernel refuses to mmap an inherited event that is not bound to a CPU.
     set.flags =
         PERF_SET_PER_CPU | (opts.flags & PERFATTACH_PROFILE_CHILDREN ? PERF_SET_CHILDREN : 0);
-    // The first scopes have the same numbers in both.
+    // The scopes up to CGROUP have the same values for sets and profilers.
     set.scope = opts.scope <= PERFATTACH_PROFILER_SCOPE_CGROUP ? opts.scope : 0;
     SetOptions options = SetOptions::from(set);
     options.tolerates_children = options.is_embedded = true;

@@ -23,7 +23,7 @@ struct ProfilerOptions {
         return scope == PERFATTACH_PROFILER_SCOPE_NAMESPACES ||
                scope == PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP;
     }
-    // For sizing buffers. By period, it is a guess.
+    // For sizing buffers. It is a guess if an event other than a clock is sampled by period.
     uint64_t expected_hz() const;
 
     // The budget's fixed parts. Budget shares out the rest.
@@ -42,13 +42,13 @@ struct ProfilerOptions {
     // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
     SetOptions set;
     Event event;
-    // In nanoseconds. 0 for an event that is no clock, and for a rate that the kernel will refuse.
+    // In nanoseconds. 0 if the event is not a clock, or if the kernel will refuse the rate.
     uint64_t clock_period = 0;
     std::string procfs;
     size_t memory = 0;
     perfattach_source source = PERFATTACH_SOURCE_AUTO;
     uint32_t stack_bytes = 0; // 0: frame pointers only
-    int namespace_map = -1;   // the caller's descriptor, good only during the open
+    int namespace_map = -1;   // the caller's file descriptor, valid only during the open
 };
 
 } // namespace perfattach

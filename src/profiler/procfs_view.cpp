@@ -20,8 +20,8 @@ bool is_nested(std::string_view status) {
     return status_field(status, "NSpid").find('\t') != std::string_view::npos;
 }
 
-// Any process of the procfs's own namespace shows its inode. The nearest of our ancestors is asked,
-// as the first process is often closed even to root. Gives 0 if none answers.
+// Returns the inode of the procfs's pid namespace, or 0. Any process in that namespace shows it.
+// Tries our nearest ancestor first, as pid 1 is often inaccessible even to root.
 uint64_t namespace_of(const Kernel &kernel, std::string status) {
     for (pid_t pid = id_in(status, "Tgid"); pid != 0;) {
         const uint64_t inode =

@@ -13,12 +13,12 @@ struct ProcfsView {
     Kernel kernel;
     // By inode; 0 is the root namespace.
     uint32_t pid_namespace = 0;
-    // It is not the caller's own namespace, which is the only one that perf's records speak of.
+    // True if that is not the caller's pid namespace. Perf's records have only the caller's pids.
     bool is_foreign = false;
     // 0 unless the scope is a thread or a process.
     pid_t pid = 0;
     pid_t tid = 0;
-    // Of one walk by the kernel: kernel.perf_event_max_stack.
+    // The most frames in a callchain from the kernel: kernel.perf_event_max_stack.
     size_t most_chain_frames = 127;
 };
 

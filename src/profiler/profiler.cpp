@@ -12,7 +12,7 @@ using std::chrono::nanoseconds;
 using std::chrono::steady_clock;
 using std::chrono::system_clock;
 
-// The ring source may have several events, which differ only in their periods and take turns.
+// The ring source may have several events, which differ only in their periods. One runs at a time.
 perf_set_event event_of(Set &set) {
     std::vector<perf_set_event> events(set.info().events);
     OutArray out(events.data(), events.size(), sizeof(perf_set_event));
@@ -42,7 +42,7 @@ std::unique_ptr<SampleSink> make_sink(Budget &budget) {
     return std::make_unique<StackTable>(budget);
 }
 
-// How far a total has grown beyond what was reported of it, which it then is.
+// Returns how far `total` has grown beyond `reported`, and updates `reported`.
 uint64_t unreported_part(uint64_t total, uint64_t &reported) {
     const uint64_t before = std::exchange(reported, std::max(reported, total));
     return reported - before;
@@ -116,7 +116,7 @@ void Profiler::run() {
 
 void Profiler::start() {
     const Lock work(fork_guard_, collecting_);
-    // A stop that failed may have stopped the events all the same.
+    // A stop that failed may still have stopped the events.
     if (running_since_) {
         source_->set().start();
         return;
@@ -177,7 +177,7 @@ Profile Profiler::take() {
             labels_.apply_to(task);
         }
     } catch (...) {
-        // The next profile counts them.
+        // The next profile counts these samples as lost.
         resolver_->lose_to_memory(profile.lost_buffer + taken.lost_memory + taken.lost_otherwise +
                                   (taken.sink ? taken.sink->reported() + taken.sink->lost() : 0));
         throw;
@@ -208,7 +208,7 @@ bool Profiler::drops_kernel_mode() {
 }
 
 void Profiler::add_losses(Profile &profile) {
-    // The count comes first, so that samples taken meanwhile do not seem skipped.
+    // Read the count first, so that events sampled meanwhile are not reported as unsampled.
     const perf_set_count count = count_of(source_->set());
     if (running_since_) {
         collector_.collect();

@@ -29,7 +29,7 @@ public:
 private:
     using Lock = ForkGuard::Lock;
 
-    // What has been reported of totals that only grow.
+    // How much of each cumulative total earlier profiles have reported.
     struct Reported {
         uint64_t lost = 0;
         uint64_t unsampled = 0;
@@ -60,7 +60,7 @@ private:
     std::chrono::nanoseconds duration_{};
     bool is_closing_ = false;
 
-    // Taken before the other.
+    // Locked before `collecting_`.
     std::mutex naming_;
     KernelSymbols kernel_symbols_;
     Labels labels_;

@@ -8,7 +8,7 @@
 namespace perfattach {
 namespace {
 
-// For so long a take waits for one process's samples, and for one file's names.
+// How long a take waits for one process's samples, and for one file's names.
 constexpr uint64_t sample_timeout = 5 * second;
 constexpr uint64_t file_timeout = 30 * second;
 
@@ -57,7 +57,7 @@ void SampleResolver::lose(const std::exception &cause) noexcept {
 
 void SampleResolver::note_root(const std::shared_ptr<Image> &image, pid_t tid,
                                uint64_t mount_namespace) {
-    // The image's own fields are for the worker that has its samples.
+    // Uses a new Image, as only the worker that is resolving its samples may touch the real one.
     workers_.run(
         [this, copy = std::make_shared<Image>(image->pid, 0), tid, mount_namespace] {
             ProcessFiles process(kernel_, copy);
@@ -94,12 +94,12 @@ void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
 std::chrono::milliseconds SampleResolver::longest_wait(std::chrono::milliseconds period) const {
     using namespace std::chrono_literals;
     const uint64_t now = monotonic_now();
-    // A file's times are too coarse to show that it was not changed after so short a run. Only a
-    // look while it is mapped shows that, and where there was one such run, more tend to follow.
+    // File timestamps are too coarse to prove that a file was unchanged after a very short run, so
+    // it must be checked while still mapped. One such run is often followed by more.
     if (const uint64_t at = modules_.saw_new_file_at(); at != 0 && now < at + (second / 2)) {
         return 1ms;
     }
-    // A second stack must be read soon after its sample.
+    // An OtherStack must be read soon after its sample.
     const bool is_urgent =
         now < collect_soon_until_ || std::ranges::any_of(runtimes_, &Runtime::needs_samples_soon);
     return is_urgent ? 10ms + period : std::chrono::milliseconds::max();

@@ -7,12 +7,12 @@
 
 namespace perfattach {
 
-// Unwinds queued samples, passes them to a sink, and has their frames named, all on its workers.
-// Any thread may call.
+// Unwinds queued samples, passes them to a sink, and names their frames, all on its workers.
+// Thread-safe.
 class SampleResolver {
 public:
-    // It is left to leak if a worker is stuck in a file, and in a forked child, where closing the
-    // workers' descriptors would close the child's own.
+    // Leaks the resolver if a worker is stuck on a file. Also leaks it in a forked child, where
+    // closing the workers' file descriptors would close the child's own.
     struct Close {
         void operator()(SampleResolver *resolver) const;
     };
@@ -42,17 +42,17 @@ public:
     // Counts a sample that could not be queued or resolved, with the cause.
     void lose(const std::exception &cause) noexcept;
     void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
-    // Holds on to a process's root directory, for its children that are gone by their first sample.
+    // Keeps a process's root directory open, for children that exit before their first sample is
+    // resolved.
     void note_root(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
-    // While it is not, files are closed sooner.
+    // While the profiler is stopped, files are closed sooner.
     void set_running(bool is_running) { is_running_ = is_running; }
-    // How long samples may wait to be collected, given the time between two. Mostly there is no
-    // limit.
+    // How long samples may wait to be collected, given the sampling period. Usually unlimited.
     std::chrono::milliseconds longest_wait(std::chrono::milliseconds period) const;
 
     Progress progress();
     Taken take();
-    // Names the frames of what was taken, and gives the profile its stacks, losses and notes.
+    // Names the frames in `taken`, and writes its stacks, losses and notes to `profile`.
     void write(Taken &taken, KernelNaming kernel, Profile &profile);
 
 private:

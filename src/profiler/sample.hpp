@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// The thread that a sample is of.
+// The sampled thread.
 struct Task {
     pid_t pid = 0;
     pid_t tid = 0;
@@ -22,14 +22,14 @@ struct Task {
     auto operator<=>(const Task &) const = default;
 };
 
-// A sample that has been unwound. Its frames' regions and sources last only until a sink has it.
+// An unwound sample. Its frames' regions and sources are valid only until a sink has added it.
 struct Sample {
     uint64_t time = 0; // CLOCK_MONOTONIC
     Task task;
     Values values{};
     std::vector<Frame> frames; // leaf first, so the kernel's come first
     perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
-    // Set if the stack goes on in another, of which a read of the process may have found `callers`.
+    // Set if the stack continues on another stack. `callers` has any frames that were read from it.
     std::optional<SwitchPoint> cut_at;
     std::vector<Frame> callers;
 };

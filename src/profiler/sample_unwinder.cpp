@@ -93,8 +93,8 @@ std::unique_ptr<OtherStack> SampleUnwinder::find_other_stack(std::span<const Raw
     return nullptr;
 }
 
-// Returns the frames after the first `known`, or none. Reads are spaced out, as two that come close
-// together would count one call twice.
+// Returns the frames after the first `known`, or an empty vector. Reads are rate-limited, as two in
+// quick succession would count one call twice.
 std::vector<Frame> SampleUnwinder::read_callers(OtherStack &other, size_t known) {
     constexpr size_t most_bytes = 64 << 10;
     const uint64_t now = monotonic_now();
@@ -114,7 +114,7 @@ std::vector<Frame> SampleUnwinder::read_callers(OtherStack &other, size_t known)
 }
 
 std::vector<Frame> SampleUnwinder::user_frames(std::span<const RawFrame> raw) {
-    // A runtime may read a slow file, which must not keep other workers from the rules.
+    // Unlock the rules, so that a runtime that reads a slow file does not block other workers.
     code_.release_rules();
     std::vector<Frame> frames;
     frames.reserve(raw.size() + queued_.sample.kernel.size());

@@ -7,7 +7,7 @@
 namespace perfattach {
 
 // Turns one queued sample into a Sample: unwinds it, and asks each runtime for its frames. The
-// files that the result refers to stay open for as long as this lives.
+// files that the result refers to stay open until the unwinder is destroyed.
 class SampleUnwinder {
 public:
     // What is the same for all samples of a profiler.
@@ -20,7 +20,7 @@ public:
 
     SampleUnwinder(const Shared &shared, ProcessFiles &process, QueuedSample &queued);
 
-    // Throws ModuleBusy, and then leaves the queued sample as it was.
+    // May throw ModuleBusy, which leaves the queued sample unchanged.
     Sample run();
 
 private:

@@ -33,7 +33,7 @@ private:
 
 } // namespace
 
-// The result lasts until the next call.
+// The result is valid until the next call.
 const Modules::Code *SampledCode::code_at(uint64_t address) {
     for (const auto &[region, code] : resolved_) {
         if (address - region->start < region->limit - region->start) {
@@ -44,7 +44,7 @@ const Modules::Code *SampledCode::code_at(uint64_t address) {
     if (!region) {
         return nullptr;
     }
-    // Opening a file can be slow, and must not keep others from the rules.
+    // Unlock the rules, so that a slow open does not block other workers.
     release_rules();
     const RawSample &sample = queued_.sample;
     return &resolved_
@@ -80,8 +80,8 @@ std::optional<Code> SampledCode::find(uint64_t address) {
     return Code{&module->rules(), *own_address};
 }
 
-// A trampoline keeps no frame pointer, and returns a few instructions on. A JIT may replace its
-// code, so rules are not kept for long.
+// A trampoline keeps no frame pointer, and returns within a few instructions. A JIT may replace its
+// code, so the cached rules expire.
 const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
     constexpr int most_instructions = 12;
     constexpr size_t most_memory = 256 << 10;

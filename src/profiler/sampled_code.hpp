@@ -6,11 +6,11 @@
 
 namespace perfattach {
 
-// Another worker has the rules of a module that the sample needs.
+// Another worker has locked the rules of a module that the sample needs.
 struct ModuleBusy : std::exception {};
 
-// The code of one sample's process. Its files are opened as the unwinder comes upon them, and stay
-// open for as long as this lives.
+// The code of one sample's process. Each file is opened when the unwinder first needs it, and stays
+// open until this object is destroyed.
 class SampledCode final : public CodeMap {
 public:
     SampledCode(Modules &modules, Budget &budget, ProcessFiles &process, const QueuedSample &queued)

@@ -10,9 +10,9 @@ namespace {
 
 constexpr size_t most_threads = 16;
 constexpr uint64_t batch_time = second / 100;
-// A worker that has been at one sample for so long is held up.
-constexpr uint64_t held_up_after = second / 40;
-// A queue whose oldest sample has waited for so long is not being worked off.
+// A worker that has spent this long on one sample counts as blocked.
+constexpr uint64_t blocked_after = second / 40;
+// A queue whose oldest sample has waited this long counts as stalled.
 constexpr uint64_t stalled_after = second / 4;
 
 std::chrono::nanoseconds span(uint64_t time) {
@@ -48,7 +48,7 @@ QueuedSample *Workers::Batch::next() {
     return &*queue_.current;
 }
 
-// The sample stays the lane's current one.
+// The sample stays in the queue's `current`.
 void Workers::Batch::postpone() {
     const std::lock_guard lock(workers_.mutex_);
     queue_.wait_until = monotonic_now() + (batch_time / 2);
@@ -56,7 +56,7 @@ void Workers::Batch::postpone() {
 
 Workers::Workers(Callbacks callbacks, size_t memory)
     : callbacks_(std::move(callbacks)), most_bytes_(memory) {
-    // The first worker is made from a thread that has left the host's table.
+    // The first worker is created by a thread that has unshared the host's file descriptor table.
     run_with_own_descriptors("perfattach-file", [this] {
         const std::lock_guard lock(mutex_);
         add_thread();
@@ -109,7 +109,7 @@ void Workers::work(uint64_t &busy_since) {
 bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &lock) {
     const uint64_t now = monotonic_now();
     const bool has_to_wait = std::ranges::any_of(
-        busy_since_, [&](uint64_t since) { return since != 0 && since + held_up_after > now; });
+        busy_since_, [&](uint64_t since) { return since != 0 && since + blocked_after > now; });
     const auto queue =
         has_to_wait ? queues_.end() : std::ranges::find_if(queues_, [&](const ProcessQueue &each) {
             return !each.is_taken && each.wait_until <= now;
@@ -118,7 +118,7 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
     if (jobs_.empty() && !must_evict && queue == queues_.end()) {
         return false;
     }
-    // Only a worker can make another, so one is always kept spare.
+    // Only a worker can create another, so one is always kept idle.
     if (--idle_ == 0 && threads_.size() < most_threads) {
         try {
             add_thread();
@@ -227,7 +227,7 @@ void Workers::flush(uint64_t timeout, bool drops_rest) {
         if (left == 0) {
             return;
         }
-        // A queue that only crawls is given up on in the end.
+        // After twice the timeout, slow progress no longer extends the wait.
         const bool is_in_time = monotonic_now() - began < 2 * timeout;
         progress_at =
             std::exchange(progress, left) != left && is_in_time ? monotonic_now() : progress_at;

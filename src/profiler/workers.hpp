@@ -19,28 +19,28 @@ struct QueuedSample {
     std::vector<uint64_t> data;
     Task task;
     std::shared_ptr<const Regions> regions;
-    Regions kernel_code; // those of its kernel frames that are in BPF programs and the like
+    Regions kernel_code; // the regions of kernel frames in run-time code, such as BPF programs
     uint64_t queued_at = 0;
 
     size_t memory() const { return sizeof *this + 256 + (data.capacity() * sizeof(uint64_t)); }
 };
 
-// The threads that read other people's files, and the samples that wait for them.
+// The threads that read other programs' files, and the samples that wait for them.
 //
-// They share a descriptor table that is not the host's. One works at a time, and each process has a
-// queue of its own. If one is held up, as by a slow file, the next goes on with the other
+// The threads share a file descriptor table that is not the host's. Each process has its own queue.
+// One worker runs at a time; if it blocks, as on a slow file, another continues with the other
 // processes.
 class Workers {
     struct ProcessQueue;
 
 public:
-    // One worker's time with one process's samples.
+    // A time slice in which one worker resolves one process's samples.
     class Batch {
     public:
         const std::shared_ptr<Image> &image() const;
-        // Is done with the last one. Null when the turn is over.
+        // Frees the previous sample and returns the next, or null when the batch is over.
         QueuedSample *next();
-        // Leaves the last one for a later turn, and ends this one.
+        // Leaves the current sample for a later batch, and ends this batch.
         void postpone();
 
     private:
@@ -57,27 +57,27 @@ public:
     // None of these may throw.
     struct Callbacks {
         std::function<void(Batch &)> resolve;
-        std::function<bool()> evict;  // twice a second after any work, until it gives false
-        std::function<void()> finish; // when all else has ended
+        std::function<bool()> evict;  // twice a second after any work, until it returns false
+        std::function<void()> finish; // called by the last worker to exit
     };
 
     Workers(Callbacks callbacks, size_t memory);
     Workers(const Workers &) = delete;
 
-    // False if a worker is stuck. Then nothing that it uses may ever be destroyed.
+    // Returns false if a worker is stuck. Nothing that the worker uses may then be destroyed.
     bool stop() noexcept;
 
-    // It waits for room, unless some queue is not being worked off; that one's samples are dropped.
+    // Waits for room. If the longest queue is stalled, drops its samples or this one instead.
     void add(const std::shared_ptr<Image> &image, QueuedSample sample);
-    // Call it after adding.
+    // Call after add().
     void wake();
-    // Waits for the samples so far, for as long as any of them gets done within `patience`. If
-    // `drops_rest`, those that are left are dropped.
+    // Waits for the samples queued so far, as long as there is progress within each `timeout`. If
+    // `drops_rest`, drops those that are left.
     void flush(uint64_t timeout, bool drops_rest);
-    // Has a worker do it, and waits for so long. False if it is still at it.
+    // Runs `job` on a worker, and waits up to `timeout`. Returns false if it has not finished.
     bool run(std::function<void()> job, uint64_t timeout);
 
-    // Since the last call, if `resets`.
+    // The number of dropped samples. If `resets`, the count restarts from 0.
     uint64_t dropped(bool resets);
     size_t memory();
 
@@ -109,14 +109,14 @@ private:
     std::mutex mutex_;
     std::condition_variable work_waits_;
     std::condition_variable work_done_;
-    std::list<ProcessQueue> queues_; // in the order of their next turns
+    std::list<ProcessQueue> queues_; // in round-robin order
     std::map<const Image *, std::list<ProcessQueue>::iterator> queues_by_image_;
     std::deque<std::shared_ptr<Job>> jobs_;
     size_t bytes_ = 0;
     uint64_t dropped_ = 0;
     uint64_t evict_at_ = 0; // 0 is never
     bool is_evicting_ = false;
-    bool has_worked_ = false; // since tidying began
+    bool has_worked_ = false; // since the last eviction began
     bool quit_ = false;
     size_t running_ = 0;
     size_t idle_ = 0;

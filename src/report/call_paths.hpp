@@ -15,7 +15,7 @@ struct CallPaths {
         uint64_t value = 0;    // the weight in a weighted profile, and else the count
     };
 
-    // How a format writes a frame. Frames that it spells alike are one.
+    // How a format writes a frame. Frames with the same spelling are merged.
     using Spelling = std::string (*)(PathPart kind, std::string_view name);
 
     CallPaths(const Profile &profile, Spelling spell);

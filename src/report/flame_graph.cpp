@@ -119,7 +119,7 @@ private:
         });
     }
 
-    // A frame opens with the first path that has it, and closes at the first that does not.
+    // A frame starts at the first path that has it, and ends at the next path that does not.
     void lay_out() {
         std::u32string_view open;
         std::vector<uint64_t> starts;
@@ -158,7 +158,8 @@ private:
 <input id="search" type="search" placeholder="Search: text or regex" aria-label="Search"/></div>
 </foreignObject></svg></g>
 )",
-                   xml_text(headline(profile_)), xml_text(join(accounts(profile_), " \u00B7 ")));
+                   xml_text(headline(profile_)),
+                   xml_text(join(summary_facts(profile_), " \u00B7 ")));
     }
 
     void write_frames() {

@@ -5,7 +5,7 @@
 namespace perfattach {
 namespace {
 
-// The format has no escapes, so its separator must give way.
+// The format has no escapes, so its separator is replaced.
 std::string folded_name(PathPart /*kind*/, std::string_view name) {
     std::string text(name);
     for (char &letter : text) {
@@ -14,7 +14,7 @@ std::string folded_name(PathPart /*kind*/, std::string_view name) {
     return text;
 }
 
-// Readers take a line that ends in two numbers for a comparison of two profiles.
+// Readers parse a line that ends in two numbers as a differential profile.
 std::string as_leaf(std::string name) {
     const size_t last = name.find_last_not_of("0123456789.");
     if (last != std::string::npos && name[last] == ' ') {

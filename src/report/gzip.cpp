@@ -19,7 +19,7 @@ void Gzip::compress(std::string_view bytes, int flush) {
     stream_.next_in = reinterpret_cast<Bytef *>(const_cast<char *>(bytes.data()));
     stream_.avail_in = static_cast<uInt>(bytes.size());
     std::array<char, 4096> piece;
-    // deflate() cannot fail on a sound stream, and leaves room to spare only when it is done.
+    // deflate() cannot fail on a valid stream, and leaves output space unused only when it is done.
     do {
         stream_.next_out = reinterpret_cast<Bytef *>(piece.data());
         stream_.avail_out = piece.size();

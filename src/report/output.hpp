@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// Gathers small writes, and passes them on in large pieces.
+// Buffers small writes, and passes them on in large chunks.
 class Output {
 public:
     using Drain = std::function<void(std::string_view)>;

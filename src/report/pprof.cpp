@@ -48,7 +48,7 @@ enum class Location : Tag { id = 1, mapping_id = 2, address = 3, line = 4 };
 enum class Line : Tag { function_id = 1, line = 2 };
 enum class Function : Tag { id = 1, name = 2, filename = 4, start_line = 5 };
 
-// Pyroscope makes a metric's name of a type's, and so refuses punctuation in it.
+// Pyroscope uses a type's name in a metric name, and so rejects punctuation in it.
 std::string type_name(std::string event) {
     for (char &c : event) {
         const bool plain =
@@ -72,7 +72,7 @@ std::string_view main_binary(const Profile &profile) {
     return busiest;
 }
 
-// What the locations of a mapping tell between them.
+// Which kinds of information a mapping's locations have.
 struct Detail {
     bool functions = false;
     bool filenames = false;
@@ -152,7 +152,8 @@ private:
         top_.add_uint64(Top::period, std::max<uint64_t>(profile_.period, 1));
         top_.add_uint64(Top::time_nanos, profile_.time_ns);
         top_.add_uint64(Top::duration_nanos, profile_.duration_ns);
-        for (const auto &texts : {{headline(profile_)}, accounts(profile_), note_texts(profile_)}) {
+        for (const auto &texts :
+             {{headline(profile_)}, summary_facts(profile_), note_texts(profile_)}) {
             for (const std::string &text : texts) {
                 top_.add_uint64(Top::comment, strings_.id(text));
             }
@@ -200,8 +201,8 @@ private:
     void add_locations() {
         for (const Profile::Location &location : profile_.locations) {
             const Profile::Mapping &mapping = profile_.mappings[location.mapping];
-            // A caller who turns user names off leaves them to the reader, which looks up by build
-            // id only those locations that have no line.
+            // With user names off, the reader symbolises by build id, but only locations that have
+            // no line.
             const bool for_the_reader =
                 !has_user_names_ && !mapping.is_kernel && !mapping.build_id.empty();
             add<Location>(Top::location, [&](auto &message) {
@@ -280,7 +281,7 @@ private:
                 label.add_uint64(field, value);
             }
         };
-        // Parca refuses a key that comes twice, so the caller's label takes the place of ours.
+        // Parca rejects duplicate keys, so the caller's label replaces ours.
         const auto add_ours = [&](const std::string &key, Label field, uint64_t value) {
             add_label(key, field, task.labels.contains(key) ? 0 : value);
         };

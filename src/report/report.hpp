@@ -7,7 +7,7 @@
 // A finished profile in each format. The writers share no state, so any thread may call them.
 namespace perfattach {
 
-// Gives the bytes to `drain` in pieces, as they are made.
+// Passes the bytes to `drain` in chunks, as they are produced.
 void write_report(const Profile &profile, perfattach_format format, Output::Drain drain);
 
 void write_pprof(const Profile &profile, Output &out);

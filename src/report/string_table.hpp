@@ -24,7 +24,7 @@ public:
     const std::deque<std::string> &strings() const { return strings_; }
 
 private:
-    std::deque<std::string> strings_; // which never moves what the keys point to
+    std::deque<std::string> strings_; // a deque, as the keys of `ids_` point into it
     std::unordered_map<std::string_view, uint32_t> ids_;
 };
 

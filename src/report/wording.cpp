@@ -43,7 +43,7 @@ std::string headline(const Profile &profile) {
                        static_cast<double>(profile.duration_ns) / 1e9);
 }
 
-std::vector<std::string> accounts(const Profile &profile) {
+std::vector<std::string> summary_facts(const Profile &profile) {
     std::vector<std::string> facts{profile.source == PERFATTACH_SOURCE_RING ? "ring source"
                                                                             : "bpf source"};
     facts.push_back(profile.stack_bytes == 0

@@ -8,7 +8,8 @@
 
 namespace perfattach {
 
-// Where a stack goes on in another. It is the same for all calls that may have the same callers.
+// The point where a stack continues on another stack. Calls that may have the same callers have
+// equal points.
 struct SwitchPoint {
     pid_t pid;
     uint64_t code_address; // of the code that runs on the copied stack
@@ -18,16 +19,16 @@ struct SwitchPoint {
     auto operator<=>(const SwitchPoint &) const = default;
 };
 
-// The rest of a stack that a sample has no copy of. It is read from the process a moment later, so
-// it may be that of a later call.
+// The part of a stack that the sample did not copy. It is read from the process a moment later, so
+// it may belong to a later call.
 class OtherStack {
 public:
     virtual ~OtherStack() = default;
 
     virtual SwitchPoint point() const = 0;
-    // Returns the sample's state with the other stack as it is now, if the thread is on a CPU and
-    // in such a call; calls that wait are seldom sampled, but most reads would find them. The
-    // result lasts until the next read.
+    // Returns the sample's state with the other stack as it is now, or nullopt unless the thread is
+    // running and in a matching call. Blocked calls are excluded because they are seldom sampled,
+    // yet most reads would find them. The result is valid until the next read.
     virtual std::optional<UserState> read(size_t most_bytes) = 0;
 };
 

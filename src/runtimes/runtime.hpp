@@ -16,14 +16,14 @@ struct SampledThread {
     std::vector<OpenFiles::Pin> &pins;
 };
 
-// What a language runtime adds to the samples of one profiler. It is asked about every sample, of
-// every process. Workers call it at the same time, but never for the same process; what it knows of
-// a process goes in Image::runtime_state().
+// What a language runtime adds to the samples of one profiler. It is called for every sample of
+// every process. Workers call it concurrently, but never for the same process; its state for a
+// process goes in Image::runtime_state().
 class Runtime {
 public:
     virtual ~Runtime() = default;
 
-    // Takes the user frames, leaf first. It may give them a kind and a name source, or insert more.
+    // `frames` are the user frames, leaf first. May set their kind and name source, or insert more.
     virtual void complete_frames(const SampledThread & /*thread*/,
                                  std::vector<Frame> & /*frames*/) {}
 

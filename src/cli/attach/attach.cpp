@@ -12,7 +12,7 @@
 namespace perfattach::cli {
 namespace {
 
-// An event holds one program, so each program gets its own copy.
+// An event holds one program, so each program gets its own copy of the event.
 EventSet open_set(const AttachOptions &options, size_t programs) {
     perf_set_opts opts = set_options(options.target, 0);
     opts.flags |= PERF_SET_WATCH_CPUS | (options.event ? 0 : PERF_SET_CLOCK_FALLBACK);
@@ -60,7 +60,7 @@ int run_attach(const AttachOptions &options) {
     run.wait();
     set.stop();
 
-    // Such as a CPU that was offline, or an event that never got a counter.
+    // Report any gap, such as a CPU that was offline or an event that never got a counter.
     if (const perfattach_error gap = set.explain(0); gap.reason != PERFATTACH_REASON_NONE) {
         tell(gap.message);
     }

@@ -18,7 +18,7 @@ namespace {
 
 using Buffer = std::vector<uint8_t>;
 
-// Keys of an integer's size go in numeric order, and others byte by byte.
+// Keys of up to 8 bytes sort numerically, and longer keys byte by byte.
 struct KeyOrder {
     bool operator()(const Buffer &a, const Buffer &b) const {
         if (std::endian::native == std::endian::little && a.size() <= sizeof(uint64_t)) {
@@ -54,7 +54,7 @@ Shape shape_of(const bpf_map *map) {
     }
 }
 
-// The kernel gives a value for each possible CPU, each rounded up to 8 bytes.
+// The kernel returns a value for each possible CPU, each rounded up to 8 bytes.
 size_t per_cpu_stride(const bpf_map *map) {
     return (size_t{bpf_map__value_size(map)} + 7) / 8 * 8;
 }
@@ -81,7 +81,7 @@ Entries read_entries(const bpf_map *map, size_t limit) {
     Buffer key(bpf_map__key_size(map));
     Buffer value(lookup_size(map));
     Entries entries;
-    // Others may be changing a pinned map, which can restart the walk: hence the bound.
+    // The loop is bounded, as another process that changes a pinned map can restart the iteration.
     for (uint32_t step = 0; step < bpf_map__max_entries(map); ++step) {
         if (bpf_map_get_next_key(fd, step == 0 ? nullptr : key.data(), key.data()) != 0 ||
             bpf_map_lookup_elem(fd, key.data(), value.data()) != 0) {
@@ -157,7 +157,7 @@ std::string globals_text(const bpf_map *map, const btf *types, BtfText &values) 
         const btf_var_secinfo &place = btf_var_secinfos(section)[i];
         const btf_type *variable = btf__type_by_id(types, place.type);
         const std::string_view name = btf__name_by_offset(types, variable->name_off);
-        // bpf_printk() makes such a variable for its format.
+        // bpf_printk() stores its format string in a variable with this name.
         const bool is_format = name.find(".____fmt") != std::string_view::npos;
         if (!is_format && size_t{place.offset} + place.size <= data.size()) {
             text += fmt::format("  {} = {}\n", escaped(name),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// libbpf prints the values. Arrays and structs are walked here, as it would spell a string letter
-// by letter, put a cast before every member, and set no bound.
+// libbpf prints the scalars. Arrays and structs are walked here, because libbpf prints a string
+// character by character, puts a cast before every member, and has no length limit.
 #include "cli/attach/btf_text.hpp"
 
 #include "cli/common/text.hpp"
@@ -44,7 +44,7 @@ BtfText::BtfText(const btf *types, size_t limit) : types_(types), limit_(limit) 
     }
 }
 
-// Types nest, and the kernel has checked that these do not loop.
+// The recursion ends, as the kernel has checked that the types have no cycle.
 std::string BtfText::of(uint32_t type_id, Bytes bytes) {
     const int id = dumper_ && type_id != 0 ? btf__resolve_type(types_, type_id) : -1;
     const int64_t size = id > 0 ? btf__resolve_size(types_, id) : -1;
@@ -74,7 +74,7 @@ std::string BtfText::of_array(const struct btf_array &array, Bytes bytes) {
     const btf_type *element = btf__type_by_id(types_, btf__resolve_type(types_, array.type));
     if (element != nullptr &&
         std::string_view(btf__name_by_offset(types_, element->name_off)) == "char") {
-        // A path should be whole, however few entries are asked for.
+        // Show a path in full, however low the entry limit is.
         const Bytes shown = bytes.first(std::min(used, std::max<size_t>(limit_, PATH_MAX)));
         return in_quotes(std::string(shown.begin(), shown.end())) +
                (used > shown.size() ? fmt::format(" ... {} more", with_commas(used - shown.size()))

@@ -22,7 +22,7 @@ public:
     BtfText(const BtfText &) = delete;
     BtfText &operator=(const BtfText &) = delete;
 
-    // In hexadecimal if the type is 0, or does not fit the bytes.
+    // Falls back to hexadecimal if `type_id` is 0, or the type is larger than `bytes`.
     std::string of(uint32_t type_id, Bytes bytes);
 
 private:

@@ -17,7 +17,7 @@
 namespace perfattach::cli {
 namespace {
 
-// What libbpf has complained of, verifier logs included. Its callback takes no context.
+// libbpf's warnings, including verifier logs. Static, as its print callback takes no context.
 std::string &warnings() {
     static std::string text;
     return text;
@@ -98,7 +98,7 @@ void BpfObject::load() {
         return;
     }
     const bool rejected = warnings().find("BEGIN PROG LOAD LOG") != std::string::npos;
-    // With no privilege, libbpf's own guess is the locked-memory limit, which misleads.
+    // On EPERM, libbpf's warnings wrongly blame the locked-memory limit, so they are left out.
     throw Failure(fmt::format("cannot load {}: {}\n{}", name_,
                               rejected ? "the verifier rejected a program" : bpf_load_advice(code),
                               code == EPERM && !rejected ? "" : warnings()));

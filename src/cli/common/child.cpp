@@ -48,7 +48,7 @@ Child::Child(std::vector<std::string> words) : name_(words.at(0)) {
         gate_ = Fd();
         exec_when_released(childs_end.get(), arguments.data());
     }
-    // Were SIGCHLD inherited as ignored, the kernel would discard the exit status.
+    // If SIGCHLD was inherited as ignored, the kernel would discard the exit status.
     (void)std::signal(SIGCHLD, SIG_DFL);
 }
 
@@ -74,7 +74,7 @@ void Child::release() {
 std::optional<Child::Ending> Child::ending() const {
     siginfo_t info{};
     rusage usage{};
-    // The syscall gives the resource usage, which libc's waitid() does not.
+    // The syscall returns the resource usage, which libc's waitid() does not.
     if (syscall(SYS_waitid, P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT, &usage) != 0) {
         fail_with_errno("cannot wait for the command");
     }

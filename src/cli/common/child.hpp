@@ -12,7 +12,7 @@
 namespace perfattach::cli {
 
 // The user's command: forked at once, and held before its exec so that events can be opened on it.
-// It keeps the signal settings and limits that were in force when it was made.
+// It keeps the signal settings and limits that were in force at the fork.
 class Child {
 public:
     struct Ending {
@@ -32,14 +32,15 @@ public:
     // Returns once the exec has happened, or throws with the shell's 126 or 127.
     void release();
 
-    // Leaves the zombie in place: only while it exists can the library tell that a privileged exec
-    // cut a count off.
+    // Returns nullopt while the child runs. Does not reap the zombie, which the library needs to
+    // detect that a privileged exec cut a count off.
     std::optional<Ending> ending() const;
 
 private:
     std::string name_;
     pid_t pid_ = -1;
-    Fd gate_; // A byte out releases the child. Back comes an errno, or the end of file at its exec.
+    // A socket. Writing a byte releases the child, which replies with an errno, or EOF at its exec.
+    Fd gate_;
 };
 
 } // namespace perfattach::cli

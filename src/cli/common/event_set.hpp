@@ -29,7 +29,7 @@ public:
     // The rows of all groups, from any of the four read calls.
     std::vector<perf_set_count> read(Reader reader = perf_set_group_read);
 
-    // Its reason is PERFATTACH_REASON_NONE if nothing is wrong.
+    // The result's reason is PERFATTACH_REASON_NONE if nothing is wrong.
     perfattach_error explain(uint32_t event);
 
 private:
@@ -37,7 +37,7 @@ private:
     std::vector<perf_set_event> events_;
 };
 
-// The scope and CPUs of a target, whose process is `pid`. The strings stay the target's.
+// The scope and CPUs of a target, whose process is `pid`. The strings point into `target`.
 perf_set_opts set_options(const Target &target, pid_t pid);
 
 } // namespace perfattach::cli

@@ -12,7 +12,7 @@
 namespace perfattach::cli {
 namespace {
 
-// What is wrong on any machine is a usage error.
+// An error that would occur on any machine is a usage error.
 int status_for(uint32_t reason) {
     switch (reason) {
     case PERFATTACH_REASON_INVALID_ARGUMENT:

@@ -39,7 +39,7 @@ private:
 // Throws "WHAT: " and the text of errno.
 [[noreturn]] void fail_with_errno(std::string_view what);
 
-// Makes a library call, adding its last argument, and throws its error.
+// Calls a library function with a perfattach_error as its last argument, and throws on failure.
 template <typename Function, typename... Arguments>
 size_t call(Function function, Arguments... arguments) {
     perfattach_error error;
@@ -50,7 +50,7 @@ size_t call(Function function, Arguments... arguments) {
     return static_cast<size_t>(result);
 }
 
-// Writes a line that is not a result to stderr, after the command's name.
+// Writes a diagnostic to stderr, prefixed with the command's name.
 void tell(std::string_view message);
 
 } // namespace perfattach::cli

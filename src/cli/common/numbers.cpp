@@ -21,14 +21,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Gives the text after the number. `number` is left alone if there is none.
+// Returns the text after the number. If there is no number, `number` is unchanged.
 std::string_view take_number(std::string_view text, uint64_t &number) {
     text = trim(text);
     const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
     return trim(text.substr(parsed.ptr - text.data()));
 }
 
-// The command never leaves the C locale.
+// strtod() is safe here, as the command never leaves the C locale.
 std::string_view take_number(std::string_view text, double &number) {
     text = trim(text);
     const std::string decimal(text.substr(0, text.find_first_not_of("0123456789.eE+-")));

@@ -43,14 +43,15 @@ Output::Output(const std::optional<std::string> &path, int stream) {
         if (struct stat status{}; fstat(fd_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
             return;
         }
-        // By a name such as /dev/stdout it would have a position of its own, and be replaced.
+        // If the path is an alias such as /dev/stdout, write through the stream. Otherwise the file
+        // would get a separate offset, and its contents would be replaced.
         for (const int standard : {STDOUT_FILENO, STDERR_FILENO}) {
             if (is_same_file(fd_.get(), standard)) {
                 fd_ = checked(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
                 return;
             }
         }
-        draft_ = checked(memfd_create("perfattach-output", MFD_CLOEXEC));
+        pending_contents_ = checked(memfd_create("perfattach-output", MFD_CLOEXEC));
     }
 }
 
@@ -71,10 +72,10 @@ bool Output::is_stdout() const {
 }
 
 void Output::commit() {
-    if (draft_ && !replace_contents(path_, fd_, draft_)) {
+    if (pending_contents_ && !replace_contents(path_, fd_, pending_contents_)) {
         fail();
     }
-    draft_ = Fd();
+    pending_contents_ = Fd();
     is_unused_new_file_ = false;
 }
 
@@ -107,7 +108,7 @@ Fd Output::checked(int fd) const {
 }
 
 void Output::fail() const {
-    // A reader that has seen enough, such as head, is owed no message.
+    // Exit silently if the reader has closed the pipe, as head does.
     if (errno == EPIPE) {
         throw Failure("", exit_signal_base + SIGPIPE);
     }

@@ -12,8 +12,8 @@
 
 namespace perfattach::cli {
 
-// Where results go. A file is opened at once, so that a bad one is found before any work, but it
-// keeps what it held until the first commit has all of the new contents in place.
+// Where results go. A file is opened at once, so that a bad path fails before any work, but it
+// keeps its old contents until the first commit() has all of the new ones in place.
 class Output {
 public:
     // With no path, writes to `stream`. The path "-" is stdout.
@@ -25,17 +25,17 @@ public:
     bool is_terminal() const { return isatty(fd_.get()) == 1; }
     // The height of its terminal.
     size_t terminal_lines() const;
-    // By any name, such as /dev/stdout.
+    // Also true for an alias such as /dev/stdout.
     bool is_stdout() const;
 
     void write(std::string_view bytes);
-    // Lets `writer` write to the descriptor. It returns 0, or a negative errno.
+    // Passes the file descriptor to `writer`, which returns 0 or a negative errno.
     void write_with(const std::function<int(int fd)> &writer);
-    // Ends a whole result. A file is appended to from then on.
+    // Marks the end of a complete result. Later writes to a file are appended.
     void commit();
 
 private:
-    int target() const { return (draft_ ? draft_ : fd_).get(); }
+    int target() const { return (pending_contents_ ? pending_contents_ : fd_).get(); }
     Fd checked(int fd) const;
     [[noreturn]] void fail() const;
 
@@ -43,7 +43,8 @@ private:
     std::string name_;
     std::string path_;
     bool is_unused_new_file_ = false;
-    Fd draft_; // in memory: what has been written to a regular file before the first commit
+    // A memfd that buffers writes to a regular file until the first commit.
+    Fd pending_contents_;
 };
 
 } // namespace perfattach::cli

@@ -17,7 +17,7 @@ Progress::~Progress() {
 
 void Progress::show(std::string_view text) {
     const char *const terminal = std::getenv("TERM");
-    // A background job leaves the terminal to the one in front.
+    // A background job must not draw over the foreground job.
     if (tcgetpgrp(STDERR_FILENO) == getpgrp() && terminal && terminal != std::string_view("dumb")) {
         width_ = text.size();
         draw(text);

@@ -5,10 +5,10 @@
 
 namespace perfattach::cli {
 
-// A line on stderr that is rewritten in place, and erased at the end. Only a terminal gets it.
+// A line on stderr that is rewritten in place, and erased at the end. Shown only on a terminal.
 class Progress {
 public:
-    // Where a command writes to the same terminal, the line keeps to the right, out of its way.
+    // If a command writes to the same terminal, the line is right-aligned to avoid its output.
     explicit Progress(bool shares_terminal) : at_right_(shares_terminal) {}
     Progress(const Progress &) = delete;
     Progress &operator=(const Progress &) = delete;

@@ -32,14 +32,14 @@ enum class Renaming { done, failed, impossible };
 Renaming replace_by_renaming(const std::string &path, Fd &file, const Fd &contents, off_t size) {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
-    std::string draft = real.parent_path() / ".perfattach-XXXXXX";
+    std::string temporary_path = real.parent_path() / ".perfattach-XXXXXX";
     struct stat old{};
-    // Other links to the file, and its ACL, would stay with the old contents.
+    // After a rename, hard links and the ACL would stay with the old contents.
     if (error || fstat(file.get(), &old) != 0 || old.st_nlink != 1 ||
         fgetxattr(file.get(), "system.posix_acl_access", nullptr, 0) > 0) {
         return Renaming::impossible;
     }
-    Fd fresh(mkostemp(draft.data(), O_CLOEXEC));
+    Fd fresh(mkostemp(temporary_path.data(), O_CLOEXEC));
     if (!fresh) {
         return errno == ENOSPC || errno == EDQUOT ? Renaming::failed : Renaming::impossible;
     }
@@ -47,18 +47,18 @@ Renaming replace_by_renaming(const std::string &path, Fd &file, const Fd &conten
     if (fchown(fresh.get(), old.st_uid, old.st_gid) == 0 && fchmod(fresh.get(), old.st_mode) == 0) {
         if (!copy_range(contents, fresh, 0, size)) {
             result = Renaming::failed;
-        } else if (rename(draft.c_str(), real.c_str()) == 0) {
+        } else if (rename(temporary_path.c_str(), real.c_str()) == 0) {
             file = std::move(fresh);
             return Renaming::done;
         }
     }
     const int code = errno;
-    unlink(draft.c_str());
+    unlink(temporary_path.c_str());
     errno = code;
     return result;
 }
 
-// The part beyond the old end goes first, as it is what can fail for want of room.
+// The part beyond the old end is written first, as that write can run out of space.
 bool replace_in_place(const Fd &file, const Fd &contents, off_t size) {
     const off_t old_size = lseek(file.get(), 0, SEEK_END);
     if (!copy_range(contents, file, old_size, size)) {

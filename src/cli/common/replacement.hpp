@@ -7,8 +7,9 @@
 
 namespace perfattach::cli {
 
-// Gives the regular file at `path`, which is open as `file`, the contents of `contents`. On failure
-// it sets errno, gives false, and leaves the old contents. Afterwards `file` is at the new end.
+// Replaces the contents of the regular file at `path`, which is open as `file`, with `contents`. On
+// failure, sets errno, returns false and keeps the old contents. On success, the offset of `file`
+// is at the new end.
 bool replace_contents(const std::string &path, Fd &file, const Fd &contents);
 
 } // namespace perfattach::cli

@@ -44,7 +44,7 @@ Fd take_signals() {
     return fd;
 }
 
-// A set needs a descriptor for each event on each CPU or thread.
+// A set needs a file descriptor for each event on each CPU or thread.
 void raise_fd_limit() {
     rlimit limit{};
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -57,7 +57,7 @@ void raise_fd_limit() {
 
 Run::Run(const Target &target)
     : target_(target), end_(target.duration.value_or(nanoseconds::max())) {
-    // The fork comes first, so that the command inherits neither of the changes after it.
+    // Fork first, so that the command inherits neither the signal mask nor the raised limit.
     if (!target.command.empty()) {
         child_.emplace(target.command);
     }
@@ -88,7 +88,7 @@ void Run::begin() {
 }
 
 bool Run::wait_until(nanoseconds since_begin) {
-    // Even when the time has already come, look once for a signal.
+    // Poll once for a signal, even if the deadline has passed.
     while (!sleep(std::min(since_begin, end_) - elapsed()) && !command_ending()) {
         const nanoseconds now = elapsed();
         if (now >= std::min(since_begin, end_)) {
@@ -143,8 +143,9 @@ void Run::on_signal(int number, bool from_terminal) {
     if (!child_) {
         return;
     }
-    // A script's background jobs ignore SIGINT, and the command has inherited that. Otherwise the
-    // terminal's Ctrl-C has reached it already, and a second one would cut its clean-up short.
+    // A script's background jobs ignore SIGINT, and the command has inherited that, so send
+    // SIGTERM. Do not forward the terminal's Ctrl-C: the command already has it, and a second
+    // SIGINT would cut its clean-up short.
     if (is_ignored(number)) {
         kill(child_->pid(), SIGTERM);
     } else if (!from_terminal) {

@@ -10,8 +10,8 @@
 
 namespace perfattach::cli {
 
-// The span of one measurement. It ends with the duration, the command, the process or a signal.
-// From its making on, the signals that end it no longer end us, so the results are still printed.
+// The time span of one measurement. It ends when the duration expires, the command or process
+// exits, or a signal arrives. The constructor blocks those signals, so results are still printed.
 class Run {
 public:
     using Clock = std::chrono::steady_clock;
@@ -19,10 +19,10 @@ public:
     // Forks and holds the target's command, if it has one.
     explicit Run(const Target &target);
 
-    // The process to open events on, or 0 if the target is not one.
+    // The process to open events on, or 0 if the target is not a process or command.
     pid_t target_pid() const;
 
-    // Starts the clock, and lets the command go.
+    // Starts the clock, and releases the command.
     void begin();
 
     // Returns true when `since_begin` has come, or false as soon as the run is over.
@@ -32,11 +32,11 @@ public:
     std::chrono::nanoseconds elapsed() const { return Clock::now() - begin_; }
     std::optional<Child::Ending> command_ending() const;
 
-    // Ends a command that outlasted the duration, waits for it, and gives our exit status.
+    // Terminates a command that outlasted the duration, waits for it, and returns our exit status.
     int finish();
 
 private:
-    // Sleeps for at most `time`, and acts on a signal. True if the watched process has ended.
+    // Sleeps for at most `time`, and handles a signal. Returns true if the watched process exited.
     bool sleep(std::chrono::nanoseconds time);
     void on_signal(int number, bool from_terminal);
 

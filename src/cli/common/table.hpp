@@ -11,7 +11,7 @@ class Table {
 public:
     struct Column {
         enum Side { left, right } side = left;
-        size_t width = 0; // The least; it grows to fit.
+        size_t width = 0; // The minimum; it grows to fit.
         size_t gap = 2;   // Spaces before it.
     };
 

@@ -19,10 +19,10 @@ struct Target {
     std::optional<std::string> cgroup;
     std::vector<uint64_t> mount_namespaces;
     std::optional<std::string> cpus;
-    bool cpus_imply_system = true; // As in perf. Otherwise they only narrow a command's run.
+    bool cpus_imply_system = true; // As in perf. If false, `cpus` only restricts the target.
     bool no_inherit = false;
     std::optional<std::chrono::nanoseconds> duration;
-    std::vector<std::string> command; // With another kind of target, it only sets the time.
+    std::vector<std::string> command; // With another kind of target, it only sets the duration.
 
     Kind kind() const {
         if (pid != 0) {

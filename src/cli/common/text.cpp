@@ -12,7 +12,7 @@ std::string escaped(std::string_view text) {
     const std::string escaped = in_quotes(text);
     std::string result;
     for (size_t i = 1; i + 1 < escaped.size(); ++i) {
-        // Outside quotes, these two can stand for themselves.
+        // Outside quotes, a quote or backslash needs no escape.
         if (escaped[i] == '\\' && (escaped[i + 1] == '"' || escaped[i + 1] == '\\')) {
             ++i;
         }

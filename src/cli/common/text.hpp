@@ -13,7 +13,7 @@
 
 namespace perfattach::cli {
 
-// Both escape control characters and invalid UTF-8, so that text from elsewhere stays text.
+// Both escape control characters and invalid UTF-8, so that untrusted text is safe to print.
 std::string in_quotes(std::string_view text);
 std::string escaped(std::string_view text);
 
@@ -34,7 +34,8 @@ std::string with_commas(double number, int decimals);
 // "1 CPU", "2 CPUs".
 std::string count_of(uint64_t number, std::string_view one, std::string_view many);
 
-// Whole lines of at most 100 columns: the first starts with `lead`, and the rest hang below it.
+// Wraps `text` at 100 columns. The first line starts with `lead`, and the rest are indented to
+// match.
 std::string paragraph(std::string_view lead, std::string_view text);
 
 } // namespace perfattach::cli

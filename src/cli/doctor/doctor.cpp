@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Each check does the real thing through the library, so that the two cannot disagree. Probes and
-// programs go on our own thread only.
+// Each check performs the operation through the library, so that the report cannot disagree with
+// it. Probes and programs are attached only to our own thread.
 #include "base/fd.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/bpf_object.hpp"
@@ -27,7 +27,7 @@ constexpr perf_set_opts own_thread{.scope = PERF_SET_SCOPE_THREAD};
 void count(const std::string &event, const perf_set_opts &options = own_thread) {
     EventSet set(event, options);
     set.start();
-    // Under multiplexing, a counter's turn can take a few ticks to come.
+    // Under multiplexing, a counter may wait a few ticks to be scheduled.
     const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
     while (set.read().front().state == PERF_SET_STATE_NOT_COUNTED) {
         if (std::chrono::steady_clock::now() > give_up) {
@@ -36,7 +36,7 @@ void count(const std::string &event, const perf_set_opts &options = own_thread) 
     }
 }
 
-// By file offset, as the command may be stripped. The first object is the command itself.
+// Probes by file offset, as the command may be stripped. The first loaded object is the command.
 void count_uprobe() {
     dl_phdr_info command{};
     dl_iterate_phdr(

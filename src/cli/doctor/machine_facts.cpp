@@ -29,7 +29,7 @@ std::string line_of(const std::string &path, std::string_view prefix = "") {
     return "unknown";
 }
 
-// Of those that matter here.
+// Lists the capabilities in `set` that matter to perf events and BPF.
 std::string capabilities(std::string_view set) {
     constexpr std::array<std::pair<int, const char *>, 4> relevant{{
         {CAP_PERFMON, "CAP_PERFMON"},

@@ -34,7 +34,7 @@ constexpr std::array<Kind, 7> kinds{{
     {PERFATTACH_EVENT_VENDOR, "vendor", "pfm", "Vendor events"},
 }};
 
-// An entry passes if any word admits it, or if there are no words.
+// An entry passes if any word matches it, or if there are no words.
 class Filter {
 public:
     explicit Filter(const std::vector<std::string> &words) : kinds_(words.empty() ? ~0U : 0) {
@@ -104,7 +104,7 @@ std::string entry_text(const Entry &entry) {
     return name + "\n" + paragraph(std::string(name_width + 3, ' '), escaped(about));
 }
 
-// Events that cannot be counted here take one line between them.
+// Events that cannot be counted here are summarised in one line.
 std::string as_text(const Kind &kind, const std::vector<Entry> &entries) {
     std::string text = fmt::format("{}:\n", kind.title);
     std::vector<std::string> reasons;

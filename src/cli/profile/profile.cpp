@@ -23,7 +23,7 @@ using Profiler = std::unique_ptr<perfattach_profiler, decltype(&perfattach_profi
 struct Format {
     std::string_view name;
     std::string_view extensions;
-    std::optional<perfattach_format> code; // None for the table, which is the command's own.
+    std::optional<perfattach_format> code; // nullopt for the table, which the CLI writes itself
 };
 
 constexpr std::array<Format, 5> formats{{
@@ -70,7 +70,7 @@ uint32_t source_of(const std::optional<std::string> &text) {
     return PERFATTACH_SOURCE_AUTO;
 }
 
-// A procfs shows a pidfd's process by the number that it has in that procfs's own namespace.
+// Translates a pid. A pidfd's fdinfo shows the pid in the namespace of the procfs it is read from.
 pid_t pid_as_shown_by(const std::string &procfs, pid_t ours) {
     const Fd process(static_cast<int>(syscall(SYS_pidfd_open, ours, 0)));
     std::ifstream facts(fmt::format("{}/self/fdinfo/{}", procfs, process.get()));
@@ -83,13 +83,13 @@ pid_t pid_as_shown_by(const std::string &procfs, pid_t ours) {
     throw Failure(in_quotes(procfs) + " is not a procfs that shows the command");
 }
 
-// Whether the process runs, in a procfs whose pids we cannot wait for.
+// Whether the process is alive. Polls `procfs`, as we cannot wait for another namespace's pid.
 bool runs_in(const std::string &procfs, pid_t pid) {
     std::ifstream status(fmt::format("{}/{}/status", procfs, pid));
     bool is_zombie = false;
     for (std::string line; std::getline(status, line);) {
         is_zombie |= line.starts_with("State:\tZ");
-        // The first thread is a zombie as soon as it ends, though others run on.
+        // The main thread is a zombie as soon as it exits, even while other threads run.
         if (line.starts_with("Threads:")) {
             return !is_zombie || line != "Threads:\t1";
         }
@@ -174,18 +174,18 @@ int run_profile(const ProfileOptions &options) {
     if (format.code == PERFATTACH_FORMAT_PPROF && output.is_terminal()) {
         throw Failure("pprof is binary, and the output is a terminal; add -o FILE", exit_usage);
     }
-    // What the command prints would spoil the file. Our output has a descriptor of its own.
+    // Keep the command's stdout out of the profile. `output` has its own file descriptor.
     if (format.code && output.is_stdout()) {
         dup2(STDERR_FILENO, STDOUT_FILENO);
     }
-    // A pid of another procfs is not one that the run can wait for.
+    // Run cannot wait for a pid from another procfs.
     if (options.procfs && target.pid != 0) {
         target.pid = 0;
     }
 
     Run run(target);
     const ProfileView profile = collect(options, run);
-    for (const std::string &line : profile_accounts(profile, options.stack_bytes)) {
+    for (const std::string &line : profile_summary(profile, options.stack_bytes)) {
         tell(line);
     }
     if (const auto code = format.code) {

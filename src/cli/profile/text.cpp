@@ -83,7 +83,7 @@ const char *remedy_for_copy(const perfattach_profile_info &info, uint32_t asked)
         return "it is deeper than the most that the ring source copies";
     }
     if (info.stack_bytes < asked) {
-        // At lower rates the room goes to the faster sampling of short tasks.
+        // At lower rates, the buffers are sized for the faster sampling of short tasks.
         constexpr uint64_t millisecond = 1'000'000;
         return !from_ring || (std::string_view(info.unit) == "ns" && info.period < millisecond)
                    ? "it is deeper than the copy that the buffers have room for; lower -F"
@@ -143,7 +143,7 @@ std::string hottest_functions(const ProfileView &profile) {
     return text;
 }
 
-std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t stack_bytes) {
+std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t stack_bytes) {
     constexpr uint32_t default_stack_bytes = 64 << 10;
     const perfattach_profile_info &info = profile.info();
     const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
@@ -163,7 +163,8 @@ std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t s
         }
     }
     add_cut_stacks(profile, stack_bytes != 0 ? stack_bytes : default_stack_bytes, lines);
-    // With BPF it is of all the CPUs' work. A user's profile always lacks the time in the kernel.
+    // With BPF, `unsampled` covers all work on all CPUs. An unprivileged profile always lacks the
+    // time in the kernel.
     const bool is_clock = std::string_view(info.unit) == "ns";
     const uint64_t all =
         from_ring || !is_clock ? info.weight + info.unsampled : info.duration_ns * get_nprocs();

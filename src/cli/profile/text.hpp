@@ -9,7 +9,7 @@ namespace perfattach::cli {
 // The functions with the most samples of their own.
 std::string hottest_functions(const ProfileView &profile);
 
-// What was sampled and how, and then whatever is missing, with its remedy: a line each.
-std::vector<std::string> profile_accounts(const ProfileView &profile, uint32_t stack_bytes);
+// One line on what was sampled and how, then one for each kind of missing data, with its remedy.
+std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t stack_bytes);
 
 } // namespace perfattach::cli

@@ -12,7 +12,7 @@ struct CgroupReading {
     uint32_t flags; // perfattach_cgroup_flag bits.
     std::vector<StatRow> rows;
 
-    // For how long its tasks ran.
+    // How long the cgroup's tasks ran.
     uint64_t busy_ns() const;
 };
 
@@ -29,7 +29,7 @@ public:
 
     // What each cgroup has counted since the last call, in the order of their paths.
     std::vector<CgroupReading> take();
-    // How many cgroups had no place in the table then.
+    // How many cgroups did not fit in the table at the last take().
     uint32_t overflowed() const { return overflowed_; }
 
 private:

@@ -14,7 +14,7 @@ public:
     CgroupTable(const StatOptions &options, std::span<const perf_set_event> events)
         : options_(options), events_(events) {}
 
-    // It takes no more lines than this, and says how many cgroups it then leaves out.
+    // Uses at most `most_lines` lines, and says how many it leaves out.
     std::string text(std::span<const CgroupReading> cgroups, std::chrono::duration<double> time,
                      size_t most_lines);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// These fields are an interface: add to them, and change none.
+// These fields are a stable interface: add new ones, but do not change existing ones.
 #include "cli/common/json.hpp"
 #include "cli/stat/cgroup_meter.hpp"
 

@@ -93,7 +93,7 @@ Rate rate_of(const StatRow &row, const StatReading &reading,
              std::span<const perf_set_event> events) {
     const perf_set_event &event = *row.event;
     const double seconds = reading.length.count();
-    // What was cut off covers an unknown part of the time, and a level does not accrue.
+    // A count that was cut off covers an unknown part of the time, and a level does not accumulate.
     if (!row.has_value() || seconds <= 0 ||
         (row.count.flags & (PERF_SET_COUNT_CUT_OFF | PERF_SET_COUNT_LEVEL)) != 0) {
         return {};

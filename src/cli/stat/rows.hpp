@@ -26,7 +26,7 @@ struct StatRow {
     double quantity() const { return static_cast<double>(count.value) * event->scale; }
 };
 
-// What rows are ordered by.
+// The sort key of a row.
 inline std::pair<uint32_t, int32_t> place_of(const perf_set_count &count) {
     return {count.event, count.cpu};
 }
@@ -38,7 +38,7 @@ struct StatReading {
     std::chrono::duration<double> length; // How much of that time it covers.
 };
 
-// What the library says of each event's total, asked once.
+// Caches the library's explanation of each event's total.
 class Explanations {
 public:
     explicit Explanations(std::function<perfattach_error(uint32_t event)> ask)
@@ -51,7 +51,7 @@ private:
     std::map<uint32_t, perfattach_error> answers_;
 };
 
-// Sorts the counts, and gives each shortfall its explanation.
+// Sorts the counts, and adds an explanation to each one that is missing or incomplete.
 std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
                              std::span<const perf_set_event> events, Explanations &explanations);
 // What was counted since the last call.
@@ -63,10 +63,10 @@ std::string unit_shown(const perf_set_event &event);
 // A row's message without its event's name, so that events with one cause can share a note.
 std::string cause_of(const StatRow &row);
 
-// The letters that end a name such as "cycles:uk", or nothing.
+// The modifier letters at the end of a name such as "cycles:uk", or "".
 std::string_view modifiers_of(const perf_set_event &event);
 
-// An object for each row.
+// One JSON object for each row.
 struct CgroupReading;
 std::string stat_json(std::span<const StatRow> rows, std::chrono::duration<double> time,
                       const StatOptions &options, const CgroupReading *cgroup = nullptr);

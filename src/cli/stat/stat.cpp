@@ -26,7 +26,7 @@ EventSet open_set(const StatOptions &options, pid_t pid) {
     if (options.per_cpu && options.target.is_task()) {
         opts.flags |= PERF_SET_PER_CPU;
     }
-    // With no reads to prompt it, the set would not notice a CPU that comes online.
+    // Without this flag, the set would notice a CPU that comes online only at a read.
     if (!options.target.is_task()) {
         opts.flags |= PERF_SET_WATCH_CPUS;
     }

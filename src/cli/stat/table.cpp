@@ -48,7 +48,7 @@ StatTable::StatTable(const StatOptions &options, std::span<const perf_set_event>
 std::string StatTable::rows(const StatReading &reading) {
     const bool first = !std::exchange(titled_, true);
     for (const StatRow &row : reading.rows) {
-        // Nobody asked for the default events by name, so those that are missing get no rows.
+        // The user did not name the default events, so unsupported ones get no rows.
         if (options_.events.empty() && row.count.state == PERF_SET_STATE_UNSUPPORTED) {
             if (first) {
                 left_out_.add(row);

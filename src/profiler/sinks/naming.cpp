@@ -10,7 +10,7 @@
 namespace perfattach {
 namespace {
 
-// Locations that the kernel's symbols are to name, in one pass over them.
+// Collects the kernel locations, so that one pass over the kernel's symbols names them all.
 class KernelAddresses {
 public:
     void add(const Frame &frame, uint32_t location) {
@@ -28,7 +28,8 @@ public:
         return addresses;
     }
 
-    // Calls use(answer, location, back) with the answer to each location's address.
+    // Calls use(answer, location, back) for each location. `back` is 1 for a return address, else
+    // 0.
     template <typename Answer, typename Use>
     void distribute(const std::vector<Answer> &answers, Use use) const {
         size_t answer = 0;
@@ -203,7 +204,7 @@ private:
         }
     }
 
-    // They would tell any reader of the profile where the kernel is in memory.
+    // Kernel addresses would reveal the kernel's location in memory to any reader of the profile.
     void hide_kernel_addresses() {
         for (Profile::Location &location : profile_.locations) {
             if (location.kind == FrameKind::kernel) {
@@ -231,7 +232,7 @@ private:
     bool keeps_kernel_addresses_;
     KernelSymbols &kernel_;
     Profile &profile_;
-    // To their indices in the profile.
+    // From indices in the table to indices in the profile.
     std::unordered_map<uint32_t, uint32_t> tasks_;
     std::unordered_map<uint32_t, uint32_t> locations_;
     std::map<MappingKey, uint32_t> user_mappings_;

@@ -5,7 +5,7 @@
 
 namespace perfattach {
 
-// Gives a profile the table's stacks, with their tasks, mappings and named locations.
+// Writes the table's stacks to `profile`, with their tasks, mappings and named locations.
 void name_stacks(const StackTable &table, KernelNaming kernel, Profile &profile);
 
 } // namespace perfattach

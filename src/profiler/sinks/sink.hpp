@@ -31,9 +31,10 @@ public:
     virtual uint64_t reported() const = 0;
     virtual uint64_t lost() const = 0;
 
-    // A take calls these two in turn, once. In between, it has the sources name the frames.
+    // A take calls finish(), has the sources name the wanted frames, and calls write_to(), each
+    // once.
     virtual std::vector<WantedNames> finish() = 0;
-    // Gives the profile its stacks, and all that they refer to.
+    // Writes the stacks, and all that they refer to, to `profile`.
     virtual void write_to(Profile &profile, KernelNaming kernel) = 0;
 };
 

@@ -9,14 +9,14 @@
 namespace perfattach {
 namespace {
 
-// What an entry takes here, with its containers' overhead, and again in the finished profile.
+// The memory of one entry, including container overhead and its copy in the finished profile.
 constexpr size_t task_memory = 720;
 constexpr size_t frame_memory = 400;
 constexpr size_t region_memory = 800;
 constexpr size_t source_memory = 2048;
 
-// Until the callers are joined, a stack's end has one more than its switch's index above these
-// bits.
+// A key's end word has the perfattach_stack_end in these low bits. Until join_callers(), the bits
+// above hold the switch point's index plus one.
 constexpr int end_bits = 8;
 
 size_t memory_of(const StackTable::Key &stack) {
@@ -25,7 +25,7 @@ size_t memory_of(const StackTable::Key &stack) {
 
 } // namespace
 
-// A table that has been taken still counts until its profile is made.
+// A table that has been taken still counts against the budget until its profile is written.
 void StackTable::fit() {
     const size_t allowance = budget_.allowance(Budget::stacks);
     allowance_ = allowance - std::min(allowance, budget_.used(Budget::stacks) - charge_.bytes());
@@ -90,8 +90,8 @@ void StackTable::write_to(Profile &profile, KernelNaming kernel) {
     set_period(profile);
 }
 
-// Some kernels give a clock's late sample a longer period. One such must not turn every count in
-// the outputs into nanoseconds.
+// Some kernels report a longer period for a late clock sample. That must not make the profile
+// weighted, which would turn every count in the outputs into nanoseconds.
 void StackTable::set_period(Profile &profile) const {
     if (period_ != 0 && !periods_differ_) {
         profile.period = period_;
@@ -101,7 +101,8 @@ void StackTable::set_period(Profile &profile) const {
     }
 }
 
-// Each switch multiplies the stacks until the take, so only a few keep their owners apart.
+// Each switch point adds stacks until the take, so only the first few are kept separately for each
+// owner.
 std::optional<uint32_t> StackTable::index_of(SwitchPoint at) {
     constexpr size_t switch_memory = 512;
     const auto find_or_add = [&](size_t most) -> std::optional<uint32_t> {
@@ -125,7 +126,8 @@ std::optional<uint32_t> StackTable::index_of(SwitchPoint at) {
     return index;
 }
 
-// A read of the callers counts once a later sample shows that the switch is still in use.
+// A read of the callers is confirmed once a later sample shows that the switch point is still in
+// use.
 void StackTable::add_callers(const SwitchPoint &at, uint64_t sampled_at,
                              std::span<const Frame> callers) noexcept {
     for (const uint64_t owner : {at.owner, uint64_t{0}}) {
@@ -162,8 +164,8 @@ void StackTable::Callers::confirm() noexcept {
     read_at = 0;
 }
 
-// Gives each stack that is cut at a switch the callers on which all reads agree, if there were
-// several.
+// Extends each stack that is cut at a switch point with the callers on which all reads agree, if
+// there were enough reads.
 void StackTable::join_callers() {
     constexpr uint32_t fewest_reads = 8;
     std::vector<decltype(stacks_)::node_type> cut;
@@ -184,8 +186,8 @@ void StackTable::join_callers() {
     }
 }
 
-// Tasks and frames stay until the take, and short ones can come without end. So as they fill the
-// table, new ones give up their thread's id, then their process's, and last their name.
+// Tasks and frames stay until the take, and short-lived tasks are unbounded in number. So as the
+// table fills, new tasks lose their tid, then their pid, and finally their name.
 void StackTable::merge_if_crowded(Task &task) {
     if (other_memory_ < allowance_ / 8 * 3 || task_indices_.contains(task)) {
         return;
@@ -238,7 +240,7 @@ bool StackTable::append_task(const Task &task) {
 }
 
 bool StackTable::append_frame(Frame frame, bool is_of_any_process) {
-    // Each process has a file's code at another address, so merged ones take that of the first.
+    // Each process maps a file at a different address, so merged tasks use the first mapping seen.
     if (is_of_any_process && frame.source && frame.region->inode != 0) {
         const Region &own = *frame.region;
         const auto first =
@@ -269,7 +271,7 @@ bool StackTable::append_frame(Frame frame, bool is_of_any_process) {
     return true;
 }
 
-// Null if it is the first, and there is no room for it.
+// Returns the first region seen with this extent and source, or null if a new one does not fit.
 Region *StackTable::first_region_like(Region &region, NameSource *source) {
     const std::tuple<const Extent &, const NameSource *> code(region, source);
     if (const auto known = regions_.find(code); known != regions_.end()) {
@@ -294,7 +296,7 @@ FrameName StackTable::take_name(size_t index) const {
     return frame->source ? sources_.at(frame->source).names->take(in_list) : FrameName();
 }
 
-// Gives up the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
+// Drops the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
 void StackTable::drop_rare_stacks() {
     std::vector<uint64_t> counts;
     counts.reserve(stacks_.size());

@@ -8,10 +8,12 @@
 
 namespace perfattach {
 
-// Values samples by task and stack, within the budget. Their names arrive in its name lists.
+// Sums the samples' values by task and stack, within the budget. Frames are named through its
+// NameLists.
 class StackTable final : public SampleSink {
 public:
-    // A stack's task, its end, and its frames' indices, leaf first. The string gives it a hash.
+    // A stack's task, its end, and its frames' indices, leaf first. A string, so that it has a
+    // hash.
     using Key = std::u32string;
     static constexpr size_t first_frame = 2;
 
@@ -30,7 +32,7 @@ public:
     size_t frame_count() const { return frames_.size(); }
     const Task &task(size_t index) const { return *tasks_[index]; }
     const Frame &frame(size_t index) const { return *frames_[index].first; }
-    // It can be had once.
+    // Moves the name out, so call it once for each frame.
     FrameName take_name(size_t index) const;
 
 private:
@@ -42,11 +44,11 @@ private:
     };
     // The same code can be in several regions in turn, as when a library is loaded again.
     using Code = std::tuple<Extent, const NameSource *>;
-    // The same in any process: its source, and its offset and size in the file.
+    // Identifies code in any process: its source, and its offset and size in the file.
     using FileCode = std::tuple<const NameSource *, uint64_t, uint64_t>;
 
     struct Callers {
-        Key frames; // those that all reads have
+        Key frames; // the common prefix of all reads
         uint32_t reads = 0;
         bool differ = false;
         uint32_t of_any_owner = 0; // the index of the same switch with no owner
@@ -89,7 +91,7 @@ private:
     size_t other_memory_ = 0;
     uint64_t reported_ = 0;
     uint64_t lost_ = 0;
-    uint64_t merged_ = 0; // the samples that have lost their thread or process, for want of room
+    uint64_t merged_ = 0; // samples whose tid or pid was dropped to save memory
     uint64_t period_ = 0;
     bool periods_differ_ = false;
 };

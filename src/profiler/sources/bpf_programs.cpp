@@ -82,7 +82,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         .wake_at = sizes.ring_bytes / 4,
     };
     state().target = filter == PROFILER_FILTER_THREAD ? view.tid : view.pid;
-    // No address is all ones, so an unwinder that reads this gives up.
+    // All ones is never a valid address, so an unwinder that reads this stops.
     std::ranges::fill(state().poison, 0xff);
 
     const auto &maps = object_->maps;
@@ -91,7 +91,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
     bpf_map__set_value_size(maps.scratch, sizes.scratch_bytes());
     if (filter == PROFILER_FILTER_FAMILY) {
         const long pids = read_integer(view.kernel.proc("sys/kernel/pid_max")).value_or(most_pids);
-        // A namespace's limit says nothing of the one above it.
+        // A pid namespace's pid_max does not limit the pids of its parent namespace.
         bpf_map__set_max_entries(maps.family,
                                  (view.is_foreign ? most_pids : pids) / PROFILER_CHUNK + 1);
     }
@@ -138,8 +138,8 @@ void BpfPrograms::follow_task(const ProfilerOptions &options, const ProcfsView &
     if (!options.has(PERFATTACH_PROFILE_CHILDREN)) {
         return;
     }
-    // The hook takes in the children of members. One that forks before it has become a member
-    // shows up in the next listing.
+    // The fork hook adds the children of members. If a task forks before it is a member, the next
+    // listing finds its child.
     const bpf_map *family = object_->maps.family;
     const size_t size = size_t{bpf_map__max_entries(family)} * PROFILER_CHUNK;
     constexpr int most_listings = 16;
@@ -162,7 +162,7 @@ profiler_state &BpfPrograms::state() const {
     return object_->bss->state;
 }
 
-// Those that stay are never absent in between.
+// An id that is in both the old and the new list is never missing from the map.
 void BpfPrograms::set_namespaces(std::span<const uint64_t> ids) {
     const int map = bpf_map__fd(object_->maps.namespaces);
     const std::set<uint64_t> wanted(ids.begin(), ids.end());

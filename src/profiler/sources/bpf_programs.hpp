@@ -36,7 +36,8 @@ public:
 
 private:
     void configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
-    // Gives the directory of a cgroup2 cgroup, which goes into a map after the load.
+    // Returns the directory of a cgroup2 cgroup, which goes into a map after the load. Returns an
+    // empty Fd for version 1.
     Fd choose_cgroup_filter(const std::string &name);
     void use_callers_map(int fd);
     void follow_task(const ProfilerOptions &options, const ProcfsView &view);

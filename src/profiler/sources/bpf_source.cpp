@@ -21,8 +21,8 @@ BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &option
     const CpuList online = OnlineCpus(kernel).list();
     const size_t cpus = cpu_number_limit(kernel);
     const size_t memory = options.memory_for_samples();
-    // Enough for the time that a busy machine may keep the collector waiting, if the usual sample
-    // has half of the longest stack.
+    // Enough for the time that a busy machine may delay the collector, if the average sample has
+    // half the maximum stack copy.
     const uint64_t per_second =
         online.size() * options.expected_hz() * (options.stack_bytes / 2 + 1024);
     const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
@@ -43,7 +43,7 @@ SetOptions everywhere(SetOptions options) {
 Event event_for_bpf(const ProfilerOptions &options) {
     const uint64_t period = needs_own_tuning(options) ? 1 : drifting(options.clock_period);
     Event event = period != 0 ? with_period(options.event, period) : options.event;
-    // The kernel gives a program the stacks of a precise event only if the event has them itself.
+    // For a precise event, a BPF program can get stacks only if the event samples callchains.
     for (Encoding &encoding : event.encodings) {
         encoding.attr.sample_type |= encoding.attr.precise_ip != 0 ? PERF_SAMPLE_CALLCHAIN : 0;
     }
@@ -59,7 +59,8 @@ RawSample decode(const profiler_sample &raw) {
     const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
     const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
     const std::span managed(chain.data() + chain.size(), raw.managed_frames);
-    // A task that has no pid for us may have no namespace either, and then must not get another's.
+    // A task outside our pid namespace has pid 0. If it has no mount namespace either, report 0, so
+    // that it does not get that of another task with pid 0.
     const bool has_namespace = raw.mount_namespace != 0 || raw.pid == 0;
     RawSample sample{
         .time = raw.time,
@@ -137,7 +138,7 @@ public:
 
     Losses losses() override {
         profiler_state &state = programs_.state();
-        // Each CPU is somewhere within a period, which has not been skipped.
+        // Each CPU is partway through a period, whose events must not count as unsampled.
         uint64_t fired = set_.info().cpus * std::max({fixed_period_, clock_period_, last_period_});
         for (auto &stripe : state.fired) {
             fired += std::atomic_ref(stripe[0]).load();
@@ -163,7 +164,7 @@ private:
             sample.values = {1, weight};
             (*self.consume_)(sample);
         }
-        // libbpf goes on until the ring is empty, which a flood can put off for ever.
+        // libbpf reads until the ring is empty, which under a flood of samples may be never.
         self.drained_ += size;
         return self.drained_ < self.sizes_.ring_bytes ? 0 : -EAGAIN;
     }

@@ -25,7 +25,8 @@ std::vector<Change> ChangeFeed::take() {
         const bool is_full = ring.buffer.may_have_overflowed();
         for (; !ring.buffer.empty(); ring.buffer.pop()) {
             auto change = decode_change(ring.buffer.front(spare_));
-            // The kernel tells of a loss with the first record after it, by when it may be known.
+            // The kernel reports a loss only with the next record, so a full ring may have shown it
+            // first.
             const bool is_known_loss = std::exchange(ring.was_full, false);
             if (!change) {
                 continue;

@@ -11,14 +11,14 @@ namespace perfattach {
 // of samples cannot crowd them out.
 class ChangeFeed {
 public:
-    // It hears of the processes that a set with these options counts, on whatever CPU they run.
+    // Reads records of the processes that a set with these options counts, on every CPU.
     ChangeFeed(const Kernel &kernel, SetOptions scope, size_t memory, const Waker &waker);
 
     Rings &rings() { return *rings_; }
 
-    // Those since the last call, in no order.
+    // Returns the changes since the last call, unsorted.
     std::vector<Change> take();
-    // The tasks that it has heard were made.
+    // The number of fork records read so far.
     uint64_t forks() const { return forks_; }
 
 private:

@@ -19,7 +19,7 @@ void read_extent(RecordReader &reader, Extent &extent) {
     reader.bytes(16); // the inode's generation, the protection and the flags
     extent.path = without_deleted_mark(reader.text());
     if (extent.inode == 0) {
-        // Make it as procfs has it: perf writes "//anon", and the address as the offset.
+        // Match procfs: perf writes "//anon", and the address as the offset.
         extent.file_offset = 0;
         extent.path = extent.path.starts_with('[') ? extent.path : "";
     }

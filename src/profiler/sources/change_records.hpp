@@ -9,7 +9,7 @@
 
 namespace perfattach {
 
-// Has an event write records of forks, execs, mappings, exits, kernel symbols and cgroups.
+// Makes an event write records of forks, execs, mappings, exits, kernel symbols and cgroups.
 void ask_for_changes(perf_event_attr &attr);
 
 // The record includes its header. Returns nullopt if it is too short, or of another type.

@@ -9,7 +9,7 @@
 namespace perfattach {
 namespace {
 
-// The kernel's timers are no shorter.
+// The kernel's minimum timer period for clock events, in nanoseconds.
 constexpr uint64_t shortest_period = 10'000;
 constexpr uint64_t millisecond = second / 1000;
 
@@ -44,7 +44,7 @@ void Downsampler::set_period(uint64_t period) {
 }
 
 uint64_t Downsampler::weigh(uint64_t events) {
-    // Some kernels give a clock's late sample a longer period.
+    // Some kernels report a longer period for a late clock sample.
     if (events >= static_cast<uint64_t>(period_)) {
         return events;
     }
@@ -53,7 +53,7 @@ uint64_t Downsampler::weigh(uint64_t events) {
         return 0;
     }
     balance_ -= period_;
-    // Among many, one is picked at random, lest it be the same CPU's each time.
+    // Randomise the threshold, so that the sample that is kept is not always from the same CPU.
     const int64_t spread = (period_ - static_cast<int64_t>(events)) / 2;
     threshold_ = period_ + std::uniform_int_distribution<int64_t>(-spread, spread)(random_);
     return period_;
@@ -94,8 +94,8 @@ bool PeriodChoice::update(uint64_t time, uint64_t events, uint64_t forks) {
     return std::exchange(current_, chosen) != chosen;
 }
 
-// Each new task starts a full period, so while tasks are being made, that has to be a short one.
-// The first tasks of a burst are missed, so the more often bursts recur, the longer it is kept.
+// Each new task starts a full period, so the period must be short while tasks are being forked. The
+// first tasks of a burst are missed, so the short period is held longer each time bursts recur.
 size_t PeriodChoice::choose_for_clock(Totals now) {
     if (now.forks != since_.forks) {
         since_ = now;
@@ -108,7 +108,7 @@ size_t PeriodChoice::longest_within(uint64_t events) const {
     return std::max<size_t>(std::ranges::upper_bound(periods_, events) - periods_.begin(), 1) - 1;
 }
 
-// What is left of a period at the end goes unsampled, so a period is a small part of all so far.
+// The last partial period goes unsampled, so the period must be a small part of the events so far.
 size_t PeriodChoice::choose_for_rate(Totals now) {
     const uint64_t elapsed = since_.time == 0 ? 1 : std::max<uint64_t>(now.time - since_.time, 1);
     const uint64_t rate = multiply_divide(now.events - since_.events, second, elapsed);
@@ -120,7 +120,7 @@ size_t PeriodChoice::choose_for_rate(Totals now) {
     return chosen;
 }
 
-// The same goes for the end of each task. The two bounds keep the choice from flapping.
+// Each task's last partial period goes unsampled too. The two bounds keep the choice from flapping.
 size_t PeriodChoice::choose_for_tasks(Totals now) {
     if (now.time - window_[0].time >= second) {
         window_[1] = std::exchange(window_[0], now);

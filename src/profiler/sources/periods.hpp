@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-// The periods at which events are sampled, where the kernel's own way would give wrong shares.
+// Chooses sampling periods where the kernel's own choice would bias the profile.
 
 #include "profiler/options.hpp"
 
@@ -9,25 +9,25 @@
 
 namespace perfattach {
 
-// The kernel tunes a software event to a rate so badly that most of it can go unsampled, so the
-// sources do that themselves.
+// The kernel adjusts a software event's period to a frequency so badly that most events can go
+// unsampled, so the sources adjust it themselves.
 bool needs_own_tuning(const ProfilerOptions &options);
 
 // The event with a fixed period.
 Event with_period(Event event, uint64_t period);
 
-// A period about 3.8% shorter. Work that repeats with the period asked for would always be sampled
-// at the same point; this one drifts through it in 26 samples. A task's timer rests during context
-// switches, which was seen to cancel a drift of 1%.
+// Returns a period about 3.8% shorter. Work that repeats with the requested period would always be
+// sampled at the same phase; the shorter period drifts through a cycle in 26 samples. A task's
+// timer pauses during context switches, which can cancel a drift of 1%.
 uint64_t drifting(uint64_t period);
 
-// Passes on as many samples as a longer period would have given.
+// Keeps as many samples as a longer period would have produced.
 class Downsampler {
 public:
     explicit Downsampler(uint64_t period);
 
     void set_period(uint64_t period);
-    // Gives the weight of a sample that stands for so many events, or 0 if it is to be dropped.
+    // Returns the weight of a sample that represents `events` events, or 0 to drop the sample.
     uint64_t weigh(uint64_t events);
 
 private:
@@ -37,8 +37,8 @@ private:
     int64_t threshold_;
 };
 
-// Chooses which one of several events, that differ only in their periods, the ring source samples.
-// An event's period cannot be changed in the threads that have inherited it.
+// Chooses which event the ring source samples, among several that differ only in their periods. An
+// event's period cannot be changed in its inherited copies.
 class PeriodChoice {
 public:
     explicit PeriodChoice(const ProfilerOptions &options);
@@ -46,14 +46,14 @@ public:
     // The first is the one to begin with. Empty if the event is to be opened as it was given.
     const std::vector<uint64_t> &periods() const { return periods_; }
     size_t current() const { return current_; }
-    // What the samples are to be thinned to, as short tasks may call for a shorter period.
+    // The period to downsample to. Short tasks may need the event's own period to be shorter.
     uint64_t sufficient_period() const { return sufficient_; }
 
-    // For want of descriptors. False if there is only one.
+    // Keeps only one period, to save file descriptors. Returns false if there was no other to drop.
     bool keep_one();
 
-    // `events` is the sum of the periods of all samples so far, lost ones too, and `forks` the
-    // number of tasks that have been made. True if another is current now.
+    // `events` is the sum of the periods of all samples so far, including lost ones, and `forks` is
+    // the number of tasks created. Returns true if current() has changed.
     bool update(uint64_t time, uint64_t events, uint64_t forks);
 
 private:

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Samples from the perf ring buffer. The events' own scope is the filter, so no privilege is needed
-// beyond that to count.
+// Samples from the perf ring buffer. The events' own scope is the filter, so this needs no more
+// privilege than counting does.
 #include "kernel/cgroup/cgroup.hpp"
 #include "process/containers.hpp"
 #include "profiler/sources/periods.hpp"
@@ -16,7 +16,7 @@ namespace {
 constexpr size_t largest_copy = 65528;
 constexpr size_t least_ring = size_t{16} * 1024;
 
-// A ring should hold what comes while the collector waits for a CPU.
+// A ring should hold the samples that arrive while the collector waits for a CPU.
 size_t samples_to_hold(uint64_t hz, size_t milliseconds) {
     return std::max<size_t>(16, hz * milliseconds / 1000);
 }
@@ -56,7 +56,7 @@ public:
     perfattach_source kind() const override { return PERFATTACH_SOURCE_RING; }
     uint32_t stack_bytes() const override { return stack_bytes_; }
     size_t memory() const override { return rings_->memory(); }
-    // Nothing rings for a new process, and its files are best opened while it lives.
+    // A new process does not wake the collector, and its files are best opened while it is alive.
     std::chrono::milliseconds longest_wait() const override {
         return std::chrono::milliseconds(40);
     }
@@ -97,9 +97,9 @@ public:
 
     Losses losses() override {
         count_losses();
-        // Of a clock's short periods, only a part would have been passed on.
+        // For a clock, count only the lost samples that the downsampler would have kept.
         return {clock_period_ != 0 ? (lost_events_ + clock_period_ - 1) / clock_period_ : lost_,
-                weight_ + lost_events_ + thinned_to_ - thinned_from_};
+                weight_ + lost_events_ + downsampled_to_ - downsampled_from_};
     }
 
 private:
@@ -111,7 +111,7 @@ private:
         return scope;
     }
 
-    // Other records go first.
+    // Records other than samples sort first.
     uint64_t time_of(const RingBuffer &ring) const {
         const bool is_sample =
             std::bit_cast<perf_event_header>(ring.word(0)).type == PERF_RECORD_SAMPLE;
@@ -129,8 +129,8 @@ private:
         return hz_of(choice_.periods().empty() ? 0 : std::ranges::min(choice_.periods()));
     }
 
-    // Every record has the full size, so a small ring must make do with short copies. The periods
-    // that are only a means to the rate asked for need room for more of them.
+    // Every record has the full size, so a small ring needs short stack copies. An extra event,
+    // whose short period is downsampled to the requested rate, needs room for more records.
     uint32_t copy_size(size_t ring_bytes, size_t index, uint64_t period) const {
         constexpr size_t least_of_extra = size_t{16} << 10;
         const bool is_extra = choice_.periods().size() > 1 && index == (clock_period_ != 0 ? 1 : 0);
@@ -175,7 +175,7 @@ private:
         }
     }
 
-    // 0 if the event is as it was given.
+    // Returns 0 if the event was opened as the caller gave it.
     uint64_t period_of(size_t event) const {
         return choice_.periods().empty() ? 0 : choice_.periods()[event];
     }
@@ -191,11 +191,11 @@ private:
 
     void choose_period() {
         const size_t before = choice_.current();
-        uint64_t told_lost = 0;
+        uint64_t reported_lost = 0;
         for (const Rings::Ring &ring : rings_->rings()) {
-            told_lost += ring.lost;
+            reported_lost += ring.lost;
         }
-        if (choice_.update(monotonic_now(), weight_ + told_lost, changes_.forks())) {
+        if (choice_.update(monotonic_now(), weight_ + reported_lost, changes_.forks())) {
             set().hold(choice_.current(), false);
             set().hold(before, true);
             count_losses();
@@ -222,12 +222,12 @@ private:
             (drops_idle_ && pid_0_is_idle_ && is_idle(ring.buffer))) {
             return;
         }
-        // A task ends with half a period unsampled, on average, which its first sample makes up.
+        // On average a task exits with half a period unsampled, so add that to its first sample.
         const bool is_first = event != 0 && changes_.forks() != 0 && !was_seen(ring, sample->tid);
-        thinned_from_ += sample->period;
+        downsampled_from_ += sample->period;
         const uint64_t weight =
             downsampler_.weigh(sample->period + (is_first ? sample->period / 2 : 0));
-        thinned_to_ += weight;
+        downsampled_to_ += weight;
         if (sample->cgroup_id) {
             *sample->cgroup_id |= v1_mark_;
         }
@@ -237,13 +237,13 @@ private:
         }
     }
 
-    // Each CPU has an event of its own for a task.
+    // A task has a separate event on each CPU, so the key includes the ring.
     bool was_seen(const Rings::Ring &ring, pid_t tid) {
         const uint64_t key = (ring.owner * 0x9e3779b97f4a7c15) + tid;
         return std::exchange(seen_[key % seen_.size()], key) == key;
     }
 
-    // By the ids as they are in the record, where a reaped task has -1.
+    // Uses the record's raw ids, in which a reaped task has -1 and not 0.
     bool is_idle(const RingBuffer &ring) const {
         return ring.word(sample_ids_word(layout_.sample_type)) == 0;
     }
@@ -268,8 +268,8 @@ private:
     uint32_t stack_bytes_ = 0;     // the smallest that has been used
     uint64_t received_ = 0;
     uint64_t weight_ = 0;
-    uint64_t thinned_from_ = 0;
-    uint64_t thinned_to_ = 0;
+    uint64_t downsampled_from_ = 0;
+    uint64_t downsampled_to_ = 0;
     std::vector<Rings::Ring *> waiting_;
     std::vector<std::byte> spare_;
 };

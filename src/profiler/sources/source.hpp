@@ -16,7 +16,7 @@ public:
 
     virtual ~SampleStream() = default;
 
-    // Passes on the samples that are waiting, oldest first. The consumer does not throw.
+    // Passes the pending samples to `consume`, oldest first. The callback must not throw.
     virtual void drain(const Consumer &consume) = 0;
     // False if perf's task records would not cover the processes that are sampled. Each sample then
     // has a code version.
@@ -29,13 +29,13 @@ public:
     virtual void shorten_copies(const RawSample & /*sample*/) {}
 };
 
-// A stream of samples from the kernel, and what a profiler needs to switch it and account for it.
+// A stream of samples from the kernel, and what a profiler needs to start, stop and account for it.
 class SampleSource : public SampleStream {
 public:
-    // All since the open.
+    // Totals since the open.
     struct Losses {
         uint64_t samples = 0;   // that found the buffer full
-        uint64_t accounted = 0; // the events that led to a firing, or are still within a period
+        uint64_t accounted = 0; // events that caused an overflow, or are in an unfinished period
     };
 
     virtual perfattach_source kind() const = 0;

@@ -16,7 +16,8 @@ class GoFormat final : public RuntimeFormat {
 public:
     bool recognises(const ElfFile &file) const override { return is_go(file); }
 
-    // C brings an .eh_frame through the C linker, and imports through Go's own.
+    // A binary with C code has an .eh_frame if the C linker linked it, or versioned imports if Go's
+    // linker did.
     bool has_all_code_of(const ElfFile &file) const override {
         return !file.section(".eh_frame") && !file.section_of_type(SHT_GNU_verneed);
     }
@@ -37,7 +38,8 @@ public:
 
     bool manages_stacks() const override { return true; }
 
-    // It is the second instruction of runtime.goexit, which is a no-op and then a call.
+    // A goroutine's root return address is the second instruction of runtime.goexit, which is a
+    // no-op and then a call.
     bool is_root_return(const uint8_t *code) const override {
         if (on_arm64) {
             constexpr uint32_t mov_x0_x0 = 0xaa0003e0;

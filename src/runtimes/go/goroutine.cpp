@@ -50,7 +50,7 @@ public:
             chain_.push_back(stack.word(record + 8).value_or(0));
         }
         UserState state = thread_.sample.user;
-        // No record is given, as the stack may have moved since the sample.
+        // Pass no frame record, as the stack may have moved since the sample.
         state.managed = {sp_, std::nullopt, chain_};
         constexpr uint64_t first_argument = on_arm64 ? 32 : 16;
         return record_in_call() == first_record && is_running() &&
@@ -62,9 +62,9 @@ public:
 private:
     bool is_running() const { return thread_.process.is_running(thread_.sample.tid); }
 
-    // While a goroutine is in C, its saved stack pointer is the one with which it left, and its
-    // syscallsp is set; Go 1.25 moved that down a word. Its m starts with the g of the thread's
-    // stack.
+    // While a goroutine is in C, its saved stack pointer is the one from the call, and its
+    // syscallsp is set; Go 1.25 moved that field down a word. The first field of its m is the g of
+    // the thread's stack.
     std::optional<uint64_t> record_in_call() const {
         constexpr uint64_t largest_frame = 256;
         std::array<uint64_t, 15> g{};

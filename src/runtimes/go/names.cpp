@@ -19,8 +19,8 @@ struct Function {
     uint32_t unit;
 };
 
-// A table of a value for each instruction of a function: pairs of varints, which are the change of
-// the value and the length of code that it holds for.
+// A pc-value table, which has a value for each instruction of a function. It is pairs of varints:
+// the change in the value, and the length of code that the value applies to.
 class ValueTable {
 public:
     ValueTable(FileReader &file, const GoLayout &layout, uint32_t table)
@@ -42,7 +42,7 @@ public:
 
     uint64_t code_size() const { return steps_.empty() ? 0 : steps_.back().end; }
 
-    // -1 where it has none.
+    // Returns -1 if the table does not cover `offset`.
     int32_t at(uint64_t offset) const {
         const auto step = std::ranges::upper_bound(steps_, offset, {}, &Step::end);
         return step == steps_.end() ? -1 : step->value;
@@ -89,8 +89,8 @@ public:
     }
 
 private:
-    // The table has a pair for each function, its entry and its place, and then the end of the
-    // last.
+    // The table has a pair for each function: its entry address and the offset of its _func. The
+    // end address of the last function follows.
     uint64_t table_field(uint64_t i) {
         return reader_.word(layout_.functions + (i * field_size_), field_size_);
     }
@@ -113,8 +113,8 @@ private:
         const uint64_t start = entry(index);
         const uint64_t place = layout_.functions + table_field((2 * index) + 1) + field_size_;
         const auto function = reader_.get<Function>(place);
-        // The next entry may be past padding or C code, but this table ends where the function
-        // does.
+        // Padding or C code may come before the next entry, but the stack table ends with the
+        // function.
         const uint64_t size = ValueTable(reader_, layout_, function.stack_table).code_size();
         const Run run = naming_.within(start, std::min(size, entry(index + 1) - start));
         if (source_lines) {
@@ -130,7 +130,8 @@ private:
     void name_with_lines(Run run, uint64_t start, const Function &function, uint64_t place) {
         constexpr uint32_t inlining_table = 2;
         constexpr size_t deepest_inlining = 128;
-        // The offsets of further tables follow a word of small fields, and from Go 1.20 a line.
+        // The offsets of further tables follow a word of small fields and, from Go 1.20, a start
+        // line.
         const uint64_t tables = place + sizeof function + (layout_.version >= 20 ? 8 : 4);
         const ValueTable files(reader_, layout_, function.file_table);
         const ValueTable numbers(reader_, layout_, function.line_table);
@@ -158,7 +159,7 @@ private:
                     offset, reader_.text(layout_.names + reader_.get<uint32_t>(at)), at + 8));
                 offset = reader_.get<uint32_t>(at + 4);
             }
-            // The line of a call that could not be followed would be in another function.
+            // If an inlined call could not be followed, omit the line, which is another function's.
             lines.push_back(calls.at(offset) < 0 ? line_at(offset, name, place + sizeof function)
                                                  : SourceLine{name});
             naming_.give(i, std::move(lines), start);

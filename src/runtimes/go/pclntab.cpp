@@ -64,7 +64,7 @@ std::optional<GoLayout> read_header(const ElfFile &file, const Section &section,
                     tables[3], tables[4]};
 }
 
-// The module's description starts with pointers to the header and to the table of names.
+// moduledata starts with pointers to the header and to the table of names.
 uint64_t find_module(const ElfFile &file, uint64_t header, uint64_t names) {
     if (const Section *own = file.section(".go.module")) {
         return own->address;
@@ -86,7 +86,7 @@ uint64_t find_module(const ElfFile &file, uint64_t header, uint64_t names) {
     return module;
 }
 
-// Fills in the two addresses. With cgo, Go's code starts somewhere within .text.
+// Fills in `text` and `function_data`. With cgo, Go's code starts somewhere within .text.
 void find_bases(const ElfFile &file, const Section &section, uint64_t at, bool for_inlining,
                 GoLayout &layout) {
     const size_t word = file.word_size();
@@ -106,8 +106,8 @@ void find_bases(const ElfFile &file, const Section &section, uint64_t at, bool f
     }
     const uint64_t module = find_module(file, header, names);
     layout.text = field(module, 22);
-    // It also moved the function data into the header's section, which tells that field from those
-    // that later releases put before it.
+    // Go 1.26 also moved the function data into the header's section, which distinguishes that
+    // field from those that later releases put before it.
     for (size_t i = 40; for_inlining && !layout.function_data && i < 48; i++) {
         if (const uint64_t pointer = field(module, i); pointer - header < section.size) {
             layout.function_data = pointer;

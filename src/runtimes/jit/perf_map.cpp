@@ -53,11 +53,12 @@ void for_each_entry(const Fd &file, uint64_t from, uint64_t to,
 
 // Chooses among the lines that cover one place, in the order of the file.
 struct Choice {
-    // A line can come up to `held_back` bytes after its code began to run.
+    // A line can be written up to `held_back` bytes after its code began to run.
     void add(const CodePlace &place, uint64_t position, uint64_t offset, size_t hash,
              uint64_t held_back) {
         const bool is_current = position < place.map_before;
-        // A line that came later counts only if none came in time, as in a map written at exit.
+        // A later line is used only if there is no earlier one, as in a map that is written at
+        // exit.
         const bool is_late = position >= place.map_after;
         if (is_current || !line) {
             *this = {offset, hash, is_late};
@@ -75,7 +76,7 @@ struct Choice {
     bool has_doubtful_line = false;
 };
 
-// The members of a PerfMap with these names, at one moment.
+// A snapshot of the PerfMap members with these names.
 struct Contents {
     uint64_t start;
     uint64_t foreign;
@@ -84,12 +85,12 @@ struct Contents {
     uint64_t buffer_size;
 };
 
-// One for each place, or none if that takes too long.
+// Returns a Choice for each place, or an empty vector if that takes too many steps.
 std::vector<Choice> choose_lines(const Fd &file, const Contents &contents,
                                  uint64_t lowest_random_address, std::span<const CodePlace> places,
                                  const Naming &naming) {
     std::vector<Choice> choices(places.size());
-    uint64_t steps_left = uint64_t{1} << 27; // against lines that each cover all the places
+    uint64_t steps_left = uint64_t{1} << 27; // bounds the work if many lines cover many places
     for_each_entry(file, contents.foreign, contents.size, [&](const Entry &entry, uint64_t offset) {
         const Run run = naming.within(entry.start, entry.size);
         const bool is_doubtful = offset < contents.doubtful && entry.start < lowest_random_address;
@@ -111,8 +112,8 @@ bool ends_a_block(uint64_t size, uint64_t buffer_size) {
     return buffer_size != 0 && size % buffer_size == 0;
 }
 
-// A buffered writer breaks off in the middle of a line, at a multiple of its buffer's size. Gives
-// the largest size that fits, or 0 if the file does not end so.
+// A buffered writer stops in the middle of a line, at a multiple of its buffer's size. Returns the
+// largest buffer size that fits, or 0 if the file does not end that way.
 uint64_t buffer_size_of(uint64_t size, std::string_view last_bytes) {
     constexpr uint64_t smallest = 512;
     constexpr uint64_t largest = 64 << 10;
@@ -136,8 +137,8 @@ bool PerfMap::Growth::covers(uint64_t address) const {
 CodePlace PerfMap::place_of(uint64_t address, uint64_t time) {
     constexpr size_t most_settled = 2048;
     const std::lock_guard lock(mutex_);
-    if (time >= looked_at_) {
-        look();
+    if (time >= polled_at_) {
+        poll_file();
     }
     if (time < settled_at_) {
         return {address, start_, settled_};
@@ -152,7 +153,8 @@ CodePlace PerfMap::place_of(uint64_t address, uint64_t time) {
         }
         size = growth.after;
     }
-    // Any size will do until the address gets another line, and one size makes one frame.
+    // Any map size selects the same line until the address gets a new one. Reusing one size keeps
+    // its samples in one frame.
     if (!size) {
         if (settled_sizes_.size() >= most_settled && !settled_sizes_.contains(address)) {
             return {address, settled_, settled_};
@@ -180,19 +182,20 @@ std::string PerfMap::bytes_before(uint64_t size) const {
     return bytes;
 }
 
-void PerfMap::look() {
+void PerfMap::poll_file() {
     const uint64_t now = monotonic_now();
     if (now >= next_open_at_ && (!file_ || FileStamp::of(*file_).links == 0)) {
         open_file();
     }
     if (!file_) {
-        looked_at_ = now;
+        polled_at_ = now;
         return;
     }
     const FileStamp stamp = FileStamp::of(*file_);
     const FileTime write(stamp.written);
     if (stamp.size < size_ || bytes_before(size_) != last_bytes_) {
-        // With none of its own lines gone, what was sampled so far can still get late ones.
+        // The file was rewritten. If none of this process's lines were lost, earlier samples can
+        // still be named by later lines.
         start_ = settled_ = size_ > foreign_ ? start_ + size_ + 1 : start_;
         size_ = foreign_ = doubtful_ = buffer_size_ = 0;
         growths_.clear();
@@ -202,16 +205,16 @@ void PerfMap::look() {
     if (size_ == 0 && write.latest < static_cast<int64_t>(owner_.began_at)) {
         size_ = foreign_ = stamp.size;
     } else if (stamp.size > size_ && (ended_at == 0 || write.earliest <= ended_at)) {
-        doubtful_ = looked_at_ == 0 ? find_doubtful(stamp) : doubtful_;
+        doubtful_ = polled_at_ == 0 ? find_doubtful(stamp) : doubtful_;
         buffer_size_ = std::gcd(buffer_size_, buffer_size_of(stamp.size, bytes_before(stamp.size)));
         add_growth(stamp.size, std::clamp<int64_t>(write.latest, 0, static_cast<int64_t>(now)));
     }
     last_bytes_ = bytes_before(size_);
-    looked_at_ = now;
+    polled_at_ = now;
 }
 
-// A map that is older than its process, and was written before the first look, has been either
-// emptied or appended to. Only its last line is surely the process's own.
+// A map that is older than its process, and was written before the first poll, has been either
+// truncated or appended to. Only its last line is certainly the process's own.
 uint64_t PerfMap::find_doubtful(const FileStamp &stamp) const {
     const std::optional<int64_t> birth = birth_time(*file_);
     if ((birth && FileTime(*birth).latest >= static_cast<int64_t>(owner_.began_at)) ||
@@ -228,11 +231,11 @@ uint64_t PerfMap::find_doubtful(const FileStamp &stamp) const {
 void PerfMap::add_growth(uint64_t size, uint64_t until) {
     constexpr uint64_t most_followed = 64 << 10;
     constexpr size_t most_growths = 8;
-    Growth growth{looked_at_, until, size_ == foreign_ ? start_ : start_ + size_, start_ + size};
-    // The lines that are held back may name any code.
+    Growth growth{polled_at_, until, size_ == foreign_ ? start_ : start_ + size_, start_ + size};
+    // Lines that are still in the writer's buffer may name any code.
     if (size_ > foreign_ && size - size_ <= most_followed && !ends_a_block(size, buffer_size_)) {
         std::vector<std::pair<uint64_t, uint64_t>> all;
-        // The last look may have come in the middle of a line.
+        // The last poll may have ended in the middle of a line.
         const size_t partial = last_bytes_.size() - (last_bytes_.rfind('\n') + 1);
         for_each_entry(*file_, size_ - partial, size, [&](const Entry &entry, uint64_t) {
             all.emplace_back(entry.start, saturating_add(entry.start, entry.size));
@@ -261,7 +264,7 @@ void PerfMap::add_growth(uint64_t size, uint64_t until) {
 std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memory) {
     std::unique_lock lock(mutex_);
     next_open_at_ = 0;
-    look();
+    poll_file();
     const std::shared_ptr<const Fd> file = file_;
     const Contents contents{start_, foreign_, doubtful_, size_, buffer_size_};
     lock.unlock();

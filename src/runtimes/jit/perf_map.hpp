@@ -13,20 +13,20 @@ namespace perfattach {
 
 // The /tmp/perf-PID.map in which a JIT names its code. The file need not be there yet.
 //
-// Its lines have no times, and code at one address can be replaced. So the file's growth is
-// followed, and a sample gets the line that was the last for its address at its time.
+// Its lines have no timestamps, and the code at an address can be replaced. So the file's size is
+// polled, and a sample gets the latest line for its address at the time of the sample.
 class PerfMap final : public NameSource {
 public:
-    // Of a larger map only the end is read, which has the code that is most likely still there.
+    // Only the end of a larger map is read, as that code is the most likely to still exist.
     static constexpr uint64_t most_bytes = uint64_t{256} << 20;
 
     struct Owner {
-        Fd tmp;    // its directory of that name
+        Fd tmp;    // the process's /tmp directory
         pid_t pid; // in its own namespace
         Rights rights;
-        uint64_t began_at = 0; // a map that was last written before is another process's
-        // When it ended, or 0 while it lives. A map that was written after is another process's
-        // too.
+        uint64_t began_at = 0; // a map last written before this time is another process's
+        // Returns the exit time, or 0 while the process is alive. A map that was written after that
+        // time is another process's too.
         std::function<uint64_t()> ended_at = [] { return uint64_t{0}; };
         std::function<bool()> lives = [] { return false; };
         // These two are as in ProcessFiles.
@@ -37,7 +37,7 @@ public:
 
     explicit PerfMap(Owner owner);
 
-    // What to have named for an address that was sampled at this time.
+    // Returns the place to name for an address that was sampled at `time`.
     CodePlace place_of(uint64_t address, uint64_t time);
 
     bool has_file() const { return has_file_; }
@@ -47,13 +47,14 @@ public:
     std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) override;
 
 private:
-    // Lines that were added between two looks.
+    // Lines that were added between two polls.
     struct Growth {
         uint64_t from_time;
         uint64_t to_time;
         uint64_t before;
         uint64_t after;
-        // The code that they name, merged and ascending. Not kept for very many lines.
+        // The address ranges of the lines, merged and ascending. nullopt means any address, as when
+        // there are very many lines.
         std::optional<std::vector<std::pair<uint64_t, uint64_t>>> ranges;
 
         bool covers(uint64_t address) const;
@@ -61,7 +62,7 @@ private:
 
     void close_files() override;
     std::string file_name() const { return path().substr(path().rfind('/') + 1); }
-    void look();
+    void poll_file();
     void open_file();
     uint64_t find_doubtful(const FileStamp &stamp) const;
     void add_growth(uint64_t size, uint64_t until);
@@ -71,17 +72,18 @@ private:
     Owner owner_;
     std::shared_ptr<const Fd> file_;
     std::atomic<bool> has_file_ = false;
-    uint64_t looked_at_ = 0;
+    uint64_t polled_at_ = 0;
     uint64_t next_open_at_ = 0;
-    // Positions go on rising when the file is rewritten, so that older ones can be told.
+    // Positions keep rising when the file is rewritten, so that stale positions can be recognised.
     uint64_t start_ = 0;    // the position of the file's first byte
     uint64_t foreign_ = 0;  // the bytes at its start that an earlier process wrote
-    uint64_t doubtful_ = 0; // the same, where it may have
+    uint64_t doubtful_ = 0; // the bytes at its start that an earlier process may have written
     uint64_t size_ = 0;
-    uint64_t buffer_size_ = 0; // if the writer has been seen to hold lines back; at most this
+    uint64_t buffer_size_ = 0; // an upper bound, or 0 if the writer has not been seen to buffer
     std::string last_bytes_;
     std::deque<Growth> growths_;
-    // What came before those, and for each sampled address the size when its line was settled.
+    // The position and time at which `growths_` begins, and for each sampled address the position
+    // that was chosen for it before then.
     uint64_t settled_ = 0;
     uint64_t settled_at_ = 0;
     std::map<uint64_t, uint64_t> settled_sizes_;
