@@ -14,7 +14,7 @@ extern "C" {
 
 /**
  * @defgroup perfattach-attach Attaching BPF programs
- * @brief Programs and maps are given by fd, so any loader will do.
+ * @brief Programs and maps are passed by file descriptor, so any loader will do.
  * @{
  */
 
@@ -31,11 +31,11 @@ struct perf_set_attach_opts {
     uint32_t flags;    /**< None yet; zero. */
     uint32_t event;    /**< The event's index in the set. */
     uint32_t reserved; /**< Zero. */
-    uint64_t cookie;   /**< What `bpf_get_attach_cookie()` gives the program. */
+    uint64_t cookie;   /**< What `bpf_get_attach_cookie()` returns to the program. */
 };
 
 /**
- * @brief Attaches a loaded program to one event, everywhere in the set or nowhere.
+ * @brief Attaches a loaded program to one event, on all of its CPUs or threads, or on none.
  *
  * The program fires only while the set is running; attach before or after the start.
  *
@@ -43,7 +43,8 @@ struct perf_set_attach_opts {
  *   events are inherited (a process, or #PERF_SET_CHILDREN), as new threads would see 0.
  * - A tracepoint or probe program is attached once, and the kernel runs it on every CPU for every
  *   task. So it needs the system scope and no CPU list; a uprobe may also have the process scope.
- *   When it returns 0, the kernel does not count the hit, so counts that it may affect are partial.
+ *   When the program returns 0, the kernel does not count the hit, so counts that the program may
+ *   affect are partial.
  *
  * @param set The set.
  * @param program_fd The program. The caller may close it on return.
@@ -66,8 +67,8 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go. The latest fill of an entry wins, and perf_set_close()
- * empties those that are still this set's. The kernel refuses inherited events: a process, or
+ * The map follows CPU hotplug. The latest fill of an entry wins, and perf_set_close() removes the
+ * entries that still hold this set's counters. The kernel refuses inherited events: a process, or
  * #PERF_SET_CHILDREN.
  *
  * @param set The set.

@@ -50,14 +50,14 @@ struct perfattach_catalog_entry {
     const char *unit;        /**< Its unit, or "". */
     uint32_t kind;           /**< A #perfattach_event_kind. */
     /**
-     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Hardware,
-     * cache and software events are tried; the other kinds are listed as the machine names them.
+     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Only hardware,
+     * cache and software events are checked, by opening them.
      */
     uint32_t reason;
 };
 
 /**
- * @brief Takes a snapshot of the events on offer, ordered by kind.
+ * @brief Takes a snapshot of the available events, ordered by kind.
  * @param opts The kinds to list, or NULL.
  * @param[out] catalog The new catalog, for perfattach_catalog_close(); NULL on failure.
  * @param[out] error The details of a failure, or NULL.
@@ -67,10 +67,10 @@ int perfattach_catalog_open(const struct perfattach_catalog_opts *opts,
                             struct perfattach_catalog **catalog, struct perfattach_error *error);
 
 /**
- * @brief Gives every entry of a catalog.
+ * @brief Returns every entry of a catalog.
  * @param catalog The catalog.
  * @param[out] entries The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param entry_size `sizeof(struct perfattach_catalog_entry)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of entries, or a negative errno.

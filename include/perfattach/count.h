@@ -14,8 +14,7 @@ extern "C" {
 
 /**
  * @defgroup perfattach-count Reading counters
- * @brief A read makes one syscall per group and CPU (or thread), and as a rule allocates
- *     nothing.
+ * @brief A read makes one syscall per group and CPU (or thread), and normally allocates nothing.
  * @{
  */
 
@@ -26,27 +25,27 @@ extern "C" {
 enum perf_set_state {
     PERF_SET_STATE_NOT_COUNTED = 0, /**< The counter never ran: there is no value, not even 0. */
     PERF_SET_STATE_EXACT = 1,       /**< The counter ran all the time that it was enabled. */
-    PERF_SET_STATE_SCALED = 2,      /**< It shared the hardware, and the value is an estimate. */
+    PERF_SET_STATE_SCALED = 2,      /**< It was multiplexed, so the value is an estimate. */
     PERF_SET_STATE_UNSUPPORTED = 3  /**< The event could not be opened: there is no value. */
 };
 
 /** Bits of perf_set_count::flags. */
 enum perf_set_count_flag {
-    PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is left out, by choice or of need. */
-    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Some of what happened may be missing from it. */
+    PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is excluded, or not permitted. */
+    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Part of what happened may be uncounted. */
     PERF_SET_COUNT_SUBSTITUTED = 1 << 2, /**< `cpu-clock` stands in for `cycles`. */
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
-    /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
+    /** It may include other work: another cgroup's in a meter, or before Linux 5.13 a child's. */
     PERF_SET_COUNT_MIXED = 1 << 6,
-    /** The value is an amount at the time of the read, such as a cache's occupancy, and no sum. */
+    /** The value is an amount at the time of the read, such as a cache's occupancy, not a sum. */
     PERF_SET_COUNT_LEVEL = 1 << 7
 };
 
-/** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */
+/** One event's count. `raw` and the times never decrease between resets; a scaled `value` may. */
 struct perf_set_count {
-    uint64_t value;      /**< The best estimate. It means something only if exact or scaled. */
+    uint64_t value;      /**< The best estimate. Valid only if `state` is exact or scaled. */
     uint64_t raw;        /**< What the counters saw. */
     uint64_t enabled_ns; /**< How long the target ran with the set started, summed over CPUs. */
     uint64_t running_ns; /**< For how much of that time the event had a counter. */
@@ -75,9 +74,9 @@ int perf_set_group_read(struct perf_set *set, uint32_t group, struct perf_set_co
 /**
  * @brief Reads a row per CPU and event, ordered by group, then CPU, then event.
  *
- * A CPU that went offline keeps its rows. A group that is not kept apart by CPU, or of which
- * nothing opened, has one row per event with `cpu` -1. perf_set_info::per_cpu_rows is the capacity
- * needed; it grows when a CPU arrives.
+ * A CPU that went offline keeps its rows. A group that is not counted per CPU, or whose events are
+ * all unsupported, has one row per event with `cpu` -1. perf_set_info::per_cpu_rows is the capacity
+ * needed; it grows when a CPU comes online.
  *
  * @copydetails perf_set_group_read
  */
@@ -95,7 +94,7 @@ int perf_set_group_delta(struct perf_set *set, uint32_t group, struct perf_set_c
                          size_t capacity, size_t count_size, struct perfattach_error *error);
 
 /**
- * @brief Reads the same interval as perf_set_group_delta(), and ends it too, in the rows of
+ * @brief Reads and ends the same interval as perf_set_group_delta(), with rows as for
  *     perf_set_group_read_per_cpu().
  *
  * @copydetails perf_set_group_read

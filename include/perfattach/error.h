@@ -20,12 +20,12 @@ extern "C" {
 /** The cause of an error. One errno can have many causes, so branch on this. */
 enum perfattach_reason {
     PERFATTACH_REASON_NONE = 0,             /**< Nothing is wrong. */
-    PERFATTACH_REASON_SYSTEM = 1,           /**< A failure with no closer reason; see `code`. */
+    PERFATTACH_REASON_SYSTEM = 1,           /**< A failure with no specific reason; see `code`. */
     PERFATTACH_REASON_INVALID_ARGUMENT = 2, /**< A bad pointer, size, flag, index or option. */
     PERFATTACH_REASON_CAPACITY = 3,         /**< The caller's array is too small. */
     PERFATTACH_REASON_LIMIT = 4,            /**< The input is beyond a stated limit. */
     PERFATTACH_REASON_NO_MEMORY = 5,        /**< An allocation failed. */
-    PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few descriptors are left. */
+    PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few file descriptors are left. */
     PERFATTACH_REASON_FORKED = 7,           /**< The handle belongs to a parent process. */
     PERFATTACH_REASON_SYNTAX = 8,           /**< The event string is malformed. */
     PERFATTACH_REASON_UNKNOWN_EVENT = 9,    /**< No event, PMU, term or symbol has this name. */
@@ -34,22 +34,22 @@ enum perfattach_reason {
     PERFATTACH_REASON_KERNEL_ONLY = 12,     /**< The event needs kernel mode, which is excluded. */
     PERFATTACH_REASON_GROUP_TOO_LARGE = 13, /**< The group does not fit on the PMU. */
     PERFATTACH_REASON_BUSY = 14,            /**< Others hold the counters or breakpoints. */
-    PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl is in the way. */
+    PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl forbids the call. */
     PERFATTACH_REASON_SECCOMP = 16,         /**< A seccomp filter blocks the syscall. */
     PERFATTACH_REASON_OLD_KERNEL = 17,      /**< The kernel lacks a feature. */
     PERFATTACH_REASON_NOT_MOUNTED = 18,     /**< procfs, sysfs, tracefs or cgroupfs is missing. */
     PERFATTACH_REASON_SAMPLE_RATE = 19,     /**< The rate is above the kernel's limit. */
     PERFATTACH_REASON_BAD_CPU = 20,         /**< The CPU list is malformed or not online. */
     PERFATTACH_REASON_NO_TARGET = 21,       /**< The thread, process or cgroup does not exist. */
-    PERFATTACH_REASON_BAD_PROGRAM = 22,     /**< The fd is no BPF program of a fitting type. */
-    PERFATTACH_REASON_BAD_MAP = 23,         /**< The fd is no BPF map of a fitting type or size. */
+    PERFATTACH_REASON_BAD_PROGRAM = 22,     /**< The fd is not a suitable BPF program. */
+    PERFATTACH_REASON_BAD_MAP = 23,         /**< The fd is not a suitable BPF map. */
     PERFATTACH_REASON_NEVER_FIRES = 24,     /**< The event would never run the program. */
     PERFATTACH_REASON_NOT_HONOURED = 25,    /**< The kernel would ignore the scope or cookie. */
     PERFATTACH_REASON_ATTACHED = 26,        /**< The event already has a program. */
     PERFATTACH_REASON_NOT_ATTACHED = 27,    /**< The event has no program. */
     PERFATTACH_REASON_IDLE = 28,            /**< The set or its target has not run. */
     PERFATTACH_REASON_GAP = 29,             /**< A CPU or thread went uncounted for a time. */
-    PERFATTACH_REASON_CUT_OFF = 30          /**< The kernel ended the count of a living target. */
+    PERFATTACH_REASON_CUT_OFF = 30          /**< The kernel ended the count of a running target. */
 };
 
 /** Size of perfattach_error::message, the terminating NUL included. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /**
  * @file
- * @brief Asking a set for its events, groups, CPUs and descriptors.
+ * @brief Asking a set for its events, groups, CPUs and file descriptors.
  */
 #ifndef PERFATTACH_INSPECT_H
 #define PERFATTACH_INSPECT_H
@@ -14,11 +14,11 @@ extern "C" {
 
 /**
  * @defgroup perfattach-inspect Inspecting a set
- * @brief perf_set_get_info() gives the capacity that each of the other calls needs.
+ * @brief perf_set_get_info() reports the capacity that each of the other calls needs.
  * @{
  */
 
-/** The size and state of a set. Events and groups never change; the rest follows the machine. */
+/** The size and state of a set. Events and groups never change; the other members can. */
 struct perf_set_info {
     uint32_t events;       /**< The number of events, unsupported ones included. */
     uint32_t groups;       /**< The number of groups. */
@@ -38,7 +38,7 @@ struct perf_set_event {
     uint64_t sample_period; /**< Its sample period, or 0. */
     uint32_t type;          /**< `perf_event_attr::type` as opened, on its first PMU. */
     uint32_t group;         /**< The index of its group. */
-    uint32_t flags;         /**< The #perf_set_count_flag bits that were settled at open. */
+    uint32_t flags;         /**< The #perf_set_count_flag bits that were fixed at the open. */
     uint32_t reason;        /**< The #perfattach_reason why it is unsupported, or 0. */
     uint32_t attachment;    /**< A #perf_set_attachment. */
     uint32_t reserved;      /**< Zero. */
@@ -53,8 +53,8 @@ struct perf_set_group {
 /** One CPU of a set. */
 struct perf_set_cpu {
     int32_t cpu;       /**< The CPU's number. */
-    uint32_t online;   /**< 1 if it was online when the set last looked, else 0. */
-    uint32_t gaps;     /**< How often since the open it was found to have left, or come late. */
+    uint32_t online;   /**< 1 if it was online at the set's last check, else 0. */
+    uint32_t gaps;     /**< How often since the open it was found to have gone on- or offline. */
     uint32_t reserved; /**< Zero. */
 };
 
@@ -70,7 +70,7 @@ struct perf_set_fd {
 #define PERF_SET_ALL_EVENTS 0xffffffffU
 
 /**
- * @brief Gives the size and state of a set.
+ * @brief Returns the size and state of a set.
  * @param set The set.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perf_set_info)`.
@@ -84,7 +84,7 @@ int perf_set_get_info(struct perf_set *set, struct perf_set_info *info, size_t i
  * @brief Describes every event, in order.
  * @param set The set.
  * @param[out] events The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param event_size `sizeof(struct perf_set_event)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of events, or a negative errno.
@@ -96,7 +96,7 @@ int perf_set_get_events(struct perf_set *set, struct perf_set_event *events, siz
  * @brief Describes every group, in order.
  * @param set The set.
  * @param[out] groups The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param group_size `sizeof(struct perf_set_group)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of groups, or a negative errno.
@@ -108,7 +108,7 @@ int perf_set_get_groups(struct perf_set *set, struct perf_set_group *groups, siz
  * @brief Describes every CPU that the set has covered, in ascending order.
  * @param set The set.
  * @param[out] cpus The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param cpu_size `sizeof(struct perf_set_cpu)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of CPUs, or a negative errno.
@@ -117,17 +117,17 @@ int perf_set_get_cpus(struct perf_set *set, struct perf_set_cpu *cpus, size_t ca
                       size_t cpu_size, struct perfattach_error *error);
 
 /**
- * @brief Duplicates the descriptors of an event, as for mapping their ring buffers.
+ * @brief Duplicates an event's file descriptors, for example to map their ring buffers.
  *
  * They are a snapshot: CPU hotplug, an attach or a detach can replace the events behind them.
- * Before Linux 5.13, so can a child of a process that is counted without its children.
- * Reading one gives `PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING`, with
+ * Before Linux 5.13, so can a fork by a process that is counted without its children. Their read
+ * format is `PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING`, with
  * `PERF_FORMAT_GROUP` for the leader of several events. Leave starting and stopping to the set.
  *
  * @param set The set.
  * @param event The event's index, or #PERF_SET_ALL_EVENTS.
  * @param[out] fds The caller's array. On failure there is nothing to close.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param fd_size `sizeof(struct perf_set_fd)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of descriptors, or a negative errno.

@@ -16,7 +16,7 @@ extern "C" {
 /**
  * @defgroup perfattach-meter Meter
  * @brief A meter opens its events once per CPU, and BPF charges them to the cgroups that run. A
- *     thread of its own follows CPUs and cgroups, and keeps cached values young.
+ *     thread of its own follows CPUs and cgroups, and refreshes the cached values.
  * @{
  */
 
@@ -26,15 +26,15 @@ struct perfattach_meter;
 /** The most events in a meter, after presets and wildcards are expanded. */
 #define PERFATTACH_METER_MAX_EVENTS 32
 
-/** The most that perfattach_meter_opts::max_cgroups can be. */
+/** The upper limit of perfattach_meter_opts::max_cgroups. */
 #define PERFATTACH_METER_MAX_CGROUPS 65536
 
 /** How a meter tells cgroups apart. */
 enum perfattach_meter_method {
     PERFATTACH_METER_METHOD_AUTO = 0, /**< Only in options: BPF where that works, else events. */
     PERFATTACH_METER_METHOD_BPF = 1, /**< One set of events per CPU, charged at context switches. */
-    PERFATTACH_METER_METHOD_EVENTS =
-        2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
+    /** Ordinary events: a file descriptor per cgroup, CPU and event. */
+    PERFATTACH_METER_METHOD_EVENTS = 2
 };
 
 /** Bits of perfattach_meter_opts::flags. */
@@ -52,11 +52,11 @@ struct perfattach_meter_opts {
      * path below the mount of the hierarchy that has the `perf_event` controller.
      */
     const char *root;
-    const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
+    const char *const *cgroups; /**< Or: watch just these, each in the same form as `root`. */
     size_t cgroup_count;        /**< The number of `cgroups`. */
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
-    /** The oldest that a cached read may be: at least 1 ms, by default 1 s. */
+    /** The maximum age of a cached read: at least 1 ms, by default 1 s. */
     uint64_t max_age_ns;
     uint32_t max_cgroups; /**< With `root`, the size of the table: by default 2,048. */
     uint32_t method;      /**< A #perfattach_meter_method. */
@@ -72,16 +72,16 @@ struct perfattach_meter_info {
     struct perfattach_error fallback;
 };
 
-/** How to read a meter. With no bit, a read is fresh, since the open, and summed over CPUs. */
+/** How to read a meter. By default a read returns fresh totals since the open, summed over CPUs. */
 enum perfattach_read_flag {
     /**
-     * Read memory only: no syscall, and no interrupt to another CPU. Should the meter's thread have
-     * been kept from honouring `max_age_ns`, the read is a fresh one.
+     * Read memory only: no syscall, and no interrupt to another CPU. If the meter's thread has
+     * fallen behind and the cache is older than `max_age_ns`, the read is a fresh one.
      */
     PERFATTACH_READ_CACHED = 1 << 0,
-    /** Read the interval since the last such read. Totals and cgroups each have their own. */
+    /** Read the interval since the last delta. Totals and cgroups have separate intervals. */
     PERFATTACH_READ_DELTA = 1 << 1,
-    /** Give a row per CPU and event, ordered by CPU. */
+    /** Return a row per CPU and event, ordered by CPU. */
     PERFATTACH_READ_PER_CPU = 1 << 2
 };
 
@@ -113,11 +113,11 @@ int perfattach_meter_start(struct perfattach_meter *meter, struct perfattach_err
 int perfattach_meter_stop(struct perfattach_meter *meter, struct perfattach_error *error);
 
 /**
- * @brief Reads what everything on the meter's CPUs has counted, watched or not: a row per event.
+ * @brief Reads the counts of all tasks on the meter's CPUs, watched or not: a row per event.
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
  * @param[out] counts The caller's array.
- * @param capacity The number of rows that it holds.
+ * @param capacity The number of rows in the array.
  * @param count_size `sizeof(struct perf_set_count)`.
  * @param[out] time_ns The `CLOCK_MONOTONIC` time up to which every CPU is counted, or NULL.
  * @param[out] error The details of a failure, or NULL.
@@ -130,13 +130,14 @@ int perfattach_meter_read_totals(struct perfattach_meter *meter, uint32_t flags,
 /**
  * @brief Reads every watched cgroup. Each one's counts include its descendants'.
  *
- * A cgroup that was removed is in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its
- * place in the table free. That is a read of either kind, so do not mix totals with deltas here.
+ * A removed cgroup appears in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its slot
+ * in the table freed. That read may be with or without #PERFATTACH_READ_DELTA, so do not mix the
+ * two on one meter, or one of them misses the cgroup's last counts.
  *
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
- * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it as it
- * was.
+ * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it
+ *     unchanged.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of cgroups in the snapshot, or a negative errno.
  */
@@ -145,7 +146,7 @@ int perfattach_meter_read_cgroups(struct perfattach_meter *meter, uint32_t flags
                                   struct perfattach_error *error);
 
 /**
- * @brief Gives the size and state of a meter.
+ * @brief Returns the size and state of a meter.
  * @param meter The meter.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_meter_info)`.
@@ -159,7 +160,7 @@ int perfattach_meter_get_info(struct perfattach_meter *meter, struct perfattach_
  * @brief Describes every event, in order. Their strings last until the meter is closed.
  * @param meter The meter.
  * @param[out] events The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param event_size `sizeof(struct perf_set_event)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of events, or a negative errno.
@@ -179,9 +180,9 @@ int perfattach_meter_explain(struct perfattach_meter *meter, uint32_t event,
                              struct perfattach_error *explanation, struct perfattach_error *error);
 
 /**
- * @brief Stops and frees a meter. Its snapshots live on.
+ * @brief Stops and frees a meter. Its snapshots stay valid.
  *
- * In a forked child the parent's meter runs on, and every other call fails.
+ * In a forked child the parent's meter keeps running, and every other call fails.
  *
  * @param meter The meter, or NULL. No other call on it may be under way.
  */

@@ -11,10 +11,10 @@
  *   Unknown flags are refused.
  * - Results go into the caller's arrays, which come with their capacity and element size. Bytes
  *   that this library does not know are zeroed. Too small a capacity is `-ERANGE`.
- * - Inputs are copied, and descriptors are duplicated, so the caller may free or close them on
- *   return. Descriptors that are handed out are close-on-exec duplicates, for the caller to close.
+ * - Inputs are copied, and file descriptors are duplicated, so the caller may free or close them on
+ *   return. Returned descriptors are close-on-exec duplicates, for the caller to close.
  * - Any thread may make any call on a handle at any time, except close.
- * - Callers accept states, flags, kinds and reasons that they do not know.
+ * - Callers must accept states, flags, kinds and reasons that they do not know.
  */
 #ifndef PERFATTACH_PERFATTACH_H
 #define PERFATTACH_PERFATTACH_H

@@ -40,10 +40,10 @@ enum perfattach_stack_end {
     PERFATTACH_STACK_FRAME_POINTERS = 2,
     PERFATTACH_STACK_CUT_BY_COPY = 3,  /**< Cut: the stack is deeper than the bytes copied. */
     PERFATTACH_STACK_CUT_BY_DEPTH = 4, /**< Cut: it has more frames than the limit. */
-    PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no sound frame pointer. */
-    PERFATTACH_STACK_CUT_BAD_FRAME =
-        6, /**< Cut: the stack or its rules are garbage or unreadable. */
-    /** Cut: it goes on in another stack than the one that was copied, such as a goroutine's. */
+    PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no valid frame pointer. */
+    /** Cut: the stack or its rules are garbage or unreadable. */
+    PERFATTACH_STACK_CUT_BAD_FRAME = 6,
+    /** Cut: it continues in a stack that was not copied, such as a goroutine's. */
     PERFATTACH_STACK_CUT_OTHER_STACK = 7
 };
 
@@ -63,7 +63,7 @@ enum perfattach_profile_flag {
     PERFATTACH_PROFILE_KERNEL_DROPPED = 1 << 1
 };
 
-/** A profile's size and accounts. `taken` is `reported` plus `lost`. */
+/** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
 struct perfattach_profile_info {
     const char *event;    /**< The name of the sampled event. */
     const char *unit;     /**< The unit of weights: `ns` for the clocks, else "". */
@@ -73,13 +73,13 @@ struct perfattach_profile_info {
     uint64_t taken;       /**< The samples that passed the filter. */
     uint64_t reported;    /**< The sum of the stacks' counts. */
     uint64_t weight;      /**< The sum of the stacks' weights. */
-    uint64_t lost;        /**< All lost samples. A note tells of any other cause than these two. */
+    uint64_t lost;        /**< All lost samples. A note explains any cause but the next two. */
     uint64_t lost_buffer; /**< Of those: the kernel's buffer was full. */
     uint64_t lost_memory; /**< Of those: the memory budget was used up. */
     /**
-     * Events that the event's own count shows but that led to no sample: the kernel skipped or
-     * throttled, or a thread ended within a period. The BPF source gives it for all the CPUs' work,
-     * before the filter.
+     * Events that were counted but led to no sample: the kernel skipped or throttled the sample, or
+     * a thread ended within a period. The BPF source reports this for all work on the CPUs, before
+     * the filter.
      */
     uint64_t unsampled;
     uint32_t stacks;      /**< The number of distinct stacks. */
@@ -105,7 +105,7 @@ struct perfattach_stack {
     uint64_t weight;          /**< The sum of their periods. */
     uint64_t mount_namespace; /**< The id of its mount namespace, or 0. */
     uint64_t cgroup_id;       /**< The id of its cgroup, or 0. */
-    int32_t pid;              /**< 0 for the idle task, and for a process that we cannot see. */
+    int32_t pid;              /**< 0 for the idle task, or outside the pid namespace. */
     int32_t tid;              /**< 0 likewise, and where threads are merged. */
     uint32_t kernel_frames;   /**< The number of its kernel frames, which come first. */
     uint32_t user_frames;     /**< The number of its user frames. */
@@ -121,7 +121,7 @@ enum perfattach_frame_flag {
     PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
 };
 
-/** One frame. With no `function`, outputs show its file and `file_offset` less `offset`. */
+/** One frame. With no `function`, outputs show its file and `file_offset` minus `offset`. */
 struct perfattach_frame {
     const char *function;    /**< The demangled name, or "". */
     const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
@@ -142,7 +142,7 @@ struct perfattach_label {
 };
 
 /**
- * @brief Gives a profile's size and accounts.
+ * @brief Returns a profile's size, sample totals and losses.
  * @param profile The profile.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_profile_info)`.
@@ -154,10 +154,10 @@ int perfattach_profile_get_info(const struct perfattach_profile *profile,
                                 struct perfattach_error *error);
 
 /**
- * @brief Gives what a reader should know, such as why kernel frames lack names.
+ * @brief Returns the profile's notes, such as why kernel frames lack names.
  * @param profile The profile.
  * @param[out] notes The caller's array. Each note has a reason, the cause and the remedy.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of notes, or a negative errno.
  */
@@ -166,10 +166,10 @@ int perfattach_profile_get_notes(const struct perfattach_profile *profile,
                                  struct perfattach_error *error);
 
 /**
- * @brief Gives every stack, the one with the highest count first.
+ * @brief Returns every stack, the one with the highest count first.
  * @param profile The profile.
  * @param[out] stacks The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param stack_size `sizeof(struct perfattach_stack)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of stacks, or a negative errno.
@@ -179,11 +179,11 @@ int perfattach_profile_get_stacks(const struct perfattach_profile *profile,
                                   size_t stack_size, struct perfattach_error *error);
 
 /**
- * @brief Gives a stack's frames, leaf first: the kernel's, and then the user's.
+ * @brief Returns a stack's frames, leaf first: kernel frames, and then user frames.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
  * @param[out] frames The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param frame_size `sizeof(struct perfattach_frame)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of frames, or a negative errno.
@@ -193,11 +193,11 @@ int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint
                                   size_t frame_size, struct perfattach_error *error);
 
 /**
- * @brief Gives the caller's labels on a stack, in the order of their keys.
+ * @brief Returns the caller's labels on a stack, in the order of their keys.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
  * @param[out] labels The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param label_size `sizeof(struct perfattach_label)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of labels, or a negative errno.
@@ -207,7 +207,7 @@ int perfattach_profile_get_labels(const struct perfattach_profile *profile, uint
                                   size_t label_size, struct perfattach_error *error);
 
 /**
- * @brief Writes a profile to a descriptor. A closed pipe is `-EPIPE`, and raises no signal.
+ * @brief Writes a profile to a file descriptor. A closed pipe is `-EPIPE`, and raises no signal.
  * @param profile The profile.
  * @param format A #perfattach_format.
  * @param fd Where to write. It stays open.
@@ -223,7 +223,7 @@ int perfattach_profile_write(const struct perfattach_profile *profile, uint32_t 
  * @param format A #perfattach_format.
  * @param[out] data The bytes, and a NUL after them. They belong to the profile, and last until it
  *     is closed.
- * @param[out] size Their number, without the NUL.
+ * @param[out] size The number of bytes, without the NUL.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
  */

@@ -61,13 +61,13 @@ struct perfattach_profiler_opts {
     const char *cpus;  /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
     const char *event; /**< One event, such as `page-faults` or `cycles`. NULL is `cpu-clock`. */
     /**
-     * The host's procfs, for an agent in a pid namespace of its own. Pids, in and out, are then as
-     * that procfs shows them. It needs the BPF source. NULL is `/proc`.
+     * The host's procfs, for an agent in a pid namespace of its own. Pids in the options and in
+     * profiles are then those of that procfs. It needs the BPF source. NULL is `/proc`.
      */
     const char *procfs;
-    uint64_t sample_hz;     /**< Samples per second and CPU. With no period either, 49. */
+    uint64_t sample_hz;     /**< Samples per second and CPU. 49 if no period is set. */
     uint64_t sample_period; /**< Or: one sample per this many events. */
-    /** The most memory that it and its takes add: at least 1 MiB, by default 128 MiB. */
+    /** The memory limit of the profiler and its takes: at least 1 MiB, by default 128 MiB. */
     uint64_t memory_budget;
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */
@@ -77,11 +77,11 @@ struct perfattach_profiler_opts {
     uint32_t reserved; /**< Zero. */
 };
 
-/** How a profiler is doing. */
+/** The current state of a profiler. */
 struct perfattach_profiler_info {
     uint64_t reported;    /**< The samples that the next profile holds so far. */
     uint64_t lost;        /**< The samples that it has lost so far. */
-    uint64_t memory;      /**< The bytes in use of the budget. */
+    uint64_t memory;      /**< The bytes of the memory budget in use. */
     uint32_t source;      /**< The #perfattach_source in use. */
     uint32_t stack_bytes; /**< The most user stack that it copies, which can be less than asked. */
     uint32_t running;     /**< 1 if started, else 0. */
@@ -107,7 +107,7 @@ int perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
 int perfattach_profiler_start(struct perfattach_profiler *profiler, struct perfattach_error *error);
 
 /**
- * @brief Stops sampling. The samples so far wait to be taken.
+ * @brief Stops sampling. The samples so far are kept for the next take.
  * @param profiler The profiler. It may already be stopped.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
@@ -129,7 +129,7 @@ int perfattach_profiler_take(struct perfattach_profiler *profiler,
  * time.
  * @param profiler The profiler.
  * @param ids The namespaces, by the inode numbers of their `/proc/PID/ns/mnt`. NULL if none.
- * @param count Their number. With 0, nothing is sampled.
+ * @param count The number of `ids`. With 0, nothing is sampled.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
  */
@@ -139,7 +139,7 @@ int perfattach_profiler_set_namespaces(struct perfattach_profiler *profiler, con
 /**
  * @brief Labels a mount namespace's stacks in the profiles that are taken from now on.
  *
- * It wins over a cgroup's label with the same key.
+ * This label overrides a cgroup's label with the same key.
  *
  * @param profiler The profiler.
  * @param id The mount namespace.
@@ -155,7 +155,7 @@ int perfattach_profiler_label_namespace(struct perfattach_profiler *profiler, ui
 /**
  * @brief Labels the stacks of a cgroup and of those below it, in the profiles taken from now on.
  *
- * A deeper cgroup's label wins over one with the same key above it.
+ * A deeper cgroup's label overrides an ancestor's label with the same key.
  *
  * @param profiler The profiler.
  * @param cgroup Its directory, or its path below the cgroup mount. It need not exist.
@@ -169,7 +169,7 @@ int perfattach_profiler_label_cgroup(struct perfattach_profiler *profiler, const
                                      struct perfattach_error *error);
 
 /**
- * @brief Tells how a profiler is doing.
+ * @brief Returns the current state of a profiler.
  * @param profiler The profiler.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_profiler_info)`.
@@ -181,9 +181,9 @@ int perfattach_profiler_get_info(struct perfattach_profiler *profiler,
                                  struct perfattach_error *error);
 
 /**
- * @brief Stops and frees a profiler, with any samples not yet taken. Its profiles live on.
+ * @brief Stops and frees a profiler, with any samples not yet taken. Its profiles stay valid.
  *
- * In a forked child the parent's profiler runs on, and every other call fails.
+ * In a forked child the parent's profiler keeps running, and every other call fails.
  *
  * @param profiler The profiler, or NULL. No other call on it may be under way.
  */

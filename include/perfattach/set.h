@@ -56,18 +56,18 @@ enum perf_set_flag {
     PERF_SET_BEST_EFFORT = 1 << 0,
     /**
      * Also count descendants: a process's present and future ones, or the threads and processes
-     * that a thread makes from now on.
+     * that a thread creates from now on.
      */
     PERF_SET_CHILDREN = 1 << 1,
     /** Start when the target thread or process next calls exec, with no perf_set_start(). */
     PERF_SET_START_ON_EXEC = 1 << 2,
     /** Open `cpu-clock` where `cycles` cannot be opened. A period is then in nanoseconds. */
     PERF_SET_CLOCK_FALLBACK = 1 << 3,
-    /** Keep a thread's or process's counts apart by CPU. A CPU list implies this. */
+    /** Count a thread or process separately on each CPU. A CPU list implies this. */
     PERF_SET_PER_CPU = 1 << 4,
     /** Run a thread that calls perf_set_refresh() four times a second, even with no program. */
     PERF_SET_WATCH_CPUS = 1 << 5,
-    /** Always read with a syscall. This is the default, and wins over the next flag. */
+    /** Always read with a syscall. This is the default, and overrides the next flag. */
     PERF_SET_SYSCALL_READS = 1 << 6,
     /**
      * Let the calling thread read its own hardware counters from the PMU's registers, with no
@@ -94,9 +94,9 @@ struct perf_set_opts {
 /**
  * @brief Opens events on every CPU or thread of a scope. The set opens stopped.
  *
- * It succeeds everywhere, or leaves nothing open. Where the caller may not count kernel mode,
- * events with no mode of their own count user mode only and their rows say so; those that only
- * happen in the kernel are then unsupported.
+ * It succeeds on all of them, or leaves nothing open. Where the caller may not count kernel mode,
+ * events with no mode modifier count user mode only and their rows say so; events that only happen
+ * in the kernel are then unsupported.
  *
  * @param events As for `perf stat -e`: `{cycles,instructions},page-faults` is two groups. Events
  *     and groups are numbered from 0 in the order written.
@@ -129,10 +129,11 @@ int perf_set_open_attrs(const struct perf_event_attr *attrs, const uint32_t *gro
                         struct perfattach_error *error);
 
 /**
- * @brief Tells how many descriptors perf_set_open() would keep, without opening any event.
+ * @brief Returns how many file descriptors perf_set_open() would keep, without opening any event.
  *
  * Events that turn out to be unsupported need none. A filled map needs up to three more, a program
- * on a tracepoint or probe two, and a program on a sampling event one more than that event has.
+ * on a tracepoint or probe two, and a program on a sampling event one more than the event itself
+ * uses.
  *
  * @param events As for perf_set_open().
  * @param opts As for perf_set_open().
@@ -167,10 +168,11 @@ int perf_set_stop(struct perf_set *set, struct perfattach_error *error);
 int perf_set_reset(struct perf_set *set, struct perfattach_error *error);
 
 /**
- * @brief Looks now for CPUs that came or went, and for the end of the target.
+ * @brief Checks now for CPUs that went online or offline, and for the end of the target.
  *
- * Events, programs and filled maps are restored on CPUs that arrived. Reads do this by themselves
- * twice a second; so does a thread of a set that has a sampling program or a filled map.
+ * Events, programs and filled maps are restored on CPUs that came online. Reads also check, at most
+ * twice a second. A set with a sampling program or a filled map has a thread that checks four times
+ * a second.
  *
  * @param set The set.
  * @param[out] error The details of a failure, or NULL.
@@ -181,8 +183,8 @@ int perf_set_refresh(struct perf_set *set, struct perfattach_error *error);
 /**
  * @brief Stops the set, detaches its programs, empties the maps it filled, and frees it.
  *
- * In a forked child it only releases the child's descriptors, and the parent's set runs on. Every
- * other call fails there.
+ * In a forked child it only releases the child's descriptors, and the parent's set keeps running.
+ * Every other call fails there.
  *
  * @param set The set, or NULL. No other call on it may be under way.
  */

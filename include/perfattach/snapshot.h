@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /**
  * @file
- * @brief The cgroups and counts that one read of a meter gave.
+ * @brief The cgroups and counts from one read of a meter.
  */
 #ifndef PERFATTACH_SNAPSHOT_H
 #define PERFATTACH_SNAPSHOT_H
@@ -19,15 +19,15 @@ extern "C" {
  * @{
  */
 
-/** Room for one read of a meter's cgroups. */
+/** Storage for one read of a meter's cgroups. */
 struct perfattach_snapshot;
 
 /** The size of a snapshot. */
 struct perfattach_snapshot_info {
     uint64_t time_ns;    /**< The `CLOCK_MONOTONIC` time up to which every CPU is counted. */
     uint32_t cgroups;    /**< The number of its cgroups, the overflow included. */
-    uint32_t rows;       /**< The counts that each of them has. */
-    uint32_t overflowed; /**< How many cgroups have no place in the table at present. */
+    uint32_t rows;       /**< The number of counts for each cgroup. */
+    uint32_t overflowed; /**< How many cgroups have no slot in the table at present. */
     uint32_t reserved;   /**< Zero. */
 };
 
@@ -36,7 +36,7 @@ enum perfattach_cgroup_flag {
     /** It is gone, and these are its last counts. They carry #PERF_SET_COUNT_ENDED. */
     PERFATTACH_CGROUP_REMOVED = 1 << 0,
     /**
-     * It stands for all cgroups that had no place in the table, and has no id or path. It comes
+     * It stands for all cgroups that had no slot in the table, and has no id or path. It comes
      * last, in every read from the first overflow on. Their ancestors' counts still include them.
      */
     PERFATTACH_CGROUP_OVERFLOW = 1 << 1
@@ -52,7 +52,7 @@ struct perfattach_cgroup {
 };
 
 /**
- * @brief Makes an empty snapshot.
+ * @brief Creates an empty snapshot.
  * @param[out] snapshot The new snapshot, for perfattach_snapshot_close(); NULL on failure.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
@@ -60,7 +60,7 @@ struct perfattach_cgroup {
 int perfattach_snapshot_open(struct perfattach_snapshot **snapshot, struct perfattach_error *error);
 
 /**
- * @brief Gives a snapshot's size and time.
+ * @brief Returns a snapshot's size and time.
  * @param snapshot The snapshot.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_snapshot_info)`.
@@ -72,10 +72,10 @@ int perfattach_snapshot_get_info(const struct perfattach_snapshot *snapshot,
                                  struct perfattach_error *error);
 
 /**
- * @brief Gives every cgroup. Their order means nothing, and two may have had the same path.
+ * @brief Returns every cgroup, in no particular order. A recreated path can appear twice.
  * @param snapshot The snapshot.
  * @param[out] cgroups The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param cgroup_size `sizeof(struct perfattach_cgroup)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of cgroups, or a negative errno.
@@ -85,10 +85,11 @@ int perfattach_snapshot_get_cgroups(const struct perfattach_snapshot *snapshot,
                                     size_t cgroup_size, struct perfattach_error *error);
 
 /**
- * @brief Gives every count: perfattach_snapshot_info::rows for each cgroup, in their order.
+ * @brief Returns every count: perfattach_snapshot_info::rows for each cgroup, in the order of
+ *     perfattach_snapshot_get_cgroups().
  * @param snapshot The snapshot.
  * @param[out] counts The caller's array.
- * @param capacity The number of rows that it holds.
+ * @param capacity The number of rows in the array.
  * @param count_size `sizeof(struct perf_set_count)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of rows written, or a negative errno.

@@ -16,7 +16,7 @@ extern "C" {
  */
 
 /**
- * @brief Gives the version of the library that is loaded.
+ * @brief Returns the version of the library that is loaded.
  * @return `MAJOR.MINOR.PATCH`, in static storage.
  */
 const char *perfattach_version(void);
