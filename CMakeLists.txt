@@ -15,7 +15,7 @@ if(PFM_LIBRARY AND PFM_INCLUDE_DIR)
   set(pfm_found ON)
 endif()
 
-# Within another project, all of these are that project's to choose.
+# As a subproject, leave these settings to the parent project.
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests" ON)
   if(NOT CMAKE_BUILD_TYPE)

@@ -6,8 +6,8 @@ include_guard(GLOBAL)
 find_program(BPF_CLANG clang REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
-# The instruction set is v2, unless CPU names another. Newer clangs default to v3, where every atomic
-# addition fetches: Linux has that only from 5.12 on, and on arm64 from 5.18.
+# The instruction set is v2, unless CPU names another. Newer clangs default to v3, where every
+# atomic addition uses BPF_FETCH, which Linux has only from 5.12 on, and on arm64 from 5.18.
 function(_perfattach_bpf_compile name source)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" CPU "")
   if(NOT arg_CPU)
@@ -50,7 +50,7 @@ function(perfattach_bpf_object name source)
   add_custom_target(${name} ALL DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
 endfunction()
 
-# Linking to the target NAME gives <NAME.skel.h>, which embeds the object as `struct NAME`.
+# Linking to the target NAME provides <NAME.skel.h>, which embeds the object as `struct NAME`.
 function(perfattach_bpf_skeleton name source)
   _perfattach_bpf_compile(${name} ${source} ${ARGN})
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)

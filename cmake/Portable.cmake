@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 # What the portable build adds: libperfattach.a, and a command that is one static file.
 target_compile_definitions(perfattach-core PRIVATE PERFATTACH_PRIVATE_LIBBPF)
-# The rest is optimised for size, as services embed it. The paths of a read are inlined into this.
+# The rest is optimised for size, as services embed it. The read path is inlined into this target.
 target_compile_options(perfattach PRIVATE -O2)
-# So that libperfattach.so.0 is the file itself: go:embed refuses a link.
+# So that libperfattach.so.0 is the file itself: go:embed refuses a symlink.
 set_property(TARGET perfattach PROPERTY VERSION)
 set_property(TARGET perfattach APPEND PROPERTY LINK_DEPENDS ${PERFATTACH_ARCHIVES})
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Cross-builds with Debian's compilers, against Debian packages unpacked in a folder:
+# Cross-builds with Debian's compilers, against Debian packages unpacked in a directory:
 #   cmake --toolchain cmake/cross.cmake -DCROSS_PROCESSOR=aarch64 -DCMAKE_SYSROOT=FOLDER
 set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CROSS_PROCESSOR)
 set(CMAKE_SYSTEM_NAME Linux)

@@ -23,9 +23,10 @@ END
 ld --relocatable --force-group-allocation --gc-sections "${exports[@]/#/--require-defined=}" \
     --script="$work/merge.ld" -o "$work/merged.o" --start-group "${@:3}" --end-group
 
-# An unwinder usually finds .eh_frame through a header that the linker makes. GCC asks for none in a
-# static link, and musl-gcc never does, so the first exception would abort the program. Ours gets a
-# copy of the table under another name, which linkers leave as it is, and an index to it.
+# An unwinder usually finds .eh_frame through a header that the linker makes. GCC does not ask for
+# that header in a static link, and musl-gcc never does, so the first exception would abort the
+# program. So our unwinder gets its own index, and a copy of the table in a section that linkers
+# leave unchanged.
 objcopy --dump-section .eh_frame="$work/eh_frame" "$work/merged.o"
 # Each line is an offset, a type, a symbol and an addend.
 readelf --wide --relocs "$work/merged.o" |
@@ -50,7 +51,7 @@ __eh_frame_hdr_start: .byte 1, 0x1b, 0x03, 0x3b
 .long __eh_frame_start - .
 .long (__eh_frame_hdr_end - . - 4) / 8
 END
-    # By address, each function and its entry, whose first 8 bytes come before the function's address.
+    # Each function and its FDE, sorted by address. An FDE starts 8 bytes before its address field.
     awk '$3 == "perfattach.text" { printf "%18s %s\n", $4, $1 }' "$work/relocations" | LC_ALL=C sort |
         awk '{ print ".long perfattach.text + " $1 " - __eh_frame_hdr_start"
             print ".long __eh_frame_start + " $2 " - 8 - __eh_frame_hdr_start" }'

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # The benchmarks: tests/bench/NAME.bench.cpp runs on this machine, tests/bench/NAME.guest.c runs in
-# the guest that counts instructions exactly, and a function benchmark_NAME does as it likes.
+# the guest that counts instructions exactly, and a function benchmark_NAME runs a custom benchmark.
 
 benchmark_guest=exact-6.12
 
@@ -21,7 +21,7 @@ run_benchmark() {
         need "${bench_packages[@]}"
         configure bench "${bench_options[@]}"
         compile bench "bench_$name"
-        # A large set on many CPUs needs more than the usual 1,024 descriptors.
+        # A large set on many CPUs needs more than the usual 1,024 file descriptors.
         (ulimit -Sn hard && "$builds/bench/bin/bench_$name" "${@:2}")
     elif [[ -f $root/tests/bench/$name.guest.c ]]; then
         use_guest $benchmark_guest

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
-# CMake builds, each in a folder of its own below $builds.
+# CMake builds, each in a directory of its own below $builds.
 
-# Lets builds with the same flags share objects, whatever folder they are in.
+# Lets builds with the same flags share objects, whatever directory they are in.
 ccache_settings=(CCACHE_BASEDIR="$root" CCACHE_NOHASHDIR=1)
 
 # configure NAME CMAKE_OPTION...: sets up the build NAME, unless it already has these options.

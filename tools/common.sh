@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Messages, timing and dispatch. Messages go to stderr, so that stdout is the product's alone.
+# Messages, timing and dispatch. Messages go to stderr, so that stdout has only the product's output.
 
 say() {
     printf 'dev: %s\n' "$*" >&2
@@ -10,7 +10,7 @@ die() {
     exit 1
 }
 
-# stage TITLE COMMAND...: runs the command, and says how long it took.
+# stage TITLE COMMAND...: runs the command, and prints how long it took.
 stage() {
     local stage_title=$1 stage_start=$SECONDS
     say "$stage_title"
@@ -37,7 +37,7 @@ defined() {
     declare -F | sed -n "s/^declare -f $1_//p"
 }
 
-# choose KIND NAME CHOICES: refuses a name that is not among the choices, which are one a line.
+# choose KIND NAME CHOICES: refuses a name that is not among the choices, which are one per line.
 choose() {
     grep -qxF -- "$2" <<<"$3" || die "there is no $1 '$2'; choose from: $(xargs <<<"$3")"
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-# The source tarball, and the suite that builds packages from it as a distribution would. All of it
-# is of the last commit, and not of the working tree.
+# The source tarball, and the suite that builds packages from it as a distribution would. Both use
+# the last commit, not the working tree.
 
 project_version() {
     sed -n 's/^  VERSION //p' "$root/CMakeLists.txt"
@@ -21,8 +21,8 @@ unpack_source() {
     tar -xf "$(command_dist)" -C "$1" --strip-components=1
 }
 
-# as_builder FOLDER COMMAND...: runs it there with no network, no privilege and no toolchain but the
-# distribution's.
+# as_builder FOLDER COMMAND...: runs the command in FOLDER with no network, no privilege and no
+# toolchain but the distribution's.
 as_builder() {
     chown -R nobody "$scratch"
     (cd "$1" && unshare --net setpriv --reuid=nobody --regid=nogroup --clear-groups \
@@ -88,7 +88,7 @@ packaging_rpm() {
     rpm --query --package --provides "$scratch"/rpmbuild/RPMS/*/*.rpm | grep 'libperfattach.so.0(PERF'
 }
 
-# try_port ARCH RUNNER CMAKE_OPTION...: the runner's words are parted by semicolons.
+# try_port ARCH RUNNER CMAKE_OPTION...: the runner's words are separated by semicolons.
 try_port() {
     need "${test_build_packages[@]}" qemu-user "g++-${processors[$1]}-linux-gnu"
     configure_for "$1" configure_checked "$1" -O0 -DPERFATTACH_TESTS=unit \

@@ -24,8 +24,9 @@ debian_mirror() {
         die "this needs Debian's archive among apt's sources; then run apt-get update"
 }
 
-# cached FUNCTION ARCH ITEM...: prints the folder that FUNCTION FOLDER ARCH ITEM... once filled.
-# It runs in an empty folder, where apt.conf describes a machine of ARCH with nothing installed.
+# cached FUNCTION ARCH ITEM...: fills a cache directory once with FUNCTION FOLDER ARCH ITEM..., and
+# prints its path. FUNCTION runs in an empty directory, where apt.conf describes a machine of ARCH
+# with nothing installed.
 cached() {
     local folder
     folder=$cache/$(host_release)/$2-${1#fetch_}-$(cksum <<<"$*" | cut -d' ' -f1)
@@ -72,15 +73,15 @@ unpack() {
     dpkg-deb --fsys-tarfile "$1" | tar -xC "$2" --keep-directory-symlink --wildcards "${@:3}"
 }
 
-# kernel_package ARCH SERIES: a release's own series has the plain meta-package, and a later one has
-# its number.
+# kernel_package ARCH SERIES: the meta-package of a release's default series has no number in its
+# name, and that of a later series does.
 kernel_package() {
     apt-cache -c apt.conf depends linux-image-{"$2"-,}cloud-"$1" |
         awk -v name="linux-image-$2." '/Depends:/ && index($2, name) == 1 { found = $2 }
             END { print found }'
 }
 
-# fetch_kernel FOLDER ARCH SERIES: gives vmlinuz, and brd.ko, the RAM disk driver, as a module for
+# fetch_kernel FOLDER ARCH SERIES: fetches vmlinuz, and brd.ko, the RAM disk driver, as a module for
 # tests to load.
 fetch_kernel() {
     [[ $(kernel_package "$2" "$3") ]] || use_releases deb "${release_of_kernel[$3]}"
@@ -113,7 +114,7 @@ fetch_sysroot() {
     done
 }
 
-# sysroot ARCH: prints the root below which the libraries for ARCH are.
+# sysroot ARCH: prints the root directory of the libraries for ARCH.
 sysroot() {
     if [[ $1 != "$(host_arch)" ]]; then
         cached fetch_sysroot "$1" "${product_libraries[@]}" "${test_libraries[@]}"

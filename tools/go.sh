@@ -5,8 +5,8 @@ go_folder=$root/bindings/go
 go_modules=(. exporter peers)
 
 # Debian's Go is the oldest that we support, matches Debian's staticcheck, and comes with its
-# standard library and pprof compiled. So it does all but the strict tests and the benchmark, which
-# use the Go that is first on the PATH.
+# standard library and pprof compiled. So it runs everything except the strict tests and the
+# benchmark, which use the Go that is first on the PATH.
 go_prepare() {
     need gcc libc6-dev git pkgconf golang-go "$@"
     go_oldest=$(PATH=/usr/bin:$PATH command -v go) || die "there is no go"
@@ -93,7 +93,7 @@ suite_go() {
         with_library go_test_strictly "$@"
         return
     fi
-    # Side by side, as one mostly compiles and the other often waits.
+    # In parallel, as one mostly compiles and the other often waits.
     stage "$(go env GOVERSION), strictly" with_library go_test_strictly &
     strict=$!
     stage "$("$go_oldest" env GOVERSION), on every module" with_library go_test_with_oldest &
@@ -103,7 +103,7 @@ suite_go() {
     return $failed
 }
 
-# Writes the module where GOPROXY=file://FOLDER finds it. Versions that are there already stay.
+# Writes the module where GOPROXY=file://FOLDER finds it. Existing versions are kept.
 command_goproxy() {
     local module=perfattach.invalid/perfattach version folder files
     need git zip

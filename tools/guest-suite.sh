@@ -10,8 +10,8 @@ brief_guests=(x86-5.10 x86-6.1 arm64-6.12 exact-6.1 exact-6.12 v1-5.10 hybrid-6.
 slow_programs='faults|meter|privileges|profile_(filters|machine|samples)|stepping|tasks'
 
 # select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a
-# machine or a kernel; any other is a regular expression for the names of test programs, and after
-# a minus sign for those to leave out.
+# machine or a kernel; any other is a regular expression for the test programs to run or, after a
+# minus sign, to leave out.
 select_guests() {
     local filter guest some_machines=() some_kernels=() patterns=()
     selected_guests=() spared_programs='^$' is_brief=
@@ -42,7 +42,7 @@ select_guests() {
     selected_programs=$(IFS='|' && echo "${patterns[*]:-.}")
 }
 
-# test_guest GUEST LOGS: writes the guest's job, its console log and its results to the folder LOGS.
+# test_guest GUEST LOGS: writes the guest's job, console log and results to the directory LOGS.
 test_guest() {
     local build files=$2/$1 start=$SECONDS spared=$spared_programs
     use_guest "$1"

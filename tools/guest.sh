@@ -3,15 +3,15 @@
 
 machines=(x86 arm64 exact v1 hybrid)
 
-# Each of these spares work that is dear under emulation, or a wait.
+# Each of these avoids a wait, or work that is slow under emulation.
 guest_economies="mitigations=off nokaslr init_on_alloc=0 rcupdate.rcu_expedited=1 cryptomgr.notests"
 
 # What the machines v1 and hybrid run. They are x86, with the perf_event controller in cgroup v1.
 cgroup_programs='^(cgroups|cgroups_v1|meter|meter_calls|profile_filters)$'
 
 # use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels and
-# guest_programs (which choose its tests), and guest_features (for lack of which a test fails there
-# instead of skipping).
+# guest_programs (which choose its tests), and guest_features (a test that finds one of these
+# missing fails instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
     local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on")
@@ -21,7 +21,7 @@ use_guest() {
     guest_arch=arm64 guest_cmdline=console=ttyAMA0 guest_labels='api|guest' guest_programs=.
     case ${1%-*} in
     x86 | v1 | hybrid)
-        # Left to itself the kernel distrusts the emulated TSC, and task clocks move only by ticks.
+        # By default the kernel distrusts the emulated TSC, and task clocks move only by ticks.
         guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
         # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
         guest_qemu=(qemu-system-x86_64 -smp 4 -accel "tcg,thread=single")
@@ -39,7 +39,7 @@ use_guest() {
         ;;
     esac
     if [[ $1 == @(v1|hybrid)-* ]]; then
-        # The kernel hands an option that it does not know to init, as a variable.
+        # The kernel passes an unknown option to init as an environment variable.
         guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs
     fi
     [[ $1 != hybrid-* ]] || guest_features+=,hybrid-cgroups

@@ -17,7 +17,7 @@ add_libraries() {
     ln -s "$libraries" "$2/lib64"
     while ((added)); do
         added=0
-        # Some fixtures are broken on purpose, and what is no ELF file needs nothing.
+        # Some fixtures are broken on purpose, and a file that is not ELF needs no library.
         for name in $(find "$2" -type f \( -executable -o -name '*.so*' \) \
             -exec readelf --dynamic {} + 2>/dev/null | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' |
             sort -u || true); do
@@ -47,7 +47,8 @@ pack_build() {
     archive "$tree" >"$build/guest.cpio"
 }
 
-# pack_job BUILD JOB_FILE: prints the initramfs of the guest in use. Linux unpacks archives in turn.
+# pack_job BUILD JOB_FILE: prints the initramfs of the guest in use. Linux unpacks concatenated
+# archives in order.
 pack_job() {
     local tree build=$builds/$1
     tree=$(mktemp -d)

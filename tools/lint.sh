@@ -22,7 +22,7 @@ linter_shell() {
     need git shellcheck
     sources .ci/run '*.sh' '*.bash' ':!tools/*.sh' | xargs -0 shellcheck --external-sources \
         --source-path=SCRIPTDIR
-    # The pieces of dev share variables. Each is checked for its own faults, and then their sum is
+    # The scripts of dev share variables. Each is checked alone, and then their concatenation is
     # checked for variables that are never set or never used.
     shellcheck --shell=bash --exclude=SC2034,SC2154 dev tools/*.sh
     cat dev tools/*.sh | shellcheck --include=SC2034,SC2154 -
@@ -89,13 +89,13 @@ linter_tidy() {
     local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics --config-file=.clang-tidy)
     configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
     compile tidy meter_programs profiler_programs firings
-    # The analyzer doubles the time, so tests go without: they are run, path by path, anyway.
+    # The analyzer doubles the time, so it skips the tests, whose paths are run anyway.
     jq -r --arg files "${TIDY_FILES:-.}" '[.[].file] | unique[] | select(test($files))
         | if test("/tests/") then "--checks=-clang-analyzer-*" else "--checks=" end, .' \
         "$builds/tidy/compile_commands.json" |
         xargs -d'\n' -n2 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 
-    # The build does not reach these. The examples are the C in which the public headers are checked.
+    # The build does not reach these. The public headers are checked as C through the examples.
     sources 'tests/portable/*.c*' | xargs -0I{} "${tidy[@]}" {} -- -Iinclude -D_GNU_SOURCE
     sources 'docs/examples/*.c' ':!*.bpf.c' | xargs -0I{} "${tidy[@]}" {} \
         --header-filter=include/perfattach/ -- -Iinclude

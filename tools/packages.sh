@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The Debian packages that each job needs.
 
-# Libraries stand apart from tools, as a cross build needs them for the other architecture too.
+# Libraries have their own lists, as a cross build also needs them for the other architecture.
 product_libraries=(libbpf-dev libelf-dev libfmt-dev libpfm4-dev libcli11-dev nlohmann-json3-dev)
 product_libraries+=(libdw-dev libiberty-dev liblzma-dev libprotozero-dev libzstd-dev zlib1g-dev)
 test_libraries=(libcmocka-dev libssl-dev ripgrep) # the last two for their CFI
@@ -31,7 +31,7 @@ need() {
         as_root=(sudo "${as_root[@]}")
     fi
     {
-        # Jobs that run side by side take turns.
+        # Concurrent jobs install one at a time.
         flock 9
         "${as_root[@]}" apt-get -qq update || say "some package lists are stale; trying anyway"
         "${as_root[@]}" apt-get -qq -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 \

@@ -1,5 +1,5 @@
 # The portable build's sysroot: a C library, a compiler for it, and every dependency as an archive.
-# A function library_NAME builds the source package NAME. It runs in an empty folder, with the
+# A function library_NAME builds the source package NAME. It runs in an empty directory, with the
 # package in $source_folder and the sysroot in $sysroot.
 
 # recipe_of FUNCTION...
@@ -21,7 +21,7 @@ make_sysroot() {
         write_compilers "${1/glibc/gnu}"
         echo "$recipe" >"$sysroot/recipe"
     fi
-    # Each comes after those that it needs.
+    # In dependency order.
     for name in llvm-toolchain-19 zlib xz-utils libzstd elfutils libbpf libiberty libpfm4 fmtlib cli11 \
         nlohmann-json3 protozero; do
         if [[ $(cat "$sysroot/built/$name" 2>/dev/null) != "$(recipe_of "library_${name//-/_}")" ||
@@ -102,14 +102,15 @@ install_with_cmake() {
     ninja -j "$(nproc)" install
 }
 
-# run_configure SCRIPT OPTION...: another host than the build machine keeps it from running programs.
+# run_configure SCRIPT OPTION...: a --host that differs from --build keeps the script from running
+# programs.
 run_configure() {
     "$1" --build="${processors[$(host_arch)]}-linux" --host="$("$CC" -dumpmachine)" \
         --prefix="$sysroot/usr" CFLAGS= "${@:2}"
 }
 
 # The C++ runtime. As for bare metal, its unwinder finds its tables by symbols, and so needs nothing
-# of the program's linker or loader. With no heap it cannot fail for lack of memory.
+# of the program's linker or loader. The unwinder uses no heap, so it cannot fail for lack of memory.
 library_llvm_toolchain_19() {
     local is_musl=OFF
     [[ $("$CC" -dumpmachine) != *musl ]] || is_musl=ON

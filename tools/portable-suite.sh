@@ -1,5 +1,5 @@
 # The suite that uses a portable build as a service would. A function portable_check_NAME runs in an
-# empty folder, with $libc, its $prefix and $sysroot, and this machine's compiler for it in $CC.
+# empty directory, with $libc, its $prefix and $sysroot, and this machine's compiler for it in $CC.
 
 # in_empty_root PROGRAM ARGUMENT...: the root has the program, /proc and /sys.
 in_empty_root() {
@@ -25,7 +25,7 @@ check_service() {
         # With this, any libbpf that has not been silenced prints.
         LIBBPF_LOG_LEVEL=debug "$@" $source >profile 2>errors || die "$* failed: $(<errors)"
         [[ ! -s errors ]] || die "$* printed: $(head errors)"
-        # It takes about 125 samples there.
+        # Expect about 125 samples in work().
         awk '/;profile_self;work[; ]/ { n += $NF } END { exit n < 60 }' profile ||
             die "the $source profile of $* lacks its work: $(head profile)"
     done
@@ -162,16 +162,16 @@ library_cmocka() {
     install_with_cmake "$source_folder" -DBUILD_SHARED_LIBS=OFF -DWITH_EXAMPLES=OFF
 }
 
-# The tests of the API and of a hard host. Those for glibc need a newer one than the sysroot's, so
-# they are the native build's, and find the library by its name.
+# The API tests and the host tests. For glibc they need a newer version than the sysroot's, so they
+# come from the native build, and find the library by its name.
 portable_check_api() {
-    # That test replaces a function of libbpf, which it cannot do to a copy that is built in.
+    # meter_untraced replaces a function of libbpf, which is impossible if libbpf is built in.
     local cmocka spared=(--exclude-regex meter_untraced)
     if [[ $libc == glibc ]]; then
         TEST_THOROUGH=1 LD_LIBRARY_PATH=$prefix/lib suite_native --label-regex '^(api|native|host)$' "${spared[@]}"
         return
     fi
-    # The tests' known answers are those of workers that are built for glibc.
+    # The tests' expected values assume workers that are built for glibc.
     need "${test_packages[@]}"
     configure_native
     compile native

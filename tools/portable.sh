@@ -11,7 +11,7 @@ portable_sources=(elfutils/trixie fmtlib/trixie libbpf/trixie libiberty/trixie l
     cli11/bookworm libpfm4/bookworm)
 lgpl_sources=(elfutils libiberty)
 
-# fetch_sources FOLDER ARCH PACKAGE/RELEASE...: gives each package's files in a folder of its name.
+# fetch_sources FOLDER ARCH PACKAGE/RELEASE...: fetches each package into a directory of its name.
 fetch_sources() {
     local source apt=$PWD/apt.conf
     use_releases deb-src bookworm trixie
@@ -52,8 +52,8 @@ fetch_musl() {
     cp usr/share/doc/musl/copyright "$1/licence"
 }
 
-# unpack_package NAME PACKAGES_FOLDER: leaves alone what is there, so that a changed library can be
-# built in.
+# unpack_package NAME PACKAGES_FOLDER: keeps an existing source tree, so that a modified library can
+# be built in.
 unpack_package() {
     local folder=$portable_folder/sources/$1
     [[ ! -d $folder ]] || return 0
@@ -71,7 +71,7 @@ unpack_package() {
     mv "$folder.partial" "$folder"
 }
 
-# The build keeps its own copy, so that the packages that it hands on are those that it unpacked.
+# The build keeps its own copy, so that the packages that it distributes are those that it unpacked.
 source_packages() {
     local fetched name folder=$portable_folder/packages
     for name in "${portable_sources[@]%/*}"; do
@@ -108,7 +108,7 @@ install_licences() {
 command_portable() {
     choose "C library" "${1:-}" $'glibc\nmusl'
     [[ $(host_arch) == @(amd64|arm64) ]] || die "the portable build needs x86-64 or arm64"
-    # The dependencies' makefiles would split it into words.
+    # The dependencies' makefiles would split the path at spaces.
     [[ $builds != *[[:space:]]* ]] || die "$builds has a space; set PERFATTACH_BUILD to another folder"
     local prefix=$portable_folder/$1 sysroot=$portable_folder/sysroot-$1 archives name packages
     need "${portable_packages[@]}"

@@ -21,14 +21,15 @@ suite_newest() {
     with_scratch compile_with_newest
 }
 
-# fetch_fmt FOLDER ARCH VERSION: Debian has not got this one yet.
+# fetch_fmt FOLDER ARCH VERSION: Debian does not have this version yet.
 fetch_fmt() {
     micromamba create --quiet --yes --no-deps --prefix "$PWD/conda" --override-channels \
         --channel conda-forge "fmt=$3"
     cp -a conda/{include,lib} "$1"
 }
 
-# compile_in_release RELEASE: what the README's commands leave out. Those optimise with GCC, by folder.
+# compile_in_release RELEASE: the builds that the README's commands leave out, as those make only an
+# optimised unity build with GCC.
 compile_in_release() {
     local newest_fmt=()
     make_root "$1" "${test_build_packages[@]}"

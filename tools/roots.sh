@@ -1,6 +1,7 @@
 # Minimal Debian roots, for trying the project where nothing is installed. They need root.
 
-# with_scratch COMMAND...: runs it with an empty folder in $scratch, which is removed afterwards.
+# with_scratch COMMAND...: runs the command with an empty directory in $scratch, which is removed
+# afterwards.
 with_scratch() {
     ((EUID == 0)) || die "this needs root, to make a Debian root and to run as another user"
     local scratch
@@ -29,8 +30,8 @@ copy_checkout() {
     git -C "$1" init --quiet
 }
 
-# in_root SHELL_COMMAND: its mounts are in a namespace of their own, and go with it. In a
-# mere chroot, procfs would show wrong paths to a test that leaves that mount namespace.
+# in_root SHELL_COMMAND: runs the command in its own mount namespace, so its mounts end with it. In
+# a plain chroot, procfs would show wrong paths to a test that leaves that mount namespace.
 in_root() {
     # shellcheck disable=SC2016
     unshare --mount sh -euc 'mount --bind "$1" "$1"

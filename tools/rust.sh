@@ -4,7 +4,7 @@
 rust_folder=$root/bindings/rust
 rust_generated=$rust_folder/perfattach-sys/src/generated
 
-# Other versions word their output differently. This is Debian 12's.
+# Other versions generate different output. This is Debian 12's.
 rust_bindgen_version=0.60
 # What the dependencies of peers/ need.
 rust_for_peers=1.82
@@ -22,16 +22,16 @@ rust_prepare() {
         "${tool%:*}" --version &>/dev/null || missing+=("${tool#*:}")
     done
     need gcc libc6-dev git pkgconf "${missing[@]}"
-    # One folder and one profile, so that the suite and the linter share libbpf's objects.
+    # One directory and one profile, so that the suite and the linter share libbpf's objects.
     export CARGO_TARGET_DIR=$builds/rust CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 }
 
-# rust_cargo FOLDER COMMAND [ARGUMENT...]: the folder is . for the core crates, or peers.
+# rust_cargo FOLDER COMMAND [ARGUMENT...]: FOLDER is . for the core crates, or peers.
 rust_cargo() {
     (cd "$rust_folder/$1" && cargo "$2" --locked --quiet "${@:3}")
 }
 
-# rust_can_build_peers WHAT: says so if it cannot.
+# rust_can_build_peers WHAT: reports WHAT as skipped if peers/ cannot be built.
 rust_can_build_peers() {
     local version
     version=$(rustc --version | cut -d' ' -f2)
@@ -44,7 +44,7 @@ rust_need_for_peers() {
     need make clang libbpf-dev libelf-dev zlib1g-dev
 }
 
-# rust_bindgen TARGET OPTION...: clang's own <stdint.h> keeps the C library's types out of it.
+# rust_bindgen TARGET OPTION...: clang's own <stdint.h> keeps the C library's types out of the output.
 rust_bindgen() {
     bindgen "$root/include/perfattach/perfattach.h" --allowlist-file '.*/include/perfattach/.*' \
         --no-recursive-allowlist --allowlist-type perf_event_attr --size_t-is-usize \

@@ -32,7 +32,7 @@ use_workload() {
     esac
 }
 
-# These print the samples whose user stack is whole, and those that have one.
+# These print how many samples have a complete user stack, and how many have any user stack.
 count_our_stacks() {
     "$builds/bench/bin/perfattach" profile -F 999 --source "$1" -o "$2/stacks.json" -- \
         "${workload[@]}" >/dev/null 2>"$2/log" || die "$(<"$2/log")"
@@ -40,7 +40,7 @@ count_our_stacks() {
         "\(samples(. == "complete")) \(samples(. != "no_user"))"' "$2/stacks.json"
 }
 
-# perf does not say why a stack ends, so one counts as whole if it has a function of the start-up.
+# perf does not say why a stack ends, so a stack counts as complete if it has a start-up function.
 count_perf_stacks() {
     local roots='_start|__libc_start_main|_dl_start|_dl_init|start_thread|clone3?'
     roots+='|runtime[.](goexit|mstart|mcall|morestack)'

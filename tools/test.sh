@@ -5,7 +5,8 @@ default_suites=(native go rust)
 
 # The native build is optimised as the library ships. The guests and the linter reuse it.
 native_flags=-O2
-# The check of vptrs needs a pipe, so it raises false alarms in the tests that run out of descriptors.
+# The check of vptrs needs a pipe, so it raises false alarms in the tests that run out of file
+# descriptors.
 sanitizers="-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all"
 sanitizers+=" -D_GLIBCXX_ASSERTIONS"
 
@@ -28,7 +29,7 @@ suite_sanitize() {
     need "${test_packages[@]}"
     configure_checked sanitize "-O0 $sanitizers"
     compile sanitize
-    # These tests are of the library as it ships.
+    # The excluded tests check the library as it ships.
     UBSAN_OPTIONS=print_stacktrace=1 run_ctest sanitize --label-exclude '^(install|abi)$' "$@"
 }
 

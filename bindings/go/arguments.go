@@ -12,7 +12,7 @@ import (
 	"perfattach.invalid/perfattach/internal/raw"
 )
 
-// arguments turns Go's values into C's. It keeps the first that C would misread as its err.
+// arguments converts Go values to C values. err reports the first one that C would misread.
 type arguments struct {
 	blocks []unsafe.Pointer
 	err    error
@@ -55,7 +55,7 @@ func (a *arguments) text(name, text string) *byte {
 	return &copied[0]
 }
 
-// optionalText gives NULL for "".
+// optionalText returns NULL for "".
 func (a *arguments) optionalText(name, text string) *byte {
 	if text == "" {
 		return nil
@@ -81,7 +81,7 @@ func (a *arguments) number(name string, number int) uint32 {
 	return uint32(number)
 }
 
-// indexOrAll keeps AllGroups and AllEvents, which are -1 here and all ones in C.
+// indexOrAll also accepts AllGroups and AllEvents, which are -1 here and all ones in C.
 func (a *arguments) indexOrAll(name string, index int, all uint32) uint32 {
 	if index == -1 {
 		return all
@@ -96,7 +96,8 @@ func (a *arguments) amount(name string, amount int64) uint64 {
 	return uint64(amount)
 }
 
-// descriptor's caller must keep the owner alive, as a finalizer may close the descriptor.
+// descriptor returns owner's file descriptor. The caller must keep owner alive, as a finalizer may
+// close the descriptor.
 func (a *arguments) descriptor(name string, owner Descriptor) int32 {
 	if value := reflect.ValueOf(owner); owner == nil || value.Kind() == reflect.Pointer && value.IsNil() {
 		a.refuse(invalid("%s is nil", name))

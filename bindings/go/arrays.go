@@ -11,8 +11,8 @@ import (
 // filler is a call that writes to an array, given its start, capacity and element size.
 type filler[T any] func(first *T, capacity, size uintptr) (int, error)
 
-// fill reuses rows if they are enough, and else makes room for as many as are needed. The need can
-// grow between the two calls, when a CPU arrives.
+// fill reuses rows if its capacity is enough, and otherwise allocates. It loops, because a CPU that
+// comes online between needed and call adds rows.
 func fill[T any](rows []T, needed func() (uint32, error), call filler[T]) ([]T, error) {
 	var tooSmall error
 	for {
@@ -44,7 +44,7 @@ func exactly(count uint32) func() (uint32, error) {
 	return func() (uint32, error) { return count, nil }
 }
 
-// list gives a call's rows in their public form.
+// list returns a call's rows in their public form.
 func list[T, P any](needed func() (uint32, error), call filler[T], convert func(*T) P) ([]P, error) {
 	rows, err := fill(nil, needed, call)
 	if err != nil {

@@ -13,10 +13,10 @@ import (
 // duplicates what it keeps, so the owner may be closed once a call returns.
 type Descriptor interface{ FD() int }
 
-// RawFD makes a [Descriptor] of a bare number.
+// RawFD is a file descriptor number, as a [Descriptor].
 type RawFD int
 
-// FD gives the number.
+// FD returns the number.
 func (fd RawFD) FD() int { return int(fd) }
 
 // Attachment is how an event's program is attached.
@@ -34,11 +34,12 @@ func (a Attachment) String() string { return nameOf(raw.SetAttachmentNames, uint
 // AttachOptions are the options of [Set.Attach]. The zero value attaches to the first event.
 type AttachOptions struct {
 	Event  int    // The event's index.
-	Cookie uint64 // What bpf_get_attach_cookie gives the program.
+	Cookie uint64 // What bpf_get_attach_cookie returns to the program.
 }
 
-// Attach attaches a loaded BPF program to one event, everywhere in the set or nowhere. It fires
-// while the set is running. A perf_event program needs a set with SampleHz or SamplePeriod.
+// Attach attaches a loaded BPF program to one event, on all of the set's CPUs and threads or on
+// none. The program runs while the set is running. A perf_event program needs a set with SampleHz
+// or SamplePeriod.
 func (s *Set) Attach(program Descriptor, options *AttachOptions) error {
 	defer runtime.KeepAlive(program)
 	options = orDefault(options)
@@ -52,7 +53,7 @@ func (s *Set) Attach(program Descriptor, options *AttachOptions) error {
 	return s.handle.use(func(set *raw.Set) (int, error) { return raw.SetAttachBpf(set, fd, &opts) })
 }
 
-// Detach detaches an event's program. Counts carry on.
+// Detach detaches an event's program. Counting continues.
 func (s *Set) Detach(event int) error {
 	var a arguments
 	index := a.number("the event", event)
@@ -63,7 +64,7 @@ func (s *Set) Detach(event int) error {
 }
 
 // FillMap puts an event's counters into a perf event array, keyed by CPU, until the set is closed.
-// It gives the number of entries filled.
+// It returns the number of entries filled.
 func (s *Set) FillMap(event int, array Descriptor) (int, error) {
 	defer runtime.KeepAlive(array)
 	var a arguments

@@ -20,7 +20,7 @@ const (
 	KindSoftware   EventKind = raw.PERFATTACH_EVENT_SOFTWARE   // An event that the kernel counts.
 	KindPreset     EventKind = raw.PERFATTACH_EVENT_PRESET     // A named list of events.
 	KindPMU        EventKind = raw.PERFATTACH_EVENT_PMU        // An event that a PMU names in sysfs.
-	KindTracepoint EventKind = raw.PERFATTACH_EVENT_TRACEPOINT // These need a readable tracefs.
+	KindTracepoint EventKind = raw.PERFATTACH_EVENT_TRACEPOINT // A tracepoint. It needs a readable tracefs.
 	KindVendor     EventKind = raw.PERFATTACH_EVENT_VENDOR     // A vendor's name, from libpfm4.
 )
 
@@ -28,13 +28,13 @@ func (k EventKind) String() string { return namesOfBits(raw.EventKindNames, uint
 
 // CatalogEntry is one event that the machine offers.
 type CatalogEntry struct {
-	Name        string // The name to give to Open.
+	Name        string // The name to pass to Open.
 	Aliases     []string
 	Description string
 	Unit        string
 	Kind        EventKind
-	// Reason is why the caller cannot count it on its own thread, or ReasonNone. Only hardware,
-	// cache and software events are tried.
+	// Reason is why the caller cannot count the event on its own thread, or ReasonNone. Only
+	// hardware, cache and software events are tried.
 	Reason Reason
 }
 

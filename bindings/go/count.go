@@ -13,37 +13,37 @@ import (
 // State tells whether a count holds a number.
 type State uint32
 
-// The states. A newer library may give others.
+// The states. A newer library may return others.
 const (
 	StateNotCounted  State = raw.PERF_SET_STATE_NOT_COUNTED // The counter never ran.
 	StateExact       State = raw.PERF_SET_STATE_EXACT       // It ran all the time that it was enabled.
-	StateScaled      State = raw.PERF_SET_STATE_SCALED      // It shared the hardware: an estimate.
+	StateScaled      State = raw.PERF_SET_STATE_SCALED      // It was multiplexed, so the value is an estimate.
 	StateUnsupported State = raw.PERF_SET_STATE_UNSUPPORTED // The event could not be opened.
 )
 
 func (s State) String() string { return nameOf(raw.SetStateNames, uint32(s)) }
 
-// CountFlags are what else a reader must know of a count.
+// CountFlags qualify a count.
 type CountFlags uint32
 
-// The bits of CountFlags. A newer library may give others.
+// The bits of CountFlags. A newer library may return others.
 const (
 	CountUserOnly    CountFlags = raw.PERF_SET_COUNT_USER_ONLY   // Kernel mode is left out.
 	CountPartial     CountFlags = raw.PERF_SET_COUNT_PARTIAL     // A CPU or thread is missing, or there was a gap.
-	CountSubstituted CountFlags = raw.PERF_SET_COUNT_SUBSTITUTED // cpu-clock stands in for cycles.
+	CountSubstituted CountFlags = raw.PERF_SET_COUNT_SUBSTITUTED // cpu-clock was counted instead of cycles.
 	CountEnded       CountFlags = raw.PERF_SET_COUNT_ENDED       // The thread, process or cgroup is gone.
 	CountCutOff      CountFlags = raw.PERF_SET_COUNT_CUT_OFF     // Counting stopped at a privileged exec.
-	CountStarved     CountFlags = raw.PERF_SET_COUNT_STARVED     // Somewhere it got no hardware counter.
-	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // Others' work may be in it: another cgroup's, or before Linux 5.13 a child's.
-	CountLevel       CountFlags = raw.PERF_SET_COUNT_LEVEL       // The value is an amount at the time of the read, and no sum.
+	CountStarved     CountFlags = raw.PERF_SET_COUNT_STARVED     // It got no hardware counter on some CPU or thread.
+	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // It may include another cgroup's work or, before Linux 5.13, a child's.
+	CountLevel       CountFlags = raw.PERF_SET_COUNT_LEVEL       // The value is a gauge at the time of the read, not a running total.
 )
 
 func (f CountFlags) String() string { return namesOfBits(raw.SetCountFlagNames, uint32(f)) }
 
-// Count is one event's count. Raw and the times never fall between resets; a scaled value may.
+// Count is one event's count. Raw and the times never decrease between resets; a scaled value may.
 type Count struct {
 	value     uint64
-	Raw       uint64 // What the counters saw.
+	Raw       uint64 // The count before scaling.
 	EnabledNS uint64 // How long the target ran with the set started, summed over CPUs.
 	RunningNS uint64 // For how much of that time the event had a counter.
 	State     State
@@ -52,7 +52,7 @@ type Count struct {
 	CPU       int32  // The CPU, or -1 for a sum over CPUs.
 }
 
-// The library writes straight into a Count. These compile only while it has the C layout.
+// The library writes straight into a Count. These compile only if Count has the C layout.
 var (
 	_ [unsafe.Sizeof(Count{})]byte             = [unsafe.Sizeof(raw.SetCount{})]byte{}
 	_ [unsafe.Offsetof(Count{}.Raw)]byte       = [unsafe.Offsetof(raw.SetCount{}.Raw)]byte{}
@@ -66,7 +66,7 @@ var (
 
 func (c *Count) toC() *raw.SetCount { return (*raw.SetCount)(unsafe.Pointer(c)) }
 
-// Value gives the best estimate. If counted is false there is no value, not even 0.
+// Value returns the best estimate. If counted is false there is no value, not even 0.
 func (c Count) Value() (value uint64, counted bool) {
 	if c.State != StateExact && c.State != StateScaled {
 		return 0, false
@@ -74,8 +74,8 @@ func (c Count) Value() (value uint64, counted bool) {
 	return c.value, true
 }
 
-// String gives the value or the lack of one, and what qualifies it: "12", "12 (scaled|partial)",
-// "not_counted".
+// String returns the value, or the state if there is no value, and any qualifiers: "12",
+// "12 (scaled|partial)", "not_counted".
 func (c Count) String() string {
 	text, notes := c.State.String(), c.Flags.String()
 	if value, counted := c.Value(); counted {
@@ -92,7 +92,7 @@ func (c Count) String() string {
 	return text + " (" + notes + ")"
 }
 
-// MarshalJSON gives the fields and a Value, which is null if the event was not counted.
+// MarshalJSON encodes the fields and a Value, which is null if the event was not counted.
 func (c Count) MarshalJSON() ([]byte, error) {
 	type fields Count
 	encoded := struct {
@@ -105,7 +105,7 @@ func (c Count) MarshalJSON() ([]byte, error) {
 	return json.Marshal(encoded)
 }
 
-// UnmarshalJSON undoes MarshalJSON.
+// UnmarshalJSON decodes the output of MarshalJSON.
 func (c *Count) UnmarshalJSON(data []byte) error {
 	type fields Count
 	return json.Unmarshal(data, &struct {

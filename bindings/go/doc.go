@@ -7,10 +7,10 @@
 // BPF programs. A [Meter] counts many cgroups at once. [Record] and [Profiler] sample stacks.
 //
 // A program builds and starts without the library. The first call loads libperfattach.so.0, or
-// returns [ErrUnavailable]. [LoadBytes] loads a copy that the program carries. The build tag
+// returns [ErrUnavailable]. [LoadBytes] loads a copy that is embedded in the program. The build tag
 // perfattach_pkgconfig links the library instead, and perfattach_static makes the program one static file.
 //
-// Any goroutine may call any method at any time. Close waits for calls that are under way, and later
+// Any goroutine may call any method at any time. Close waits for calls in progress, and later
 // calls return [ErrClosed]. The garbage collector closes nothing. Options may be nil, and their zero
 // values are the defaults.
 package perfattach

@@ -23,7 +23,7 @@ var (
 )
 
 // Error says what failed, why, and what to do about it. errors.Is matches its Reason and its Errno,
-// and so also the likes of fs.ErrPermission.
+// and so also errors such as fs.ErrPermission.
 type Error struct {
 	Reason  Reason
 	Errno   syscall.Errno
@@ -37,7 +37,7 @@ func (e *Error) Error() string { return "perfattach: " + e.Message }
 // Is tells whether target is the error's Reason.
 func (e *Error) Is(target error) bool { return target == error(e.Reason) }
 
-// Unwrap gives the error's Errno, if it has one.
+// Unwrap returns the error's Errno, if it has one.
 func (e *Error) Unwrap() error {
 	if e.Errno == 0 {
 		return nil
@@ -45,7 +45,7 @@ func (e *Error) Unwrap() error {
 	return e.Errno
 }
 
-// errorFrom gives nil if nothing is wrong.
+// errorFrom returns nil if nothing is wrong.
 func errorFrom(details *raw.Error) *Error {
 	if details.Reason == raw.PERFATTACH_REASON_NONE && details.Code == 0 {
 		return nil
@@ -56,7 +56,7 @@ func errorFrom(details *raw.Error) *Error {
 	}
 }
 
-// public replaces the raw layer's error type.
+// public converts a *raw.Error to an *Error, and returns other errors unchanged.
 func public(err error) error {
 	if details, fromLibrary := err.(*raw.Error); fromLibrary {
 		return errorFrom(details)

@@ -4,7 +4,8 @@ package perfattach
 
 import "sync"
 
-// handle owns an object of the library, and keeps its close apart from its other calls.
+// handle owns an object of the library, and keeps close from overlapping any other call on that
+// object.
 type handle[T any] struct {
 	lock   sync.RWMutex
 	object *T
@@ -31,7 +32,7 @@ func (h *handle[T]) close(free func(*T) error) error {
 	return free(object)
 }
 
-// get is use for a call with a result.
+// get is like handle.use, for a call that returns a result.
 func get[T, R any](h *handle[T], call func(*T) (R, error)) (result R, err error) {
 	err = h.use(func(object *T) (_ int, err error) {
 		result, err = call(object)

@@ -15,9 +15,9 @@ const AllEvents = -1
 type SetInfo struct {
 	Events     int  // Unsupported ones included.
 	Groups     int  // Groups of events.
-	CPUs       int  // Those that it has covered, offline ones included.
+	CPUs       int  // The CPUs covered so far, offline ones included.
 	PerCPURows int  // The rows of a per-CPU read of all groups.
-	Files      int  // The rows of Files for all events.
+	Files      int  // The length of Files(AllEvents).
 	Running    bool // Started, or waiting for an exec.
 }
 
@@ -31,7 +31,7 @@ type Event struct {
 	SampleHz     uint64
 	SamplePeriod uint64
 	Group        int        // The index of its group.
-	Flags        CountFlags // Those that were settled at the open.
+	Flags        CountFlags // The flags that were fixed at open.
 	Reason       Reason     // Why it is unsupported, or ReasonNone.
 	Attachment   Attachment
 }
@@ -45,7 +45,8 @@ func eventFrom(e *raw.SetEvent) Event {
 	}
 }
 
-// Group is events with consecutive indices that count at the same times, and are read together.
+// Group is a run of events with consecutive indices that count at the same times, and are read
+// together.
 type Group struct {
 	FirstEvent int
 	Events     int
@@ -54,8 +55,8 @@ type Group struct {
 // CPU is one CPU of a set.
 type CPU struct {
 	Number int
-	Online bool // When the set last looked.
-	Gaps   int  // How often it was found to have left, or come late.
+	Online bool // As of the set's last check.
+	Gaps   int  // How many times it was found to have gone offline, or come online late.
 }
 
 // EventFile is one kernel event of a set.
@@ -66,7 +67,7 @@ type EventFile struct {
 	TID   int      // The thread that it was opened on, or -1.
 }
 
-// Info gives the set's size and state.
+// Info returns the set's size and state.
 func (s *Set) Info() (SetInfo, error) {
 	return get(&s.handle, func(set *raw.Set) (SetInfo, error) {
 		info, err := describe(set, raw.SetGetInfo)
@@ -94,8 +95,8 @@ func (s *Set) CPUs() ([]CPU, error) {
 		func(c *raw.SetCpu) CPU { return CPU{int(c.Cpu), c.Online != 0, int(c.Gaps)} })
 }
 
-// Files duplicates the descriptors of an event or of [AllEvents], as for mapping their ring
-// buffers. CPU hotplug, an attach or a detach can replace the events behind them.
+// Files duplicates the file descriptors of an event or of [AllEvents], for example to map their
+// ring buffers. CPU hotplug, an attach or a detach can replace the events behind them.
 func (s *Set) Files(event int) ([]EventFile, error) {
 	var a arguments
 	index := a.indexOrAll("the event", event, raw.PERF_SET_ALL_EVENTS)

@@ -4,11 +4,12 @@ package perfattach
 
 import "perfattach.invalid/perfattach/internal/raw"
 
-// Load loads the library from path, or from the loader's own path if that is "". Other calls do the
-// latter by themselves, so call it first, and only to choose a file or to fail early.
+// Load loads the library from path, or from the dynamic loader's search path if path is "". Other
+// calls do the latter automatically, so Load is needed only to choose a file or to fail early. Call
+// it first.
 //
 // The library is loaded once and never unloaded; a failure can be retried. Naming another file
-// after a success is [ErrAlreadyLoaded].
+// after a success returns [ErrAlreadyLoaded].
 func Load(path string) error {
 	if err := checkText("the path", path); err != nil {
 		return err
@@ -16,14 +17,14 @@ func Load(path string) error {
 	return raw.Load(path)
 }
 
-// LoadBytes loads the library from the contents of its file, as from a go:embed directive. That should
-// be the portable build for the program's C library, which needs nothing else installed. It writes
-// nothing to disk, and keeps no reference to the bytes. /proc must be mounted.
+// LoadBytes loads the library from the contents of its file, such as go:embed provides. The file
+// should be the portable build for the program's C library, which needs nothing else installed.
+// LoadBytes writes nothing to disk, and keeps no reference to the bytes. /proc must be mounted.
 //
-// Call it first. Other bytes after any success are [ErrAlreadyLoaded].
+// Call it first. Once a library is loaded, any other bytes return [ErrAlreadyLoaded].
 func LoadBytes(library []byte) error { return raw.LoadBytes(library) }
 
-// Version gives the library's version, as MAJOR.MINOR.PATCH.
+// Version returns the library's version, as MAJOR.MINOR.PATCH.
 func Version() (string, error) {
 	version, err := raw.Version()
 	return raw.String(version), err

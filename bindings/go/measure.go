@@ -14,7 +14,7 @@ type Measurement struct {
 	Explanation *Error // Why the count is missing or partial, or nil.
 }
 
-// String gives the likes of "task-clock: 1200 ns" and "cycles: unsupported".
+// String returns text such as "task-clock: 1200 ns" and "cycles: unsupported".
 func (m Measurement) String() string {
 	count := m.Count.String()
 	if _, counted := m.Count.Value(); counted && m.Event.Unit != "" && m.Event.Scale == 1 {
@@ -26,7 +26,7 @@ func (m Measurement) String() string {
 
 // Measure calls function on the caller's goroutine, locked to its thread, and counts that thread's
 // events meanwhile. Other goroutines are not counted, even those that function starts. If the events
-// cannot be counted, function is called all the same, and the error says why.
+// cannot be counted, function is still called, and the error says why.
 func Measure(events string, function func()) ([]Measurement, error) {
 	if function == nil {
 		return nil, invalid("the function is nil")

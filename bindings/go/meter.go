@@ -23,27 +23,28 @@ type Method uint32
 const (
 	MethodAuto   Method = raw.PERFATTACH_METER_METHOD_AUTO   // Only in options: BPF where that works.
 	MethodBPF    Method = raw.PERFATTACH_METER_METHOD_BPF    // One set of events per CPU.
-	MethodEvents Method = raw.PERFATTACH_METER_METHOD_EVENTS // A descriptor per cgroup, CPU and event.
+	MethodEvents Method = raw.PERFATTACH_METER_METHOD_EVENTS // A file descriptor per cgroup, CPU and event.
 )
 
 func (m Method) String() string { return nameOf(raw.MeterMethodNames, uint32(m)) }
 
-// ReadFlags say how to read a meter. With none, a read is fresh, since the open, and summed over CPUs.
+// ReadFlags say how to read a meter. With none, a read returns current totals since the open,
+// summed over CPUs.
 type ReadFlags uint32
 
 // The bits of ReadFlags.
 const (
 	ReadCached ReadFlags = raw.PERFATTACH_READ_CACHED  // No syscall; values are no older than MaxAge.
-	ReadDelta  ReadFlags = raw.PERFATTACH_READ_DELTA   // The interval since the last such read.
+	ReadDelta  ReadFlags = raw.PERFATTACH_READ_DELTA   // The interval since the last ReadDelta read.
 	ReadPerCPU ReadFlags = raw.PERFATTACH_READ_PER_CPU // A row per CPU and event, ordered by CPU.
 )
 
 // MeterOptions are the options of [OpenMeter]. The zero value watches no cgroup: only totals.
 type MeterOptions struct {
-	Root       string        // Watch this cgroup's folder or path, and all below it, now or later.
+	Root       string        // Watch this cgroup (a directory or path) and its present and future descendants.
 	Cgroups    []string      // Or: watch just these.
 	CPUs       string        // Such as "0-3,8". By default, every CPU that is or comes online.
-	MaxAge     time.Duration // The oldest that a cached read may be: at least 1 ms, by default 1 s.
+	MaxAge     time.Duration // The maximum age of a cached read: at least 1 ms, by default 1 s.
 	MaxCgroups int           // With Root, the size of the table: by default 2,048.
 	Method     Method
 	BestEffort bool // Open what the machine supports, and mark the rest unsupported.
@@ -67,7 +68,7 @@ func (o *MeterOptions) toC(a *arguments) *raw.MeterOpts {
 // MeterInfo is the size and state of a meter.
 type MeterInfo struct {
 	Events   int // Unsupported ones included.
-	CPUs     int // Those that it has covered, offline ones included.
+	CPUs     int // The CPUs covered so far, offline ones included.
 	Method   Method
 	Running  bool
 	Fallback *Error // Why it fell back to ordinary events, or nil.
@@ -94,17 +95,19 @@ func OpenMeter(events string, options *MeterOptions) (*Meter, error) {
 	return &Meter{handle: handle[raw.Meter]{object: object}}, nil
 }
 
-// Start starts counting. Counts carry on from where they were.
+// Start starts counting. Counts continue from their current values.
 func (m *Meter) Start() error { return m.handle.use(raw.MeterStart) }
 
 // Stop stops counting.
 func (m *Meter) Stop() error { return m.handle.use(raw.MeterStop) }
 
-// What C writes to must be on the heap, so a local would cost an allocation per read.
+// Memory that C writes to escapes to the heap, so a local variable would cost an allocation per
+// read.
 var timestamps = sync.Pool{New: func() any { return new(uint64) }}
 
-// ReadTotals reads what everything on the meter's CPUs has counted, watched or not: a row per event.
-// It reuses rows as [Set.Read] does. Every CPU is counted up to the CLOCK_MONOTONIC time monotonic.
+// ReadTotals reads the totals of the meter's CPUs, unwatched cgroups included: a row per event.
+// It reuses rows as [Set.Read] does. monotonic is the CLOCK_MONOTONIC time up to which every CPU is
+// counted.
 func (m *Meter) ReadTotals(flags ReadFlags, reuse []Count) (rows []Count, monotonic time.Duration, err error) {
 	timestamp := timestamps.Get().(*uint64)
 	defer timestamps.Put(timestamp)
@@ -125,7 +128,7 @@ func (m *Meter) ReadTotals(flags ReadFlags, reuse []Count) (rows []Count, monoto
 	return rows, time.Duration(*timestamp), nil
 }
 
-// Info gives the meter's size and state.
+// Info returns the meter's size and state.
 func (m *Meter) Info() (MeterInfo, error) {
 	return get(&m.handle, func(meter *raw.Meter) (MeterInfo, error) {
 		info, err := describe(meter, raw.MeterGetInfo)

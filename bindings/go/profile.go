@@ -24,16 +24,16 @@ const (
 
 func (f Format) String() string { return nameOf(raw.FormatNames, uint32(f)) }
 
-// Profile is the stacks that a profiler sampled between two takes. It never changes. What its
-// methods return is Go's memory, and outlives Close.
+// Profile is the stacks that a profiler sampled between two takes. It never changes. Its methods
+// return Go memory, which stays valid after Close.
 type Profile struct{ handle handle[raw.Profile] }
 
-// ProfileInfo is a profile's size and accounts. Taken is Reported plus Lost.
+// ProfileInfo is a profile's size and sample counts. Taken is Reported plus Lost.
 type ProfileInfo struct {
 	Event    string
 	Unit     string        // The unit of weights: "ns" for the clocks, else "".
 	Start    time.Time     // When it began.
-	Duration time.Duration // For how long the profiler was running.
+	Duration time.Duration // How long the profiler was running.
 	Period   uint64        // The events per sample; their mean, if it is Weighted.
 
 	Taken      uint64 // The samples that passed the filter.
@@ -46,12 +46,12 @@ type ProfileInfo struct {
 
 	Stacks        int // The number of distinct stacks.
 	Source        Source
-	StackBytes    int  // The most user stack that was copied per sample.
+	StackBytes    int  // The limit on user stack bytes copied per sample.
 	Weighted      bool // Samples stand for different numbers of events.
-	KernelDropped bool // The caller may not sample kernel mode, so that time is missing.
+	KernelDropped bool // The caller may not sample kernel mode, so kernel time is missing.
 }
 
-// Info gives the profile's size and accounts.
+// Info returns the profile's size and sample counts.
 func (p *Profile) Info() (ProfileInfo, error) {
 	return get(&p.handle, func(profile *raw.Profile) (ProfileInfo, error) {
 		info, err := describe(profile, raw.ProfileGetInfo)
@@ -68,7 +68,7 @@ func (p *Profile) Info() (ProfileInfo, error) {
 	})
 }
 
-// Notes gives what a reader should know, such as why kernel frames lack names.
+// Notes returns the profile's caveats, such as why kernel frames lack names.
 func (p *Profile) Notes() ([]*Error, error) {
 	return get(&p.handle, func(profile *raw.Profile) ([]*Error, error) {
 		return list(func() (uint32, error) {
@@ -80,7 +80,7 @@ func (p *Profile) Notes() ([]*Error, error) {
 	})
 }
 
-// Render gives the profile in a format.
+// Render returns the profile in a format.
 func (p *Profile) Render(format Format) ([]byte, error) {
 	return get(&p.handle, func(profile *raw.Profile) ([]byte, error) {
 		var data *byte
@@ -92,7 +92,7 @@ func (p *Profile) Render(format Format) ([]byte, error) {
 	})
 }
 
-// Write writes the profile to w. A slow writer does not hold up Close.
+// Write writes the profile to w. A slow writer does not block Close.
 func (p *Profile) Write(w io.Writer, format Format) error {
 	if w == nil {
 		return invalid("the writer is nil")
@@ -104,7 +104,7 @@ func (p *Profile) Write(w io.Writer, format Format) error {
 	return err
 }
 
-// WriteFD has the library write the profile to a descriptor, with no copy on Go's heap.
+// WriteFD has the library write the profile to a file descriptor, with no copy on Go's heap.
 func (p *Profile) WriteFD(output Descriptor, format Format) error {
 	defer runtime.KeepAlive(output)
 	var a arguments

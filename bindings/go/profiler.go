@@ -10,15 +10,15 @@ import (
 	"perfattach.invalid/perfattach/internal/raw"
 )
 
-// MaxNamespaces is the most that [Profiler.SetNamespaces] takes.
+// MaxNamespaces is the maximum number of ids that [Profiler.SetNamespaces] accepts.
 const MaxNamespaces = raw.PERFATTACH_PROFILER_MAX_NAMESPACES
 
 // Profiler collects samples on a thread of the library, until they are taken as a profile. It uses
 // no signal, so Go's own CPU profiler can run beside it.
 type Profiler struct {
 	handle handle[raw.Profiler]
-	// turn is held by one Take or Close at a time, and guards pending. Unlike a mutex, it can be
-	// awaited beside a context.
+	// turn is a lock that Take and Close hold, and guards pending. It is a channel so that Take can
+	// select on it and on a context.
 	turn    chan struct{}
 	pending chan taken
 }
@@ -28,13 +28,13 @@ type taken struct {
 	err     error
 }
 
-// ProfilerInfo is how a profiler is doing.
+// ProfilerInfo is a profiler's current state.
 type ProfilerInfo struct {
 	Reported   uint64 // The samples that the next profile holds so far.
-	Lost       uint64 // The samples that it has lost so far.
-	Memory     int64  // The bytes in use of the budget.
+	Lost       uint64 // The samples lost so far.
+	Memory     int64  // The bytes of the memory budget in use.
 	Source     Source
-	StackBytes int // The most user stack that it copies, which can be less than asked.
+	StackBytes int // The limit on user stack bytes per sample, which can be less than requested.
 	Running    bool
 }
 
@@ -55,7 +55,8 @@ func OpenProfiler(options *ProfilerOptions) (*Profiler, error) {
 	return &Profiler{handle: handle[raw.Profiler]{object: object}, turn: make(chan struct{}, 1)}, nil
 }
 
-// Record samples for the duration, and gives the profile. If ctx ends first, it gives ctx's error.
+// Record samples for the duration, and returns the profile. If ctx ends first, it returns ctx's
+// error.
 func Record(ctx context.Context, duration time.Duration, options *ProfilerOptions) (*Profile, error) {
 	if duration <= 0 {
 		return nil, invalid("the duration is %v, which is not positive", duration)
@@ -73,7 +74,7 @@ func Record(ctx context.Context, duration time.Duration, options *ProfilerOption
 	}
 	profile, err := profiler.Take(ctx)
 	if ctx.Err() != nil {
-		go profiler.Close() // It would wait for the frames to be named.
+		go profiler.Close() // Close blocks until the frames are named.
 	} else {
 		profiler.Close()
 	}
@@ -97,11 +98,12 @@ func (p *Profiler) runFor(ctx context.Context, duration time.Duration) error {
 // Start starts sampling.
 func (p *Profiler) Start() error { return p.handle.use(raw.ProfilerStart) }
 
-// Stop stops sampling. The samples so far wait to be taken.
+// Stop stops sampling. The samples so far are kept for the next take.
 func (p *Profiler) Stop() error { return p.handle.use(raw.ProfilerStop) }
 
-// Take takes everything since the last take, and names its frames. Sampling does not pause. If ctx
-// ends first, Take returns at once and the next Take gives that profile, so no sample is lost.
+// Take returns the samples since the last take as a profile, with its frames named. Sampling does
+// not pause. If ctx ends first, Take returns at once and the next Take returns that profile, so no
+// sample is lost.
 func (p *Profiler) Take(ctx context.Context) (*Profile, error) {
 	if p.turn == nil {
 		return nil, ErrClosed
@@ -139,7 +141,7 @@ func (p *Profiler) takeInto(results chan<- taken) {
 }
 
 // SetNamespaces replaces the mount namespaces of a [ProfileNamespaces] profiler, at any time. An id
-// is the inode number of /proc/PID/ns/mnt. With none, nothing is sampled.
+// is the inode number of /proc/PID/ns/mnt. If ids is empty, nothing is sampled.
 func (p *Profiler) SetNamespaces(ids []uint64) error {
 	var first *uint64
 	if len(ids) > 0 {
@@ -150,8 +152,8 @@ func (p *Profiler) SetNamespaces(ids []uint64) error {
 	})
 }
 
-// LabelNamespace labels a mount namespace's stacks in the profiles that are taken from now on. It
-// wins over a cgroup's label with the same key.
+// LabelNamespace labels a mount namespace's stacks in the profiles that are taken from now on. The
+// label overrides a cgroup's label with the same key.
 func (p *Profiler) LabelNamespace(id uint64, key, value string) error {
 	var a arguments
 	return p.labelNamespace(&a, id, key, a.text("the value", value))
@@ -174,7 +176,7 @@ func (p *Profiler) labelNamespace(a *arguments, id uint64, key string, value *by
 }
 
 // LabelCgroup labels the stacks of a cgroup and of those below it, in the profiles that are taken
-// from now on. A deeper cgroup's label wins. The cgroup need not exist.
+// from now on. A deeper cgroup's label takes precedence. The cgroup need not exist.
 func (p *Profiler) LabelCgroup(cgroup, key, value string) error {
 	var a arguments
 	return p.labelCgroup(&a, cgroup, key, a.text("the value", value))
@@ -196,7 +198,7 @@ func (p *Profiler) labelCgroup(a *arguments, cgroup, key string, value *byte) er
 	})
 }
 
-// Info tells how the profiler is doing.
+// Info returns the profiler's current state.
 func (p *Profiler) Info() (ProfilerInfo, error) {
 	return get(&p.handle, func(profiler *raw.Profiler) (ProfilerInfo, error) {
 		info, err := describe(profiler, raw.ProfilerGetInfo)

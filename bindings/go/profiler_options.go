@@ -17,7 +17,7 @@ const (
 	ProfileThread       ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_THREAD        // The thread PID.
 	ProfileProcess      ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_PROCESS       // The present and future threads of PID.
 	ProfileCgroup       ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_CGROUP        // The tasks of Cgroup and of those below it.
-	ProfileNamespaces   ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_NAMESPACES    // Those given to SetNamespaces.
+	ProfileNamespaces   ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_NAMESPACES    // The mount namespaces passed to SetNamespaces.
 	ProfileNamespaceMap ProfileScope = raw.PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP // The keys of NamespaceMap.
 )
 
@@ -39,7 +39,7 @@ func (s Source) String() string { return nameOf(raw.SourceNames, uint32(s)) }
 type ProfilerOptions struct {
 	Scope        ProfileScope
 	PID          int        // The thread or process; 0 is the caller.
-	Cgroup       string     // A cgroup's folder, or its path below the cgroup mount.
+	Cgroup       string     // A cgroup's directory, or its path below the cgroup mount.
 	NamespaceMap Descriptor // A BPF hash map whose keys are 64-bit ids of mount namespaces.
 	CPUs         string     // Such as "0-3,8". By default, every CPU.
 	Procfs       string     // The host's procfs, for an agent in a pid namespace of its own.
@@ -49,7 +49,7 @@ type ProfilerOptions struct {
 	SamplePeriod uint64 // Or: one sample per this many events.
 	Source       Source
 	MemoryBudget int64 // In bytes: at least 1 MiB, by default 128 MiB.
-	StackBytes   int   // The most user stack to copy per sample: at most 1 MiB, by default 64 KiB.
+	StackBytes   int   // The limit on user stack bytes per sample: at most 1 MiB, by default 64 KiB.
 
 	Children      bool // Also a process's descendants, now and later.
 	UserOnly      bool // Take no kernel stacks.
@@ -60,7 +60,7 @@ type ProfilerOptions struct {
 	SourceLines   bool // Add source lines and inlined frames.
 	FramePointers bool // Copy no stacks; walk frame pointers only.
 
-	KernelAddresses bool // Give kernel frames their addresses, which tell any reader where the kernel is in memory.
+	KernelAddresses bool // Include kernel frames' addresses, which reveal where the kernel is in memory.
 }
 
 func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {

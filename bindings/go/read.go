@@ -12,10 +12,11 @@ import (
 // AllGroups stands for every group of a set, in place of a group's index.
 const AllGroups = -1
 
-// Read gives a group's totals since the last reset: a row per event, summed over CPUs and threads.
+// Read returns a group's totals since the last reset: a row per event, summed over CPUs and
+// threads.
 //
-// The rows replace the contents of reuse, which may be nil. A read allocates only if that lacks the
-// capacity, so pass each result to the next read.
+// The rows replace the contents of reuse, which may be nil. A read allocates only if reuse is too
+// small, so pass each result to the next read.
 func (s *Set) Read(group int, reuse []Count) ([]Count, error) {
 	return s.read(raw.SetGroupRead, false, group, reuse)
 }
@@ -38,7 +39,8 @@ func (s *Set) DeltaPerCPU(group int, reuse []Count) ([]Count, error) {
 
 type groupReader func(set *raw.Set, group uint32, counts *raw.SetCount, capacity, size uintptr) (int, error)
 
-// read tries the usual case with no closure or defer, as those show beside a short syscall.
+// read handles the common case with no closure or defer, whose cost is measurable next to a short
+// syscall.
 func (s *Set) read(call groupReader, perCPU bool, group int, rows []Count) ([]Count, error) {
 	if cap(rows) == 0 || group < AllGroups || group > math.MaxInt32 {
 		return s.readGrowing(call, perCPU, group, rows)

@@ -40,20 +40,20 @@ func (s Scope) String() string { return nameOf(raw.SetScopeNames, uint32(s)) }
 type SetOptions struct {
 	Scope  Scope
 	PID    int    // The thread or process; 0 is the caller.
-	Cgroup string // A cgroup's folder, or its path below the cgroup mount.
+	Cgroup string // A cgroup's directory, or its path below the cgroup mount.
 	CPUs   string // Such as "0-3,8". By default, every CPU that is or comes online.
 
-	SampleHz     uint64 // Group leaders overflow this often per second.
+	SampleHz     uint64 // Group leaders overflow this many times per second.
 	SamplePeriod uint64 // Or: after this many events.
 
 	BestEffort    bool // Open what the machine supports, and mark the rest unsupported.
 	Children      bool // Also count descendants.
 	StartOnExec   bool // Start when the target next calls exec.
 	ClockFallback bool // Open cpu-clock where cycles cannot be opened.
-	PerCPU        bool // Keep a thread's or process's counts apart by CPU.
+	PerCPU        bool // Keep a thread's or process's counts separate for each CPU.
 	WatchCPUs     bool // Follow CPU hotplug on a thread of the library, for a set that nobody reads.
-	SyscallReads  bool // Always read with a syscall. This is the default, and wins over the next.
-	RegisterReads bool // Read the PMU's registers directly. It crashes if that access is withdrawn meanwhile.
+	SyscallReads  bool // Always read with a syscall. This is the default, and overrides RegisterReads.
+	RegisterReads bool // Read the PMU's registers directly. A read crashes if that access is revoked meanwhile.
 }
 
 func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
@@ -77,7 +77,7 @@ func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
 	}
 }
 
-// Set is groups of perf events, opened on every CPU or thread of a scope.
+// Set holds groups of perf events, opened on every CPU or thread of a scope.
 type Set struct{ handle handle[raw.Set] }
 
 // Open opens a set, stopped. Events are written as for perf stat -e, and numbered from 0:
@@ -130,7 +130,7 @@ func OpenAttrs[Attr any](groups [][]Attr, options *SetOptions) (*Set, error) {
 	return &Set{handle[raw.Set]{object: object}}, nil
 }
 
-// DryRun tells how many descriptors [Open] would keep, without opening any event.
+// DryRun returns how many file descriptors [Open] would keep, without opening any event.
 func DryRun(events string, options *SetOptions) (int, error) {
 	var a arguments
 	defer a.free()
@@ -142,16 +142,18 @@ func DryRun(events string, options *SetOptions) (int, error) {
 	return descriptors, public(err)
 }
 
-// Start starts counting, and lets attached programs fire. Counts carry on from where they were.
+// Start starts counting, and lets attached programs run. Counts continue from their current
+// values.
 func (s *Set) Start() error { return s.handle.use(raw.SetStart) }
 
-// Stop stops counting and firing.
+// Stop stops counting, and stops attached programs from running.
 func (s *Set) Stop() error { return s.handle.use(raw.SetStop) }
 
 // Reset restarts values, times and deltas from zero. A running set keeps running.
 func (s *Set) Reset() error { return s.handle.use(raw.SetReset) }
 
-// Refresh looks now for CPUs that came or went, and gives their number. Reads do so by themselves.
+// Refresh checks now for CPUs that came online or went offline, and returns their number. Reads
+// check automatically.
 func (s *Set) Refresh() (int, error) { return get(&s.handle, raw.SetRefresh) }
 
 // Close stops the set, detaches its programs and frees it. Closing again does nothing.

@@ -14,7 +14,7 @@ import (
 // plain Go memory, with nothing to close, and not safe to read while it is being filled.
 type Snapshot struct {
 	Cgroups    []Cgroup      // In no order. Two may have had the same path.
-	Overflowed int           // How many cgroups have no place in the table at present.
+	Overflowed int           // How many cgroups currently have no slot in the table.
 	Monotonic  time.Duration // The CLOCK_MONOTONIC time up to which every CPU is counted.
 
 	counts []Count
@@ -23,10 +23,10 @@ type Snapshot struct {
 // Cgroup is one cgroup of a snapshot.
 type Cgroup struct {
 	Path        string  // Below the cgroup mount; it starts with "/".
-	ContainerID string  // Where the path shows one.
-	ID          uint64  // The inode number of its folder.
+	ContainerID string  // If the path contains one.
+	ID          uint64  // The inode number of its directory.
 	Removed     bool    // It is gone, and these are its last counts.
-	Overflow    bool    // It stands for all that had no place in the table, and has no ID or Path.
+	Overflow    bool    // It sums all cgroups that had no slot in the table, and has no ID or Path.
 	Counts      []Count // Descendants included. The next read into the snapshot overwrites them.
 }
 
@@ -39,8 +39,8 @@ type staging struct {
 }
 
 // ReadCgroups replaces the contents of into with every watched cgroup. It reuses the memory, and
-// allocates only when the cgroups change. A removed cgroup is in one more read, and only then is its
-// place in the table free.
+// allocates only when the cgroups change. A removed cgroup appears in one more read, which then
+// frees its slot in the table.
 func (m *Meter) ReadCgroups(flags ReadFlags, into *Snapshot) error {
 	if into == nil {
 		return invalid("the snapshot is nil")

@@ -7,11 +7,11 @@ import "perfattach.invalid/perfattach/internal/raw"
 // StackEnd is why a user stack ends where it does.
 type StackEnd uint32
 
-// The ends. A newer library may give others.
+// The ends. A newer library may return others.
 const (
 	StackNoUser        StackEnd = raw.PERFATTACH_STACK_NO_USER         // There is no user stack.
 	StackComplete      StackEnd = raw.PERFATTACH_STACK_COMPLETE        // It reaches its thread's entry point.
-	StackFramePointers StackEnd = raw.PERFATTACH_STACK_FRAME_POINTERS  // Frame pointers gave its last frames.
+	StackFramePointers StackEnd = raw.PERFATTACH_STACK_FRAME_POINTERS  // Its last frames came from frame pointers.
 	StackCutByCopy     StackEnd = raw.PERFATTACH_STACK_CUT_BY_COPY     // It is deeper than the bytes copied.
 	StackCutByDepth    StackEnd = raw.PERFATTACH_STACK_CUT_BY_DEPTH    // It has more frames than the limit.
 	StackCutNoRule     StackEnd = raw.PERFATTACH_STACK_CUT_NO_RULE     // No unwind rule or sound frame pointer.
@@ -28,19 +28,19 @@ type Stack struct {
 	Cut    bool              // Some of its callers are missing. End says why.
 	Count  uint64            // The number of samples.
 	Weight uint64            // The sum of their periods.
-	Labels map[string]string // Those given to the profiler, or nil.
+	Labels map[string]string // The labels set on the profiler, or nil.
 
-	PID            int    // 0 for the idle task, and for a process out of sight.
-	TID            int    // 0 likewise, and where threads are merged.
+	PID            int    // 0 for the idle task, and for a process that the profiler cannot see.
+	TID            int    // 0 in the same cases, and if threads are merged.
 	Comm           string // The thread's name.
 	Executable     string
 	Cgroup         string // Its path below the cgroup mount.
 	CgroupID       uint64
-	ContainerID    string // Where the cgroup's path shows one.
+	ContainerID    string // If the cgroup's path contains one.
 	MountNamespace uint64
 }
 
-// Frame is one frame of a stack. What is not known is "" or 0.
+// Frame is one frame of a stack. Unknown fields are "" or 0.
 type Frame struct {
 	Function   string // Demangled.
 	File       string // The binary's path, "[kernel]", "[vdso]" or "[MODULE]".
@@ -54,7 +54,7 @@ type Frame struct {
 	Inlined    bool // It was inlined into the next frame.
 }
 
-// Stacks gives every stack, the one with the highest count first.
+// Stacks returns every stack, the one with the highest count first.
 func (p *Profile) Stacks() ([]Stack, error) {
 	var stacks []Stack
 	err := p.EachStack(func(stack Stack) bool {
@@ -64,8 +64,8 @@ func (p *Profile) Stacks() ([]Stack, error) {
 	return stacks, err
 }
 
-// EachStack gives the stacks of [Profile.Stacks] to visit one at a time, until it returns false. So a
-// large profile need not be copied whole.
+// EachStack calls visit with each stack of [Profile.Stacks], until visit returns false. So a large
+// profile need not be copied whole.
 func (p *Profile) EachStack(visit func(Stack) bool) error {
 	if visit == nil {
 		return invalid("the function is nil")

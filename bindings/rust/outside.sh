@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Makes a new crate of the manual's first sample, which gets the binding from a git URL. It is built
-# with no library in sight, and run without and with one. Then it is linked through pkg-config.
+# with no library available, and run without and then with the library. Then it is linked through
+# pkg-config.
 # Usage: outside.sh LIBDIR
 set -euo pipefail
 

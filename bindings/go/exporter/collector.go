@@ -36,7 +36,7 @@ type collector struct {
 
 	lock     sync.Mutex
 	snapshot perfattach.Snapshot
-	ledger   ledger
+	cgroups  totalsByPath
 }
 
 func newCollector(meter *perfattach.Meter, linger time.Duration) (*collector, error) {
@@ -51,7 +51,7 @@ func newCollector(meter *perfattach.Meter, linger time.Duration) (*collector, er
 	if info.Fallback != nil {
 		log.Print(info.Fallback)
 	}
-	c := &collector{meter: meter, linger: linger, ledger: ledger{}}
+	c := &collector{meter: meter, linger: linger, cgroups: totalsByPath{}}
 	c.fixed = append(c.fixed, gauge(infoMetric, 1, info.Method.String(), version))
 	return c, c.describeEvents()
 }
@@ -93,8 +93,8 @@ func (c *collector) read() error {
 		return err
 	}
 	now := time.Now()
-	c.ledger.add(c.snapshot.Cgroups, now)
-	c.ledger.forgetBefore(now.Add(-c.linger))
+	c.cgroups.add(c.snapshot.Cgroups, now)
+	c.cgroups.forgetBefore(now.Add(-c.linger))
 	return nil
 }
 
@@ -115,15 +115,15 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		out <- metric
 	}
 	out <- gauge(overflowedMetric, float64(c.snapshot.Overflowed))
-	for path, account := range c.ledger {
-		for index, total := range account.totals {
+	for path, entry := range c.cgroups {
+		for index, total := range entry.totals {
 			event := c.events[index]
 			if total.counted {
 				out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue,
-					float64(total.value)*event.Scale, path, account.containerID, event.Name)
+					float64(total.value)*event.Scale, path, entry.containerID, event.Name)
 			}
 			for _, caveat := range total.caveats() {
-				out <- gauge(caveatMetric, 1, path, account.containerID, event.Name, caveat)
+				out <- gauge(caveatMetric, 1, path, entry.containerID, event.Name, caveat)
 			}
 		}
 	}

@@ -18,7 +18,8 @@ import (
 	"perfattach.invalid/perfattach/perfhttp"
 )
 
-// A removed cgroup holds its place in the meter's table until it is read, scraped or not.
+// A removed cgroup holds its slot in the meter's table until it is read, so read even with no
+// scrapes.
 const readInterval = 5 * time.Second
 
 var (
@@ -82,7 +83,7 @@ func addProfiles(mux *http.ServeMux) error {
 	default:
 		return fmt.Errorf("-profile is %q; choose self, root or none", *profile)
 	}
-	// Not the whole folder, or a scraper that asks for the heap would get CPU time.
+	// Not the whole directory, or a scraper that asks for the heap would get CPU time.
 	handler := &perfhttp.Handler{Options: &options}
 	for _, page := range []string{"profile", "symbol", "symbolz"} {
 		mux.Handle("/debug/pprof/"+page, handler)

@@ -7,7 +7,7 @@
 //
 //	go tool pprof http://127.0.0.1:6060/debug/pprof/native/profile?seconds=10
 //
-// A profile shows what the process is doing. Serve it only to those who may know.
+// A profile shows what the process is doing. Serve it only to trusted clients.
 package perfhttp
 
 import (
@@ -40,17 +40,18 @@ var contentTypes = map[perfattach.Format]string{
 // Handler records a profile for each request. The zero value profiles its own process.
 //
 // The query may have seconds (by default 30) and format (pprof, folded, json or svg). pprof asks a
-// sibling path, symbol, about frames that have no name, and gives up if nothing answers. So mount the
-// handler on a folder below /debug/pprof/, where it answers that too.
+// sibling path, symbol, about frames that have no name, and fails if nothing answers. So mount
+// the handler on a directory below /debug/pprof/, where it also serves that path.
 type Handler struct {
-	// Options choose what is profiled. With no scope that is this process, and with no rate at 99 Hz.
-	// Requests cannot change them.
+	// Options choose what is profiled. The default scope is this process, and the default rate is
+	// 99 Hz. Requests cannot change them.
 	Options *perfattach.ProfilerOptions
 	// WholeSystem makes options with no scope profile everything that runs.
 	WholeSystem bool
 	// MaxDuration is the longest that a request may ask for: by default, five minutes.
 	MaxDuration time.Duration
-	// MaxConcurrent is the most profiles at once, each with its own memory budget: by default, four.
+	// MaxConcurrent is the limit on concurrent profiles, each with its own memory budget: by
+	// default, four.
 	MaxConcurrent int
 
 	recording atomic.Int64

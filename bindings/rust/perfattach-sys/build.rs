@@ -10,7 +10,7 @@ fn ask_pkg_config(question: &str, feature: &str) -> String {
     let program = env::var_os("PKG_CONFIG").unwrap_or_else(|| "pkg-config".into());
     let cause = match Command::new(&program).args([question, "perfattach"]).output() {
         Ok(answer) if answer.status.success() => {
-            // The answer is escaped for a shell.
+            // The output is escaped for a shell.
             return String::from_utf8_lossy(&answer.stdout).trim().replace("\\ ", " ");
         }
         Ok(answer) => String::from_utf8_lossy(&answer.stderr).into_owned(),
@@ -24,7 +24,7 @@ fn ask_pkg_config(question: &str, feature: &str) -> String {
 }
 
 fn link_shared() {
-    // The answer is one flag, or none for a folder of the system's.
+    // The output is one flag, or none for a system directory.
     if let Some(folder) = ask_pkg_config("--libs-only-L", "pkg-config").strip_prefix("-L") {
         println!("cargo:rustc-link-search=native={folder}");
     }

@@ -30,7 +30,7 @@ func run() error {
 	}
 	defer set.Close()
 
-	// Any loader will do whose programs have a method FD() int, as cilium/ebpf's do.
+	// Any loader works if its programs have a method FD() int, as cilium/ebpf's do.
 	program, firings, err := tinybpf.LoadCounter()
 	if err != nil {
 		return err

@@ -33,8 +33,8 @@ var (
 	ownInclude = regexp.MustCompile(`(?m)^#include <(perfattach/.*)>\n`)
 )
 
-// flatten joins the headers into one file, as go mod vendor and Go's build cache overlook
-// folders with no Go in them.
+// flatten joins the headers into one file, as go mod vendor and Go's build cache ignore directories
+// with no Go files.
 func flatten(folder, name string, seen map[string]bool) string {
 	if seen[name] {
 		return ""
@@ -85,7 +85,7 @@ func (n node) children(kind string) []node {
 	return matching
 }
 
-// constant gives an enumerator's value, as clang worked it out.
+// constant returns an enumerator's value, as clang evaluated it.
 func (n node) constant() string {
 	for inner := n.Inner; len(inner) > 0; inner = inner[0].Inner {
 		if inner[0].Kind == "ConstantExpr" {
@@ -101,7 +101,7 @@ func (n node) resultType() string {
 	return strings.TrimSpace(result)
 }
 
-// parameters gives a function's parameters, less the last if it takes the details of a failure.
+// parameters returns a function's parameters, without the last if that is the error parameter.
 func (n node) parameters() (parameters []node, canFail bool) {
 	parameters = n.children("ParmVarDecl")
 	if last := len(parameters) - 1; last >= 0 && parameters[last].Name == "error" {

@@ -37,7 +37,8 @@ func translate(cType string) translation {
 	case isStruct && ownName.MatchString(name):
 		return translation{prefix + goName(name), prefix + "C.struct_" + name, cType, stars != "", false}
 	case isStruct && stars == "*":
-		// cgo takes a pointer to an incomplete type to lie outside Go's heap, and this one does not.
+		// cgo assumes that a pointer to an incomplete type points outside Go's heap, but this one
+		// points into it.
 		return translation{"unsafe.Pointer", "unsafe.Pointer", "const void *", false, false}
 	case scalars[name] == "":
 		log.Fatalf("the type %q has no translation", cType)

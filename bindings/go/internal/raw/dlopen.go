@@ -10,7 +10,7 @@ package raw
 // #include <link.h>
 // #include <stdlib.h>
 //
-// // The first object is the program. It gives 1 if that names a loader, and else 2.
+// // Returns 1 if the first object, which is the program, names a loader, and otherwise 2.
 // static int look_for_loader(struct dl_phdr_info *object, size_t size, void *unused) {
 //     for (int i = 0; i < object->dlpi_phnum; i++) {
 //         if (object->dlpi_phdr[i].p_type == PT_INTERP) {
@@ -69,7 +69,7 @@ func requireLoader() error {
 	return nil
 }
 
-// The name is for messages.
+// load loads the library at path. name identifies it in messages.
 func load(path, name string) error {
 	opened, cause := open(path, 0)
 	if opened == nil {
@@ -86,7 +86,7 @@ func load(path, name string) error {
 	return nil
 }
 
-// handleOf gives nil unless the loader has loaded that path. The handle is only for comparing.
+// handleOf returns nil unless the loader has loaded that path. The handle is only for comparing.
 func handleOf(path string) unsafe.Pointer {
 	opened, _ := open(path, C.RTLD_NOLOAD)
 	if opened != nil {
@@ -98,7 +98,7 @@ func handleOf(path string) unsafe.Pointer {
 func open(path string, flags C.int) (opened unsafe.Pointer, cause string) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
-	// dlerror belongs to the thread.
+	// dlerror's message is per thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if opened = C.dlopen(name, C.RTLD_NOW|C.RTLD_LOCAL|flags); opened == nil {

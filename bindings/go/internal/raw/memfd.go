@@ -51,8 +51,8 @@ func loadImage(image []byte, name string) error {
 	if _, err := file.Write(image); err != nil {
 		return err
 	}
-	// The loader knows a library by its path, and descriptors' numbers are reused. So this takes a
-	// spelling that no library has, and leaves the plain one to others.
+	// The loader identifies a library by its path, and file descriptor numbers are reused. So add
+	// "./" until no loaded library has the path, and leave the plain path for other code to use.
 	number := strconv.Itoa(int(file.Fd()))
 	folder := "/proc/self/fd/./"
 	for handleOf(folder+number) != nil {
@@ -61,7 +61,7 @@ func loadImage(image []byte, name string) error {
 	return load(folder+number, name)
 }
 
-// The loader would crash on a file that is cut short. The section headers come last.
+// The loader would crash on a truncated file. The section headers come last.
 func isWholeELF(image []byte) bool {
 	var header C.elf_header
 	if copy(unsafe.Slice((*byte)(unsafe.Pointer(&header)), unsafe.Sizeof(header)), image) < int(unsafe.Sizeof(header)) {
@@ -79,8 +79,8 @@ func createMemfd() (*os.File, error) {
 		fd, _, errno := syscall.Syscall(C.SYS_memfd_create, uintptr(unsafe.Pointer(&name[0])), flags, 0)
 		return fd, errno
 	}
-	// vm.memfd_noexec can demand the seal, which does not keep a library from loading. Linux has it
-	// from 6.3 on.
+	// vm.memfd_noexec can require MFD_NOEXEC_SEAL (Linux 6.3 and later), which does not keep a
+	// library from loading.
 	fd, errno := create(closeOnExec | noExecSeal)
 	if errno == syscall.EINVAL {
 		fd, errno = create(closeOnExec)

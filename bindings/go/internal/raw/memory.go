@@ -8,10 +8,10 @@ package raw
 import "C"
 import "unsafe"
 
-// Allocate gives zeroed C memory, or nil. Options may not point to Go's memory.
+// Allocate returns zeroed C memory, or nil. Options may not point to Go's memory.
 func Allocate(size uintptr) unsafe.Pointer { return C.calloc(1, C.size_t(size)) }
 
-// Free frees what Allocate gave.
+// Free frees a block from Allocate.
 func Free(block unsafe.Pointer) { C.free(block) }
 
 func failure(outcome C.struct_outcome) error {

@@ -17,8 +17,8 @@ func Load(string) error { return errNoCgo }
 // LoadBytes fails too.
 func LoadBytes([]byte) error { return errNoCgo }
 
-// Allocate gives Go's memory, as no C will see it.
+// Allocate returns Go memory, as no C code will see it.
 func Allocate(size uintptr) unsafe.Pointer { return unsafe.Pointer(&make([]uint64, size/8+1)[0]) }
 
-// Free leaves the block to the collector.
+// Free leaves the block to the garbage collector.
 func Free(unsafe.Pointer) {}

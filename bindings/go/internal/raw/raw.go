@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 
-// Package raw is the C API, call for call. The first call loads the library. A call that fails
+// Package raw wraps each function of the C API. The first call loads the library. A call that fails
 // returns an *Error, or wraps one of the errors below.
 package raw
 
@@ -25,7 +25,7 @@ func (e *Error) Error() string {
 	return syscall.Errno(e.Code).Error()
 }
 
-// Bytes views a C string, without its NUL.
+// Bytes returns a C string's bytes without its NUL, and does not copy them.
 func Bytes(text *byte) []byte {
 	length := 0
 	for text != nil && *(*byte)(unsafe.Add(unsafe.Pointer(text), length)) != 0 {

@@ -22,7 +22,8 @@ var (
 
 func table() *[len(symbols)]unsafe.Pointer { return &C.perfattach_go_table }
 
-// Load loads the library at path, or with "" accepts one that is loaded or on the loader's path.
+// Load loads the library at path, or, if path is "", uses one that is already loaded or on the
+// loader's search path.
 func Load(path string) error { return publish(func() error { return fillTable(path) }) }
 
 // LoadBytes loads the library from the contents of its file.

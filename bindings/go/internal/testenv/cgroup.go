@@ -21,7 +21,7 @@ type Cgroup struct {
 	Path   string // Below the mount.
 }
 
-// NewCgroup makes a cgroup for the length of the test.
+// NewCgroup makes a cgroup that is removed at the end of the test.
 func NewCgroup(t testing.TB) Cgroup {
 	t.Helper()
 	NeedRoot(t)
@@ -34,7 +34,7 @@ func NewCgroup(t testing.TB) Cgroup {
 	return Cgroup{Folder: mount[1]}.Child(t, name)
 }
 
-// Child makes a cgroup below this one, for the length of the test at most.
+// Child makes a cgroup below this one, which is removed by the end of the test.
 func (c Cgroup) Child(t testing.TB, name string) Cgroup {
 	t.Helper()
 	child := Cgroup{c.Folder + "/" + name, c.Path + "/" + name}
@@ -43,7 +43,7 @@ func (c Cgroup) Child(t testing.TB, name string) Cgroup {
 	return child
 }
 
-// Remove removes the cgroup, once the kernel has let go of its last task.
+// Remove removes the cgroup, once the kernel has released its last task.
 func (c Cgroup) Remove(t testing.TB) {
 	t.Helper()
 	Eventually(t, c.Folder+" is removed", func() bool {
@@ -64,7 +64,7 @@ func NeedKnownEvent(t testing.TB) {
 	}
 }
 
-// Cause runs a process in the cgroup that causes KnownEvent exactly so many times.
+// Cause runs a process in the cgroup that causes KnownEvent exactly the given number of times.
 func (c Cgroup) Cause(t testing.TB, times int) {
 	t.Helper()
 	const script = `open(my $procs, ">", $ARGV[0]) or die $!; syswrite($procs, $$) or die $!; umask 0 for 1 .. $ARGV[1]`

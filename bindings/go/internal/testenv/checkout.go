@@ -14,13 +14,13 @@ import (
 	"testing"
 )
 
-// InCheckout gives the path of a file of the repository.
+// InCheckout returns the path of a file of the repository.
 func InCheckout(name string) string {
 	_, here, _, _ := runtime.Caller(0)
 	return filepath.Join(here, "../../../../..", name)
 }
 
-// Samples gives a page's code blocks in one language.
+// Samples returns a page's code blocks in one language.
 func Samples(t testing.TB, page, language string) (samples []string) {
 	t.Helper()
 	text, err := os.ReadFile(InCheckout(page))
@@ -31,7 +31,8 @@ func Samples(t testing.TB, page, language string) (samples []string) {
 	return samples
 }
 
-// ShellSample gives a command that runs, in a folder, the page's shell block with this word in it.
+// ShellSample returns a command that runs, in a directory, the page's shell block that contains
+// word.
 func ShellSample(t testing.TB, page, word, folder string, settings ...string) *exec.Cmd {
 	t.Helper()
 	for _, sample := range Samples(t, page, "sh") {

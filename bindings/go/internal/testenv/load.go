@@ -20,7 +20,7 @@ import (
 	"perfattach.invalid/perfattach"
 )
 
-// TouchPages gives a function that takes one page fault for each of so many pages.
+// TouchPages returns a function that takes one page fault on each of the given number of pages.
 func TouchPages(t testing.TB, pages int) func() {
 	size := os.Getpagesize()
 	memory := Must(syscall.Mmap(-1, 0, pages*size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON))
@@ -91,7 +91,7 @@ func SpinOnEveryCPU(t testing.TB) (cpus []int) {
 	return cpus
 }
 
-// SpinInNewMountNamespace runs a busy process until the test ends, and gives its namespace's id.
+// SpinInNewMountNamespace runs a busy process until the test ends, and returns its namespace's id.
 func SpinInNewMountNamespace(t testing.TB) uint64 {
 	command := exec.Command("sh", "-c", "while :; do :; done")
 	command.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
@@ -111,7 +111,8 @@ func Start(t testing.TB, command *exec.Cmd) {
 	})
 }
 
-// StartUntil is Start, and then waits for the command to print a match, whose first group it gives.
+// StartUntil is Start, and then waits for the command to print a match for pattern. It returns the
+// match's first group.
 func StartUntil(t testing.TB, command *exec.Cmd, pattern string) string {
 	t.Helper()
 	output := Closing(t, Must(os.Create(filepath.Join(t.TempDir(), "output"))))

@@ -32,8 +32,8 @@ func RunProfiled(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// restartWithTracefs mounts a missing tracefs in a new mount namespace, if it may. That moves only
-// one thread, so the program then starts again from there.
+// restartWithTracefs mounts a missing tracefs in a new mount namespace, if permitted. Only one
+// thread enters the namespace, so that thread then re-executes the program.
 func restartWithTracefs() {
 	const tracefs = "/sys/kernel/tracing"
 	mounted := func() bool { return syscall.Access(tracefs+"/events", syscall.F_OK) == nil }
@@ -61,7 +61,7 @@ func Check(t testing.TB, err error) {
 	}
 }
 
-// Must gives a call's result, and panics on its error.
+// Must returns a call's result, and panics on its error.
 func Must[T any](result T, err error) T {
 	if err != nil {
 		panic(err)
@@ -124,7 +124,7 @@ func kernelObjects() (count int) {
 	return count
 }
 
-// Eventually waits for a condition, for as long as a loaded machine may take.
+// Eventually waits for a condition, with a timeout long enough for a loaded machine.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -134,7 +134,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// Output runs a command that must succeed, and gives all that it printed.
+// Output runs a command that must succeed, and returns all that it printed.
 func Output(t testing.TB, command *exec.Cmd) string {
 	t.Helper()
 	output, err := command.CombinedOutput()
@@ -154,8 +154,8 @@ func Match(t testing.TB, text string, patterns ...string) {
 	}
 }
 
-// Pprof gives a command for go tool pprof. Newer toolchains take a minute to build it, so
-// PERFATTACH_TEST_PPROF may name one that is built.
+// Pprof returns a command for go tool pprof. Newer toolchains take a minute to build it, so
+// PERFATTACH_TEST_PPROF may name a prebuilt pprof.
 func Pprof(t testing.TB, arguments ...string) *exec.Cmd {
 	command := exec.Command("go", append([]string{"tool", "pprof"}, arguments...)...)
 	if path := os.Getenv("PERFATTACH_TEST_PPROF"); path != "" {
@@ -165,7 +165,7 @@ func Pprof(t testing.TB, arguments ...string) *exec.Cmd {
 	return command
 }
 
-// Library gives the path of the library that the loader finds.
+// Library returns the path of the library that the loader finds.
 func Library(t testing.TB) string {
 	Check(t, perfattach.Load(""))
 	return regexp.MustCompile(`(?m)/.*/libperfattach\.so[.0-9]*$`).FindString(string(Must(os.ReadFile("/proc/self/maps"))))

@@ -36,10 +36,10 @@ var syscallNumbers = map[string]uintptr{"amd64": 321, "arm64": 280, "riscv64": 2
 // Object is a map or a program.
 type Object int
 
-// FD gives its descriptor.
+// FD returns the object's file descriptor.
 func (o Object) FD() int { return int(o) }
 
-// Close closes its descriptor.
+// Close closes the file descriptor.
 func (o Object) Close() error { return syscall.Close(int(o)) }
 
 func bpf[Attr any](command uintptr, attr *Attr) (Object, error) {
@@ -79,7 +79,7 @@ type instruction struct {
 	immediate       int32
 }
 
-// LoadCounter loads a perf_event program that counts its firings in an array, keyed by CPU.
+// LoadCounter loads a perf_event program that counts its runs in an array, keyed by CPU.
 func LoadCounter() (program, firings Object, err error) {
 	if firings, err = NewMap(Array, 4, 8); err != nil {
 		return -1, -1, err

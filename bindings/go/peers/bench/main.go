@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 
 // Bench times a read of a group of four events: bare, through the binding, and through
-// hodgesds/perf-utils. The contenders take turns, and ratios are medians over the rounds.
+// hodgesds/perf-utils. The three run alternately, and ratios are medians over the rounds.
 package main
 
 import (
@@ -24,7 +24,7 @@ const readsPerTurn = 2000
 
 var rounds = flag.Int("rounds", 1000, "how many turns each contender takes")
 
-// The same events twice over, for the binding and for the others.
+// The same events in two forms: a string for the binding, and configs for the others.
 const events = "{task-clock,page-faults,minor-faults,major-faults}"
 
 var configs = []uint64{

@@ -16,14 +16,14 @@ const EVENTS: &str = "{task-clock,page-faults,minor-faults,major-faults}";
 const ROUNDS: usize = 3000;
 const READS_PER_TURN: u32 = 200;
 const TARGET: f64 = 1.05;
-/// Each contender follows each other equally often.
+/// Each implementation runs after each of the others equally often.
 const ORDERS: [[usize; 4]; 4] = [[0, 1, 3, 2], [1, 2, 0, 3], [2, 3, 1, 0], [3, 0, 2, 1]];
 
 extern "C" {
     fn read(fd: i32, words: *mut u64, size: usize) -> isize;
 }
 
-/// Gives a function that runs a turn, and gives the nanoseconds per read.
+/// Returns a function that runs one batch of reads and returns the nanoseconds per read.
 fn timed(mut read: impl FnMut()) -> impl FnMut() -> f64 {
     move || {
         let start = Instant::now();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-//! In place of the loader, with the `static` feature.
+//! Replaces the loader, with the `static` feature.
 
 use crate::table::BUILT_IN;
 use crate::{Library, LoadError};

@@ -39,7 +39,7 @@ use std::path::Path;
 pub const SONAME: &str = "libperfattach.so.0";
 
 impl Library {
-    /// Gives the library in use, or else loads [`SONAME`] from the loader's path.
+    /// Returns the library in use, or else loads [`SONAME`] from the loader's search path.
     ///
     /// It is never unloaded. A failure is not remembered, so a later call can succeed.
     pub fn load() -> Result<&'static Self, LoadError> {
@@ -56,17 +56,17 @@ impl Library {
     /// Loading a file runs its code. If `path` is a shared library, it must be libperfattach, with
     /// the SONAME of these bindings.
     pub unsafe fn load_from(path: impl AsRef<Path>) -> Result<&'static Self, LoadError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { loader::load_from(path.as_ref()) }
     }
 
-    /// The same from the contents of its file. It fails if any library but these bytes is in use.
+    /// Loads the library from the contents of its file. It fails if another library is in use.
     ///
     /// # Safety
     ///
     /// As for [`Library::load_from`].
     pub unsafe fn load_from_bytes(image: &[u8]) -> Result<&'static Self, LoadError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         unsafe { loader::load_from_bytes(image) }
     }
 }

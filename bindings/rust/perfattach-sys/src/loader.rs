@@ -27,7 +27,7 @@ extern "C" {
     fn perfattach_version() -> *const c_char;
 }
 
-// Set once and never freed. It is no lock, as a fork could copy one while it is held.
+// Set once and never freed. A lock is avoided, as a fork could copy it while it is held.
 static LOADED: AtomicPtr<Library> = AtomicPtr::new(ptr::null_mut());
 
 const IN_USE: &str = "another libperfattach is in use; choose one before any other call";
@@ -37,12 +37,12 @@ pub(crate) fn load() -> Result<&'static Library, LoadError> {
         return Ok(library);
     }
     // This one reference makes the linker record the library, which dlopen then finds by its
-    // SONAME. Linking every function would keep a program from starting with an older one.
+    // SONAME. Linking every function would keep a program from starting with an older library.
     #[cfg(feature = "pkg-config")]
     // SAFETY: it has no preconditions.
     let _ = unsafe { perfattach_version() };
 
-    // SAFETY: what the system has under this name is trusted, as it is by a linked program.
+    // SAFETY: the system's library of this name is trusted, as it is by a linked program.
     unsafe { open_file(Path::new(SONAME)) }.map(publish)
 }
 
@@ -92,17 +92,17 @@ fn in_use() -> Result<Option<&'static Library>, LoadError> {
 }
 
 fn loaded() -> Option<&'static Library> {
-    // SAFETY: it is null, or a box that `publish` gave up for good.
+    // SAFETY: it is null, or a box that `publish` leaked.
     unsafe { LOADED.load(Ordering::Acquire).as_ref() }
 }
 
-/// Gives the first library that any thread published.
+/// Returns the first library that any thread published.
 fn publish(library: Library) -> &'static Library {
     let ours = Box::into_raw(Box::new(library));
     match LOADED.compare_exchange(ptr::null_mut(), ours, Ordering::AcqRel, Ordering::Acquire) {
         // SAFETY: from now on it is neither changed nor freed.
         Ok(_) => unsafe { &*ours },
-        // SAFETY: nobody else has seen ours, and theirs is neither changed nor freed.
+        // SAFETY: no other thread has seen `ours`, and `theirs` is neither changed nor freed.
         Err(theirs) => unsafe {
             drop(Box::from_raw(ours));
             &*theirs
@@ -110,7 +110,7 @@ fn publish(library: Library) -> &'static Library {
     }
 }
 
-/// Gives nothing if another thread has published another library.
+/// Returns `None` if another thread has published another library.
 fn publish_only(library: Library) -> Option<&'static Library> {
     let identity = library.identity;
     Some(publish(library)).filter(|first| first.identity == identity)
@@ -131,7 +131,7 @@ unsafe fn open_file(path: &Path) -> Result<Library, LoadError> {
     let error = |cause: &str| LoadError::new(format_args!("{path:?}"), cause);
     require_loader().map_err(error)?;
     let remedy = "install libperfattach and run ldconfig, or put its folder in LD_LIBRARY_PATH";
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { open(path, 0) }.map_err(|cause| error(&format!("{cause}; {remedy}")))
 }
 
@@ -140,8 +140,8 @@ unsafe fn open_file(path: &Path) -> Result<Library, LoadError> {
 /// As for [`Library::load_from_bytes`].
 unsafe fn open_image(image: &[u8]) -> Result<Library, String> {
     let file = memfd::with_library(image)?;
-    // The loader knows a library by its path, and descriptors' numbers are reused. So this takes a
-    // spelling that no library has, and leaves the plain one to others.
+    // The loader identifies a library by its path, and file descriptor numbers are reused. So add
+    // "./" until no loaded library has the path, and leave the plain path for other code to use.
     let mut folder = String::from("/proc/self/fd/");
     loop {
         folder += "./";
@@ -194,7 +194,7 @@ unsafe fn handle_of(path: &Path, flags: c_int) -> Result<*mut c_void, String> {
 ///
 /// `handle` is from dlopen, and `name` ends with a NUL.
 pub(crate) unsafe fn symbol(handle: *mut c_void, name: &str) -> *mut c_void {
-    // SAFETY: the caller's promise. A miss is not left for the next caller of dlerror to find.
+    // SAFETY: guaranteed by the caller. The dlerror call clears the error of a failed lookup.
     unsafe {
         let address = dlsym(handle, name.as_ptr().cast());
         dlerror();

@@ -18,8 +18,8 @@ pub(crate) fn with_library(image: &[u8]) -> Result<File, String> {
     if end_of_elf(image).map_or(true, |end| end > image.len()) {
         return Err("the bytes are not a whole ELF file".into());
     }
-    // vm.memfd_noexec can demand the seal, which does not keep a library from loading. Linux has
-    // it from 6.3 on.
+    // vm.memfd_noexec can require MFD_NOEXEC_SEAL (Linux 6.3 and later), which does not keep a
+    // library from loading.
     create(MFD_CLOEXEC | MFD_NOEXEC_SEAL)
         .or_else(|_| create(MFD_CLOEXEC))
         .and_then(|mut file| file.write_all(image).map(|()| file))
@@ -28,7 +28,7 @@ pub(crate) fn with_library(image: &[u8]) -> Result<File, String> {
 
 fn create(flags: c_uint) -> io::Result<File> {
     let name = "libperfattach.so.0\0";
-    // SAFETY: the name ends with a NUL, and a new descriptor has no other owner.
+    // SAFETY: the name ends with a NUL, and a new file descriptor has no other owner.
     unsafe {
         match memfd_create(name.as_ptr().cast(), flags) {
             -1 => Err(io::Error::last_os_error()),
@@ -37,8 +37,8 @@ fn create(flags: c_uint) -> io::Result<File> {
     }
 }
 
-/// Where the section headers end, which come last. The loader would crash on a file that is cut
-/// short.
+/// Returns the end of the section headers, which come last in the file. The loader would crash on a
+/// truncated file.
 fn end_of_elf(image: &[u8]) -> Option<usize> {
     const WORD: usize = size_of::<usize>();
     const E_SHOFF: usize = 24 + 2 * WORD;

@@ -41,7 +41,8 @@ macro_rules! functions {
         impl Library {
             /// # Safety
             ///
-            /// `handle` is from dlopen, and each of these names that it has is libperfattach's.
+            /// `handle` is from dlopen, and each of these symbols that it defines is
+            /// libperfattach's.
             pub(crate) unsafe fn resolve(handle: *mut std::ffi::c_void) -> Self {
                 use {crate::loader::symbol, std::ffi::c_void, std::mem::transmute};
                 Self {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-//! Counts what a piece of work costs this process. Events that the machine lacks say why.
+//! Counts what a piece of work costs this process. For an unsupported event, it prints why.
 
 use perfattach::{Result, Scope, Set};
 use std::process::exit;

@@ -18,20 +18,21 @@ open_enum! {
     }
 }
 
-/// Programs and maps may come from any loader. The set keeps its own descriptors of them.
+/// Programs and maps may come from any loader. The set keeps its own file descriptors for them.
 impl Set {
-    /// Attaches a loaded program to one event, everywhere in the set or nowhere.
+    /// Attaches a loaded program to one event, on all of the set's CPUs and threads or on none.
     ///
-    /// It fires only while the set is running. A `perf_event` program needs an event with a sample
-    /// rate or period. The kernel runs a tracepoint or probe program on every CPU for every task,
-    /// so that needs the system scope and no CPU list; a uprobe may also have the process scope.
+    /// The program runs only while the set is running. A `perf_event` program needs an event with a
+    /// sample rate or period. The kernel runs a tracepoint or probe program on every CPU for every
+    /// task, so such a program needs the system scope and no CPU list; a uprobe may also have the
+    /// process scope.
     pub fn attach(&self, event: usize, program: impl AsFd) -> Result<()> {
         self.attach_with_cookie(event, program, 0)
     }
 
-    /// As [`attach`](Self::attach), with what `bpf_get_attach_cookie()` gives the program.
+    /// As [`attach`](Self::attach), with a cookie for `bpf_get_attach_cookie()` to return.
     ///
-    /// It is refused where sampling events are inherited, as new threads would see 0.
+    /// A cookie is refused where sampling events are inherited, as new threads would see 0.
     pub fn attach_with_cookie(&self, event: usize, program: impl AsFd, cookie: u64) -> Result<()> {
         let options = sys::perf_set_attach_opts {
             size: size_of::<sys::perf_set_attach_opts>() as u32,
@@ -44,17 +45,17 @@ impl Set {
         unsafe { call!(self.perf_set_attach_bpf(program.as_raw_fd(), &options)) }.map(drop)
     }
 
-    /// Detaches an event's program. Counts carry on, and another program can be attached.
+    /// Detaches an event's program. Counting continues, and another program can be attached.
     pub fn detach(&self, event: usize) -> Result<()> {
         let event = narrow("event", event)?;
         // SAFETY: the set is open.
         unsafe { call!(self.perf_set_detach_bpf(event)) }.map(drop)
     }
 
-    /// Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU, and gives
-    /// the number of entries filled.
+    /// Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU, and
+    /// returns the number of entries filled.
     ///
-    /// The map follows CPUs that come and go. The kernel refuses inherited events.
+    /// The map follows CPU hotplug. The kernel refuses inherited events.
     pub fn fill_map(&self, event: usize, map: impl AsFd) -> Result<usize> {
         let event = narrow("event", event)?;
         let map = map.as_fd();

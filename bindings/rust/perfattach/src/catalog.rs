@@ -26,7 +26,7 @@ open_enum! {
     }
 }
 
-/// The events that this machine offered when it was opened.
+/// The events that this machine offered when the catalog was opened.
 #[derive(Debug)]
 pub struct Catalog {
     handle: Handle<sys::perfattach_catalog>,
@@ -63,7 +63,7 @@ impl Catalog {
         Self::open_bits(0)
     }
 
-    /// Lists the events of some kinds, of which there must be at least one.
+    /// Lists the events of `kinds`, which must not be empty.
     pub fn open_kinds(kinds: &[EventKind]) -> Result<Self> {
         match kinds.iter().fold(0, |bits, &kind| bits | u32::from(kind)) {
             0 => Err(Error::invalid_argument("no kind of event is asked for".into())),
@@ -86,7 +86,7 @@ impl Catalog {
         Ok(Self { handle, length })
     }
 
-    /// Gives every entry, ordered by kind.
+    /// Returns every entry, ordered by kind.
     pub fn entries(&self) -> Result<Vec<CatalogEntry<'_>>> {
         // SAFETY: the catalog is open, and its strings last until it is closed.
         unsafe {

@@ -14,23 +14,23 @@ open_enum! {
         NotCounted = PERF_SET_STATE_NOT_COUNTED,
         /// The counter ran all the time that it was enabled.
         Exact = PERF_SET_STATE_EXACT,
-        /// It shared the hardware, and the value is an estimate.
+        /// The counter was multiplexed, so the value is an estimate.
         Scaled = PERF_SET_STATE_SCALED,
         /// The event could not be opened: there is no value.
         Unsupported = PERF_SET_STATE_UNSUPPORTED,
     }
 }
 
-/// What else a reader of a [`Count`] must know. It keeps the bits of a newer library.
+/// Flags that qualify a [`Count`]. Unknown bits from a newer library are kept.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct CountFlags(pub(crate) u32);
 
 impl CountFlags {
-    /// Kernel mode is left out, by choice or of need.
+    /// Kernel mode is left out, by request or for lack of permission.
     pub const USER_ONLY: Self = Self(sys::PERF_SET_COUNT_USER_ONLY);
     /// A CPU or thread is missing, or there was a gap.
     pub const PARTIAL: Self = Self(sys::PERF_SET_COUNT_PARTIAL);
-    /// `cpu-clock` stands in for `cycles`.
+    /// `cpu-clock` was counted instead of `cycles`.
     pub const SUBSTITUTED: Self = Self(sys::PERF_SET_COUNT_SUBSTITUTED);
     /// The thread, process or cgroup is gone.
     pub const ENDED: Self = Self(sys::PERF_SET_COUNT_ENDED);
@@ -38,9 +38,9 @@ impl CountFlags {
     pub const CUT_OFF: Self = Self(sys::PERF_SET_COUNT_CUT_OFF);
     /// On some CPU or thread it got no hardware counter.
     pub const STARVED: Self = Self(sys::PERF_SET_COUNT_STARVED);
-    /// Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's.
+    /// It may include another cgroup's work in a meter or, before Linux 5.13, a child's.
     pub const MIXED: Self = Self(sys::PERF_SET_COUNT_MIXED);
-    /// The value is an amount at the time of the read, such as a cache's occupancy, and no sum.
+    /// The value is a gauge at the time of the read, such as cache occupancy, not a running total.
     pub const LEVEL: Self = Self(sys::PERF_SET_COUNT_LEVEL);
 
     /// Whether all of `flags` are set.
@@ -72,7 +72,8 @@ impl BitOr for CountFlags {
     }
 }
 
-/// One event's count. The raw count and the times never fall between resets; a scaled value may.
+/// One event's count. The raw count and the times never decrease between resets, but a scaled
+/// value may.
 ///
 /// It displays as its value, or as the reason that it has none.
 #[derive(Clone, Copy)]
@@ -86,7 +87,7 @@ impl Count {
         matches!(self.state(), State::Exact | State::Scaled).then_some(self.0.value)
     }
 
-    /// What the counters saw, before scaling. It is no measurement unless there is a value.
+    /// The count before scaling. It is meaningless if [`value`](Self::value) is `None`.
     #[inline]
     pub fn raw(&self) -> u64 {
         self.0.raw
@@ -110,7 +111,7 @@ impl Count {
         self.0.state.into()
     }
 
-    /// What else a reader must know.
+    /// The flags that qualify the count.
     #[inline]
     pub fn flags(&self) -> CountFlags {
         CountFlags(self.0.flags)
@@ -129,7 +130,7 @@ impl Count {
     }
 }
 
-/// The value, and then any doubt about it, as in `12 (scaled, partial)`.
+/// The value, and then any qualifiers, as in `12 (scaled, partial)`.
 impl fmt::Display for Count {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let doubts = [

@@ -71,7 +71,7 @@ impl Error {
         }))
     }
 
-    /// An explanation, which has no reason if nothing is wrong.
+    /// Converts an explanation. Returns `None` if it has no reason, as nothing is wrong.
     pub(crate) fn if_any(raw: &sys::perfattach_error) -> Option<Self> {
         Reason::from_raw(raw.reason).map(|_| Self::from_raw(raw))
     }
@@ -123,7 +123,7 @@ impl fmt::Debug for Error {
 
 impl error::Error for Error {}
 
-/// The kind follows the errno, and [`io::Error::get_ref`] gives the original.
+/// The kind follows the errno, and [`io::Error::get_ref`] returns the original.
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
         let kind = match (error.raw_os_error(), error.reason()) {
@@ -137,7 +137,8 @@ impl From<Error> for io::Error {
     }
 }
 
-// The names are here as well as in the library, as they are needed most when it is missing.
+// The names are here as well as in the library, as they are needed most when the library is
+// missing.
 macro_rules! reasons {
     ($($(#[$attribute:meta])* $variant:ident = $constant:ident, $name:literal;)*) => {
         /// The cause of an [`Error`].
@@ -189,7 +190,7 @@ impl fmt::Display for Reason {
 }
 
 reasons! {
-    /// A failure with no closer reason; see [`Error::raw_os_error`].
+    /// A failure with no more specific reason; see [`Error::raw_os_error`].
     System = PERFATTACH_REASON_SYSTEM, "system";
     /// A bad string, index or option.
     InvalidArgument = PERFATTACH_REASON_INVALID_ARGUMENT, "invalid_argument";
@@ -199,7 +200,7 @@ reasons! {
     Limit = PERFATTACH_REASON_LIMIT, "limit";
     /// An allocation failed.
     NoMemory = PERFATTACH_REASON_NO_MEMORY, "no_memory";
-    /// Too few descriptors are left.
+    /// Too few file descriptors are left.
     FdLimit = PERFATTACH_REASON_FD_LIMIT, "fd_limit";
     /// The handle belongs to a parent process.
     Forked = PERFATTACH_REASON_FORKED, "forked";
@@ -215,9 +216,9 @@ reasons! {
     KernelOnly = PERFATTACH_REASON_KERNEL_ONLY, "kernel_only";
     /// The group does not fit on the PMU.
     GroupTooLarge = PERFATTACH_REASON_GROUP_TOO_LARGE, "group_too_large";
-    /// Others hold the counters or breakpoints.
+    /// The counters or breakpoints are in use elsewhere.
     Busy = PERFATTACH_REASON_BUSY, "busy";
-    /// A capability or a sysctl is in the way.
+    /// A missing capability or a sysctl denies access.
     Permission = PERFATTACH_REASON_PERMISSION, "permission";
     /// A seccomp filter blocks the syscall.
     Seccomp = PERFATTACH_REASON_SECCOMP, "seccomp";
@@ -231,9 +232,9 @@ reasons! {
     BadCpu = PERFATTACH_REASON_BAD_CPU, "bad_cpu";
     /// The thread, process or cgroup does not exist.
     NoTarget = PERFATTACH_REASON_NO_TARGET, "no_target";
-    /// The fd is no BPF program of a fitting type.
+    /// The fd is not a BPF program of a suitable type.
     BadProgram = PERFATTACH_REASON_BAD_PROGRAM, "bad_program";
-    /// The fd is no BPF map of a fitting type or size.
+    /// The fd is not a BPF map of a suitable type or size.
     BadMap = PERFATTACH_REASON_BAD_MAP, "bad_map";
     /// The event would never run the program.
     NeverFires = PERFATTACH_REASON_NEVER_FIRES, "never_fires";
@@ -247,6 +248,6 @@ reasons! {
     Idle = PERFATTACH_REASON_IDLE, "idle";
     /// A CPU or thread went uncounted for a time.
     Gap = PERFATTACH_REASON_GAP, "gap";
-    /// The kernel ended the count of a living target.
+    /// The kernel stopped counting a target that is still alive.
     CutOff = PERFATTACH_REASON_CUT_OFF, "cut_off";
 }

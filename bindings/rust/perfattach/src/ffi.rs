@@ -10,16 +10,17 @@ use std::os::raw::{c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
-/// A function of the library, or the error that it is too old to have it.
+/// Returns a function of the library, or an error if the library is too old to have it.
 macro_rules! function {
     ($library:expr, $name:ident) => {
         $library.$name.ok_or_else(|| $crate::Error::old_library(stringify!($name)))
     };
 }
 
-/// Calls a function whose last parameter is the error, and gives its count. It is unsafe.
+/// Calls a function whose last parameter is the error, and returns its count. It is unsafe.
 ///
-/// `call!(handle.name(..))` passes the handle first, and `call!(library, name(..))` has none.
+/// `call!(handle.name(..))` passes the handle first, and `call!(library, name(..))` passes no
+/// handle.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr),* $(,)?)) => {
         match function!($library, $name) {
@@ -36,7 +37,7 @@ macro_rules! call {
     };
 }
 
-/// Calls a function that describes a handle in one struct, and gives that. It is unsafe.
+/// Calls a function that describes a handle in one struct, and returns the struct. It is unsafe.
 macro_rules! get_info {
     ($owner:ident.$name:ident) => {{
         let mut info = Default::default();
@@ -45,7 +46,8 @@ macro_rules! get_info {
     }};
 }
 
-/// Calls a function that ends in an array, its capacity and its element size. It is unsafe.
+/// Calls a function whose last arguments are an array, its capacity and its element size. It is
+/// unsafe.
 macro_rules! get_list {
     ($owner:ident.$name:ident($($argument:expr),*), $expected:expr) => {
         $crate::ffi::collect($expected, |first, capacity, size| {
@@ -54,12 +56,12 @@ macro_rules! get_list {
     };
 }
 
-/// Room for a list whose length is not known beforehand.
+/// The initial capacity of a list whose length is not known beforehand.
 pub(crate) const USUAL_LENGTH: usize = 64;
 
 /// # Safety
 ///
-/// `error` was given to the call that returned `result`.
+/// `error` was passed to the call that returned `result`.
 #[inline(always)]
 pub(crate) unsafe fn outcome(
     result: c_int,
@@ -99,7 +101,7 @@ impl<T> Handle<T> {
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
         if let Some(close) = self.close {
-            // SAFETY: it is ours alone, so no call is under way and no string of it is borrowed.
+            // SAFETY: access is exclusive, so no call is in progress and no string is borrowed.
             unsafe { close(self.pointer) }
         }
     }
@@ -111,8 +113,8 @@ impl<T> fmt::Debug for Handle<T> {
     }
 }
 
-/// Replaces the contents of `rows`, and grows it until they fit: CPUs can arrive between asking for
-/// a size and using it. A failure leaves it empty.
+/// Replaces the contents of `rows`, and grows it until they fit: CPUs can come online between
+/// asking for a size and using it. A failure leaves it empty.
 ///
 /// # Safety
 ///
@@ -128,7 +130,7 @@ pub(crate) unsafe fn fill<T>(
     loop {
         match call(rows.as_mut_ptr(), rows.capacity(), size_of::<T>()) {
             Ok(length) => {
-                // SAFETY: the caller's promise.
+                // SAFETY: guaranteed by the caller.
                 unsafe { rows.set_len(length) };
                 return Ok(());
             }
@@ -155,20 +157,21 @@ pub(crate) unsafe fn collect<T>(
     call: impl FnMut(*mut T, usize, usize) -> Result<usize>,
 ) -> Result<Vec<T>> {
     let mut rows = Vec::new();
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { fill(&mut rows, expected, call) }.map(|()| rows)
 }
 
-/// Borrows a string of the library's. It is null in a member that an older library does not know.
+/// Borrows a string from the library. `pointer` is null in a member that an older library does not
+/// know.
 ///
 /// # Safety
 ///
-/// It is null, or ends with a NUL and stays unchanged for `'a`.
+/// `pointer` is null, or its string ends with a NUL and stays unchanged for `'a`.
 pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> &'a str {
     if pointer.is_null() {
         return "";
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: guaranteed by the caller.
     unsafe { CStr::from_ptr(pointer) }.to_str().unwrap_or("\u{fffd}")
 }
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-//! Asking a set for its events, groups, CPUs and descriptors.
+//! Asking a set for its events, groups, CPUs and file descriptors.
 
 use crate::ffi::{narrow, text, unless_negative, USUAL_LENGTH};
 use crate::{sys, Attachment, CountFlags, Reason, Result, Set};
 use std::ops::Range;
 use std::os::unix::io::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
-/// The size and state of a set. Events and groups never change; the rest follows the machine.
+/// The size and state of a set. Events and groups never change; the other fields can.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct SetInfo {
@@ -28,7 +28,7 @@ pub struct SetInfo {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Event<'a> {
-    /// Its name, in perf's spelling for generic events; or what `name=` gave.
+    /// Its name, in perf's spelling for generic events; or the value of `name=`.
     pub name: &'a str,
     /// The unit of its value times `scale`, such as `ns` or `Joules`, or "".
     pub unit: &'a str,
@@ -44,7 +44,7 @@ pub struct Event<'a> {
     pub sample_period: u64,
     /// The index of its group.
     pub group: usize,
-    /// The flags that were settled at open.
+    /// The flags that were fixed at open.
     pub flags: CountFlags,
     /// Why it is unsupported, if it is.
     pub unsupported: Option<Reason>,
@@ -57,7 +57,7 @@ impl Event<'_> {
     ///
     /// The owner of the strings stays open for the event's lifetime.
     pub(crate) unsafe fn from_raw(raw: &sys::perf_set_event) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: guaranteed by the caller.
         let (name, unit) = unsafe { (text(raw.name), text(raw.unit)) };
         Self {
             name,
@@ -89,9 +89,9 @@ pub struct Group {
 pub struct Cpu {
     /// The CPU's number.
     pub number: u32,
-    /// Whether it was online when the set last looked.
+    /// Whether it was online at the set's last check.
     pub online: bool,
-    /// How often since the open it was found to have left, or come late.
+    /// How many times since the open it was found to have gone offline, or come online late.
     pub gaps: u32,
 }
 
@@ -99,7 +99,7 @@ pub struct Cpu {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Descriptor {
-    /// A duplicate of the set's descriptor.
+    /// A duplicate of the set's file descriptor.
     pub fd: OwnedFd,
     /// The event's index in the set.
     pub event: usize,
@@ -116,7 +116,7 @@ impl AsFd for Descriptor {
 }
 
 impl Set {
-    /// Gives the set's size and state.
+    /// Returns the set's size and state.
     pub fn info(&self) -> Result<SetInfo> {
         // SAFETY: the set is open.
         let raw: sys::perf_set_info = unsafe { get_info!(self.perf_set_get_info) }?;
@@ -170,7 +170,7 @@ impl Set {
         Ok(cpus.iter().map(describe).collect())
     }
 
-    /// Duplicates the descriptors of every event, as for mapping their ring buffers.
+    /// Duplicates the file descriptors of every event, for example to map their ring buffers.
     ///
     /// CPU hotplug, an attach or a detach can replace the events behind them. Leave starting and
     /// stopping to the set.
@@ -187,7 +187,7 @@ impl Set {
         // SAFETY: the set is open. A call that fails leaves nothing to close.
         let duplicates = unsafe { get_list!(self.perf_set_get_fds(event), USUAL_LENGTH) }?;
         let own = |raw: sys::perf_set_fd| Descriptor {
-            // SAFETY: it is open, and ours to close.
+            // SAFETY: the file descriptor is open, and has no other owner.
             fd: unsafe { OwnedFd::from_raw_fd(raw.fd) },
             event: raw.event as usize,
             cpu: unless_negative(raw.cpu),

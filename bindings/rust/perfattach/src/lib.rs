@@ -10,9 +10,9 @@
 //! | List this machine's events | [`Catalog`] |
 //!
 //! The first call loads `libperfattach.so.0`. Without it, calls fail with [`Reason::NoLibrary`]. A
-//! call that it is too old to have fails with [`Reason::OldLibrary`], and the others work.
-//! [`load_from_bytes`] loads a copy that the program carries. The `pkg-config` feature links to the
-//! library instead, and the `static` feature builds it in.
+//! call that the library is too old to have fails with [`Reason::OldLibrary`], and the others work.
+//! [`load_from_bytes`] loads a copy that is embedded in the program. The `pkg-config` feature links
+//! to the library instead, and the `static` feature builds it in.
 //!
 //! ```
 //! use perfattach::{Reason, Scope, Set};
@@ -26,8 +26,8 @@
 //! ```
 //!
 //! Every handle is `Send` and `Sync`, and is closed when dropped. In a forked child, calls on the
-//! parent's sets, meters and profilers fail with [`Reason::Forked`], and dropping them leaves the
-//! parent's running.
+//! parent's sets, meters and profilers fail with [`Reason::Forked`], and dropping them does not
+//! stop them in the parent.
 #![warn(missing_docs, missing_debug_implementations, unsafe_op_in_unsafe_fn)]
 #![warn(clippy::undocumented_unsafe_blocks)]
 

@@ -14,14 +14,14 @@ open_enum! {
         Auto = PERFATTACH_METER_METHOD_AUTO,
         /// One set of events per CPU, charged at context switches.
         Bpf = PERFATTACH_METER_METHOD_BPF,
-        /// Ordinary events: a descriptor per cgroup, CPU and event.
+        /// Ordinary events: a file descriptor per cgroup, CPU and event.
         Events = PERFATTACH_METER_METHOD_EVENTS,
     }
 }
 
 /// One set of events per CPU, which BPF charges to the cgroups that run.
 ///
-/// Dropping it stops it. Its snapshots live on.
+/// Dropping it stops it. Its snapshots stay valid.
 #[derive(Debug)]
 pub struct Meter {
     pub(crate) handle: Handle<sys::perfattach_meter>,
@@ -38,7 +38,7 @@ unsafe impl Sync for Meter {}
 pub struct MeterRead(pub(crate) u32);
 
 impl MeterRead {
-    /// A fresh read, since the open, summed over CPUs.
+    /// Reads the current totals since the open, summed over CPUs.
     pub const fn new() -> Self {
         Self(0)
     }
@@ -48,12 +48,12 @@ impl MeterRead {
         Self(self.0 | sys::PERFATTACH_READ_CACHED)
     }
 
-    /// Reads the interval since the last such read. Totals and cgroups each have their own.
+    /// Reads the interval since the last delta read. Totals and cgroups have separate intervals.
     pub const fn delta(self) -> Self {
         Self(self.0 | sys::PERFATTACH_READ_DELTA)
     }
 
-    /// Gives a row per CPU and event, ordered by CPU.
+    /// Reads a row per CPU and event, ordered by CPU.
     pub const fn per_cpu(self) -> Self {
         Self(self.0 | sys::PERFATTACH_READ_PER_CPU)
     }
@@ -76,12 +76,12 @@ pub struct MeterInfo {
 }
 
 impl Meter {
-    /// Gives the options of a meter.
+    /// Returns a builder for a meter.
     pub fn builder() -> MeterBuilder {
         MeterBuilder::new()
     }
 
-    /// Starts counting. Counts carry on from where they were.
+    /// Starts counting. Counts continue from their current values.
     pub fn start(&self) -> Result<()> {
         // SAFETY: the meter is open.
         unsafe { call!(self.perfattach_meter_start()) }.map(drop)
@@ -93,11 +93,11 @@ impl Meter {
         unsafe { call!(self.perfattach_meter_stop()) }.map(drop)
     }
 
-    /// Reads what everything on the meter's CPUs has counted, watched or not, and gives the
+    /// Reads the totals of the meter's CPUs, unwatched cgroups included, and returns the
     /// `CLOCK_MONOTONIC` time up to which every CPU is counted.
     ///
-    /// It replaces the contents of `counts`, and allocates nothing once that is large enough. A
-    /// failure leaves it empty.
+    /// It replaces the contents of `counts`, and allocates nothing once `counts` is large enough. A
+    /// failure leaves `counts` empty.
     #[inline]
     pub fn read_totals(&self, read: MeterRead, counts: &mut Vec<Count>) -> Result<Duration> {
         let mut time_ns = 0;
@@ -119,12 +119,12 @@ impl Meter {
 
     /// Reads every watched cgroup into `snapshot`, and reuses its memory. A failure empties it.
     ///
-    /// Each cgroup's counts include its descendants'. One that was removed is in one more read.
+    /// Each cgroup's counts include its descendants'. A removed cgroup appears in one more read.
     pub fn read_cgroups(&self, read: MeterRead, snapshot: &mut Snapshot) -> Result<()> {
         snapshot.refill(self, read)
     }
 
-    /// Gives the meter's size and state.
+    /// Returns the meter's size and state.
     pub fn info(&self) -> Result<MeterInfo> {
         // SAFETY: the meter is open.
         let raw: sys::perfattach_meter_info = unsafe { get_info!(self.perfattach_meter_get_info) }?;

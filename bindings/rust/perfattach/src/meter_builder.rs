@@ -36,28 +36,28 @@ impl MeterBuilder {
         }
     }
 
-    /// Watches this cgroup and all that are below it, now or later. It is a cgroup's folder, or a
-    /// path below the mount of the hierarchy that has the `perf_event` controller.
+    /// Watches this cgroup and its present and future descendants. `cgroup` is a cgroup's
+    /// directory, or a path below the mount of the hierarchy that has the `perf_event` controller.
     pub fn root(&mut self, cgroup: impl Into<PathBuf>) -> &mut Self {
         self.root = Some(cgroup.into());
         self
     }
 
-    /// Or: watches just these, each given as a root is. It replaces an earlier list.
+    /// Or: watches only these cgroups, each named as for `root`. It replaces an earlier list.
     pub fn cgroups(&mut self, cgroups: impl IntoIterator<Item = impl Into<PathBuf>>) -> &mut Self {
         self.cgroups = cgroups.into_iter().map(Into::into).collect();
         self
     }
 
-    /// Counts only on these online CPUs, such as `0-3,8`, and not on all that are or come online.
+    /// Counts only on these online CPUs, such as `0-3,8`, instead of all that are or come online.
     pub fn cpus(&mut self, list: impl Into<String>) -> &mut Self {
         self.cpus = Some(list.into());
         self
     }
 
-    /// The oldest that a cached read may be: at least 1 ms, by default 1 s.
+    /// The maximum age of a cached read: at least 1 ms, by default 1 s.
     pub fn max_age(&mut self, age: Duration) -> &mut Self {
-        // To the library 0 is the default, which is far older than was asked for.
+        // At least 1, as the library reads 0 as the default, which is far longer.
         self.max_age_ns = age.as_nanos().clamp(1, i64::MAX as u128) as u64;
         self
     }

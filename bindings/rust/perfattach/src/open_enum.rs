@@ -2,7 +2,7 @@
 //! Enums that a newer library may add to.
 
 /// Declares an enum over the library's constants. A number that is none of them becomes `Unknown`,
-/// so no number from C is ever taken for a Rust discriminant.
+/// so no number from C is ever used as a Rust discriminant.
 macro_rules! open_enum {
     (
         $(#[$attribute:meta])*

@@ -51,10 +51,10 @@ pub struct Profile {
 
 // SAFETY: it is plain memory, tied to no thread and not to its profiler.
 unsafe impl Send for Profile {}
-// SAFETY: it never changes, except that the library keeps each rendering, once and atomically.
+// SAFETY: it never changes, except that the library caches each rendering, once and atomically.
 unsafe impl Sync for Profile {}
 
-/// A profile's size and accounts. `taken` is `reported` plus `lost`.
+/// A profile's size and sample counts. `taken` is `reported` plus `lost`.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct ProfileInfo<'a> {
@@ -64,7 +64,7 @@ pub struct ProfileInfo<'a> {
     pub unit: &'a str,
     /// When it began.
     pub time: SystemTime,
-    /// For how long the profiler was running.
+    /// How long the profiler was running.
     pub duration: Duration,
     /// The events per sample; their mean, if it is weighted.
     pub period: u64,
@@ -81,7 +81,7 @@ pub struct ProfileInfo<'a> {
     /// Of those: the memory budget was used up.
     pub lost_memory: u64,
     /// Events that led to no sample: the kernel skipped or throttled, or a thread ended within a
-    /// period. The BPF source gives it for all the CPUs' work, before the filter.
+    /// period. The BPF source counts these for all the CPUs' work, before the filter.
     pub unsampled: u64,
     /// The number of distinct stacks.
     pub stacks: usize,
@@ -89,7 +89,7 @@ pub struct ProfileInfo<'a> {
     pub notes: usize,
     /// The source of its samples.
     pub source: Source,
-    /// The most user stack that was copied per sample.
+    /// The limit on user stack bytes copied per sample.
     pub stack_bytes: usize,
     /// Samples stand for different numbers of events, so outputs use weights and not counts.
     pub weighted: bool,
@@ -98,7 +98,7 @@ pub struct ProfileInfo<'a> {
 }
 
 impl Profile {
-    /// Gives the profile's size and accounts.
+    /// Returns the profile's size and sample counts.
     pub fn info(&self) -> Result<ProfileInfo<'_>> {
         // SAFETY: the profile is open.
         let raw: sys::perfattach_profile_info =
@@ -127,7 +127,7 @@ impl Profile {
         })
     }
 
-    /// Gives what a reader should know, such as why kernel frames lack names.
+    /// Returns the profile's caveats, such as why kernel frames lack names.
     pub fn notes(&self) -> Result<Vec<Error>> {
         let expected = self.info().map_or(0, |info| info.notes);
         // SAFETY: the profile is open, and the size of an error never changes.
@@ -139,17 +139,17 @@ impl Profile {
         Ok(notes.iter().map(Error::from_raw).collect())
     }
 
-    /// Gives every stack, the one with the highest count first.
+    /// Returns every stack, the one with the highest count first.
     pub fn stacks(&self) -> Result<impl ExactSizeIterator<Item = Stack<'_>> + DoubleEndedIterator> {
         let expected = self.info().map_or(0, |info| info.stacks);
         // SAFETY: the profile is open.
         let stacks = unsafe { get_list!(self.perfattach_profile_get_stacks(), expected) }?;
-        // SAFETY: each is this profile's.
+        // SAFETY: each stack came from this profile.
         let describe = |(index, raw)| unsafe { Stack::from_raw(self, index as u32, &raw) };
         Ok(stacks.into_iter().enumerate().map(describe))
     }
 
-    /// Gives the profile in `format`. The profile keeps the bytes until it is dropped.
+    /// Returns the profile in `format`. The profile keeps the bytes until it is dropped.
     pub fn render(&self, format: Format) -> Result<&[u8]> {
         let (mut data, mut size) = (ptr::null(), 0);
         // SAFETY: the profile is open. The bytes are never null, and last until it is closed.
@@ -159,14 +159,15 @@ impl Profile {
         }
     }
 
-    /// Writes what [`render`](Self::render) gives, and flushes. An [`Error`] of the library's is
-    /// inside the `io::Error`.
+    /// Writes what [`render`](Self::render) returns, and flushes. A library [`Error`] is wrapped in
+    /// the `io::Error`.
     pub fn write_to(&self, format: Format, mut writer: impl io::Write) -> io::Result<()> {
         writer.write_all(self.render(format)?)?;
         writer.flush()
     }
 
-    /// Writes to a descriptor, and keeps no copy. A closed pipe is `EPIPE`, and raises no signal.
+    /// Writes to a file descriptor, and keeps no copy. A closed pipe is `EPIPE`, and raises no
+    /// signal.
     pub fn write_to_fd(&self, format: Format, file: impl AsFd) -> Result<()> {
         let file = file.as_fd();
         // SAFETY: the profile is open, and the descriptor is borrowed for the call.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 /// Collects samples on a thread of its own, until they are taken as a [`Profile`].
 ///
-/// Dropping it stops it, and frees the samples not yet taken. Its profiles live on.
+/// Dropping it stops it, and frees the samples not yet taken. Its profiles stay valid.
 #[derive(Debug)]
 pub struct Profiler {
     pub(crate) handle: Handle<sys::perfattach_profiler>,
@@ -18,19 +18,19 @@ unsafe impl Send for Profiler {}
 // SAFETY: any thread may make any call at any time, except close, which needs ownership.
 unsafe impl Sync for Profiler {}
 
-/// How a profiler is doing.
+/// A profiler's current state.
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct ProfilerInfo {
     /// The samples that the next profile holds so far.
     pub reported: u64,
-    /// The samples that it has lost so far.
+    /// The samples lost so far.
     pub lost: u64,
-    /// The bytes in use of the budget.
+    /// The bytes of the memory budget in use.
     pub memory: u64,
     /// The source in use.
     pub source: Source,
-    /// The most user stack that it copies, which can be less than asked.
+    /// The limit on user stack bytes per sample, which can be less than requested.
     pub stack_bytes: usize,
     /// Whether it is started.
     pub running: bool,
@@ -42,7 +42,7 @@ impl Profiler {
         Self::builder(filter).open()
     }
 
-    /// Gives the options of a profiler on a [`Scope`](crate::Scope) or another [`Filter`].
+    /// Returns a builder for a profiler on a [`Scope`](crate::Scope) or another [`Filter`].
     pub fn builder<'fd>(filter: impl Into<Filter<'fd>>) -> ProfilerBuilder<'fd> {
         ProfilerBuilder::new(filter.into())
     }
@@ -53,13 +53,14 @@ impl Profiler {
         unsafe { call!(self.perfattach_profiler_start()) }.map(drop)
     }
 
-    /// Stops sampling. The samples so far wait to be taken.
+    /// Stops sampling. The samples so far are kept for the next take.
     pub fn stop(&self) -> Result<()> {
         // SAFETY: the profiler is open.
         unsafe { call!(self.perfattach_profiler_stop()) }.map(drop)
     }
 
-    /// Takes everything since the last take, and names its frames. Sampling does not pause.
+    /// Returns the samples since the last take as a profile, with its frames named. Sampling does
+    /// not pause.
     pub fn take(&self) -> Result<Profile> {
         let library = self.handle.library;
         // SAFETY: the profiler is open, and the profile does not depend on it.
@@ -81,7 +82,7 @@ impl Profiler {
     /// Labels a mount namespace's stacks in the profiles taken from now on.
     /// `None` removes the label.
     ///
-    /// It wins over a cgroup's label with the same key.
+    /// The label overrides a cgroup's label with the same key.
     pub fn label_namespace(&self, id: u64, key: &str, value: Option<&str>) -> Result<()> {
         let (key, value) = label(key, value)?;
         // SAFETY: the profiler is open, and it copies the strings.
@@ -92,7 +93,8 @@ impl Profiler {
     /// Labels the stacks of a cgroup and of those below it, in the profiles taken from now on.
     /// `None` removes the label.
     ///
-    /// The cgroup need not exist. A deeper cgroup's label wins over one with the same key above it.
+    /// The cgroup need not exist. A deeper cgroup's label overrides an ancestor's with the same
+    /// key.
     pub fn label_cgroup(
         &self,
         cgroup: impl AsRef<Path>,
@@ -106,7 +108,7 @@ impl Profiler {
         unsafe { call!(self.perfattach_profiler_label_cgroup(cgroup, key, value)) }.map(drop)
     }
 
-    /// Tells how the profiler is doing.
+    /// Returns the profiler's current state.
     pub fn info(&self) -> Result<ProfilerInfo> {
         // SAFETY: the profiler is open.
         let raw: sys::perfattach_profiler_info =

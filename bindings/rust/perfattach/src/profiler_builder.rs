@@ -17,7 +17,7 @@ pub enum Filter<'fd> {
     /// The mount namespaces of [`Profiler::set_namespaces`]; at first, none.
     Namespaces,
     /// The mount namespaces whose 64-bit ids are keys of this BPF hash map. The profiler keeps its
-    /// own descriptor of it.
+    /// own file descriptor for the map.
     NamespaceMap(BorrowedFd<'fd>),
 }
 
@@ -64,14 +64,14 @@ impl<'fd> ProfilerBuilder<'fd> {
         self
     }
 
-    /// Samples this one event, such as `page-faults` or `cycles`, and not `cpu-clock`.
+    /// Samples this one event, such as `page-faults` or `cycles`, instead of `cpu-clock`.
     pub fn event(&mut self, name: impl Into<String>) -> &mut Self {
         self.event = Some(name.into());
         self
     }
 
-    /// The host's procfs, for an agent in a pid namespace of its own. Pids, in and out, are then as
-    /// that procfs shows them. It needs the BPF source.
+    /// The host's procfs, for an agent in a pid namespace of its own. Pids in options and in
+    /// profiles are then as that procfs shows them. It needs the BPF source.
     pub fn procfs(&mut self, path: impl Into<PathBuf>) -> &mut Self {
         self.procfs = Some(path.into());
         self
@@ -101,7 +101,7 @@ impl<'fd> ProfilerBuilder<'fd> {
         self
     }
 
-    /// The most user stack to copy per sample: at most 1 MiB. 0 is the default, 64 KiB.
+    /// The limit on user stack bytes per sample: at most 1 MiB. 0 is the default, 64 KiB.
     pub fn stack_bytes(&mut self, bytes: usize) -> &mut Self {
         self.stack_bytes = bytes;
         self
@@ -147,7 +147,7 @@ impl<'fd> ProfilerBuilder<'fd> {
         self.flag(sys::PERFATTACH_PROFILE_FRAME_POINTERS, wanted)
     }
 
-    /// Gives kernel frames their addresses, which tell any reader where the kernel is in memory.
+    /// Includes kernel frames' addresses, which reveal where the kernel is in memory.
     pub fn kernel_addresses(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERFATTACH_PROFILE_KERNEL_ADDRESSES, wanted)
     }

@@ -19,7 +19,8 @@ pub enum Scope {
     Thread(u32),
     /// The present and future threads of the process with this id.
     Process(u32),
-    /// The tasks of a cgroup and of those below it: its folder, or its path below the cgroup mount.
+    /// The tasks of a cgroup and of those below it: its directory, or its path below the cgroup
+    /// mount.
     Cgroup(PathBuf),
 }
 

@@ -11,7 +11,8 @@ use std::mem::MaybeUninit;
 #[derive(Debug)]
 pub struct Set {
     pub(crate) handle: Handle<sys::perf_set>,
-    /// Room to make before a read, which would otherwise count its own failed first try.
+    /// The capacity to reserve before a read, whose counts would otherwise include a failed first
+    /// try.
     event_count: usize,
 }
 
@@ -21,7 +22,7 @@ unsafe impl Send for Set {}
 // SAFETY: any thread may make any call at any time, except close, which needs ownership.
 unsafe impl Sync for Set {}
 
-/// What [`Set::read_into`] reads. At first: every group, since the last reset, summed over CPUs.
+/// What [`Set::read_into`] reads. By default: every group, since the last reset, summed over CPUs.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 #[must_use]
 pub struct SetRead {
@@ -50,8 +51,8 @@ impl SetRead {
         Self { delta: true, ..self }
     }
 
-    /// A row per CPU and event, ordered by group, then CPU, then event. A group that is not kept
-    /// apart by CPU still has one row per event.
+    /// A row per CPU and event, ordered by group, then CPU, then event. A group that is not counted
+    /// per CPU still has one row per event.
     #[inline]
     pub const fn per_cpu(self) -> Self {
         Self { per_cpu: true, ..self }
@@ -64,7 +65,7 @@ impl Set {
         Self::builder(scope).open(events)
     }
 
-    /// Gives the options of a set on `scope`.
+    /// Returns a builder for a set on `scope`.
     pub fn builder(scope: Scope) -> SetBuilder {
         SetBuilder::new(scope)
     }
@@ -75,13 +76,13 @@ impl Set {
         set
     }
 
-    /// Starts counting and lets attached programs fire. Counts carry on from where they were.
+    /// Starts counting and lets attached programs run. Counts continue from their current values.
     pub fn start(&self) -> Result<()> {
         // SAFETY: the set is open.
         unsafe { call!(self.perf_set_start()) }.map(drop)
     }
 
-    /// Stops counting and firing, and cancels a start that waits for an exec.
+    /// Stops counting and attached programs, and cancels a start that waits for an exec.
     pub fn stop(&self) -> Result<()> {
         // SAFETY: the set is open.
         unsafe { call!(self.perf_set_stop()) }.map(drop)
@@ -93,7 +94,8 @@ impl Set {
         unsafe { call!(self.perf_set_reset()) }.map(drop)
     }
 
-    /// Looks now for CPUs that came or went, and gives their number. Reads do this by themselves.
+    /// Checks now for CPUs that came online or went offline, and returns their number. Reads check
+    /// automatically.
     pub fn refresh(&self) -> Result<usize> {
         // SAFETY: the set is open.
         unsafe { call!(self.perf_set_refresh()) }
@@ -107,7 +109,7 @@ impl Set {
 
     /// Replaces the contents of `counts`, and allocates nothing once it is large enough. A failure
     /// leaves it empty.
-    // The return from a function that made a syscall is mispredicted, so this adds none.
+    // Always inlined, because each return that follows a syscall is mispredicted.
     #[inline(always)]
     pub fn read_into(&self, read: SetRead, counts: &mut Vec<Count>) -> Result<()> {
         counts.clear();

@@ -22,13 +22,13 @@ impl SetBuilder {
         Self { scope, flags: 0, cpus: None, sample_hz: 0, sample_period: 0 }
     }
 
-    /// Counts only on these online CPUs, such as `0-3,8`, and not on all that are or come online.
+    /// Counts only on these online CPUs, such as `0-3,8`, instead of all that are or come online.
     pub fn cpus(&mut self, list: impl Into<String>) -> &mut Self {
         self.cpus = Some(list.into());
         self
     }
 
-    /// Makes group leaders overflow this often per second. 0 is never.
+    /// Makes group leaders overflow this many times per second. 0 is never.
     pub fn sample_hz(&mut self, hz: u64) -> &mut Self {
         self.sample_hz = hz;
         self
@@ -61,7 +61,7 @@ impl SetBuilder {
         self.flag(sys::PERF_SET_CLOCK_FALLBACK, wanted)
     }
 
-    /// Keeps a thread's or process's counts apart by CPU. A CPU list implies this.
+    /// Keeps a thread's or process's counts separate for each CPU. A CPU list implies this.
     pub fn per_cpu(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERF_SET_PER_CPU, wanted)
     }
@@ -71,18 +71,18 @@ impl SetBuilder {
         self.flag(sys::PERF_SET_WATCH_CPUS, wanted)
     }
 
-    /// Always reads with a syscall. This is the default, and wins over [`Self::register_reads`].
+    /// Always reads with a syscall. This is the default, and overrides [`Self::register_reads`].
     pub fn syscall_reads(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERF_SET_SYSCALL_READS, wanted)
     }
 
     /// Lets the calling thread read its own hardware counters from the PMU's registers. If an
-    /// administrator withdraws that access meanwhile, a read raises `SIGSEGV` or `SIGILL`.
+    /// administrator revokes that access meanwhile, a read raises `SIGSEGV` or `SIGILL`.
     pub fn register_reads(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERF_SET_REGISTER_READS, wanted)
     }
 
-    /// Opens `events` everywhere in the scope, or nowhere. The set opens stopped.
+    /// Opens `events` on all of the scope's CPUs and threads, or on none. The set opens stopped.
     ///
     /// They are written as for `perf stat -e`: `{cycles,instructions},page-faults` is two groups.
     /// Events and groups are numbered from 0 in the order written.
@@ -110,7 +110,7 @@ impl SetBuilder {
     ///   initialised.
     /// - For a kprobe or uprobe, `config1` is 0 or points to a NUL-terminated string that outlives
     ///   the call. The library reads it.
-    /// - The process is ready for all else that they ask of the kernel, such as `sigtrap`.
+    /// - The process can handle anything else that the attrs ask of the kernel, such as `sigtrap`.
     pub unsafe fn open_attrs<Attr>(&self, attrs: &[Attr], groups: Option<&[u32]>) -> Result<Set> {
         let count = attrs.len();
         if let Some(numbers) = groups.map(<[u32]>::len).filter(|&numbers| numbers != count) {
@@ -129,7 +129,8 @@ impl SetBuilder {
         .map(Set::new)
     }
 
-    /// Tells how many descriptors [`open`](Self::open) would keep, without opening any event.
+    /// Returns how many file descriptors [`open`](Self::open) would keep, without opening any
+    /// event.
     pub fn dry_run(&self, events: &str) -> Result<usize> {
         let events = Argument::new("the event string", events)?;
         let library = library()?;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-//! The cgroups and counts that one read of a meter gave.
+//! The cgroups and counts from one read of a meter.
 
 use crate::ffi::{fill, text, Handle};
 use crate::library::library;
@@ -7,9 +7,9 @@ use crate::{sys, Count, Meter, MeterRead, Result};
 use std::fmt;
 use std::time::Duration;
 
-/// Room for one read of a meter's cgroups, which [`Meter::read_cgroups`] fills.
+/// Storage for one read of a meter's cgroups, which [`Meter::read_cgroups`] fills.
 ///
-/// The next read frees its strings, so none can be kept across one:
+/// The next read frees its strings, so they cannot be kept across a read:
 ///
 /// ```compile_fail,E0502
 /// # use perfattach::{Meter, MeterRead, Snapshot};
@@ -27,7 +27,8 @@ pub struct Snapshot {
     counts: Vec<Count>,
 }
 
-// SAFETY: it is plain memory, tied to no thread. What it shares with a meter is counted atomically.
+// SAFETY: it is plain memory, tied to no thread. What it shares with a meter is reference-counted
+// atomically.
 unsafe impl Send for Snapshot {}
 // SAFETY: it changes only through `&mut self`.
 unsafe impl Sync for Snapshot {}
@@ -38,13 +39,13 @@ unsafe impl Sync for Snapshot {}
 pub struct Cgroup<'a> {
     /// Its path below the cgroup mount, which starts with `/`.
     pub path: &'a str,
-    /// The container's id, where that path shows one, or "".
+    /// The container's id, if that path contains one, or "".
     pub container_id: &'a str,
-    /// Its id, which is the inode number of its folder.
+    /// Its id, which is the inode number of its directory.
     pub id: u64,
     /// It is gone, and these are its last counts.
     pub removed: bool,
-    /// It stands for all cgroups that had no place in the table, and has no id or path.
+    /// It sums all cgroups that had no slot in the table, and has no id or path.
     pub overflow: bool,
     /// A row per event, or per CPU and event.
     pub counts: &'a [Count],
@@ -54,7 +55,7 @@ impl Snapshot {
     /// Makes an empty snapshot.
     pub fn new() -> Result<Self> {
         let library = library()?;
-        // SAFETY: these two are each other's open and close.
+        // SAFETY: this close function frees what this open function returns.
         let handle = unsafe {
             Handle::open(library, library.perfattach_snapshot_close, |snapshot| {
                 call!(library, perfattach_snapshot_open(snapshot))
@@ -68,17 +69,17 @@ impl Snapshot {
         Duration::from_nanos(self.info.time_ns)
     }
 
-    /// How many cgroups had no place in the meter's table.
+    /// How many cgroups had no slot in the meter's table.
     pub fn overflowed(&self) -> usize {
         self.info.overflowed as usize
     }
 
-    /// Gives every cgroup. The overflow comes last; otherwise their order means nothing, and two
-    /// may have had the same path.
+    /// Returns every cgroup. The overflow entry comes last; otherwise the order is unspecified, and
+    /// two may have had the same path.
     pub fn cgroups(&self) -> impl ExactSizeIterator<Item = Cgroup<'_>> + DoubleEndedIterator {
         let rows = self.counts.chunks((self.info.rows as usize).max(1));
         self.cgroups.iter().zip(rows).map(|(raw, counts)| {
-            // SAFETY: they last until the snapshot is filled or closed, which the borrow prevents.
+            // SAFETY: the strings last until the next fill or close, which the borrow prevents.
             let (path, container_id) = unsafe { (text(raw.path), text(raw.container_id)) };
             Cgroup {
                 path,

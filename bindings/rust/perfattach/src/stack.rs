@@ -8,7 +8,7 @@ use std::fmt;
 open_enum! {
     /// Why a user stack ends where it does.
     StackEnd {
-        /// There is none: a kernel thread, or none was asked for.
+        /// There is no user stack: a kernel thread, or none was asked for.
         NoUser = PERFATTACH_STACK_NO_USER,
         /// It reaches the entry point of its thread.
         Complete = PERFATTACH_STACK_COMPLETE,
@@ -18,11 +18,11 @@ open_enum! {
         CutByCopy = PERFATTACH_STACK_CUT_BY_COPY,
         /// Cut: it has more frames than the limit.
         CutByDepth = PERFATTACH_STACK_CUT_BY_DEPTH,
-        /// Cut: no unwind rule and no sound frame pointer.
+        /// Cut: no unwind rule and no valid frame pointer.
         CutNoRule = PERFATTACH_STACK_CUT_NO_RULE,
-        /// Cut: the stack or its unwind rules are garbage.
+        /// Cut: the stack or its unwind rules are corrupt.
         CutBadFrame = PERFATTACH_STACK_CUT_BAD_FRAME,
-        /// Cut: it goes on in another stack than the one that was copied.
+        /// Cut: it continues on a different stack from the one that was copied.
         CutOtherStack = PERFATTACH_STACK_CUT_OTHER_STACK,
     }
 }
@@ -34,7 +34,7 @@ pub struct Stack<'a> {
     pub comm: &'a str,
     /// Its cgroup's path below the cgroup mount, or "".
     pub cgroup: &'a str,
-    /// The container's id, where that path shows one, or "".
+    /// The container's id, if that path contains one, or "".
     pub container_id: &'a str,
     /// The path of its process's program, or "".
     pub executable: &'a str,
@@ -48,7 +48,7 @@ pub struct Stack<'a> {
     pub cgroup_id: u64,
     /// Its process. 0 for the idle task, and for a process that the profiler cannot see.
     pub pid: u32,
-    /// Its thread. 0 likewise, and where threads are merged.
+    /// Its thread. 0 in the same cases, and if threads are merged.
     pub tid: u32,
     /// The number of its kernel frames, which come first.
     pub kernel_frames: usize,
@@ -135,7 +135,7 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// Gives its frames, leaf first: the kernel's, and then the user's.
+    /// Returns its frames, leaf first: the kernel's, and then the user's.
     pub fn frames(&self) -> Result<impl ExactSizeIterator<Item = Frame<'a>> + DoubleEndedIterator> {
         let Self { profile, index, frame_count, .. } = *self;
         // SAFETY: the profile is open, and its strings last until it is closed.
@@ -156,7 +156,7 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// Gives the caller's labels on it, in the order of their keys.
+    /// Returns the stack's labels, in the order of their keys.
     pub fn labels(&self) -> Result<impl ExactSizeIterator<Item = Label<'a>> + DoubleEndedIterator> {
         let Self { profile, index, label_count, .. } = *self;
         // SAFETY: the profile is open, and its strings last until it is closed.

@@ -58,14 +58,14 @@ impl Tally {
 
 pub fn create_map(kind: u32, key_size: u32, value_size: u32, entries: u32) -> io::Result<OwnedFd> {
     let request = [pair(kind, key_size), pair(value_size, entries)];
-    // SAFETY: the request has no pointer, and gives a new descriptor.
+    // SAFETY: the request has no pointer, and the call returns a new file descriptor.
     unsafe { bpf(COMMAND_MAP_CREATE, &request).map(|fd| OwnedFd::from_raw_fd(fd)) }
 }
 
 fn load_program(code: &[Instruction]) -> io::Result<OwnedFd> {
     let licence = b"Dual MIT/GPL\0".as_ptr() as u64;
     let request = [pair(PROGRAM_TYPE_PERF_EVENT, code.len() as u32), code.as_ptr() as u64, licence];
-    // SAFETY: the kernel only reads the request, which gives a new descriptor.
+    // SAFETY: the kernel only reads the request, and the call returns a new file descriptor.
     unsafe { bpf(COMMAND_PROGRAM_LOAD, &request).map(|fd| OwnedFd::from_raw_fd(fd)) }
 }
 

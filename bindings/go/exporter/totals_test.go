@@ -19,8 +19,8 @@ func delta(t *testing.T, path string, value int, state perfattach.State, flags p
 	return cgroup
 }
 
-func TestLedgerKeepsCaveatsAndForgetsWhatIsGone(t *testing.T) {
-	start, sums := time.Now(), ledger{}
+func TestTotalsKeepCaveatsAndForgetWhatIsGone(t *testing.T) {
+	start, sums := time.Now(), totalsByPath{}
 	sums.add([]perfattach.Cgroup{
 		delta(t, "/shared", 10, perfattach.StateScaled, perfattach.CountPartial),
 		delta(t, "/gone", 5, perfattach.StateExact, perfattach.CountEnded),
@@ -41,10 +41,10 @@ func TestLedgerKeepsCaveatsAndForgetsWhatIsGone(t *testing.T) {
 	}
 }
 
-func TestLedgerKeepsCgroupsWithUnprintableNamesApart(t *testing.T) {
+func TestTotalsKeepCgroupsWithUnprintableNamesApart(t *testing.T) {
 	first, second := delta(t, "/a?", 1, perfattach.StateExact, 0), delta(t, "/a?", 2, perfattach.StateExact, 0)
 	first.ID, second.ID = 7, 8
-	sums := ledger{}
+	sums := totalsByPath{}
 	sums.add([]perfattach.Cgroup{first, second}, time.Now())
 	if got := fmt.Sprint(sums["/a?#7"].totals[0].value, sums["/a?#8"].totals[0].value); got != "1 2" {
 		t.Errorf("got %s, want 1 2", got)

@@ -10,14 +10,14 @@ import (
 	"perfattach.invalid/perfattach"
 )
 
-// overflowPath names the cgroups that had no place in the table. Real paths start with "/".
+// overflowPath names the cgroups that had no slot in the table. Real paths start with "/".
 const overflowPath = "overflow"
 
-// ledger sums a meter's deltas by path. A Prometheus counter must never fall, and the meter's own
-// totals can: when they are scaled, and when a cgroup is removed and made again.
-type ledger map[string]*account
+// totalsByPath sums a meter's deltas by path. A Prometheus counter must never decrease, and the
+// meter's own totals can: when they are scaled, and when a cgroup is removed and made again.
+type totalsByPath map[string]*cgroupTotals
 
-type account struct {
+type cgroupTotals struct {
 	containerID string
 	totals      []total // By event.
 	lastSeen    time.Time
@@ -41,13 +41,13 @@ func labelOf(cgroup perfattach.Cgroup) string {
 	return cgroup.Path
 }
 
-func (l ledger) add(deltas []perfattach.Cgroup, now time.Time) {
+func (m totalsByPath) add(deltas []perfattach.Cgroup, now time.Time) {
 	for _, cgroup := range deltas {
 		path := labelOf(cgroup)
-		entry := l[path]
+		entry := m[path]
 		if entry == nil {
-			entry = &account{containerID: cgroup.ContainerID, totals: make([]total, len(cgroup.Counts))}
-			l[path] = entry
+			entry = &cgroupTotals{containerID: cgroup.ContainerID, totals: make([]total, len(cgroup.Counts))}
+			m[path] = entry
 		}
 		entry.lastSeen = now
 		for event, delta := range cgroup.Counts {
@@ -56,10 +56,10 @@ func (l ledger) add(deltas []perfattach.Cgroup, now time.Time) {
 	}
 }
 
-func (l ledger) forgetBefore(limit time.Time) {
-	for path, entry := range l {
+func (m totalsByPath) forgetBefore(limit time.Time) {
+	for path, entry := range m {
 		if entry.lastSeen.Before(limit) {
-			delete(l, path)
+			delete(m, path)
 		}
 	}
 }
