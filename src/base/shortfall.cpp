@@ -35,9 +35,10 @@ std::optional<Error> shortfall_of(const perf_set_count &row, const KnownCauses &
                                    : "the target did not run on this CPU");
     }
     if (is_mixed) {
-        return Error(EAGAIN, PERFATTACH_REASON_GAP,
-                     "the kernel did not trace a context switch, so one turn may be charged to the "
-                     "wrong cgroup");
+        return Error(
+            EAGAIN, PERFATTACH_REASON_GAP,
+            "the kernel did not trace a context switch, so one time slice may be charged to the "
+            "wrong cgroup");
     }
     return std::nullopt;
 }

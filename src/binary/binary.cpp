@@ -71,7 +71,7 @@ std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool sourc
     memory -= memory / 8;
     const ElfFile elf(fd_);
     const auto found = std::ranges::find_if(
-        debug_files_, [&](const DebugFile &file) { return checksums_->is_right(file); });
+        debug_files_, [&](const DebugFile &file) { return checksums_->matches(file); });
     const DebugFile none;
     const ElfFile debug((found != debug_files_.end() ? *found : none).fd);
     if (runtime_) {

@@ -77,7 +77,7 @@ std::string directory_of(std::string_view path) {
     return std::string(path.substr(0, path.rfind('/') + 1));
 }
 
-bool Checksums::is_right(const DebugFile &file) {
+bool Checksums::matches(const DebugFile &file) {
     constexpr size_t most_known = 256;
     const FileStamp stamp = FileStamp::of(file.fd);
     if (!file.checksum || stamp.size > (uint64_t{256} << 20)) {

@@ -26,7 +26,7 @@ struct DebugFile {
 // Caches debug files' checksums, as many binaries can link to one large file. Thread-safe.
 class Checksums {
 public:
-    bool is_right(const DebugFile &file);
+    bool matches(const DebugFile &file);
 
 private:
     std::mutex mutex_;

@@ -41,7 +41,7 @@ public:
     }
 
     // The last of `lines` belongs to the function that begins at `start`.
-    void give(size_t i, std::vector<SourceLine> lines, uint64_t start) {
+    void set_name(size_t i, std::vector<SourceLine> lines, uint64_t start) {
         size_t bytes = 0;
         for (const SourceLine &line : lines) {
             bytes += sizeof line + line.function.size() + line.file.size();

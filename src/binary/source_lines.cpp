@@ -118,20 +118,20 @@ private:
         DwarfUnit &entries = split ? *split : unit;
         if (find_inlined_calls(entries, findings)) {
             for (const auto &[i, finding] : findings) {
-                give(i, finding, entries, table);
+                set_name(i, finding, entries, table);
             }
         }
     }
 
     void find_split_unit(const DwarfUnit &skeleton, std::optional<SplitFile> &own_file,
                          std::optional<DwarfUnit> &split) {
-        const auto is_right = [&] { return *split && split->split_id() == skeleton.split_id(); };
+        const auto is_its_unit = [&] { return *split && split->split_id() == skeleton.split_id(); };
         if (!package_) {
             package_.emplace(open_split_(""), memory_);
         }
         if (const auto parts = find_in_package(package_->dwarf, skeleton.split_id())) {
             split.emplace(package_->dwarf, nullptr, (*parts)[DwarfFile::info], &skeleton, *parts);
-            if (is_right()) {
+            if (is_its_unit()) {
                 return;
             }
         }
@@ -144,7 +144,7 @@ private:
             DwarfFile &file = own_file.emplace(open_split_(path), memory).dwarf;
             // Units of types may come first.
             for (uint64_t offset = 0; offset < file.size(DwarfFile::info);) {
-                if (split.emplace(file, nullptr, offset, &skeleton); is_right()) {
+                if (split.emplace(file, nullptr, offset, &skeleton); is_its_unit()) {
                     return;
                 }
                 offset = split->end() > offset ? split->end() : UINT64_MAX;
@@ -214,7 +214,7 @@ private:
         return plain;
     }
 
-    void give(size_t i, const Finding &finding, DwarfUnit &unit, const LineTable &table) {
+    void set_name(size_t i, const Finding &finding, DwarfUnit &unit, const LineTable &table) {
         if (!finding.row) {
             return;
         }
@@ -233,7 +233,7 @@ private:
         const Symbol &symbol = naming_.symbol(i);
         line.function = symbol.lines.back().function;
         lines.push_back(line);
-        naming_.give(i, std::move(lines), naming_.address(i) - symbol.offset);
+        naming_.set_name(i, std::move(lines), naming_.address(i) - symbol.offset);
     }
 
     size_t memory_;

@@ -91,7 +91,7 @@ void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
         if (std::exchange(demangled, winner.name) != winner.name) {
             name = demangle(table.name(winner.name));
         }
-        naming.give(i, {{name}}, winner.start);
+        naming.set_name(i, {{name}}, winner.start);
     }
 }
 
@@ -123,7 +123,7 @@ void name_plt_stubs(const ElfFile &file, Naming &naming) {
         const SymbolTable table(file, *symbols);
         const std::string name = table.name(table[ELF64_R_SYM(relocation.r_info)].st_name);
         for (auto stub = first; stub != last && !name.empty(); ++stub) {
-            naming.give(stub->second.first, {{demangle(name) + "@plt"}}, stub->second.second);
+            naming.set_name(stub->second.first, {{demangle(name) + "@plt"}}, stub->second.second);
         }
         by_slot.erase(first, last);
     });

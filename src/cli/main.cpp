@@ -185,7 +185,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
               text_into(options.source));
     add_value(app, "--memory", "SIZE", "The memory budget (default: 128M)",
               size_into(options.memory, uint64_t{1} << 40));
-    add_value(app, "--procfs", "FOLDER", "The host's procfs, from inside a container",
+    add_value(app, "--procfs", "DIR", "The host's procfs, from inside a container",
               text_into(options.procfs));
     app.footer(R"(With no format and no file, it prints the hottest functions.
 

@@ -13,7 +13,7 @@ struct Frame {
     Region *region; // null for the kernel's own code, and where nothing is known to be mapped
     uint64_t address;
     bool is_return;
-    NameSource *source = nullptr; // what will name it, if anything
+    NameSource *source = nullptr; // what will name it, if anything; it then has a region
     CodePlace place;              // what `source` is asked to name
 
     // A return address may be the start of the next function or line, so use the byte before it.

@@ -17,7 +17,7 @@ constexpr uint64_t max_idle_time = 60 * second;
 
 } // namespace
 
-void History::expect(std::vector<Change> changes) {
+void History::enqueue(std::vector<Change> changes) {
     std::ranges::stable_sort(changes, {}, &Change::time);
     const auto known = std::ssize(pending_);
     std::ranges::move(changes, std::back_inserter(pending_));
@@ -33,7 +33,7 @@ void History::advance_to(uint64_t time) {
     }
     now_ = std::max(now_, time);
     if (charge_.bytes() > budget_.allowance(Budget::history)) {
-        sweep();
+        evict_unused();
     }
 }
 
@@ -238,7 +238,7 @@ void History::apply_listing(Process &process, Listing listing) {
                              .extent = std::move(extent)});
         }
     }
-    expect(std::move(later));
+    enqueue(std::move(later));
 }
 
 const std::string &History::comm(Process &process, pid_t tid) {
@@ -269,7 +269,7 @@ void History::clear_processes() {
     charge_.set(0);
 }
 
-void History::sweep() {
+void History::evict_unused() {
     std::erase_if(processes_, [&](const auto &entry) {
         const Process &process = entry.second;
         return now_ - std::max(process.active_at, process.exited_at) >

@@ -16,17 +16,17 @@ namespace perfattach {
 // record, so any entry can be evicted and read again.
 class History {
 public:
-    // The `catch_up` callback must pass all changes up to the present to expect().
+    // The `catch_up` callback must pass all changes up to the present to enqueue().
     History(const Kernel &kernel, Budget &budget, std::function<void()> catch_up)
         : kernel_(kernel), budget_(budget), charge_(budget, Budget::history),
           catch_up_(std::move(catch_up)) {}
 
     // Queues changes that may be later than samples still to come.
-    void expect(std::vector<Change> changes);
+    void enqueue(std::vector<Change> changes);
     void advance_to(uint64_t time);
 
     // Reads the process from procfs if it is unknown. The reference is valid until the next
-    // advance_to() or sweep().
+    // advance_to() or evict_unused().
     Process &process(pid_t pid, pid_t tid);
     // A different process has the pid now.
     void forget(pid_t pid) { processes_.erase(pid); }
@@ -40,7 +40,7 @@ public:
     Region *kernel_code_at(uint64_t address) const { return kernel_code_.region_at(address); }
 
     // Evicts processes that have exited, have long been idle, or do not fit the budget.
-    void sweep();
+    void evict_unused();
     uint64_t now() const { return now_; }
 
     // Whether changes were lost since the last call.

@@ -65,7 +65,7 @@ Modules::Code Modules::resolve(Region &region, uint64_t address, ProcessFiles &p
             region.origin = code.region.get() == &region ? nullptr : code.region;
         }
         // Retry later, as the cause may be temporary, such as running out of file descriptors.
-        const uint64_t delay = std::min(second / 10, time - region.mapped_at);
+        const uint64_t delay = std::min(second / 10, time - std::min(time, region.mapped_at));
         region.retry_at = code.module_pin ? 0 : found.missing ? time + delay : UINT64_MAX;
         if (found.missing) {
             note_missing_names(*found.missing, region.path);

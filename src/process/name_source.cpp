@@ -31,8 +31,8 @@ std::vector<std::pair<CodePlace, uint32_t>> NameList::next_wanted(size_t most) {
 }
 
 // `symbols` has one entry for each distinct place.
-void NameList::give(std::span<const std::pair<CodePlace, uint32_t>> wanted,
-                    std::vector<Symbol> symbols) {
+void NameList::set_names(std::span<const std::pair<CodePlace, uint32_t>> wanted,
+                         std::vector<Symbol> symbols) {
     constexpr size_t allocation = 24;
     constexpr size_t text_overhead = 80;
     std::unordered_map<std::string_view, SharedText> texts;
@@ -99,7 +99,7 @@ void NameSource::name_wanted(size_t memory) {
                 }
             }
             if (!places.empty()) {
-                list->give(wanted, name(places, memory - (memory / 4)));
+                list->set_names(wanted, name(places, memory - (memory / 4)));
             }
             has_more = wanted.size() == most;
         }

@@ -44,7 +44,8 @@ private:
 
     // Returns up to `most` places that have not been returned before, with their indices.
     std::vector<std::pair<CodePlace, uint32_t>> next_wanted(size_t most);
-    void give(std::span<const std::pair<CodePlace, uint32_t>> wanted, std::vector<Symbol> symbols);
+    void set_names(std::span<const std::pair<CodePlace, uint32_t>> wanted,
+                   std::vector<Symbol> symbols);
 
     Budget &budget_;
     Budget::Charge charge_;

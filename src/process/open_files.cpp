@@ -107,20 +107,28 @@ void OpenFiles::close(Entries::iterator entry, std::unique_lock<std::mutex> &loc
     lock.lock();
 }
 
+// Reads procfs without the lock.
+std::set<pid_t> OpenFiles::exited_users() {
+    std::set<pid_t> users;
+    {
+        const std::lock_guard lock(mutex_);
+        for (const auto &[source, entry] : entries_) {
+            users.insert(entry.users.begin(), entry.users.end());
+        }
+    }
+    std::erase_if(users, [&](pid_t user) { return !!open_root_of(kernel_, user); });
+    return users;
+}
+
 bool OpenFiles::close_unused(uint64_t idle_time) {
-    std::map<pid_t, bool> lives;
-    const auto has_gone = [&](pid_t user) {
-        const auto [known, is_new] = lives.try_emplace(user);
-        known->second = is_new ? static_cast<bool>(open_root_of(kernel_, user)) : known->second;
-        return !known->second;
-    };
+    const std::set<pid_t> exited = exited_users();
     const uint64_t now = coarse_now().count();
     size_t awaited = 0;
     std::unique_lock lock(mutex_);
     for (auto next = entries_.begin(); next != entries_.end();) {
         const NameSource *key = next->first;
         Entry &entry = next->second;
-        std::erase_if(entry.users, has_gone);
+        std::erase_if(entry.users, [&](pid_t user) { return exited.contains(user); });
         entry.is_awaited = awaited < most_files_ / 2 && entry.source->is_awaited();
         awaited += entry.is_awaited ? 1 : 0;
         if (entry.pins == 0 && !entry.is_awaited &&

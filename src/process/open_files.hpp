@@ -5,6 +5,7 @@
 #include "process/name_source.hpp"
 
 #include <map>
+#include <set>
 
 namespace perfattach {
 
@@ -57,6 +58,7 @@ private:
     using Entries = std::map<const NameSource *, Entry>;
 
     static Pin pin_locked(Entry &entry, pid_t user);
+    std::set<pid_t> exited_users();
     void close(Entries::iterator entry, std::unique_lock<std::mutex> &lock);
 
     const Kernel &kernel_;

@@ -52,11 +52,11 @@ void Collector::read_task_records() {
             containers_.note_new(change.cgroup_id, change.extent.path);
         }
     }
-    history_.expect(std::move(changes));
+    history_.enqueue(std::move(changes));
 }
 
 void Collector::evict_unused() {
-    history_.sweep();
+    history_.evict_unused();
     try {
         source_.refresh();
     } catch (const Error &error) {

@@ -85,7 +85,7 @@ bool CloneWatch::has_missed_a_task() {
             return sleeps;
         }
         RingBuffer &ring = *suspect.ring;
-        if (ring.look(); ring.empty()) {
+        if (ring.load_head(); ring.empty()) {
             return sleeps;
         }
         if (std::bit_cast<perf_event_header>(ring.word(0)).type == PERF_RECORD_FORK) {

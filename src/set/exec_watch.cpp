@@ -145,7 +145,7 @@ void FamilyWatch::open(const Kernel &kernel, const Waker *waker) {
 void FamilyWatch::drain() {
     const uint64_t now = monotonic_now();
     for (RingBuffer &ring : rings_) {
-        ring.look();
+        ring.load_head();
         failure_ = ring.may_have_overflowed() ? family_too_fast : failure_;
     }
     for (;;) {

@@ -15,7 +15,7 @@ std::span<const Instance> first_cpu(std::span<const Instance> instances) {
 } // namespace
 
 void Group::replace(const Context &context, std::vector<NewCounters> fresh, Scratch &scratch) {
-    const bool running = context.phase == Phase::running && !is_held;
+    const bool running = context.phase == Phase::running && !is_paused;
     samples_ = context.options.sample_hz != 0 || context.options.sample_period != 0;
     make_blanks();
     make_room(fresh);

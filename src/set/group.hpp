@@ -44,8 +44,8 @@ public:
     void retire(const Kernel &kernel, Instance &instance, bool was_counting,
                 Scratch &scratch) const;
 
-    // A group that is held does not start with its set.
-    bool is_held = false;
+    // A paused group does not start with its set.
+    bool is_paused = false;
 
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;

@@ -144,7 +144,7 @@ void CpuFollower::open_missing(Group &group, const std::vector<Binding> &binding
         if (!counters) {
             continue;
         }
-        if (context_.phase == Phase::running && !group.is_held) {
+        if (context_.phase == Phase::running && !group.is_paused) {
             counters.start(context_.kernel);
         }
         instance.counters = std::move(counters);

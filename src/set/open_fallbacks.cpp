@@ -83,7 +83,7 @@ void OpenFallbacks::check_members(GroupSpec &spec) {
             continue;
         }
         const Error error(EOPNOTSUPP, PERFATTACH_REASON_KERNEL_ONLY,
-                          "it happens only in the kernel, and {}", lack_of_kernel_mode(event));
+                          "it happens only in the kernel, and {}", why_no_kernel_mode(event));
         mark_unsupported(spec, index, spec.attribute_error(error, cannot_open, index));
     }
     while (const auto incompatible_member = spec.incompatible_member(context_)) {
@@ -93,13 +93,13 @@ void OpenFallbacks::check_members(GroupSpec &spec) {
     }
 }
 
-std::string OpenFallbacks::lack_of_kernel_mode(const Event &event) const {
+std::string OpenFallbacks::why_no_kernel_mode(const Event &event) const {
     if (!kernel_mode_refusal_ || event.mode_is_set) {
         return "kernel mode is excluded; leave out the u modifier";
     }
     // No value of perf_event_paranoid is low enough for a kprobe.
     const std::string lack = event.source == Source::kprobe
-                                 ? Privileges(context_.kernel).lack_of_perfmon("a kprobe")
+                                 ? Privileges(context_.kernel).why_no_perfmon("a kprobe")
                                  : "";
     return lack.empty() ? kernel_mode_refusal_->what() : lack;
 }

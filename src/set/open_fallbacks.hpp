@@ -25,7 +25,7 @@ public:
 private:
     void apply_sampling(GroupSpec &spec) const;
     void check_members(GroupSpec &spec);
-    std::string lack_of_kernel_mode(const Event &event) const;
+    std::string why_no_kernel_mode(const Event &event) const;
     bool drop_kernel_mode(const Event &event, const OpenRefused &refused);
     bool exclude_guests(GroupSpec &spec, const OpenRefused &refused) const;
     static bool use_sysfs_encoding(GroupSpec &spec, const OpenRefused &refused);

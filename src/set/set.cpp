@@ -174,12 +174,12 @@ void Set::start() {
     check_for_drops();
 }
 
-void Set::hold(size_t group, bool is_held) {
+void Set::set_paused(size_t group, bool is_paused) {
     const auto lock = fork_guard_.lock(mutex_);
     const ForkGuard::Change change(fork_guard_);
-    groups_.at(group).is_held = is_held;
+    groups_.at(group).is_paused = is_paused;
     if (context_.phase == Phase::running) {
-        switch_groups({&groups_[group], 1}, !is_held);
+        switch_groups({&groups_[group], 1}, !is_paused);
     }
 }
 
@@ -217,7 +217,7 @@ void Set::switch_groups(std::span<const Group> groups, bool on) const {
     constexpr int most_rounds = 4;
     const auto switch_all = [&] {
         for (const Group &group : groups) {
-            on && !group.is_held ? group.start(context_.kernel) : group.stop(context_.kernel);
+            on && !group.is_paused ? group.start(context_.kernel) : group.stop(context_.kernel);
         }
     };
     switch_all();

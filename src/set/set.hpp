@@ -37,7 +37,7 @@ public:
     void reset();
     size_t refresh();
     // Keeps one group stopped while the set runs, or lets it run with the others again.
-    void hold(size_t group, bool is_held);
+    void set_paused(size_t group, bool is_paused);
 
     // Inline, so that the syscall is made in the exported function's own frame.
     template <Rows rows, Since since>

@@ -59,7 +59,7 @@ size_t Rings::size_within(size_t bytes) {
 
 void Rings::refresh() {
     std::erase_if(rings_, [&](Ring &ring) {
-        ring.buffer.look();
+        ring.buffer.load_head();
         const bool is_done = ring.is_stale && ring.buffer.empty();
         lost_in_dropped_rings_ += is_done ? std::max(ring.lost, ring.counted) : 0;
         return is_done;

@@ -35,8 +35,8 @@ struct Past {
 
 TEST(changes_apply_in_the_order_of_their_times_and_no_sooner) {
     Past past;
-    past.history.expect({Past::map(30, 1, 0x2000, 0x3000, "/new"), Past::exec(10, 1)});
-    past.history.expect({Past::map(20, 1, 0x1000, 0x4000, "/old")});
+    past.history.enqueue({Past::map(30, 1, 0x2000, 0x3000, "/new"), Past::exec(10, 1)});
+    past.history.enqueue({Past::map(20, 1, 0x1000, 0x4000, "/old")});
     assert_text(past.code_at(25, 1, 0x2010), "/old+0x1010");
     assert_text(past.code_at(35, 1, 0x2010), "/new+0x10");
     assert_text(past.code_at(35, 1, 0x3010), "/old+0x2010");
@@ -44,10 +44,10 @@ TEST(changes_apply_in_the_order_of_their_times_and_no_sooner) {
 
 TEST(a_child_keeps_its_mappings_when_its_parent_execs) {
     Past past;
-    past.history.expect({Past::exec(10, 1),
-                         Past::map(20, 1, 0x1000, 0x2000, "/app"),
-                         {Change::Kind::fork, 30, 2, 2, 1, 1},
-                         Past::exec(40, 1)});
+    past.history.enqueue({Past::exec(10, 1),
+                          Past::map(20, 1, 0x1000, 0x2000, "/app"),
+                          {Change::Kind::fork, 30, 2, 2, 1, 1},
+                          Past::exec(40, 1)});
     assert_text(past.code_at(50, 2, 0x1000), "/app+0x0");
     assert_text(past.code_at(50, 1, 0x1000), "none");
 }
@@ -57,7 +57,7 @@ TEST(procfs_tells_of_an_unknown_process_but_not_of_what_it_maps_later) {
     past.machine.write("proc/1/task/1/maps", "1000-2000 r-xp 00000000 00:01 1 /app\n"
                                              "2000-3000 rw-p 00001000 00:01 1 /app\n"
                                              "5000-6000 r-xp 00000000 00:01 1 /later\n");
-    past.history.expect({Past::map(100, 1, 0x5000, 0x6000, "/later")});
+    past.history.enqueue({Past::map(100, 1, 0x5000, 0x6000, "/later")});
     assert_text(past.code_at(50, 1, 0x1000), "/app+0x0");
     assert_text(past.code_at(50, 1, 0x2000), "none");
     assert_text(past.code_at(50, 1, 0x5000), "none");
@@ -67,10 +67,10 @@ TEST(procfs_tells_of_an_unknown_process_but_not_of_what_it_maps_later) {
 TEST(after_lost_records_only_what_procfs_still_shows_is_trusted) {
     Past past;
     past.machine.write("proc/1/task/1/maps", "1000-2000 r-xp 00000000 00:01 1 /stays\n");
-    past.history.expect({Past::exec(10, 1),
-                         Past::map(20, 1, 0x1000, 0x2000, "/stays"),
-                         Past::map(20, 1, 0x5000, 0x6000, "/goes"),
-                         {.time = 30, .until = 60}});
+    past.history.enqueue({Past::exec(10, 1),
+                          Past::map(20, 1, 0x1000, 0x2000, "/stays"),
+                          Past::map(20, 1, 0x5000, 0x6000, "/goes"),
+                          {.time = 30, .until = 60}});
     assert_text(past.code_at(50, 1, 0x1000), "/stays+0x0");
     assert_text(past.code_at(50, 1, 0x5000), "none");
     assert_true(past.history.take_loss());
@@ -80,7 +80,7 @@ TEST(after_lost_records_only_what_procfs_still_shows_is_trusted) {
 TEST(a_full_history_forgets_the_processes_that_were_sampled_longest_ago) {
     Past past(1 << 20);
     for (pid_t pid = 1; pid <= 2000; pid++) {
-        past.history.expect({Past::exec(pid, pid), Past::map(pid, pid, 0x1000, 0x2000, "/app")});
+        past.history.enqueue({Past::exec(pid, pid), Past::map(pid, pid, 0x1000, 0x2000, "/app")});
         assert_text(past.code_at(pid, 1, 0x1000), "/app+0x0");
         assert_true(past.budget.used(Budget::history) <= past.budget.allowance(Budget::history));
     }

@@ -100,7 +100,7 @@ TEST(ubuntus_paranoid_level_is_explained) {
     machine.write("proc/sys/kernel/perf_event_paranoid", "4\n");
     // CAP_PERFMON, which is not enough there.
     machine.write("proc/thread-self/status", "CapEff:\t0000004000000000\n");
-    assert_text(perfattach::Privileges(machine).obstacle(perfattach::dummy_attr(), {}),
+    assert_text(perfattach::Privileges(machine).why_refused(perfattach::dummy_attr(), {}),
                 "kernel.perf_event_paranoid is 4 (Ubuntu's default: perf events are for "
                 "administrators only), which forbids any use of perf events; set "
                 "kernel.perf_event_paranoid=2 or grant CAP_SYS_ADMIN");

@@ -65,7 +65,7 @@ Error no_such_cgroup(const CgroupHierarchy &hierarchy, const std::string &name) 
         return {ENOENT, PERFATTACH_REASON_NOT_MOUNTED, "cannot find cgroup {}: {}", quote(name),
                 hierarchy.is_v1()
                     ? "the perf_event controller's hierarchy is not mounted; mount it "
-                      "with 'mount -t cgroup -o perf_event cgroup FOLDER'"
+                      "with 'mount -t cgroup -o perf_event cgroup DIRECTORY'"
                     : "cgroup2 is not mounted; mount it on /sys/fs/cgroup"};
     }
     return {ENOENT, PERFATTACH_REASON_NO_TARGET,

@@ -84,7 +84,7 @@ void DefinedProbe::remove_leftovers() const {
             continue;
         }
         const auto defined_at = parse_digits(cut(name.substr(probe_prefix.size()), '_').before, 10);
-        if (defined_at && monotonic_now() - *defined_at > 10 * second) {
+        if (defined_at && *defined_at + (10 * second) < monotonic_now()) {
             write_line(fmt::format("-:{}", name));
         }
     }

@@ -59,7 +59,7 @@ Privileges::Privileges(const Kernel &kernel)
     in_user_namespace_ = id_map && !id_map->ends_with(" 4294967295");
 }
 
-std::string Privileges::obstacle(const perf_event_attr &attr, Place place) const {
+std::string Privileges::why_refused(const perf_event_attr &attr, Place place) const {
     const Need need = need_of(attr, place);
     if (!paranoid_ || *paranoid_ <= need.paranoid) {
         return "";
@@ -79,15 +79,15 @@ std::string Privileges::obstacle(const perf_event_attr &attr, Place place) const
                        capability_caveat(capability));
 }
 
-std::string Privileges::lack_of_admin(std::string_view activity) const {
+std::string Privileges::why_no_admin(std::string_view activity) const {
     return has(CAP_SYS_ADMIN) ? ""
                               : fmt::format("{} needs a capability; grant CAP_SYS_ADMIN{}",
                                             activity, capability_caveat(CAP_SYS_ADMIN));
 }
 
-std::string Privileges::lack_of_perfmon(std::string_view activity) const {
+std::string Privileges::why_no_perfmon(std::string_view activity) const {
     if (paranoid_ >= paranoid_admin_only) {
-        return has(CAP_PERFMON) ? obstacle(dummy_attr(), {}) : lack_of_admin(activity);
+        return has(CAP_PERFMON) ? why_refused(dummy_attr(), {}) : why_no_admin(activity);
     }
     return has(CAP_PERFMON) ? ""
                             : fmt::format("{} needs a capability; grant CAP_PERFMON{}", activity,

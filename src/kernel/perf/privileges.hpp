@@ -17,11 +17,11 @@ public:
     bool is_filtered() const { return filtered_; }
 
     // Returns the privilege that this event needs and how to get it, or "" if the caller has it.
-    std::string obstacle(const perf_event_attr &attr, Place place) const;
+    std::string why_refused(const perf_event_attr &attr, Place place) const;
 
     // The same for a capability that is needed whatever the sysctl says.
-    std::string lack_of_admin(std::string_view activity) const;
-    std::string lack_of_perfmon(std::string_view activity) const;
+    std::string why_no_admin(std::string_view activity) const;
+    std::string why_no_perfmon(std::string_view activity) const;
 
 private:
     bool has(int capability) const;

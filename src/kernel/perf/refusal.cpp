@@ -93,18 +93,18 @@ private:
     // The strictest requirement is checked first, so that one remedy is enough.
     std::string obstacle_for(const Privileges &privileges) const {
         if (is_on_pmu("uprobe")) {
-            return privileges.lack_of_admin("a uprobe");
+            return privileges.why_no_admin("a uprobe");
         }
         if (attr_.type == PERF_TYPE_BREAKPOINT && static_cast<int64_t>(attr_.bp_addr) < 0) {
-            return privileges.lack_of_admin("a breakpoint in the kernel");
+            return privileges.why_no_admin("a breakpoint in the kernel");
         }
         if (is_on_pmu("kprobe")) {
-            return privileges.lack_of_perfmon("a kprobe");
+            return privileges.why_no_perfmon("a kprobe");
         }
         if (place_.is_task() && is_access_denied()) {
-            return privileges.lack_of_perfmon("counting another user's or an undumpable process");
+            return privileges.why_no_perfmon("counting another user's or an undumpable process");
         }
-        return privileges.obstacle(attr_, place_);
+        return privileges.why_refused(attr_, place_);
     }
 
     // procfs applies the same access check to this link as perf_event_open does to the task.

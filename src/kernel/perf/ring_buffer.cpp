@@ -32,7 +32,7 @@ RingBuffer::RingBuffer(int event, size_t bytes)
     data_ = {static_cast<const std::byte *>(start) + getpagesize(), bytes};
 }
 
-void RingBuffer::look() {
+void RingBuffer::load_head() {
     head_ = __atomic_load_n(&page_->data_head, __ATOMIC_ACQUIRE);
 }
 

@@ -20,11 +20,11 @@ public:
 
     // Makes the records written so far visible. Later ones wait for the next call, so that draining
     // a busy buffer ends.
-    void look();
+    void load_head();
     bool empty() const { return tail_ == head_; }
 
-    // Whether the buffer was so full at look() that a task or mmap record may have been lost. The
-    // kernel reports a loss only with its next record, which may never come.
+    // Whether the buffer was so full at load_head() that a task or mmap record may have been lost.
+    // The kernel reports a loss only with its next record, which may never come.
     bool may_have_overflowed() const;
 
     // A word of the oldest record; its header is word 0.

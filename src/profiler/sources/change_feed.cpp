@@ -21,7 +21,7 @@ ChangeFeed::ChangeFeed(const Kernel &kernel, SetOptions scope, size_t memory, co
 std::vector<Change> ChangeFeed::take() {
     std::vector<Change> changes;
     for (Rings::Ring &ring : rings_->rings()) {
-        ring.buffer.look();
+        ring.buffer.load_head();
         const bool is_full = ring.buffer.may_have_overflowed();
         for (; !ring.buffer.empty(); ring.buffer.pop()) {
             auto change = decode_change(ring.buffer.front(spare_));

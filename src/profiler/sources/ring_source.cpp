@@ -73,7 +73,7 @@ public:
         };
         waiting_.clear();
         for (Rings::Ring &ring : rings_->rings()) {
-            if (ring.buffer.look(); !ring.buffer.empty()) {
+            if (ring.buffer.load_head(); !ring.buffer.empty()) {
                 waiting_.push_back(&ring);
             }
         }
@@ -171,7 +171,7 @@ private:
         stack_bytes_ = copies_.front();
         rings_.emplace(kernel_, events, options_.set, bytes, waker);
         for (size_t index = 1; index < events.size(); index++) {
-            set().hold(index, true);
+            set().set_paused(index, true);
         }
     }
 
@@ -196,8 +196,8 @@ private:
             reported_lost += ring.lost;
         }
         if (choice_.update(monotonic_now(), weight_ + reported_lost, changes_.forks())) {
-            set().hold(choice_.current(), false);
-            set().hold(before, true);
+            set().set_paused(choice_.current(), false);
+            set().set_paused(before, true);
             count_losses();
             stack_bytes_ = std::min(stack_bytes_, copies_[choice_.current()]);
         }

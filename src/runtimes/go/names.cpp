@@ -123,7 +123,7 @@ private:
         }
         const std::string name = reader_.text(layout_.names + function.name);
         for (size_t i = run.first; i < run.last; i++) {
-            naming_.give(i, {{name}}, start);
+            naming_.set_name(i, {{name}}, start);
         }
     }
 
@@ -162,7 +162,7 @@ private:
             // If an inlined call could not be followed, omit the line, which is another function's.
             lines.push_back(calls.at(offset) < 0 ? line_at(offset, name, place + sizeof function)
                                                  : SourceLine{name});
-            naming_.give(i, std::move(lines), start);
+            naming_.set_name(i, std::move(lines), start);
         }
     }
 

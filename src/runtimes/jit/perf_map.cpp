@@ -295,7 +295,7 @@ std::vector<Symbol> PerfMap::name(std::span<const CodePlace> places, size_t memo
             // The file may have been rewritten meanwhile.
             const auto entry = parse_entry(whole.before);
             if (entry && !is_cut && addresses[i] - entry->start < entry->size) {
-                naming.give(i, {{demangle(std::string(trim(entry->name)))}}, entry->start);
+                naming.set_name(i, {{demangle(std::string(trim(entry->name)))}}, entry->start);
             }
         } else if (choices[i].has_doubtful_line) {
             note_missing_names(MissingNames::inherited_map);

@@ -982,6 +982,8 @@ var (
 	_ [unsafe.Offsetof(Stack{}.UserFrames)]byte            = [unsafe.Offsetof(C.struct_perfattach_stack{}.user_frames)]byte{}
 	_ [unsafe.Offsetof(Stack{}.Labels)]byte                = [unsafe.Offsetof(C.struct_perfattach_stack{}.labels)]byte{}
 	_ [unsafe.Offsetof(Stack{}.End)]byte                   = [unsafe.Offsetof(C.struct_perfattach_stack{}.end)]byte{}
+	_ [unsafe.Offsetof(Stack{}.Flags)]byte                 = [unsafe.Offsetof(C.struct_perfattach_stack{}.flags)]byte{}
+	_ [unsafe.Offsetof(Stack{}.Reserved)]byte              = [unsafe.Offsetof(C.struct_perfattach_stack{}.reserved)]byte{}
 	_ [unsafe.Sizeof(Frame{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_frame{})]byte{}
 	_ [unsafe.Offsetof(Frame{}.Function)]byte              = [unsafe.Offsetof(C.struct_perfattach_frame{}.function)]byte{}
 	_ [unsafe.Offsetof(Frame{}.File)]byte                  = [unsafe.Offsetof(C.struct_perfattach_frame{}.file)]byte{}

@@ -13,10 +13,10 @@
  *   Unknown flags are refused.
  * - Results go into the caller's arrays, which come with their capacity and element size. Bytes
  *   that this library does not know are zeroed. Too small a capacity is `-ERANGE`.
- * - Inputs are copied, and descriptors are duplicated, so the caller may free or close them on
- *   return. Descriptors that are handed out are close-on-exec duplicates, for the caller to close.
+ * - Inputs are copied, and file descriptors are duplicated, so the caller may free or close them on
+ *   return. Returned descriptors are close-on-exec duplicates, for the caller to close.
  * - Any thread may make any call on a handle at any time, except close.
- * - Callers accept states, flags, kinds and reasons that they do not know.
+ * - Callers must accept states, flags, kinds and reasons that they do not know.
  */
 #ifndef PERFATTACH_PERFATTACH_H
 #define PERFATTACH_PERFATTACH_H
@@ -56,12 +56,12 @@ extern "C" {
 /** The cause of an error. One errno can have many causes, so branch on this. */
 enum perfattach_reason {
     PERFATTACH_REASON_NONE = 0,             /**< Nothing is wrong. */
-    PERFATTACH_REASON_SYSTEM = 1,           /**< A failure with no closer reason; see `code`. */
+    PERFATTACH_REASON_SYSTEM = 1,           /**< A failure with no specific reason; see `code`. */
     PERFATTACH_REASON_INVALID_ARGUMENT = 2, /**< A bad pointer, size, flag, index or option. */
     PERFATTACH_REASON_CAPACITY = 3,         /**< The caller's array is too small. */
     PERFATTACH_REASON_LIMIT = 4,            /**< The input is beyond a stated limit. */
     PERFATTACH_REASON_NO_MEMORY = 5,        /**< An allocation failed. */
-    PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few descriptors are left. */
+    PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few file descriptors are left. */
     PERFATTACH_REASON_FORKED = 7,           /**< The handle belongs to a parent process. */
     PERFATTACH_REASON_SYNTAX = 8,           /**< The event string is malformed. */
     PERFATTACH_REASON_UNKNOWN_EVENT = 9,    /**< No event, PMU, term or symbol has this name. */
@@ -70,22 +70,22 @@ enum perfattach_reason {
     PERFATTACH_REASON_KERNEL_ONLY = 12,     /**< The event needs kernel mode, which is excluded. */
     PERFATTACH_REASON_GROUP_TOO_LARGE = 13, /**< The group does not fit on the PMU. */
     PERFATTACH_REASON_BUSY = 14,            /**< Others hold the counters or breakpoints. */
-    PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl is in the way. */
+    PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl forbids the call. */
     PERFATTACH_REASON_SECCOMP = 16,         /**< A seccomp filter blocks the syscall. */
     PERFATTACH_REASON_OLD_KERNEL = 17,      /**< The kernel lacks a feature. */
     PERFATTACH_REASON_NOT_MOUNTED = 18,     /**< procfs, sysfs, tracefs or cgroupfs is missing. */
     PERFATTACH_REASON_SAMPLE_RATE = 19,     /**< The rate is above the kernel's limit. */
     PERFATTACH_REASON_BAD_CPU = 20,         /**< The CPU list is malformed or not online. */
     PERFATTACH_REASON_NO_TARGET = 21,       /**< The thread, process or cgroup does not exist. */
-    PERFATTACH_REASON_BAD_PROGRAM = 22,     /**< The fd is no BPF program of a fitting type. */
-    PERFATTACH_REASON_BAD_MAP = 23,         /**< The fd is no BPF map of a fitting type or size. */
+    PERFATTACH_REASON_BAD_PROGRAM = 22,     /**< The fd is not a suitable BPF program. */
+    PERFATTACH_REASON_BAD_MAP = 23,         /**< The fd is not a suitable BPF map. */
     PERFATTACH_REASON_NEVER_FIRES = 24,     /**< The event would never run the program. */
     PERFATTACH_REASON_NOT_HONOURED = 25,    /**< The kernel would ignore the scope or cookie. */
     PERFATTACH_REASON_ATTACHED = 26,        /**< The event already has a program. */
     PERFATTACH_REASON_NOT_ATTACHED = 27,    /**< The event has no program. */
     PERFATTACH_REASON_IDLE = 28,            /**< The set or its target has not run. */
     PERFATTACH_REASON_GAP = 29,             /**< A CPU or thread went uncounted for a time. */
-    PERFATTACH_REASON_CUT_OFF = 30          /**< The kernel ended the count of a living target. */
+    PERFATTACH_REASON_CUT_OFF = 30          /**< The kernel ended the count of a running target. */
 };
 
 /** Size of perfattach_error::message, the terminating NUL included. */
@@ -169,18 +169,18 @@ enum perf_set_flag {
     PERF_SET_BEST_EFFORT = 1 << 0,
     /**
      * Also count descendants: a process's present and future ones, or the threads and processes
-     * that a thread makes from now on.
+     * that a thread creates from now on.
      */
     PERF_SET_CHILDREN = 1 << 1,
     /** Start when the target thread or process next calls exec, with no perf_set_start(). */
     PERF_SET_START_ON_EXEC = 1 << 2,
     /** Open `cpu-clock` where `cycles` cannot be opened. A period is then in nanoseconds. */
     PERF_SET_CLOCK_FALLBACK = 1 << 3,
-    /** Keep a thread's or process's counts apart by CPU. A CPU list implies this. */
+    /** Count a thread or process separately on each CPU. A CPU list implies this. */
     PERF_SET_PER_CPU = 1 << 4,
     /** Run a thread that calls perf_set_refresh() four times a second, even with no program. */
     PERF_SET_WATCH_CPUS = 1 << 5,
-    /** Always read with a syscall. This is the default, and wins over the next flag. */
+    /** Always read with a syscall. This is the default, and overrides the next flag. */
     PERF_SET_SYSCALL_READS = 1 << 6,
     /**
      * Let the calling thread read its own hardware counters from the PMU's registers, with no
@@ -196,7 +196,7 @@ struct perf_set_opts {
     uint32_t flags; /**< #perf_set_flag bits. */
     uint32_t scope; /**< A #perf_set_scope. */
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
-    /** A cgroup's folder, or its path below the cgroup mount. Other scopes refuse it. */
+    /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
@@ -207,9 +207,9 @@ struct perf_set_opts {
 /**
  * @brief Opens events on every CPU or thread of a scope. The set opens stopped.
  *
- * It succeeds everywhere, or leaves nothing open. Where the caller may not count kernel mode,
- * events with no mode of their own count user mode only and their rows say so; those that only
- * happen in the kernel are then unsupported.
+ * It succeeds on all of them, or leaves nothing open. Where the caller may not count kernel mode,
+ * events with no mode modifier count user mode only and their rows say so; events that only happen
+ * in the kernel are then unsupported.
  *
  * @param events As for `perf stat -e`: `{cycles,instructions},page-faults` is two groups. Events
  *     and groups are numbered from 0 in the order written.
@@ -242,10 +242,11 @@ int perf_set_open_attrs(const struct perf_event_attr *attrs, const uint32_t *gro
                         struct perfattach_error *error);
 
 /**
- * @brief Tells how many descriptors perf_set_open() would keep, without opening any event.
+ * @brief Returns how many file descriptors perf_set_open() would keep, without opening any event.
  *
  * Events that turn out to be unsupported need none. A filled map needs up to three more, a program
- * on a tracepoint or probe two, and a program on a sampling event one more than that event has.
+ * on a tracepoint or probe two, and a program on a sampling event one more than the event itself
+ * uses.
  *
  * @param events As for perf_set_open().
  * @param opts As for perf_set_open().
@@ -280,10 +281,11 @@ int perf_set_stop(struct perf_set *set, struct perfattach_error *error);
 int perf_set_reset(struct perf_set *set, struct perfattach_error *error);
 
 /**
- * @brief Looks now for CPUs that came or went, and for the end of the target.
+ * @brief Checks now for CPUs that went online or offline, and for the end of the target.
  *
- * Events, programs and filled maps are restored on CPUs that arrived. Reads do this by themselves
- * twice a second; so does a thread of a set that has a sampling program or a filled map.
+ * Events, programs and filled maps are restored on CPUs that came online. Reads also check, at most
+ * twice a second. A set with a sampling program or a filled map has a thread that checks four times
+ * a second.
  *
  * @param set The set.
  * @param[out] error The details of a failure, or NULL.
@@ -294,8 +296,8 @@ int perf_set_refresh(struct perf_set *set, struct perfattach_error *error);
 /**
  * @brief Stops the set, detaches its programs, empties the maps it filled, and frees it.
  *
- * In a forked child it only releases the child's descriptors, and the parent's set runs on. Every
- * other call fails there.
+ * In a forked child it only releases the child's descriptors, and the parent's set keeps running.
+ * Every other call fails there.
  *
  * @param set The set, or NULL. No other call on it may be under way.
  */
@@ -315,7 +317,7 @@ extern "C" {
 
 /**
  * @defgroup perfattach-attach Attaching BPF programs
- * @brief Programs and maps are given by fd, so any loader will do.
+ * @brief Programs and maps are passed by file descriptor, so any loader will do.
  * @{
  */
 
@@ -332,11 +334,11 @@ struct perf_set_attach_opts {
     uint32_t flags;    /**< None yet; zero. */
     uint32_t event;    /**< The event's index in the set. */
     uint32_t reserved; /**< Zero. */
-    uint64_t cookie;   /**< What `bpf_get_attach_cookie()` gives the program. */
+    uint64_t cookie;   /**< What `bpf_get_attach_cookie()` returns to the program. */
 };
 
 /**
- * @brief Attaches a loaded program to one event, everywhere in the set or nowhere.
+ * @brief Attaches a loaded program to one event, on all of its CPUs or threads, or on none.
  *
  * The program fires only while the set is running; attach before or after the start.
  *
@@ -344,7 +346,8 @@ struct perf_set_attach_opts {
  *   events are inherited (a process, or #PERF_SET_CHILDREN), as new threads would see 0.
  * - A tracepoint or probe program is attached once, and the kernel runs it on every CPU for every
  *   task. So it needs the system scope and no CPU list; a uprobe may also have the process scope.
- *   When it returns 0, the kernel does not count the hit, so counts that it may affect are partial.
+ *   When the program returns 0, the kernel does not count the hit, so counts that the program may
+ *   affect are partial.
  *
  * @param set The set.
  * @param program_fd The program. The caller may close it on return.
@@ -367,8 +370,8 @@ int perf_set_detach_bpf(struct perf_set *set, uint32_t event, struct perfattach_
 /**
  * @brief Puts an event's counters into a `BPF_MAP_TYPE_PERF_EVENT_ARRAY` map, keyed by CPU.
  *
- * The map follows CPUs that come and go. The latest fill of an entry wins, and perf_set_close()
- * empties those that are still this set's. The kernel refuses inherited events: a process, or
+ * The map follows CPU hotplug. The latest fill of an entry wins, and perf_set_close() removes the
+ * entries that still hold this set's counters. The kernel refuses inherited events: a process, or
  * #PERF_SET_CHILDREN.
  *
  * @param set The set.
@@ -436,14 +439,14 @@ struct perfattach_catalog_entry {
     const char *unit;        /**< Its unit, or "". */
     uint32_t kind;           /**< A #perfattach_event_kind. */
     /**
-     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Hardware,
-     * cache and software events are tried; the other kinds are listed as the machine names them.
+     * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Only hardware,
+     * cache and software events are checked, by opening them.
      */
     uint32_t reason;
 };
 
 /**
- * @brief Takes a snapshot of the events on offer, ordered by kind.
+ * @brief Takes a snapshot of the available events, ordered by kind.
  * @param opts The kinds to list, or NULL.
  * @param[out] catalog The new catalog, for perfattach_catalog_close(); NULL on failure.
  * @param[out] error The details of a failure, or NULL.
@@ -453,10 +456,10 @@ int perfattach_catalog_open(const struct perfattach_catalog_opts *opts,
                             struct perfattach_catalog **catalog, struct perfattach_error *error);
 
 /**
- * @brief Gives every entry of a catalog.
+ * @brief Returns every entry of a catalog.
  * @param catalog The catalog.
  * @param[out] entries The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param entry_size `sizeof(struct perfattach_catalog_entry)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of entries, or a negative errno.
@@ -491,8 +494,7 @@ extern "C" {
 
 /**
  * @defgroup perfattach-count Reading counters
- * @brief A read makes one syscall per group and CPU (or thread), and as a rule allocates
- *     nothing.
+ * @brief A read makes one syscall per group and CPU (or thread), and normally allocates nothing.
  * @{
  */
 
@@ -503,27 +505,27 @@ extern "C" {
 enum perf_set_state {
     PERF_SET_STATE_NOT_COUNTED = 0, /**< The counter never ran: there is no value, not even 0. */
     PERF_SET_STATE_EXACT = 1,       /**< The counter ran all the time that it was enabled. */
-    PERF_SET_STATE_SCALED = 2,      /**< It shared the hardware, and the value is an estimate. */
+    PERF_SET_STATE_SCALED = 2,      /**< It was multiplexed, so the value is an estimate. */
     PERF_SET_STATE_UNSUPPORTED = 3  /**< The event could not be opened: there is no value. */
 };
 
 /** Bits of perf_set_count::flags. */
 enum perf_set_count_flag {
-    PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is left out, by choice or of need. */
-    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Some of what happened may be missing from it. */
+    PERF_SET_COUNT_USER_ONLY = 1 << 0,   /**< Kernel mode is excluded, or not permitted. */
+    PERF_SET_COUNT_PARTIAL = 1 << 1,     /**< Part of what happened may be uncounted. */
     PERF_SET_COUNT_SUBSTITUTED = 1 << 2, /**< `cpu-clock` stands in for `cycles`. */
     PERF_SET_COUNT_ENDED = 1 << 3,       /**< The thread, process or cgroup is gone. */
     PERF_SET_COUNT_CUT_OFF = 1 << 4,     /**< The kernel stopped counting at a privileged exec. */
     PERF_SET_COUNT_STARVED = 1 << 5,     /**< On some CPU or thread it got no hardware counter. */
-    /** Others' work may be in it: another cgroup's in a meter, or before Linux 5.13 a child's. */
+    /** It may include other work: another cgroup's in a meter, or before Linux 5.13 a child's. */
     PERF_SET_COUNT_MIXED = 1 << 6,
-    /** The value is an amount at the time of the read, such as a cache's occupancy, and no sum. */
+    /** The value is an amount at the time of the read, such as a cache's occupancy, not a sum. */
     PERF_SET_COUNT_LEVEL = 1 << 7
 };
 
-/** One event's count. `raw` and the times never fall between resets; a scaled `value` may. */
+/** One event's count. `raw` and the times never decrease between resets; a scaled `value` may. */
 struct perf_set_count {
-    uint64_t value;      /**< The best estimate. It means something only if exact or scaled. */
+    uint64_t value;      /**< The best estimate. Valid only if `state` is exact or scaled. */
     uint64_t raw;        /**< What the counters saw. */
     uint64_t enabled_ns; /**< How long the target ran with the set started, summed over CPUs. */
     uint64_t running_ns; /**< For how much of that time the event had a counter. */
@@ -552,9 +554,9 @@ int perf_set_group_read(struct perf_set *set, uint32_t group, struct perf_set_co
 /**
  * @brief Reads a row per CPU and event, ordered by group, then CPU, then event.
  *
- * A CPU that went offline keeps its rows. A group that is not kept apart by CPU, or of which
- * nothing opened, has one row per event with `cpu` -1. perf_set_info::per_cpu_rows is the capacity
- * needed; it grows when a CPU arrives.
+ * A CPU that went offline keeps its rows. A group that is not counted per CPU, or whose events are
+ * all unsupported, has one row per event with `cpu` -1. perf_set_info::per_cpu_rows is the capacity
+ * needed; it grows when a CPU comes online.
  *
  * @copydetails perf_set_group_read
  */
@@ -572,7 +574,7 @@ int perf_set_group_delta(struct perf_set *set, uint32_t group, struct perf_set_c
                          size_t capacity, size_t count_size, struct perfattach_error *error);
 
 /**
- * @brief Reads the same interval as perf_set_group_delta(), and ends it too, in the rows of
+ * @brief Reads and ends the same interval as perf_set_group_delta(), with rows as for
  *     perf_set_group_read_per_cpu().
  *
  * @copydetails perf_set_group_read
@@ -602,7 +604,7 @@ int perf_set_explain(struct perf_set *set, uint32_t event, struct perfattach_err
 #endif
 /**
  * @file
- * @brief Asking a set for its events, groups, CPUs and descriptors.
+ * @brief Asking a set for its events, groups, CPUs and file descriptors.
  */
 #ifndef PERFATTACH_INSPECT_H
 #define PERFATTACH_INSPECT_H
@@ -613,11 +615,11 @@ extern "C" {
 
 /**
  * @defgroup perfattach-inspect Inspecting a set
- * @brief perf_set_get_info() gives the capacity that each of the other calls needs.
+ * @brief perf_set_get_info() reports the capacity that each of the other calls needs.
  * @{
  */
 
-/** The size and state of a set. Events and groups never change; the rest follows the machine. */
+/** The size and state of a set. Events and groups never change; the other members can. */
 struct perf_set_info {
     uint32_t events;       /**< The number of events, unsupported ones included. */
     uint32_t groups;       /**< The number of groups. */
@@ -637,7 +639,7 @@ struct perf_set_event {
     uint64_t sample_period; /**< Its sample period, or 0. */
     uint32_t type;          /**< `perf_event_attr::type` as opened, on its first PMU. */
     uint32_t group;         /**< The index of its group. */
-    uint32_t flags;         /**< The #perf_set_count_flag bits that were settled at open. */
+    uint32_t flags;         /**< The #perf_set_count_flag bits that were fixed at the open. */
     uint32_t reason;        /**< The #perfattach_reason why it is unsupported, or 0. */
     uint32_t attachment;    /**< A #perf_set_attachment. */
     uint32_t reserved;      /**< Zero. */
@@ -652,8 +654,8 @@ struct perf_set_group {
 /** One CPU of a set. */
 struct perf_set_cpu {
     int32_t cpu;       /**< The CPU's number. */
-    uint32_t online;   /**< 1 if it was online when the set last looked, else 0. */
-    uint32_t gaps;     /**< How often since the open it was found to have left, or come late. */
+    uint32_t online;   /**< 1 if it was online at the set's last check, else 0. */
+    uint32_t gaps;     /**< How often since the open it was found to have gone on- or offline. */
     uint32_t reserved; /**< Zero. */
 };
 
@@ -669,7 +671,7 @@ struct perf_set_fd {
 #define PERF_SET_ALL_EVENTS 0xffffffffU
 
 /**
- * @brief Gives the size and state of a set.
+ * @brief Returns the size and state of a set.
  * @param set The set.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perf_set_info)`.
@@ -683,7 +685,7 @@ int perf_set_get_info(struct perf_set *set, struct perf_set_info *info, size_t i
  * @brief Describes every event, in order.
  * @param set The set.
  * @param[out] events The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param event_size `sizeof(struct perf_set_event)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of events, or a negative errno.
@@ -695,7 +697,7 @@ int perf_set_get_events(struct perf_set *set, struct perf_set_event *events, siz
  * @brief Describes every group, in order.
  * @param set The set.
  * @param[out] groups The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param group_size `sizeof(struct perf_set_group)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of groups, or a negative errno.
@@ -707,7 +709,7 @@ int perf_set_get_groups(struct perf_set *set, struct perf_set_group *groups, siz
  * @brief Describes every CPU that the set has covered, in ascending order.
  * @param set The set.
  * @param[out] cpus The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param cpu_size `sizeof(struct perf_set_cpu)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of CPUs, or a negative errno.
@@ -716,17 +718,17 @@ int perf_set_get_cpus(struct perf_set *set, struct perf_set_cpu *cpus, size_t ca
                       size_t cpu_size, struct perfattach_error *error);
 
 /**
- * @brief Duplicates the descriptors of an event, as for mapping their ring buffers.
+ * @brief Duplicates an event's file descriptors, for example to map their ring buffers.
  *
  * They are a snapshot: CPU hotplug, an attach or a detach can replace the events behind them.
- * Before Linux 5.13, so can a child of a process that is counted without its children.
- * Reading one gives `PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING`, with
+ * Before Linux 5.13, so can a fork by a process that is counted without its children. Their read
+ * format is `PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING`, with
  * `PERF_FORMAT_GROUP` for the leader of several events. Leave starting and stopping to the set.
  *
  * @param set The set.
  * @param event The event's index, or #PERF_SET_ALL_EVENTS.
  * @param[out] fds The caller's array. On failure there is nothing to close.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param fd_size `sizeof(struct perf_set_fd)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of descriptors, or a negative errno.
@@ -750,7 +752,7 @@ int perf_set_get_fds(struct perf_set *set, uint32_t event, struct perf_set_fd *f
 
 /**
  * @file
- * @brief The cgroups and counts that one read of a meter gave.
+ * @brief The cgroups and counts from one read of a meter.
  */
 #ifndef PERFATTACH_SNAPSHOT_H
 #define PERFATTACH_SNAPSHOT_H
@@ -766,15 +768,15 @@ extern "C" {
  * @{
  */
 
-/** Room for one read of a meter's cgroups. */
+/** Storage for one read of a meter's cgroups. */
 struct perfattach_snapshot;
 
 /** The size of a snapshot. */
 struct perfattach_snapshot_info {
     uint64_t time_ns;    /**< The `CLOCK_MONOTONIC` time up to which every CPU is counted. */
     uint32_t cgroups;    /**< The number of its cgroups, the overflow included. */
-    uint32_t rows;       /**< The counts that each of them has. */
-    uint32_t overflowed; /**< How many cgroups have no place in the table at present. */
+    uint32_t rows;       /**< The number of counts for each cgroup. */
+    uint32_t overflowed; /**< How many cgroups have no slot in the table at present. */
     uint32_t reserved;   /**< Zero. */
 };
 
@@ -783,7 +785,7 @@ enum perfattach_cgroup_flag {
     /** It is gone, and these are its last counts. They carry #PERF_SET_COUNT_ENDED. */
     PERFATTACH_CGROUP_REMOVED = 1 << 0,
     /**
-     * It stands for all cgroups that had no place in the table, and has no id or path. It comes
+     * It stands for all cgroups that had no slot in the table, and has no id or path. It comes
      * last, in every read from the first overflow on. Their ancestors' counts still include them.
      */
     PERFATTACH_CGROUP_OVERFLOW = 1 << 1
@@ -793,13 +795,13 @@ enum perfattach_cgroup_flag {
 struct perfattach_cgroup {
     const char *path;         /**< Its path below the cgroup mount, which starts with `/`. */
     const char *container_id; /**< The container's id, where that path shows one, or "". */
-    uint64_t id;              /**< Its id, which is the inode number of its folder. */
+    uint64_t id;              /**< Its id, which is the inode number of its directory. */
     uint32_t flags;           /**< #perfattach_cgroup_flag bits. */
     uint32_t reserved;        /**< Zero. */
 };
 
 /**
- * @brief Makes an empty snapshot.
+ * @brief Creates an empty snapshot.
  * @param[out] snapshot The new snapshot, for perfattach_snapshot_close(); NULL on failure.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
@@ -807,7 +809,7 @@ struct perfattach_cgroup {
 int perfattach_snapshot_open(struct perfattach_snapshot **snapshot, struct perfattach_error *error);
 
 /**
- * @brief Gives a snapshot's size and time.
+ * @brief Returns a snapshot's size and time.
  * @param snapshot The snapshot.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_snapshot_info)`.
@@ -819,10 +821,10 @@ int perfattach_snapshot_get_info(const struct perfattach_snapshot *snapshot,
                                  struct perfattach_error *error);
 
 /**
- * @brief Gives every cgroup. Their order means nothing, and two may have had the same path.
+ * @brief Returns every cgroup, in no particular order. A recreated path can appear twice.
  * @param snapshot The snapshot.
  * @param[out] cgroups The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param cgroup_size `sizeof(struct perfattach_cgroup)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of cgroups, or a negative errno.
@@ -832,10 +834,11 @@ int perfattach_snapshot_get_cgroups(const struct perfattach_snapshot *snapshot,
                                     size_t cgroup_size, struct perfattach_error *error);
 
 /**
- * @brief Gives every count: perfattach_snapshot_info::rows for each cgroup, in their order.
+ * @brief Returns every count: perfattach_snapshot_info::rows for each cgroup, in the order of
+ *     perfattach_snapshot_get_cgroups().
  * @param snapshot The snapshot.
  * @param[out] counts The caller's array.
- * @param capacity The number of rows that it holds.
+ * @param capacity The number of rows in the array.
  * @param count_size `sizeof(struct perf_set_count)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of rows written, or a negative errno.
@@ -865,7 +868,7 @@ extern "C" {
 /**
  * @defgroup perfattach-meter Meter
  * @brief A meter opens its events once per CPU, and BPF charges them to the cgroups that run. A
- *     thread of its own follows CPUs and cgroups, and keeps cached values young.
+ *     thread of its own follows CPUs and cgroups, and refreshes the cached values.
  * @{
  */
 
@@ -875,15 +878,15 @@ struct perfattach_meter;
 /** The most events in a meter, after presets and wildcards are expanded. */
 #define PERFATTACH_METER_MAX_EVENTS 32
 
-/** The most that perfattach_meter_opts::max_cgroups can be. */
+/** The upper limit of perfattach_meter_opts::max_cgroups. */
 #define PERFATTACH_METER_MAX_CGROUPS 65536
 
 /** How a meter tells cgroups apart. */
 enum perfattach_meter_method {
     PERFATTACH_METER_METHOD_AUTO = 0, /**< Only in options: BPF where that works, else events. */
     PERFATTACH_METER_METHOD_BPF = 1, /**< One set of events per CPU, charged at context switches. */
-    PERFATTACH_METER_METHOD_EVENTS =
-        2 /**< Ordinary events: a descriptor per cgroup, CPU and event. */
+    /** Ordinary events: a file descriptor per cgroup, CPU and event. */
+    PERFATTACH_METER_METHOD_EVENTS = 2
 };
 
 /** Bits of perfattach_meter_opts::flags. */
@@ -897,15 +900,15 @@ struct perfattach_meter_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_meter_opts)`. */
     uint32_t flags; /**< #perfattach_meter_flag bits. */
     /**
-     * Watch this cgroup and all that are below it, now or later. It is a cgroup's folder, or a
+     * Watch this cgroup and all that are below it, now or later. It is a cgroup's directory, or a
      * path below the mount of the hierarchy that has the `perf_event` controller.
      */
     const char *root;
-    const char *const *cgroups; /**< Or: watch just these, each given as `root` is. */
+    const char *const *cgroups; /**< Or: watch just these, each in the same form as `root`. */
     size_t cgroup_count;        /**< The number of `cgroups`. */
     /** Online CPUs, such as `0-3,8`. NULL is every CPU that is or comes online. */
     const char *cpus;
-    /** The oldest that a cached read may be: at least 1 ms, by default 1 s. */
+    /** The maximum age of a cached read: at least 1 ms, by default 1 s. */
     uint64_t max_age_ns;
     uint32_t max_cgroups; /**< With `root`, the size of the table: by default 2,048. */
     uint32_t method;      /**< A #perfattach_meter_method. */
@@ -921,16 +924,16 @@ struct perfattach_meter_info {
     struct perfattach_error fallback;
 };
 
-/** How to read a meter. With no bit, a read is fresh, since the open, and summed over CPUs. */
+/** How to read a meter. By default a read returns fresh totals since the open, summed over CPUs. */
 enum perfattach_read_flag {
     /**
-     * Read memory only: no syscall, and no interrupt to another CPU. Should the meter's thread have
-     * been kept from honouring `max_age_ns`, the read is a fresh one.
+     * Read memory only: no syscall, and no interrupt to another CPU. If the meter's thread has
+     * fallen behind and the cache is older than `max_age_ns`, the read is a fresh one.
      */
     PERFATTACH_READ_CACHED = 1 << 0,
-    /** Read the interval since the last such read. Totals and cgroups each have their own. */
+    /** Read the interval since the last delta. Totals and cgroups have separate intervals. */
     PERFATTACH_READ_DELTA = 1 << 1,
-    /** Give a row per CPU and event, ordered by CPU. */
+    /** Return a row per CPU and event, ordered by CPU. */
     PERFATTACH_READ_PER_CPU = 1 << 2
 };
 
@@ -962,11 +965,11 @@ int perfattach_meter_start(struct perfattach_meter *meter, struct perfattach_err
 int perfattach_meter_stop(struct perfattach_meter *meter, struct perfattach_error *error);
 
 /**
- * @brief Reads what everything on the meter's CPUs has counted, watched or not: a row per event.
+ * @brief Reads the counts of all tasks on the meter's CPUs, watched or not: a row per event.
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
  * @param[out] counts The caller's array.
- * @param capacity The number of rows that it holds.
+ * @param capacity The number of rows in the array.
  * @param count_size `sizeof(struct perf_set_count)`.
  * @param[out] time_ns The `CLOCK_MONOTONIC` time up to which every CPU is counted, or NULL.
  * @param[out] error The details of a failure, or NULL.
@@ -979,13 +982,14 @@ int perfattach_meter_read_totals(struct perfattach_meter *meter, uint32_t flags,
 /**
  * @brief Reads every watched cgroup. Each one's counts include its descendants'.
  *
- * A cgroup that was removed is in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its
- * place in the table free. That is a read of either kind, so do not mix totals with deltas here.
+ * A removed cgroup appears in one more read, as #PERFATTACH_CGROUP_REMOVED. Only then is its slot
+ * in the table freed. That read may be with or without #PERFATTACH_READ_DELTA, so do not mix the
+ * two on one meter, or one of them misses the cgroup's last counts.
  *
  * @param meter The meter.
  * @param flags #perfattach_read_flag bits.
- * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it as it
- * was.
+ * @param snapshot Its contents are replaced, and its memory is reused. A failure leaves it
+ *     unchanged.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of cgroups in the snapshot, or a negative errno.
  */
@@ -994,7 +998,7 @@ int perfattach_meter_read_cgroups(struct perfattach_meter *meter, uint32_t flags
                                   struct perfattach_error *error);
 
 /**
- * @brief Gives the size and state of a meter.
+ * @brief Returns the size and state of a meter.
  * @param meter The meter.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_meter_info)`.
@@ -1008,7 +1012,7 @@ int perfattach_meter_get_info(struct perfattach_meter *meter, struct perfattach_
  * @brief Describes every event, in order. Their strings last until the meter is closed.
  * @param meter The meter.
  * @param[out] events The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param event_size `sizeof(struct perf_set_event)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of events, or a negative errno.
@@ -1028,9 +1032,9 @@ int perfattach_meter_explain(struct perfattach_meter *meter, uint32_t event,
                              struct perfattach_error *explanation, struct perfattach_error *error);
 
 /**
- * @brief Stops and frees a meter. Its snapshots live on.
+ * @brief Stops and frees a meter. Its snapshots stay valid.
  *
- * In a forked child the parent's meter runs on, and every other call fails.
+ * In a forked child the parent's meter keeps running, and every other call fails.
  *
  * @param meter The meter, or NULL. No other call on it may be under way.
  */
@@ -1082,10 +1086,10 @@ enum perfattach_stack_end {
     PERFATTACH_STACK_FRAME_POINTERS = 2,
     PERFATTACH_STACK_CUT_BY_COPY = 3,  /**< Cut: the stack is deeper than the bytes copied. */
     PERFATTACH_STACK_CUT_BY_DEPTH = 4, /**< Cut: it has more frames than the limit. */
-    PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no sound frame pointer. */
-    PERFATTACH_STACK_CUT_BAD_FRAME =
-        6, /**< Cut: the stack or its rules are garbage or unreadable. */
-    /** Cut: it goes on in another stack than the one that was copied, such as a goroutine's. */
+    PERFATTACH_STACK_CUT_NO_RULE = 5,  /**< Cut: no unwind rule and no valid frame pointer. */
+    /** Cut: the stack or its rules are garbage or unreadable. */
+    PERFATTACH_STACK_CUT_BAD_FRAME = 6,
+    /** Cut: it continues in a stack that was not copied, such as a goroutine's. */
     PERFATTACH_STACK_CUT_OTHER_STACK = 7
 };
 
@@ -1105,7 +1109,7 @@ enum perfattach_profile_flag {
     PERFATTACH_PROFILE_KERNEL_DROPPED = 1 << 1
 };
 
-/** A profile's size and accounts. `taken` is `reported` plus `lost`. */
+/** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
 struct perfattach_profile_info {
     const char *event;    /**< The name of the sampled event. */
     const char *unit;     /**< The unit of weights: `ns` for the clocks, else "". */
@@ -1115,13 +1119,13 @@ struct perfattach_profile_info {
     uint64_t taken;       /**< The samples that passed the filter. */
     uint64_t reported;    /**< The sum of the stacks' counts. */
     uint64_t weight;      /**< The sum of the stacks' weights. */
-    uint64_t lost;        /**< All lost samples. A note tells of any other cause than these two. */
+    uint64_t lost;        /**< All lost samples. A note explains any cause but the next two. */
     uint64_t lost_buffer; /**< Of those: the kernel's buffer was full. */
     uint64_t lost_memory; /**< Of those: the memory budget was used up. */
     /**
-     * Events that the event's own count shows but that led to no sample: the kernel skipped or
-     * throttled, or a thread ended within a period. The BPF source gives it for all the CPUs' work,
-     * before the filter.
+     * Events that were counted but led to no sample: the kernel skipped or throttled the sample, or
+     * a thread ended within a period. The BPF source reports this for all work on the CPUs, before
+     * the filter.
      */
     uint64_t unsampled;
     uint32_t stacks;      /**< The number of distinct stacks. */
@@ -1130,6 +1134,11 @@ struct perfattach_profile_info {
     uint32_t stack_bytes; /**< The most user stack that was copied per sample. */
     uint32_t flags;       /**< #perfattach_profile_flag bits. */
     uint32_t reserved;    /**< Zero. */
+};
+
+/** Bits of perfattach_stack::flags. */
+enum perfattach_stack_flag {
+    PERFATTACH_STACK_FLAG_CUT = 1 << 0 /**< Some of its callers are missing; `end` says why. */
 };
 
 /** One distinct stack of one thread. */
@@ -1142,12 +1151,14 @@ struct perfattach_stack {
     uint64_t weight;          /**< The sum of their periods. */
     uint64_t mount_namespace; /**< The id of its mount namespace, or 0. */
     uint64_t cgroup_id;       /**< The id of its cgroup, or 0. */
-    int32_t pid;              /**< 0 for the idle task, and for a process that we cannot see. */
+    int32_t pid;              /**< 0 for the idle task, or outside the pid namespace. */
     int32_t tid;              /**< 0 likewise, and where threads are merged. */
     uint32_t kernel_frames;   /**< The number of its kernel frames, which come first. */
     uint32_t user_frames;     /**< The number of its user frames. */
     uint32_t labels;          /**< The number of the caller's labels on it. */
     uint32_t end;             /**< A #perfattach_stack_end. */
+    uint32_t flags;           /**< #perfattach_stack_flag bits. */
+    uint32_t reserved;        /**< Zero. */
 };
 
 /** Bits of perfattach_frame::flags. */
@@ -1156,7 +1167,7 @@ enum perfattach_frame_flag {
     PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
 };
 
-/** One frame. With no `function`, outputs show its file and `file_offset` less `offset`. */
+/** One frame. With no `function`, outputs show its file and `file_offset` minus `offset`. */
 struct perfattach_frame {
     const char *function;    /**< The demangled name, or "". */
     const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
@@ -1177,7 +1188,7 @@ struct perfattach_label {
 };
 
 /**
- * @brief Gives a profile's size and accounts.
+ * @brief Returns a profile's size, sample totals and losses.
  * @param profile The profile.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_profile_info)`.
@@ -1189,10 +1200,10 @@ int perfattach_profile_get_info(const struct perfattach_profile *profile,
                                 struct perfattach_error *error);
 
 /**
- * @brief Gives what a reader should know, such as why kernel frames lack names.
+ * @brief Returns the profile's notes, such as why kernel frames lack names.
  * @param profile The profile.
  * @param[out] notes The caller's array. Each note has a reason, the cause and the remedy.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of notes, or a negative errno.
  */
@@ -1201,10 +1212,10 @@ int perfattach_profile_get_notes(const struct perfattach_profile *profile,
                                  struct perfattach_error *error);
 
 /**
- * @brief Gives every stack, the one with the highest count first.
+ * @brief Returns every stack, the one with the highest count first.
  * @param profile The profile.
  * @param[out] stacks The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param stack_size `sizeof(struct perfattach_stack)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of stacks, or a negative errno.
@@ -1214,11 +1225,11 @@ int perfattach_profile_get_stacks(const struct perfattach_profile *profile,
                                   size_t stack_size, struct perfattach_error *error);
 
 /**
- * @brief Gives a stack's frames, leaf first: the kernel's, and then the user's.
+ * @brief Returns a stack's frames, leaf first: kernel frames, and then user frames.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
  * @param[out] frames The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param frame_size `sizeof(struct perfattach_frame)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of frames, or a negative errno.
@@ -1228,11 +1239,11 @@ int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint
                                   size_t frame_size, struct perfattach_error *error);
 
 /**
- * @brief Gives the caller's labels on a stack, in the order of their keys.
+ * @brief Returns the caller's labels on a stack, in the order of their keys.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
  * @param[out] labels The caller's array.
- * @param capacity The number of elements that it holds.
+ * @param capacity The number of elements in the array.
  * @param label_size `sizeof(struct perfattach_label)`.
  * @param[out] error The details of a failure, or NULL.
  * @return The number of labels, or a negative errno.
@@ -1242,7 +1253,7 @@ int perfattach_profile_get_labels(const struct perfattach_profile *profile, uint
                                   size_t label_size, struct perfattach_error *error);
 
 /**
- * @brief Writes a profile to a descriptor. A closed pipe is `-EPIPE`, and raises no signal.
+ * @brief Writes a profile to a file descriptor. A closed pipe is `-EPIPE`, and raises no signal.
  * @param profile The profile.
  * @param format A #perfattach_format.
  * @param fd Where to write. It stays open.
@@ -1258,7 +1269,7 @@ int perfattach_profile_write(const struct perfattach_profile *profile, uint32_t 
  * @param format A #perfattach_format.
  * @param[out] data The bytes, and a NUL after them. They belong to the profile, and last until it
  *     is closed.
- * @param[out] size Their number, without the NUL.
+ * @param[out] size The number of bytes, without the NUL.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
  */
@@ -1333,18 +1344,18 @@ struct perfattach_profiler_opts {
     uint32_t flags; /**< #perfattach_profiler_flag bits. */
     uint32_t scope; /**< A #perfattach_profiler_scope. */
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
-    /** A cgroup's folder, or its path below the cgroup mount. Other scopes refuse it. */
+    /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
     const char *cpus;  /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
     const char *event; /**< One event, such as `page-faults` or `cycles`. NULL is `cpu-clock`. */
     /**
-     * The host's procfs, for an agent in a pid namespace of its own. Pids, in and out, are then as
-     * that procfs shows them. It needs the BPF source. NULL is `/proc`.
+     * The host's procfs, for an agent in a pid namespace of its own. Pids in the options and in
+     * profiles are then those of that procfs. It needs the BPF source. NULL is `/proc`.
      */
     const char *procfs;
-    uint64_t sample_hz;     /**< Samples per second and CPU. With no period either, 49. */
+    uint64_t sample_hz;     /**< Samples per second and CPU. 49 if no period is set. */
     uint64_t sample_period; /**< Or: one sample per this many events. */
-    /** The most memory that it and its takes add: at least 1 MiB, by default 128 MiB. */
+    /** The memory limit of the profiler and its takes: at least 1 MiB, by default 128 MiB. */
     uint64_t memory_budget;
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */
@@ -1354,11 +1365,11 @@ struct perfattach_profiler_opts {
     uint32_t reserved; /**< Zero. */
 };
 
-/** How a profiler is doing. */
+/** The current state of a profiler. */
 struct perfattach_profiler_info {
     uint64_t reported;    /**< The samples that the next profile holds so far. */
     uint64_t lost;        /**< The samples that it has lost so far. */
-    uint64_t memory;      /**< The bytes in use of the budget. */
+    uint64_t memory;      /**< The bytes of the memory budget in use. */
     uint32_t source;      /**< The #perfattach_source in use. */
     uint32_t stack_bytes; /**< The most user stack that it copies, which can be less than asked. */
     uint32_t running;     /**< 1 if started, else 0. */
@@ -1384,7 +1395,7 @@ int perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
 int perfattach_profiler_start(struct perfattach_profiler *profiler, struct perfattach_error *error);
 
 /**
- * @brief Stops sampling. The samples so far wait to be taken.
+ * @brief Stops sampling. The samples so far are kept for the next take.
  * @param profiler The profiler. It may already be stopped.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
@@ -1406,7 +1417,7 @@ int perfattach_profiler_take(struct perfattach_profiler *profiler,
  * time.
  * @param profiler The profiler.
  * @param ids The namespaces, by the inode numbers of their `/proc/PID/ns/mnt`. NULL if none.
- * @param count Their number. With 0, nothing is sampled.
+ * @param count The number of `ids`. With 0, nothing is sampled.
  * @param[out] error The details of a failure, or NULL.
  * @return 0, or a negative errno.
  */
@@ -1416,7 +1427,7 @@ int perfattach_profiler_set_namespaces(struct perfattach_profiler *profiler, con
 /**
  * @brief Labels a mount namespace's stacks in the profiles that are taken from now on.
  *
- * It wins over a cgroup's label with the same key.
+ * This label overrides a cgroup's label with the same key.
  *
  * @param profiler The profiler.
  * @param id The mount namespace.
@@ -1432,10 +1443,10 @@ int perfattach_profiler_label_namespace(struct perfattach_profiler *profiler, ui
 /**
  * @brief Labels the stacks of a cgroup and of those below it, in the profiles taken from now on.
  *
- * A deeper cgroup's label wins over one with the same key above it.
+ * A deeper cgroup's label overrides an ancestor's label with the same key.
  *
  * @param profiler The profiler.
- * @param cgroup Its folder, or its path below the cgroup mount. It need not exist.
+ * @param cgroup Its directory, or its path below the cgroup mount. It need not exist.
  * @param key Such as `pod`: 1 to 256 bytes.
  * @param value At most 4,096 bytes. NULL removes the label.
  * @param[out] error The details of a failure, or NULL.
@@ -1446,7 +1457,7 @@ int perfattach_profiler_label_cgroup(struct perfattach_profiler *profiler, const
                                      struct perfattach_error *error);
 
 /**
- * @brief Tells how a profiler is doing.
+ * @brief Returns the current state of a profiler.
  * @param profiler The profiler.
  * @param[out] info The caller's struct.
  * @param info_size `sizeof(struct perfattach_profiler_info)`.
@@ -1458,9 +1469,9 @@ int perfattach_profiler_get_info(struct perfattach_profiler *profiler,
                                  struct perfattach_error *error);
 
 /**
- * @brief Stops and frees a profiler, with any samples not yet taken. Its profiles live on.
+ * @brief Stops and frees a profiler, with any samples not yet taken. Its profiles stay valid.
  *
- * In a forked child the parent's profiler runs on, and every other call fails.
+ * In a forked child the parent's profiler keeps running, and every other call fails.
  *
  * @param profiler The profiler, or NULL. No other call on it may be under way.
  */
@@ -1490,7 +1501,7 @@ extern "C" {
  */
 
 /**
- * @brief Gives the version of the library that is loaded.
+ * @brief Returns the version of the library that is loaded.
  * @return `MAJOR.MINOR.PATCH`, in static storage.
  */
 const char *perfattach_version(void);

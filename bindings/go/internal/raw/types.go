@@ -304,6 +304,15 @@ var ProfileFlagNames = map[uint32]string{
 	PERFATTACH_PROFILE_KERNEL_DROPPED: "kernel_dropped",
 }
 
+// enum perfattach_stack_flag
+const (
+	PERFATTACH_STACK_FLAG_CUT = 1
+)
+
+var StackFlagNames = map[uint32]string{
+	PERFATTACH_STACK_FLAG_CUT: "cut",
+}
+
 // enum perfattach_frame_flag
 const (
 	PERFATTACH_FRAME_KERNEL  = 1
@@ -564,6 +573,8 @@ type Stack struct {
 	UserFrames     uint32
 	Labels         uint32
 	End            uint32
+	Flags          uint32
+	Reserved       uint32
 }
 
 // Frame is struct perfattach_frame.

@@ -391,6 +391,8 @@ impl Default for perfattach_profile_info {
         }
     }
 }
+pub const PERFATTACH_STACK_FLAG_CUT: perfattach_stack_flag = 1;
+pub type perfattach_stack_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct perfattach_stack {
@@ -408,6 +410,8 @@ pub struct perfattach_stack {
     pub user_frames: u32,
     pub labels: u32,
     pub end: u32,
+    pub flags: u32,
+    pub reserved: u32,
 }
 impl Default for perfattach_stack {
     fn default() -> Self {

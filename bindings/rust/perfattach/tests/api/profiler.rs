@@ -44,6 +44,7 @@ fn assert_saw_the_faults(profile: &Profile) {
 
 #[test]
 fn a_stack_deeper_than_the_copy_is_cut() -> Outcome {
+    require!(perf);
     let profiler = of_faults(Scope::CurrentThread).source(Source::Ring).stack_bytes(64).open()?;
     let profile = profile_of(&profiler, touch_pages)?;
     let stack = profile.stacks()?.next().unwrap();
