@@ -22,8 +22,7 @@ inline std::vector<EventGroup> events_of(const char *events) {
 }
 
 // An element must be large enough for the value's state and flags.
-[[gnu::always_inline]] inline OutArray<perf_set_count> out_counts(perf_set_count *counts,
-                                                                  size_t capacity, size_t size) {
+inline OutArray<perf_set_count> out_counts(perf_set_count *counts, size_t capacity, size_t size) {
     return out_array("counts", counts, capacity, size, offsetof(perf_set_count, event));
 }
 

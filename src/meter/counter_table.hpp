@@ -34,7 +34,7 @@ struct CounterTable {
     }
 
     // Copies a consistent row, using the CPU's sequence lock.
-    [[gnu::always_inline]] void copy_row(int cpu, Slot slot, Words &copy) const {
+    void copy_row(int cpu, Slot slot, Words &copy) const {
         const std::atomic_ref sequence(cpus[cpu].sequence);
         const std::span<__u64> words = row(cpu, slot);
         for (;;) {

@@ -16,7 +16,7 @@ class Sum {
 public:
     explicit Sum(const Columns &columns) : columns_(columns.all()), shape_(columns.settings()) {}
 
-    [[gnu::always_inline]] void add(const Words &words) {
+    void add(const Words &words) {
         if (shape_.has_timers && was_multiplexed(words)) {
             add_scaled(words);
             return;
@@ -28,7 +28,7 @@ public:
     }
 
     // Appends a count for each column.
-    [[gnu::always_inline]] void write(int cpu, uint32_t flags, OutArray<perf_set_count> &out) {
+    void write(int cpu, uint32_t flags, OutArray<perf_set_count> &out) {
         uint32_t event = 0;
         for (const Column &column : columns_) {
             perf_set_count row = column.unsupported ? unsupported : count_of(column, event, flags);
@@ -59,8 +59,7 @@ private:
         }
     }
 
-    [[gnu::always_inline]] perf_set_count count_of(const Column &column, size_t event,
-                                                   uint32_t flags) const {
+    perf_set_count count_of(const Column &column, size_t event, uint32_t flags) const {
         const uint64_t value = has_exact_ ? exact_[column.value] : 0;
         const uint64_t time = has_exact_ ? exact_[column.enabled] : 0;
         perf_set_count row{value, value, time, time, PERF_SET_STATE_NOT_COUNTED, flags};

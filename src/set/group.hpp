@@ -75,8 +75,7 @@ public:
     // The fixed part of an event's rows: its index, its flags, and whether it is unsupported.
     const perf_set_count &blank_row(size_t index) const { return blanks_[index]; }
 
-    [[gnu::always_inline]] void write_totals(OutArray<perf_set_count> &out, Since since,
-                                             uint32_t flags) const {
+    void write_totals(OutArray<perf_set_count> &out, Since since, uint32_t flags) const {
         write_rows(out, instances_, -1, since, flags);
     }
     void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
@@ -117,9 +116,8 @@ private:
         return !instance.detached;
     }
 
-    [[gnu::always_inline]] void write_rows(OutArray<perf_set_count> &out,
-                                           std::span<const Instance> instances, int cpu,
-                                           Since since, uint32_t flags) const {
+    void write_rows(OutArray<perf_set_count> &out, std::span<const Instance> instances, int cpu,
+                    Since since, uint32_t flags) const {
         // One instance takes one cheap syscall, so the cost of the general sum would be noticeable.
         if (instances.size() == 1) {
             if (const Totals::Interval interval(instances.front().totals, since);

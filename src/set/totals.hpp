@@ -21,7 +21,7 @@ public:
         : running_(running), enabled_(std::max(enabled, running)),
           flags_(flags | (running == 0 && enabled > 0 ? PERF_SET_COUNT_STARVED : 0)) {}
 
-    [[gnu::always_inline]] void add_to(perf_set_count &row, uint64_t raw) const {
+    void add_to(perf_set_count &row, uint64_t raw) const {
         uint64_t value = raw;
         if (running_ < enabled_ && running_ > 0) {
             value = multiply_divide(raw, enabled_, running_);
@@ -102,7 +102,7 @@ public:
               times_(totals.columns_[0].growth(since), totals.columns_[1].growth(since),
                      totals.flags_[since]) {}
 
-        [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot) const {
+        void add_to(perf_set_count &row, size_t slot) const {
             times_.add_to(row, values_[slot].growth(since_));
         }
 
@@ -117,7 +117,7 @@ public:
         Times times_;
     };
 
-    [[gnu::always_inline]] void add_to(perf_set_count &row, size_t slot, Since since) const {
+    void add_to(perf_set_count &row, size_t slot, Since since) const {
         Interval(*this, since).add_to(row, slot);
     }
 
