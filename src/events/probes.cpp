@@ -103,7 +103,10 @@ std::vector<uint64_t> offsets_in(const ElfFile &file, const std::string &path,
 
 void refuse_harmful_return_probes(const ElfFile &file, const std::vector<uint64_t> &offsets) {
     const RuntimeFormat *runtime = find_runtime_format(file);
-    for (const uint64_t offset : runtime ? std::span(offsets) : std::span<const uint64_t>()) {
+    if (!runtime) {
+        return;
+    }
+    for (const uint64_t offset : offsets) {
         const auto address = file.address_of(offset);
         if (const auto why =
                 address ? runtime->why_no_return_probe(file, *address) : std::nullopt) {

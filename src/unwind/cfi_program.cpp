@@ -212,17 +212,16 @@ Recovery compile(uint8_t target, const CfiColumn &column, FrameRule &rule) {
 } // namespace
 
 FrameRule stated_rule(const FunctionCfi &function, uint64_t address) {
-    using Kind = CfiColumn::Kind;
     const CommonCfi *common = function.common;
     const auto row =
         common && common->return_register < reg::count
             ? CfiInterpreter(*common).row_at(function.program, address - function.start)
             : std::nullopt;
-    if (!row || (*row)[reg::cfa].kind == Kind::unchanged) {
+    if (!row || (*row)[reg::cfa].kind == CfiColumn::Kind::unchanged) {
         return {.kind = FrameRule::Kind::broken};
     }
     if (common->return_register == reg::return_address &&
-        (*row)[reg::return_address].kind == Kind::undefined) {
+        (*row)[reg::return_address].kind == CfiColumn::Kind::undefined) {
         return {.kind = FrameRule::Kind::outermost};
     }
     FrameRule rule{.kind = FrameRule::Kind::stated,
@@ -232,7 +231,7 @@ FrameRule stated_rule(const FunctionCfi &function, uint64_t address) {
     for (uint8_t target = 0; target < reg::count; target++) {
         // Any other undefined register keeps its value, which no caller's rule should use.
         if (const CfiColumn &column = (*row)[target];
-            column.kind == Kind::sum || column.kind == Kind::expression) {
+            column.kind == CfiColumn::Kind::sum || column.kind == CfiColumn::Kind::expression) {
             const Recovery recovery = compile(target, column, rule);
             if (recovery != Recovery{.target = reg::sp, .base = reg::cfa}) {
                 rule.registers.push_back(recovery);

@@ -35,5 +35,5 @@ FUZZ(cfi) {
     check(rule.cfa);
     std::ranges::for_each(rule.registers, check);
     require(rule.registers.size() <= reg::count &&
-            rule.operations.size() <= 129 * (reg::count + 1));
+            rule.operations.size() <= size_t{129} * (reg::count + 1));
 }

@@ -17,7 +17,7 @@ using namespace perfattach;
 namespace {
 
 // Both sides are written as "REGISTER=OPERATIONS", where a saved register's end in "deref".
-std::string describe(unsigned target, std::vector<Operation> operations, bool is_saved) {
+std::string describe(unsigned target, const std::vector<Operation> &operations, bool is_saved) {
     std::string text = fmt::format(" {}=", target);
     for (const auto &[code, first, second] : operations) {
         text += fmt::format("{:x}({:x},{:x})", code, first, second);

@@ -49,7 +49,7 @@ TEST(the_flame_graph_works_in_chromium) {
         stack.values[sample_count] *= 100;
     }
     profile.stacks[4].values[sample_count]--;
-    profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, 1});
+    profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, {1}});
 
     std::string svg = render(profile, PERFATTACH_FORMAT_SVG);
     svg.insert(svg.rfind("</svg>"), "<script href='file://" BROWSER_SCRIPT "'/>");

@@ -43,7 +43,7 @@ TEST(folded_merges_lines_that_differ_only_in_the_profile) {
     profile.tasks[0].comm = "";
     profile.locations[3].lines[0].function = "x;y";
     profile.locations[5].lines[0].function = "x:y";
-    profile.stacks = {{0, {3}, 2}, {0, {5}, 1}};
+    profile.stacks = {{0, {3}, {2}}, {0, {5}, {1}}};
     assert_text(render(profile, PERFATTACH_FORMAT_FOLDED), "[unknown];x:y 3\n");
 }
 
@@ -51,7 +51,7 @@ TEST(every_cause_of_a_cut_is_marked) {
     Profile profile = sample_profile();
     std::string ends;
     for (int end = PERFATTACH_STACK_NO_USER; end <= PERFATTACH_STACK_CUT_BAD_FRAME; end++) {
-        profile.stacks = {{0, {3}, 1, 1, static_cast<perfattach_stack_end>(end)}};
+        profile.stacks = {{0, {3}, {1, 1}, static_cast<perfattach_stack_end>(end)}};
         ends += jq(profile, ".[0] | [.stackEnd, .truncated]");
         assert_text(render(profile, PERFATTACH_FORMAT_FOLDED),
                     end < 3 ? "app;work 1\n" : "app;[truncated];work 1\n");
