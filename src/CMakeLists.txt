@@ -3,7 +3,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The library and the command each link a copy.
 add_library(perfattach-base STATIC
-  base/cpu_list.cpp base/error.cpp base/fd.cpp base/shortfall.cpp base/text.cpp)
+  base/cpu_list.cpp base/error.cpp base/event_syntax.cpp base/fd.cpp base/shortfall.cpp base/text.cpp)
 perfattach_compile_by_directory(perfattach-base)
 set_target_properties(perfattach-base PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-base PUBLIC . ${PROJECT_SOURCE_DIR}/include)
@@ -20,14 +20,16 @@ add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgro
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
   perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks version)
 add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
-  line_table memory_file source_lines symbol_table)
+  library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
   function_starts inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
-add_layer(events event generic modifiers parser probed_file probes resolver syntax terms)
+add_layer(events event file_finder generic indirect_functions modifiers parser probed_file probes
+  resolver terms uprobes usdt)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
   liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_watch target
-  tracing_hook uprobe_anchors)
-add_layer(stream raw_sample rings sample_records)
+  tool_clock tracing_hook uprobe_anchors)
+add_layer(stream payload raw_sample record_layout rings sample_records stream stream_buffers
+  stream_options stream_reader)
 add_layer(process budget container_id containers history kernel_symbols mapped_file module modules
   name_source open_files process process_files region)
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
@@ -37,6 +39,7 @@ add_layer(profile labels)
 add_layer(profiler collector options procfs_view profiler resolver sample_unwinder sampled_code
   sinks/naming sinks/stack_table sources/bpf_programs sources/bpf_source sources/change_feed
   sources/change_records sources/periods sources/ring_source workers)
+add_layer(symbolizer address_namer known_processes names symbolizer)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(perfattach-core PUBLIC
   perfattach-base PkgConfig::libbpf PkgConfig::libelf Threads::Threads)
@@ -68,6 +71,7 @@ add_library(perfattach SHARED
   abi/catalog.cpp
   abi/count.cpp
   abi/error.cpp
+  abi/frames.cpp
   abi/guard.cpp
   abi/inspect.cpp
   abi/meter.cpp
@@ -75,6 +79,8 @@ add_library(perfattach SHARED
   abi/profiler.cpp
   abi/set.cpp
   abi/snapshot.cpp
+  abi/stream.cpp
+  abi/symbolizer.cpp
   abi/version.cpp)
 perfattach_compile_by_directory(perfattach)
 add_library(perfattach::perfattach ALIAS perfattach)

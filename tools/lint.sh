@@ -88,7 +88,7 @@ linter_tidy() {
     need git clang-tidy-19 "${bench_packages[@]}"
     local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics --config-file=.clang-tidy)
     configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
-    compile tidy meter_programs profiler_programs firings
+    compile tidy meter_programs profiler_programs firings sender
     # The analyzer doubles the time, so it skips the tests, whose paths are run anyway.
     jq -r --arg files "${TIDY_FILES:-.}" '[.[].file] | unique[] | select(test($files))
         | if test("/tests/") then "--checks=-clang-analyzer-*" else "--checks=" end, .' \

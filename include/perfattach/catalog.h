@@ -31,7 +31,9 @@ enum perfattach_event_kind {
     PERFATTACH_EVENT_PRESET = 1 << 3,     /**< A named list of events. */
     PERFATTACH_EVENT_PMU = 1 << 4,        /**< An event that a PMU names in sysfs. */
     PERFATTACH_EVENT_TRACEPOINT = 1 << 5, /**< A tracepoint; these need a readable tracefs. */
-    PERFATTACH_EVENT_VENDOR = 1 << 6      /**< A vendor's name for an event, from libpfm4. */
+    PERFATTACH_EVENT_VENDOR = 1 << 6,     /**< A vendor's name for an event, from libpfm4. */
+    PERFATTACH_EVENT_UPROBE = 1 << 7,     /**< A function of a file. */
+    PERFATTACH_EVENT_USDT = 1 << 8        /**< A USDT probe of a file. */
 };
 
 /** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every kind. */
@@ -65,6 +67,18 @@ struct perfattach_catalog_entry {
  */
 int perfattach_catalog_open(const struct perfattach_catalog_opts *opts,
                             struct perfattach_catalog **catalog, struct perfattach_error *error);
+
+/**
+ * @brief Lists the functions and USDT probes of a file, as events.
+ * @param file A path, or the name of a library or program, such as `libc`.
+ * @param opts The kinds to list, or NULL.
+ * @param[out] catalog The new catalog, for perfattach_catalog_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of entries, or a negative errno.
+ */
+int perfattach_catalog_open_file(const char *file, const struct perfattach_catalog_opts *opts,
+                                 struct perfattach_catalog **catalog,
+                                 struct perfattach_error *error);
 
 /**
  * @brief Returns every entry of a catalog.

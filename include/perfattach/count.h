@@ -40,7 +40,9 @@ enum perf_set_count_flag {
     /** It may include other work: another cgroup's in a meter, or before Linux 5.13 a child's. */
     PERF_SET_COUNT_MIXED = 1 << 6,
     /** The value is an amount at the time of the read, such as a cache's occupancy, not a sum. */
-    PERF_SET_COUNT_LEVEL = 1 << 7
+    PERF_SET_COUNT_LEVEL = 1 << 7,
+    /** The event has the term `percore`: when rows are shown, sum those of each core's CPUs. */
+    PERF_SET_COUNT_PER_CORE = 1 << 8
 };
 
 /** One event's count. `raw` and the times never decrease between resets; a scaled `value` may. */

@@ -27,8 +27,11 @@
 #include <perfattach/meter.h>
 #include <perfattach/profile.h>
 #include <perfattach/profiler.h>
+#include <perfattach/record.h>
 #include <perfattach/set.h>
 #include <perfattach/snapshot.h>
+#include <perfattach/stream.h>
+#include <perfattach/symbolizer.h>
 #include <perfattach/version.h>
 
 #endif

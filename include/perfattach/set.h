@@ -89,6 +89,10 @@ struct perf_set_opts {
     const char *cpus;
     uint64_t sample_hz;     /**< Group leaders overflow this often per second. */
     uint64_t sample_period; /**< Or: group leaders overflow after this many events. */
+    /** What the target is about to exec, as for execvp(). Probes then find its libraries. */
+    const char *program;
+    /** Only the hits that pass this count, of every tracepoint and probe: `prev_pid != 0`. */
+    const char *filter;
 };
 
 /**
@@ -186,7 +190,7 @@ int perf_set_refresh(struct perf_set *set, struct perfattach_error *error);
  * In a forked child it only releases the child's descriptors, and the parent's set keeps running.
  * Every other call fails there.
  *
- * @param set The set, or NULL. No other call on it may be under way.
+ * @param set The set, or NULL. No other call on it may be under way. A stream's set stays open.
  */
 void perf_set_close(struct perf_set *set);
 

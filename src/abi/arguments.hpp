@@ -49,4 +49,11 @@ OutArray<T> out_array(const char *name, T *first, size_t capacity, size_t size, 
     return {first, capacity, size};
 }
 
+template <typename T>
+OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, size_t size) {
+    auto out = out_array(name, first, capacity, size);
+    out.require(count);
+    return out;
+}
+
 } // namespace perfattach

@@ -9,16 +9,35 @@ struct perfattach_catalog {
     std::vector<CatalogEntry> entries;
 };
 
+namespace {
+
+uint32_t kinds_in(const perfattach_catalog_opts *opts) {
+    constexpr uint32_t all_kinds = (PERFATTACH_EVENT_USDT << 1) - 1;
+    const perfattach_catalog_opts options = copy_options(opts);
+    refuse_unknown_flags(options.flags | options.reserved, 0);
+    refuse_unknown_flags(options.kinds, all_kinds);
+    return options.kinds != 0 ? options.kinds : all_kinds;
+}
+
+} // namespace
+
 int perfattach_catalog_open(const perfattach_catalog_opts *opts, perfattach_catalog **catalog,
                             perfattach_error *error) {
     return guard(error, [&] {
-        constexpr uint32_t all_kinds = (PERFATTACH_EVENT_VENDOR << 1) - 1;
         require(catalog, "catalog") = nullptr;
-        const perfattach_catalog_opts options = copy_options(opts);
-        refuse_unknown_flags(options.flags | options.reserved, 0);
-        refuse_unknown_flags(options.kinds, all_kinds);
-        const uint32_t kinds = options.kinds != 0 ? options.kinds : all_kinds;
+        const uint32_t kinds = kinds_in(opts);
         *catalog = new perfattach_catalog{list_events(supported_kernel(), kinds)};
+        return (*catalog)->entries.size();
+    });
+}
+
+int perfattach_catalog_open_file(const char *file, const perfattach_catalog_opts *opts,
+                                 perfattach_catalog **catalog, perfattach_error *error) {
+    return guard(error, [&] {
+        require(catalog, "catalog") = nullptr;
+        const uint32_t kinds = kinds_in(opts);
+        *catalog =
+            new perfattach_catalog{list_probes(supported_kernel(), &require(file, "file"), kinds)};
         return (*catalog)->entries.size();
     });
 }

@@ -7,18 +7,21 @@
 #include "meter/snapshot.hpp"
 #include "set/set.hpp"
 
-struct perf_set : perfattach::Set {
-    using Set::Set;
-};
-
 struct perfattach_snapshot : perfattach::Snapshot {};
 
 namespace perfattach {
 
 // Reads at most one byte past the length limit.
-inline std::vector<EventGroup> events_of(const char *events) {
+inline std::vector<EventGroup> events_of(const char *events, const SetOptions &options = {}) {
     require(events, "events");
-    return parse_events(Kernel::real(), {events, strnlen(events, PERF_SET_MAX_EVENTS_LENGTH + 1)});
+    return options.events(Kernel::real(),
+                          {events, strnlen(events, PERF_SET_MAX_EVENTS_LENGTH + 1)});
+}
+
+inline SetOptions options_of(const perf_set_opts *theirs) {
+    const perf_set_opts opts = copy_options(theirs);
+    refuse_unknown_flags(opts.flags, SetOptions::known_flags);
+    return SetOptions::from(opts);
 }
 
 // An element must be large enough for the value's state and flags.

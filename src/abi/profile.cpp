@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "abi/arguments.hpp"
+#include "abi/frames.hpp"
 #include "abi/guard.hpp"
 #include "abi/profile_handle.hpp"
 #include "kernel/fs/writing.hpp"
@@ -24,13 +25,6 @@ const Profile::Stack &stack_at(const Profile &profile, uint32_t index) {
                                profile.stacks.size());
     }
     return profile.stacks[index];
-}
-
-template <typename T>
-OutArray<T> room_for(size_t count, const char *name, T *first, size_t capacity, size_t size) {
-    auto out = out_array(name, first, capacity, size);
-    out.require(count);
-    return out;
 }
 
 perfattach_profile_info info_of(const Profile &profile) {
@@ -77,32 +71,6 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
     return result;
 }
 
-void append_frames(const Profile &profile, const Profile::Location &location,
-                   OutArray<perfattach_frame> &out) {
-    const Profile::Mapping &mapping = profile.mappings[location.mapping];
-    const uint32_t mode = location.kind == FrameKind::kernel ? PERFATTACH_FRAME_KERNEL : 0;
-    perfattach_frame frame{.function = "",
-                           .file = mapping.file.c_str(),
-                           .build_id = mapping.build_id.c_str(),
-                           .source_file = "",
-                           .address = location.address,
-                           .offset = location.function_offset,
-                           .file_offset = location.file_offset,
-                           .flags = mode};
-    if (location.lines.empty()) {
-        out.append(frame);
-    }
-    for (const Profile::Line &line : location.lines) {
-        const bool inlined = &line != &location.lines.back();
-        frame.function = line.function.c_str();
-        frame.source_file = line.source_file.c_str();
-        frame.offset = inlined ? 0 : location.function_offset;
-        frame.line = line.number;
-        frame.flags = mode | (inlined ? PERFATTACH_FRAME_INLINED : 0);
-        out.append(frame);
-    }
-}
-
 // Racing threads each render the same bytes, and the first result is kept.
 const std::string &rendered(const perfattach_profile &profile, perfattach_format format) {
     auto &slot = profile.rendered[format];
@@ -129,16 +97,8 @@ int perfattach_profile_get_info(const perfattach_profile *profile, perfattach_pr
 
 int perfattach_profile_get_notes(const perfattach_profile *profile, perfattach_error *notes,
                                  size_t capacity, perfattach_error *error) {
-    return guard(error, [&] {
-        const std::vector<Error> &all = require(profile, "profile").notes;
-        auto out = room_for(all.size(), "notes", notes, capacity, sizeof *notes);
-        for (const Error &note : all) {
-            perfattach_error described{};
-            report(note, &described);
-            out.append(described);
-        }
-        return out.size();
-    });
+    return guard(error,
+                 [&] { return copy_notes(require(profile, "profile").notes, notes, capacity); });
 }
 
 int perfattach_profile_get_stacks(const perfattach_profile *profile, perfattach_stack *stacks,
@@ -162,7 +122,7 @@ int perfattach_profile_get_frames(const perfattach_profile *profile, uint32_t st
         auto out = room_for(sizes.kernel_frames + sizes.user_frames, "frames", frames, capacity,
                             frame_size);
         for (const uint32_t location : chosen.locations) {
-            append_frames(*profile, profile->locations[location], out);
+            append_frames(profile->mappings, profile->locations[location], out);
         }
         return out.size();
     });

@@ -9,12 +9,6 @@ using namespace perfattach;
 
 namespace {
 
-SetOptions options_of(const perf_set_opts *theirs) {
-    const perf_set_opts opts = copy_options(theirs);
-    refuse_unknown_flags(opts.flags, SetOptions::known_flags);
-    return SetOptions::from(opts);
-}
-
 std::vector<perf_event_attr> copy_attrs(const perf_event_attr *theirs, size_t count, size_t size) {
     const auto *bytes = reinterpret_cast<const std::byte *>(&require(theirs, "attrs"));
     if (count == 0) {
@@ -38,7 +32,8 @@ int perf_set_open(const char *events, const perf_set_opts *opts, perf_set **set,
     return guard(error, [&] {
         require(set, "set") = nullptr;
         SetOptions options = options_of(opts);
-        *set = new perf_set(supported_kernel(), events_of(events), std::move(options));
+        std::vector<EventGroup> groups = events_of(events, options);
+        *set = new perf_set(supported_kernel(), std::move(groups), std::move(options));
     });
 }
 
@@ -50,6 +45,7 @@ int perf_set_open_attrs(const perf_event_attr *attrs, const uint32_t *groups, si
         SetOptions options = options_of(opts);
         const std::vector<perf_event_attr> copies = copy_attrs(attrs, count, attr_size);
         auto events = events_from_attrs(supported_kernel(), copies, {groups, groups ? count : 0});
+        options.apply_filter(events);
         *set = new perf_set(supported_kernel(), std::move(events), std::move(options));
     });
 }
@@ -57,7 +53,8 @@ int perf_set_open_attrs(const perf_event_attr *attrs, const uint32_t *groups, si
 int perf_set_dry_run(const char *events, const perf_set_opts *opts, perfattach_error *error) {
     return guard(error, [&] {
         SetOptions options = options_of(opts);
-        const size_t fds = Set::dry_run(supported_kernel(), events_of(events), std::move(options));
+        std::vector<EventGroup> groups = events_of(events, options);
+        const size_t fds = Set::dry_run(supported_kernel(), std::move(groups), std::move(options));
         return std::min<size_t>(fds, INT_MAX);
     });
 }
@@ -80,7 +77,7 @@ int perf_set_refresh(perf_set *set, perfattach_error *error) {
 
 void perf_set_close(perf_set *set) {
     const NoCancellation no_cancellation;
-    if (set && set->can_be_destroyed()) {
+    if (set && !set->belongs_to_a_stream() && set->can_be_destroyed()) {
         delete set;
     }
 }

@@ -16,6 +16,7 @@ public:
         : SharedText(std::string(text)) {} // NOLINT(google-explicit-constructor)
 
     bool empty() const { return !text_; }
+    size_t size() const { return view().size(); }
     const char *c_str() const { return text_ ? text_->c_str() : ""; }
     std::string_view view() const { return text_ ? *text_ : std::string_view(); }
 

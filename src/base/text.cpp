@@ -189,6 +189,15 @@ std::string printable(std::string_view text) {
     return result;
 }
 
+bool is_printable(std::string_view text) {
+    for (size_t length = 0; !text.empty(); text.remove_prefix(length)) {
+        if (length = printable_length(text); length == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 std::string suggest(std::string_view typo, std::span<const std::string> candidates) {
     const std::string wanted = lower(typo);
     const std::string *nearest = nullptr;

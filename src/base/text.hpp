@@ -30,6 +30,11 @@ Halves cut(std::string_view text, char separator);
 
 std::string join(std::span<const std::string> pieces, std::string_view separator);
 
+// Whether it is a shell pattern.
+inline bool has_wildcards(std::string_view text) {
+    return text.find_first_of("*?[") != std::string_view::npos;
+}
+
 // Parses the whole text as a number in `base`.
 std::optional<uint64_t> parse_digits(std::string_view text, int base);
 
@@ -55,6 +60,7 @@ std::string quote(std::string_view text);
 // invalid bytes become '?'.
 void copy_printable(std::string_view text, std::span<char> out) noexcept;
 std::string printable(std::string_view text);
+bool is_printable(std::string_view text);
 
 // Returns "; did you mean 'X'?" for the candidate that is fewest edits away, or "" if none is near.
 std::string suggest(std::string_view typo, std::span<const std::string> candidates);

@@ -3,8 +3,7 @@
 
 #include "binary/debug_file.hpp"
 #include "binary/memory_file.hpp"
-#include "binary/source_lines.hpp"
-#include "binary/symbol_table.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/fs/root.hpp"
 
 #include <elf.h>
@@ -17,6 +16,8 @@ std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::strin
     auto binary = std::make_shared<Binary>();
     binary->fd_ = std::move(file);
     binary->stamp_ = FileStamp::of(binary->fd_);
+    const FileTime change(binary->stamp_.changed);
+    binary->is_old_ = !change.is_in_future && change.latest < static_cast<int64_t>(monotonic_now());
     const ElfFile elf(binary->fd_);
     if (!elf) {
         return nullptr;
@@ -47,6 +48,10 @@ std::shared_ptr<Binary> Binary::open(Fd file, TargetRoot target_root, std::strin
 // the mtime. It is not enough alone, as a linker can be told to give two programs the same id.
 bool Binary::was_overwritten() const {
     const FileStamp now = FileStamp::of(fd_);
+    // A write that long after the last change would have moved the change time.
+    if (is_old_ && now.changed == stamp_.changed && now.has_contents_of(stamp_)) {
+        return false;
+    }
     return build_id_.empty() ? !now.has_contents_of(stamp_)
                              : now.size != stamp_.size || now.written != stamp_.written ||
                                    ElfFile(fd_).build_id() != build_id_;
@@ -65,39 +70,21 @@ std::optional<uint64_t> Binary::address_of(uint64_t file_offset) const {
     return std::nullopt;
 }
 
-std::vector<Symbol> Binary::name(std::span<const uint64_t> addresses, bool source_lines,
-                                 size_t memory) const {
-    Naming naming(addresses, memory / 8);
-    memory -= memory / 8;
-    const ElfFile elf(fd_);
+std::optional<uint64_t> Binary::file_offset(uint64_t address) const {
+    return file_offset_in(segments_, address);
+}
+
+const Fd &Binary::debug_file() const {
     const auto found = std::ranges::find_if(
         debug_files_, [&](const DebugFile &file) { return checksums_->matches(file); });
-    const DebugFile none;
-    const ElfFile debug((found != debug_files_.end() ? *found : none).fd);
-    if (runtime_) {
-        runtime_->name_functions(elf, naming);
-    }
-    name_from_symbols(elf, SHT_SYMTAB, naming);
-    name_from_symbols(debug, SHT_SYMTAB, naming);
-    name_from_symbols(elf, SHT_DYNSYM, naming);
-    name_plt_stubs(elf, naming);
-    if (!naming.is_complete()) {
-        const Fd mini_debug_info = inflate_mini_debug_info(elf, memory);
-        name_from_symbols(ElfFile(mini_debug_info), SHT_SYMTAB, naming);
-    }
-    if (source_lines && !has_only_runtime_code_) {
-        const auto open_split = [&](std::string_view name) {
-            const std::string path = name.empty() ? path_ + ".dwp"
-                                     : name.starts_with('/')
-                                         ? std::string(name)
-                                         : directory_of(path_) + std::string(name);
-            return open_in_root(root_, path, rights_);
-        };
-        add_source_lines(elf.section(".debug_info") ? elf : debug, ElfFile(shared_dwarf_),
-                         open_split, naming, memory);
-    }
-    // Checked last, as the file may have been overwritten while it was read.
-    return was_overwritten() ? std::vector<Symbol>(addresses.size()) : naming.take();
+    return found != debug_files_.end() ? found->fd : no_file_;
+}
+
+Fd Binary::open_split_dwarf(std::string_view name) const {
+    const std::string path = name.empty()            ? path_ + ".dwp"
+                             : name.starts_with('/') ? std::string(name)
+                                                     : directory_of(path_) + std::string(name);
+    return open_in_root(root_, path, rights_);
 }
 
 } // namespace perfattach

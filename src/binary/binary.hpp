@@ -37,25 +37,31 @@ public:
     const std::string &build_id() const { return build_id_; }
     // Converts a file offset to the virtual address that the file's own tables use.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
+    std::optional<uint64_t> file_offset(uint64_t address) const;
     // Whether all of its code belongs to a runtime that manages its own stacks.
     bool has_only_managed_code() const {
         return has_only_runtime_code_ && runtime_->manages_stacks();
     }
 
-    // Returns a symbol for each address; the addresses must be ascending. A runtime's tables may
-    // supply lines even without `source_lines`. Uses `memory` bytes plus 1 KiB per address, and
-    // keeps no tables between calls.
-    std::vector<Symbol> name(std::span<const uint64_t> addresses, bool source_lines,
-                             size_t memory) const;
+    bool has_only_runtime_code() const { return has_only_runtime_code_; }
+    const RuntimeFormat *runtime() const { return runtime_; }
+
+    // Each of these may be an empty Fd. Finding the debug file may take a checksum.
+    const Fd &debug_file() const;
+    const Fd &shared_dwarf() const { return shared_dwarf_; }
+    // As an OpenSplitFile.
+    Fd open_split_dwarf(std::string_view name) const;
 
 private:
     Fd fd_;
     FileStamp stamp_;
+    bool is_old_ = false; // its last change was more than a clock tick before the open
     std::string path_;
     Fd root_;
     Rights rights_;
     std::vector<DebugFile> debug_files_;
     std::shared_ptr<Checksums> checksums_;
+    Fd no_file_;
     Fd shared_dwarf_;
     std::string build_id_;
     std::vector<Segment> segments_;

@@ -1,19 +1,25 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/elf_file.hpp"
+#include "binary/binary.hpp"
 
+#include <map>
 #include <set>
 
 namespace perfattach {
 
-// The addresses of all functions with one name: static ones, each symbol version, and clones.
+// All functions with one name: static ones, overloads, each symbol version, and clones.
 struct Definitions {
     std::set<uint64_t> addresses;
-    // One of them is an IFUNC resolver, which only selects the implementation at load time.
-    bool is_indirect = false;
+    // The addresses and sizes of IFUNC resolvers, which only select the code at load time.
+    std::map<uint64_t, uint64_t> resolvers;
 };
 
-Definitions find_definitions(const ElfFile &file, std::string_view name);
+using DefinitionsByName = std::map<std::string, Definitions>;
+
+// Finds functions in every table that names a profile's frames, by their symbols or as a profile
+// shows them. If none has exactly this name, it is a pattern for the names that a profile shows.
+// Throws if more than `most` names match.
+DefinitionsByName find_definitions(const Binary &binary, const std::string &name, size_t most);
 
 } // namespace perfattach

@@ -74,15 +74,6 @@ size_t DwarfFile::read(Part part, uint64_t position, std::span<uint8_t> out) {
     return size;
 }
 
-void DwarfCursor::seek(uint64_t position) {
-    if (position - start_ <= size_) {
-        used_ = position - start_;
-    } else {
-        start_ = position;
-        size_ = used_ = 0;
-    }
-}
-
 bool DwarfCursor::refill() {
     start_ = position();
     used_ = 0;

@@ -31,6 +31,8 @@ public:
     DwarfFile(const ElfFile &file, std::string_view suffix, size_t &memory);
 
     explicit operator bool() const { return size(info) != 0; }
+    // Starts the limit on reads afresh, for a new batch of addresses.
+    void allow_reads() { reads_left_ = most_reads; }
     uint64_t size(Part part) const { return parts_[part].size; }
 
     // Returns the number of bytes read: 0 at the end, and always 0 once the read limit is reached.
@@ -47,7 +49,8 @@ private:
 
     const ElfFile &file_;
     std::array<Contents, part_count> parts_;
-    uint64_t reads_left_ = uint64_t{1} << 25; // bounds the time spent on one file
+    static constexpr uint64_t most_reads = uint64_t{1} << 25; // bounds the time spent on one file
+    uint64_t reads_left_ = most_reads;
 };
 
 // Reads a section sequentially. After a failure it stays failed, and returns zeros.
@@ -59,12 +62,21 @@ public:
     bool failed() const { return failed_; }
     void fail() { failed_ = true; }
     uint64_t position() const { return start_ + used_; }
-    void seek(uint64_t position);
+    void seek(uint64_t position) {
+        if (position - start_ <= size_) {
+            used_ = position - start_;
+        } else {
+            start_ = position;
+            size_ = used_ = 0;
+        }
+    }
     void skip(uint64_t bytes) { seek(position() + bytes); }
 
     uint8_t byte() { return used_ < size_ || refill() ? buffer_[used_++] : 0; }
     uint64_t fixed(size_t bytes);
-    uint64_t leb() { return read_leb(false); }
+    uint64_t leb() {
+        return used_ < size_ && buffer_[used_] < 0x80 ? buffer_[used_++] : read_leb(false);
+    }
     int64_t signed_leb() { return static_cast<int64_t>(read_leb(true)); }
     // Truncated to FileReader::longest_name.
     std::string text();

@@ -86,30 +86,41 @@ DwarfUnit::DwarfUnit(DwarfFile &file, DwarfFile *shared, uint64_t offset, const 
     }
 }
 
-const DwarfUnit::Abbreviation *DwarfUnit::abbreviation(uint64_t code) {
+// Returns false if there are too many.
+bool DwarfUnit::read_attributes(DwarfCursor &cursor, Abbreviation &entry) {
     constexpr size_t most_attributes = 128;
+    while (attributes_left_ > 0 && entry.attributes.size() <= most_attributes) {
+        attributes_left_--;
+        const uint64_t attribute = cursor.leb();
+        const uint64_t form = cursor.leb();
+        if (form == 0) {
+            return true;
+        }
+        entry.attributes.push_back(
+            {form, form == DW_FORM_implicit_const ? cursor.signed_leb() : 0, field_for(attribute)});
+        const auto size = entry.fixed_size ? size_of(form) : std::nullopt;
+        entry.fixed_size = size ? std::optional(*entry.fixed_size + *size) : std::nullopt;
+    }
+    return false;
+}
+
+const DwarfUnit::Abbreviation *DwarfUnit::abbreviation(uint64_t code) {
+    if (code - 1 < in_order_.size()) {
+        return in_order_[code - 1];
+    }
     if (const auto known = abbreviations_.find(code); known != abbreviations_.end()) {
         return &known->second;
     }
     DwarfCursor &cursor = *unread_abbreviations_;
     for (uint64_t next = 0; !cursor.failed() && (next = cursor.leb()) != 0;) {
         Abbreviation entry{cursor.leb(), cursor.byte() == DW_CHILDREN_yes};
-        for (;;) {
-            const uint64_t attribute = cursor.leb();
-            const uint64_t form = cursor.leb();
-            if (attributes_left_ == 0 || entry.attributes.size() > most_attributes) {
-                cursor.fail();
-                return nullptr;
-            }
-            attributes_left_--;
-            if (form == 0) {
-                break;
-            }
-            entry.attributes.push_back({form,
-                                        form == DW_FORM_implicit_const ? cursor.signed_leb() : 0,
-                                        field_for(attribute)});
+        if (!read_attributes(cursor, entry)) {
+            break;
         }
         const Abbreviation &kept = abbreviations_.try_emplace(next, std::move(entry)).first->second;
+        if (next == in_order_.size() + 1) {
+            in_order_.push_back(&kept);
+        }
         if (next == code) {
             return &kept;
         }
@@ -127,8 +138,70 @@ Die DwarfUnit::read_die(DwarfCursor &cursor) {
         }
         return {};
     }
-    Die die{layout->tag, layout->has_children};
-    for (const Attribute &attribute : layout->attributes) {
+    return read_attributes(cursor, *layout);
+}
+
+Die DwarfUnit::find_die(DwarfCursor &cursor, uint64_t tag) {
+    while (cursor.position() < end_ && !cursor.failed()) {
+        const uint64_t code = cursor.leb();
+        if (code == 0) {
+            continue;
+        }
+        const Abbreviation *layout = abbreviation(code);
+        if (!layout) {
+            cursor.fail();
+        } else if (layout->tag == tag) {
+            return read_attributes(cursor, *layout);
+        } else if (layout->fixed_size) {
+            cursor.skip(*layout->fixed_size);
+        } else {
+            for (const Attribute &attribute : layout->attributes) {
+                if (attribute.form != DW_FORM_implicit_const) {
+                    read_value(cursor, attribute.form, offset_size_);
+                }
+            }
+        }
+    }
+    return {};
+}
+
+size_t DwarfUnit::memory() const {
+    constexpr size_t per_abbreviation = 128;
+    return sizeof *this + (abbreviations_.size() * per_abbreviation) +
+           ((most_attributes_in_all - attributes_left_) * sizeof(Attribute) * 3 / 2);
+}
+
+// Only the common forms are known here. Any other is read.
+std::optional<uint32_t> DwarfUnit::size_of(uint64_t form) const {
+    switch (form) {
+    case DW_FORM_flag_present:
+    case DW_FORM_implicit_const:
+        return 0;
+    case DW_FORM_data1:
+    case DW_FORM_flag:
+    case DW_FORM_strx1:
+        return 1;
+    case DW_FORM_data2:
+    case DW_FORM_strx2:
+        return 2;
+    case DW_FORM_data4:
+    case DW_FORM_ref4:
+        return 4;
+    case DW_FORM_data8:
+        return 8;
+    case DW_FORM_addr:
+        return address_size_;
+    case DW_FORM_strp:
+    case DW_FORM_sec_offset:
+        return offset_size_;
+    default:
+        return std::nullopt;
+    }
+}
+
+Die DwarfUnit::read_attributes(DwarfCursor &cursor, const Abbreviation &layout) const {
+    Die die{layout.tag, layout.has_children};
+    for (const Attribute &attribute : layout.attributes) {
         const DwarfValue value =
             attribute.form == DW_FORM_implicit_const
                 ? DwarfValue{ValueKind::number, static_cast<uint64_t>(attribute.constant)}

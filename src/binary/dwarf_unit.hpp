@@ -68,6 +68,10 @@ public:
 
     // Malformed data puts the cursor in the failed state.
     Die read_die(DwarfCursor &cursor);
+    // Reads the next entry that has this tag, and passes quickly over others. At the unit's end its
+    // tag is 0.
+    Die find_die(DwarfCursor &cursor, uint64_t tag);
+    size_t memory() const;
     DwarfValue read_value(DwarfCursor &cursor, uint64_t form, uint8_t offset_size) const;
 
     // `home` is the section that the value was read from.
@@ -84,9 +88,14 @@ private:
         uint64_t tag;
         bool has_children;
         std::vector<Attribute> attributes;
+        // The size of an entry's attributes, if that does not depend on their values.
+        std::optional<uint32_t> fixed_size = 0;
     };
 
+    bool read_attributes(DwarfCursor &cursor, Abbreviation &entry);
     const Abbreviation *abbreviation(uint64_t code);
+    std::optional<uint32_t> size_of(uint64_t form) const;
+    Die read_attributes(DwarfCursor &cursor, const Abbreviation &layout) const;
     uint64_t indexed_address(uint64_t index) const;
     uint64_t address(DwarfValue value) const;
     void visit_ranges(uint64_t offset, uint64_t base, const RangeVisit &visit) const;
@@ -107,8 +116,10 @@ private:
     Die root_;
     // The table is parsed lazily, up to the entry that is needed.
     std::map<uint64_t, Abbreviation> abbreviations_;
+    std::vector<const Abbreviation *> in_order_; // those that are numbered 1, 2, 3, as is usual
     std::optional<DwarfCursor> unread_abbreviations_;
-    size_t attributes_left_ = 1 << 15;
+    static constexpr size_t most_attributes_in_all = 1 << 15;
+    size_t attributes_left_ = most_attributes_in_all;
 };
 
 // Finds a split unit in a .dwp file by its id.

@@ -122,8 +122,8 @@ std::optional<uint64_t> ElfFile::address_of(uint64_t file_offset) const {
     return std::nullopt;
 }
 
-std::optional<uint64_t> ElfFile::file_offset(uint64_t address) const {
-    for (const Segment &segment : segments_) {
+std::optional<uint64_t> file_offset_in(std::span<const Segment> segments, uint64_t address) {
+    for (const Segment &segment : segments) {
         if (address - segment.address < segment.size) {
             return address - segment.address + segment.offset;
         }

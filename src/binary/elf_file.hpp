@@ -35,6 +35,9 @@ struct Segment {
     bool is_code;
 };
 
+// Converts a virtual address to its file offset.
+std::optional<uint64_t> file_offset_in(std::span<const Segment> segments, uint64_t address);
+
 // An ELF file, read with read calls: a mapped file that gets truncated raises SIGBUS in the host.
 // Only the headers are kept in memory. Not thread-safe.
 class ElfFile {
@@ -63,8 +66,9 @@ public:
 
     // Converts a file offset in a code segment to its virtual address.
     std::optional<uint64_t> address_of(uint64_t file_offset) const;
-    // Converts a virtual address to its file offset.
-    std::optional<uint64_t> file_offset(uint64_t address) const;
+    std::optional<uint64_t> file_offset(uint64_t address) const {
+        return file_offset_in(segments_, address);
+    }
 
 private:
     void read_headers(const Fd &file);

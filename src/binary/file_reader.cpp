@@ -32,8 +32,9 @@ std::string_view FileReader::piece(uint64_t offset) {
         block.bytes.resize(read_at(fd_, number * block_size, block.bytes).size());
         block.number = number;
     }
-    const std::string_view bytes(block.bytes.data(), block.bytes.size());
-    return bytes.substr(std::min<size_t>(offset % block_size, bytes.size()));
+    recent_ = {block.bytes.data(), block.bytes.size()};
+    recent_offset_ = number * block_size;
+    return recent_.substr(std::min<size_t>(offset % block_size, recent_.size()));
 }
 
 size_t FileReader::read(uint64_t offset, void *out, size_t size) {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -28,7 +29,12 @@ public:
     template <typename T>
     T get(uint64_t offset) {
         T value{};
-        read(offset, &value, sizeof value);
+        if (offset - recent_offset_ < recent_.size() &&
+            recent_.size() - (offset - recent_offset_) >= sizeof value) {
+            std::memcpy(&value, recent_.data() + (offset - recent_offset_), sizeof value);
+        } else {
+            read(offset, &value, sizeof value);
+        }
         return value;
     }
 
@@ -40,6 +46,8 @@ public:
     // Returns the NUL-terminated string, truncated to `longest_name`, or "" if the file ends first.
     std::string text(uint64_t offset);
 
+    // The most that its cache takes.
+    static constexpr size_t memory = size_t{256} << 10;
     static constexpr size_t longest_name = 4096;
 
 private:
@@ -52,6 +60,8 @@ private:
     std::string_view piece(uint64_t offset);
 
     int fd_;
+    std::string_view recent_; // the block that was used last
+    uint64_t recent_offset_ = 0;
     std::array<Block, 61> blocks_;
 };
 

@@ -22,6 +22,7 @@ public:
 
     // Returns the path, as complete as the unit records it, or "".
     std::string path_of(uint64_t file) const;
+    size_t memory() const { return (directories_.size() + files_.size()) * sizeof(Entry); }
 
 private:
     struct Entry {

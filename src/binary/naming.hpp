@@ -5,7 +5,9 @@
 #include "binary/symbol.hpp"
 
 #include <algorithm>
+#include <array>
 #include <span>
+#include <utility>
 
 namespace perfattach {
 
@@ -16,6 +18,15 @@ struct Run {
 
     bool empty() const { return first >= last; }
 };
+
+inline Run run_within(std::span<const uint64_t> addresses, uint64_t start, uint64_t size) {
+    const uint64_t end = saturating_add(start, size);
+    const auto first = std::ranges::lower_bound(addresses, start);
+    const bool is_empty = first == addresses.end() || *first >= end;
+    const auto last = is_empty ? first : std::lower_bound(first, addresses.end(), end);
+    return {static_cast<size_t>(first - addresses.begin()),
+            static_cast<size_t>(last - addresses.begin())};
+}
 
 // A batch of ascending addresses, and the names found for them so far.
 class Naming {
@@ -33,28 +44,34 @@ public:
         return std::ranges::none_of(symbols_, [](const Symbol &s) { return s.lines.empty(); });
     }
 
-    Run within(uint64_t start, uint64_t size) const {
-        const auto first = std::ranges::lower_bound(addresses_, start);
-        const auto last = std::lower_bound(first, addresses_.end(), saturating_add(start, size));
-        return {static_cast<size_t>(first - addresses_.begin()),
-                static_cast<size_t>(last - addresses_.begin())};
-    }
+    std::span<const uint64_t> addresses() const { return addresses_; }
+    Run within(uint64_t start, uint64_t size) const { return run_within(addresses_, start, size); }
 
     // The last of `lines` belongs to the function that begins at `start`.
     void set_name(size_t i, std::vector<SourceLine> lines, uint64_t start) {
         size_t bytes = 0;
         for (const SourceLine &line : lines) {
-            bytes += sizeof line + line.function.size() + line.file.size();
+            bytes += sizeof line + unless_charged(line.function) + unless_charged(line.source_file);
         }
         if (!lines.empty() && !lines.back().function.empty() && bytes <= room_) {
             room_ -= bytes;
             symbols_[i] = {std::move(lines), addresses_[i] - start};
+        } else {
+            charged_ = {};
         }
     }
 
     std::vector<Symbol> take() { return std::move(symbols_); }
 
 private:
+    // Neighbouring addresses share most of their strings.
+    size_t unless_charged(const SharedText &text) {
+        const char *&slot =
+            charged_[reinterpret_cast<uintptr_t>(text.c_str()) / 16 % charged_.size()];
+        return std::exchange(slot, text.c_str()) == text.c_str() ? 0 : text.size();
+    }
+
+    std::array<const char *, 251> charged_{};
     std::span<const uint64_t> addresses_;
     std::vector<Symbol> symbols_;
     uint64_t room_;

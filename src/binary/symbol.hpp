@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/shared_text.hpp"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,8 +10,8 @@
 namespace perfattach {
 
 struct SourceLine {
-    std::string function; // demangled
-    std::string file;
+    SharedText function; // demangled
+    SharedText source_file;
     uint32_t number = 0;
     uint32_t start_number = 0; // of the line on which the function begins, if that is known
 };

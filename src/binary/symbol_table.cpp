@@ -12,17 +12,24 @@ namespace {
 // The innermost symbol wins an address. Among aliases, the name that callers most likely wrote
 // wins: `malloc` before `__libc_malloc`.
 struct Candidate {
+    const SymbolTable *table = nullptr; // null for no candidate
     uint64_t start = 0;
     uint64_t size = 0;
     uint32_t name = 0;
-    uint16_t length = 0; // of the name; 0 for no candidate
-    uint8_t underscores = 0;
     bool is_local = false;
 
-    auto rank() const {
-        return std::tuple(length > 0, size > 0, start, ~size, -underscores, !is_local, -length);
+    auto place_rank() const { return std::tuple(table != nullptr, size > 0, start, ~size); }
+    auto name_rank() const {
+        const std::string text = table->name(name);
+        return std::tuple(!text.empty(), ~text.find_first_not_of('_'), !is_local, ~text.size(),
+                          ~name);
     }
-    bool operator<(const Candidate &other) const { return rank() < other.rank(); }
+    bool operator<(const Candidate &other) const {
+        if (place_rank() != other.place_rank() || name == other.name) {
+            return place_rank() < other.place_rank();
+        }
+        return name_rank() < other.name_rank();
+    }
 };
 
 // A stub of the procedure linkage table, and the slot that it jumps through.
@@ -61,37 +68,35 @@ std::optional<Stub> decode_arm64_stub(FileReader &file, const Section &plt, uint
 
 } // namespace
 
-void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming) {
-    const Section *section = file.section_of_type(type);
+void SymbolNames::name(Naming &naming, size_t room) {
+    const Section *section = file_.section_of_type(type_);
     if (!section || naming.is_complete()) {
         return;
     }
-    const uint64_t thumb_bit = file.machine() == EM_ARM ? 1 : 0;
+    const SymbolTable table(file_, *section);
+    const auto scan = [&](auto emit) {
+        const uint64_t thumb_bit = file_.machine() == EM_ARM ? 1 : 0;
+        for_each_function(file_, type_, [&](const Elf64_Sym &symbol, const SymbolTable &) {
+            // A function with no size covers one byte, as a stripped function may follow it.
+            if (symbol.st_name != 0) {
+                emit(symbol.st_value & ~thumb_bit, std::max<uint64_t>(symbol.st_size, 1),
+                     Function{symbol.st_name, symbol.st_size > 0,
+                              ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
+            }
+        });
+    };
     Claims<Candidate> claims(naming.size());
-    for_each_function(file, type, [&](const Elf64_Sym &symbol, const SymbolTable &table) {
-        const uint64_t start = symbol.st_value & ~thumb_bit;
-        // A function with no size covers one byte, as a stripped function may follow it.
-        const Run run = naming.within(start, std::max<uint64_t>(symbol.st_size, 1));
-        if (!run.empty()) {
-            const std::string name = table.name(symbol.st_name);
-            claims.add(run,
-                       {start, symbol.st_size, symbol.st_name, static_cast<uint16_t>(name.size()),
-                        static_cast<uint8_t>(name.find_first_not_of('_')),
-                        ELF64_ST_BIND(symbol.st_info) == STB_LOCAL});
-        }
-    });
-    const SymbolTable table(file, *section);
-    std::optional<uint32_t> demangled;
-    std::string name;
+    functions_.visit(naming.addresses(), room, scan,
+                     [&](Run run, uint64_t start, uint64_t size, const Function &function) {
+                         claims.add(run, {&table, start, function.has_size ? size : 0,
+                                          function.name, function.is_local});
+                     });
     for (size_t i = 0; i < naming.size(); i++) {
-        const Candidate winner = claims.winner(i);
-        if (winner.length == 0 || naming.is_named(i)) {
-            continue;
+        const Candidate winner = naming.is_named(i) ? Candidate() : claims.winner(i);
+        if (winner.table) {
+            const auto read = [&] { return demangle(table.name(winner.name)); };
+            naming.set_name(i, {{names_.get(winner.name, read)}}, winner.start);
         }
-        if (std::exchange(demangled, winner.name) != winner.name) {
-            name = demangle(table.name(winner.name));
-        }
-        naming.set_name(i, {{name}}, winner.start);
     }
 }
 

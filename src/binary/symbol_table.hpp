@@ -2,7 +2,8 @@
 #pragma once
 
 #include "binary/elf_tables.hpp"
-#include "binary/naming.hpp"
+#include "binary/range_cache.hpp"
+#include "binary/text_cache.hpp"
 
 namespace perfattach {
 
@@ -30,9 +31,28 @@ void for_each_function(const ElfFile &file, uint32_t type, Visit visit) {
     }
 }
 
-// Both skip addresses that already have a name.
+// Names addresses from one symbol table. `file` must outlive this object.
+class SymbolNames {
+public:
+    SymbolNames(const ElfFile &file, uint32_t type, size_t text_memory)
+        : file_(file), type_(type), names_(text_memory) {}
 
-void name_from_symbols(const ElfFile &file, uint32_t type, Naming &naming);
+    // Skips the addresses that already have a name. Its index may take `room` bytes.
+    void name(Naming &naming, size_t room);
+    size_t memory() const { return functions_.memory() + names_.memory(); }
+
+private:
+    struct Function {
+        uint32_t name;
+        bool has_size;
+        bool is_local;
+    };
+
+    const ElfFile &file_;
+    uint32_t type_;
+    RangeCache<Function> functions_;
+    TextCache names_;
+};
 
 // Names the stubs that call into other libraries, as "function@plt".
 void name_plt_stubs(const ElfFile &file, Naming &naming);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "events/event.hpp"
+
+#include <algorithm>
 #include <ratio>
 
 namespace perfattach {
@@ -10,6 +12,22 @@ bool Event::is_generic(uint32_t type, uint64_t config) const {
     }
     const perf_event_attr &attr = encodings.front().attr;
     return attr.type == type && (attr.config & PERF_HW_EVENT_MASK) == config;
+}
+
+// The uprobe PMU takes the semaphore in the upper half of its config.
+void ProbeSite::apply_to(perf_event_attr &attr) const {
+    attr.probe_offset = offset;
+    attr.config = (attr.config & UINT32_MAX) | semaphore << 32;
+}
+
+bool Event::has_arguments() const {
+    return std::ranges::any_of(sites,
+                               [](const ProbeSite &site) { return !site.arguments.empty(); });
+}
+
+void Event::add_filter(const std::string &more) {
+    filter = filter.empty() ? more : fmt::format("({}) && ({})", filter, more);
+    needs_definition |= has_arguments();
 }
 
 bool Event::is_clock() const {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -29,6 +30,18 @@ std::optional<GenericEvent> find_generic_event(uint32_t type, uint64_t config);
 
 // What Arm's PMUs call a generic event in sysfs, or "".
 std::string_view arm_name_of(std::string_view generic);
+
+// The events that the library measures itself, in the order of ToolEvent.
+struct ToolEventName {
+    std::string_view name;
+    std::string_view description;
+};
+
+inline constexpr auto tool_events = std::to_array<ToolEventName>({
+    {"duration_time", "Wall-clock time for which the set ran"},
+    {"user_time", "The target's CPU time in user mode, to 10 ms"},
+    {"system_time", "The target's CPU time in the kernel, to 10 ms"},
+});
 
 struct Preset {
     std::string_view name;

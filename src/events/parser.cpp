@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "events/parser.hpp"
 
+#include "base/event_syntax.hpp"
 #include "base/text.hpp"
 #include "events/modifiers.hpp"
 #include "events/resolver.hpp"
-#include "events/syntax.hpp"
 
 #include <perfattach/set.h>
 
@@ -25,7 +25,7 @@ const Preset &find_preset(std::string_view name) {
 
 class Parser {
 public:
-    explicit Parser(const Kernel &kernel) : resolver_(kernel) {}
+    Parser(const Kernel &kernel, const ProbeScope &scope) : resolver_(kernel, scope) {}
 
     std::vector<EventGroup> parse(std::span<const WrittenGroup> items) {
         try {
@@ -52,6 +52,9 @@ private:
     }
 
     void add_group(const WrittenGroup &item, bool optional) {
+        if (find_generic_event(item.name)) {
+            throw syntax_error("a comma is missing between {} and its '{{'", quote(item.name));
+        }
         const size_t first = count_;
         for (const std::string_view text : item.events) {
             if (text.starts_with('@')) {
@@ -62,7 +65,7 @@ private:
             for (Event &event : resolved.events) {
                 const bool leads = !item.braced || count_ == first;
                 apply_modifiers(event, resolved.modifiers, item.modifiers, leads);
-                event.optional = optional;
+                event.optional |= optional;
                 if (leads) {
                     groups_.emplace_back().reserve(item.events.size());
                 }
@@ -79,7 +82,8 @@ private:
 
 } // namespace
 
-std::vector<EventGroup> parse_events(const Kernel &kernel, std::string_view text) {
+std::vector<EventGroup> parse_events(const Kernel &kernel, std::string_view text,
+                                     const ProbeScope &scope) {
     if (text.size() > PERF_SET_MAX_EVENTS_LENGTH) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
                     "the event string is longer than the limit of {} bytes; use several sets",
@@ -91,7 +95,7 @@ std::vector<EventGroup> parse_events(const Kernel &kernel, std::string_view text
         written += item.events.size();
     }
     check_event_count(written);
-    return Parser(kernel).parse(items);
+    return Parser(kernel, scope).parse(items);
 }
 
 std::vector<EventGroup> events_from_attrs(const Kernel &kernel,

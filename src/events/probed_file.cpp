@@ -2,7 +2,7 @@
 #include "events/probed_file.hpp"
 
 #include "base/text.hpp"
-#include "binary/elf_file.hpp"
+#include "binary/binary.hpp"
 #include "kernel/fs/files.hpp"
 #include "kernel/host/threads.hpp"
 
@@ -16,38 +16,47 @@ Error not_elf(std::string_view path) {
     return {ENOEXEC, PERFATTACH_REASON_INVALID_ARGUMENT, "{} is not an ELF file", quote(path)};
 }
 
-} // namespace
-
-ProbedFile::ProbedFile(std::string path)
-    : path_(std::move(path)), file_(open(path_.c_str(), O_PATH | O_CLOEXEC)) {
-    struct stat status{};
-    if (!file_ || fstat(file_.get(), &status) != 0) {
+Fd find_own_file(const std::string &path) {
+    Fd file(open(path.c_str(), O_PATH | O_CLOEXEC));
+    if (!file) {
         const int code = errno;
-        const Error error = system_error(code, "open " + quote(path_));
+        const Error error = system_error(code, "open " + quote(path));
         throw code == ENOENT ? Error(code, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", error.what())
                              : error;
     }
-    if (!S_ISREG(status.st_mode)) {
+    return file;
+}
+
+} // namespace
+
+ProbedFile::ProbedFile(const std::string &path) : ProbedFile(find_own_file(path), path) {}
+
+ProbedFile::ProbedFile(Fd file, std::string path) : path_(std::move(path)), file_(std::move(file)) {
+    if (struct stat status{}; fstat(file_.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
         throw not_elf(path_);
     }
     link_ = link_to(file_);
     stamp_ = FileStamp::of(file_);
 }
 
-void ProbedFile::read(const std::function<void(const ElfFile &)> &visit) const {
+void ProbedFile::read(const std::function<void(const Binary &)> &visit, const std::string &root,
+                      const Rights &rights) const {
     const std::string link =
         fmt::format("/proc/{}/fd/{}", read_link("/proc/thread-self").value_or("self"), file_.get());
     run_with_own_descriptors("perfattach-elf", [&] {
-        const Fd file(open(link.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        Fd file(open(link.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
         if (!file) {
             const int code = errno;
             throw system_error(code, "open " + quote(path_));
         }
-        const ElfFile elf(file);
-        if (!elf) {
+        // Debug files lie beside the file itself, and not beside a symlink to it.
+        const std::string real = root == "/" ? read_link(link).value_or(path_) : path_;
+        const auto binary = Binary::open(
+            std::move(file), {Fd(open(root.c_str(), O_PATH | O_CLOEXEC)), rights}, real);
+        if (!binary) {
             throw not_elf(path_);
         }
-        visit(elf);
+        visit(*binary);
     });
 }
 

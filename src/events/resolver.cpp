@@ -4,9 +4,12 @@
 #include "base/text.hpp"
 #include "events/modifiers.hpp"
 #include "events/probes.hpp"
-#include "events/syntax.hpp"
 #include "events/terms.hpp"
+#include "events/uprobes.hpp"
+#include "events/usdt.hpp"
 #include "events/vendor.hpp"
+
+#include <fnmatch.h>
 
 #include <algorithm>
 
@@ -44,9 +47,49 @@ std::string name_of(const perf_event_attr &attr) {
     return fmt::format("type={}/config={:#x}/", attr.type, attr.config);
 }
 
+// The terms as they are reported. A filter can be long, and is left out.
+std::string shown_terms(std::string_view terms) {
+    std::vector<std::string> shown;
+    for (const std::string_view term : split_terms(terms)) {
+        if (trim(cut(term, '=').before) != "filter" && !term.empty()) {
+            std::erase(shown.emplace_back(term), ' ');
+        }
+    }
+    return shown.empty() && !terms.empty() ? "" : "/" + join(shown, ",") + "/";
+}
+
+std::optional<Event> tool_event(std::string_view name) {
+    std::string wanted = lower(name);
+    std::ranges::replace(wanted, '-', '_');
+    const auto *found = std::ranges::find(tool_events, wanted, &ToolEventName::name);
+    if (found == tool_events.end()) {
+        return std::nullopt;
+    }
+    return Event{.name = wanted,
+                 .source = Source::tool,
+                 .encodings = {{{.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}}},
+                 .unit = "ns",
+                 .tool = static_cast<ToolEvent>(found - tool_events.begin())};
+}
+
+// As in perf, a core PMU also takes the generic names: cpu_atom/cycles/. `others` gets the rest.
+std::optional<GenericEvent> generic_among(std::string_view terms, const Pmu &pmu,
+                                          std::vector<std::string> &others) {
+    std::optional<GenericEvent> known;
+    for (const std::string_view term : split_terms(terms)) {
+        auto generic = known ? std::nullopt : find_generic_event(term);
+        if (generic && generic->type != PERF_TYPE_SOFTWARE && pmu.is_core() && !pmu.event(term)) {
+            known = std::move(generic);
+        } else {
+            others.emplace_back(term);
+        }
+    }
+    return known;
+}
+
 // A braced list would copy the event.
 Resolved single(Event event, std::string_view modifiers) {
-    Resolved resolved{.modifiers = modifiers};
+    Resolved resolved{.modifiers = std::string(modifiers)};
     resolved.events.push_back(std::move(event));
     return resolved;
 }
@@ -55,7 +98,8 @@ Resolved single(Event event, std::string_view modifiers) {
 
 Resolved Resolver::resolve(std::string_view text) {
     try {
-        Resolved resolved = resolve_or_throw(text);
+        const WrittenEvent written = split_event(text);
+        Resolved resolved = written.terms ? event_with_terms(written) : without_terms(text);
         mark_topdown_metrics(resolved.events.front());
         return resolved;
     } catch (const Error &error) {
@@ -68,13 +112,13 @@ Resolved Resolver::resolve(std::string_view text) {
     }
 }
 
-Resolved Resolver::resolve_or_throw(std::string_view text) {
-    if (has_terms(text)) {
-        return event_with_terms(text);
-    }
+Resolved Resolver::without_terms(std::string_view text) {
     const Halves halves = cut(text, ':');
     if (auto event = generic_or_raw(trim(halves.before))) {
         return single(std::move(*event), halves.after);
+    }
+    if (auto resolved = numbered_event(text)) {
+        return std::move(*resolved);
     }
     if (auto resolved = address_event(text)) {
         return std::move(*resolved);
@@ -96,7 +140,7 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
         return single(std::move(*event), modifiers);
     }
     try {
-        return {tracepoints(body), modifiers};
+        return {tracepoints(body), std::string(modifiers)};
     } catch (const Error &error) {
         if (auto event = !vendor_first && is_unavailable(error) ? vendor(body) : std::nullopt) {
             return single(std::move(*event), modifiers);
@@ -108,52 +152,131 @@ Resolved Resolver::resolve_or_throw(std::string_view text) {
     }
 }
 
+// "TYPE:CONFIG"
+std::optional<Resolved> Resolver::numbered_event(std::string_view text) {
+    const Halves first = cut(text, ':');
+    const Halves second = cut(first.after, ':');
+    const auto type = parse_number(trim(first.before));
+    const auto config = parse_number(trim(second.before));
+    if (!type || !config) {
+        return std::nullopt;
+    }
+    if (*type > UINT32_MAX) {
+        throw syntax_error("the type {} has more than 32 bits", *type);
+    }
+    const bool is_on_cores =
+        *type == PERF_TYPE_HARDWARE || *type == PERF_TYPE_HW_CACHE || *type == PERF_TYPE_RAW;
+    Event event = is_on_cores && *config >> PERF_PMU_TYPE_SHIFT == 0
+                      ? on_every_core(*type, *config)
+                      : from_attr({.type = static_cast<uint32_t>(*type), .config = *config});
+    if (event.is_probe()) {
+        throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
+    }
+    event.name = fmt::format("{}:{}", trim(first.before), trim(second.before));
+    event.mode_is_set = false;
+    return single(std::move(event), second.after);
+}
+
 std::optional<Resolved> Resolver::address_event(std::string_view text) {
     const std::string kind = lower(cut(text, ':').before);
     const bool on_return = kind == "kretprobe" || kind == "uretprobe";
     const bool in_file = kind == "uprobe" || kind == "uretprobe";
-    if (kind != "mem" && kind != "kprobe" && !on_return && !in_file) {
+    if (kind != "mem" && kind != "kprobe" && kind != "usdt" && !on_return && !in_file) {
         return std::nullopt;
     }
-    const auto [body, modifiers] = split_modifiers(text, in_file ? 3 : 2);
-    const std::string_view place = cut(body, ':').after;
-    Event event;
+    const auto [body, modifiers] = split_modifiers(text, kind == "usdt" ? 4 : in_file ? 3 : 2);
+    const auto [prefix, place, has_place] = cut(body, ':');
     if (kind == "mem") {
-        event = breakpoint_event(place);
-    } else if (in_file) {
-        event = uprobe_event(kernel_, place, on_return);
-    } else {
-        event = kprobe_event(kernel_, place, on_return, kallsyms_);
+        Event event = breakpoint_event(place);
+        event.name = body;
+        return single(std::move(event), modifiers);
     }
-    event.name = body;
-    return single(std::move(event), modifiers);
+    std::vector<Event> events = kind == "usdt" ? usdt_events(kernel_, files_, place)
+                                : in_file      ? uprobe_events(kernel_, files_, place, on_return)
+                                          : kprobe_events(kernel_, place, on_return, kallsyms_);
+    for (Event &event : events) {
+        event.name = fmt::format("{}:{}", prefix, event.name);
+    }
+    return Resolved{std::move(events), std::string(modifiers)};
 }
 
-Resolved Resolver::event_with_terms(std::string_view text) {
-    const Halves head = cut(text, '/');
-    const Halves tail = cut(head.after, '/');
-    const std::string_view name = trim(head.before);
-    std::string written = fmt::format("{}/{}/", name, tail.before);
-    std::erase(written, ' ');
-    if (auto event = generic_or_raw(name)) {
-        event->name += written.substr(written.find('/'));
-        for (Encoding &encoding : event->encodings) {
-            apply_terms(tail.before, nullptr, encoding.attr, *event);
-        }
-        return single(std::move(*event), tail.after);
+Resolved Resolver::event_with_terms(const WrittenEvent &written) {
+    const std::string_view head = written.head;
+    const std::string_view terms = written.terms.value_or("");
+    const bool has_colon = head.find(':') != std::string_view::npos;
+    if (!has_colon && has_wildcards(head)) {
+        return {on_matching_pmus(head, terms), std::string(written.tail)};
     }
-    return single(on_pmus(pmus_called(name), tail.before, written), tail.after);
+    const std::string name = fmt::format("{}{}", head, shown_terms(terms));
+    Resolved resolved;
+    if (has_colon || generic_or_raw(head)) {
+        resolved = without_terms(head);
+    } else if (const std::vector<Pmu> pmus = pmus_called(head); !pmus.empty()) {
+        return single(on_pmus(pmus, terms, name), written.tail);
+    } else if (const auto found = pmus_by_event().find(lower(head));
+               found != pmus_by_event().end()) {
+        return single(on_pmus(found->second, fmt::format("{},{}", head, terms), name),
+                      written.tail);
+    } else if (auto event = vendor(head)) {
+        resolved = single(std::move(*event), "");
+    } else {
+        std::vector<std::string> names;
+        std::ranges::transform(all_pmus(), std::back_inserter(names), &Pmu::name);
+        throw unknown(
+            fmt::format("this machine has no PMU {}{}", quote(head), suggest(head, names)));
+    }
+    for (Event &event : resolved.events) {
+        event.name += shown_terms(terms);
+        for (Encoding &encoding : event.encodings) {
+            apply_terms(terms, nullptr, encoding.attr, event);
+        }
+    }
+    resolved.modifiers += written.tail;
+    return resolved;
+}
+
+// As in perf, the pattern may leave out "uncore_", and PMUs that lack the terms are passed over.
+std::vector<Event> Resolver::on_matching_pmus(std::string_view pattern, std::string_view terms) {
+    const std::string glob(pattern);
+    std::vector<Pmu> pmus;
+    std::vector<Event> apart;
+    Error failure = unknown(fmt::format("no PMU of this machine matches {}", quote(pattern)));
+    for (const Pmu &pmu : all_pmus()) {
+        if (fnmatch(glob.c_str(), pmu.name().c_str(), 0) != 0 &&
+            fnmatch(("uncore_" + glob).c_str(), pmu.name().c_str(), 0) != 0) {
+            continue;
+        }
+        try {
+            apart.push_back(on_pmus({pmu}, terms, pmu.name() + shown_terms(terms)));
+            pmus.push_back(pmu);
+        } catch (const Error &error) {
+            if (error.is_shortage()) {
+                throw;
+            }
+            failure = error;
+        }
+    }
+    if (pmus.empty()) {
+        throw Error(failure);
+    }
+    // PMUs that cannot be summed each get an event.
+    try {
+        return {on_pmus(pmus, terms, glob + shown_terms(terms))};
+    } catch (const Error &error) {
+        if (error.reason() != PERFATTACH_REASON_UNSUPPORTED) {
+            throw;
+        }
+        return apart;
+    }
 }
 
 std::optional<Event> Resolver::generic_or_raw(std::string_view name) {
     if (const auto known = find_generic_event(name)) {
         return generic(*known);
     }
-    const bool is_raw = name.starts_with('r');
-    const auto code =
-        is_raw ? parse_digits(name.substr(name.starts_with("r0x") ? 3 : 1), 16) : std::nullopt;
+    const auto code = parse_raw_code(name);
     if (!code) {
-        return std::nullopt;
+        return tool_event(name);
     }
     Event event = on_every_core(PERF_TYPE_RAW, *code);
     event.name = name;
@@ -191,16 +314,10 @@ std::vector<Pmu> Resolver::pmus_called(std::string_view name) {
         return {std::move(*pmu)};
     }
     std::vector<Pmu> pmus;
-    std::vector<std::string> names;
     for (const Pmu &pmu : all_pmus()) {
-        names.push_back(pmu.name());
         if (is_instance_of(pmu.name(), lower(name)) || (name == "cpu" && pmu.is_core())) {
             pmus.push_back(pmu);
         }
-    }
-    if (pmus.empty()) {
-        throw unknown(
-            fmt::format("this machine has no PMU {}{}", quote(name), suggest(name, names)));
     }
     return pmus;
 }
@@ -214,14 +331,13 @@ Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, st
             throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
         }
         perf_event_attr attr{.type = pmu.type()};
-        // As in perf, a core PMU also takes the generic names: cpu_atom/cycles/.
-        const Halves first = cut(terms, ',');
-        const auto known = find_generic_event(trim(first.before));
-        if (known && known->type != PERF_TYPE_SOFTWARE && pmu.is_core() &&
-            !pmu.event(trim(first.before))) {
+        std::vector<std::string> others;
+        const auto known = generic_among(terms, pmu, others);
+        event.source = pmu.type() == PERF_TYPE_TRACEPOINT ? Source::tracepoint : event.source;
+        if (known) {
             const uint64_t typed = cores().size() > 1 ? pmu.type() : 0;
             attr = {.type = known->type, .config = known->config | typed << PERF_PMU_TYPE_SHIFT};
-            apply_terms(first.after, nullptr, attr, event);
+            apply_terms(join(others, ","), nullptr, attr, event);
         } else {
             apply_terms(terms, &pmu, attr, event);
         }
@@ -267,6 +383,9 @@ Event Resolver::bare_name(std::string_view name) {
         names.push_back(generic.name);
         names.emplace_back(generic.alias);
     }
+    for (const ToolEventName &tool : tool_events) {
+        names.emplace_back(tool.name);
+    }
     for (const Preset &preset : presets()) {
         names.emplace_back(preset.name);
     }
@@ -283,10 +402,9 @@ Event Resolver::bare_name(std::string_view name) {
 
 std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
     const Tracefs &tracefs = tracefs_ ? *tracefs_ : tracefs_.emplace(kernel_);
-    const bool wild = pattern.find_first_of("*?[") != std::string_view::npos;
     std::vector<Event> events;
     for (const std::string &name :
-         wild ? tracefs.matching(pattern) : std::vector{std::string(pattern)}) {
+         has_wildcards(pattern) ? tracefs.matching(pattern) : std::vector{std::string(pattern)}) {
         if (const auto id = tracefs.id(name)) {
             events.push_back({.name = name,
                               .source = Source::tracepoint,
@@ -328,6 +446,9 @@ Event Resolver::from_attr(const perf_event_attr &attr) {
     } else {
         event.source = attr.type == PERF_TYPE_SOFTWARE ? Source::software : Source::core;
         event.encodings = {{attr}};
+    }
+    if (event.is_probe()) {
+        event.sites = {{attr.probe_offset, attr.config >> 32}};
     }
     if (event.is_probe() && attr.config1 != 0) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel ABI stores a pointer here.

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/event_syntax.hpp"
 #include "events/event.hpp"
+#include "events/file_finder.hpp"
 #include "events/generic.hpp"
 #include "kernel/perf/tracefs.hpp"
 
@@ -11,14 +13,15 @@ namespace perfattach {
 
 // The events that one written name stands for, before their modifiers are applied.
 struct Resolved {
-    std::vector<Event> events; // several only for a tracepoint pattern
-    std::string_view modifiers;
+    std::vector<Event> events; // several only for a pattern
+    std::string modifiers;
 };
 
 // Turns names into events for one machine. It reads only as much of sysfs as the names need.
 class Resolver {
 public:
-    explicit Resolver(const Kernel &kernel) : kernel_(kernel) {}
+    explicit Resolver(const Kernel &kernel, ProbeScope scope = {})
+        : kernel_(kernel), files_(kernel, std::move(scope)) {}
 
     // A well-formed event that this machine lacks is returned marked unsupported. Throws for a
     // malformed event or an unknown bare name.
@@ -30,9 +33,11 @@ public:
     Event from_attr(const perf_event_attr &attr);
 
 private:
-    Resolved resolve_or_throw(std::string_view text);
+    Resolved without_terms(std::string_view text);
     std::optional<Resolved> address_event(std::string_view text);
-    Resolved event_with_terms(std::string_view text);
+    Resolved event_with_terms(const WrittenEvent &written);
+    std::optional<Resolved> numbered_event(std::string_view text);
+    std::vector<Event> on_matching_pmus(std::string_view pattern, std::string_view terms);
     std::optional<Event> generic_or_raw(std::string_view name);
     Event on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name);
     std::vector<Pmu> pmus_called(std::string_view name);
@@ -49,6 +54,7 @@ private:
     const std::map<std::string, std::vector<Pmu>> &pmus_by_event();
 
     const Kernel &kernel_;
+    FileFinder files_;
     std::optional<std::vector<Pmu>> cores_;
     std::optional<std::vector<Pmu>> all_pmus_;
     std::optional<std::map<std::string, std::vector<Pmu>>> pmus_by_event_; // names in lower case

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "events/terms.hpp"
 
+#include "base/event_syntax.hpp"
 #include "base/text.hpp"
 
 #include <algorithm>
@@ -17,7 +18,56 @@ __u64 *config_field(perf_event_attr &attr, std::string_view name) {
     if (name == "config1") {
         return &attr.config1;
     }
-    return name == "config2" ? &attr.config2 : nullptr;
+    if (name == "config2") {
+        return &attr.config2;
+    }
+    return name == "config3" ? &config3_of(attr) : nullptr;
+}
+
+using Pair = std::pair<std::string_view, std::string_view>;
+
+// perf's terms that have no meaning here, and what to do instead.
+constexpr auto refused_terms = std::to_array<Pair>({
+    {"inherit", "a set's scope says who inherits its events"},
+    {"no-inherit", "a set's scope says who inherits its events"},
+    {"overwrite", "a stream never overwrites its records"},
+    {"stack-size", "a profiler's options say how much stack it copies"},
+    {"nr", "stop the stream when it has given enough records"},
+    {"metric-id", "use name="},
+    {"cpu", "give the set a CPU list"},
+    {"aux-output", "AUX buffers are not read"},
+    {"aux-sample-size", "AUX buffers are not read"},
+    {"aux-action", "AUX buffers are not read"},
+});
+
+Error refusal_of(std::string_view term, std::string_view why) {
+    return {EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED, "perf's term {} is not taken: {}",
+            quote(term), why};
+}
+
+uint64_t branch_type_of(std::string_view name) {
+    constexpr auto types = std::to_array<std::pair<std::string_view, uint64_t>>({
+        {"no", 0},
+        {"any", PERF_SAMPLE_BRANCH_ANY},
+        {"any_call", PERF_SAMPLE_BRANCH_ANY_CALL},
+        {"any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN},
+        {"ind_call", PERF_SAMPLE_BRANCH_IND_CALL},
+        {"ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP},
+        {"call", PERF_SAMPLE_BRANCH_CALL},
+        {"cond", PERF_SAMPLE_BRANCH_COND},
+        {"stack", PERF_SAMPLE_BRANCH_CALL_STACK},
+        {"u", PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER},
+        {"k", PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_KERNEL},
+    });
+    for (const auto &[known, bits] : types) {
+        if (known == name) {
+            return bits;
+        }
+    }
+    throw syntax_error(
+        "branch_type is any, any_call, any_ret, ind_call, ind_jmp, call, cond, stack, "
+        "u, k or no, not {}",
+        quote(name));
 }
 
 class TermList {
@@ -28,7 +78,7 @@ public:
     void apply(std::string_view terms) {
         // A named event is applied first wherever it appears, so that other terms can override it.
         std::vector<std::string_view> plain;
-        for (const std::string_view term : split(terms, ',')) {
+        for (const std::string_view term : split_terms(terms)) {
             if (!term.empty() && !apply_named_event(term)) {
                 plain.push_back(term);
             }
@@ -64,10 +114,16 @@ private:
     void apply_term(std::string_view term) {
         const Halves halves = cut(term, '=');
         const std::string_view key = trim(halves.before);
-        const std::string_view text = trim(halves.after);
-        if (key == "name" && !text.empty()) {
-            event_.name = text;
+        const std::string text = unquoted(trim(halves.after));
+        if ((!text.empty() && apply_text(key, text)) || (!halves.found && apply_raw_code(key))) {
             return;
+        }
+        const auto *refused = std::ranges::find(refused_terms, key, &Pair::first);
+        if (refused != refused_terms.end() && !(pmu_ && pmu_->format(key))) {
+            throw refusal_of(key, refused->second);
+        }
+        if (key.starts_with('@')) {
+            throw refusal_of(key, "a driver's own settings are not passed on");
         }
         const auto value = halves.found ? parse_number(text) : 1;
         if (!value) {
@@ -79,9 +135,47 @@ private:
             attr_.sample_period = *value;
         } else if (__u64 *field = config_field(attr_, key)) {
             *field = *value;
-        } else {
+        } else if (key == "percore") {
+            event_.is_per_core = *value != 0;
+        } else if (key == "max-stack") {
+            attr_.sample_max_stack = std::min<uint64_t>(*value, UINT16_MAX);
+        } else if (key == "time") {
+            choose_sample_field(PERF_SAMPLE_TIME, *value != 0);
+        } else if (key != "no-overwrite") {
             apply_format(key, *value);
         }
+    }
+
+    // Returns false unless the key takes a text.
+    bool apply_text(std::string_view key, const std::string &text) {
+        if (key == "name") {
+            event_.name = text;
+        } else if (key == "filter" && event_.is_tracing()) {
+            event_.add_filter(text);
+        } else if (key == "filter" && !(pmu_ && pmu_->format(key))) {
+            throw syntax_error("only tracepoints and probes take a filter");
+        } else if (key == "call-graph") {
+            if (text != "fp" && text != "no") {
+                throw refusal_of("call-graph=" + text, "use call-graph=fp, or a profiler");
+            }
+            choose_sample_field(PERF_SAMPLE_CALLCHAIN, text == "fp");
+        } else if (key == "branch_type") {
+            attr_.branch_sample_type = branch_type_of(text);
+            choose_sample_field(PERF_SAMPLE_BRANCH_STACK, text != "no");
+        } else {
+            return false;
+        }
+        return true;
+    }
+
+    void choose_sample_field(uint64_t bit, bool is_wanted) {
+        (is_wanted ? event_.sample_with : event_.sample_without) |= bit;
+    }
+
+    bool apply_raw_code(std::string_view term) {
+        const auto code = pmu_ && !pmu_->format(term) ? parse_raw_code(term) : std::nullopt;
+        attr_.config = code.value_or(attr_.config);
+        return code.has_value();
     }
 
     void apply_format(std::string_view key, uint64_t value) {
@@ -97,7 +191,9 @@ private:
     }
 
     Error unknown(std::string_view key) const {
-        std::vector<std::string> known = {"config", "config1", "config2", "period", "freq", "name"};
+        std::vector<std::string> known = {"config",  "config1",    "config2",   "config3",
+                                          "period",  "freq",       "name",      "filter",
+                                          "percore", "call-graph", "max-stack", "branch_type"};
         if (pmu_) {
             std::ranges::copy(pmu_->terms(), std::back_inserter(known));
             std::ranges::copy(pmu_->event_names(), std::back_inserter(known));
@@ -140,6 +236,11 @@ void set_format_bits(perf_event_attr &attr, std::string_view format, uint64_t va
     if (rest != 0) {
         throw syntax_error("{:#x} is too large for its {} bits", value, width);
     }
+}
+
+std::optional<uint64_t> parse_raw_code(std::string_view text) {
+    return text.starts_with('r') ? parse_digits(text.substr(text.starts_with("r0x") ? 3 : 1), 16)
+                                 : std::nullopt;
 }
 
 void apply_terms(std::string_view terms, const Pmu *pmu, perf_event_attr &attr, Event &event) {

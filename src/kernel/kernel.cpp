@@ -26,8 +26,16 @@ std::string Kernel::proc(std::string_view path) const {
 
 Opened Kernel::open_event(const perf_event_attr &attr, Place place, int leader) const {
     // The kernel writes its own size back when it finds ours too large.
-    perf_event_attr sized = attr;
+    struct {
+        perf_event_attr attr;
+        uint64_t next_field;
+    } extended{attr, 0};
+    perf_event_attr &sized = extended.attr;
     sized.size = sizeof sized;
+    if (&config3_of(sized) == &sized.sig_data && !sized.sigtrap && sized.sig_data != 0) {
+        extended.next_field = std::exchange(sized.sig_data, 0);
+        sized.size = sizeof extended;
+    }
     // A CPU that is coming online accepts an event, but does not install it. On Linux 6.12, closing
     // such an event that was opened enabled stops that CPU counting cgroups, for all processes.
     // Enabling it after the open is safe.
@@ -37,7 +45,7 @@ Opened Kernel::open_event(const perf_event_attr &attr, Place place, int leader) 
         sized.enable_on_exec = 1; // makes Arm check that its group fits
     }
     for (;;) {
-        const long fd = syscall(SYS_perf_event_open, &sized, place.pid, place.cpu, leader,
+        const long fd = syscall(SYS_perf_event_open, &extended, place.pid, place.cpu, leader,
                                 place.flags | PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0) {
             Fd event(static_cast<int>(fd));

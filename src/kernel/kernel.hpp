@@ -59,6 +59,16 @@ private:
 // privilege than any other event.
 perf_event_attr dummy_attr();
 
+// The attribute's config3, which came with Linux 6.3. With older headers it is kept in a field that
+// means nothing without `sigtrap`, and open_event() moves it.
+inline __u64 &config3_of(perf_event_attr &attr) {
+#ifdef PERF_ATTR_SIZE_VER8
+    return attr.config3;
+#else
+    return attr.sig_data;
+#endif
+}
+
 // PERF_FORMAT_LOST, which came with Linux 6.0, and whether the running kernel has it.
 inline constexpr uint64_t format_lost = 1U << 4;
 bool events_count_losses(const Kernel &kernel);

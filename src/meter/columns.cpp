@@ -25,7 +25,12 @@ void mark_unsupported(std::vector<EventGroup> &events) {
                           "it counts a level, or a whole socket or device, which a meter cannot "
                           "share out; count it with a set");
             }
-            if (!event.more_offsets.empty()) {
+            if (event.source == Source::tool) {
+                event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
+                                          "the kernel does not count it; count it with a set");
+            }
+            event.is_weak = false; // the columns are laid out by the groups as written
+            if (!event.more_sites().empty()) {
                 event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                                           "it has several definitions, and a meter takes one; give "
                                           "the place as a number");

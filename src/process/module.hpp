@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/binary.hpp"
+#include "binary/name_tables.hpp"
 #include "process/name_source.hpp"
 #include "unwind/call_frame_info.hpp"
 
@@ -13,7 +13,8 @@ public:
     struct Options {
         bool names = true;
         bool source_lines = false;
-        size_t rule_memory = 0;
+        size_t rule_memory = 0;    // 0 if nothing is unwound
+        bool keeps_tables = false; // between batches of names
     };
 
     // `start` is where the binary begins in the file that is mapped, if that is an archive.
@@ -47,6 +48,9 @@ private:
     std::optional<CallFrameInfo> rules_;
     Budget::Charge rule_charge_;
     Budget::Charge own_charge_;
+    const Budget &budget_;
+    std::unique_ptr<NameTables> tables_;
+    Budget::Charge table_charge_;
 };
 
 } // namespace perfattach

@@ -116,6 +116,15 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
                                                               : Found{{}, MissingNames::changed};
 }
 
+Pin Modules::open_own(const Fd &found, const std::string &path, ProcessFiles &self) {
+    const Rights rights = Rights::all();
+    FileStamp stamp = FileStamp::of(found);
+    if (Pin pin = known_module({stamp.device, stamp.inode}, path, rights, self, stamp)) {
+        return pin;
+    }
+    return open_module(found, {open_directory("/"), rights}, Region({.path = path}, 0), self).pin;
+}
+
 // If the module is known, sets `stamp` to its file's stamp from when it was opened.
 Pin Modules::known_module(std::pair<uint64_t, uint64_t> file, std::string_view path,
                           const Rights &rights, ProcessFiles &process, FileStamp &stamp) {

@@ -33,6 +33,9 @@ public:
     // already been resolved.
     Code resolve(Region &region, uint64_t address, ProcessFiles &process, pid_t tid, uint64_t time);
 
+    // Finds the module for a file that the caller has named. `found` may be O_PATH. The pin is
+    // empty if it is not an ELF file that can be read.
+    OpenFiles::Pin open_own(const Fd &found, const std::string &path, ProcessFiles &self);
     // Keeps a process's root directory open briefly, in case it or another process in its mount
     // namespace exits before its files are opened.
     void note_root(ProcessFiles &process);

@@ -38,10 +38,10 @@ void NameList::set_names(std::span<const std::pair<CodePlace, uint32_t>> wanted,
     std::unordered_map<std::string_view, SharedText> texts;
     const size_t room = budget_.room(Budget::names);
     size_t bytes = 0;
-    const auto shared = [&](const std::string &text) {
-        const auto [known, is_new] = texts.try_emplace(text);
+    const auto shared = [&](const SharedText &text) {
+        const auto [known, is_new] = texts.try_emplace(text.view());
         if (is_new && !text.empty()) {
-            known->second = printable(text);
+            known->second = is_printable(text.view()) ? text : printable(text.view());
             bytes += text_overhead + text.size();
         }
         return known->second;
@@ -60,10 +60,10 @@ void NameList::set_names(std::span<const std::pair<CodePlace, uint32_t>> wanted,
         name.lines.reserve(symbol.lines.size());
         for (const SourceLine &line : symbol.lines) {
             name.lines.push_back(
-                {shared(line.function), shared(line.file), line.number, line.start_number});
+                {shared(line.function), shared(line.source_file), line.number, line.start_number});
         }
         // The sink has already charged each frame for one line.
-        bytes += name.lines.size() > 1 ? allocation + (name.lines.size() * sizeof(NamedLine)) : 0;
+        bytes += name.lines.size() > 1 ? allocation + (name.lines.size() * sizeof(SourceLine)) : 0;
     }
     charge_.set(charge_.bytes() + bytes);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/named_line.hpp"
 #include "binary/symbol.hpp"
 #include "process/budget.hpp"
 
@@ -24,8 +23,8 @@ struct CodePlace {
 };
 
 struct FrameName {
-    std::vector<NamedLine> lines; // the innermost inlined one first; none if it has no name
-    uint64_t offset = 0;          // from the start of its function, or 0
+    std::vector<SourceLine> lines; // the innermost inlined one first; none if it has no name
+    uint64_t offset = 0;           // from the start of its function, or 0
 };
 
 // The places that one profile wants one source to name, and their names. Thread-safe.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "binary/named_line.hpp"
+#include "binary/symbol.hpp"
 #include "stream/values.hpp"
 #include "unwind/frame_kind.hpp"
 
@@ -27,7 +27,7 @@ struct Profile {
         bool is_kernel = false;
     };
 
-    using Line = NamedLine;
+    using Line = SourceLine;
 
     struct Location {
         uint32_t mapping = 0;

@@ -2,7 +2,6 @@
 #include "profiler/options.hpp"
 
 #include "base/text.hpp"
-#include "events/parser.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
 #include "unwind/unwinder.hpp"
@@ -75,9 +74,9 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
     return options;
 }
 
-Event one_event(const Kernel &kernel, const char *text) {
+Event one_event(const Kernel &kernel, const SetOptions &set, const char *text) {
     const std::string_view name(text, strnlen(text, PERF_SET_MAX_EVENTS_LENGTH + 1));
-    std::vector<EventGroup> groups = parse_events(kernel, name);
+    std::vector<EventGroup> groups = set.events(kernel, name);
     if (groups.size() != 1 || groups.front().size() != 1) {
         throw invalid_argument("{} is several events; a profiler samples one", quote(name));
     }
@@ -114,7 +113,8 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         .scope = static_cast<perfattach_profiler_scope>(opts.scope),
         .flags = opts.flags,
         .set = set_options(opts),
-        .event = one_event(kernel, opts.event ? opts.event : "cpu-clock"),
+        .event = one_event(kernel, opts.procfs ? SetOptions() : set_options(opts),
+                           opts.event ? opts.event : "cpu-clock"),
         .procfs = opts.procfs ? opts.procfs : "/proc",
         .memory = static_cast<size_t>(std::min<uint64_t>(
             opts.memory_budget != 0 ? opts.memory_budget : default_memory, SIZE_MAX)),

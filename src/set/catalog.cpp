@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "set/catalog.hpp"
 
+#include "base/event_syntax.hpp"
+#include "base/text.hpp"
+#include "binary/definitions.hpp"
+#include "binary/usdt_notes.hpp"
 #include "events/generic.hpp"
 #include "events/parser.hpp"
 #include "events/vendor.hpp"
@@ -60,6 +64,37 @@ void add_tracepoints(const Kernel &kernel, Entries &entries) {
     }
 }
 
+void add_functions(Entries &entries, const Binary &binary, const std::string &path) {
+    constexpr size_t most_functions = size_t{1} << 20;
+    for (const auto &[function, found] : find_definitions(binary, "**", most_functions)) {
+        const size_t count = found.addresses.size();
+        entries.push_back({PERFATTACH_EVENT_UPROBE,
+                           fmt::format("uprobe:{}:{}", path, as_field(printable(function))),
+                           !found.resolvers.empty() ? "Indirect function"
+                           : count > 1              ? fmt::format("{} definitions", count)
+                                                    : ""});
+    }
+}
+
+void add_usdt_probes(Entries &entries, const Binary &binary, const std::string &path) {
+    std::map<std::string, std::vector<UsdtNote>> probes;
+    for (UsdtNote &note : read_usdt_notes(ElfFile(binary.fd()))) {
+        const std::string name =
+            fmt::format("usdt:{}:{}:{}", path, as_field(printable(note.provider)),
+                        as_field(printable(note.name)));
+        probes[name].push_back(std::move(note));
+    }
+    for (const auto &[probe, sites] : probes) {
+        const UsdtNote &first = sites.front();
+        entries.push_back(
+            {PERFATTACH_EVENT_USDT, probe,
+             fmt::format("{} site{}{}{}{}", sites.size(), sites.size() == 1 ? "" : "s",
+                         first.semaphore != 0 ? ", with a semaphore" : "",
+                         first.arguments.empty() ? "" : "; arguments ",
+                         printable(first.arguments))});
+    }
+}
+
 } // namespace
 
 std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds) {
@@ -70,6 +105,11 @@ std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds) {
                                std::string(event.alias), std::string(event.unit),
                                try_counting(kernel, event.name)});
         }
+    }
+    for (const ToolEventName &tool :
+         kinds &PERFATTACH_EVENT_SOFTWARE ? tool_events : std::span<const ToolEventName>()) {
+        entries.push_back({PERFATTACH_EVENT_SOFTWARE, std::string(tool.name),
+                           std::string(tool.description), "", "ns"});
     }
     if (kinds & PERFATTACH_EVENT_PRESET) {
         for (const Preset &preset : presets()) {
@@ -90,6 +130,24 @@ std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds) {
                 {PERFATTACH_EVENT_VENDOR, std::move(event.name), std::move(event.description)});
         }
     }
+    return entries;
+}
+
+std::vector<CatalogEntry> list_probes(const Kernel &kernel, const std::string &name,
+                                      uint32_t kinds) {
+    FileFinder files(kernel, {});
+    const std::shared_ptr<ProbedFile> file = files.find(name);
+    const std::string path = as_field(printable(
+        file->path().find('/') == std::string::npos ? "./" + file->path() : file->path()));
+    Entries entries;
+    files.read(*file, [&](const Binary &binary) {
+        if ((kinds & PERFATTACH_EVENT_UPROBE) != 0) {
+            add_functions(entries, binary, path);
+        }
+        if ((kinds & PERFATTACH_EVENT_USDT) != 0) {
+            add_usdt_probes(entries, binary, path);
+        }
+    });
     return entries;
 }
 

@@ -21,4 +21,8 @@ struct CatalogEntry {
 // The events of these kinds that the machine offers, ordered by kind.
 std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds);
 
+// The probes of these kinds that a file offers. It is named as in a probe.
+std::vector<CatalogEntry> list_probes(const Kernel &kernel, const std::string &name,
+                                      uint32_t kinds);
+
 } // namespace perfattach

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "set/counters.hpp"
 
+#include "base/text.hpp"
 #include "kernel/clock.hpp"
 
 #include <algorithm>
@@ -27,6 +28,22 @@ Fd open_or_refuse(const Kernel &kernel, const perf_event_attr &attr, size_t inde
     return std::move(opened.fd);
 }
 
+// Inherited copies use their parent's filter.
+void apply_filter(const Kernel &kernel, const Fd &opened, const Event &event) {
+    const int code = event.filter.empty()
+                         ? 0
+                         : kernel.control(opened.get(), PERF_EVENT_IOC_SET_FILTER,
+                                          reinterpret_cast<uintptr_t>(event.filter.c_str()));
+    if (code == ENOMEM) {
+        throw system_error(code, "set a filter");
+    }
+    if (code != 0) {
+        throw syntax_error("the kernel refuses the filter {}; write it as \"pid == 1 && comm ~ "
+                           "\"ssh*\"\", with the event's own fields, in under 4,096 bytes",
+                           quote(event.filter));
+    }
+}
+
 // Returns the value, enabled time, running time and, with PERF_FORMAT_LOST, the lost count.
 std::array<uint64_t, 4> read_lone_event(const Fd &event) {
     std::array<uint64_t, 4> words{};
@@ -40,10 +57,9 @@ std::array<uint64_t, 4> read_lone_event(const Fd &event) {
 
 Counters::Counters(const Context &context, const GroupSpec &spec, const Binding &binding,
                    pid_t thread)
-    : width_(spec.members().size()), may_multiplex_(spec.may_multiplex()), thread_(thread) {
-    if ((width_ > 1 && !spec.has_extra_events()) || spec.event(0).counts_losses) {
-        words_ += width_;
-    }
+    : width_(spec.members().size()), stride_(spec.counts_losses() ? 2 : 1),
+      may_multiplex_(spec.may_multiplex()), thread_(thread) {
+    words_ += width_ > 1 && !spec.has_extra_events() ? spec.values() : stride_ - 1;
     const Place place = context.target.place(thread, binding.cpu);
     fds_.reserve(binding.pmus.size() * width_);
     for (const std::string &pmu : binding.pmus) {
@@ -55,7 +71,7 @@ Counters::Counters(const Context &context, const GroupSpec &spec, const Binding 
         timer_ = open_or_refuse(context.kernel, attr, spec.members().front(), binding.pmus.front(),
                                 place, -1);
     }
-    is_compound_ = parts() > 1 || timer_ || spec.has_extra_events();
+    is_compound_ = parts() > 1 || timer_ || spec.has_extra_events() || spec.counts_losses();
     for (const auto &entry : spec.programs) {
         const size_t index = entry.first;
         spec.attributing_errors(
@@ -77,6 +93,12 @@ void Counters::open_part(const Context &context, const GroupSpec &spec, const st
         }
         Fd event = open_or_refuse(context.kernel, attr, index, pmu, place, leader);
         leader = leader < 0 ? event.get() : leader;
+        spec.attributing_errors("cannot open", index, [&] {
+            apply_filter(context.kernel, event, spec.event(index));
+            if (context.options.output && attr.sample_period != 0) {
+                context.options.output->connect(event, attr, spec.first_event() + index, place.cpu);
+            }
+        });
         return event;
     };
     if (spec.has_extra_events()) {
@@ -90,9 +112,9 @@ void Counters::open_part(const Context &context, const GroupSpec &spec, const st
         fds_.push_back(is_led_by_slots && is_slots(attr) ? Fd::duplicate(leader)
                                                          : open(attr, index));
         const Event &event = spec.event(index);
-        for (const uint64_t offset :
-             event.definition ? std::span<const uint64_t>() : event.more_offsets) {
-            attr.probe_offset = offset;
+        for (const ProbeSite &site :
+             event.definition ? std::span<const ProbeSite>() : event.more_sites()) {
+            site.apply_to(attr);
             extras_.push_back({part, spec.slot(index), open(attr, index)});
         }
     }
@@ -155,32 +177,41 @@ void Counters::disable_for_good(const Kernel &kernel) const noexcept {
 
 ReadStatus Counters::read_compound(Scratch &scratch) const {
     Reading &sum = scratch.sum;
-    std::ranges::fill(sum.first(Reading::header + width_), 0);
+    std::ranges::fill(sum.first(Reading::header + (width_ * stride_)), 0);
     uint64_t enabled = timer_ ? read_lone_event(timer_)[2] : UINT64_MAX;
     for (size_t part = parts(); part-- > 0;) {
         if (const ReadStatus status = read_part(part, scratch.part);
             status == ReadStatus::evicted) {
             return status;
         }
-        if (!slots_leaders_.empty()) {
-            read_one_by_one(part, scratch.part);
+        // read_part() puts a lone event's count in the place of its losses.
+        if (!slots_leaders_.empty() || (width_ == 1 && stride_ > 1)) {
+            read_one_by_one(part, 0, scratch.part);
         }
         enabled = std::min(enabled, scratch.part.enabled());
         sum.running() += scratch.part.running();
-        for (size_t slot = 0; slot < width_; slot++) {
-            sum.value(slot) += scratch.part.value(slot);
+        for (size_t word = 0; word < width_ * stride_; word++) {
+            sum.value((word % stride_ * width_) + (word / stride_)) += scratch.part.value(word);
         }
     }
     sum.enabled() = may_multiplex_ ? std::max(enabled, sum.running()) : sum.running();
     return ReadStatus::fine;
 }
 
-void Counters::read_one_by_one(size_t part, Reading &reading) const {
-    for (size_t slot = 0; slot < width_; slot++) {
-        reading.value(slot) = read_lone_event(fd(part, slot))[0];
+void Counters::read_one_by_one(size_t part, size_t first_slot, Reading &reading) const {
+    const auto add = [&](size_t slot, const Fd &event) {
+        const std::array<uint64_t, 4> words = read_lone_event(event);
+        reading.value(slot * stride_) += words.front();
+        reading.value((slot * stride_) + stride_ - 1) += words.back();
+    };
+    for (size_t slot = first_slot; slot < width_; slot++) {
+        std::fill_n(&reading.value(slot * stride_), stride_, 0);
+        add(slot, fd(part, slot));
     }
     for (const Extra &extra : extras_) {
-        reading.value(extra.slot) += extra.part == part ? read_lone_event(extra.event)[0] : 0;
+        if (extra.part == part) {
+            add(extra.slot, extra.event);
+        }
     }
 }
 
@@ -201,9 +232,7 @@ ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
         return ReadStatus::fine;
     }
     // A CPU going offline splits its groups, so each member must be read from its own fd.
-    for (size_t slot = 1; slot < width_; slot++) {
-        reading.value(slot) = read_lone_event(fd(part, slot))[0];
-    }
+    read_one_by_one(part, 1, reading);
     return ReadStatus::detached;
 }
 

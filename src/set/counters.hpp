@@ -36,9 +36,10 @@ private:
     std::vector<uint64_t> words_;
 };
 
-// Buffers for two readings, so that a read does not allocate.
+// Buffers for two readings, so that a read does not allocate. Each value may come with a number of
+// lost records.
 struct Scratch {
-    explicit Scratch(size_t values) : sum(values), part(values) {}
+    explicit Scratch(size_t values) : sum(2 * values), part(2 * values) {}
 
     Reading sum;
     Reading part;
@@ -73,7 +74,7 @@ public:
     // A slot is an event's position in GroupSpec::members().
     const Fd &fd(size_t part, size_t slot) const { return fds_[part * width_ + slot]; }
 
-    // A probe's events at its further offsets, with their slots.
+    // A probe's events at its further sites, with their slots.
     struct Extra {
         size_t part;
         size_t slot;
@@ -135,7 +136,7 @@ private:
     }
     void open_part(const Context &context, const GroupSpec &spec, const std::string &pmu,
                    Place place);
-    void read_one_by_one(size_t part, Reading &reading) const;
+    void read_one_by_one(size_t part, size_t first_slot, Reading &reading) const;
     ReadStatus recover(size_t part, long got, Reading &reading) const;
     ReadStatus read_compound(Scratch &scratch) const;
     void map_pages();
@@ -143,6 +144,7 @@ private:
 
     std::vector<Fd> fds_; // part by part, each with its leader first
     size_t width_ = 1;
+    size_t stride_ = 1; // the words of each member in a read: its count, and perhaps its losses
     size_t words_ = Reading::header; // the length of a read
     bool is_compound_ = false;
     bool may_multiplex_ = false;

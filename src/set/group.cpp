@@ -14,6 +14,12 @@ std::span<const Instance> first_cpu(std::span<const Instance> instances) {
 
 } // namespace
 
+Group::Group(GroupSpec spec) : spec_(std::move(spec)) {
+    if (spec_.has_tool_events()) {
+        tool_totals_.emplace(ToolClock::Times().size());
+    }
+}
+
 void Group::replace(const Context &context, std::vector<NewCounters> fresh, Scratch &scratch) {
     const bool running = context.phase == Phase::running && !is_paused;
     samples_ = context.options.sample_hz != 0 || context.options.sample_period != 0;
@@ -47,7 +53,7 @@ void Group::make_room(const std::vector<NewCounters> &fresh) {
         if (instance != instances_.end() && instance->binding == next.binding) {
             instance++;
         } else {
-            added.push_back({next.binding, {}, Totals(spec_.members().size())});
+            added.push_back({next.binding, {}, Totals(spec_.values())});
         }
     }
     instances_.reserve(instances_.size() + added.size());
@@ -78,7 +84,7 @@ Instance &Group::instance_at(const Binding &binding) {
     if (at != instances_.end() && at->binding == binding) {
         return *at;
     }
-    return *instances_.insert(at, {binding, {}, Totals(spec_.members().size())});
+    return *instances_.insert(at, {binding, {}, Totals(spec_.values())});
 }
 
 void Group::retire(const Kernel &kernel, Instance &instance, bool was_counting,
@@ -112,7 +118,44 @@ void Group::switch_instance(const Kernel &kernel, const Binding &binding, const 
     spec_.attributing_errors("event", spec_.members().front(), action, binding.cpu);
 }
 
+void Group::read_losses(int cpu, Scratch &scratch, std::span<uint64_t> lost) {
+    const std::vector<size_t> &members = spec_.members();
+    std::ranges::fill(lost.subspan(spec_.first_event(), size()), 0);
+    const auto cpu_of = [](const Instance &instance) { return instance.binding.cpu; };
+    for (auto at = std::ranges::lower_bound(instances_, cpu, {}, cpu_of);
+         at != instances_.end() && cpu_of(*at) == cpu; ++at) {
+        sample(*at, scratch, false);
+        for (size_t slot = 0; slot < members.size(); slot++) {
+            lost[spec_.first_event() + members[slot]] += at->totals.total(members.size() + slot);
+        }
+    }
+}
+
+void Group::advance_tool_events(const ToolClock &clock) {
+    if (tool_totals_) {
+        const auto [duration, user, system] = clock.totals();
+        tool_totals_->advance(std::array{duration, duration, duration, user, system}.data());
+        tool_totals_->flag(clock.is_partial() ? PERF_SET_COUNT_PARTIAL : 0);
+    }
+}
+
+// CPU times are known only for the target as a whole.
+perf_set_count Group::tool_row(const perf_set_count &blank, int cpu, Since since,
+                               uint32_t flags) const {
+    const ToolEvent tool = spec_.event(blank.event - spec_.first_event()).tool;
+    perf_set_count row{.event = blank.event, .cpu = cpu};
+    if (tool_totals_ && (cpu < 0 || tool == ToolEvent::duration)) {
+        tool_totals_->add_to(row, static_cast<size_t>(tool), since);
+    }
+    set_state(row);
+    row.flags = (tool == ToolEvent::duration ? 0 : row.flags) | (flags & PERF_SET_COUNT_ENDED);
+    return row;
+}
+
 void Group::restart(Since since) {
+    if (tool_totals_) {
+        tool_totals_->restart(since);
+    }
     for (Instance &instance : instances_) {
         instance.totals.restart(since);
     }
@@ -162,6 +205,9 @@ void Group::make_blanks() {
         row = {.event = static_cast<uint32_t>(spec_.first_event() + index), .cpu = -1};
         if (event.unsupported) {
             row.state = PERF_SET_STATE_UNSUPPORTED;
+        } else if (event.source == Source::tool) {
+            row.state = tool_state;
+            continue;
         } else if (shortfall_ || drops_) {
             row.flags |= PERF_SET_COUNT_PARTIAL;
         }
@@ -169,6 +215,7 @@ void Group::make_blanks() {
         const bool keeps_to_mode = samples_ || !event.is_clock();
         row.flags |= keeps_to_mode && event.is_user_only() ? PERF_SET_COUNT_USER_ONLY : 0;
         row.flags |= event.substituted ? PERF_SET_COUNT_SUBSTITUTED : 0;
+        row.flags |= event.is_per_core ? PERF_SET_COUNT_PER_CORE : 0;
         row.flags |= event.is_level ? PERF_SET_COUNT_LEVEL : 0;
     }
 }

@@ -3,6 +3,7 @@
 
 #include "base/out_array.hpp"
 #include "set/counters.hpp"
+#include "set/tool_clock.hpp"
 #include "set/totals.hpp"
 
 namespace perfattach {
@@ -26,7 +27,7 @@ struct NewCounters {
 // One group of a set: all its current and past instances, and the rows that they sum to.
 class Group {
 public:
-    explicit Group(GroupSpec spec) : spec_(std::move(spec)) {}
+    explicit Group(GroupSpec spec);
 
     GroupSpec &spec() { return spec_; }
     const GroupSpec &spec() const { return spec_; }
@@ -58,6 +59,10 @@ public:
         }
         return intact;
     }
+    // Sets `lost` for each member, by its index in the set, to the records that it has lost on a
+    // CPU.
+    void read_losses(int cpu, Scratch &scratch, std::span<uint64_t> lost);
+    void advance_tool_events(const ToolClock &clock);
     void restart(Since since);
     // These flag the current intervals: of all instances, or only of those that are missing.
     void note_gap() { flag(PERF_SET_COUNT_PARTIAL); }
@@ -93,12 +98,15 @@ public:
             return false;
         }
         out.require(size());
-        write_exact(out, interval, -1, flags);
+        write_exact(out, interval, -1, since, flags);
         return true;
     }
     size_t per_cpu_rows() const;
 
 private:
+    // Marks the blank row of a tool event. No caller sees it.
+    static constexpr uint32_t tool_state = UINT32_MAX;
+
     [[gnu::always_inline]] bool sample(Instance &instance, Scratch &scratch, bool by_target) const {
         if (!instance.counters) {
             return true;
@@ -122,11 +130,11 @@ private:
         if (instances.size() == 1) {
             if (const Totals::Interval interval(instances.front().totals, since);
                 interval.is_exact()) {
-                write_exact(out, interval, cpu, flags);
+                write_exact(out, interval, cpu, since, flags);
                 return;
             }
         }
-        write_each(out, cpu, flags, [&](perf_set_count &row, size_t slot) {
+        write_each(out, cpu, since, flags, [&](perf_set_count &row, size_t slot) {
             for (const Instance &instance : instances) {
                 instance.totals.add_to(row, slot, since);
             }
@@ -136,26 +144,31 @@ private:
     }
 
     [[gnu::always_inline]] void write_exact(OutArray<perf_set_count> &out,
-                                            const Totals::Interval &interval, int cpu,
+                                            const Totals::Interval &interval, int cpu, Since since,
                                             uint32_t flags) const {
-        write_each(out, cpu, flags,
+        write_each(out, cpu, since, flags,
                    [&](perf_set_count &row, size_t slot) { interval.write_exact(row, slot); });
     }
 
-    [[gnu::always_inline]] void write_each(OutArray<perf_set_count> &out, int cpu, uint32_t flags,
-                                           auto fill_in) const {
+    [[gnu::always_inline]] void write_each(OutArray<perf_set_count> &out, int cpu, Since since,
+                                           uint32_t flags, auto fill_in) const {
         size_t slot = 0;
         for (const perf_set_count &blank : blanks_) {
             perf_set_count row{.state = blank.state, .flags = blank.flags, .event = blank.event};
             row.cpu = cpu;
-            if (row.state != PERF_SET_STATE_UNSUPPORTED) {
+            if (row.state == PERF_SET_STATE_NOT_COUNTED) [[likely]] {
                 row.flags |= flags;
                 fill_in(row, slot++);
+            } else if (row.state == tool_state) {
+                out.append(tool_row(blank, cpu, since, flags));
+                continue;
             }
             out.append(row);
         }
     }
 
+    perf_set_count tool_row(const perf_set_count &blank, int cpu, Since since,
+                            uint32_t flags) const;
     // A null `reading` sets the instance's levels to zero.
     void set_levels(Instance &instance, Reading *reading) const;
     void make_blanks();
@@ -168,6 +181,7 @@ private:
     GroupSpec spec_;
     std::vector<Instance> instances_;
     std::vector<perf_set_count> blanks_;
+    std::optional<Totals> tool_totals_; // by ToolEvent
     const char *shortfall_ = nullptr;
     const char *drops_ = nullptr;
     const char *last_drops_ = nullptr;

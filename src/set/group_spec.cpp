@@ -68,21 +68,23 @@ void GroupSpec::list_members() {
     sources_ = 0;
     may_multiplex_ = false;
     suits_registers_ = true;
-    has_levels_ = has_more_offsets_ = has_undefined_probe_ = needs_slots_ = false;
+    has_levels_ = has_more_sites_ = has_undefined_probe_ = needs_slots_ = false;
     for (size_t index = 0; index < events_.size(); index++) {
         const Event &event = events_[index];
-        if (event.unsupported) {
+        if (!event.unsupported) {
+            sources_ |= bit(event.source);
+            suits_registers_ &= suits_registers(event);
+        }
+        if (!event.is_opened()) {
             continue;
         }
         members_.push_back(index);
         if (!anchor_ && is_bound(event)) {
             anchor_ = index;
         }
-        sources_ |= bit(event.source);
         may_multiplex_ |= event.may_multiplex();
-        suits_registers_ &= suits_registers(event);
         has_levels_ |= event.is_level;
-        has_more_offsets_ |= !event.more_offsets.empty() && !event.definition;
+        has_more_sites_ |= !event.more_sites().empty() && !event.definition;
         has_undefined_probe_ |= event.is_probe() && !event.definition;
         needs_slots_ |= std::ranges::any_of(event.encodings, &Encoding::needs_slots) &&
                         !is_slots(events_[members_.front()].encodings.front().attr);
@@ -204,7 +206,7 @@ std::vector<Binding> GroupSpec::bindings(Context &context) const {
 size_t GroupSpec::fds_per_thread(Context &context) const {
     size_t events = members_.size();
     for (const size_t index : members_) {
-        events += events_[index].definition ? 0 : events_[index].more_offsets.size();
+        events += events_[index].definition ? 0 : events_[index].more_sites().size();
     }
     size_t fds = 0;
     for (const Binding &binding : bindings(context)) {
@@ -232,7 +234,11 @@ perf_event_attr GroupSpec::attr(const Context &context, size_t index,
     if (leads && members_.size() > 1 && !has_extra_events()) {
         attr.read_format |= PERF_FORMAT_GROUP;
     }
-    if (event.counts_losses) {
+    // Without the group format, a sample would have the count of only one kernel event.
+    if (has_extra_events() && !event.verbatim) {
+        attr.sample_type &= ~uint64_t{PERF_SAMPLE_READ};
+    }
+    if (counts_losses()) {
         attr.read_format |= format_lost;
     }
     follow_leader(context, attr);

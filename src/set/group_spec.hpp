@@ -26,6 +26,7 @@ public:
 
     // Indices here count from the group's first event.
     const Event &event(size_t index) const { return events_[index]; }
+    const EventGroup &events() const { return events_; }
     size_t size() const { return events_.size(); }
     size_t first_event() const { return first_event_; }
     // The events that are opened. The first leads.
@@ -47,9 +48,14 @@ public:
     bool may_multiplex() const { return may_multiplex_; }
     bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
     bool samples() const;
+    bool has_tool_events() const { return has(Source::tool); }
+    bool counts_losses() const { return events_.front().counts_losses; }
+    // The numbers in a reading: each member's count, and then its lost records if those are
+    // counted.
+    size_t values() const { return members_.size() * (counts_losses() ? 2 : 1); }
     bool has_levels() const { return has_levels_; }
     // Whether the kernel's groups contain events besides the members.
-    bool has_extra_events() const { return has_more_offsets_ || needs_slots_; }
+    bool has_extra_events() const { return has_more_sites_ || needs_slots_; }
     // The attribute of a `slots` event that has to lead the members on this PMU.
     std::optional<perf_event_attr> slots_leader(const Context &context,
                                                 const std::string &pmu) const;
@@ -99,7 +105,7 @@ private:
     bool may_multiplex_ = false;
     bool suits_registers_ = false;
     bool has_levels_ = false;
-    bool has_more_offsets_ = false;
+    bool has_more_sites_ = false;
     bool has_undefined_probe_ = false;
     bool needs_slots_ = false;
 };

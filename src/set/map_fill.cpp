@@ -77,7 +77,7 @@ std::map<int, const Fd *> MapFill::entries() const {
         }
         const Fd *event = &instance.counters.fd(0, slot_);
         if (instance.counters.parts() > 1 ||
-            !group_.spec().event(group_.spec().members()[slot_]).more_offsets.empty() ||
+            !group_.spec().event(group_.spec().members()[slot_]).more_sites().empty() ||
             entries.contains(instance.binding.cpu)) {
             throw Error(EOPNOTSUPP, PERFATTACH_REASON_NOT_HONOURED,
                         "it is the sum of several counters, and an entry holds one; name one PMU, "

@@ -44,6 +44,20 @@ void exclude_kernel(Event &event) {
     }
 }
 
+// Precision is of samples, so as in perf stat a count asks for none.
+void drop_unused_precision(GroupSpec &spec) {
+    for (size_t index = 0; index < spec.size(); index++) {
+        if (const Event &event = spec.event(index);
+            event.is_most_precise && event.encodings.front().attr.sample_period == 0) {
+            spec.amend(index, [](Event &counter) {
+                for (Encoding &encoding : counter.encodings) {
+                    encoding.attr.precise_ip = 0;
+                }
+            });
+        }
+    }
+}
+
 } // namespace
 
 OpenFallbacks::OpenFallbacks(Context &context, std::span<Group> groups)
@@ -51,6 +65,7 @@ OpenFallbacks::OpenFallbacks(Context &context, std::span<Group> groups)
     for (Group &group : groups) {
         GroupSpec &spec = group.spec();
         apply_sampling(spec);
+        drop_unused_precision(spec);
         for (size_t index = 0; index < spec.size(); index++) {
             if (const auto lack = spec.event(index).unsupported) {
                 mark_unsupported(spec, index, spec.attribute_error(*lack, cannot_open, index));
@@ -78,6 +93,10 @@ void OpenFallbacks::apply_sampling(GroupSpec &spec) const {
 void OpenFallbacks::check_members(GroupSpec &spec) {
     for (size_t index = 0; index < spec.size(); index++) {
         const Event &event = spec.event(index);
+        const bool is_cpu_time = !event.unsupported && event.tool != ToolEvent::duration;
+        if (const auto why = is_cpu_time ? ToolClock::why_no_cpu_times(context_) : std::nullopt) {
+            mark_unsupported(spec, index, spec.attribute_error(*why, cannot_open, index));
+        }
         if (event.unsupported || !event.happens_only_in_kernel() ||
             !event.encodings.front().attr.exclude_kernel) {
             continue;
@@ -87,6 +106,9 @@ void OpenFallbacks::check_members(GroupSpec &spec) {
         mark_unsupported(spec, index, spec.attribute_error(error, cannot_open, index));
     }
     while (const auto incompatible_member = spec.incompatible_member(context_)) {
+        if (spec.size() > 1 && spec.event(incompatible_member->first).is_weak) {
+            throw WeakGroupRefused(spec.first_event());
+        }
         mark_unsupported(spec, incompatible_member->first,
                          spec.attribute_error(incompatible_member->second, cannot_open,
                                               incompatible_member->first));
@@ -118,7 +140,8 @@ bool OpenFallbacks::fall_back(GroupSpec &spec, const OpenRefused &refused) {
         context_.kernel.open_event(refused.attr, refused.place, -1).fd) {
         return shrink_to_fit(spec, refused.pmu, refused.place);
     }
-    if (exclude_guests(spec, refused) || use_sysfs_encoding(spec, refused)) {
+    if (exclude_guests(spec, refused) || use_sysfs_encoding(spec, refused) ||
+        ask_for_less(spec, refused)) {
         return true;
     }
     Error error = explain_refusal(context_.kernel, refused.attr, refused.place, refused.code);
@@ -158,6 +181,36 @@ bool OpenFallbacks::drop_kernel_mode(const Event &event, const OpenRefused &refu
         check_members(group.spec());
     }
     return true;
+}
+
+// Gives up what the caller wants only where the PMU has it: first branches, and then precision.
+bool OpenFallbacks::ask_for_less(GroupSpec &spec, const OpenRefused &refused) const {
+    const Event &event = spec.event(refused.index);
+    if (event.verbatim ||
+        (refused.code != EOPNOTSUPP && refused.code != EINVAL && refused.code != ENOENT)) {
+        return false;
+    }
+    const auto amend = [&](auto change) {
+        spec.amend(refused.index, [&](Event &amended) {
+            for (Encoding &encoding : amended.encodings) {
+                if (!encoding.home || encoding.home->name() == refused.pmu) {
+                    change(encoding.attr);
+                }
+            }
+        });
+        return true;
+    };
+    perf_event_attr plain = refused.attr;
+    plain.sample_type &= ~uint64_t{PERF_SAMPLE_BRANCH_STACK};
+    const bool wants_branches =
+        (refused.attr.sample_type & ~event.sample_with & PERF_SAMPLE_BRANCH_STACK) != 0;
+    const bool may_lose_precision = event.is_most_precise && plain.precise_ip > 0;
+    if (wants_branches &&
+        (!may_lose_precision || context_.kernel.open_event(plain, refused.place, -1).fd)) {
+        return amend(
+            [](perf_event_attr &attr) { attr.sample_type &= ~uint64_t{PERF_SAMPLE_BRANCH_STACK}; });
+    }
+    return may_lose_precision && amend([](perf_event_attr &attr) { attr.precise_ip -= 1; });
 }
 
 // Apple's PMU and some virtual PMUs cannot count guests, and refuse events without exclude_guest.
@@ -259,6 +312,9 @@ bool OpenFallbacks::shrink_to_fit(GroupSpec &spec, const std::string &pmu, Place
         }
         if (opened.error != EINVAL || !kernel.open_event(attr, place, -1).fd) {
             return false;
+        }
+        if (event.is_weak) {
+            throw WeakGroupRefused(spec.first_event());
         }
         const bool is_full = on_the_pmu > 0 && event.may_multiplex() && !attr.pinned;
         const Error error =

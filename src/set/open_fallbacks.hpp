@@ -5,6 +5,13 @@
 
 namespace perfattach {
 
+// A weak group does not fit on the PMU, so the set opens its events apart.
+struct WeakGroupRefused : std::exception {
+    explicit WeakGroupRefused(size_t first) : first_event(first) {}
+
+    size_t first_event;
+};
+
 // Adapts the events to the machine and the caller's privileges when a set first opens. It probes
 // the kernel only after a refusal, so a successful open costs nothing extra.
 class OpenFallbacks {
@@ -27,6 +34,7 @@ private:
     void check_members(GroupSpec &spec);
     std::string why_no_kernel_mode(const Event &event) const;
     bool drop_kernel_mode(const Event &event, const OpenRefused &refused);
+    bool ask_for_less(GroupSpec &spec, const OpenRefused &refused) const;
     bool exclude_guests(GroupSpec &spec, const OpenRefused &refused) const;
     static bool use_sysfs_encoding(GroupSpec &spec, const OpenRefused &refused);
     bool substitute_clock(GroupSpec &spec, size_t index, const Error &error) const;

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "events/parser.hpp"
 
 namespace perfattach {
 namespace {
@@ -49,6 +50,8 @@ SetOptions SetOptions::from(const perf_set_opts &opts) {
         .cpus = opts.cpus ? std::optional(CpuList::parse(opts.cpus)) : std::nullopt,
         .sample_hz = opts.sample_hz,
         .sample_period = opts.sample_period,
+        .program = opts.program ? opts.program : "",
+        .filter = std::string(trim(opts.filter ? opts.filter : "")),
     };
     check_target(options, opts.cgroup);
     if (options.cpus && options.cpus->empty()) {
@@ -56,6 +59,29 @@ SetOptions SetOptions::from(const perf_set_opts &opts) {
                     "the CPU list is empty; write it as '0-3,8', or pass NULL for all CPUs");
     }
     return options;
+}
+
+std::vector<EventGroup> SetOptions::events(const Kernel &kernel, std::string_view text) const {
+    std::vector<EventGroup> groups = parse_events(kernel, text,
+                                                  {is_task() ? std::optional(pid) : std::nullopt,
+                                                   cgroup, program, has(PERF_SET_START_ON_EXEC)});
+    apply_filter(groups);
+    return groups;
+}
+
+void SetOptions::apply_filter(std::vector<EventGroup> &groups) const {
+    bool is_used = filter.empty();
+    for (EventGroup &group : is_used ? std::span<EventGroup>() : groups) {
+        for (Event &event : group) {
+            is_used |= event.is_tracing() || event.unsupported;
+            if (event.is_tracing()) {
+                event.add_filter(filter);
+            }
+        }
+    }
+    if (!is_used) {
+        throw invalid_argument("a filter is given, but there is no tracepoint or probe to take it");
+    }
 }
 
 } // namespace perfattach

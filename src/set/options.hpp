@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/cpu_list.hpp"
+#include "events/event.hpp"
+#include "events/file_finder.hpp"
 
 #include <perfattach/set.h>
 
@@ -10,6 +12,16 @@
 #include <optional>
 
 namespace perfattach {
+
+// Where a set's sampling events write their records.
+class RecordOutput {
+public:
+    // Called for each one that the set opens, before it can be started, with the set's lock held.
+    virtual void connect(const Fd &event, const perf_event_attr &attr, size_t index, int cpu) = 0;
+
+protected:
+    ~RecordOutput() = default;
+};
 
 // perf_set_opts, checked and copied.
 struct SetOptions {
@@ -25,6 +37,9 @@ struct SetOptions {
     std::optional<CpuList> cpus;
     uint64_t sample_hz = 0;
     uint64_t sample_period = 0;
+    std::string program;
+    std::string filter;
+    RecordOutput *output = nullptr;
     // The set's owner reads records from its events, and discards any from child processes.
     bool tolerates_children = false;
     // The set is part of a profiler or meter, which refreshes it, so it needs no thread of its own.
@@ -33,6 +48,10 @@ struct SetOptions {
     bool shares_probes = false;
 
     static SetOptions from(const perf_set_opts &opts);
+
+    // Parses an event string for this scope and filter.
+    std::vector<EventGroup> events(const Kernel &kernel, std::string_view text) const;
+    void apply_filter(std::vector<EventGroup> &groups) const;
 
     bool has(perf_set_flag flag) const { return (flags & flag) != 0; }
     bool is_task() const {

@@ -2,9 +2,12 @@
 // Opens, starts, stops and closes a set, and keeps it open as the machine changes.
 #include "set/set.hpp"
 
+#include "base/text.hpp"
 #include "events/probes.hpp"
 #include "set/opener.hpp"
 #include "set/uprobe_anchors.hpp"
+
+#include <set>
 
 namespace perfattach {
 namespace {
@@ -39,6 +42,7 @@ bool needs_listener(const Context &context, std::span<const Group> groups) {
 
 size_t fds_needed(Context &context, std::span<const Group> groups) {
     size_t per_thread = 0;
+    std::set<const ProbedFile *> files;
     size_t others = context.target.fds_needed() + CpuFollower::fds_needed(context) +
                     (needs_listener(context, groups) ? PollThread::fds_needed : 0) +
                     (has_uprobes(groups) ? 1 : 0);
@@ -46,25 +50,53 @@ size_t fds_needed(Context &context, std::span<const Group> groups) {
         per_thread += group.spec().fds_per_thread(context);
         for (const size_t index : group.spec().members()) {
             const Event &event = group.spec().event(index);
-            others += (event.file ? 1 : 0) + (event.definition ? event.definition->fds() : 0);
+            others += (event.file && files.insert(event.file.get()).second ? 1 : 0) +
+                      (event.definition ? event.definition->fds() : 0);
         }
     }
     return per_thread * context.target.threads().size() + others;
 }
 
+// A probe that is not defined in tracefs still counts the threads that exist.
+void define_probe(Context &context, Event &probe) {
+    try {
+        define_in_tracefs(context.kernel, probe);
+    } catch (const Error &error) {
+        if (error.is_shortage() || probe.needs_definition) {
+            throw error.within(fmt::format("cannot define {} in tracefs", quote(probe.name)));
+        }
+        return;
+    }
+    if (probe.file && context.options.inherits()) {
+        probe.definition->hold(anchor_uprobe(context, probe.definition->id()));
+    }
+}
+
 void define_probes(Context &context, std::span<Group> groups) {
-    for (Group &group : context.options.inherits() ? groups : std::span<Group>()) {
+    for (Group &group : groups) {
         for (size_t index = 0; index < group.size(); index++) {
             if (const Event &event = group.spec().event(index);
-                event.is_probe() && !event.unsupported) {
-                group.spec().amend(index, [&](Event &probe) {
-                    if (make_inheritable(context.kernel, probe) && probe.file) {
-                        probe.definition->hold(anchor_uprobe(context, probe.definition->id()));
-                    }
-                });
+                event.is_probe() && !event.unsupported &&
+                (context.options.inherits() || event.needs_definition)) {
+                group.spec().amend(index, [&](Event &probe) { define_probe(context, probe); });
             }
         }
     }
+}
+
+// Gives each event of one group a group of its own.
+std::vector<Group> split_group(std::span<const Group> groups, size_t first_event) {
+    std::vector<EventGroup> events;
+    for (const Group &group : groups) {
+        if (group.spec().first_event() != first_event) {
+            events.push_back(group.spec().events());
+            continue;
+        }
+        for (const Event &event : group.spec().events()) {
+            events.emplace_back(1, event).front().is_weak = false;
+        }
+    }
+    return make_groups(std::move(events));
 }
 
 } // namespace
@@ -99,14 +131,20 @@ void Set::open() {
         start_listener();
     }
     define_probes(context_, groups_);
-    OpenFallbacks fallbacks(context_, groups_);
-    if (!context_.options.is_task()) {
-        follower_.emplace(context_, groups_, scratch_);
-    }
-    const bool alive = Opener(context_, scratch_, &fallbacks).open(groups_);
-    fallbacks.require_an_event();
-    if (!alive) {
+    if (!open_groups()) {
         throw context_.target.gone();
+    }
+    bool has_tool_events = false;
+    bool has_cpu_times = false;
+    for (const Group &group : groups_) {
+        for (const Event &event :
+             group.spec().has_tool_events() ? group.spec().events() : std::span<const Event>()) {
+            has_tool_events = true;
+            has_cpu_times |= event.tool != ToolEvent::duration && !event.unsupported;
+        }
+    }
+    if (has_tool_events) {
+        tool_clock_.emplace(context_, has_cpu_times);
     }
     context_.target.watch(listener_ ? &listener_->waker() : nullptr);
     may_drop_ = std::ranges::any_of(groups_, [](const Group &group) {
@@ -123,6 +161,35 @@ void Set::open() {
     }
 }
 
+bool Set::open_groups() {
+    for (;;) {
+        try {
+            OpenFallbacks fallbacks(context_, groups_);
+            if (!context_.options.is_task()) {
+                follower_.emplace(context_, groups_, scratch_);
+            }
+            const bool alive = Opener(context_, scratch_, &fallbacks).open(groups_);
+            fallbacks.require_an_event();
+            return alive || std::ranges::all_of(groups_, [](const Group &group) {
+                       return group.spec().members().empty();
+                   });
+        } catch (const WeakGroupRefused &refused) {
+            groups_ = split_group(groups_, refused.first_event);
+        }
+    }
+}
+
+// Call it before the set starts or stops counting.
+void Set::update_tool_events() {
+    if (tool_clock_) {
+        const NoCancellation no_cancellation;
+        tool_clock_->update(is_counting());
+        for (Group &group : groups_) {
+            group.advance_tool_events(*tool_clock_);
+        }
+    }
+}
+
 // A forked child may keep the events open, so closing them would not be enough.
 Set::~Set() {
     watcher_.reset();
@@ -136,13 +203,20 @@ size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOpt
     Context context(kernel, std::move(options));
     std::vector<Group> groups = make_groups(std::move(events));
     define_probes(context, groups);
-    OpenFallbacks(context, groups).require_an_event();
-    return fds_needed(context, groups);
+    for (;;) {
+        try {
+            OpenFallbacks(context, groups).require_an_event();
+            return fds_needed(context, groups);
+        } catch (const WeakGroupRefused &refused) {
+            groups = split_group(groups, refused.first_event);
+        }
+    }
 }
 
 void Set::start() {
     const auto lock = fork_guard_.lock(mutex_);
     const ForkGuard::Change change(fork_guard_);
+    update_tool_events();
     stop_awaiting_exec();
     const bool was_counting = is_counting();
     check_for_children(was_counting);
@@ -190,6 +264,7 @@ void Set::stop() {
         try_poll(is_counting());
     }
     context_.target.read_records(is_counting());
+    update_tool_events();
     stop_awaiting_exec();
     switch_groups(groups_, false);
     for (auto &[event, hook] : hooks_) {
@@ -251,12 +326,20 @@ void Set::reset() {
         try_poll(is_counting());
     }
     check_for_children(is_counting());
+    update_tool_events();
     for (Group &group : groups_) {
         group.sample(scratch_, false);
     }
     for (Group &group : groups_) {
         group.restart(since_reset);
         group.restart(since_delta);
+    }
+}
+
+void Set::read_losses(int cpu, std::span<uint64_t> lost) {
+    const auto lock = fork_guard_.lock(mutex_);
+    for (Group &group : groups_) {
+        group.read_losses(cpu, scratch_, lost);
     }
 }
 

@@ -43,6 +43,8 @@ public:
     template <Rows rows, Since since>
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
     std::optional<Error> explain(size_t event);
+    // For events that count their losses: sets each one's element to its lost records on a CPU.
+    void read_losses(int cpu, std::span<uint64_t> lost);
     // Why some group's counts are currently partial, for a reason other than hotplug; or null.
     const char *shortfall();
 
@@ -50,6 +52,9 @@ public:
     void detach(size_t event);
     size_t fill_map(size_t event, int map_fd, uint32_t first_key = 0);
 
+    // An event as it was opened, which never changes.
+    const Event &event(size_t index) { return member(index).event(); }
+    bool belongs_to_a_stream() const { return context_.options.output != nullptr; }
     perf_set_info info();
     void describe_events(OutArray<perf_set_event> &out);
     void describe_groups(OutArray<perf_set_group> &out);
@@ -79,6 +84,9 @@ private:
     KnownCauses causes_for(const Group &group) const;
 
     void open();
+    // Returns false if the target has no thread left.
+    bool open_groups();
+    void update_tool_events();
     void reopen(std::span<Group> groups);
     void switch_groups(std::span<const Group> groups, bool on) const;
     void read_before_start();
@@ -119,6 +127,7 @@ private:
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
     std::vector<Group> groups_;
+    std::optional<ToolClock> tool_clock_;
     std::map<size_t, TracingHook> hooks_; // by event
     std::list<MapFill> fills_;
     CpuList opened_on_; // the CPUs that a task's events are bound to
@@ -176,6 +185,10 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
     if (context_.target.child_watch() && is_counting()) [[unlikely]] {
         check_for_children(true);
     }
+    if (tool_clock_) [[unlikely]] {
+        update_tool_events();
+    }
+
     size_t needed = 0;
     for (const Group &each : groups) {
         needed += rows == Rows::totals ? each.size() : each.per_cpu_rows();
@@ -194,3 +207,8 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
 }
 
 } // namespace perfattach
+
+// The C API's handle. A stream holds one too.
+struct perf_set : perfattach::Set {
+    using Set::Set;
+};

@@ -17,6 +17,11 @@ void check_can_fire(const Event &event) {
         event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT)) {
         throw never("this event counts nothing; use cpu-clock");
     }
+    if (!event.filter.empty()) {
+        throw not_honoured(
+            "the kernel would run the program on every hit, whatever the filter says; "
+            "filter in the program");
+    }
     if (!event.is_tracing() && event.encodings.front().attr.sample_period == 0) {
         throw never("the event only counts; open it as a group's leader with sample_hz or "
                     "sample_period, or give it a period= term");
@@ -170,6 +175,9 @@ size_t Set::fill_map(size_t event, int map_fd, uint32_t first_key) {
     const Member target = member(event);
     if (const auto &lack = target.event().unsupported) {
         throw Error(*lack);
+    }
+    if (!target.event().is_opened()) {
+        throw not_honoured("the kernel does not count this event, so BPF cannot read it");
     }
     std::list<MapFill> added;
     target.group.spec().attributing_errors("cannot fill the map with", target.index, [&] {

@@ -16,7 +16,7 @@ perf_set_attachment attachment_of(const BpfProgram *program) {
 
 // The file descriptors are the set's own, not duplicates.
 void list_fds(const Group &group, size_t index, std::vector<perf_set_fd> &fds) {
-    if (group.spec().event(index).unsupported) {
+    if (!group.spec().event(index).is_opened()) {
         return;
     }
     const size_t slot = group.spec().slot(index);
@@ -159,12 +159,18 @@ std::optional<Error> Set::explain(size_t event) {
     }
     try_poll(is_counting());
     target.group.sample(scratch_, false);
+    update_tool_events();
     check_for_children(is_counting());
     std::vector<perf_set_count> rows(target.group.size());
     OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
     target.group.write_totals(out, since_reset, context_.target.flags());
     perf_set_count row = rows[target.index];
     KnownCauses known = causes_for(target.group);
+    if (target.event().source == Source::tool) {
+        known.partial = Error(ESRCH, PERFATTACH_REASON_GAP,
+                              "a process was reaped or orphaned before its time could be read; use "
+                              "task-clock");
+    }
     // A stale probe ends all counting of the group, so it overrides any other cause.
     if (const Event *probe = target.group.spec().stale_probe()) {
         row.flags = PERF_SET_COUNT_PARTIAL;

@@ -71,6 +71,9 @@ public:
         }
     }
 
+    // Since the open, whatever the baselines.
+    uint64_t total(size_t column) const { return columns_[first_value + column].total; }
+
     // For a gauge event: every interval reports the current level.
     void set_level(size_t slot, uint64_t level) { columns_[first_value + slot] = {level}; }
 

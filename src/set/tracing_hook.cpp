@@ -59,8 +59,8 @@ void TracingHook::arm() {
     attr.inherit = attr.inherit_thread = attr.enable_on_exec = 0;
     std::list<RevocableFd> attachments;
     attachments.emplace_back(attach_to(attr));
-    for (const uint64_t offset : event.more_offsets) {
-        attr.probe_offset = offset;
+    for (const ProbeSite &site : event.more_sites()) {
+        site.apply_to(attr);
         attachments.emplace_back(attach_to(attr));
     }
     attachments_ = std::move(attachments);

@@ -23,13 +23,17 @@ void control(const Kernel &kernel, int event, unsigned long request, unsigned lo
     }
 }
 
-uint64_t id_of(const Kernel &kernel, int event) {
+} // namespace
+
+uint64_t event_id(const Kernel &kernel, int event) {
     uint64_t id = 0;
     control(kernel, event, PERF_EVENT_IOC_ID, reinterpret_cast<uintptr_t>(&id));
     return id;
 }
 
-} // namespace
+void redirect_records(const Kernel &kernel, int event, int ring_owner) {
+    control(kernel, event, PERF_EVENT_IOC_SET_OUTPUT, ring_owner);
+}
 
 Rings::Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options,
              size_t bytes, const Waker &waker)
@@ -77,11 +81,11 @@ void Rings::map_rings() {
             ring->is_stale = false;
             continue;
         }
-        Ring ring{RingBuffer(first, bytes_), id_of(kernel_, first)};
+        Ring ring{RingBuffer(first, bytes_), event_id(kernel_, first)};
         for (const perf_set_fd &other : std::span(events).subspan(1)) {
-            control(kernel_, other.fd, PERF_EVENT_IOC_SET_OUTPUT, first);
+            redirect_records(kernel_, other.fd, first);
             if (other.event != 0) {
-                later_events_[id_of(kernel_, other.fd)] = other.event;
+                later_events_[event_id(kernel_, other.fd)] = other.event;
             }
         }
         waker_.watch(first);
@@ -90,7 +94,7 @@ void Rings::map_rings() {
 }
 
 Rings::Ring *Rings::ring_of(int event) {
-    const auto found = std::ranges::find(rings_, id_of(kernel_, event), &Ring::owner);
+    const auto found = std::ranges::find(rings_, event_id(kernel_, event), &Ring::owner);
     return found == rings_.end() ? nullptr : &*found;
 }
 

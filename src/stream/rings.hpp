@@ -8,6 +8,10 @@
 
 namespace perfattach {
 
+// The id that an event's records carry.
+uint64_t event_id(const Kernel &kernel, int event);
+void redirect_records(const Kernel &kernel, int event, int ring_owner);
+
 // A set of events, each a group of its own, whose records go to one ring buffer on each CPU.
 class Rings {
 public:

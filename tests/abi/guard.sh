@@ -95,7 +95,7 @@ check_catches_breaks() {
     build_stubs "$headers"
     describe_library "$library" >"$work/stubs.abi"
     expect kept set.h 's/^void perf_set_close.*/& void perf_set_pause(struct perf_set *set);/'
-    expect kept set.h 's/uint64_t sample_period;/& uint64_t more;/'
+    expect kept set.h 's/const char \*filter;/& uint64_t more;/'
     expect kept set.h 's/PERF_SET_SCOPE_CGROUP = 3/&, PERF_SET_SCOPE_USER = 4/'
     expect broken set.h '/^void perf_set_close/d'
     expect broken attach.h 's/int program_fd,/long program_fd,/'

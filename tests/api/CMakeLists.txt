@@ -2,11 +2,12 @@
 # Each program stands alone, and needs only /proc, /sys and /tmp. TEST_FILTER=PATTERN picks tests.
 set(topics
   allocations arguments attach attrs catalog cgroups counting cpus errors events faults host
-  inspect maps meter meter_calls meter_untraced pmus probes reading syntax tasks tracing unprivileged
-  unwanted_children)
+  inspect maps meter meter_calls meter_untraced pmus probes reading streams syntax tasks tracing
+  unprivileged unwanted_children)
 foreach(topic ${topics})
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES test_support)
 endforeach()
+target_link_libraries(test_streams PRIVATE sender)
 target_sources(test_allocations PRIVATE ../support/allocator.c)
 target_compile_definitions(test_host PRIVATE EXPECTED_VERSION="${PROJECT_VERSION}")
 
@@ -49,9 +50,12 @@ if(TARGET unwind_mixed)
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 
-foreach(topic cgroups_v1 incomplete_counts probed_files unusable_kernels)
+foreach(topic cgroups_v1 incomplete_counts probe_names probed_files symbolizer unusable_kernels)
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES profile_support)
 endforeach()
+# It reads its own symbols and lines.
+target_compile_options(test_symbolizer PRIVATE -g)
+
 foreach(topic code filters pids samples unusual_code user)
   perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
     LIBRARIES profile_support)

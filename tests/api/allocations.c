@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads allocate nothing. */
 #include "support/allocator.h"
-#include "support/support.h"
+#include "support/streams.h"
 
 static const char events[] = "{task-clock,page-faults},minor-faults," UNSUPPORTED_EVENT;
 
@@ -35,6 +35,19 @@ TEST(reads_allocate_nothing_even_when_they_look_for_changes) {
         usleep(round ? 100000 : 0);
         for (size_t i = 0; i < count; i++) {
             read_every_way(sets[i]);
+        }
+    }
+    assert_int_equal(allocations, after_open);
+}
+
+TEST(reads_of_a_stream_allocate_nothing_even_after_losses) {
+    struct stream *stream = start_stream("page-faults,minor-faults", THREAD(),
+                                         STREAM(.delay_ms = 3, .buffer_bytes = 1 << 14));
+    const long after_open = allocations;
+    while (stream->of_kind[PERFATTACH_RECORD_SAMPLE] < PAGES) {
+        /* Before Linux 6.0, asking for a loss starts a thread. */
+        touch_pages(machine_has(NEEDS_LINUX_5_15) ? 500 : 10);
+        while (read_more(stream, 5) > 0) {
         }
     }
     assert_int_equal(allocations, after_open);

@@ -60,7 +60,10 @@ void parse_or_refuse(std::string_view text) {
 
 FUZZ(events) {
     // A uprobe names a file, and the fuzzer is not to wander through this machine's.
-    if (input.find(":/") == std::string_view::npos && input.find("..") == std::string_view::npos) {
+    const std::string text = lower(input);
+    if (std::ranges::none_of(
+            std::array{"uprobe", "uretprobe", "usdt", ".."},
+            [&](const char *word) { return text.find(word) != std::string::npos; })) {
         parse_or_refuse(input);
     }
 }

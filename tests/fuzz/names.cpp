@@ -2,7 +2,9 @@
 // The lists and tables that give addresses their names.
 #include "runtimes/go/names.hpp"
 #include "base/text.hpp"
-#include "binary/binary.hpp"
+#include "binary/definitions.hpp"
+#include "binary/name_tables.hpp"
+#include "binary/usdt_notes.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
 #include "process/kernel_symbols.hpp"
@@ -75,16 +77,26 @@ FUZZ(perf_map) {
 FUZZ(pclntab) {
     const Fd file = file_with(input);
     const auto addresses = addresses_from(0x1000, 5, 32);
-    for (const bool source_lines : {false, true}) {
+    const ElfFile elf(file);
+    if (const auto names = open_go_names(elf, name_memory)) {
         Naming naming(addresses, name_memory);
-        name_go_functions(ElfFile(file), source_lines, naming);
+        names->name(naming);
         check_symbols(naming.take(), addresses.size());
+        names->for_each_function([](const std::string &, uint64_t, bool) {});
     }
 }
 
 FUZZ(symbols) {
     const auto addresses = addresses_from(0x400, 0x30, 64);
     if (const auto binary = Binary::open(file_with(input), {Fd(), Rights()}, "")) {
-        check_symbols(binary->name(addresses, true, name_memory), addresses.size());
+        NameTables tables(*binary, true, name_memory);
+        // The second batch builds indexes, and the third uses them.
+        for (int batch = 0; batch < 3; batch++) {
+            check_symbols(tables.name(addresses, name_memory), addresses.size());
+        }
+        require(if_readable([&] { return find_definitions(*binary, "*", 64); }).size() <= 64);
+        for (const UsdtNote &note : read_usdt_notes(ElfFile(binary->fd()))) {
+            require(note.name.size() + note.arguments.size() < input.size());
+        }
     }
 }

@@ -14,6 +14,8 @@ void prepare_life(enum life life) {
     if (life == A_SET) {
         require(NEEDS_TRACEPOINTS);
         programs = load_programs(0);
+    } else if (life == A_STREAM) {
+        require(NEEDS_COUNTING);
     } else if (life == A_BPF_PROFILER || life == A_RING_PROFILER) {
         use_source(life == A_BPF_PROFILER ? PERFATTACH_SOURCE_BPF : PERFATTACH_SOURCE_RING);
     } else {
@@ -51,6 +53,36 @@ static int live_as_set(void (*meanwhile)(void)) {
     perf_set_close(set);
     STEP(is_whole(&rows[1]));
     must(result < 1 || rows[1].value >= TOUCHES);
+    return result;
+}
+
+/* With a symbolizer, which names the last sample of a touched page. */
+static int live_as_stream(void (*meanwhile)(void)) {
+    static struct perfattach_record records[4096];
+    struct perfattach_stream *stream = NULL;
+    struct perfattach_symbolizer *symbolizer = NULL;
+    struct perfattach_names *names = NULL;
+    struct perfattach_frame frames[1];
+    const struct perfattach_symbolizer_opts opts = {.size = sizeof opts,
+                                                    .flags = PERFATTACH_SYMBOLIZER_NO_LINES};
+
+    int result = perfattach_stream_open("faults", THREAD(), STREAM(.buffer_bytes = 1 << 18),
+                                        &stream, &failure);
+    STEP(perfattach_symbolizer_open(&opts, &symbolizer, &failure));
+    STEP(perfattach_stream_start(stream, &failure));
+    STEP(pause_for(meanwhile));
+    touch(TOUCHES);
+    STEP(perfattach_stream_stop(stream, &failure));
+    STEP(perfattach_stream_read(stream, INTO(records), NULL, 0, 0, &failure));
+    perfattach_stream_close(stream);
+    must(result < 0 || result > TOUCHES);
+    STEP(perfattach_symbolizer_name(symbolizer, &records[result - (TOUCHES / 2)].ip, 1, NULL,
+                                    &names, &failure));
+    perfattach_symbolizer_close(symbolizer);
+    STEP(perfattach_names_get_frames(names, INTO(frames), &failure));
+    must(result < 0 || !*frames[0].function || strcmp(frames[0].function, "touch_first") == 0);
+    STEP(*frames[0].function != '\0');
+    perfattach_names_close(names);
     return result;
 }
 
@@ -107,8 +139,8 @@ static int live_as_meter(void (*meanwhile)(void)) {
 
 int live(void (*meanwhile)(void)) {
     poison_failure();
-    if (chosen == A_SET) {
-        return live_as_set(meanwhile);
+    if (chosen == A_SET || chosen == A_STREAM) {
+        return chosen == A_SET ? live_as_set(meanwhile) : live_as_stream(meanwhile);
     }
     return chosen >= A_BPF_METER ? live_as_meter(meanwhile) : live_as_profiler(meanwhile);
 }

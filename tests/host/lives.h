@@ -5,8 +5,9 @@
 
 #include "support/meters.h"
 #include "support/profiles.h"
+#include "support/streams.h"
 
-enum life { A_SET, A_BPF_PROFILER, A_RING_PROFILER, A_BPF_METER, AN_EVENTS_METER };
+enum life { A_SET, A_STREAM, A_BPF_PROFILER, A_RING_PROFILER, A_BPF_METER, AN_EVENTS_METER };
 
 /* Skips the test if the machine lacks something. What it makes lasts until the test ends. */
 void prepare_life(enum life life);
@@ -22,6 +23,7 @@ int live(void (*meanwhile)(void));
 #define TEST_LIVES(name)                                                                           \
     static void name(enum life life);                                                              \
     TEST_LIFE(name, set, A_SET)                                                                    \
+    TEST_LIFE(name, stream, A_STREAM)                                                              \
     TEST_LIFE(name, bpf_profiler, A_BPF_PROFILER)                                                  \
     TEST_LIFE(name, ring_profiler, A_RING_PROFILER)                                                \
     TEST_LIFE(name, bpf_meter, A_BPF_METER)                                                        \

@@ -81,6 +81,33 @@ TEST(on_a_set) {
                                      SYSTEM(.flags = PERF_SET_WATCH_CPUS, .sample_hz = 49)));
 }
 
+static struct perfattach_symbolizer *symbolizer;
+
+static void *call_stream(void *stream) {
+    for (int round = 0; round < ROUNDS; round++) {
+        struct perfattach_record records[16];
+        struct perfattach_stream_info info;
+        struct perfattach_names *names = NULL;
+        must(perfattach_stream_start(stream, NULL) == 0);
+        touch_pages(TOUCHES);
+        const int count = perfattach_stream_read(stream, INTO(records), NULL, 0, 1, NULL);
+        must(count >= 0 && perfattach_stream_get_info(stream, &info, sizeof info, NULL) == 0);
+        must(perfattach_symbolizer_name(symbolizer, &records[0].ip, count > 0, NULL, &names,
+                                        NULL) >= 0);
+        perfattach_names_close(names);
+        must(round % 8 != 0 || perfattach_stream_stop(stream, NULL) == 0);
+    }
+    return NULL;
+}
+
+TEST(on_a_stream_and_a_symbolizer) {
+    struct stream *stream =
+        open_stream("faults", PROCESS(), STREAM(.delay_ms = 1, .buffer_bytes = 1 << 12));
+    assert_ok(perfattach_symbolizer_open(NULL, &symbolizer, &failure));
+    call_together(call_stream, stream->handle);
+    perfattach_symbolizer_close(symbolizer);
+}
+
 static void *call_profile(void *profile) {
     struct perfattach_profile_info info;
     struct perfattach_error notes[16];

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
 perfattach_bpf_skeleton(firings ../fixtures/firings.bpf.c)
+perfattach_bpf_skeleton(sender ../fixtures/sender.bpf.c)
 
 # Gives a test program its main(), and everything in "support/support.h".
 add_library(test_support STATIC
-  harness.c intercept.c machine.c main.c meters.c programs.c require.c sets.c targets.c
-  workloads.c)
+  harness.c intercept.c machine.c main.c meters.c programs.c require.c sets.c streams.c
+  targets.c workloads.c)
 target_include_directories(test_support PUBLIC ..)
 target_link_libraries(test_support PUBLIC perfattach firings PkgConfig::cmocka Threads::Threads)
 # Uprobes then find this function in a stripped test program too.

@@ -9,7 +9,7 @@ target_link_libraries(unit_harness PUBLIC perfattach-core PkgConfig::cmocka)
 
 perfattach_add_test(core LABEL unit LIBRARIES unit_harness
   SOURCES container_ids.cpp events.cpp kernels.cpp machines.cpp meter_slots.cpp mishaps.cpp
-    pmu_quirks.cpp scripted_machine.cpp values.cpp)
+    perf_syntax.cpp pmu_quirks.cpp records.cpp scripted_machine.cpp values.cpp)
 perfattach_add_test(pipeline LABEL unit LIBRARIES unit_harness
   SOURCES collector.cpp history.cpp open_files.cpp scripted_profiler.cpp stack_table.cpp workers.cpp)
 target_link_libraries(test_core PRIVATE meter_programs profiler_programs)

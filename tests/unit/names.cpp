@@ -37,6 +37,34 @@ uint64_t file_offset_of(uint64_t address, const std::vector<std::string_view> &l
     throw std::runtime_error("a place is not mapped");
 }
 
+std::string all_of(const Symbol &symbol) {
+    std::string text = std::to_string(symbol.offset);
+    for (const SourceLine &line : symbol.lines) {
+        text +=
+            fmt::format(" {} {}:{}", line.function.view(), line.source_file.view(), line.number);
+    }
+    return text;
+}
+
+// A symbolizer's later batches come from indexes, and must get what one pass over the file gives.
+void assert_indexes_agree(const Binary &binary) {
+    const ElfFile file(binary.fd());
+    const Section &text = *file.section(".text");
+    std::vector<uint64_t> addresses;
+    for (uint64_t at = 0; at < text.size + 64; at += 1 + (text.size / 2000)) {
+        addresses.push_back(text.address - 32 + at);
+    }
+    const std::vector<Symbol> expected = name_in(binary, addresses, true);
+    NameTables tables(binary, true, plenty);
+    for (const size_t first : {addresses.size() - 1, addresses.size() / 2, size_t{0}, size_t{0}}) {
+        const std::vector<Symbol> symbols =
+            tables.name(std::span(addresses).subspan(first), plenty);
+        for (size_t i = 0; i < symbols.size(); i++) {
+            assert_text(all_of(symbols[i]), all_of(expected[first + i]));
+        }
+    }
+}
+
 } // namespace
 
 void require_fixture(const char *name, const char *tool) {
@@ -78,8 +106,10 @@ std::shared_ptr<Binary> open_within(const unit::Folder &root, const std::string 
                         "/" + path);
 }
 
-uint64_t address_in(const ElfFile &file, std::string_view function) {
-    const Definitions found = find_definitions(file, function);
+uint64_t address_in(const std::string &path, std::string_view function) {
+    const auto binary = Binary::open(open_path(path), {Fd(), Rights()}, "");
+    const Definitions found =
+        find_definitions(*binary, std::string(function), 1).at(std::string(function));
     assert_int_equal(found.addresses.size(), 1);
     return *found.addresses.begin();
 }
@@ -102,6 +132,11 @@ std::vector<Place> places_of(std::string_view name) {
     return places;
 }
 
+std::vector<Symbol> name_in(const Binary &binary, std::span<const uint64_t> addresses,
+                            bool source_lines, size_t memory) {
+    return NameTables(binary, source_lines, memory).name(addresses);
+}
+
 std::vector<Symbol> name_places(const Binary &binary, const std::vector<Place> &places,
                                 bool source_lines, size_t memory) {
     std::vector<uint64_t> addresses;
@@ -109,13 +144,13 @@ std::vector<Symbol> name_places(const Binary &binary, const std::vector<Place> &
     for (const Place &place : places) {
         addresses.push_back(binary.address_of(place.file_offset).value());
     }
-    return binary.name(addresses, source_lines, memory);
+    return name_in(binary, addresses, source_lines, memory);
 }
 
 std::string functions(const std::vector<Symbol> &symbols) {
     std::string text;
     for (const Symbol &symbol : symbols) {
-        text += (symbol.lines.empty() ? "?" : symbol.lines.back().function) + " ";
+        text.append(symbol.lines.empty() ? "?" : symbol.lines.back().function.view()).append(" ");
     }
     return std::string(trim(text));
 }
@@ -133,6 +168,7 @@ void assert_names(const Binary &binary, const std::vector<Place> &places, std::s
     const std::vector<Symbol> full = name_places(binary, places, true);
     assert_text(functions(plain), functions(places));
     assert_text(functions(full), functions(places));
+    assert_indexes_agree(binary);
     for (size_t i = 0; i < places.size(); i++) {
         const bool has_lines_anyway =
             source.ends_with(".go") && places[i].function.starts_with("main.");
@@ -146,11 +182,12 @@ void assert_names(const Binary &binary, const std::vector<Place> &places, std::s
         }
         std::string lines;
         for (const SourceLine &line : full[i].lines) {
-            lines += line.function + ":" + std::to_string(line.number) + " ";
+            lines += fmt::format("{}:{} ", line.function.view(), line.number);
         }
         assert_text(trim(lines), places[i].lines);
         for (const SourceLine &line : full[i].lines) {
-            assert_true(line.file.starts_with('/') && line.file.ends_with(source));
+            assert_true(line.source_file.view().starts_with('/') &&
+                        line.source_file.view().ends_with(source));
         }
     }
 }

@@ -2,7 +2,7 @@
 // The binaries that fixtures/names/build.sh makes, and what they say of themselves.
 #pragma once
 
-#include "binary/binary.hpp"
+#include "binary/name_tables.hpp"
 #include "unit/harness.hpp"
 
 namespace names {
@@ -24,7 +24,7 @@ std::shared_ptr<Binary> open_alone(std::string_view name);
 // The file at a path in a folder that stands for a container's root.
 std::shared_ptr<Binary> open_within(const unit::Folder &root, const std::string &path);
 
-uint64_t address_in(const ElfFile &file, std::string_view function);
+uint64_t address_in(const std::string &path, std::string_view function);
 
 struct Place {
     uint64_t file_offset;
@@ -35,6 +35,9 @@ struct Place {
 // Runs a fixture. Its places ascend.
 std::vector<Place> places_of(std::string_view name);
 
+// Names ascending addresses in one batch.
+std::vector<Symbol> name_in(const Binary &binary, std::span<const uint64_t> addresses,
+                            bool source_lines, size_t memory = plenty);
 std::vector<Symbol> name_places(const Binary &binary, const std::vector<Place> &places,
                                 bool source_lines, size_t memory = plenty);
 

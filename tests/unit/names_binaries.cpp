@@ -39,13 +39,13 @@ bool is_named_with(const std::string &name, const std::string &path, const std::
 }
 
 void assert_assembly_is_named(std::string_view name) {
-    const uint64_t outer = address_in(ElfFile(open_path(fixture(name))), "outer");
+    const uint64_t outer = address_in(fixture(name), "outer");
     std::vector<uint64_t> addresses{0,  15, 16, 31, 32, 40,  63,  64,
                                     79, 80, 95, 96, 97, 112, 143, 144};
     for (uint64_t &address : addresses) {
         address += outer;
     }
-    const auto symbols = open_alone(name)->name(addresses, true, plenty);
+    const auto symbols = name_in(*open_alone(name), addresses, true);
     assert_text(functions(symbols), "outer outer nested nested outer outer outer ? ? work work "
                                     "sizeless ? ? untyped ?");
     assert_int_equal(symbols[3].offset, 15);
@@ -59,7 +59,7 @@ void assert_stubs_match(const std::string &objdump, std::string_view name) {
     for (std::string_view line : split(listing, '\n')) {
         if (line.ends_with("@plt>:")) {
             const uint64_t start = parse_digits(take_word(line), 16).value();
-            const auto symbols = binary->name(std::array{start + 7}, false, plenty);
+            const auto symbols = name_in(*binary, std::array{start + 7}, false);
             assert_text("<" + functions(symbols) + ">:", line);
             assert_int_equal(symbols[0].offset, 7);
             stubs++;
@@ -171,10 +171,10 @@ TEST(our_own_debug_files_serve_a_root_that_has_none) {
     const unit::Folder root;
     const auto binary =
         Binary::open(open_path(libc.dli_fname), {open_path(root.path("")), Rights::all()}, "/libc");
-    const uint64_t address = address_in(ElfFile(open_path(libc.dli_fname)), "malloc");
-    const auto symbols = binary->name(std::array{address}, true, plenty);
+    const uint64_t address = address_in(libc.dli_fname, "malloc");
+    const auto symbols = name_in(*binary, std::array{address}, true);
     assert_text(functions(symbols), "malloc");
-    assert_true(symbols[0].lines.back().file.ends_with("malloc.c"));
+    assert_true(symbols[0].lines.back().source_file.view().ends_with("malloc.c"));
 }
 
 TEST(mini_debug_info_adds_to_the_exported_names) {
@@ -235,7 +235,7 @@ TEST(a_stripped_function_still_has_its_start) {
     for (const Place &place : places) {
         addresses.push_back(binary->address_of(place.file_offset).value());
     }
-    auto stripped = binary->name(addresses, false, plenty);
+    auto stripped = name_in(*binary, addresses, false);
     find_function_starts(binary->fd(), addresses, stripped, plenty);
     for (size_t i = 0; i < places.size(); i++) {
         assert_int_not_equal(named[i].offset, 0);
@@ -297,7 +297,7 @@ TEST(go_frames_have_the_lines_on_which_their_functions_start) {
     std::string starts;
     for (const Symbol &symbol : name_places(*open_alone("go"), places_of("go"), false)) {
         for (const SourceLine &line : symbol.lines) {
-            starts += fmt::format("{}:{} ", line.function, line.start_number);
+            starts += fmt::format("{}:{} ", line.function.view(), line.start_number);
         }
     }
     assert_text(starts, "main.(*shape).draw:32 main.inner:27 main.outer:29 main.(*shape).draw:32 "
@@ -316,9 +316,9 @@ TEST(c_in_a_go_program_has_its_own_name_or_none) {
     std::ranges::generate(addresses, [at = file.section(".text")->address]() mutable {
         return std::exchange(at, at + 16);
     });
-    const auto symbols = open_alone("cgo.stripped")->name(addresses, false, plenty);
-    const uint64_t start = address_in(file, "runtime.text");
-    const uint64_t end = address_in(file, "runtime.etext");
+    const auto symbols = name_in(*open_alone("cgo.stripped"), addresses, false);
+    const uint64_t start = address_in(fixture("cgo"), "runtime.text");
+    const uint64_t end = address_in(fixture("cgo"), "runtime.etext");
     size_t named = 0;
     for (size_t i = 0; i < addresses.size(); i++) {
         if (addresses[i] < start || addresses[i] >= end) {

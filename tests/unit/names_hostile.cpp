@@ -80,7 +80,7 @@ void spoil_repeatedly(std::string_view name, int rounds) {
     for (uint64_t at = 0; at < text.size + 128; at += 1 + (text.size / 100)) {
         addresses.push_back(text.address - 128 + at);
     }
-    const std::string sound_names = functions(victim.open()->name(addresses, true, plenty));
+    const std::string sound_names = functions(name_in(*victim.open(), addresses, true));
     assert_true(std::ranges::any_of(sound_names, isalpha));
     int named = 0;
     for (int round = 0; round < rounds; round++) {
@@ -94,7 +94,7 @@ void spoil_repeatedly(std::string_view name, int rounds) {
             }
         }
         if (const auto binary = victim.open()) {
-            const auto symbols = binary->name(addresses, true, plenty);
+            const auto symbols = name_in(*binary, addresses, true);
             assert_int_equal(symbols.size(), addresses.size());
             named += functions(symbols) == sound_names ? 1 : 0;
         }

@@ -37,7 +37,8 @@ Fd c_library() {
 }
 
 uint64_t qsort_in(const Fd &library) {
-    return *find_definitions(ElfFile(library), "qsort_r").addresses.begin();
+    const auto binary = Binary::open(Fd(dup(library.get())), {Fd(), Rights()}, "");
+    return *find_definitions(*binary, "qsort_r", 1).at("qsort_r").addresses.begin();
 }
 
 Kind kind_after(std::vector<uint8_t> program) {

@@ -17,6 +17,8 @@ public:
     // closed at any time.
     void watch(int fd) const;
     void wake() const;
+    // It is readable while wait() would return at once.
+    const Fd &fd() const { return epoll_; }
     void wait(std::optional<std::chrono::milliseconds> timeout) const;
 
 private:

@@ -66,6 +66,12 @@ DefinedProbe::~DefinedProbe() {
     }
 }
 
+std::string DefinedProbe::format() const {
+    return read_text(
+               fmt::format("{}/events/{}/format", link_to(tracefs_), cut(removal_, ':').after))
+        .value_or("");
+}
+
 // O_TRUNC would remove everyone's probes.
 int DefinedProbe::write_line(std::string_view line) const {
     const int file = openat(tracefs_.get(), list_, O_WRONLY | O_APPEND | O_CLOEXEC);

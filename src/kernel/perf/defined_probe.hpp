@@ -21,6 +21,8 @@ public:
     ~DefinedProbe();
 
     uint64_t id() const { return id_; }
+    // The text of its `format` file.
+    std::string format() const;
     // Keeps some events open until just before the probe is removed.
     void hold(std::vector<Fd> events) { held_ = std::move(events); }
     size_t fds() const { return 1 + held_.size(); }

@@ -10,6 +10,8 @@
 namespace perfattach {
 namespace {
 
+constexpr int instruction_not_supported = 524; // the kernel's own ENOTSUPP
+
 Error no_perf_events(int code) {
     return {code, PERFATTACH_REASON_OLD_KERNEL,
             "this kernel or sandbox has no perf events, as in gVisor; run on a Linux kernel built "
@@ -34,6 +36,9 @@ public:
         case EINVAL:
         case EILSEQ:
             return rejected();
+        case instruction_not_supported:
+            return {EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+                    "the kernel cannot probe the instruction there; give an offset past it"};
         case ESRCH:
             return because(PERFATTACH_REASON_NO_TARGET, "the target has exited");
         case ENOSPC:
@@ -151,6 +156,16 @@ private:
     std::optional<Error> explain_bad_scope() const {
         if ((place_.flags & PERF_FLAG_PID_CGROUP) != 0 && error_of(dummy_attr(), place_) == code_) {
             return because(PERFATTACH_REASON_NO_TARGET, why_the_cgroup_is_refused());
+        }
+        if (attr_.inherit && (attr_.sample_type & PERF_SAMPLE_READ) != 0 && code_ == EINVAL) {
+            perf_event_attr reads = dummy_attr();
+            reads.inherit = 1;
+            reads.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+            if (error_of(reads, place_) == EINVAL) {
+                return because(PERFATTACH_REASON_OLD_KERNEL,
+                               "the samples of a process can carry counts only from Linux 6.12 on; "
+                               "use the thread, cgroup or system scope");
+            }
         }
         if (attr_.inherit_thread && !can_inherit_to_threads_only(kernel_)) {
             return because(PERFATTACH_REASON_OLD_KERNEL,

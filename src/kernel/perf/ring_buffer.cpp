@@ -41,33 +41,13 @@ bool RingBuffer::may_have_overflowed() const {
     return data_.size() - (head_ - tail_) < std::min(longest_record, data_.size() / 4);
 }
 
-// Records are whole words, so no word wraps.
-uint64_t RingBuffer::word(size_t index) const {
-    uint64_t value = 0;
-    std::memcpy(&value, &data_[(tail_ + index * sizeof value) & (data_.size() - 1)], sizeof value);
-    return value;
-}
-
-size_t RingBuffer::front_size() const {
-    const size_t size = std::bit_cast<perf_event_header>(word(0)).size;
-    return std::clamp<size_t>(size, sizeof(perf_event_header), head_ - tail_);
-}
-
-std::span<const std::byte> RingBuffer::front(std::vector<std::byte> &spare) const {
-    const size_t size = front_size();
-    const std::span<const std::byte> to_the_end = data_.subspan(tail_ & (data_.size() - 1));
-    if (size <= to_the_end.size()) {
-        return to_the_end.first(size);
-    }
-    spare.resize(std::max(spare.size(), size));
-    std::memcpy(spare.data(), to_the_end.data(), to_the_end.size());
-    std::memcpy(&spare[to_the_end.size()], data_.data(), size - to_the_end.size());
-    return {spare.data(), size};
-}
-
-void RingBuffer::pop() {
-    tail_ += front_size();
-    __atomic_store_n(&page_->data_tail, tail_, __ATOMIC_RELEASE);
+std::span<const std::byte> RingBuffer::unwrapped(std::span<const std::byte> start,
+                                                 std::vector<std::byte> &spare) const {
+    const size_t bytes = front_size();
+    spare.resize(std::max(spare.size(), bytes));
+    std::memcpy(spare.data(), start.data(), start.size());
+    std::memcpy(&spare[start.size()], data_.data(), bytes - start.size());
+    return {spare.data(), bytes};
 }
 
 } // namespace perfattach

@@ -74,8 +74,12 @@ std::optional<uint64_t> Tracefs::id(std::string_view name) const {
     return read_integer(path(name, "id"));
 }
 
+std::string Tracefs::format(std::string_view name) const {
+    return read_text(path(name, "format")).value_or("");
+}
+
 bool Tracefs::is_probe(std::string_view name) const {
-    return read_text(path(name, "format")).value_or("").find(" __probe_") != std::string::npos;
+    return format(name).find(" __probe_") != std::string::npos;
 }
 
 std::string Tracefs::path(std::string_view name, std::string_view file) const {

@@ -19,6 +19,8 @@ public:
 
     std::optional<uint64_t> id(std::string_view name) const;
 
+    // The text of its `format` file, or "".
+    std::string format(std::string_view name) const;
     // Whether it is a kprobe or uprobe that someone defined in tracefs, as `perf probe` does.
     bool is_probe(std::string_view name) const;
 

@@ -222,7 +222,8 @@ private:
         Profile::Location &location = profile_.locations[index];
         location.function_offset = symbol.lines.empty() ? 0 : symbol.offset + back;
         for (const SourceLine &line : symbol.lines) {
-            location.lines.push_back({printable(line.function), printable(line.file), line.number});
+            location.lines.push_back(
+                {printable(line.function.view()), printable(line.source_file.view()), line.number});
         }
     }
 

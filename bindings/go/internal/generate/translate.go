@@ -11,7 +11,7 @@ import (
 
 var scalars = map[string]string{
 	"char": "byte", "int": "int32", "double": "float64", "size_t": "uintptr",
-	"int32_t": "int32", "uint32_t": "uint32", "uint64_t": "uint64",
+	"uint8_t": "byte", "int32_t": "int32", "uint32_t": "uint32", "uint64_t": "uint64",
 }
 
 var (

@@ -24,6 +24,7 @@ var symbols = [...]string{
 	"perf_set_detach_bpf",
 	"perf_set_fill_map",
 	"perfattach_catalog_open",
+	"perfattach_catalog_open_file",
 	"perfattach_catalog_get_entries",
 	"perfattach_catalog_close",
 	"perf_set_group_read",
@@ -67,6 +68,21 @@ var symbols = [...]string{
 	"perfattach_profiler_label_cgroup",
 	"perfattach_profiler_get_info",
 	"perfattach_profiler_close",
+	"perfattach_stream_open",
+	"perfattach_stream_get_set",
+	"perfattach_stream_start",
+	"perfattach_stream_stop",
+	"perfattach_stream_read",
+	"perfattach_stream_get_payload_fields",
+	"perfattach_stream_decode",
+	"perfattach_stream_get_info",
+	"perfattach_stream_close",
+	"perfattach_symbolizer_open",
+	"perfattach_symbolizer_name",
+	"perfattach_symbolizer_close",
+	"perfattach_names_get_frames",
+	"perfattach_names_get_notes",
+	"perfattach_names_close",
 	"perfattach_version",
 }
 
@@ -245,10 +261,24 @@ func CatalogOpen(opts *CatalogOpts, catalog **Catalog) (int, error) {
 	return int(outcome.result), nil
 }
 
-// CatalogGetEntries calls perfattach_catalog_get_entries.
-func CatalogGetEntries(catalog *Catalog, entries *CatalogEntry, capacity uintptr, entry_size uintptr) (int, error) {
+// CatalogOpenFile calls perfattach_catalog_open_file.
+func CatalogOpenFile(file *byte, opts *CatalogOpts, catalog **Catalog) (int, error) {
 	if !callable[13].Load() {
 		if err := resolve(13); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_catalog_open_file((*C.char)(unsafe.Pointer(file)), (*C.struct_perfattach_catalog_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_catalog)(unsafe.Pointer(catalog)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// CatalogGetEntries calls perfattach_catalog_get_entries.
+func CatalogGetEntries(catalog *Catalog, entries *CatalogEntry, capacity uintptr, entry_size uintptr) (int, error) {
+	if !callable[14].Load() {
+		if err := resolve(14); err != nil {
 			return 0, err
 		}
 	}
@@ -261,8 +291,8 @@ func CatalogGetEntries(catalog *Catalog, entries *CatalogEntry, capacity uintptr
 
 // CatalogClose calls perfattach_catalog_close.
 func CatalogClose(catalog *Catalog) error {
-	if !callable[14].Load() {
-		if err := resolve(14); err != nil {
+	if !callable[15].Load() {
+		if err := resolve(15); err != nil {
 			return err
 		}
 	}
@@ -272,8 +302,8 @@ func CatalogClose(catalog *Catalog) error {
 
 // SetGroupRead calls perf_set_group_read.
 func SetGroupRead(set *Set, group uint32, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[15].Load() {
-		if err := resolve(15); err != nil {
+	if !callable[16].Load() {
+		if err := resolve(16); err != nil {
 			return 0, err
 		}
 	}
@@ -286,8 +316,8 @@ func SetGroupRead(set *Set, group uint32, counts *SetCount, capacity uintptr, co
 
 // SetGroupReadPerCpu calls perf_set_group_read_per_cpu.
 func SetGroupReadPerCpu(set *Set, group uint32, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[16].Load() {
-		if err := resolve(16); err != nil {
+	if !callable[17].Load() {
+		if err := resolve(17); err != nil {
 			return 0, err
 		}
 	}
@@ -300,8 +330,8 @@ func SetGroupReadPerCpu(set *Set, group uint32, counts *SetCount, capacity uintp
 
 // SetGroupDelta calls perf_set_group_delta.
 func SetGroupDelta(set *Set, group uint32, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[17].Load() {
-		if err := resolve(17); err != nil {
+	if !callable[18].Load() {
+		if err := resolve(18); err != nil {
 			return 0, err
 		}
 	}
@@ -314,8 +344,8 @@ func SetGroupDelta(set *Set, group uint32, counts *SetCount, capacity uintptr, c
 
 // SetGroupDeltaPerCpu calls perf_set_group_delta_per_cpu.
 func SetGroupDeltaPerCpu(set *Set, group uint32, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[18].Load() {
-		if err := resolve(18); err != nil {
+	if !callable[19].Load() {
+		if err := resolve(19); err != nil {
 			return 0, err
 		}
 	}
@@ -328,8 +358,8 @@ func SetGroupDeltaPerCpu(set *Set, group uint32, counts *SetCount, capacity uint
 
 // SetExplain calls perf_set_explain.
 func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
-	if !callable[19].Load() {
-		if err := resolve(19); err != nil {
+	if !callable[20].Load() {
+		if err := resolve(20); err != nil {
 			return 0, err
 		}
 	}
@@ -342,8 +372,8 @@ func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
 
 // SetGetInfo calls perf_set_get_info.
 func SetGetInfo(set *Set, info *SetInfo, info_size uintptr) (int, error) {
-	if !callable[20].Load() {
-		if err := resolve(20); err != nil {
+	if !callable[21].Load() {
+		if err := resolve(21); err != nil {
 			return 0, err
 		}
 	}
@@ -356,8 +386,8 @@ func SetGetInfo(set *Set, info *SetInfo, info_size uintptr) (int, error) {
 
 // SetGetEvents calls perf_set_get_events.
 func SetGetEvents(set *Set, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
-	if !callable[21].Load() {
-		if err := resolve(21); err != nil {
+	if !callable[22].Load() {
+		if err := resolve(22); err != nil {
 			return 0, err
 		}
 	}
@@ -370,8 +400,8 @@ func SetGetEvents(set *Set, events *SetEvent, capacity uintptr, event_size uintp
 
 // SetGetGroups calls perf_set_get_groups.
 func SetGetGroups(set *Set, groups *SetGroup, capacity uintptr, group_size uintptr) (int, error) {
-	if !callable[22].Load() {
-		if err := resolve(22); err != nil {
+	if !callable[23].Load() {
+		if err := resolve(23); err != nil {
 			return 0, err
 		}
 	}
@@ -384,8 +414,8 @@ func SetGetGroups(set *Set, groups *SetGroup, capacity uintptr, group_size uintp
 
 // SetGetCpus calls perf_set_get_cpus.
 func SetGetCpus(set *Set, cpus *SetCpu, capacity uintptr, cpu_size uintptr) (int, error) {
-	if !callable[23].Load() {
-		if err := resolve(23); err != nil {
+	if !callable[24].Load() {
+		if err := resolve(24); err != nil {
 			return 0, err
 		}
 	}
@@ -398,8 +428,8 @@ func SetGetCpus(set *Set, cpus *SetCpu, capacity uintptr, cpu_size uintptr) (int
 
 // SetGetFds calls perf_set_get_fds.
 func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uintptr) (int, error) {
-	if !callable[24].Load() {
-		if err := resolve(24); err != nil {
+	if !callable[25].Load() {
+		if err := resolve(25); err != nil {
 			return 0, err
 		}
 	}
@@ -412,8 +442,8 @@ func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uin
 
 // SnapshotOpen calls perfattach_snapshot_open.
 func SnapshotOpen(snapshot **Snapshot) (int, error) {
-	if !callable[25].Load() {
-		if err := resolve(25); err != nil {
+	if !callable[26].Load() {
+		if err := resolve(26); err != nil {
 			return 0, err
 		}
 	}
@@ -426,8 +456,8 @@ func SnapshotOpen(snapshot **Snapshot) (int, error) {
 
 // SnapshotGetInfo calls perfattach_snapshot_get_info.
 func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) (int, error) {
-	if !callable[26].Load() {
-		if err := resolve(26); err != nil {
+	if !callable[27].Load() {
+		if err := resolve(27); err != nil {
 			return 0, err
 		}
 	}
@@ -440,8 +470,8 @@ func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) 
 
 // SnapshotGetCgroups calls perfattach_snapshot_get_cgroups.
 func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, cgroup_size uintptr) (int, error) {
-	if !callable[27].Load() {
-		if err := resolve(27); err != nil {
+	if !callable[28].Load() {
+		if err := resolve(28); err != nil {
 			return 0, err
 		}
 	}
@@ -454,8 +484,8 @@ func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, c
 
 // SnapshotGetCounts calls perfattach_snapshot_get_counts.
 func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[28].Load() {
-		if err := resolve(28); err != nil {
+	if !callable[29].Load() {
+		if err := resolve(29); err != nil {
 			return 0, err
 		}
 	}
@@ -468,8 +498,8 @@ func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, c
 
 // SnapshotClose calls perfattach_snapshot_close.
 func SnapshotClose(snapshot *Snapshot) error {
-	if !callable[29].Load() {
-		if err := resolve(29); err != nil {
+	if !callable[30].Load() {
+		if err := resolve(30); err != nil {
 			return err
 		}
 	}
@@ -479,8 +509,8 @@ func SnapshotClose(snapshot *Snapshot) error {
 
 // MeterOpen calls perfattach_meter_open.
 func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
-	if !callable[30].Load() {
-		if err := resolve(30); err != nil {
+	if !callable[31].Load() {
+		if err := resolve(31); err != nil {
 			return 0, err
 		}
 	}
@@ -493,8 +523,8 @@ func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
 
 // MeterStart calls perfattach_meter_start.
 func MeterStart(meter *Meter) (int, error) {
-	if !callable[31].Load() {
-		if err := resolve(31); err != nil {
+	if !callable[32].Load() {
+		if err := resolve(32); err != nil {
 			return 0, err
 		}
 	}
@@ -507,8 +537,8 @@ func MeterStart(meter *Meter) (int, error) {
 
 // MeterStop calls perfattach_meter_stop.
 func MeterStop(meter *Meter) (int, error) {
-	if !callable[32].Load() {
-		if err := resolve(32); err != nil {
+	if !callable[33].Load() {
+		if err := resolve(33); err != nil {
 			return 0, err
 		}
 	}
@@ -521,8 +551,8 @@ func MeterStop(meter *Meter) (int, error) {
 
 // MeterReadTotals calls perfattach_meter_read_totals.
 func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uintptr, count_size uintptr, time_ns *uint64) (int, error) {
-	if !callable[33].Load() {
-		if err := resolve(33); err != nil {
+	if !callable[34].Load() {
+		if err := resolve(34); err != nil {
 			return 0, err
 		}
 	}
@@ -535,8 +565,8 @@ func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uint
 
 // MeterReadCgroups calls perfattach_meter_read_cgroups.
 func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, error) {
-	if !callable[34].Load() {
-		if err := resolve(34); err != nil {
+	if !callable[35].Load() {
+		if err := resolve(35); err != nil {
 			return 0, err
 		}
 	}
@@ -549,8 +579,8 @@ func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, erro
 
 // MeterGetInfo calls perfattach_meter_get_info.
 func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error) {
-	if !callable[35].Load() {
-		if err := resolve(35); err != nil {
+	if !callable[36].Load() {
+		if err := resolve(36); err != nil {
 			return 0, err
 		}
 	}
@@ -563,8 +593,8 @@ func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error)
 
 // MeterGetEvents calls perfattach_meter_get_events.
 func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
-	if !callable[36].Load() {
-		if err := resolve(36); err != nil {
+	if !callable[37].Load() {
+		if err := resolve(37); err != nil {
 			return 0, err
 		}
 	}
@@ -577,8 +607,8 @@ func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size
 
 // MeterExplain calls perfattach_meter_explain.
 func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
-	if !callable[37].Load() {
-		if err := resolve(37); err != nil {
+	if !callable[38].Load() {
+		if err := resolve(38); err != nil {
 			return 0, err
 		}
 	}
@@ -591,8 +621,8 @@ func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
 
 // MeterClose calls perfattach_meter_close.
 func MeterClose(meter *Meter) error {
-	if !callable[38].Load() {
-		if err := resolve(38); err != nil {
+	if !callable[39].Load() {
+		if err := resolve(39); err != nil {
 			return err
 		}
 	}
@@ -602,8 +632,8 @@ func MeterClose(meter *Meter) error {
 
 // ProfileGetInfo calls perfattach_profile_get_info.
 func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int, error) {
-	if !callable[39].Load() {
-		if err := resolve(39); err != nil {
+	if !callable[40].Load() {
+		if err := resolve(40); err != nil {
 			return 0, err
 		}
 	}
@@ -616,8 +646,8 @@ func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int
 
 // ProfileGetNotes calls perfattach_profile_get_notes.
 func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, error) {
-	if !callable[40].Load() {
-		if err := resolve(40); err != nil {
+	if !callable[41].Load() {
+		if err := resolve(41); err != nil {
 			return 0, err
 		}
 	}
@@ -630,8 +660,8 @@ func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, err
 
 // ProfileGetStacks calls perfattach_profile_get_stacks.
 func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_size uintptr) (int, error) {
-	if !callable[41].Load() {
-		if err := resolve(41); err != nil {
+	if !callable[42].Load() {
+		if err := resolve(42); err != nil {
 			return 0, err
 		}
 	}
@@ -644,8 +674,8 @@ func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_s
 
 // ProfileGetFrames calls perfattach_profile_get_frames.
 func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[42].Load() {
-		if err := resolve(42); err != nil {
+	if !callable[43].Load() {
+		if err := resolve(43); err != nil {
 			return 0, err
 		}
 	}
@@ -658,8 +688,8 @@ func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity ui
 
 // ProfileGetLabels calls perfattach_profile_get_labels.
 func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
-	if !callable[43].Load() {
-		if err := resolve(43); err != nil {
+	if !callable[44].Load() {
+		if err := resolve(44); err != nil {
 			return 0, err
 		}
 	}
@@ -672,8 +702,8 @@ func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity ui
 
 // ProfileWrite calls perfattach_profile_write.
 func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
-	if !callable[44].Load() {
-		if err := resolve(44); err != nil {
+	if !callable[45].Load() {
+		if err := resolve(45); err != nil {
 			return 0, err
 		}
 	}
@@ -686,8 +716,8 @@ func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
 
 // ProfileRender calls perfattach_profile_render.
 func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) (int, error) {
-	if !callable[45].Load() {
-		if err := resolve(45); err != nil {
+	if !callable[46].Load() {
+		if err := resolve(46); err != nil {
 			return 0, err
 		}
 	}
@@ -700,8 +730,8 @@ func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) 
 
 // ProfileClose calls perfattach_profile_close.
 func ProfileClose(profile *Profile) error {
-	if !callable[46].Load() {
-		if err := resolve(46); err != nil {
+	if !callable[47].Load() {
+		if err := resolve(47); err != nil {
 			return err
 		}
 	}
@@ -711,8 +741,8 @@ func ProfileClose(profile *Profile) error {
 
 // ProfilerOpen calls perfattach_profiler_open.
 func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
-	if !callable[47].Load() {
-		if err := resolve(47); err != nil {
+	if !callable[48].Load() {
+		if err := resolve(48); err != nil {
 			return 0, err
 		}
 	}
@@ -725,8 +755,8 @@ func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
 
 // ProfilerStart calls perfattach_profiler_start.
 func ProfilerStart(profiler *Profiler) (int, error) {
-	if !callable[48].Load() {
-		if err := resolve(48); err != nil {
+	if !callable[49].Load() {
+		if err := resolve(49); err != nil {
 			return 0, err
 		}
 	}
@@ -739,8 +769,8 @@ func ProfilerStart(profiler *Profiler) (int, error) {
 
 // ProfilerStop calls perfattach_profiler_stop.
 func ProfilerStop(profiler *Profiler) (int, error) {
-	if !callable[49].Load() {
-		if err := resolve(49); err != nil {
+	if !callable[50].Load() {
+		if err := resolve(50); err != nil {
 			return 0, err
 		}
 	}
@@ -753,8 +783,8 @@ func ProfilerStop(profiler *Profiler) (int, error) {
 
 // ProfilerTake calls perfattach_profiler_take.
 func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
-	if !callable[50].Load() {
-		if err := resolve(50); err != nil {
+	if !callable[51].Load() {
+		if err := resolve(51); err != nil {
 			return 0, err
 		}
 	}
@@ -767,8 +797,8 @@ func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
 
 // ProfilerSetNamespaces calls perfattach_profiler_set_namespaces.
 func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int, error) {
-	if !callable[51].Load() {
-		if err := resolve(51); err != nil {
+	if !callable[52].Load() {
+		if err := resolve(52); err != nil {
 			return 0, err
 		}
 	}
@@ -781,8 +811,8 @@ func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int,
 
 // ProfilerLabelNamespace calls perfattach_profiler_label_namespace.
 func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byte) (int, error) {
-	if !callable[52].Load() {
-		if err := resolve(52); err != nil {
+	if !callable[53].Load() {
+		if err := resolve(53); err != nil {
 			return 0, err
 		}
 	}
@@ -795,8 +825,8 @@ func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byt
 
 // ProfilerLabelCgroup calls perfattach_profiler_label_cgroup.
 func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byte) (int, error) {
-	if !callable[53].Load() {
-		if err := resolve(53); err != nil {
+	if !callable[54].Load() {
+		if err := resolve(54); err != nil {
 			return 0, err
 		}
 	}
@@ -809,8 +839,8 @@ func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byt
 
 // ProfilerGetInfo calls perfattach_profiler_get_info.
 func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) (int, error) {
-	if !callable[54].Load() {
-		if err := resolve(54); err != nil {
+	if !callable[55].Load() {
+		if err := resolve(55); err != nil {
 			return 0, err
 		}
 	}
@@ -823,8 +853,8 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 
 // ProfilerClose calls perfattach_profiler_close.
 func ProfilerClose(profiler *Profiler) error {
-	if !callable[55].Load() {
-		if err := resolve(55); err != nil {
+	if !callable[56].Load() {
+		if err := resolve(56); err != nil {
 			return err
 		}
 	}
@@ -832,10 +862,211 @@ func ProfilerClose(profiler *Profiler) error {
 	return nil
 }
 
+// StreamOpen calls perfattach_stream_open.
+func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stream) (int, error) {
+	if !callable[57].Load() {
+		if err := resolve(57); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_open((*C.char)(unsafe.Pointer(events)), (*C.struct_perf_set_opts)(unsafe.Pointer(set_opts)), (*C.struct_perfattach_stream_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_stream)(unsafe.Pointer(stream)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamGetSet calls perfattach_stream_get_set.
+func StreamGetSet(stream *Stream, set **Set) (int, error) {
+	if !callable[58].Load() {
+		if err := resolve(58); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_get_set(C.uintptr_t(uintptr(unsafe.Pointer(stream))), (**C.struct_perf_set)(unsafe.Pointer(set)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamStart calls perfattach_stream_start.
+func StreamStart(stream *Stream) (int, error) {
+	if !callable[59].Load() {
+		if err := resolve(59); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_start(C.uintptr_t(uintptr(unsafe.Pointer(stream))))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamStop calls perfattach_stream_stop.
+func StreamStop(stream *Stream) (int, error) {
+	if !callable[60].Load() {
+		if err := resolve(60); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_stop(C.uintptr_t(uintptr(unsafe.Pointer(stream))))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamRead calls perfattach_stream_read.
+func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size uintptr, data *byte, data_size uintptr, timeout_ms int32) (int, error) {
+	if !callable[61].Load() {
+		if err := resolve(61); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_read(C.uintptr_t(uintptr(unsafe.Pointer(stream))), (*C.struct_perfattach_record)(unsafe.Pointer(records)), C.size_t(capacity), C.size_t(record_size), (*C.uint8_t)(unsafe.Pointer(data)), C.size_t(data_size), C.int(timeout_ms))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamGetPayloadFields calls perfattach_stream_get_payload_fields.
+func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, capacity uintptr, field_size uintptr) (int, error) {
+	if !callable[62].Load() {
+		if err := resolve(62); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_get_payload_fields(C.uintptr_t(uintptr(unsafe.Pointer(stream))), C.uint32_t(event), (*C.struct_perfattach_payload_field)(unsafe.Pointer(fields)), C.size_t(capacity), C.size_t(field_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamDecode calls perfattach_stream_decode.
+func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size uintptr, value *Value, value_size uintptr) (int, error) {
+	if !callable[63].Load() {
+		if err := resolve(63); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_decode(C.uintptr_t(uintptr(unsafe.Pointer(stream))), C.uint32_t(event), (*C.char)(unsafe.Pointer(field)), (*C.uint8_t)(unsafe.Pointer(raw)), C.size_t(raw_size), (*C.struct_perfattach_value)(unsafe.Pointer(value)), C.size_t(value_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamGetInfo calls perfattach_stream_get_info.
+func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, error) {
+	if !callable[64].Load() {
+		if err := resolve(64); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_stream_get_info(C.uintptr_t(uintptr(unsafe.Pointer(stream))), (*C.struct_perfattach_stream_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// StreamClose calls perfattach_stream_close.
+func StreamClose(stream *Stream) error {
+	if !callable[65].Load() {
+		if err := resolve(65); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_stream_close(C.uintptr_t(uintptr(unsafe.Pointer(stream))))
+	return nil
+}
+
+// SymbolizerOpen calls perfattach_symbolizer_open.
+func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) {
+	if !callable[66].Load() {
+		if err := resolve(66); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_symbolizer_open((*C.struct_perfattach_symbolizer_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_symbolizer)(unsafe.Pointer(symbolizer)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SymbolizerName calls perfattach_symbolizer_name.
+func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, opts *NameOpts, names **Names) (int, error) {
+	if !callable[67].Load() {
+		if err := resolve(67); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_symbolizer_name(C.uintptr_t(uintptr(unsafe.Pointer(symbolizer))), (*C.uint64_t)(unsafe.Pointer(addresses)), C.size_t(count), (*C.struct_perfattach_name_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_names)(unsafe.Pointer(names)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SymbolizerClose calls perfattach_symbolizer_close.
+func SymbolizerClose(symbolizer *Symbolizer) error {
+	if !callable[68].Load() {
+		if err := resolve(68); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_symbolizer_close(C.uintptr_t(uintptr(unsafe.Pointer(symbolizer))))
+	return nil
+}
+
+// NamesGetFrames calls perfattach_names_get_frames.
+func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
+	if !callable[69].Load() {
+		if err := resolve(69); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_names_get_frames(C.uintptr_t(uintptr(unsafe.Pointer(names))), (*C.struct_perfattach_frame)(unsafe.Pointer(frames)), C.size_t(capacity), C.size_t(frame_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// NamesGetNotes calls perfattach_names_get_notes.
+func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
+	if !callable[70].Load() {
+		if err := resolve(70); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_names_get_notes(C.uintptr_t(uintptr(unsafe.Pointer(names))), (*C.struct_perfattach_error)(unsafe.Pointer(notes)), C.size_t(capacity))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// NamesClose calls perfattach_names_close.
+func NamesClose(names *Names) error {
+	if !callable[71].Load() {
+		if err := resolve(71); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_names_close(C.uintptr_t(uintptr(unsafe.Pointer(names))))
+	return nil
+}
+
 // Version calls perfattach_version.
 func Version() (*byte, error) {
-	if !callable[56].Load() {
-		if err := resolve(56); err != nil {
+	if !callable[72].Load() {
+		if err := resolve(72); err != nil {
 			return nil, err
 		}
 	}
@@ -860,6 +1091,8 @@ var (
 	_ [unsafe.Offsetof(SetOpts{}.Cpus)]byte                = [unsafe.Offsetof(C.struct_perf_set_opts{}.cpus)]byte{}
 	_ [unsafe.Offsetof(SetOpts{}.SampleHz)]byte            = [unsafe.Offsetof(C.struct_perf_set_opts{}.sample_hz)]byte{}
 	_ [unsafe.Offsetof(SetOpts{}.SamplePeriod)]byte        = [unsafe.Offsetof(C.struct_perf_set_opts{}.sample_period)]byte{}
+	_ [unsafe.Offsetof(SetOpts{}.Program)]byte             = [unsafe.Offsetof(C.struct_perf_set_opts{}.program)]byte{}
+	_ [unsafe.Offsetof(SetOpts{}.Filter)]byte              = [unsafe.Offsetof(C.struct_perf_set_opts{}.filter)]byte{}
 	_ [unsafe.Sizeof(SetAttachOpts{})]byte                 = [unsafe.Sizeof(C.struct_perf_set_attach_opts{})]byte{}
 	_ [unsafe.Offsetof(SetAttachOpts{}.Size)]byte          = [unsafe.Offsetof(C.struct_perf_set_attach_opts{}.size)]byte{}
 	_ [unsafe.Offsetof(SetAttachOpts{}.Flags)]byte         = [unsafe.Offsetof(C.struct_perf_set_attach_opts{}.flags)]byte{}
@@ -1021,4 +1254,74 @@ var (
 	_ [unsafe.Offsetof(ProfilerInfo{}.StackBytes)]byte     = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.stack_bytes)]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Running)]byte        = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.running)]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Reserved)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.reserved)]byte{}
+	_ [unsafe.Sizeof(Record{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_record{})]byte{}
+	_ [unsafe.Offsetof(Record{}.TimeNs)]byte               = [unsafe.Offsetof(C.struct_perfattach_record{}.time_ns)]byte{}
+	_ [unsafe.Offsetof(Record{}.Ip)]byte                   = [unsafe.Offsetof(C.struct_perfattach_record{}.ip)]byte{}
+	_ [unsafe.Offsetof(Record{}.Address)]byte              = [unsafe.Offsetof(C.struct_perfattach_record{}.address)]byte{}
+	_ [unsafe.Offsetof(Record{}.Period)]byte               = [unsafe.Offsetof(C.struct_perfattach_record{}.period)]byte{}
+	_ [unsafe.Offsetof(Record{}.Weight)]byte               = [unsafe.Offsetof(C.struct_perfattach_record{}.weight)]byte{}
+	_ [unsafe.Offsetof(Record{}.DataSource)]byte           = [unsafe.Offsetof(C.struct_perfattach_record{}.data_source)]byte{}
+	_ [unsafe.Offsetof(Record{}.Lost)]byte                 = [unsafe.Offsetof(C.struct_perfattach_record{}.lost)]byte{}
+	_ [unsafe.Offsetof(Record{}.Kind)]byte                 = [unsafe.Offsetof(C.struct_perfattach_record{}.kind)]byte{}
+	_ [unsafe.Offsetof(Record{}.Flags)]byte                = [unsafe.Offsetof(C.struct_perfattach_record{}.flags)]byte{}
+	_ [unsafe.Offsetof(Record{}.Fields)]byte               = [unsafe.Offsetof(C.struct_perfattach_record{}.fields)]byte{}
+	_ [unsafe.Offsetof(Record{}.Event)]byte                = [unsafe.Offsetof(C.struct_perfattach_record{}.event)]byte{}
+	_ [unsafe.Offsetof(Record{}.Cpu)]byte                  = [unsafe.Offsetof(C.struct_perfattach_record{}.cpu)]byte{}
+	_ [unsafe.Offsetof(Record{}.Pid)]byte                  = [unsafe.Offsetof(C.struct_perfattach_record{}.pid)]byte{}
+	_ [unsafe.Offsetof(Record{}.Tid)]byte                  = [unsafe.Offsetof(C.struct_perfattach_record{}.tid)]byte{}
+	_ [unsafe.Offsetof(Record{}.RawOffset)]byte            = [unsafe.Offsetof(C.struct_perfattach_record{}.raw_offset)]byte{}
+	_ [unsafe.Offsetof(Record{}.RawSize)]byte              = [unsafe.Offsetof(C.struct_perfattach_record{}.raw_size)]byte{}
+	_ [unsafe.Offsetof(Record{}.ChainOffset)]byte          = [unsafe.Offsetof(C.struct_perfattach_record{}.chain_offset)]byte{}
+	_ [unsafe.Offsetof(Record{}.ChainLength)]byte          = [unsafe.Offsetof(C.struct_perfattach_record{}.chain_length)]byte{}
+	_ [unsafe.Offsetof(Record{}.KernelFrames)]byte         = [unsafe.Offsetof(C.struct_perfattach_record{}.kernel_frames)]byte{}
+	_ [unsafe.Offsetof(Record{}.CountsOffset)]byte         = [unsafe.Offsetof(C.struct_perfattach_record{}.counts_offset)]byte{}
+	_ [unsafe.Offsetof(Record{}.CountsLength)]byte         = [unsafe.Offsetof(C.struct_perfattach_record{}.counts_length)]byte{}
+	_ [unsafe.Offsetof(Record{}.BranchesOffset)]byte       = [unsafe.Offsetof(C.struct_perfattach_record{}.branches_offset)]byte{}
+	_ [unsafe.Offsetof(Record{}.BranchesLength)]byte       = [unsafe.Offsetof(C.struct_perfattach_record{}.branches_length)]byte{}
+	_ [unsafe.Sizeof(RecordCount{})]byte                   = [unsafe.Sizeof(C.struct_perfattach_record_count{})]byte{}
+	_ [unsafe.Offsetof(RecordCount{}.Raw)]byte             = [unsafe.Offsetof(C.struct_perfattach_record_count{}.raw)]byte{}
+	_ [unsafe.Offsetof(RecordCount{}.EnabledNs)]byte       = [unsafe.Offsetof(C.struct_perfattach_record_count{}.enabled_ns)]byte{}
+	_ [unsafe.Offsetof(RecordCount{}.RunningNs)]byte       = [unsafe.Offsetof(C.struct_perfattach_record_count{}.running_ns)]byte{}
+	_ [unsafe.Offsetof(RecordCount{}.Event)]byte           = [unsafe.Offsetof(C.struct_perfattach_record_count{}.event)]byte{}
+	_ [unsafe.Offsetof(RecordCount{}.Reserved)]byte        = [unsafe.Offsetof(C.struct_perfattach_record_count{}.reserved)]byte{}
+	_ [unsafe.Sizeof(Branch{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_branch{})]byte{}
+	_ [unsafe.Offsetof(Branch{}.From)]byte                 = [unsafe.Offsetof(C.struct_perfattach_branch{}.from)]byte{}
+	_ [unsafe.Offsetof(Branch{}.To)]byte                   = [unsafe.Offsetof(C.struct_perfattach_branch{}.to)]byte{}
+	_ [unsafe.Offsetof(Branch{}.Cycles)]byte               = [unsafe.Offsetof(C.struct_perfattach_branch{}.cycles)]byte{}
+	_ [unsafe.Offsetof(Branch{}.Flags)]byte                = [unsafe.Offsetof(C.struct_perfattach_branch{}.flags)]byte{}
+	_ [unsafe.Sizeof(PayloadField{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_payload_field{})]byte{}
+	_ [unsafe.Offsetof(PayloadField{}.Name)]byte           = [unsafe.Offsetof(C.struct_perfattach_payload_field{}.name)]byte{}
+	_ [unsafe.Offsetof(PayloadField{}.Type)]byte           = [unsafe.Offsetof(C.struct_perfattach_payload_field{}._type)]byte{}
+	_ [unsafe.Sizeof(Value{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_value{})]byte{}
+	_ [unsafe.Offsetof(Value{}.Number)]byte                = [unsafe.Offsetof(C.struct_perfattach_value{}.number)]byte{}
+	_ [unsafe.Offsetof(Value{}.Real)]byte                  = [unsafe.Offsetof(C.struct_perfattach_value{}.real)]byte{}
+	_ [unsafe.Offsetof(Value{}.Kind)]byte                  = [unsafe.Offsetof(C.struct_perfattach_value{}.kind)]byte{}
+	_ [unsafe.Offsetof(Value{}.Offset)]byte                = [unsafe.Offsetof(C.struct_perfattach_value{}.offset)]byte{}
+	_ [unsafe.Offsetof(Value{}.Size)]byte                  = [unsafe.Offsetof(C.struct_perfattach_value{}.size)]byte{}
+	_ [unsafe.Offsetof(Value{}.ElementSize)]byte           = [unsafe.Offsetof(C.struct_perfattach_value{}.element_size)]byte{}
+	_ [unsafe.Sizeof(StreamOpts{})]byte                    = [unsafe.Sizeof(C.struct_perfattach_stream_opts{})]byte{}
+	_ [unsafe.Offsetof(StreamOpts{}.Size)]byte             = [unsafe.Offsetof(C.struct_perfattach_stream_opts{}.size)]byte{}
+	_ [unsafe.Offsetof(StreamOpts{}.Flags)]byte            = [unsafe.Offsetof(C.struct_perfattach_stream_opts{}.flags)]byte{}
+	_ [unsafe.Offsetof(StreamOpts{}.Fields)]byte           = [unsafe.Offsetof(C.struct_perfattach_stream_opts{}.fields)]byte{}
+	_ [unsafe.Offsetof(StreamOpts{}.DelayMs)]byte          = [unsafe.Offsetof(C.struct_perfattach_stream_opts{}.delay_ms)]byte{}
+	_ [unsafe.Offsetof(StreamOpts{}.BufferBytes)]byte      = [unsafe.Offsetof(C.struct_perfattach_stream_opts{}.buffer_bytes)]byte{}
+	_ [unsafe.Sizeof(StreamInfo{})]byte                    = [unsafe.Sizeof(C.struct_perfattach_stream_info{})]byte{}
+	_ [unsafe.Offsetof(StreamInfo{}.Delivered)]byte        = [unsafe.Offsetof(C.struct_perfattach_stream_info{}.delivered)]byte{}
+	_ [unsafe.Offsetof(StreamInfo{}.Lost)]byte             = [unsafe.Offsetof(C.struct_perfattach_stream_info{}.lost)]byte{}
+	_ [unsafe.Offsetof(StreamInfo{}.BufferBytes)]byte      = [unsafe.Offsetof(C.struct_perfattach_stream_info{}.buffer_bytes)]byte{}
+	_ [unsafe.Offsetof(StreamInfo{}.Fd)]byte               = [unsafe.Offsetof(C.struct_perfattach_stream_info{}.fd)]byte{}
+	_ [unsafe.Offsetof(StreamInfo{}.Reserved)]byte         = [unsafe.Offsetof(C.struct_perfattach_stream_info{}.reserved)]byte{}
+	_ [unsafe.Sizeof(SymbolizerOpts{})]byte                = [unsafe.Sizeof(C.struct_perfattach_symbolizer_opts{})]byte{}
+	_ [unsafe.Offsetof(SymbolizerOpts{}.Size)]byte         = [unsafe.Offsetof(C.struct_perfattach_symbolizer_opts{}.size)]byte{}
+	_ [unsafe.Offsetof(SymbolizerOpts{}.Flags)]byte        = [unsafe.Offsetof(C.struct_perfattach_symbolizer_opts{}.flags)]byte{}
+	_ [unsafe.Offsetof(SymbolizerOpts{}.MemoryBudget)]byte = [unsafe.Offsetof(C.struct_perfattach_symbolizer_opts{}.memory_budget)]byte{}
+	_ [unsafe.Offsetof(SymbolizerOpts{}.TimeoutMs)]byte    = [unsafe.Offsetof(C.struct_perfattach_symbolizer_opts{}.timeout_ms)]byte{}
+	_ [unsafe.Offsetof(SymbolizerOpts{}.Reserved)]byte     = [unsafe.Offsetof(C.struct_perfattach_symbolizer_opts{}.reserved)]byte{}
+	_ [unsafe.Sizeof(NameOpts{})]byte                      = [unsafe.Sizeof(C.struct_perfattach_name_opts{})]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Size)]byte               = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.size)]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Flags)]byte              = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.flags)]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Space)]byte              = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.space)]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Pid)]byte                = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.pid)]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Path)]byte               = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.path)]byte{}
+	_ [unsafe.Offsetof(NameOpts{}.Reserved)]byte           = [unsafe.Offsetof(C.struct_perfattach_name_opts{}.reserved)]byte{}
 )

@@ -72,6 +72,11 @@ func CatalogOpen(opts *CatalogOpts, catalog **Catalog) (int, error) {
 	return 0, errNoCgo
 }
 
+// CatalogOpenFile calls perfattach_catalog_open_file.
+func CatalogOpenFile(file *byte, opts *CatalogOpts, catalog **Catalog) (int, error) {
+	return 0, errNoCgo
+}
+
 // CatalogGetEntries calls perfattach_catalog_get_entries.
 func CatalogGetEntries(catalog *Catalog, entries *CatalogEntry, capacity uintptr, entry_size uintptr) (int, error) {
 	return 0, errNoCgo
@@ -284,6 +289,81 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 
 // ProfilerClose calls perfattach_profiler_close.
 func ProfilerClose(profiler *Profiler) error {
+	return errNoCgo
+}
+
+// StreamOpen calls perfattach_stream_open.
+func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stream) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamGetSet calls perfattach_stream_get_set.
+func StreamGetSet(stream *Stream, set **Set) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamStart calls perfattach_stream_start.
+func StreamStart(stream *Stream) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamStop calls perfattach_stream_stop.
+func StreamStop(stream *Stream) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamRead calls perfattach_stream_read.
+func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size uintptr, data *byte, data_size uintptr, timeout_ms int32) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamGetPayloadFields calls perfattach_stream_get_payload_fields.
+func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, capacity uintptr, field_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamDecode calls perfattach_stream_decode.
+func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size uintptr, value *Value, value_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamGetInfo calls perfattach_stream_get_info.
+func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// StreamClose calls perfattach_stream_close.
+func StreamClose(stream *Stream) error {
+	return errNoCgo
+}
+
+// SymbolizerOpen calls perfattach_symbolizer_open.
+func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) {
+	return 0, errNoCgo
+}
+
+// SymbolizerName calls perfattach_symbolizer_name.
+func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, opts *NameOpts, names **Names) (int, error) {
+	return 0, errNoCgo
+}
+
+// SymbolizerClose calls perfattach_symbolizer_close.
+func SymbolizerClose(symbolizer *Symbolizer) error {
+	return errNoCgo
+}
+
+// NamesGetFrames calls perfattach_names_get_frames.
+func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// NamesGetNotes calls perfattach_names_get_notes.
+func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// NamesClose calls perfattach_names_close.
+func NamesClose(names *Names) error {
 	return errNoCgo
 }
 

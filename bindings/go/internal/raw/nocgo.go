@@ -22,3 +22,6 @@ func Allocate(size uintptr) unsafe.Pointer { return unsafe.Pointer(&make([]uint6
 
 // Free leaves the block to the garbage collector.
 func Free(unsafe.Pointer) {}
+
+// Duplicate fails, as there is no descriptor to copy.
+func Duplicate(int32) (uintptr, error) { return 0, errNoCgo }

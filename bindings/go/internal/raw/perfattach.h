@@ -202,6 +202,10 @@ struct perf_set_opts {
     const char *cpus;
     uint64_t sample_hz;     /**< Group leaders overflow this often per second. */
     uint64_t sample_period; /**< Or: group leaders overflow after this many events. */
+    /** What the target is about to exec, as for execvp(). Probes then find its libraries. */
+    const char *program;
+    /** Only the hits that pass this count, of every tracepoint and probe: `prev_pid != 0`. */
+    const char *filter;
 };
 
 /**
@@ -299,7 +303,7 @@ int perf_set_refresh(struct perf_set *set, struct perfattach_error *error);
  * In a forked child it only releases the child's descriptors, and the parent's set keeps running.
  * Every other call fails there.
  *
- * @param set The set, or NULL. No other call on it may be under way.
+ * @param set The set, or NULL. No other call on it may be under way. A stream's set stays open.
  */
 void perf_set_close(struct perf_set *set);
 
@@ -420,7 +424,9 @@ enum perfattach_event_kind {
     PERFATTACH_EVENT_PRESET = 1 << 3,     /**< A named list of events. */
     PERFATTACH_EVENT_PMU = 1 << 4,        /**< An event that a PMU names in sysfs. */
     PERFATTACH_EVENT_TRACEPOINT = 1 << 5, /**< A tracepoint; these need a readable tracefs. */
-    PERFATTACH_EVENT_VENDOR = 1 << 6      /**< A vendor's name for an event, from libpfm4. */
+    PERFATTACH_EVENT_VENDOR = 1 << 6,     /**< A vendor's name for an event, from libpfm4. */
+    PERFATTACH_EVENT_UPROBE = 1 << 7,     /**< A function of a file. */
+    PERFATTACH_EVENT_USDT = 1 << 8        /**< A USDT probe of a file. */
 };
 
 /** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every kind. */
@@ -454,6 +460,18 @@ struct perfattach_catalog_entry {
  */
 int perfattach_catalog_open(const struct perfattach_catalog_opts *opts,
                             struct perfattach_catalog **catalog, struct perfattach_error *error);
+
+/**
+ * @brief Lists the functions and USDT probes of a file, as events.
+ * @param file A path, or the name of a library or program, such as `libc`.
+ * @param opts The kinds to list, or NULL.
+ * @param[out] catalog The new catalog, for perfattach_catalog_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of entries, or a negative errno.
+ */
+int perfattach_catalog_open_file(const char *file, const struct perfattach_catalog_opts *opts,
+                                 struct perfattach_catalog **catalog,
+                                 struct perfattach_error *error);
 
 /**
  * @brief Returns every entry of a catalog.
@@ -520,7 +538,9 @@ enum perf_set_count_flag {
     /** It may include other work: another cgroup's in a meter, or before Linux 5.13 a child's. */
     PERF_SET_COUNT_MIXED = 1 << 6,
     /** The value is an amount at the time of the read, such as a cache's occupancy, not a sum. */
-    PERF_SET_COUNT_LEVEL = 1 << 7
+    PERF_SET_COUNT_LEVEL = 1 << 7,
+    /** The event has the term `percore`: when rows are shown, sum those of each core's CPUs. */
+    PERF_SET_COUNT_PER_CORE = 1 << 8
 };
 
 /** One event's count. `raw` and the times never decrease between resets; a scaled `value` may. */
@@ -1476,6 +1496,484 @@ int perfattach_profiler_get_info(struct perfattach_profiler *profiler,
  * @param profiler The profiler, or NULL. No other call on it may be under way.
  */
 void perfattach_profiler_close(struct perfattach_profiler *profiler);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
+ * @brief The records that a stream delivers.
+ */
+#ifndef PERFATTACH_RECORD_H
+#define PERFATTACH_RECORD_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-record Records
+ * @{
+ */
+
+/** What a record says. */
+enum perfattach_record_kind {
+    PERFATTACH_RECORD_SAMPLE = 0,     /**< An event overflowed, or a BPF program sent output. */
+    PERFATTACH_RECORD_LOST = 1,       /**< `lost` samples found no room in their CPU's buffer. */
+    PERFATTACH_RECORD_THROTTLE = 2,   /**< The event sampled too fast, so the kernel paused it. */
+    PERFATTACH_RECORD_UNTHROTTLE = 3, /**< The kernel resumed it. */
+    /** An unknown number of samples may be missing on this CPU, as when it has just come online. */
+    PERFATTACH_RECORD_GAP = 4,
+    /** The stream was stopped, and all earlier samples and losses have been delivered. */
+    PERFATTACH_RECORD_STOPPED = 5
+};
+
+/** The members of a sample, as bits of perfattach_stream_opts::fields and of its own `fields`. */
+enum perfattach_field {
+    PERFATTACH_FIELD_TIME = 1 << 0,    /**< `time_ns`. */
+    PERFATTACH_FIELD_CPU = 1 << 1,     /**< `cpu`, which costs nothing and is always there. */
+    PERFATTACH_FIELD_TASK = 1 << 2,    /**< `pid` and `tid`. */
+    PERFATTACH_FIELD_IP = 1 << 3,      /**< `ip`. */
+    PERFATTACH_FIELD_ADDRESS = 1 << 4, /**< `address`: of faults, breakpoints and precise events. */
+    PERFATTACH_FIELD_PERIOD = 1 << 5,  /**< `period`. */
+    /** The counts of the event's group. Only the first event of each group then samples. */
+    PERFATTACH_FIELD_COUNTS = 1 << 6,
+    PERFATTACH_FIELD_CHAIN = 1 << 7,  /**< The call chain, by frame pointers. */
+    PERFATTACH_FIELD_RAW = 1 << 8,    /**< The payload of a tracepoint, probe or BPF program. */
+    PERFATTACH_FIELD_WEIGHT = 1 << 9, /**< `weight`, where the PMU gives it. */
+    PERFATTACH_FIELD_DATA_SOURCE = 1 << 10, /**< `data_source`, where the PMU gives it. */
+    PERFATTACH_FIELD_BRANCHES = 1 << 11     /**< The last branches, where the PMU gives them. */
+};
+
+/** Bits of perfattach_record::flags. */
+enum perfattach_record_flag {
+    PERFATTACH_RECORD_FLAG_KERNEL = 1 << 0,   /**< The CPU was in kernel mode. */
+    PERFATTACH_RECORD_FLAG_EXACT_IP = 1 << 1, /**< `ip` is the very instruction of the event. */
+    /** It is older than a record that came before it, although the stream is in time order. */
+    PERFATTACH_RECORD_FLAG_LATE = 1 << 2
+};
+
+/** In perfattach_record::event: the record is of no one event, or the kernel does not say which. */
+#define PERFATTACH_NO_EVENT 0xffffffffU
+
+/**
+ * One record. A member that `fields` lacks is 0. Offsets count bytes from the start of the data
+ * that was read with it, and are multiples of 8.
+ */
+struct perfattach_record {
+    /** On `CLOCK_MONOTONIC`. A loss, gap or stop has the latest time that came before it. */
+    uint64_t time_ns;
+    uint64_t ip;          /**< The instruction's address. */
+    uint64_t address;     /**< The address of the data. */
+    uint64_t period;      /**< The number of events that the sample stands for. */
+    uint64_t weight;      /**< The PMU's measure of its cost, such as a load's latency. */
+    uint64_t data_source; /**< Where the data came from, as a `union perf_mem_data_src`. */
+    uint64_t lost;        /**< For #PERFATTACH_RECORD_LOST, the number of samples. */
+    uint32_t kind;        /**< A #perfattach_record_kind. */
+    uint32_t flags;       /**< #perfattach_record_flag bits. */
+    uint32_t fields;      /**< The #perfattach_field bits that it has. */
+    uint32_t event;       /**< The event's index in the set, or #PERFATTACH_NO_EVENT. */
+    int32_t cpu;          /**< The CPU, or -1. */
+    int32_t pid;          /**< The process; 0 if it is idle, gone or in another pid namespace. */
+    int32_t tid;          /**< The thread, likewise. */
+    uint32_t raw_offset;  /**< Where its payload is. */
+    uint32_t raw_size; /**< Its bytes, with up to 7 at the end that the kernel adds as padding. */
+    uint32_t chain_offset;    /**< Where its call chain is: `uint64_t` addresses, leaf first. */
+    uint32_t chain_length;    /**< The number of those. */
+    uint32_t kernel_frames;   /**< How many of them, at the start, are the kernel's. */
+    uint32_t counts_offset;   /**< Where its #perfattach_record_count elements are. */
+    uint32_t counts_length;   /**< The number of those. */
+    uint32_t branches_offset; /**< Where its #perfattach_branch elements are, the latest first. */
+    uint32_t branches_length; /**< The number of those. */
+};
+
+/** A counter at the time of a sample, on its CPU, unscaled. Its size never changes. */
+struct perfattach_record_count {
+    uint64_t raw;        /**< What it has counted since it was opened. */
+    uint64_t enabled_ns; /**< For how long it has been enabled. */
+    uint64_t running_ns; /**< For how much of that time it had a counter. */
+    uint32_t event;      /**< Its index in the set. Unsupported events have no element. */
+    uint32_t reserved;   /**< Zero. */
+};
+
+/** Bits of perfattach_branch::flags. With neither, the PMU does not say. */
+enum perfattach_branch_flag {
+    PERFATTACH_BRANCH_MISPREDICTED = 1 << 0, /**< The CPU had predicted another target. */
+    PERFATTACH_BRANCH_PREDICTED = 1 << 1     /**< The CPU had predicted this one. */
+};
+
+/** A branch that was taken. Its size never changes. */
+struct perfattach_branch {
+    uint64_t from;   /**< The address of the branch. */
+    uint64_t to;     /**< The address of its target. */
+    uint32_t cycles; /**< The cycles since the branch before it, or 0. */
+    uint32_t flags;  /**< #perfattach_branch_flag bits. */
+};
+
+/** What a field of a payload holds. */
+enum perfattach_value_kind {
+    /** Nothing: the payload is too short, or the kernel cannot fetch this USDT argument. */
+    PERFATTACH_VALUE_NONE = 0,
+    PERFATTACH_VALUE_UNSIGNED = 1, /**< `number`. */
+    PERFATTACH_VALUE_SIGNED = 2,   /**< `number`, as an `int64_t`. */
+    PERFATTACH_VALUE_POINTER = 3,  /**< `number`, an address. */
+    PERFATTACH_VALUE_REAL = 4,     /**< `real`. */
+    PERFATTACH_VALUE_TEXT = 5,     /**< `size` bytes, without a NUL. They need not be UTF-8. */
+    PERFATTACH_VALUE_UNSIGNED_ARRAY = 6, /**< `size` bytes of integers of `element_size`. */
+    PERFATTACH_VALUE_SIGNED_ARRAY = 7    /**< The same, of signed integers. */
+};
+
+/** One field of an event's payloads. Its strings last until the stream is closed. */
+struct perfattach_payload_field {
+    const char *name; /**< Such as `prev_pid`. A USDT probe's are `arg0` and so on. */
+    const char *type; /**< As tracefs declares it, such as `pid_t` or `char[16]`. */
+};
+
+/** The value of one field of one payload. */
+struct perfattach_value {
+    uint64_t number;       /**< An integer or address. */
+    double real;           /**< A floating-point number. */
+    uint32_t kind;         /**< A #perfattach_value_kind. */
+    uint32_t offset;       /**< Where a text or array starts in the payload. */
+    uint32_t size;         /**< Its bytes. */
+    uint32_t element_size; /**< The bytes of each element of an array: 1, 2, 4 or 8. */
+};
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
+ * @brief Reading the samples and BPF output of a set's events, from all CPUs.
+ */
+#ifndef PERFATTACH_STREAM_H
+#define PERFATTACH_STREAM_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-stream Streams
+ * @{
+ */
+
+/** A set of events, with a buffer on each CPU for their records. */
+struct perfattach_stream;
+
+/** Data of this many bytes holds what any one record has. */
+#define PERFATTACH_STREAM_MAX_DATA 131072
+
+/** Bits of perfattach_stream_opts::flags. */
+enum perfattach_stream_flag {
+    /** Deliver each CPU's records as soon as they are read, and do not merge them by time. */
+    PERFATTACH_STREAM_UNORDERED = 1 << 0
+};
+
+/** Options of perfattach_stream_open(). */
+struct perfattach_stream_opts {
+    uint32_t size;  /**< `sizeof(struct perfattach_stream_opts)`. */
+    uint32_t flags; /**< #perfattach_stream_flag bits. */
+    /** #perfattach_field bits; 0 is time, CPU, task, both addresses, period and payload. */
+    uint32_t fields;
+    /** The longest that a record waits until it can be read: 1 to 60,000 ms; 0 is 100. */
+    uint32_t delay_ms;
+    /**
+     * Each CPU's buffer, up to 1 GiB, which is rounded up to a power of two. 0 is 4 MiB, or less
+     * with over 16 CPUs or little locked memory.
+     */
+    uint64_t buffer_bytes;
+};
+
+/** The state of a stream. */
+struct perfattach_stream_info {
+    uint64_t delivered;    /**< The samples that have been read. */
+    uint64_t lost;         /**< The sum of the losses that have been read. */
+    uint64_t buffer_bytes; /**< The size of each CPU's buffer. */
+    /**
+     * Readable when a read is due. It belongs to the stream: wait for it with poll or epoll, and
+     * neither read nor close it.
+     */
+    int32_t fd;
+    uint32_t reserved; /**< Zero. */
+};
+
+/**
+ * @brief Opens events as perf_set_open() does, with buffers for their records. It opens stopped.
+ *
+ * Every event samples, at the set's rate or period unless it has its own. With neither, clocks and
+ * hardware events sample 99 times a second, and others at each hit. In a group with the modifier
+ * `S`, only the first event samples, and its samples have the group's counts.
+ *
+ * For a BPF program's output, open `bpf-output`, and give its map to perf_set_fill_map().
+ *
+ * @param events As for perf_set_open().
+ * @param set_opts The scope and sampling options, or NULL.
+ * @param opts The fields, order and buffers, or NULL.
+ * @param[out] stream The new stream, for perfattach_stream_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_open(const char *events, const struct perf_set_opts *set_opts,
+                           const struct perfattach_stream_opts *opts,
+                           struct perfattach_stream **stream, struct perfattach_error *error);
+
+/**
+ * @brief Returns the stream's set, to read its counts, attach programs or fill maps.
+ * @param stream The stream.
+ * @param[out] set The set. It belongs to the stream, and lasts until that is closed.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_get_set(struct perfattach_stream *stream, struct perf_set **set,
+                              struct perfattach_error *error);
+
+/**
+ * @brief Starts the stream's set.
+ * @param stream The stream. It may already be running.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_start(struct perfattach_stream *stream, struct perfattach_error *error);
+
+/**
+ * @brief Stops the stream's set. Reads then give all that is left, and #PERFATTACH_RECORD_STOPPED.
+ * @param stream The stream. It may already be stopped. A read that is waiting wakes.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_stop(struct perfattach_stream *stream, struct perfattach_error *error);
+
+/**
+ * @brief Moves a batch of records into the caller's memory.
+ *
+ * It ends when either array is full, or no more records are due. Read until it returns 0 before
+ * waiting for an edge on the stream's descriptor. It allocates only after CPU hotplug or a
+ * reopening.
+ *
+ * @param stream The stream.
+ * @param[out] records The caller's array.
+ * @param capacity The number of elements in the array; at least 1.
+ * @param record_size `sizeof(struct perfattach_record)`.
+ * @param[out] data Room for their payloads, chains, counts and branches. If the first record does
+ * not fit, the call fails with `-ERANGE`, and the record stays.
+ * @param data_size Its bytes.
+ * @param timeout_ms How long to wait for a record: 0 is not at all, and -1 is for ever.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of records, 0 after the timeout or a signal, or a negative errno.
+ */
+int perfattach_stream_read(struct perfattach_stream *stream, struct perfattach_record *records,
+                           size_t capacity, size_t record_size, uint8_t *data, size_t data_size,
+                           int timeout_ms, struct perfattach_error *error);
+
+/**
+ * @brief Lists the fields of a tracepoint's or USDT probe's payloads. Other events have none.
+ * @param stream The stream.
+ * @param event The event's index.
+ * @param[out] fields The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param field_size `sizeof(struct perfattach_payload_field)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of fields, or a negative errno.
+ */
+int perfattach_stream_get_payload_fields(struct perfattach_stream *stream, uint32_t event,
+                                         struct perfattach_payload_field *fields, size_t capacity,
+                                         size_t field_size, struct perfattach_error *error);
+
+/**
+ * @brief Decodes one field of a payload, by its name. It takes no lock and allocates nothing.
+ * @param stream The stream.
+ * @param event The record's event.
+ * @param field The field's name.
+ * @param raw The record's payload.
+ * @param raw_size Its bytes.
+ * @param[out] value The caller's struct.
+ * @param value_size `sizeof(struct perfattach_value)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_decode(struct perfattach_stream *stream, uint32_t event, const char *field,
+                             const uint8_t *raw, size_t raw_size, struct perfattach_value *value,
+                             size_t value_size, struct perfattach_error *error);
+
+/**
+ * @brief Returns the state of a stream, and the descriptor to poll.
+ * @param stream The stream.
+ * @param[out] info The caller's struct.
+ * @param info_size `sizeof(struct perfattach_stream_info)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_stream_get_info(struct perfattach_stream *stream,
+                               struct perfattach_stream_info *info, size_t info_size,
+                               struct perfattach_error *error);
+
+/**
+ * @brief Closes a stream and its set, and discards the records that have not been read.
+ *
+ * In a forked child the parent's stream keeps running, and every other call fails.
+ *
+ * @param stream The stream, or NULL. No other call on it or on its set may be under way.
+ */
+void perfattach_stream_close(struct perfattach_stream *stream);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
+ * @brief Naming the addresses of a process, a file or the kernel.
+ */
+#ifndef PERFATTACH_SYMBOLIZER_H
+#define PERFATTACH_SYMBOLIZER_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-symbolizer Symbolizer
+ * @{
+ */
+
+/** Names addresses as a profiler does, and keeps what it has read for later calls. */
+struct perfattach_symbolizer;
+
+/** The frames and notes from one call. It does not depend on its symbolizer. */
+struct perfattach_names;
+
+/** The most addresses in one call. */
+#define PERFATTACH_SYMBOLIZER_MAX_ADDRESSES 1048576
+
+/** Bits of perfattach_symbolizer_opts::flags. */
+enum perfattach_symbolizer_flag {
+    /** Read no DWARF, so that only Go has source lines and inlined frames. */
+    PERFATTACH_SYMBOLIZER_NO_LINES = 1 << 0
+};
+
+/** Options of perfattach_symbolizer_open(). */
+struct perfattach_symbolizer_opts {
+    uint32_t size;  /**< `sizeof(struct perfattach_symbolizer_opts)`. */
+    uint32_t flags; /**< #perfattach_symbolizer_flag bits. */
+    /** The most memory that it uses, besides the results: at least 4 MiB; 0 is 256 MiB. */
+    uint64_t memory_budget;
+    uint32_t
+        timeout_ms;    /**< A call that takes longer, as on a file that hangs, fails; 0 is 60 s. */
+    uint32_t reserved; /**< Zero. */
+};
+
+/** Whose addresses they are. */
+enum perfattach_address_space {
+    /** The process `pid`, as it is now. Kernel addresses among them are named too. */
+    PERFATTACH_ADDRESSES_PROCESS = 0,
+    PERFATTACH_ADDRESSES_FILE_OFFSETS = 1, /**< Offsets in the file `path`. */
+    /** Addresses in the tables of the file `path`, as `nm` prints them. */
+    PERFATTACH_ADDRESSES_FILE_VIRTUAL = 2,
+    PERFATTACH_ADDRESSES_KERNEL = 3 /**< The running kernel, its modules and BPF programs. */
+};
+
+/** Bits of perfattach_name_opts::flags. */
+enum perfattach_name_flag {
+    /**
+     * They are one stack, leaf first. So all but the first of the kernel's and of the user's are
+     * return addresses, which are named by the call before them.
+     */
+    PERFATTACH_NAME_STACK = 1 << 0,
+    PERFATTACH_NAME_RETURNS = 1 << 1 /**< All of them are return addresses. */
+};
+
+/** Options of perfattach_symbolizer_name(). NULL, or `size` alone, is the calling process. */
+struct perfattach_name_opts {
+    uint32_t size;        /**< `sizeof(struct perfattach_name_opts)`. */
+    uint32_t flags;       /**< #perfattach_name_flag bits. */
+    uint32_t space;       /**< A #perfattach_address_space. */
+    int32_t pid;          /**< The process, or one of its threads; 0 is the caller. */
+    const char *path;     /**< The file. Other spaces refuse it. */
+    const char *reserved; /**< NULL. */
+};
+
+/**
+ * @brief Opens a symbolizer. One serves any number of processes and files.
+ * @param opts Its budget, or NULL.
+ * @param[out] symbolizer The new symbolizer, for perfattach_symbolizer_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_symbolizer_open(const struct perfattach_symbolizer_opts *opts,
+                               struct perfattach_symbolizer **symbolizer,
+                               struct perfattach_error *error);
+
+/**
+ * @brief Names addresses, which may be in any order.
+ *
+ * Each call reads a process's mappings again. For ten seconds after such a call, even one with no
+ * addresses, the process can still be named if it has exited.
+ *
+ * @param symbolizer The symbolizer.
+ * @param addresses The addresses.
+ * @param count The number of addresses.
+ * @param opts Whose they are, or NULL.
+ * @param[out] names The result, for perfattach_names_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of frames, or a negative errno.
+ */
+int perfattach_symbolizer_name(struct perfattach_symbolizer *symbolizer, const uint64_t *addresses,
+                               size_t count, const struct perfattach_name_opts *opts,
+                               struct perfattach_names **names, struct perfattach_error *error);
+
+/**
+ * @brief Frees a symbolizer, and closes its files. In a forked child every other call fails.
+ * @param symbolizer The symbolizer, or NULL. No other call on it may be under way.
+ */
+void perfattach_symbolizer_close(struct perfattach_symbolizer *symbolizer);
+
+/**
+ * @brief Returns the frames, in the order of the addresses.
+ *
+ * Each address has its inlined frames, innermost first, and then one frame without
+ * #PERFATTACH_FRAME_INLINED. That frame's function is "" if the address has no name.
+ *
+ * @param names The result. The frames' strings last until it is closed.
+ * @param[out] frames The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param frame_size `sizeof(struct perfattach_frame)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of frames, or a negative errno.
+ */
+int perfattach_names_get_frames(const struct perfattach_names *names,
+                                struct perfattach_frame *frames, size_t capacity, size_t frame_size,
+                                struct perfattach_error *error);
+
+/**
+ * @brief Says why some addresses lack names, and the remedies.
+ * @param names The result.
+ * @param[out] notes The caller's array. 16 elements are enough.
+ * @param capacity The number of elements in the array.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of notes, or a negative errno.
+ */
+int perfattach_names_get_notes(const struct perfattach_names *names, struct perfattach_error *notes,
+                               size_t capacity, struct perfattach_error *error);
+
+/**
+ * @brief Frees a result and its strings.
+ * @param names The result, or NULL.
+ */
+void perfattach_names_close(struct perfattach_names *names);
 
 /** @} */
 

@@ -4,7 +4,7 @@
 #include "trampolines.h"
 
 #ifdef PERFATTACH_GO_LINKED
-void *perfattach_go_table[57] = {
+void *perfattach_go_table[73] = {
     (void *)perfattach_reason_name,
     (void *)perf_set_open,
     (void *)perf_set_open_attrs,
@@ -18,6 +18,7 @@ void *perfattach_go_table[57] = {
     (void *)perf_set_detach_bpf,
     (void *)perf_set_fill_map,
     (void *)perfattach_catalog_open,
+    (void *)perfattach_catalog_open_file,
     (void *)perfattach_catalog_get_entries,
     (void *)perfattach_catalog_close,
     (void *)perf_set_group_read,
@@ -61,8 +62,23 @@ void *perfattach_go_table[57] = {
     (void *)perfattach_profiler_label_cgroup,
     (void *)perfattach_profiler_get_info,
     (void *)perfattach_profiler_close,
+    (void *)perfattach_stream_open,
+    (void *)perfattach_stream_get_set,
+    (void *)perfattach_stream_start,
+    (void *)perfattach_stream_stop,
+    (void *)perfattach_stream_read,
+    (void *)perfattach_stream_get_payload_fields,
+    (void *)perfattach_stream_decode,
+    (void *)perfattach_stream_get_info,
+    (void *)perfattach_stream_close,
+    (void *)perfattach_symbolizer_open,
+    (void *)perfattach_symbolizer_name,
+    (void *)perfattach_symbolizer_close,
+    (void *)perfattach_names_get_frames,
+    (void *)perfattach_names_get_notes,
+    (void *)perfattach_names_close,
     (void *)perfattach_version,
 };
 #else
-void *perfattach_go_table[57];
+void *perfattach_go_table[73];
 #endif

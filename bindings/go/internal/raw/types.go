@@ -4,17 +4,20 @@
 package raw
 
 const (
-	PERFATTACH_MESSAGE_SIZE            = 512
-	PERFATTACH_METER_MAX_CGROUPS       = 65536
-	PERFATTACH_METER_MAX_EVENTS        = 32
-	PERFATTACH_PROFILER_MAX_NAMESPACES = 16384
-	PERF_SET_ALL_EVENTS                = 0xffffffff
-	PERF_SET_ALL_GROUPS                = 0xffffffff
-	PERF_SET_MAX_EVENTS                = 1024
-	PERF_SET_MAX_EVENTS_LENGTH         = 65536
-	PERF_SET_PRESET_CACHE              = "@cache"
-	PERF_SET_PRESET_HARDWARE           = "@hardware"
-	PERF_SET_PRESET_SOFTWARE           = "@software"
+	PERFATTACH_MESSAGE_SIZE             = 512
+	PERFATTACH_METER_MAX_CGROUPS        = 65536
+	PERFATTACH_METER_MAX_EVENTS         = 32
+	PERFATTACH_NO_EVENT                 = 0xffffffff
+	PERFATTACH_PROFILER_MAX_NAMESPACES  = 16384
+	PERFATTACH_STREAM_MAX_DATA          = 131072
+	PERFATTACH_SYMBOLIZER_MAX_ADDRESSES = 1048576
+	PERF_SET_ALL_EVENTS                 = 0xffffffff
+	PERF_SET_ALL_GROUPS                 = 0xffffffff
+	PERF_SET_MAX_EVENTS                 = 1024
+	PERF_SET_MAX_EVENTS_LENGTH          = 65536
+	PERF_SET_PRESET_CACHE               = "@cache"
+	PERF_SET_PRESET_HARDWARE            = "@hardware"
+	PERF_SET_PRESET_SOFTWARE            = "@software"
 )
 
 // enum perfattach_reason
@@ -146,6 +149,8 @@ const (
 	PERFATTACH_EVENT_PMU        = 16
 	PERFATTACH_EVENT_TRACEPOINT = 32
 	PERFATTACH_EVENT_VENDOR     = 64
+	PERFATTACH_EVENT_UPROBE     = 128
+	PERFATTACH_EVENT_USDT       = 256
 )
 
 var EventKindNames = map[uint32]string{
@@ -156,6 +161,8 @@ var EventKindNames = map[uint32]string{
 	PERFATTACH_EVENT_PMU:        "pmu",
 	PERFATTACH_EVENT_TRACEPOINT: "tracepoint",
 	PERFATTACH_EVENT_VENDOR:     "vendor",
+	PERFATTACH_EVENT_UPROBE:     "uprobe",
+	PERFATTACH_EVENT_USDT:       "usdt",
 }
 
 // enum perf_set_state
@@ -183,6 +190,7 @@ const (
 	PERF_SET_COUNT_STARVED     = 32
 	PERF_SET_COUNT_MIXED       = 64
 	PERF_SET_COUNT_LEVEL       = 128
+	PERF_SET_COUNT_PER_CORE    = 256
 )
 
 var SetCountFlagNames = map[uint32]string{
@@ -194,6 +202,7 @@ var SetCountFlagNames = map[uint32]string{
 	PERF_SET_COUNT_STARVED:     "starved",
 	PERF_SET_COUNT_MIXED:       "mixed",
 	PERF_SET_COUNT_LEVEL:       "level",
+	PERF_SET_COUNT_PER_CORE:    "per_core",
 }
 
 // enum perfattach_cgroup_flag
@@ -368,6 +377,147 @@ var ProfilerFlagNames = map[uint32]string{
 	PERFATTACH_PROFILE_KERNEL_ADDRESSES: "kernel_addresses",
 }
 
+// enum perfattach_record_kind
+const (
+	PERFATTACH_RECORD_SAMPLE     = 0
+	PERFATTACH_RECORD_LOST       = 1
+	PERFATTACH_RECORD_THROTTLE   = 2
+	PERFATTACH_RECORD_UNTHROTTLE = 3
+	PERFATTACH_RECORD_GAP        = 4
+	PERFATTACH_RECORD_STOPPED    = 5
+)
+
+var RecordKindNames = map[uint32]string{
+	PERFATTACH_RECORD_SAMPLE:     "sample",
+	PERFATTACH_RECORD_LOST:       "lost",
+	PERFATTACH_RECORD_THROTTLE:   "throttle",
+	PERFATTACH_RECORD_UNTHROTTLE: "unthrottle",
+	PERFATTACH_RECORD_GAP:        "gap",
+	PERFATTACH_RECORD_STOPPED:    "stopped",
+}
+
+// enum perfattach_field
+const (
+	PERFATTACH_FIELD_TIME        = 1
+	PERFATTACH_FIELD_CPU         = 2
+	PERFATTACH_FIELD_TASK        = 4
+	PERFATTACH_FIELD_IP          = 8
+	PERFATTACH_FIELD_ADDRESS     = 16
+	PERFATTACH_FIELD_PERIOD      = 32
+	PERFATTACH_FIELD_COUNTS      = 64
+	PERFATTACH_FIELD_CHAIN       = 128
+	PERFATTACH_FIELD_RAW         = 256
+	PERFATTACH_FIELD_WEIGHT      = 512
+	PERFATTACH_FIELD_DATA_SOURCE = 1024
+	PERFATTACH_FIELD_BRANCHES    = 2048
+)
+
+var FieldNames = map[uint32]string{
+	PERFATTACH_FIELD_TIME:        "time",
+	PERFATTACH_FIELD_CPU:         "cpu",
+	PERFATTACH_FIELD_TASK:        "task",
+	PERFATTACH_FIELD_IP:          "ip",
+	PERFATTACH_FIELD_ADDRESS:     "address",
+	PERFATTACH_FIELD_PERIOD:      "period",
+	PERFATTACH_FIELD_COUNTS:      "counts",
+	PERFATTACH_FIELD_CHAIN:       "chain",
+	PERFATTACH_FIELD_RAW:         "raw",
+	PERFATTACH_FIELD_WEIGHT:      "weight",
+	PERFATTACH_FIELD_DATA_SOURCE: "data_source",
+	PERFATTACH_FIELD_BRANCHES:    "branches",
+}
+
+// enum perfattach_record_flag
+const (
+	PERFATTACH_RECORD_FLAG_KERNEL   = 1
+	PERFATTACH_RECORD_FLAG_EXACT_IP = 2
+	PERFATTACH_RECORD_FLAG_LATE     = 4
+)
+
+var RecordFlagNames = map[uint32]string{
+	PERFATTACH_RECORD_FLAG_KERNEL:   "kernel",
+	PERFATTACH_RECORD_FLAG_EXACT_IP: "exact_ip",
+	PERFATTACH_RECORD_FLAG_LATE:     "late",
+}
+
+// enum perfattach_branch_flag
+const (
+	PERFATTACH_BRANCH_MISPREDICTED = 1
+	PERFATTACH_BRANCH_PREDICTED    = 2
+)
+
+var BranchFlagNames = map[uint32]string{
+	PERFATTACH_BRANCH_MISPREDICTED: "mispredicted",
+	PERFATTACH_BRANCH_PREDICTED:    "predicted",
+}
+
+// enum perfattach_value_kind
+const (
+	PERFATTACH_VALUE_NONE           = 0
+	PERFATTACH_VALUE_UNSIGNED       = 1
+	PERFATTACH_VALUE_SIGNED         = 2
+	PERFATTACH_VALUE_POINTER        = 3
+	PERFATTACH_VALUE_REAL           = 4
+	PERFATTACH_VALUE_TEXT           = 5
+	PERFATTACH_VALUE_UNSIGNED_ARRAY = 6
+	PERFATTACH_VALUE_SIGNED_ARRAY   = 7
+)
+
+var ValueKindNames = map[uint32]string{
+	PERFATTACH_VALUE_NONE:           "none",
+	PERFATTACH_VALUE_UNSIGNED:       "unsigned",
+	PERFATTACH_VALUE_SIGNED:         "signed",
+	PERFATTACH_VALUE_POINTER:        "pointer",
+	PERFATTACH_VALUE_REAL:           "real",
+	PERFATTACH_VALUE_TEXT:           "text",
+	PERFATTACH_VALUE_UNSIGNED_ARRAY: "unsigned_array",
+	PERFATTACH_VALUE_SIGNED_ARRAY:   "signed_array",
+}
+
+// enum perfattach_stream_flag
+const (
+	PERFATTACH_STREAM_UNORDERED = 1
+)
+
+var StreamFlagNames = map[uint32]string{
+	PERFATTACH_STREAM_UNORDERED: "unordered",
+}
+
+// enum perfattach_symbolizer_flag
+const (
+	PERFATTACH_SYMBOLIZER_NO_LINES = 1
+)
+
+var SymbolizerFlagNames = map[uint32]string{
+	PERFATTACH_SYMBOLIZER_NO_LINES: "lines",
+}
+
+// enum perfattach_address_space
+const (
+	PERFATTACH_ADDRESSES_PROCESS      = 0
+	PERFATTACH_ADDRESSES_FILE_OFFSETS = 1
+	PERFATTACH_ADDRESSES_FILE_VIRTUAL = 2
+	PERFATTACH_ADDRESSES_KERNEL       = 3
+)
+
+var AddressSpaceNames = map[uint32]string{
+	PERFATTACH_ADDRESSES_PROCESS:      "process",
+	PERFATTACH_ADDRESSES_FILE_OFFSETS: "file_offsets",
+	PERFATTACH_ADDRESSES_FILE_VIRTUAL: "file_virtual",
+	PERFATTACH_ADDRESSES_KERNEL:       "kernel",
+}
+
+// enum perfattach_name_flag
+const (
+	PERFATTACH_NAME_STACK   = 1
+	PERFATTACH_NAME_RETURNS = 2
+)
+
+var NameFlagNames = map[uint32]string{
+	PERFATTACH_NAME_STACK:   "stack",
+	PERFATTACH_NAME_RETURNS: "returns",
+}
+
 // Set is the opaque struct perf_set.
 type Set struct{ _ byte }
 
@@ -385,6 +535,15 @@ type Profile struct{ _ byte }
 
 // Profiler is the opaque struct perfattach_profiler.
 type Profiler struct{ _ byte }
+
+// Stream is the opaque struct perfattach_stream.
+type Stream struct{ _ byte }
+
+// Symbolizer is the opaque struct perfattach_symbolizer.
+type Symbolizer struct{ _ byte }
+
+// Names is the opaque struct perfattach_names.
+type Names struct{ _ byte }
 
 // Error is struct perfattach_error.
 type Error struct {
@@ -406,6 +565,8 @@ type SetOpts struct {
 	Cpus         *byte
 	SampleHz     uint64
 	SamplePeriod uint64
+	Program      *byte
+	Filter       *byte
 }
 
 // SetAttachOpts is struct perf_set_attach_opts.
@@ -624,4 +785,101 @@ type ProfilerInfo struct {
 	StackBytes uint32
 	Running    uint32
 	Reserved   uint32
+}
+
+// Record is struct perfattach_record.
+type Record struct {
+	TimeNs         uint64
+	Ip             uint64
+	Address        uint64
+	Period         uint64
+	Weight         uint64
+	DataSource     uint64
+	Lost           uint64
+	Kind           uint32
+	Flags          uint32
+	Fields         uint32
+	Event          uint32
+	Cpu            int32
+	Pid            int32
+	Tid            int32
+	RawOffset      uint32
+	RawSize        uint32
+	ChainOffset    uint32
+	ChainLength    uint32
+	KernelFrames   uint32
+	CountsOffset   uint32
+	CountsLength   uint32
+	BranchesOffset uint32
+	BranchesLength uint32
+}
+
+// RecordCount is struct perfattach_record_count.
+type RecordCount struct {
+	Raw       uint64
+	EnabledNs uint64
+	RunningNs uint64
+	Event     uint32
+	Reserved  uint32
+}
+
+// Branch is struct perfattach_branch.
+type Branch struct {
+	From   uint64
+	To     uint64
+	Cycles uint32
+	Flags  uint32
+}
+
+// PayloadField is struct perfattach_payload_field.
+type PayloadField struct {
+	Name *byte
+	Type *byte
+}
+
+// Value is struct perfattach_value.
+type Value struct {
+	Number      uint64
+	Real        float64
+	Kind        uint32
+	Offset      uint32
+	Size        uint32
+	ElementSize uint32
+}
+
+// StreamOpts is struct perfattach_stream_opts.
+type StreamOpts struct {
+	Size        uint32
+	Flags       uint32
+	Fields      uint32
+	DelayMs     uint32
+	BufferBytes uint64
+}
+
+// StreamInfo is struct perfattach_stream_info.
+type StreamInfo struct {
+	Delivered   uint64
+	Lost        uint64
+	BufferBytes uint64
+	Fd          int32
+	Reserved    uint32
+}
+
+// SymbolizerOpts is struct perfattach_symbolizer_opts.
+type SymbolizerOpts struct {
+	Size         uint32
+	Flags        uint32
+	MemoryBudget uint64
+	TimeoutMs    uint32
+	Reserved     uint32
+}
+
+// NameOpts is struct perfattach_name_opts.
+type NameOpts struct {
+	Size     uint32
+	Flags    uint32
+	Space    uint32
+	Pid      int32
+	Path     *byte
+	Reserved *byte
 }

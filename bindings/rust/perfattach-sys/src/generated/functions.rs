@@ -87,6 +87,14 @@ extern "C" {
     ) -> ::std::os::raw::c_int;
 }
 extern "C" {
+    pub fn perfattach_catalog_open_file(
+        file: *const ::std::os::raw::c_char,
+        opts: *const perfattach_catalog_opts,
+        catalog: *mut *mut perfattach_catalog,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
     pub fn perfattach_catalog_get_entries(
         catalog: *const perfattach_catalog,
         entries: *mut perfattach_catalog_entry,
@@ -420,6 +428,119 @@ extern "C" {
 }
 extern "C" {
     pub fn perfattach_profiler_close(profiler: *mut perfattach_profiler);
+}
+extern "C" {
+    pub fn perfattach_stream_open(
+        events: *const ::std::os::raw::c_char,
+        set_opts: *const perf_set_opts,
+        opts: *const perfattach_stream_opts,
+        stream: *mut *mut perfattach_stream,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_get_set(
+        stream: *mut perfattach_stream,
+        set: *mut *mut perf_set,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_start(
+        stream: *mut perfattach_stream,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_stop(
+        stream: *mut perfattach_stream,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_read(
+        stream: *mut perfattach_stream,
+        records: *mut perfattach_record,
+        capacity: usize,
+        record_size: usize,
+        data: *mut u8,
+        data_size: usize,
+        timeout_ms: ::std::os::raw::c_int,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_get_payload_fields(
+        stream: *mut perfattach_stream,
+        event: u32,
+        fields: *mut perfattach_payload_field,
+        capacity: usize,
+        field_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_decode(
+        stream: *mut perfattach_stream,
+        event: u32,
+        field: *const ::std::os::raw::c_char,
+        raw: *const u8,
+        raw_size: usize,
+        value: *mut perfattach_value,
+        value_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_get_info(
+        stream: *mut perfattach_stream,
+        info: *mut perfattach_stream_info,
+        info_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_stream_close(stream: *mut perfattach_stream);
+}
+extern "C" {
+    pub fn perfattach_symbolizer_open(
+        opts: *const perfattach_symbolizer_opts,
+        symbolizer: *mut *mut perfattach_symbolizer,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_symbolizer_name(
+        symbolizer: *mut perfattach_symbolizer,
+        addresses: *const u64,
+        count: usize,
+        opts: *const perfattach_name_opts,
+        names: *mut *mut perfattach_names,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_symbolizer_close(symbolizer: *mut perfattach_symbolizer);
+}
+extern "C" {
+    pub fn perfattach_names_get_frames(
+        names: *const perfattach_names,
+        frames: *mut perfattach_frame,
+        capacity: usize,
+        frame_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_names_get_notes(
+        names: *const perfattach_names,
+        notes: *mut perfattach_error,
+        capacity: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_names_close(names: *mut perfattach_names);
 }
 extern "C" {
     pub fn perfattach_version() -> *const ::std::os::raw::c_char;

@@ -12,6 +12,9 @@ pub const PERF_SET_ALL_EVENTS: u32 = 4294967295;
 pub const PERFATTACH_METER_MAX_EVENTS: u32 = 32;
 pub const PERFATTACH_METER_MAX_CGROUPS: u32 = 65536;
 pub const PERFATTACH_PROFILER_MAX_NAMESPACES: u32 = 16384;
+pub const PERFATTACH_NO_EVENT: u32 = 4294967295;
+pub const PERFATTACH_STREAM_MAX_DATA: u32 = 131072;
+pub const PERFATTACH_SYMBOLIZER_MAX_ADDRESSES: u32 = 1048576;
 pub const PERFATTACH_REASON_NONE: perfattach_reason = 0;
 pub const PERFATTACH_REASON_SYSTEM: perfattach_reason = 1;
 pub const PERFATTACH_REASON_INVALID_ARGUMENT: perfattach_reason = 2;
@@ -98,6 +101,8 @@ pub struct perf_set_opts {
     pub cpus: *const ::std::os::raw::c_char,
     pub sample_hz: u64,
     pub sample_period: u64,
+    pub program: *const ::std::os::raw::c_char,
+    pub filter: *const ::std::os::raw::c_char,
 }
 impl Default for perf_set_opts {
     fn default() -> Self {
@@ -133,6 +138,8 @@ pub const PERFATTACH_EVENT_PRESET: perfattach_event_kind = 8;
 pub const PERFATTACH_EVENT_PMU: perfattach_event_kind = 16;
 pub const PERFATTACH_EVENT_TRACEPOINT: perfattach_event_kind = 32;
 pub const PERFATTACH_EVENT_VENDOR: perfattach_event_kind = 64;
+pub const PERFATTACH_EVENT_UPROBE: perfattach_event_kind = 128;
+pub const PERFATTACH_EVENT_USDT: perfattach_event_kind = 256;
 pub type perfattach_event_kind = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -174,6 +181,7 @@ pub const PERF_SET_COUNT_CUT_OFF: perf_set_count_flag = 16;
 pub const PERF_SET_COUNT_STARVED: perf_set_count_flag = 32;
 pub const PERF_SET_COUNT_MIXED: perf_set_count_flag = 64;
 pub const PERF_SET_COUNT_LEVEL: perf_set_count_flag = 128;
+pub const PERF_SET_COUNT_PER_CORE: perf_set_count_flag = 256;
 pub type perf_set_count_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -522,4 +530,182 @@ pub struct perfattach_profiler_info {
     pub stack_bytes: u32,
     pub running: u32,
     pub reserved: u32,
+}
+pub const PERFATTACH_RECORD_SAMPLE: perfattach_record_kind = 0;
+pub const PERFATTACH_RECORD_LOST: perfattach_record_kind = 1;
+pub const PERFATTACH_RECORD_THROTTLE: perfattach_record_kind = 2;
+pub const PERFATTACH_RECORD_UNTHROTTLE: perfattach_record_kind = 3;
+pub const PERFATTACH_RECORD_GAP: perfattach_record_kind = 4;
+pub const PERFATTACH_RECORD_STOPPED: perfattach_record_kind = 5;
+pub type perfattach_record_kind = ::std::os::raw::c_uint;
+pub const PERFATTACH_FIELD_TIME: perfattach_field = 1;
+pub const PERFATTACH_FIELD_CPU: perfattach_field = 2;
+pub const PERFATTACH_FIELD_TASK: perfattach_field = 4;
+pub const PERFATTACH_FIELD_IP: perfattach_field = 8;
+pub const PERFATTACH_FIELD_ADDRESS: perfattach_field = 16;
+pub const PERFATTACH_FIELD_PERIOD: perfattach_field = 32;
+pub const PERFATTACH_FIELD_COUNTS: perfattach_field = 64;
+pub const PERFATTACH_FIELD_CHAIN: perfattach_field = 128;
+pub const PERFATTACH_FIELD_RAW: perfattach_field = 256;
+pub const PERFATTACH_FIELD_WEIGHT: perfattach_field = 512;
+pub const PERFATTACH_FIELD_DATA_SOURCE: perfattach_field = 1024;
+pub const PERFATTACH_FIELD_BRANCHES: perfattach_field = 2048;
+pub type perfattach_field = ::std::os::raw::c_uint;
+pub const PERFATTACH_RECORD_FLAG_KERNEL: perfattach_record_flag = 1;
+pub const PERFATTACH_RECORD_FLAG_EXACT_IP: perfattach_record_flag = 2;
+pub const PERFATTACH_RECORD_FLAG_LATE: perfattach_record_flag = 4;
+pub type perfattach_record_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_record {
+    pub time_ns: u64,
+    pub ip: u64,
+    pub address: u64,
+    pub period: u64,
+    pub weight: u64,
+    pub data_source: u64,
+    pub lost: u64,
+    pub kind: u32,
+    pub flags: u32,
+    pub fields: u32,
+    pub event: u32,
+    pub cpu: i32,
+    pub pid: i32,
+    pub tid: i32,
+    pub raw_offset: u32,
+    pub raw_size: u32,
+    pub chain_offset: u32,
+    pub chain_length: u32,
+    pub kernel_frames: u32,
+    pub counts_offset: u32,
+    pub counts_length: u32,
+    pub branches_offset: u32,
+    pub branches_length: u32,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_record_count {
+    pub raw: u64,
+    pub enabled_ns: u64,
+    pub running_ns: u64,
+    pub event: u32,
+    pub reserved: u32,
+}
+pub const PERFATTACH_BRANCH_MISPREDICTED: perfattach_branch_flag = 1;
+pub const PERFATTACH_BRANCH_PREDICTED: perfattach_branch_flag = 2;
+pub type perfattach_branch_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_branch {
+    pub from: u64,
+    pub to: u64,
+    pub cycles: u32,
+    pub flags: u32,
+}
+pub const PERFATTACH_VALUE_NONE: perfattach_value_kind = 0;
+pub const PERFATTACH_VALUE_UNSIGNED: perfattach_value_kind = 1;
+pub const PERFATTACH_VALUE_SIGNED: perfattach_value_kind = 2;
+pub const PERFATTACH_VALUE_POINTER: perfattach_value_kind = 3;
+pub const PERFATTACH_VALUE_REAL: perfattach_value_kind = 4;
+pub const PERFATTACH_VALUE_TEXT: perfattach_value_kind = 5;
+pub const PERFATTACH_VALUE_UNSIGNED_ARRAY: perfattach_value_kind = 6;
+pub const PERFATTACH_VALUE_SIGNED_ARRAY: perfattach_value_kind = 7;
+pub type perfattach_value_kind = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_payload_field {
+    pub name: *const ::std::os::raw::c_char,
+    pub type_: *const ::std::os::raw::c_char,
+}
+impl Default for perfattach_payload_field {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_value {
+    pub number: u64,
+    pub real: f64,
+    pub kind: u32,
+    pub offset: u32,
+    pub size: u32,
+    pub element_size: u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_stream {
+    _unused: [u8; 0],
+}
+pub const PERFATTACH_STREAM_UNORDERED: perfattach_stream_flag = 1;
+pub type perfattach_stream_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_stream_opts {
+    pub size: u32,
+    pub flags: u32,
+    pub fields: u32,
+    pub delay_ms: u32,
+    pub buffer_bytes: u64,
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_stream_info {
+    pub delivered: u64,
+    pub lost: u64,
+    pub buffer_bytes: u64,
+    pub fd: i32,
+    pub reserved: u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_symbolizer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_names {
+    _unused: [u8; 0],
+}
+pub const PERFATTACH_SYMBOLIZER_NO_LINES: perfattach_symbolizer_flag = 1;
+pub type perfattach_symbolizer_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_symbolizer_opts {
+    pub size: u32,
+    pub flags: u32,
+    pub memory_budget: u64,
+    pub timeout_ms: u32,
+    pub reserved: u32,
+}
+pub const PERFATTACH_ADDRESSES_PROCESS: perfattach_address_space = 0;
+pub const PERFATTACH_ADDRESSES_FILE_OFFSETS: perfattach_address_space = 1;
+pub const PERFATTACH_ADDRESSES_FILE_VIRTUAL: perfattach_address_space = 2;
+pub const PERFATTACH_ADDRESSES_KERNEL: perfattach_address_space = 3;
+pub type perfattach_address_space = ::std::os::raw::c_uint;
+pub const PERFATTACH_NAME_STACK: perfattach_name_flag = 1;
+pub const PERFATTACH_NAME_RETURNS: perfattach_name_flag = 2;
+pub type perfattach_name_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_name_opts {
+    pub size: u32,
+    pub flags: u32,
+    pub space: u32,
+    pub pid: i32,
+    pub path: *const ::std::os::raw::c_char,
+    pub reserved: *const ::std::os::raw::c_char,
+}
+impl Default for perfattach_name_opts {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
 }
