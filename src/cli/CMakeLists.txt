@@ -3,12 +3,15 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(perfattach-cli
-  attach/attach.cpp attach/bpf_maps.cpp attach/btf_text.cpp common/bpf_object.cpp common/child.cpp
-  common/event_set.cpp common/failure.cpp common/json.cpp common/numbers.cpp common/output.cpp
-  common/progress.cpp common/replacement.cpp common/run.cpp common/table.cpp common/target.cpp
+  attach/attach.cpp attach/attachments.cpp attach/bpf_maps.cpp attach/btf_text.cpp
+  attach/buffers.cpp attach/record_types.cpp attach/stack_maps.cpp common/bpf_object.cpp
+  common/child.cpp common/event_set.cpp common/failure.cpp common/json.cpp common/numbers.cpp
+  common/output.cpp common/processes.cpp common/progress.cpp common/record_stream.cpp
+  common/replacement.cpp common/run.cpp common/symbolizer.cpp common/table.cpp common/target.cpp
   common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
   profile/profile.cpp profile/text.cpp profile/view.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp
-  stat/json.cpp stat/rates.cpp stat/rows.cpp stat/stat.cpp stat/table.cpp)
+  stat/json.cpp stat/rates.cpp stat/rows.cpp stat/stat.cpp stat/table.cpp stream/record_text.cpp
+  stream/stream.cpp symbolize/symbolize.cpp)
 perfattach_compile_by_directory(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -35,10 +35,36 @@ struct ProfileOptions {
 };
 int run_profile(const ProfileOptions &options);
 
-struct AttachOptions {
+struct StreamOptions {
     Target target;
+    std::vector<std::string> events;
+    uint64_t hz = 0;
+    uint64_t period = 0;
+    uint32_t more_fields = 0; // perfattach_field bits, besides the usual ones.
+    bool unordered = false;
+    uint64_t buffer_bytes = 0;
+    bool json = false;
+    std::optional<std::string> output;
+};
+int run_stream(const StreamOptions &options);
+
+struct SymbolizeOptions {
+    std::vector<std::string> addresses;
+    pid_t pid = 0;
+    std::optional<std::string> file;
+    bool kernel = false;
+    bool offsets = false;
+    bool stack = false;
+    bool no_lines = false;
+    bool json = false;
+};
+int run_symbolize(const SymbolizeOptions &options);
+
+struct AttachOptions {
+    Target target{.cpus_imply_system = false};
     std::string object;
     std::vector<std::string> programs;
+    std::vector<std::string> types;
     std::optional<std::string> event;
     uint64_t hz = 99;
     uint64_t period = 0;

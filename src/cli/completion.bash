@@ -29,12 +29,12 @@ _perfattach() {
     flag=${before% *}
     flag=${flag##* }
     if ((COMP_CWORD == 1)); then
-        _perfattach_offer "$word" < <(printf '%s\n' stat profile attach list doctor --help --version)
+        _perfattach_offer "$word" < <(printf '%s\n' stat profile stream attach symbolize list doctor --help --version)
     elif [[ $flag == -- ]]; then
         _perfattach_offer "$word" < <(compgen -c)
     elif [[ $before == *" -- "* ]]; then
         return
-    elif [[ $flag == -e || $flag == --event ]]; then
+    elif [[ $subcommand != symbolize && ($flag == -e || $flag == --event) ]]; then
         _perfattach_events "$command"
     elif [[ $flag == -f || $flag == --format ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' pprof folded json svg table)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The command line. The only source file that includes CLI11, which compiles slowly.
+#include "base/error.hpp"
+#include "base/event_syntax.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/failure.hpp"
 #include "cli/common/numbers.hpp"
@@ -65,13 +67,6 @@ auto time_into(std::optional<std::chrono::nanoseconds> &place, const char *defau
     };
 }
 
-void add_extent_flags(CLI::App &app, Target &target) {
-    add_value(app, "-C,--cpu", "CPUS", "Only on these CPUs, such as 0-3,8", text_into(target.cpus));
-    add_value(app, "-d,--duration", "SECONDS", "Stop after this long",
-              time_into(target.duration, "s"));
-}
-
-// The first word that is not a flag starts a command, which take_command() collects.
 void add_target_flags(CLI::App &app, Target &target) {
     auto *all = app.add_flag("-a,--all-cpus", target.all_cpus, "The whole system");
     auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
@@ -84,12 +79,13 @@ void add_target_flags(CLI::App &app, Target &target) {
     app.add_flag("-i,--no-inherit", target.no_inherit,
                  "Leave out the descendants of the process or command")
         ->excludes(all, cgroup);
-    add_extent_flags(app, target);
-    app.prefix_command();
+    add_value(app, "-C,--cpu", "CPUS", "Only on these CPUs, such as 0-3,8", text_into(target.cpus));
+    add_value(app, "-d,--duration", "SECONDS", "Stop after this long",
+              time_into(target.duration, "s"));
 }
 
-// `tail` is the first "--" and everything after it. It is hidden from CLI11, which would rewrite
-// words such as "[a,b]".
+// With prefix_command(), the first word that is not a flag starts a command. `tail` is the first
+// "--" and everything after it. It is hidden from CLI11, which would rewrite words such as "[a,b]".
 Words take_command(const CLI::App &app, const Words &tail) {
     Words command = app.remaining();
     if (!command.empty() && command.front().starts_with('-')) {
@@ -107,6 +103,37 @@ void add_rate_flags(CLI::App &app, const char *help, uint64_t &hz, uint64_t &per
         ->excludes(rate);
 }
 
+std::string filtered(const std::string &events, const std::string &filter) {
+    try {
+        return with_term(events, "filter", filter);
+    } catch (const perfattach::Error &error) {
+        throw Failure(error.what(), exit_usage);
+    }
+}
+
+constexpr const char *filter_help = "Only the hits of the tracepoints before it that pass this";
+
+// As in perf, a filter is for the events of the -e before it.
+CLI::Option *add_event_flags(CLI::App &app, Words &events) {
+    auto *event = add_value(app, "-e,--event", "LIST", "Events, as for perf stat; may be repeated",
+                            texts_into(events))
+                      ->take_all();
+    const auto apply = [&app, &events, event](const Words &filters) {
+        size_t before = 0;
+        auto filter = filters.begin();
+        for (const CLI::Option *option : app.parse_order()) {
+            before += option == event ? 1 : 0;
+            if (option->check_lname("filter") && !events.empty()) {
+                std::string &list = events[std::max<size_t>(before, 1) - 1];
+                list = filtered(list, *filter++);
+            }
+        }
+        return true;
+    };
+    app.add_option("--filter", apply, filter_help)->type_name("FILTER")->take_all()->needs(event);
+    return event;
+}
+
 void add_json_flag(CLI::App &app, bool &json) {
     app.add_flag("-j,--json", json, "Write one JSON object per line");
 }
@@ -114,10 +141,8 @@ void add_json_flag(CLI::App &app, bool &json) {
 CLI::App &add_stat(CLI::App &parent, StatOptions &options) {
     CLI::App &app =
         *parent.add_subcommand("stat", "Count events in a command, process, cgroup or system");
-    add_value(app, "-e,--event", "LIST", "Events, as for perf stat; may be repeated",
-              texts_into(options.events))
-        ->take_all();
-    add_target_flags(app, options.target);
+    add_event_flags(app, options.events);
+    add_target_flags(*app.prefix_command(), options.target);
     auto *each = add_value(app, "--each-cgroup", "ROOT", "This cgroup and each one below it, apart",
                            text_into(options.each_cgroup))
                      ->excludes("-p", "-G", "-i");
@@ -164,7 +189,7 @@ void add_stack_flags(CLI::App &app, ProfileOptions &options) {
 CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
     CLI::App &app = *parent.add_subcommand(
         "profile", "Sample the stacks of a command, process, container or system");
-    add_target_flags(app, options.target);
+    add_target_flags(*app.prefix_command(), options.target);
     add_value(app, "--mntns", "ID", "A mount namespace, or /proc/PID/ns/mnt; may be repeated",
               [&ids = options.target.mount_namespaces](const auto &flag, const auto &text) {
                   for (const std::string &id : comma_list(text)) {
@@ -175,6 +200,11 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
         ->excludes("-a", "-p", "-G", "-i");
     add_value(app, "-e,--event", "EVENT", "The event (default: cpu-clock)",
               text_into(options.event));
+    add_value(app, "--filter", "FILTER", filter_help,
+              [&event = options.event](const auto &, const auto &text) {
+                  event = filtered(event.value_or(""), text);
+              })
+        ->needs("-e");
     add_rate_flags(app, "Sample this often per second (default: 49)", options.hz, options.period);
     add_value(app, "-f,--format", "FORMAT", "pprof, folded, json, svg or table",
               text_into(options.format));
@@ -196,31 +226,87 @@ Examples:
     return app;
 }
 
+CLI::App &add_stream(CLI::App &parent, StreamOptions &options) {
+    CLI::App &app =
+        *parent.add_subcommand("stream", "Print each sample of some events, in time order");
+    add_event_flags(app, options.events)->required();
+    add_target_flags(*app.prefix_command(), options.target);
+    add_rate_flags(app, "Sample this often per second (default: each hit; clocks and hardware 99)",
+                   options.hz, options.period);
+    const auto add_field = [&](const char *names, uint32_t bit, const char *help) {
+        app.add_flag_callback(names, [&options, bit] { options.more_fields |= bit; }, help);
+    };
+    add_field("-g,--call-graph", PERFATTACH_FIELD_CHAIN,
+              "Add named call chains, by frame pointers");
+    add_field("-b,--branches", PERFATTACH_FIELD_BRANCHES, "Add the last branches");
+    app.add_flag("--unordered", options.unordered, "Do not merge the CPUs' records by time");
+    add_value(app, "--buffer-size", "SIZE", "Each CPU's buffer (default: 4M)",
+              size_into(options.buffer_bytes, 1 << 30));
+    add_json_flag(app, options.json);
+    add_value(app, "-o,--output", "FILE", "Write the records here; - is stdout",
+              text_into(options.output));
+    app.footer(R"(With no target and no command, it streams the whole system.
+Examples:
+  perfattach stream -e sched:sched_process_exec -a
+  perfattach stream -e syscalls:sys_enter_write --filter 'fd == 2' -g -p 1234
+  perfattach stream -e page-faults -c 100 --json -- xz -k big.tar)");
+    return app;
+}
+
+CLI::App &add_symbolize(CLI::App &parent, SymbolizeOptions &options) {
+    CLI::App &app =
+        *parent.add_subcommand("symbolize", "Name addresses of a process, a file or the kernel");
+    app.add_option("ADDRESS", options.addresses,
+                   "In hexadecimal; with none, they are read from stdin")
+        ->type_name("");
+    auto *pid = add_value(app, "-p,--pid", "PID", "They are of this running process",
+                          count_into(options.pid, INT_MAX));
+    auto *file = add_value(app, "-e,--exe", "FILE", "They are of this file, as nm prints them",
+                           text_into(options.file))
+                     ->excludes(pid);
+    app.add_flag("--offsets", options.offsets, "They are offsets in that file")->needs(file);
+    app.add_flag("-k,--kernel", options.kernel, "They are of the running kernel")
+        ->excludes(pid, file);
+    app.add_flag("--stack", options.stack, "They are one stack, leaf first");
+    app.add_flag("--no-lines", options.no_lines,
+                 "Read no DWARF for source lines and inlined frames");
+    add_json_flag(app, options.json);
+    return app;
+}
+
 CLI::App &add_attach(CLI::App &parent, AttachOptions &options) {
     CLI::App &app = *parent.add_subcommand(
-        "attach", "Run a BPF object's perf_event programs, then print its data");
+        "attach", "Run a BPF object's programs, and print its output and data");
     app.add_option("OBJECT", options.object, "A compiled BPF object")->type_name("")->required();
     add_value(app, "--program", "NAME", "Only this program; may be repeated",
               texts_into(options.programs))
         ->take_all();
-    add_value(app, "-e,--event", "EVENT", "The event (default: cycles, or cpu-clock with no PMU)",
+    add_value(app, "-e,--event", "EVENT",
+              "The event of perf_event programs (default: cycles, or cpu-clock)",
               text_into(options.event));
     add_rate_flags(app, "Fire this often per second (default: 99)", options.hz, options.period);
-    add_extent_flags(app, options.target);
+    add_target_flags(app, options.target);
+    add_value(app, "--type", "[MAP=]TYPE", "The type of a buffer's records; may be repeated",
+              texts_into(options.types))
+        ->take_all();
     add_value(app, "--max-entries", "N", "Print this much of a map or array (default: 100)",
               count_into(options.max_entries, UINT32_MAX));
     app.footer(R"(Examples:
   perfattach attach sampler.bpf.o -F 999 -d 5
-  perfattach attach sampler.bpf.o --program first -e page-faults -c 1)");
+  perfattach attach sampler.bpf.o --program first -e page-faults -c 1
+  perfattach attach tracer.bpf.o --program on_close --type call -- xz -k big.tar)");
     return app;
 }
 
 CLI::App &add_list(CLI::App &parent, ListOptions &options) {
-    CLI::App &app = *parent.add_subcommand("list", "List the events that this machine offers");
-    app.add_option("FILTER", options.filters, "A kind, a part of a name, or a pattern with * and ?")
+    CLI::App &app =
+        *parent.add_subcommand("list", "List the events that this machine or a file offers");
+    app.add_option("FILTER", options.filters,
+                   "A kind, a part of a name, or a pattern; first, a file or library")
         ->type_name("");
     add_json_flag(app, options.json);
-    app.footer("Kinds: hardware (hw), cache, software (sw), preset, pmu, tracepoint, vendor");
+    app.footer("Kinds: hardware (hw), cache, software (sw), preset, pmu, tracepoint, vendor\n"
+               "Kinds of a file: uprobe, usdt");
     return app;
 }
 
@@ -262,18 +348,24 @@ int dispatch(Words words) {
     app.require_subcommand(0, 1);
     StatOptions stat_options;
     ProfileOptions profile_options;
+    StreamOptions stream_options;
     AttachOptions attach_options;
+    SymbolizeOptions symbolize_options;
     ListOptions list_options;
     DoctorOptions doctor_options;
     const CLI::App &stat = add_stat(app, stat_options);
     const CLI::App &profile = add_profile(app, profile_options);
+    const CLI::App &stream = add_stream(app, stream_options);
     const CLI::App &attach = add_attach(app, attach_options);
+    const CLI::App &symbolize = add_symbolize(app, symbolize_options);
     const CLI::App &list = add_list(app, list_options);
     const CLI::App &doctor = add_doctor(app, doctor_options);
 
     Words tail;
-    if (!words.empty() &&
-        (words.front() == stat.get_name() || words.front() == profile.get_name())) {
+    const auto is_chosen = [&](const CLI::App *subcommand) {
+        return !words.empty() && words.front() == subcommand->get_name();
+    };
+    if (std::ranges::any_of(std::array{&stat, &profile, &stream, &attach}, is_chosen)) {
         tail.assign(std::ranges::find(words, "--"), words.end());
         words.resize(words.size() - tail.size());
     }
@@ -289,7 +381,15 @@ int dispatch(Words words) {
             profile_options.target.command = take_command(profile, tail);
             return run_profile(profile_options);
         }
+        if (stream.parsed()) {
+            stream_options.target.command = take_command(stream, tail);
+            return run_stream(stream_options);
+        }
+        if (symbolize.parsed()) {
+            return run_symbolize(symbolize_options);
+        }
         if (attach.parsed()) {
+            attach_options.target.command = take_command(attach, tail);
             return run_attach(attach_options);
         }
         if (list.parsed()) {

@@ -2,6 +2,11 @@
 perfattach_bpf_object(cli_sampler sampler.bpf.c)
 perfattach_bpf_object(cli_rejected rejected.bpf.c)
 perfattach_bpf_object(cli_filter filter.bpf.c)
+perfattach_bpf_object(cli_tracer tracer.bpf.c)
+add_executable(cli_traced traced.c)
+target_include_directories(cli_traced PRIVATE ..)
+target_compile_options(cli_traced PRIVATE -O0 -g -fno-sanitize=all)
+target_link_options(cli_traced PRIVATE -fno-sanitize=all)
 add_executable(cli_workload workload.c)
 # A sanitizer's shadow memory would add page faults.
 target_compile_options(cli_workload PRIVATE -fno-sanitize=all)
@@ -12,13 +17,14 @@ add_executable(cli_scripted scripted_pmu.c $<TARGET_OBJECTS:perfattach-cli>)
 target_link_libraries(cli_scripted PRIVATE
   perfattach perfattach-base PkgConfig::libbpf ${CMAKE_DL_LIBS})
 
-add_custom_target(cli_tests DEPENDS cli_sampler cli_rejected cli_filter cli_workload cli_scripted)
+add_custom_target(cli_tests DEPENDS
+  cli_sampler cli_rejected cli_filter cli_tracer cli_traced cli_workload cli_scripted)
 
 set(environment
   BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} OBJECTS=${CMAKE_CURRENT_BINARY_DIR}
   BPF_CLANG=${BPF_CLANG} SOURCE=${PROJECT_SOURCE_DIR} VERSION=${PROJECT_VERSION})
 # Each function test_NAME of SUITE.sh is the test cli_SUITE_NAME.
-foreach(suite IN ITEMS attach cgroups doctor list profile run samples stat usage)
+foreach(suite IN ITEMS attach cgroups doctor list probes profile run samples stat stream symbolize usage)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.sh)
   file(STRINGS ${suite}.sh names REGEX "^test_")
   list(TRANSFORM names REPLACE "^test_([a-z0-9_]+).*" "\\1")

@@ -63,7 +63,7 @@ test_prints_data_by_its_types() {
     has_line out '  [7] = {.x = 3, .colour = GREEN, .label = "home"}'
     has_line out '  ... 49 entries are zero'
     has_line out '  [<00 00 00 00>] = <ab 00 01>'
-    matches out '^ring \(ringbuf\): .*not printed'
+    has_line out 'ring (ringbuf): 0 records'
     diff <(grep CPU out) - <<<"  [0] CPU$cpu = $((100 + cpu))"
     diff <(grep -A 261 -xF 'squares (hash, 300 entries):' out | tail -n +2) <(
         for ((i = 0; i < 260; ++i)); do echo "  [$i] = $((i * i))"; done
@@ -102,4 +102,36 @@ test_refusals() {
     cp "$sampler" sampler.o
     exits 1 as_nobody attach sampler.o
     matches err 'CAP_BPF and CAP_PERFMON'
+}
+
+tracer=$OBJECTS/cli_tracer.bpf.o
+
+test_prints_what_tracing_programs_send() {
+    needs root mounts
+    exits 0 with_tracefs perfattach attach "$tracer" --program=on_{close,entry,probe} -- cli_traced
+    diff <(grep '^calls: ' out) <(for number in 1 2 3; do
+        printf 'calls: {.number = %s, .from = "%s"}\n' $number uprobe -$number usdt $number close
+    done)
+    has_line out 'calls (perf_event_array): 9 records'
+    has_line out 'places (ringbuf): 3 records'
+    matches err 'attached on_entry to uprobe:cli_traced:traced in process'
+}
+
+test_names_stacks_by_the_pid_beside_them() {
+    needs root first-pid-namespace
+    in_background "$tracer" --program on_probe
+    cli_traced
+    kill -INT $!
+    job_exits 0 $!
+    matches out '^places: \{\.pid = [0-9]+, \.stack_id = [0-9]+\}$'
+    matches out '^ +0x[0-9a-f]+ traced\+0x[0-9a-f]+ at .*traced.c:[0-9]+ \(.*/cli_traced\)$'
+    matches out ' before_main\+'
+}
+
+test_a_type_can_be_chosen() {
+    needs root
+    exits 0 perfattach attach "$tracer" --program on_entry --type 'calls=struct place' -- cli_traced
+    matches out '^calls: \{\.pid = 3, '
+    refuses 2 'no type "cal"' attach "$tracer" --type cal
+    refuses 2 'no map "cals"' attach "$tracer" --type cals=call
 }

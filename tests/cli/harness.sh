@@ -21,7 +21,7 @@ cd "$scratch"
 
 fail() {
     echo "FAILED: $*"
-    tail -n 60 out err 2>/dev/null
+    tail -n 60 out err counts 2>/dev/null
     exit 1
 }
 
@@ -41,6 +41,7 @@ has_counting() { has_root || ((paranoid <= 2)); }
 has_unprivileged() { has_root && ((paranoid == 2)); }
 has_pmu() { compgen -G '/sys/bus/event_source/devices/@(cpu|cpu_core|armv*)' >/dev/null; }
 has_no_pmu() { ! has_pmu; }
+has_first_pid_namespace() { [[ $(readlink /proc/self/ns/pid) == "pid:[4026531836]" ]]; }
 has_mounts() { unshare --mount true 2>/dev/null; }
 has_perf() { perf stat -e page-faults xz --version &>/dev/null; }
 has_setuid() { ! findmnt -no OPTIONS -T . | grep -q nosuid && grep -q 'NoNewPrivs:.0' /proc/$$/status; }

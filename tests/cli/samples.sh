@@ -12,6 +12,7 @@ block() {
 run_examples() {
     local line count=0
     ln -s "$OBJECTS/cli_sampler.bpf.o" sampler.bpf.o
+    ln -s "$OBJECTS/cli_tracer.bpf.o" tracer.bpf.o
     sh -c 'while :; do :; done' &
     # shellcheck disable=SC2016
     while read -r line; do
@@ -19,27 +20,27 @@ run_examples() {
         line=$(sed -E 's/1234|"[$][(]pidof [^)]*[)]"/'$!'/; s/-d [0-9]+/-d 0.05/
             s|system.slice[^ ]*|'"${cgroup:?}|" <<<"$line")
         rm -f big.tar.xz && seq 1000 >big.tar
-        exits 0 bash -c "$line" </dev/null
+        exits 0 with_tracefs bash -c "$line" </dev/null
         ((++count))
     done
     ((count >= 4)) || fail "found only $count examples"
 }
 
 test_command_page() {
-    needs root cgroups
+    needs root cgroups mounts
     run_examples < <(sed -n 's/^[$] //p' "$SOURCE/docs/command.md")
     exits 0 bash -c "$(block command.md doctor)"
     has_line out true
 }
 
 test_manual_page() {
-    needs root cgroups
+    needs root cgroups mounts
     run_examples < <(sed -n '/^.SH EXAMPLES/,/^.EE/{/^perfattach/s/\\//gp}' "$SOURCE/docs/perfattach.1")
 }
 
 test_help() {
-    needs root cgroups
-    run_examples < <(for subcommand in stat profile attach; do
+    needs root cgroups mounts
+    run_examples < <(for subcommand in stat profile stream attach; do
         perfattach $subcommand --help | grep '^  perfattach'
     done)
 }

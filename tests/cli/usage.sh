@@ -7,7 +7,7 @@ test_help_and_version() {
     has_line out "perfattach $VERSION"
     exits 2 perfattach
     local name
-    for name in stat profile attach list doctor; do
+    for name in stat profile stream attach symbolize list doctor; do
         exits 0 perfattach --help
         matches out "^  $name "
         exits 0 perfattach $name --help
@@ -80,7 +80,7 @@ test_completion() {
 
 test_every_flag_is_in_the_manuals() {
     local name flag flags
-    for name in stat profile attach list doctor; do
+    for name in stat profile stream attach symbolize list doctor; do
         flags=$(completions "perfattach $name -")
         [[ $flags == *--help* ]] || fail "$name has no flags"
         for flag in ${flags/-h --help/}; do

@@ -3,7 +3,7 @@
 add_library(guest_support STATIC support.c)
 target_link_libraries(guest_support PUBLIC test_support)
 
-foreach(topic hotplug hotplug_bpf hotplug_stress meter_hotplug privileges)
+foreach(topic hotplug hotplug_bpf hotplug_stress meter_hotplug privileges stream_machine)
   perfattach_add_test(${topic} LABEL guest SOURCES ${topic}.c LIBRARIES guest_support)
 endforeach()
 foreach(topic hardware meter_hardware registers)
@@ -16,6 +16,9 @@ configure_file(${PROJECT_SOURCE_DIR}/docs/privileges.md
 target_sources(test_privileges PRIVATE callers.c)
 target_compile_definitions(test_privileges PRIVATE BIN="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(test_privileges perfattach-cli)
+
+target_compile_definitions(test_stream_machine PRIVATE BUILD="${PROJECT_BINARY_DIR}")
+add_dependencies(test_stream_machine perfattach-cli cli_tracer)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   perfattach_add_test(emulated_rdpmc LABEL unit SOURCES emulated_rdpmc.cpp

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include "cli/attach/attachments.hpp"
 #include "cli/attach/bpf_maps.hpp"
-#include "cli/commands.hpp"
-#include "cli/common/bpf_object.hpp"
-#include "cli/common/event_set.hpp"
+#include "cli/attach/buffers.hpp"
+#include "cli/attach/record_types.hpp"
+#include "cli/attach/stack_maps.hpp"
 #include "cli/common/output.hpp"
 #include "cli/common/run.hpp"
 #include "cli/common/text.hpp"
@@ -10,65 +11,54 @@
 #include <fmt/format.h>
 
 namespace perfattach::cli {
-namespace {
-
-// An event holds one program, so each program gets its own copy of the event.
-EventSet open_set(const AttachOptions &options, size_t programs) {
-    perf_set_opts opts = set_options(options.target, 0);
-    opts.flags |= PERF_SET_WATCH_CPUS | (options.event ? 0 : PERF_SET_CLOCK_FALLBACK);
-    opts.sample_period = options.period;
-    opts.sample_hz = options.period == 0 ? options.hz : 0;
-    const std::string event = options.event.value_or("cycles");
-    EventSet set(join(std::vector(programs, event), ","), opts);
-    if (set.events().size() != programs) {
-        throw Failure(fmt::format("--event takes one event here, and {} is {}", in_quotes(event),
-                                  set.events().size() / programs),
-                      exit_usage);
-    }
-    return set;
-}
-
-std::string describe(const perf_set_event &event) {
-    const bool substituted = (event.flags & PERF_SET_COUNT_SUBSTITUTED) != 0;
-    const std::string_view unit = *event.unit != '\0' ? event.unit : "events";
-    const std::string rate =
-        event.sample_hz != 0
-            ? fmt::format("at {} Hz", with_commas(event.sample_hz))
-            : fmt::format("every {}", count_of(event.sample_period, "event", unit));
-    return fmt::format("{} {}", substituted ? "cpu-clock (cycles is unavailable)" : event.name,
-                       rate);
-}
-
-} // namespace
 
 int run_attach(const AttachOptions &options) {
+    using namespace std::chrono_literals;
     Output output;
+    output.divert_stdout();
     BpfObject object(options.object, options.programs);
+    RecordTypes record_types(object.get(), options.types);
     object.load();
 
     Run run(options.target);
-    EventSet set = open_set(options, object.programs().size());
-    std::vector<std::string> names;
-    for (const bpf_program *program : object.programs()) {
-        set.attach(static_cast<uint32_t>(names.size()), bpf_program__fd(program));
-        names.emplace_back(bpf_program__name(program));
-    }
-    set.start();
-    tell(fmt::format("attached {} to {} on {}", join(names, ", "), describe(set.events().front()),
-                     count_of(set.info().cpus, "CPU", "CPUs")));
-    run.begin();
-    run.wait();
-    set.stop();
+    Attachments attachments(options, run.target_pid(), object.programs());
+    StackMaps stacks(object.get(), attachments.is_confined() ? run.target_pid() : 0,
+                     attachments.has_children());
+    BtfText values(bpf_object__btf(object.get()), options.max_entries);
+    std::string lines;
+    Buffers buffers(object, [&](const bpf_map *map, Bytes record) {
+        const uint32_t type = record_types.of(map, record.size());
+        stacks.notice(type, record);
+        lines += fmt::format("{}: {}\n", escaped(bpf_map__name(map)), values.of(type, record));
+    });
 
-    // Report any gap, such as a CPU that was offline or an event that never got a counter.
-    if (const perfattach_error gap = set.explain(0); gap.reason != PERFATTACH_REASON_NONE) {
-        tell(gap.message);
+    attachments.start();
+    run.begin();
+    // A program may send records with no wakeup. Maps are polled often at first, for a short
+    // command, and for at most a tenth of the time.
+    for (std::chrono::nanoseconds poll_at = 0s;
+         run.wait_until(std::min(poll_at, run.elapsed() + 100ms), buffers.fd());) {
+        buffers.read();
+        output.write(std::exchange(lines, {}));
+        if (const auto now = run.elapsed(); now >= poll_at) {
+            if (!stacks.empty()) {
+                stacks.poll();
+            }
+            poll_at = now + std::max(10 * (run.elapsed() - now),
+                                     std::clamp<std::chrono::nanoseconds>(now / 2, 2ms, 100ms));
+        }
     }
-    const std::string text = maps_text(object.get(), options.max_entries);
+    attachments.stop();
+    buffers.finish();
+    if (!stacks.empty()) {
+        stacks.poll();
+    }
+
+    const std::string text = maps_text(object.get(), options.max_entries, buffers, stacks);
     if (text.empty()) {
         tell("the object has no globals or maps to print");
     }
-    output.write(text);
+    output.write(lines + text);
     return run.finish();
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/attach/bpf_maps.hpp"
 
-#include "cli/attach/btf_text.hpp"
+#include "cli/attach/buffers.hpp"
+#include "cli/attach/stack_maps.hpp"
 #include "cli/common/failure.hpp"
 #include "cli/common/text.hpp"
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <map>
 #include <vector>
 
@@ -77,30 +79,25 @@ struct Entries {
 };
 
 Entries read_entries(const bpf_map *map, size_t limit) {
-    const int fd = bpf_map__fd(map);
-    Buffer key(bpf_map__key_size(map));
-    Buffer value(lookup_size(map));
     Entries entries;
-    // The loop is bounded, as another process that changes a pinned map can restart the iteration.
-    for (uint32_t step = 0; step < bpf_map__max_entries(map); ++step) {
-        if (bpf_map_get_next_key(fd, step == 0 ? nullptr : key.data(), key.data()) != 0 ||
-            bpf_map_lookup_elem(fd, key.data(), value.data()) != 0) {
-            if (errno != ENOENT) {
-                fail_with_errno("cannot read the map " + in_quotes(bpf_map__name(map)));
-            }
-            break;
-        }
+    for_each_entry(map, [&](Bytes key, Bytes value) {
         ++entries.total;
         if (shape_of(map).array && bpf_map__max_entries(map) > 1 && all_zero(value)) {
             ++entries.zeros;
-            continue;
+            return;
         }
-        entries.lowest.emplace(key, value);
+        entries.lowest.emplace(Buffer(key.begin(), key.end()), Buffer(value.begin(), value.end()));
         if (entries.lowest.size() > limit) {
             entries.lowest.erase(std::prev(entries.lowest.end()));
         }
-    }
+    });
     return entries;
+}
+
+std::string stack_text(const Buffer &key, Bytes stack, StackMaps &stacks) {
+    uint32_t id = 0;
+    std::memcpy(&id, key.data(), sizeof id);
+    return fmt::format("  [{}] =\n{}", id, stacks.text(stack));
 }
 
 std::string entry_text(const bpf_map *map, const Buffer &key, Bytes value, BtfText &values) {
@@ -120,10 +117,14 @@ std::string entry_text(const bpf_map *map, const Buffer &key, Bytes value, BtfTe
     return text.empty() ? label + " is zero on every CPU\n" : text;
 }
 
-std::string map_text(const bpf_map *map, size_t limit, BtfText &values) {
+std::string map_text(const bpf_map *map, size_t limit, BtfText &values, const Buffers &buffers,
+                     StackMaps &stacks) {
     const char *type = libbpf_bpf_map_type_str(bpf_map__type(map));
     const std::string title =
         fmt::format("{} ({}", escaped(bpf_map__name(map)), type != nullptr ? type : "unknown");
+    if (const auto summary = buffers.summary(map)) {
+        return fmt::format("{}): {}\n", title, *summary);
+    }
     if (!shape_of(map).listable) {
         return title + "): maps of this type are not printed\n";
     }
@@ -132,7 +133,8 @@ std::string map_text(const bpf_map *map, size_t limit, BtfText &values) {
         fmt::format("{}, {}){}\n", title, count_of(entries.total, "entry", "entries"),
                     entries.total > 0 ? ":" : "");
     for (const auto &[key, value] : entries.lowest) {
-        text += entry_text(map, key, value, values);
+        text +=
+            stacks.has(map) ? stack_text(key, value, stacks) : entry_text(map, key, value, values);
     }
     if (const uint64_t more = entries.total - entries.zeros - entries.lowest.size()) {
         text += fmt::format("  ... {} more; raise --max-entries to see them\n", with_commas(more));
@@ -170,20 +172,40 @@ std::string globals_text(const bpf_map *map, const btf *types, BtfText &values) 
 
 } // namespace
 
-std::string maps_text(const bpf_object *object, size_t limit) {
+void for_each_entry(const bpf_map *map, const std::function<void(Bytes key, Bytes value)> &visit) {
+    const int fd = bpf_map__fd(map);
+    Buffer key(bpf_map__key_size(map));
+    Buffer value(lookup_size(map));
+    // The loop is bounded, as a change to the map can restart the iteration.
+    for (uint32_t step = 0; shape_of(map).listable && step < bpf_map__max_entries(map); ++step) {
+        if (bpf_map_get_next_key(fd, step == 0 ? nullptr : key.data(), key.data()) != 0 ||
+            bpf_map_lookup_elem(fd, key.data(), value.data()) != 0) {
+            if (errno != ENOENT) {
+                fail_with_errno("cannot read the map " + in_quotes(bpf_map__name(map)));
+            }
+            break;
+        }
+        visit(key, value);
+    }
+}
+
+std::string maps_text(const bpf_object *object, size_t limit, const Buffers &buffers,
+                      StackMaps &stacks) {
     const btf *types = bpf_object__btf(object);
     BtfText values(types, limit);
     std::vector<std::string> globals;
     std::vector<std::string> maps;
     const bpf_map *map = nullptr;
     bpf_object__for_each_map(map, object) {
-        if (!bpf_map__autocreate(map)) {
+        // libbpf's headers add maps of their own, for USDT arguments.
+        if (!bpf_map__autocreate(map) ||
+            std::string_view(bpf_map__name(map)).starts_with("__bpf_")) {
             continue;
         }
         if (bpf_map__is_internal(map)) {
             globals.push_back(globals_text(map, types, values));
         } else {
-            maps.push_back(map_text(map, limit, values));
+            maps.push_back(map_text(map, limit, values, buffers, stacks));
         }
     }
     std::erase(globals, "");

@@ -36,11 +36,41 @@ std::string libbpf_error(int code) {
     return text.data();
 }
 
-bool is_perf_event(const bpf_program *program) {
-    return bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT;
+} // namespace
+
+Hook hook_of(const bpf_program *program) {
+    const std::string section = bpf_program__section_name(program);
+    const auto [prefix, place, has_place] = cut(section, '/');
+    const std::string kind(cut(prefix, '.').before);
+    if (bpf_program__type(program) == BPF_PROG_TYPE_PERF_EVENT) {
+        return {Hook::Kind::perf_event};
+    }
+    if (place.empty()) {
+        return {};
+    }
+    if (kind == "tracepoint" || kind == "tp") {
+        return {Hook::Kind::in_kernel,
+                fmt::format("{}:{}", cut(place, '/').before, cut(place, '/').after)};
+    }
+    if ((kind == "kprobe" || kind == "kretprobe") && kind == prefix) {
+        return {Hook::Kind::in_kernel, fmt::format("{}:{}", kind, place)};
+    }
+    // Without a colon, the rest of the section is only a label.
+    const bool has_file =
+        place.find(':') != std::string_view::npos && (prefix == kind || prefix == kind + ".s");
+    if (has_file && (kind == "uprobe" || kind == "uretprobe" || kind == "usdt")) {
+        return {kind == "usdt" ? Hook::Kind::usdt : Hook::Kind::uprobe,
+                fmt::format("{}:{}", kind, place)};
+    }
+    constexpr auto others =
+        std::to_array<std::string_view>({"raw_tp", "raw_tracepoint", "tp_btf", "ksyscall",
+                                         "kretsyscall", "kprobe.multi", "kretprobe.multi"});
+    return std::ranges::count(others, prefix) != 0 ? Hook{Hook::Kind::by_libbpf, section} : Hook();
 }
 
-} // namespace
+std::string take_libbpf_warnings() {
+    return std::exchange(warnings(), {});
+}
 
 BpfObject::BpfObject(const std::string &path, const std::vector<std::string> &names)
     : name_(in_quotes(path)) {
@@ -63,31 +93,39 @@ BpfObject::BpfObject(const std::string &path, const std::vector<std::string> &na
 
 void BpfObject::choose(const std::vector<std::string> &names) {
     std::vector<std::string> offered;
+    std::vector<std::string> left_out;
     bpf_program *program = nullptr;
     bpf_object__for_each_program(program, object_.get()) {
         const char *name = bpf_program__name(program);
         const bool named = std::ranges::find(names, name) != names.end();
-        if (is_perf_event(program)) {
-            offered.emplace_back(name);
-        } else if (named) {
-            throw Failure(fmt::format("{} is not a perf_event program: its section is {}",
-                                      in_quotes(name),
-                                      in_quotes(bpf_program__section_name(program))));
+        const bool has_hook = hook_of(program).kind != Hook::Kind::none;
+        (has_hook ? offered : left_out).emplace_back(name);
+        if (named && !has_hook) {
+            throw Failure(fmt::format(
+                "{} is not a perf_event program, and its section {} names no tracepoint or probe",
+                in_quotes(name), in_quotes(bpf_program__section_name(program))));
         }
-        const bool chosen = is_perf_event(program) && (named || names.empty());
+        const bool chosen = has_hook && (named || names.empty());
         bpf_program__set_autoload(program, chosen);
         if (chosen) {
             programs_.push_back(program);
         }
     }
     if (offered.empty()) {
-        throw Failure(name_ + " has no perf_event program; mark one with SEC(\"perf_event\")");
+        throw Failure(
+            name_ +
+            " has no perf_event program, and none whose section names a tracepoint or probe, "
+            "as SEC(\"tracepoint/sched/sched_switch\") does");
     }
     for (const std::string &name : names) {
         if (std::ranges::find(offered, name) == offered.end()) {
-            throw Failure(fmt::format("{} has no program {}; its perf_event programs are: {}",
+            throw Failure(fmt::format("{} has no program {}; those that can be attached are: {}",
                                       name_, in_quotes(name), join(offered, ", ")));
         }
+    }
+    if (names.empty() && !left_out.empty()) {
+        tell(fmt::format("left out {}, for lack of a section that names a tracepoint or probe",
+                         join(left_out, ", ")));
     }
 }
 
@@ -107,7 +145,7 @@ void BpfObject::load() {
 std::string bpf_load_advice(int code) {
     std::string advice = libbpf_error(code);
     if (code == EPERM) {
-        advice += "; perf_event programs need CAP_BPF and CAP_PERFMON, or root";
+        advice += "; these programs need CAP_BPF and CAP_PERFMON, or root";
     }
     if ((code == EPERM || code == ENOSYS) && prctl(PR_GET_SECCOMP) > 0) {
         advice += "; the seccomp filter in force must allow bpf()";

@@ -9,16 +9,25 @@
 
 namespace perfattach::cli {
 
-// A BPF object file, of which only perf_event programs are loaded.
+// Where a program's section says that it goes.
+struct Hook {
+    enum class Kind : uint8_t { none, perf_event, in_kernel, uprobe, usdt, by_libbpf };
+
+    Kind kind = Kind::none;
+    std::string event; // the event string, or for libbpf the section
+};
+Hook hook_of(const bpf_program *program);
+
+// A BPF object file, of which only the programs that have a hook are loaded.
 class BpfObject {
 public:
-    // Chooses the named programs, or with no names all perf_event programs. Needs no privilege.
+    // Chooses the named programs, or with no names all that have a hook. Needs no privilege.
     BpfObject(const std::string &path, const std::vector<std::string> &names);
 
     // A failure carries the verifier's log.
     void load();
 
-    const bpf_object *get() const { return object_.get(); }
+    bpf_object *get() const { return object_.get(); }
     const std::vector<bpf_program *> &programs() const { return programs_; }
 
 private:
@@ -29,7 +38,10 @@ private:
     std::vector<bpf_program *> programs_;
 };
 
-// Why a perf_event program could not be loaded, given the errno, and the remedy if there is one.
+// What libbpf has warned of since the last call.
+std::string take_libbpf_warnings();
+
+// Why a program could not be loaded, given the errno, and the remedy if there is one.
 std::string bpf_load_advice(int code);
 
 } // namespace perfattach::cli

@@ -6,12 +6,21 @@
 #include <algorithm>
 
 namespace perfattach::cli {
+namespace {
 
-EventSet::EventSet(const std::string &events, perf_set_opts options) {
+perf_set *open_events(const std::string &events, perf_set_opts options) {
     options.size = sizeof options;
     perf_set *set = nullptr;
     call(perf_set_open, events.c_str(), &options, &set);
-    set_.reset(set);
+    return set;
+}
+
+} // namespace
+
+EventSet::EventSet(const std::string &events, perf_set_opts options)
+    : EventSet(open_events(events, options)) {}
+
+EventSet::EventSet(perf_set *set) : set_(set, perf_set_close) {
     events_.resize(info().events);
     call(perf_set_get_events, set, events_.data(), events_.size(), sizeof(perf_set_event));
 }
@@ -57,7 +66,10 @@ perf_set_opts set_options(const Target &target, pid_t pid) {
     if (target.is_task()) {
         options.scope = PERF_SET_SCOPE_PROCESS;
         options.flags |= target.no_inherit ? 0 : PERF_SET_CHILDREN;
-        options.flags |= target.kind() == Target::Kind::command ? PERF_SET_START_ON_EXEC : 0;
+        if (target.kind() == Target::Kind::command) {
+            options.flags |= PERF_SET_START_ON_EXEC;
+            options.program = target.command.front().c_str();
+        }
     } else if (target.cgroup) {
         options.scope = PERF_SET_SCOPE_CGROUP;
         options.cgroup = target.cgroup->c_str();

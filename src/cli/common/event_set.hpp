@@ -12,16 +12,21 @@
 
 namespace perfattach::cli {
 
-// Owns a perf_set. Errors are thrown as LibraryFailure.
+// Wraps a perf_set. Errors are thrown as LibraryFailure.
 class EventSet {
 public:
     using Reader = decltype(&perf_set_group_read);
 
     EventSet(const std::string &events, perf_set_opts options);
+    // Takes a stream's set, on which a close has no effect.
+    explicit EventSet(perf_set *set);
 
     void start() { call(perf_set_start, set_.get()); }
     void stop() { call(perf_set_stop, set_.get()); }
     void attach(uint32_t event, int program_fd);
+    void fill_map(uint32_t event, int map_fd) {
+        call(perf_set_fill_map, set_.get(), event, map_fd);
+    }
 
     const std::vector<perf_set_event> &events() const { return events_; }
     perf_set_info info() const;
@@ -33,7 +38,7 @@ public:
     perfattach_error explain(uint32_t event);
 
 private:
-    std::unique_ptr<perf_set, decltype(&perf_set_close)> set_{nullptr, perf_set_close};
+    std::unique_ptr<perf_set, decltype(&perf_set_close)> set_;
     std::vector<perf_set_event> events_;
 };
 

@@ -6,13 +6,18 @@
 
 namespace perfattach::cli {
 
+std::string json_text(const JsonValue &value) {
+    using Json = nlohmann::json;
+    return std::visit([](const auto &held) { return Json(held); }, value)
+        .dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
 std::string json_line(const JsonFields &fields) {
-    using Json = nlohmann::ordered_json;
-    Json object = Json::object();
+    std::string line;
     for (const auto &[name, value] : fields) {
-        object[name] = std::visit([](const auto &held) { return Json(held); }, value);
+        line += (line.empty() ? "" : ",") + json_text(name) + ':' + json_text(value);
     }
-    return object.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+    return '{' + line + "}\n";
 }
 
 } // namespace perfattach::cli

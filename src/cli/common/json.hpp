@@ -16,4 +16,7 @@ using JsonFields = std::vector<std::pair<const char *, JsonValue>>;
 // One object, with its fields in order, on one line of ASCII. Invalid UTF-8 becomes U+FFFD.
 std::string json_line(const JsonFields &fields);
 
+// One value, likewise.
+std::string json_text(const JsonValue &value);
+
 } // namespace perfattach::cli

@@ -67,8 +67,10 @@ size_t Output::terminal_lines() const {
     return ioctl(fd_.get(), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 ? size.ws_row : usual;
 }
 
-bool Output::is_stdout() const {
-    return is_same_file(fd_.get(), STDOUT_FILENO);
+void Output::divert_stdout() const {
+    if (is_same_file(fd_.get(), STDOUT_FILENO)) {
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    }
 }
 
 void Output::commit() {

@@ -25,8 +25,8 @@ public:
     bool is_terminal() const { return isatty(fd_.get()) == 1; }
     // The height of its terminal.
     size_t terminal_lines() const;
-    // Also true for an alias such as /dev/stdout.
-    bool is_stdout() const;
+    // If it is stdout, or an alias such as /dev/stdout, sends a later command's stdout to stderr.
+    void divert_stdout() const;
 
     void write(std::string_view bytes);
     // Passes the file descriptor to `writer`, which returns 0 or a negative errno.

@@ -87,15 +87,18 @@ void Run::begin() {
     }
 }
 
-bool Run::wait_until(nanoseconds since_begin) {
+bool Run::wait_until(nanoseconds since_begin, int input) {
     // Poll once for a signal, even if the deadline has passed.
-    while (!sleep(std::min(since_begin, end_) - elapsed()) && !command_ending()) {
-        const nanoseconds now = elapsed();
-        if (now >= std::min(since_begin, end_)) {
+    for (;;) {
+        const Woken woken = sleep(std::min(since_begin, end_) - elapsed(), input);
+        if (woken == Woken::by_exit || command_ending()) {
+            return false;
+        }
+        if (const nanoseconds now = elapsed();
+            woken == Woken::by_input || now >= std::min(since_begin, end_)) {
             return now < end_;
         }
     }
-    return false;
 }
 
 std::optional<Child::Ending> Run::command_ending() const {
@@ -120,11 +123,12 @@ int Run::finish() {
     return ending->signal != 0 ? exit_signal_base + ending->signal : ending->exit_code;
 }
 
-bool Run::sleep(nanoseconds time) {
+Run::Woken Run::sleep(nanoseconds time, int input) {
     // The kernel may oversleep a poll by 0.1% of its timeout, so long waits go in short steps.
     time = std::clamp<nanoseconds>(time, 0s, 1s);
     const timespec timeout{static_cast<time_t>(time / 1s), static_cast<long>((time % 1s).count())};
-    std::array<pollfd, 2> fds{{{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}}};
+    std::array<pollfd, 3> fds{
+        {{signals_.get(), POLLIN, 0}, {process_.get(), POLLIN, 0}, {input, POLLIN, 0}}};
     if (ppoll(fds.data(), fds.size(), &timeout, nullptr) < 0 && errno != EINTR) {
         fail_with_errno("cannot wait");
     }
@@ -134,7 +138,9 @@ bool Run::sleep(nanoseconds time) {
         on_signal(static_cast<int>(info.ssi_signo),
                   info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL);
     }
-    return fds[1].revents != 0;
+    return fds[1].revents != 0   ? Woken::by_exit
+           : fds[2].revents != 0 ? Woken::by_input
+                                 : Woken::otherwise;
 }
 
 void Run::on_signal(int number, bool from_terminal) {

@@ -25,8 +25,10 @@ public:
     // Starts the clock, and releases the command.
     void begin();
 
-    // Returns true when `since_begin` has come, or false as soon as the run is over.
-    bool wait_until(std::chrono::nanoseconds since_begin);
+    // Returns true when `since_begin` has come or `input` is readable, or false as soon as the run
+    // is over.
+    bool wait_until(std::chrono::nanoseconds since_begin, int input = -1);
+    bool wait_for(int input) { return wait_until(std::chrono::nanoseconds::max(), input); }
     void wait() { wait_until(std::chrono::nanoseconds::max()); }
 
     std::chrono::nanoseconds elapsed() const { return Clock::now() - begin_; }
@@ -36,8 +38,10 @@ public:
     int finish();
 
 private:
-    // Sleeps for at most `time`, and handles a signal. Returns true if the watched process exited.
-    bool sleep(std::chrono::nanoseconds time);
+    enum class Woken : uint8_t { otherwise, by_input, by_exit };
+
+    // Sleeps for at most `time`, and handles a signal.
+    Woken sleep(std::chrono::nanoseconds time, int input = -1);
     void on_signal(int number, bool from_terminal);
 
     const Target &target_;

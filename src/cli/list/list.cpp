@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "base/event_syntax.hpp"
 #include "cli/commands.hpp"
 #include "cli/common/failure.hpp"
 #include "cli/common/json.hpp"
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <memory>
 
 namespace perfattach::cli {
@@ -24,7 +26,7 @@ struct Kind {
     const char *title;
 };
 
-constexpr std::array<Kind, 7> kinds{{
+constexpr std::array<Kind, 9> kinds{{
     {PERFATTACH_EVENT_HARDWARE, "hardware", "hw", "Hardware events"},
     {PERFATTACH_EVENT_CACHE, "cache", "hwcache", "Cache events"},
     {PERFATTACH_EVENT_SOFTWARE, "software", "sw", "Software events"},
@@ -32,12 +34,24 @@ constexpr std::array<Kind, 7> kinds{{
     {PERFATTACH_EVENT_PMU, "pmu", "pmus", "PMU events"},
     {PERFATTACH_EVENT_TRACEPOINT, "tracepoint", "tracepoints", "Tracepoints"},
     {PERFATTACH_EVENT_VENDOR, "vendor", "pfm", "Vendor events"},
+    {PERFATTACH_EVENT_USDT, "usdt", "sdt", "USDT probes"},
+    {PERFATTACH_EVENT_UPROBE, "uprobe", "uprobes", "Functions"},
 }};
+
+// A probe's name without its file.
+std::string own_name(const Entry &entry) {
+    const std::string_view name = entry.name;
+    if (entry.kind == PERFATTACH_EVENT_USDT) {
+        return std::string(name.substr(last_separator(name.substr(0, last_separator(name))) + 1));
+    }
+    return entry.kind == PERFATTACH_EVENT_UPROBE ? unquoted(name.substr(last_separator(name) + 1))
+                                                 : entry.name;
+}
 
 // An entry passes if any word matches it, or if there are no words.
 class Filter {
 public:
-    explicit Filter(const std::vector<std::string> &words) : kinds_(words.empty() ? ~0U : 0) {
+    explicit Filter(std::span<const std::string> words) : kinds_(words.empty() ? ~0U : 0) {
         for (const std::string &typed : words) {
             const std::string word = lower(typed);
             const auto *kind = std::ranges::find_if(
@@ -45,8 +59,7 @@ public:
             if (kind != kinds.end()) {
                 kinds_ |= kind->bit;
             } else {
-                const bool is_pattern = word.find_first_of("*?[") != std::string::npos;
-                patterns_.push_back(is_pattern ? word : "*" + word + "*");
+                patterns_.push_back(has_wildcards(word) ? word : "*" + word + "*");
             }
         }
     }
@@ -56,7 +69,7 @@ public:
 
     bool admits(const Entry &entry) const {
         std::vector<std::string> names = nonempty_pieces(entry.aliases, ',');
-        names.emplace_back(entry.name);
+        names.push_back(own_name(entry));
         return (kinds_ & entry.kind) != 0 || std::ranges::any_of(names, [&](const auto &name) {
                    return std::ranges::any_of(patterns_, [&](const std::string &pattern) {
                        return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
@@ -98,7 +111,10 @@ std::string entry_text(const Entry &entry) {
     }
     constexpr size_t name_width = 26;
     const std::string name = fmt::format("  {:{}}", escaped(entry.name), name_width);
-    if (name.back() == ' ' || about.empty()) {
+    if (about.empty()) {
+        return "  " + escaped(entry.name) + "\n";
+    }
+    if (name.back() == ' ') {
         return paragraph(name + " ", escaped(about));
     }
     return name + "\n" + paragraph(std::string(name_width + 3, ' '), escaped(about));
@@ -129,13 +145,13 @@ std::string as_text(const Kind &kind, const std::vector<Entry> &entries) {
     return text;
 }
 
-} // namespace
-
-int run_list(const ListOptions &options) {
-    const Filter filter(options.filters);
+// Lists a file's probes, or without one the machine's events.
+std::string listing(const char *file, std::span<const std::string> words, bool json) {
+    const Filter filter(words);
     const perfattach_catalog_opts opts{.size = sizeof opts, .kinds = filter.kinds_to_search()};
     perfattach_catalog *catalog = nullptr;
-    std::vector<Entry> all(call(perfattach_catalog_open, &opts, &catalog));
+    std::vector<Entry> all(file ? call(perfattach_catalog_open_file, file, &opts, &catalog)
+                                : call(perfattach_catalog_open, &opts, &catalog));
     const std::unique_ptr<perfattach_catalog, decltype(&perfattach_catalog_close)> owner(
         catalog, perfattach_catalog_close);
     if (!all.empty()) {
@@ -148,15 +164,41 @@ int run_list(const ListOptions &options) {
         std::ranges::copy_if(all, std::back_inserter(entries), [&](const Entry &entry) {
             return entry.kind == kind.bit && filter.admits(entry);
         });
-        const bool missed = kind.bit == PERFATTACH_EVENT_TRACEPOINT && filter.admits_all(kind);
-        if (!entries.empty() || (missed && !options.json)) {
-            sections.push_back(options.json ? as_json(kind, entries) : as_text(kind, entries));
+        const bool missed =
+            !file && kind.bit == PERFATTACH_EVENT_TRACEPOINT && filter.admits_all(kind);
+        if (!entries.empty() || (missed && !json)) {
+            sections.push_back(json ? as_json(kind, entries) : as_text(kind, entries));
         }
     }
-    if (sections.empty()) {
-        throw Failure("no event here matches " + in_quotes(join(options.filters, " ")));
+    return join(sections, json ? "" : "\n");
+}
+
+} // namespace
+
+int run_list(const ListOptions &options) {
+    const std::span<const std::string> words = options.filters;
+    // No event's name starts with a dot or a slash.
+    std::error_code ignored;
+    const bool is_path =
+        !words.empty() && words[0].find('/') != std::string::npos &&
+        (words[0].find_first_of("./") == 0 || std::filesystem::is_regular_file(words[0], ignored));
+    std::string text = is_path ? "" : listing(nullptr, words, options.json);
+    if (text.empty()) {
+        try {
+            text = listing(words[0].c_str(), words.subspan(1), options.json);
+        } catch (const LibraryFailure &) {
+            if (is_path) {
+                throw;
+            }
+            throw Failure("no event here matches " + in_quotes(join(words, " ")));
+        }
     }
-    Output().write(join(sections, options.json ? "" : "\n"));
+    if (text.empty()) {
+        throw Failure(
+            in_quotes(words[0]) + " has no function or USDT probe" +
+            (words.size() > 1 ? " that matches " + in_quotes(join(words.subspan(1), " ")) : ""));
+    }
+    Output().write(text);
     return 0;
 }
 

@@ -174,9 +174,8 @@ int run_profile(const ProfileOptions &options) {
     if (format.code == PERFATTACH_FORMAT_PPROF && output.is_terminal()) {
         throw Failure("pprof is binary, and the output is a terminal; add -o FILE", exit_usage);
     }
-    // Keep the command's stdout out of the profile. `output` has its own file descriptor.
-    if (format.code && output.is_stdout()) {
-        dup2(STDERR_FILENO, STDOUT_FILENO);
+    if (format.code) {
+        output.divert_stdout();
     }
     // Run cannot wait for a pid from another procfs.
     if (options.procfs && target.pid != 0) {

@@ -23,7 +23,7 @@ std::string state_name(uint32_t state) {
 }
 
 std::vector<std::string> flag_names(uint32_t flags) {
-    constexpr std::array<std::pair<uint32_t, const char *>, 8> known{{
+    constexpr std::array<std::pair<uint32_t, const char *>, 9> known{{
         {PERF_SET_COUNT_USER_ONLY, "user_only"},
         {PERF_SET_COUNT_PARTIAL, "partial"},
         {PERF_SET_COUNT_SUBSTITUTED, "substituted"},
@@ -32,6 +32,7 @@ std::vector<std::string> flag_names(uint32_t flags) {
         {PERF_SET_COUNT_STARVED, "starved"},
         {PERF_SET_COUNT_MIXED, "mixed"},
         {PERF_SET_COUNT_LEVEL, "level"},
+        {PERF_SET_COUNT_PER_CORE, "per_core"},
     }};
     std::vector<std::string> names;
     for (const auto &[bit, name] : known) {

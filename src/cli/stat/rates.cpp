@@ -112,7 +112,9 @@ Rate rate_of(const StatRow &row, const StatReading &reading,
                     ratio->label};
         }
     }
-    return per_second(row.quantity() / seconds, event.unit);
+    // The tool events are times, which are read beside the elapsed time as they are.
+    return std::string_view(event.unit) == "ns" ? Rate()
+                                                : per_second(row.quantity() / seconds, event.unit);
 }
 
 } // namespace perfattach::cli

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 namespace perfattach::cli {
@@ -31,6 +32,45 @@ void explain_row(StatRow &row, Explanations &explanations) {
     }
 }
 
+// An offline CPU has no topology, and keeps its own row.
+int first_cpu_of_core(int cpu) {
+    std::ifstream(
+        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
+        cpu;
+    return cpu;
+}
+
+// An event with the term `percore` has one row for each core, under the core's first CPU.
+std::vector<perf_set_count> sum_by_core(std::span<const perf_set_count> counts) {
+    std::map<std::pair<uint32_t, int32_t>, perf_set_count> rows;
+    for (perf_set_count count : counts) {
+        if ((count.flags & PERF_SET_COUNT_PER_CORE) != 0 && count.cpu >= 0) {
+            count.cpu = first_cpu_of_core(count.cpu);
+        }
+        const auto [found, is_first] = rows.emplace(place_of(count), count);
+        perf_set_count &sum = found->second;
+        if (is_first || count.enabled_ns == 0) {
+            continue;
+        }
+        const bool one_starved =
+            sum.enabled_ns != 0 && (sum.running_ns == 0) != (count.running_ns == 0);
+        sum = {sum.value + count.value,
+               sum.raw + count.raw,
+               sum.enabled_ns + count.enabled_ns,
+               sum.running_ns + count.running_ns,
+               std::max(sum.state, count.state),
+               sum.flags | count.flags | (one_starved ? PERF_SET_COUNT_PARTIAL : 0),
+               sum.event,
+               sum.cpu};
+    }
+    std::vector<perf_set_count> summed;
+    summed.reserve(rows.size());
+    for (const auto &[place, row] : rows) {
+        summed.push_back(row);
+    }
+    return summed;
+}
+
 } // namespace
 
 const perfattach_error &Explanations::of(uint32_t event) {
@@ -49,7 +89,8 @@ std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
 }
 
 std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
-    auto counts = set.read(per_cpu ? perf_set_group_delta_per_cpu : perf_set_group_delta);
+    auto counts = per_cpu ? sum_by_core(set.read(perf_set_group_delta_per_cpu))
+                          : set.read(perf_set_group_delta);
     Explanations explanations([&](uint32_t event) { return set.explain(event); });
     return rows_of(counts, set.events(), explanations);
 }
@@ -75,7 +116,7 @@ std::string cause_of(const StatRow &row) {
 
 std::string_view modifiers_of(const perf_set_event &event) {
     const std::string_view name = event.name;
-    const size_t mark = name.find_last_not_of("ukhGHIDep");
+    const size_t mark = name.find_last_not_of("ukhGHIDepPSWb");
     const bool marked = mark != std::string_view::npos && (name[mark] == ':' || name[mark] == '/');
     return marked ? name.substr(mark + 1) : "";
 }

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "cli/attach/btf_text.hpp"
+#include "cli/common/symbolizer.hpp"
+
+#include <bpf/libbpf.h>
+
+#include <map>
+#include <optional>
+
+namespace perfattach::cli {
+
+// Names the stacks of an object's stack-trace maps.
+//
+// A stack does not say whose it is. A struct with both a stack id and a pid does, in a record or in
+// a map's key or value. Such a stack is named as soon as it is seen, while its process still runs.
+class StackMaps {
+public:
+    // `sole_pid` is the one process in which the programs run, or 0. With `has_children` they also
+    // run in its descendants.
+    StackMaps(const bpf_object *object, pid_t sole_pid, bool has_children);
+
+    bool empty() const { return maps_.empty(); }
+    void notice(uint32_t type_id, Bytes value);
+    // Looks through the object's other maps.
+    void poll();
+
+    bool has(const bpf_map *map) const;
+    // A line for each frame of an entry.
+    std::string text(Bytes stack);
+
+private:
+    // Where a struct has its pid and its stack ids.
+    struct Layout {
+        std::optional<size_t> pid;
+        std::vector<size_t> stacks;
+    };
+
+    const Layout &layout_of(uint32_t type_id);
+    const std::string &name(std::vector<uint64_t> stack, pid_t pid);
+    void check_for_children();
+
+    const bpf_object *object_;
+    std::vector<const bpf_map *> maps_;
+    pid_t sole_pid_;
+    bool has_children_;
+    bool sees_kernel_pids_;
+    std::optional<uint64_t> childrens_faults_;
+    std::map<uint32_t, Layout> layouts_;
+    std::set<std::pair<int32_t, pid_t>> seen_;
+    std::map<std::vector<uint64_t>, std::string> texts_;
+    Symbolizer symbolizer_;
+    bool has_told_ = false;
+};
+
+} // namespace perfattach::cli
