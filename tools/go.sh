@@ -123,9 +123,18 @@ command_goproxy() {
     echo "$folder"
 }
 
-benchmark_go() {
+# go_benchmark PACKAGE ARGUMENT...
+go_benchmark() {
     go_prepare
     use_installed_library
-    (cd "$go_folder/peers" && go build -o "$builds/go/bench" ./bench)
-    with_library env -u GOGC "$builds/go/bench" "$@"
+    (cd "$go_folder/peers" && go build -o "$builds/go/bench" "$1")
+    with_library env -u GOGC "$builds/go/bench" "${@:2}"
+}
+
+benchmark_go() {
+    go_benchmark ./bench "$@"
+}
+
+benchmark_go_stream() {
+    go_benchmark ./bench/stream
 }

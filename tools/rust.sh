@@ -150,6 +150,8 @@ rust_test_samples() {
 rust_test_peers() {
     rust_need_for_peers
     with_library rust_cargo peers test --features loader --test libbpf_rs
+    rust_cargo peers build --features loader --example agent
+    with_library "$root/tests/install/agent.sh" "$CARGO_TARGET_DIR/debug/examples/agent"
     local output
     output=$(with_library rust_cargo peers test --features loader --doc -- --ignored) || true
     [[ $output == *'test result: ok. '[1-9]* ]] || die "the manual's libbpf-rs sample: $output"
@@ -184,6 +186,26 @@ benchmark_rust() {
     rust_prepare
     use_installed_library
     if rust_can_build_peers "the benchmark"; then
-        with_library rust_cargo peers bench --features benchmark
+        with_library rust_cargo peers bench --features benchmark --bench read
+    fi
+}
+
+# Its arguments are files. By default they are this library as it ships, and Go's compiler.
+benchmark_symbolizer() {
+    local files=("$@") PERFATTACH_PREFIX=$builds/bench/prefix
+    rust_prepare
+    need "${bench_packages[@]}" llvm-19 binutils
+    configure bench "${bench_options[@]}"
+    compile bench src/all
+    cmake --install "$builds/bench" --prefix "$PERFATTACH_PREFIX" >/dev/null
+    use_installed_library
+    if (($# == 0)); then
+        go_prepare
+        files=("$(realpath "$library_folder/libperfattach.so.0")" "$builds/go/compile")
+        go build -o "${files[1]}" cmd/compile
+    fi
+    if rust_can_build_peers "the benchmark"; then
+        LLVM_SYMBOLIZER=llvm-symbolizer-19 with_library \
+            rust_cargo peers bench --features symbolizers --bench symbolize -- "${files[@]}"
     fi
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"perfattach.invalid/perfattach/internal/raw"
@@ -94,6 +95,15 @@ func (a *arguments) amount(name string, amount int64) uint64 {
 		a.refuse(invalid("%s is negative", name))
 	}
 	return uint64(amount)
+}
+
+// milliseconds rounds up, so that a short time does not become 0, which is the default.
+func (a *arguments) milliseconds(name string, duration time.Duration) uint32 {
+	const longest = math.MaxInt32 * time.Millisecond
+	if duration < 0 || duration > longest {
+		a.refuse(invalid("%s is %v, which is not between 0 and %v", name, duration, longest))
+	}
+	return uint32((duration + time.Millisecond - 1) / time.Millisecond)
 }
 
 // descriptor returns owner's file descriptor. The caller must keep owner alive, as a finalizer may

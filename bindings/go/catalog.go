@@ -22,6 +22,8 @@ const (
 	KindPMU        EventKind = raw.PERFATTACH_EVENT_PMU        // An event that a PMU names in sysfs.
 	KindTracepoint EventKind = raw.PERFATTACH_EVENT_TRACEPOINT // A tracepoint. It needs a readable tracefs.
 	KindVendor     EventKind = raw.PERFATTACH_EVENT_VENDOR     // A vendor's name, from libpfm4.
+	KindUprobe     EventKind = raw.PERFATTACH_EVENT_UPROBE     // A function of a file.
+	KindUSDT       EventKind = raw.PERFATTACH_EVENT_USDT       // A USDT probe of a file.
 )
 
 func (k EventKind) String() string { return namesOfBits(raw.EventKindNames, uint32(k)) }
@@ -39,10 +41,26 @@ type CatalogEntry struct {
 }
 
 // Catalog lists the events of these kinds that the machine offers, ordered by kind.
-func Catalog(kinds EventKind) ([]CatalogEntry, error) {
+func Catalog(kinds EventKind) ([]CatalogEntry, error) { return listCatalog(kinds, raw.CatalogOpen) }
+
+// FileCatalog lists the functions and USDT probes of a file, as events. The file is a path, or the
+// name of a library or program, such as "libc".
+func FileCatalog(file string, kinds EventKind) ([]CatalogEntry, error) {
+	var a arguments
+	defer a.free()
+	name := a.text("the file", file)
+	if a.err != nil {
+		return nil, a.err
+	}
+	return listCatalog(kinds, func(opts *raw.CatalogOpts, catalog **raw.Catalog) (int, error) {
+		return raw.CatalogOpenFile(name, opts, catalog)
+	})
+}
+
+func listCatalog(kinds EventKind, open func(*raw.CatalogOpts, **raw.Catalog) (int, error)) ([]CatalogEntry, error) {
 	opts := raw.CatalogOpts{Size: uint32(unsafe.Sizeof(raw.CatalogOpts{})), Kinds: uint32(kinds)}
 	var catalog *raw.Catalog
-	count, err := raw.CatalogOpen(&opts, &catalog)
+	count, err := open(&opts, &catalog)
 	if err != nil {
 		return nil, public(err)
 	}

@@ -36,6 +36,7 @@ const (
 	CountStarved     CountFlags = raw.PERF_SET_COUNT_STARVED     // It got no hardware counter on some CPU or thread.
 	CountMixed       CountFlags = raw.PERF_SET_COUNT_MIXED       // It may include another cgroup's work or, before Linux 5.13, a child's.
 	CountLevel       CountFlags = raw.PERF_SET_COUNT_LEVEL       // The value is a gauge at the time of the read, not a running total.
+	CountPerCore     CountFlags = raw.PERF_SET_COUNT_PER_CORE    // The event has the term percore: sum the rows of each core's CPUs.
 )
 
 func (f CountFlags) String() string { return namesOfBits(raw.SetCountFlagNames, uint32(f)) }

@@ -5,6 +5,7 @@
 //
 // [Measure] counts one function. A [Set] counts a thread, process, cgroup or the system, and takes
 // BPF programs. A [Meter] counts many cgroups at once. [Record] and [Profiler] sample stacks.
+// A [Stream] reads samples and the output of BPF programs, and a [Symbolizer] names addresses.
 //
 // A program builds and starts without the library. The first call loads libperfattach.so.0, or
 // returns [ErrUnavailable]. [LoadBytes] loads a copy that is embedded in the program. The build tag

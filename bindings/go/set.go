@@ -43,6 +43,9 @@ type SetOptions struct {
 	Cgroup string // A cgroup's directory, or its path below the cgroup mount.
 	CPUs   string // Such as "0-3,8". By default, every CPU that is or comes online.
 
+	Program string // What the target is about to exec. Probes then find its libraries.
+	Filter  string // Only the hits that pass this count, of every tracepoint and probe: "prev_pid != 0".
+
 	SampleHz     uint64 // Group leaders overflow this many times per second.
 	SamplePeriod uint64 // Or: after this many events.
 
@@ -72,6 +75,8 @@ func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
 		Pid:          int32(a.number("PID", o.PID)),
 		Cgroup:       a.optionalText("Cgroup", o.Cgroup),
 		Cpus:         a.optionalText("CPUs", o.CPUs),
+		Program:      a.optionalText("Program", o.Program),
+		Filter:       a.optionalText("Filter", o.Filter),
 		SampleHz:     o.SampleHz,
 		SamplePeriod: o.SamplePeriod,
 	}

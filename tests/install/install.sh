@@ -46,6 +46,8 @@ run_examples() {
     output=$("$1/profile")
     [[ $output == *'<svg'*main*work*'</svg>' ]] || fail "profile drew no flame graph of its work"
 
+    "$examples/../../tests/install/agent.sh" "$1/agent" || fail "the agent named no stack"
+
     clang -target bpf -O2 -g -Wall -Werror -idirafter "/usr/include/$("$CC" -print-multiarch)" \
         -c "$examples/attach.bpf.c"
     # An idle virtual CPU may miss its timer, so keep busy each CPU that this test may use.
@@ -101,7 +103,9 @@ check_pkg_config() {
         "$CC" "${strict[@]}" -o $example "$examples/$example.c" "${flags[@]}"
     done
     read -ra flags < <(pkg-config --cflags --libs perfattach libbpf)
-    "$CC" "${strict[@]}" -o attach "$examples/attach.c" "${flags[@]}"
+    for example in agent attach; do
+        "$CC" "${strict[@]}" -o $example "$examples/$example.c" "${flags[@]}"
+    done
     run_examples .
 }
 

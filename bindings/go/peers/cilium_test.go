@@ -17,18 +17,18 @@ import (
 
 func TestMain(m *testing.M) { testenv.RunProfiled(m) }
 
-// compileProgram leaves attach.bpf.o in the folder.
-func compileProgram(t *testing.T, folder string) (object string) {
-	object = filepath.Join(folder, "attach.bpf.o")
+// compileProgram leaves the example's NAME.bpf.o in the folder.
+func compileProgram(t *testing.T, name, folder string) (object string) {
+	object = filepath.Join(folder, name+".bpf.o")
 	multiarch := strings.TrimSpace(testenv.Output(t, exec.Command("cc", "-print-multiarch")))
 	testenv.Output(t, exec.Command("clang", "-target", "bpf", "-O2", "-g", "-idirafter", "/usr/include/"+multiarch,
-		"-c", testenv.InCheckout("docs/examples/attach.bpf.c"), "-o", object))
+		"-c", testenv.InCheckout("docs/examples/"+name+".bpf.c"), "-o", object))
 	return object
 }
 
 func TestCiliumsProgramFiresOnEveryCPUBesideOurProfiler(t *testing.T) {
 	testenv.NeedRoot(t)
-	collection := testenv.Must(ebpf.LoadCollection(compileProgram(t, t.TempDir())))
+	collection := testenv.Must(ebpf.LoadCollection(compileProgram(t, "attach", t.TempDir())))
 	defer collection.Close()
 	profiler := testenv.Closing(t, testenv.Must(perfattach.OpenProfiler(
 		&perfattach.ProfilerOptions{Scope: perfattach.ProfileProcess, Source: perfattach.SourceBPF, SampleHz: 499})))
@@ -65,4 +65,10 @@ func TestCiliumsMapIsFilled(t *testing.T) {
 	if filled, cpus := testenv.Must(set.FillMap(0, array)), testenv.Must(set.Info()).CPUs; filled != cpus {
 		t.Errorf("filled %d entries for %d CPUs", filled, cpus)
 	}
+}
+
+func TestTheAgentNamesTheStacksOfItsProgram(t *testing.T) {
+	testenv.NeedRoot(t)
+	output := testenv.Output(t, exec.Command(testenv.InCheckout("tests/install/agent.sh"), build(t, "./agent")))
+	testenv.Match(t, output, `^the agent works$`)
 }

@@ -16,7 +16,7 @@ import (
 func TestGoSamples(t *testing.T) {
 	testenv.NeedRoot(t)
 	folder, seen := t.TempDir(), map[string]bool{}
-	compileProgram(t, folder)
+	compileProgram(t, "attach", folder)
 	testenv.Output(t, exec.Command("cp", testenv.Library(t), filepath.Join(folder, "libperfattach.so.0")))
 	for _, page := range []string{"docs/go.md", "README.md"} {
 		for _, sample := range testenv.Samples(t, page, "go") {

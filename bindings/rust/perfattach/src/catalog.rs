@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 //! Listing the events that this machine offers.
 
-use crate::ffi::{text, Handle};
+use crate::ffi::{text, Argument, Handle};
 use crate::library::library;
 use crate::{sys, Error, Reason, Result};
 use std::mem::size_of;
+use std::path::Path;
 
 open_enum! {
     /// Where an event's name comes from.
@@ -23,6 +24,10 @@ open_enum! {
         Tracepoint = PERFATTACH_EVENT_TRACEPOINT,
         /// A vendor's name for an event, from libpfm4.
         Vendor = PERFATTACH_EVENT_VENDOR,
+        /// A function of a file.
+        Uprobe = PERFATTACH_EVENT_UPROBE,
+        /// A USDT probe of a file.
+        Usdt = PERFATTACH_EVENT_USDT,
     }
 }
 
@@ -60,18 +65,24 @@ pub struct CatalogEntry<'a> {
 impl Catalog {
     /// Lists the events of every kind.
     pub fn open() -> Result<Self> {
-        Self::open_bits(0)
+        Self::open_bits(None, 0)
+    }
+
+    /// Lists the functions and USDT probes of a file, as events. `file` is a path, or the name of a
+    /// library or program, such as `libc`.
+    pub fn open_file(file: impl AsRef<Path>) -> Result<Self> {
+        Self::open_bits(Some(Argument::new("the file", file.as_ref())?), 0)
     }
 
     /// Lists the events of `kinds`, which must not be empty.
     pub fn open_kinds(kinds: &[EventKind]) -> Result<Self> {
         match kinds.iter().fold(0, |bits, &kind| bits | u32::from(kind)) {
             0 => Err(Error::invalid_argument("no kind of event is asked for".into())),
-            bits => Self::open_bits(bits),
+            bits => Self::open_bits(None, bits),
         }
     }
 
-    fn open_bits(kinds: u32) -> Result<Self> {
+    fn open_bits(file: Option<Argument>, kinds: u32) -> Result<Self> {
         let size = size_of::<sys::perfattach_catalog_opts>() as u32;
         let options = sys::perfattach_catalog_opts { size, kinds, ..Default::default() };
         let library = library()?;
@@ -79,7 +90,13 @@ impl Catalog {
         // SAFETY: the options outlive the call.
         let handle = unsafe {
             Handle::open(library, library.perfattach_catalog_close, |catalog| {
-                length = call!(library, perfattach_catalog_open(&options, catalog))?;
+                length = match &file {
+                    Some(file) => call!(
+                        library,
+                        perfattach_catalog_open_file(file.as_ptr(), &options, catalog)
+                    ),
+                    None => call!(library, perfattach_catalog_open(&options, catalog)),
+                }?;
                 Ok(length)
             })
         }?;

@@ -42,6 +42,8 @@ impl CountFlags {
     pub const MIXED: Self = Self(sys::PERF_SET_COUNT_MIXED);
     /// The value is a gauge at the time of the read, such as cache occupancy, not a running total.
     pub const LEVEL: Self = Self(sys::PERF_SET_COUNT_LEVEL);
+    /// The event has the term `percore`: when rows are shown, sum those of each core's CPUs.
+    pub const PER_CORE: Self = Self(sys::PERF_SET_COUNT_PER_CORE);
 
     /// Whether all of `flags` are set.
     pub const fn contains(self, flags: Self) -> bool {

@@ -9,6 +9,7 @@ use std::mem::{size_of, MaybeUninit};
 use std::os::raw::{c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
+use std::time::Duration;
 
 /// Returns a function of the library, or an error if the library is too old to have it.
 macro_rules! function {
@@ -202,6 +203,11 @@ pub(crate) fn narrow(what: &str, number: usize) -> Result<u32> {
         Ok(number) if number != u32::MAX => Ok(number),
         _ => Err(Error::out_of_range(what, number)),
     }
+}
+
+/// Rounds up, so that a short time does not become 0.
+pub(crate) fn milliseconds(time: Duration) -> i32 {
+    ((time.as_nanos() + 999_999) / 1_000_000).try_into().unwrap_or(i32::MAX)
 }
 
 /// The library writes -1 for no CPU, thread or event.

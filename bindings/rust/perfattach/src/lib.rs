@@ -7,6 +7,8 @@
 //! | Count events, or attach a BPF program to them | [`Set`] |
 //! | Count many cgroups at once | [`Meter`] and [`Snapshot`] |
 //! | Sample stacks | [`Profiler`] and [`Profile`] |
+//! | Read samples, or the output of a BPF program | [`Stream`] |
+//! | Name addresses | [`Symbolizer`] |
 //! | List this machine's events | [`Catalog`] |
 //!
 //! The first call loads `libperfattach.so.0`. Without it, calls fail with [`Reason::NoLibrary`]. A
@@ -26,7 +28,7 @@
 //! ```
 //!
 //! Every handle is `Send` and `Sync`, and is closed when dropped. In a forked child, calls on the
-//! parent's sets, meters and profilers fail with [`Reason::Forked`], and dropping them does not
+//! parent's handles fail with [`Reason::Forked`], and dropping them does not
 //! stop them in the parent.
 #![warn(missing_docs, missing_debug_implementations, unsafe_op_in_unsafe_fn)]
 #![warn(clippy::undocumented_unsafe_blocks)]
@@ -44,14 +46,19 @@ mod inspect;
 mod library;
 mod meter;
 mod meter_builder;
+mod payload;
 mod profile;
 mod profiler;
 mod profiler_builder;
+mod record;
 mod scope;
 mod set;
 mod set_builder;
 mod snapshot;
 mod stack;
+mod stream;
+mod stream_builder;
+mod symbolizer;
 
 pub use attach::Attachment;
 pub use catalog::{Catalog, CatalogEntry, EventKind};
@@ -61,14 +68,19 @@ pub use inspect::{Cpu, Descriptor, Event, Group, SetInfo};
 pub use library::{load, load_from, load_from_bytes, version};
 pub use meter::{Meter, MeterInfo, MeterMethod, MeterRead};
 pub use meter_builder::MeterBuilder;
+pub use payload::{PayloadField, Value};
 pub use profile::{Format, Profile, ProfileInfo, Source};
 pub use profiler::{Profiler, ProfilerInfo};
 pub use profiler_builder::{Filter, ProfilerBuilder};
+pub use record::{Batch, Branch, Fields, Record, RecordCount, RecordKind};
 pub use scope::Scope;
 pub use set::{Set, SetRead};
 pub use set_builder::SetBuilder;
 pub use snapshot::{Cgroup, Snapshot};
 pub use stack::{Frame, Label, Stack, StackEnd};
+pub use stream::{Records, Stream, StreamInfo};
+pub use stream_builder::StreamBuilder;
+pub use symbolizer::{AddressKind, AddressSpace, Names, Symbolizer, SymbolizerBuilder};
 
 /// The raw layer.
 pub use perfattach_sys as sys;

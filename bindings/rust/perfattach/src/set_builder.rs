@@ -5,6 +5,7 @@ use crate::ffi::{set_flag, Argument, Handle};
 use crate::library::library;
 use crate::{sys, Error, Result, Scope, Set};
 use std::mem::size_of;
+use std::path::PathBuf;
 use std::ptr;
 
 /// The options of a [`Set`], from [`Set::builder`]. They are checked when it is opened.
@@ -13,18 +14,40 @@ pub struct SetBuilder {
     scope: Scope,
     flags: u32,
     cpus: Option<String>,
+    program: Option<PathBuf>,
+    filter: Option<String>,
     sample_hz: u64,
     sample_period: u64,
 }
 
 impl SetBuilder {
     pub(crate) fn new(scope: Scope) -> Self {
-        Self { scope, flags: 0, cpus: None, sample_hz: 0, sample_period: 0 }
+        Self {
+            scope,
+            flags: 0,
+            cpus: None,
+            program: None,
+            filter: None,
+            sample_hz: 0,
+            sample_period: 0,
+        }
     }
 
     /// Counts only on these online CPUs, such as `0-3,8`, instead of all that are or come online.
     pub fn cpus(&mut self, list: impl Into<String>) -> &mut Self {
         self.cpus = Some(list.into());
+        self
+    }
+
+    /// Says what the target is about to exec. Probes then find its libraries.
+    pub fn program(&mut self, program: impl Into<PathBuf>) -> &mut Self {
+        self.program = Some(program.into());
+        self
+    }
+
+    /// Counts only the hits that pass this, of every tracepoint and probe: `prev_pid != 0`.
+    pub fn filter(&mut self, filter: impl Into<String>) -> &mut Self {
+        self.filter = Some(filter.into());
         self
     }
 
@@ -145,9 +168,14 @@ impl SetBuilder {
         self
     }
 
-    fn with_options<T>(&self, call: impl FnOnce(&sys::perf_set_opts) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_options<T>(
+        &self,
+        call: impl FnOnce(&sys::perf_set_opts) -> Result<T>,
+    ) -> Result<T> {
         let cgroup = self.scope.cgroup()?;
         let cpus = Argument::optional("the CPU list", self.cpus.as_ref())?;
+        let program = Argument::optional("the program", self.program.as_ref())?;
+        let filter = Argument::optional("the filter", self.filter.as_ref())?;
         call(&sys::perf_set_opts {
             size: size_of::<sys::perf_set_opts>() as u32,
             flags: self.flags,
@@ -162,6 +190,8 @@ impl SetBuilder {
             cpus: cpus.as_ptr(),
             sample_hz: self.sample_hz,
             sample_period: self.sample_period,
+            program: program.as_ptr(),
+            filter: filter.as_ptr(),
         })
     }
 }

@@ -141,18 +141,7 @@ impl<'a> Stack<'a> {
         // SAFETY: the profile is open, and its strings last until it is closed.
         unsafe {
             let frames = get_list!(profile.perfattach_profile_get_frames(index), frame_count)?;
-            Ok(frames.into_iter().map(|raw| Frame {
-                function: text(raw.function),
-                file: text(raw.file),
-                build_id: text(raw.build_id),
-                source_file: text(raw.source_file),
-                line: raw.line,
-                address: raw.address,
-                offset: raw.offset,
-                file_offset: raw.file_offset,
-                kernel: raw.flags & sys::PERFATTACH_FRAME_KERNEL != 0,
-                inlined: raw.flags & sys::PERFATTACH_FRAME_INLINED != 0,
-            }))
+            Ok(frames.into_iter().map(|raw| Frame::from_raw(&raw)))
         }
     }
 
@@ -163,6 +152,29 @@ impl<'a> Stack<'a> {
         unsafe {
             let labels = get_list!(profile.perfattach_profile_get_labels(index), label_count)?;
             Ok(labels.into_iter().map(|raw| Label { key: text(raw.key), value: text(raw.value) }))
+        }
+    }
+}
+
+impl Frame<'_> {
+    /// # Safety
+    ///
+    /// The strings of `raw` last as long as the frame.
+    pub(crate) unsafe fn from_raw(raw: &sys::perfattach_frame) -> Self {
+        // SAFETY: guaranteed by the caller.
+        unsafe {
+            Self {
+                function: text(raw.function),
+                file: text(raw.file),
+                build_id: text(raw.build_id),
+                source_file: text(raw.source_file),
+                line: raw.line,
+                address: raw.address,
+                offset: raw.offset,
+                file_offset: raw.file_offset,
+                kernel: raw.flags & sys::PERFATTACH_FRAME_KERNEL != 0,
+                inlined: raw.flags & sys::PERFATTACH_FRAME_INLINED != 0,
+            }
         }
     }
 }

@@ -14,3 +14,4 @@ mod meter;
 mod ownership;
 mod profiler;
 mod set;
+mod stream;
