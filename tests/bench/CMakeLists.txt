@@ -32,6 +32,8 @@ target_sources(bench_meter_counts PRIVATE cgroups.cpp)
 target_sources(bench_read PRIVATE papi.cpp)
 target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})
 
+target_link_libraries(bench_stream PRIVATE sender)
+
 target_sources(bench_profiler PRIVATE profiled_run.cpp)
 target_link_libraries(bench_profiler PRIVATE PkgConfig::libbpf)
 target_compile_definitions(bench_profiler PRIVATE
