@@ -79,8 +79,8 @@ TEST(a_program_is_attached_on_every_cpu) {
 
 TEST(a_program_fires_only_on_the_listed_cpus) {
     require(NEEDS_SMP);
-    start(open_attached(SYSTEM(EVERY_FAULT, .cpus = text("%d", usable_cpu(1)))));
     pin_to_cpu(usable_cpu(0));
+    start(open_attached(SYSTEM(EVERY_FAULT, .cpus = text("%d", usable_cpu(1)))));
     assert_int_equal(firings_from(NULL), 0);
     pin_to_cpu(usable_cpu(1));
     assert_faults(firings_from(NULL), PAGES);
