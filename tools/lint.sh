@@ -102,7 +102,8 @@ linter_tidy() {
     # Tracepoints pass pointers as integers, and the verifier depends on the widths of the arithmetic.
     sources '*.bpf.c' | xargs -0I{} -P "$(nproc)" "${tidy[@]}" {} \
         --checks='-performance-no-int-to-ptr,-bugprone-implicit-widening-*' -- \
-        -target bpf -idirafter "/usr/include/$(gcc -print-multiarch)"
+        -target bpf -idirafter "/usr/include/$(gcc -print-multiarch)" \
+        "-D__TARGET_ARCH_$(host_arch | sed s/amd64/x86/)"
 }
 
 command_lint() {

@@ -93,5 +93,5 @@ suite_user() {
 }
 
 suite_release() {
-    each suite readme compilers user portable guest packages soak
+    each suite sanitize readme compilers user portable guest packages soak
 }

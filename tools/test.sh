@@ -38,8 +38,11 @@ suite_threads() {
     configure_checked threads "-O0 -fsanitize=thread"
     compile threads test_host_races
     # Older runtimes of the sanitizer cannot cope with the address randomisation of newer kernels.
-    TSAN_OPTIONS="halt_on_error=1 suppressions=$root/tests/host/races.supp" \
-        setarch --addr-no-randomize "$builds/threads/bin/test_host_races"
+    # Reports go to a file, as the library's workers have no stderr.
+    rm -f "$builds"/threads/report.*
+    TSAN_OPTIONS="halt_on_error=1 log_path=$builds/threads/report suppressions=$root/tests/host/races.supp" \
+        setarch --addr-no-randomize "$builds/threads/bin/test_host_races" ||
+        die "$(cat "$builds"/threads/report.*)"
 }
 
 # Its argument is the seconds to soak for. The native suite has short forms of both tests.
