@@ -34,6 +34,7 @@ type Event struct {
 	Flags        CountFlags // The flags that were fixed at open.
 	Reason       Reason     // Why it is unsupported, or ReasonNone.
 	Attachment   Attachment
+	File         string // The path at which its target had a uprobe's or USDT probe's file, or "".
 }
 
 func eventFrom(e *raw.SetEvent) Event {
@@ -41,7 +42,7 @@ func eventFrom(e *raw.SetEvent) Event {
 		Name: raw.String(e.Name), Unit: raw.String(e.Unit), Scale: e.Scale,
 		Type: e.Type, Config: e.Config, SampleHz: e.SampleHz, SamplePeriod: e.SamplePeriod,
 		Group: int(e.Group), Flags: CountFlags(e.Flags), Reason: Reason(e.Reason),
-		Attachment: Attachment(e.Attachment),
+		Attachment: Attachment(e.Attachment), File: raw.String(e.File),
 	}
 }
 

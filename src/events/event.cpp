@@ -57,7 +57,10 @@ bool Event::may_be_throttled(uint64_t most_hz) const {
     constexpr uint64_t most_hardware_events = 20'000'000'000; // per second and CPU
     const perf_event_attr &attr = encodings.front().attr;
     if (attr.sample_period == 0 || !(is_clock() || may_multiplex())) {
-        return attr.sample_period != 0 && subject.starts_with("sched:sched_stat_");
+        // With the period in its samples, a hit is one sample whatever it counts for.
+        const bool is_one_sample = !attr.freq && (attr.sample_type & PERF_SAMPLE_PERIOD) != 0;
+        return attr.sample_period != 0 && !is_one_sample &&
+               subject.starts_with("sched:sched_stat_");
     }
     const uint64_t events = is_clock() ? std::nano::den : most_hardware_events;
     return (attr.freq ? attr.sample_freq : events / attr.sample_period) >= most_hz / 2;

@@ -81,6 +81,42 @@ std::string fetch_arguments(const Event &probe, size_t site) {
     return text;
 }
 
+bool has_word(std::string text, std::string_view word) {
+    std::ranges::replace_if(
+        text,
+        [](char letter) {
+            return std::string_view("()&|<>=!~\t").find(letter) != std::string_view::npos;
+        },
+        ' ');
+    return std::ranges::count(split(text, ' '), word) != 0;
+}
+
+// The kernel filters on what was fetched, which for these arguments is not what they mean.
+void refuse_misleading_filter(const Event &probe) {
+    size_t most = 0;
+    for (const ProbeSite &site : probe.sites) {
+        most = std::max(most, site.arguments.size());
+    }
+    for (size_t i = 0; i < most; i++) {
+        const std::string name = fmt::format("arg{}", i);
+        const auto is_plain = [&](const ProbeSite &site) {
+            const std::vector<ProbeArgument> &first = probe.sites.front().arguments;
+            if (i >= site.arguments.size() || i >= first.size()) {
+                return false;
+            }
+            const ProbeArgument &own = site.arguments[i];
+            return !own.fetch.empty() && !own.is_real && own.size == first[i].size &&
+                   own.is_signed == first[i].is_signed;
+        };
+        if (has_word(probe.filter, name) && !std::ranges::all_of(probe.sites, is_plain)) {
+            throw Error(EINVAL, PERFATTACH_REASON_NOT_HONOURED,
+                        "the filter uses {}, which is not an integer of one type that the kernel "
+                        "can fetch at every site; filter the records instead",
+                        name);
+        }
+    }
+}
+
 uint32_t parse_access(std::string_view letters) {
     if (letters.empty() || letters == "rw" || letters == "wr") {
         return HW_BREAKPOINT_RW;
@@ -210,6 +246,7 @@ std::vector<Event> kprobe_events(const Kernel &kernel, std::string_view text, bo
 }
 
 void define_in_tracefs(const Kernel &kernel, Event &probe) {
+    refuse_misleading_filter(probe);
     // Tracefs would parse these characters as its own syntax.
     if (probe.subject.find_first_of(" \t\r\n#") != std::string::npos) {
         throw syntax_error("tracefs cannot name {}", quote(probe.subject));

@@ -78,7 +78,8 @@ void Columns::describe(const Kernel &kernel, const std::vector<EventGroup> &even
     for (perf_set_event &event : descriptions) {
         const bool opened = event.reason == PERFATTACH_REASON_NONE;
         columns_.push_back({std::exchange(event.name, nullptr), std::exchange(event.unit, nullptr),
-                            event, opened ? std::nullopt : trial.explain(columns_.size())});
+                            std::exchange(event.file, nullptr), event,
+                            opened ? std::nullopt : trial.explain(columns_.size())});
     }
 }
 

@@ -14,6 +14,7 @@ namespace perfattach {
 struct Column {
     std::string name;
     std::string unit;
+    std::string file;
     perf_set_event description; // without its strings
     std::optional<Error> unsupported;
     uint32_t value = 0;

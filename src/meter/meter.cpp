@@ -252,6 +252,7 @@ void Meter::describe_events(OutArray<perf_set_event> &out) const {
         perf_set_event event = column.description;
         event.name = column.name.c_str();
         event.unit = column.unit.c_str();
+        event.file = column.file.c_str();
         out.append(event);
     }
 }

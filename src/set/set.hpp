@@ -56,6 +56,8 @@ public:
     const Event &event(size_t index) { return member(index).event(); }
     bool belongs_to_a_stream() const { return context_.options.output != nullptr; }
     perf_set_info info();
+    // As in info(), but with no allocation.
+    bool is_running();
     void describe_events(OutArray<perf_set_event> &out);
     void describe_groups(OutArray<perf_set_group> &out);
     void describe_cpus(OutArray<perf_set_cpu> &out);

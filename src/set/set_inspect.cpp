@@ -73,6 +73,11 @@ perf_set_info Set::info() {
     return info;
 }
 
+bool Set::is_running() {
+    const auto lock = fork_guard_.lock(mutex_);
+    return is_counting();
+}
+
 void Set::describe_events(OutArray<perf_set_event> &out) {
     const auto lock = fork_guard_.lock(mutex_);
     out.require(event_count());
@@ -93,6 +98,7 @@ void Set::describe_events(OutArray<perf_set_event> &out) {
             .flags = target.group.blank_row(target.index).flags,
             .reason = event.unsupported ? event.unsupported->reason() : PERFATTACH_REASON_NONE,
             .attachment = attachment_of(program_of(number)),
+            .file = event.file ? event.file->path().c_str() : "",
         });
     }
 }

@@ -118,6 +118,8 @@ void Stream::tick() noexcept {
     try {
         {
             const ForkGuard::Lock lock(fork_guard_, mutex_);
+            // The caller may have started or stopped the set itself.
+            buffers_->set_running(set_->is_running());
             reader_->tick();
             if (reader_->is_due()) {
                 is_signalled_ = false; // an edge-triggered poller needs a new edge

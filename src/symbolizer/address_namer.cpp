@@ -96,7 +96,8 @@ void AddressNamer::place_in_file(std::span<const uint32_t> indexes) {
 void AddressNamer::place_in_process(std::span<const uint32_t> indexes) {
     const pid_t pid = request_.pid;
     const std::shared_ptr<KnownProcess> process = shared_.processes.find_or_add(pid);
-    const std::unique_lock lock(process->mutex, shared_.timeout);
+    // By the system clock, as ThreadSanitizer does not know the call that waits by the steady one.
+    const std::unique_lock lock(process->mutex, std::chrono::system_clock::now() + shared_.timeout);
     if (!lock) {
         throw Error(ETIMEDOUT, PERFATTACH_REASON_BUSY,
                     "an earlier call is still reading the files of process {}", pid);

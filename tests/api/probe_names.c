@@ -72,6 +72,7 @@ TEST(a_path_is_resolved_in_the_root_of_its_target) {
     ask(worker, "touch 7");
     for (size_t i = 0; i < LENGTH(sets); i++) {
         assert_int_equal(exact_total(sets[i], 0), 7);
+        assert_string_equal(event_of(sets[i], 0).file, path);
     }
 }
 
@@ -153,6 +154,12 @@ TEST(each_site_of_a_usdt_probe_has_its_own_arguments) {
     assert_int_equal(field_of(stream, second, "arg0").number, -300);
     assert_true(field_of(stream, second, "arg1").real == 1.5);
     assert_int_equal(field_of(stream, second, "arg2").kind, PERFATTACH_VALUE_NONE);
+}
+
+TEST(a_filter_on_an_argument_whose_type_varies_is_refused) {
+    require(NEEDS_TRACEPOINTS);
+    assert_refused(try_open(usdt(), THREAD(.filter = "(arg0<0)")), NOT_HONOURED);
+    assert_says("arg0");
 }
 
 TEST(a_file_lists_what_can_be_opened) {

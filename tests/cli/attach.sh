@@ -135,3 +135,18 @@ test_a_type_can_be_chosen() {
     refuses 2 'no type "cal"' attach "$tracer" --type cal
     refuses 2 'no map "cals"' attach "$tracer" --type cals=call
 }
+
+test_a_tail_call_sends_a_record_that_ends_within_its_type() {
+    needs root
+    exits 0 perfattach attach "$tracer" --program on_main --type line -- cli_traced
+    has_line out 'calls: {.number = 7, .text = "ab", ...}'
+}
+
+test_a_usdt_program_goes_to_the_library_that_the_command_loads() {
+    needs root
+    mkdir own
+    cc -shared -fPIC -I"$SOURCE/tests" "$SOURCE/tests/cli/traced.c" -o own/cli_traced
+    cc -Lown -l:cli_traced -Wl,-rpath,"$PWD/own" -o program
+    exits 0 perfattach attach "$tracer" --program on_probe -- ./program
+    has_line out 'calls (perf_event_array): 3 records'
+}

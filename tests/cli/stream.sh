@@ -80,3 +80,10 @@ test_refusals() {
     refuses 2 'only tracepoints and probes take a filter' stream -e faults --filter 'a == 1' true
     refuses 2 'requires --event' stat --filter 'a == 1' true
 }
+
+test_a_hit_that_counts_for_many_is_one_sample() {
+    needs root mounts
+    exits 0 with_tracefs perfattach stream --json -e sched:sched_stat_runtime -- sleep 0.01
+    rows out 'length > 0 and all(.period == .fields.runtime)'
+    is_empty err
+}

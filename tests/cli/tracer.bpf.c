@@ -66,6 +66,33 @@ int BPF_USDT(on_probe, int number) {
     return send(ctx, (struct call){number, "usdt"});
 }
 
+struct line {
+    int number;
+    char text[200];
+    int unsent;
+};
+const struct line *keeps_this_type_too;
+
+SEC("uprobe")
+int send_short_record(void *context) {
+    struct call start = {7, "ab\0stale"};
+    bpf_perf_event_output(context, &calls, BPF_F_CURRENT_CPU, &start, sizeof start);
+    return 1;
+}
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, 4);
+    __array(values, int(void *));
+} steps SEC(".maps") = {.values = {send_short_record}};
+
+SEC("?uprobe/cli_traced:main")
+int on_main(void *context) {
+    bpf_tail_call(context, &steps, 0);
+    return 1;
+}
+
 __u64 kernel_hits;
 
 SEC("kprobe/do_exit")

@@ -35,17 +35,15 @@ int run_attach(const AttachOptions &options) {
     attachments.start();
     run.begin();
     // A program may send records with no wakeup. Maps are polled often at first, for a short
-    // command, and for at most a tenth of the time.
+    // command, and less often if they are large.
     for (std::chrono::nanoseconds poll_at = 0s;
          run.wait_until(std::min(poll_at, run.elapsed() + 100ms), buffers.fd());) {
         buffers.read();
         output.write(std::exchange(lines, {}));
         if (const auto now = run.elapsed(); now >= poll_at) {
-            if (!stacks.empty()) {
-                stacks.poll();
-            }
-            poll_at = now + std::max(10 * (run.elapsed() - now),
-                                     std::clamp<std::chrono::nanoseconds>(now / 2, 2ms, 100ms));
+            const auto entries = static_cast<int64_t>(stacks.empty() ? 0 : stacks.poll());
+            poll_at =
+                now + (entries * 20us) + std::clamp<std::chrono::nanoseconds>(now / 2, 2ms, 50ms);
         }
     }
     attachments.stop();

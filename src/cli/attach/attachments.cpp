@@ -84,14 +84,17 @@ void Attachments::attach_sampling(const std::vector<bpf_program *> &programs) {
                                        : "for " + describe(options_.target)));
 }
 
-void Attachments::attach_tracing(const bpf_program *program, const Hook &hook) {
-    perf_set_opts opts{};
-    if (pid_ != 0 && is_in_file(hook)) {
-        opts = {.scope = PERF_SET_SCOPE_PROCESS,
-                .pid = pid_,
-                .program = set_options(options_.target, pid_).program};
+perf_set_opts Attachments::probe_options(const Hook &hook) const {
+    if (pid_ == 0 || !is_in_file(hook)) {
+        return {};
     }
-    EventSet &set = tracing_.emplace_back(hook.event, opts);
+    return {.scope = PERF_SET_SCOPE_PROCESS,
+            .pid = pid_,
+            .program = set_options(options_.target, pid_).program};
+}
+
+void Attachments::attach_tracing(const bpf_program *program, const Hook &hook) {
+    EventSet &set = tracing_.emplace_back(hook.event, probe_options(hook));
     for (uint32_t event = 0; event < set.events().size(); event++) {
         if (set.events()[event].reason == PERFATTACH_REASON_NONE) {
             set.attach(event, bpf_program__fd(program));
@@ -101,6 +104,21 @@ void Attachments::attach_tracing(const bpf_program *program, const Hook &hook) {
     }
 }
 
+// libbpf would look for a library in the caller's places, so it gets the file that a set finds.
+std::string Attachments::file_of(const Hook &hook) const {
+    const EventSet set(hook.event, probe_options(hook));
+    const std::string path = set.events().front().file;
+    const std::string in_root = fmt::format("/proc/{}/root{}", pid_, path);
+    std::error_code ignored;
+    if (!path.starts_with('/')) {
+        return "./" + path;
+    }
+    const bool is_apart = pid_ != 0 && !path.starts_with("/proc/") &&
+                          std::filesystem::exists(in_root, ignored) &&
+                          !std::filesystem::equivalent(in_root, path, ignored);
+    return is_apart ? in_root : path;
+}
+
 void Attachments::link(const bpf_program *program, const Hook &hook) {
     take_libbpf_warnings();
     bpf_link *made = nullptr;
@@ -108,17 +126,7 @@ void Attachments::link(const bpf_program *program, const Hook &hook) {
         const std::string_view place = cut(hook.event, ':').after;
         const size_t last = last_separator(place);
         const size_t first = last_separator(place.substr(0, last));
-        if (first == std::string_view::npos) {
-            throw Failure("write a USDT program's section as usdt/FILE:PROVIDER:NAME, not " +
-                          in_quotes(bpf_program__section_name(program)));
-        }
-        std::string file(place.substr(0, first));
-        std::error_code ignored;
-        if (const std::string in_root = fmt::format("/proc/{}/root{}", pid_, file);
-            pid_ != 0 && file.starts_with('/') &&
-            !std::filesystem::equivalent(in_root, file, ignored)) {
-            file = in_root;
-        }
+        const std::string file = file_of(hook);
         made =
             bpf_program__attach_usdt(program, pid_ != 0 ? pid_ : -1, file.c_str(),
                                      std::string(place.substr(first + 1, last - first - 1)).c_str(),

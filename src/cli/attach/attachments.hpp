@@ -29,6 +29,8 @@ private:
     void attach_sampling(const std::vector<bpf_program *> &programs);
     void attach_tracing(const bpf_program *program, const Hook &hook);
     void link(const bpf_program *program, const Hook &hook);
+    perf_set_opts probe_options(const Hook &hook) const;
+    std::string file_of(const Hook &hook) const;
     std::string whom(const Hook &hook) const;
 
     const AttachOptions &options_;

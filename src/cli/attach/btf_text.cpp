@@ -48,49 +48,51 @@ BtfText::BtfText(const btf *types, size_t limit) : types_(types), limit_(limit) 
 std::string BtfText::of(uint32_t type_id, Bytes bytes) {
     const int id = dumper_ && type_id != 0 ? btf__resolve_type(types_, type_id) : -1;
     const int64_t size = id > 0 ? btf__resolve_size(types_, id) : -1;
-    if (size < 0 || static_cast<size_t>(size) > bytes.size()) {
+    if (size < 0) {
         return hex(bytes);
     }
-    bytes = bytes.first(size);
     const btf_type *type = btf__type_by_id(types_, id);
     if (btf_is_array(type)) {
-        return of_array(*btf_array(type), bytes);
+        return of_array(btf_array(type)->type, bytes.first(std::min<size_t>(size, bytes.size())));
     }
     if (btf_is_composite(type) && !has_bit_fields(type)) {
         return of_members(type, bytes);
     }
-    return from_libbpf(id, bytes, btf_is_composite(type));
+    return static_cast<size_t>(size) > bytes.size()
+               ? hex(bytes)
+               : from_libbpf(id, bytes.first(size), btf_is_composite(type));
 }
 
-std::string BtfText::of_array(const struct btf_array &array, Bytes bytes) {
-    if (bytes.empty()) {
-        return "[]";
-    }
-    const size_t stride = bytes.size() / array.nelems;
-    size_t used = array.nelems;
-    while (used > 0 && all_zero(bytes.subspan((used - 1) * stride, stride))) {
-        --used;
-    }
-    const btf_type *element = btf__type_by_id(types_, btf__resolve_type(types_, array.type));
+std::string BtfText::of_array(uint32_t element_id, Bytes bytes) {
+    const auto stride =
+        static_cast<size_t>(std::max<int64_t>(btf__resolve_size(types_, element_id), 1));
+    const size_t length = bytes.size() / stride;
+    const btf_type *element = btf__type_by_id(types_, btf__resolve_type(types_, element_id));
     if (element != nullptr &&
         std::string_view(btf__name_by_offset(types_, element->name_off)) == "char") {
-        // Show a path in full, however low the entry limit is.
+        // In a ring buffer, what follows the NUL is left from earlier records. A path is shown in
+        // full, however low the entry limit is.
+        const size_t used = std::ranges::find(bytes, 0) - bytes.begin();
         const Bytes shown = bytes.first(std::min(used, std::max<size_t>(limit_, PATH_MAX)));
         return in_quotes(std::string(shown.begin(), shown.end())) +
                (used > shown.size() ? fmt::format(" ... {} more", with_commas(used - shown.size()))
                                     : "");
     }
+    size_t used = length;
+    while (used > 0 && all_zero(bytes.subspan((used - 1) * stride, stride))) {
+        --used;
+    }
     // A few zeros are shorter than a remark about them.
-    used = array.nelems - used <= 4 ? array.nelems : used;
+    used = length - used <= 4 ? length : used;
     const size_t shown = std::min(used, limit_);
     std::vector<std::string> items;
     items.reserve(shown + 1);
     for (size_t i = 0; i < shown; ++i) {
-        items.push_back(of(array.type, bytes.subspan(i * stride, stride)));
+        items.push_back(of(element_id, bytes.subspan(i * stride, stride)));
     }
-    if (shown < array.nelems) {
-        items.push_back(fmt::format("... {} {}", with_commas(array.nelems - shown),
-                                    shown < used ? "more" : "zeros"));
+    if (shown < length) {
+        items.push_back(
+            fmt::format("... {} {}", with_commas(length - shown), shown < used ? "more" : "zeros"));
     }
     return "[" + join(items, ", ") + "]";
 }
@@ -100,8 +102,19 @@ std::string BtfText::of_members(const btf_type *type, Bytes bytes) {
     for (uint32_t i = 0; i < btf_vlen(type); ++i) {
         const btf_member &member = btf_members(type)[i];
         const std::string name = escaped(btf__name_by_offset(types_, member.name_off));
-        items.push_back((name.empty() ? "" : "." + name + " = ") +
-                        of(member.type, from_offset(bytes, btf_member_bit_offset(type, i) / 8)));
+        const btf_type *own = btf__type_by_id(types_, btf__resolve_type(types_, member.type));
+        const size_t offset = btf_member_bit_offset(type, i) / 8;
+        // A record may stop within its struct, or go on into a last array that has no length.
+        if (offset >= bytes.size() && offset < type->size) {
+            items.emplace_back("...");
+            break;
+        }
+        const Bytes rest = from_offset(bytes, offset);
+        const bool is_flexible =
+            own && btf_is_array(own) && btf_array(own)->nelems == 0 && i + 1 == btf_vlen(type);
+        items.push_back(
+            (name.empty() ? "" : "." + name + " = ") +
+            (is_flexible ? of_array(btf_array(own)->type, rest) : of(member.type, rest)));
     }
     return "{" + join(items, ", ") + "}";
 }

@@ -22,11 +22,11 @@ public:
     BtfText(const BtfText &) = delete;
     BtfText &operator=(const BtfText &) = delete;
 
-    // Falls back to hexadecimal if `type_id` is 0, or the type is larger than `bytes`.
+    // Falls back to hexadecimal if `type_id` is 0. `bytes` may be fewer than the type has.
     std::string of(uint32_t type_id, Bytes bytes);
 
 private:
-    std::string of_array(const struct btf_array &array, Bytes bytes);
+    std::string of_array(uint32_t element_id, Bytes bytes);
     std::string of_members(const btf_type *type, Bytes bytes);
     std::string from_libbpf(uint32_t type_id, Bytes bytes, bool with_names);
     std::string hex(Bytes bytes) const;

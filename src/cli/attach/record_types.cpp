@@ -20,10 +20,12 @@ RecordTypes::RecordTypes(bpf_object *object, const std::vector<std::string> &cho
             std::string_view(bpf_map__name(map)).starts_with("__bpf_")) {
             continue;
         }
-        if (kind != BPF_MAP_TYPE_RINGBUF && kind != BPF_MAP_TYPE_PERF_EVENT_ARRAY) {
+        // A record that is too large for the stack is built in a per-CPU array.
+        if (kind == BPF_MAP_TYPE_PERCPU_ARRAY) {
             add_candidate(value);
         } else if (kind == BPF_MAP_TYPE_RINGBUF ||
-                   btf_is_composite(btf__type_by_id(types_, btf__resolve_type(types_, value)))) {
+                   (kind == BPF_MAP_TYPE_PERF_EVENT_ARRAY &&
+                    btf_is_composite(btf__type_by_id(types_, btf__resolve_type(types_, value))))) {
             // A buffer may declare its records as its values, as cilium/ebpf allows. The kernel
             // does not.
             declared_[map] = value;
@@ -103,7 +105,8 @@ uint32_t RecordTypes::guess(const bpf_map *map, size_t size) const {
     if (matches == 1) {
         const uint32_t id = *std::ranges::find_if(list, fits);
         tell(fmt::format(
-            "the records of {} have the size of {}, so they are printed as that",
+            "the records of {} have the size of {}, so they are printed as that; --type gives "
+            "another",
             bpf_map__name(map),
             in_quotes(btf__name_by_offset(types_, btf__type_by_id(types_, id)->name_off))));
         return id;

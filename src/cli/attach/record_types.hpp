@@ -27,7 +27,7 @@ private:
 
     const btf *types_;
     std::map<const bpf_map *, uint32_t> declared_; // null stands for every map
-    // The structs that globals point to, and then those that globals and maps hold.
+    // The structs that globals point to, and then those that globals and per-CPU arrays hold.
     std::vector<uint32_t> pointed_to_;
     std::vector<uint32_t> held_;
     std::map<std::pair<const bpf_map *, size_t>, uint32_t> guesses_;

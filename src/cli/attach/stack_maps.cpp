@@ -105,7 +105,8 @@ void StackMaps::notice(uint32_t type_id, Bytes value) {
     }
 }
 
-void StackMaps::poll() {
+size_t StackMaps::poll() {
+    size_t entries = 0;
     check_for_children();
     symbolizer_.name_if_possible({}, sole_pid_, 0);
     const bpf_map *map = nullptr;
@@ -115,11 +116,13 @@ void StackMaps::poll() {
         if (bpf_map__autocreate(map) &&
             (!layout_of(key_type).stacks.empty() || !layout_of(value_type).stacks.empty())) {
             for_each_entry(map, [&](Bytes key, Bytes value) {
+                entries++;
                 notice(key_type, key);
                 notice(all_zero(value) ? 0 : value_type, value);
             });
         }
     }
+    return entries;
 }
 
 // A process has had children if it has some now, or if the faults of those that it reaped have

@@ -23,8 +23,8 @@ public:
 
     bool empty() const { return maps_.empty(); }
     void notice(uint32_t type_id, Bytes value);
-    // Looks through the object's other maps.
-    void poll();
+    // Looks through the object's other maps, and returns the number of entries that took.
+    size_t poll();
 
     bool has(const bpf_map *map) const;
     // A line for each frame of an entry.

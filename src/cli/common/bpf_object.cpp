@@ -36,6 +36,16 @@ std::string libbpf_error(int code) {
     return text.data();
 }
 
+bool has_tail_calls(const bpf_object *object) {
+    const bpf_map *map = nullptr;
+    bpf_object__for_each_map(map, object) {
+        if (bpf_map__type(map) == BPF_MAP_TYPE_PROG_ARRAY) {
+            return true;
+        }
+    }
+    return false;
+}
+
 } // namespace
 
 Hook hook_of(const bpf_program *program) {
@@ -94,6 +104,7 @@ BpfObject::BpfObject(const std::string &path, const std::vector<std::string> &na
 void BpfObject::choose(const std::vector<std::string> &names) {
     std::vector<std::string> offered;
     std::vector<std::string> left_out;
+    const bool loads_all = has_tail_calls(object_.get());
     bpf_program *program = nullptr;
     bpf_object__for_each_program(program, object_.get()) {
         const char *name = bpf_program__name(program);
@@ -105,8 +116,10 @@ void BpfObject::choose(const std::vector<std::string> &names) {
                 "{} is not a perf_event program, and its section {} names no tracepoint or probe",
                 in_quotes(name), in_quotes(bpf_program__section_name(program))));
         }
-        const bool chosen = has_hook && (named || names.empty());
-        bpf_program__set_autoload(program, chosen);
+        // A section that starts with '?' is optional.
+        const bool is_usual = bpf_program__autoload(program);
+        const bool chosen = has_hook && (names.empty() ? is_usual : named);
+        bpf_program__set_autoload(program, chosen || (loads_all && is_usual));
         if (chosen) {
             programs_.push_back(program);
         }
@@ -124,8 +137,9 @@ void BpfObject::choose(const std::vector<std::string> &names) {
         }
     }
     if (names.empty() && !left_out.empty()) {
-        tell(fmt::format("left out {}, for lack of a section that names a tracepoint or probe",
-                         join(left_out, ", ")));
+        tell(
+            fmt::format("did not attach {}, for lack of a section that names a tracepoint or probe",
+                        join(left_out, ", ")));
     }
 }
 

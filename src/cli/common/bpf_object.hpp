@@ -18,7 +18,7 @@ struct Hook {
 };
 Hook hook_of(const bpf_program *program);
 
-// A BPF object file, of which only the programs that have a hook are loaded.
+// A BPF object file, of which only the chosen programs and their tail calls are loaded.
 class BpfObject {
 public:
     // Chooses the named programs, or with no names all that have a hook. Needs no privilege.

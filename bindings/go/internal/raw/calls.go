@@ -1140,6 +1140,7 @@ var (
 	_ [unsafe.Offsetof(SetEvent{}.Reason)]byte             = [unsafe.Offsetof(C.struct_perf_set_event{}.reason)]byte{}
 	_ [unsafe.Offsetof(SetEvent{}.Attachment)]byte         = [unsafe.Offsetof(C.struct_perf_set_event{}.attachment)]byte{}
 	_ [unsafe.Offsetof(SetEvent{}.Reserved)]byte           = [unsafe.Offsetof(C.struct_perf_set_event{}.reserved)]byte{}
+	_ [unsafe.Offsetof(SetEvent{}.File)]byte               = [unsafe.Offsetof(C.struct_perf_set_event{}.file)]byte{}
 	_ [unsafe.Sizeof(SetGroup{})]byte                      = [unsafe.Sizeof(C.struct_perf_set_group{})]byte{}
 	_ [unsafe.Offsetof(SetGroup{}.FirstEvent)]byte         = [unsafe.Offsetof(C.struct_perf_set_group{}.first_event)]byte{}
 	_ [unsafe.Offsetof(SetGroup{}.Events)]byte             = [unsafe.Offsetof(C.struct_perf_set_group{}.events)]byte{}

@@ -663,6 +663,8 @@ struct perf_set_event {
     uint32_t reason;        /**< The #perfattach_reason why it is unsupported, or 0. */
     uint32_t attachment;    /**< A #perf_set_attachment. */
     uint32_t reserved;      /**< Zero. */
+    const char
+        *file; /**< The path at which its target had a uprobe's or USDT probe's file, or "". */
 };
 
 /** One group of a set. Its events count at the same times, and are read together. */

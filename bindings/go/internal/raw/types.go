@@ -632,6 +632,7 @@ type SetEvent struct {
 	Reason       uint32
 	Attachment   uint32
 	Reserved     uint32
+	File         *byte
 }
 
 // SetGroup is struct perf_set_group.

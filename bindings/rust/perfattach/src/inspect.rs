@@ -32,6 +32,8 @@ pub struct Event<'a> {
     pub name: &'a str,
     /// The unit of its value times `scale`, such as `ns` or `Joules`, or "".
     pub unit: &'a str,
+    /// The path at which its target had a uprobe's or USDT probe's file, or "".
+    pub file: &'a str,
     /// What one count is worth, in `unit`. Usually 1.
     pub scale: f64,
     /// `perf_event_attr::type` as opened, on its first PMU.
@@ -58,10 +60,11 @@ impl Event<'_> {
     /// The owner of the strings stays open for the event's lifetime.
     pub(crate) unsafe fn from_raw(raw: &sys::perf_set_event) -> Self {
         // SAFETY: guaranteed by the caller.
-        let (name, unit) = unsafe { (text(raw.name), text(raw.unit)) };
+        let (name, unit, file) = unsafe { (text(raw.name), text(raw.unit), text(raw.file)) };
         Self {
             name,
             unit,
+            file,
             scale: raw.scale,
             pmu_type: raw.type_,
             config: raw.config,

@@ -220,6 +220,7 @@ pub struct perf_set_event {
     pub reason: u32,
     pub attachment: u32,
     pub reserved: u32,
+    pub file: *const ::std::os::raw::c_char,
 }
 impl Default for perf_set_event {
     fn default() -> Self {
