@@ -90,8 +90,9 @@ linter_tidy() {
     configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
     compile tidy meter_programs profiler_programs firings sender
     # The analyzer doubles the time, so it skips the tests, whose paths are run anyway.
-    jq -r --arg files "${TIDY_FILES:-.}" '[.[].file] | unique[] | select(test($files))
-        | if test("/tests/") then "--checks=-clang-analyzer-*" else "--checks=" end, .' \
+    jq -r --arg files "${TIDY_FILES:-.}" --arg quick "${TIDY_NO_ANALYZER:-}" \
+        '[.[].file] | unique[] | select(test($files))
+        | if $quick != "" or test("/tests/") then "--checks=-clang-analyzer-*" else "--checks=" end, .' \
         "$builds/tidy/compile_commands.json" |
         xargs -d'\n' -n2 -P "$(nproc)" "${tidy[@]}" -p "$builds/tidy"
 

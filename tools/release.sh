@@ -93,5 +93,6 @@ suite_user() {
 }
 
 suite_release() {
+    (command_lint tidy)
     each suite sanitize readme compilers user portable guest packages soak
 }
