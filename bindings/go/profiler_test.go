@@ -84,12 +84,15 @@ func atDepth(depth int, work func()) {
 }
 
 func TestAStackBeyondTheDepthLimitIsCut(t *testing.T) {
-	profiler := startProfiler(t, ownProcess)
+	var profiler *perfattach.Profiler
+	// Sample only at the bottom. On the way there and back, a stack of hundreds of frames is whole.
 	atDepth(2000, func() {
+		profiler = startProfiler(t, ownProcess)
 		for began := time.Now(); time.Since(began) < time.Minute && must(profiler.Info()).Reported < 100; {
 			for lap := time.Now(); time.Since(lap) < 20*time.Millisecond; {
 			}
 		}
+		check(t, profiler.Stop())
 	})
 	deep := 0
 	for _, stack := range must(takeSamples(t, profiler, 100).Stacks()) {
