@@ -108,7 +108,8 @@ tracer=$OBJECTS/cli_tracer.bpf.o
 
 test_prints_what_tracing_programs_send() {
     needs root mounts
-    exits 0 with_tracefs perfattach attach "$tracer" --program=on_{close,entry,probe} -- cli_traced
+    ln -s "$BIN/cli_traced" @traced
+    exits 0 with_tracefs perfattach attach "$tracer" --program=on_{close,entry,probe} -- ./@traced
     diff <(grep '^calls: ' out) <(for number in 1 2 3; do
         printf 'calls: {.number = %s, .from = "%s"}\n' $number uprobe -$number usdt $number close
     done)

@@ -46,11 +46,15 @@ static __always_inline int send(void *context, struct call call) {
     return 1;
 }
 
+/* It runs in every task, and other tests make the same calls, so it looks for a name of its own. */
 SEC("tracepoint/syscalls/sys_enter_close")
 int on_close(const long *context) {
     const long number = context[2] - 70000;
-    return number > 0 && number < 4 ? send((void *)context, (struct call){(int)number, "close"})
-                                    : 1;
+    char name[16];
+    bpf_get_current_comm(name, sizeof name);
+    return number > 0 && number < 4 && name[0] == '@'
+               ? send((void *)context, (struct call){(int)number, "close"})
+               : 1;
 }
 
 SEC("uprobe/cli_traced:traced")
