@@ -3,7 +3,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The library and the command each link a copy.
 add_library(perfattach-base STATIC
-  base/cpu_list.cpp base/error.cpp base/event_syntax.cpp base/fd.cpp base/shortfall.cpp base/text.cpp)
+  base/cpu_list.cpp base/error.cpp base/event_syntax.cpp base/fd.cpp base/shortfall.cpp
+  base/task_stat.cpp base/text.cpp)
 perfattach_compile_by_directory(perfattach-base)
 set_target_properties(perfattach-base PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(perfattach-base PUBLIC . ${PROJECT_SOURCE_DIR}/include)

@@ -26,7 +26,9 @@ enum perfattach_record_kind {
     /** An unknown number of samples may be missing on this CPU, as when it has just come online. */
     PERFATTACH_RECORD_GAP = 4,
     /** The stream was stopped, and all earlier samples and losses have been delivered. */
-    PERFATTACH_RECORD_STOPPED = 5
+    PERFATTACH_RECORD_STOPPED = 5,
+    /** The process `pid` began to run another program. Only the event `dummy` gives these. */
+    PERFATTACH_RECORD_EXEC = 6
 };
 
 /** The members of a sample, as bits of perfattach_stream_opts::fields and of its own `fields`. */

@@ -65,7 +65,8 @@ struct perfattach_stream_info {
  * hardware events sample 99 times a second, and others at each hit. In a group with the modifier
  * `S`, only the first event samples, and its samples have the group's counts.
  *
- * For a BPF program's output, open `bpf-output`, and give its map to perf_set_fill_map().
+ * For a BPF program's output, open `bpf-output`, and give its map to perf_set_fill_map(). For a
+ * record of each exec, open `dummy`.
  *
  * @param events As for perf_set_open().
  * @param set_opts The scope and sampling options, or NULL.

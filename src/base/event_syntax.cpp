@@ -227,6 +227,15 @@ size_t last_separator(std::string_view text) {
     return last;
 }
 
+WrittenUsdt split_usdt(std::string_view text) {
+    const size_t last = last_separator(text);
+    const size_t first = last_separator(text.substr(0, last));
+    if (first == std::string_view::npos) {
+        return {};
+    }
+    return {text.substr(0, first), text.substr(first + 1, last - first - 1), text.substr(last + 1)};
+}
+
 std::string unquoted(std::string_view text) {
     if (text.size() < 2 || !is_quote(text.front()) || closing_quote(text, 0) != text.size() - 1) {
         return std::string(text);

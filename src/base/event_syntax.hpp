@@ -34,6 +34,15 @@ std::vector<std::string_view> split_terms(std::string_view terms);
 // The last colon that separates two fields of a probe: not one of "::", nor in quotes or brackets.
 size_t last_separator(std::string_view text);
 
+// The fields of "FILE:PROVIDER:NAME", as they are written. `file` is empty if there are fewer.
+struct WrittenUsdt {
+    std::string_view file;
+    std::string_view provider;
+    std::string_view name;
+};
+
+WrittenUsdt split_usdt(std::string_view text);
+
 // Removes the single or double quotes around a text. Within them, a doubled quote stands for one.
 std::string unquoted(std::string_view text);
 // Adds quotes if the text could not otherwise be a field of a probe.

@@ -5,8 +5,9 @@ find_package(nlohmann_json REQUIRED)
 add_executable(perfattach-cli
   attach/attach.cpp attach/attachments.cpp attach/bpf_maps.cpp attach/btf_text.cpp
   attach/buffers.cpp attach/record_types.cpp attach/stack_maps.cpp common/bpf_object.cpp
-  common/child.cpp common/event_set.cpp common/failure.cpp common/json.cpp common/numbers.cpp
-  common/output.cpp common/processes.cpp common/progress.cpp common/record_stream.cpp
+  common/child.cpp common/event_set.cpp common/failure.cpp common/json.cpp common/late_namer.cpp
+  common/numbers.cpp
+  common/output.cpp common/exec_watch.cpp common/progress.cpp common/record_stream.cpp
   common/replacement.cpp common/run.cpp common/symbolizer.cpp common/table.cpp common/target.cpp
   common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
   profile/profile.cpp profile/text.cpp profile/view.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp

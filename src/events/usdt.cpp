@@ -199,14 +199,13 @@ std::vector<ProbeArgument> parse_usdt_arguments(std::string_view text, uint16_t 
 }
 
 std::vector<Event> usdt_events(const Kernel &kernel, FileFinder &files, std::string_view text) {
-    const size_t last = last_separator(text);
-    const size_t first = last_separator(text.substr(0, last));
-    if (first == std::string_view::npos || first == 0) {
+    const WrittenUsdt written = split_usdt(text);
+    if (written.file.empty()) {
         throw syntax_error("write a USDT probe as usdt:FILE:PROVIDER:NAME");
     }
-    const std::string provider = unquoted(text.substr(first + 1, last - first - 1));
-    const std::string name = unquoted(text.substr(last + 1));
-    const Event blank = uprobe_on(kernel, files.find(unquoted(text.substr(0, first))), false);
+    const std::string provider = unquoted(written.provider);
+    const std::string name = unquoted(written.name);
+    const Event blank = uprobe_on(kernel, files.find(unquoted(written.file)), false);
     std::map<std::string, std::vector<ProbeSite>> found;
     std::vector<std::string> offered;
     files.read(*blank.file, [&](const Binary &binary) {
@@ -229,15 +228,14 @@ std::vector<Event> usdt_events(const Kernel &kernel, FileFinder &files, std::str
     if (found.empty()) {
         throw Error(ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT, "{} has no {}USDT probe{}",
                     quote(blank.file->path()), offered.empty() ? "" : "such ",
-                    suggest(text.substr(first + 1), offered));
+                    suggest(text.substr(written.file.size() + 1), offered));
     }
     check_event_count(found.size());
     std::vector<Event> events;
     for (auto &[probe, sites] : found) {
         Event &event = events.emplace_back(blank);
-        event.name = has_wildcards(provider + name)
-                         ? fmt::format("{}:{}", text.substr(0, first), probe)
-                         : std::string(text);
+        event.name = has_wildcards(provider + name) ? fmt::format("{}:{}", written.file, probe)
+                                                    : std::string(text);
         set_sites(event, {probe}, std::move(sites));
     }
     return events;

@@ -76,12 +76,6 @@ std::string_view status_field(std::string_view status, std::string_view name) {
     return {};
 }
 
-std::string_view stat_field(std::string_view stat, size_t number) {
-    constexpr size_t first_after_name = 3;
-    const auto fields = split(trim(stat.substr(stat.rfind(')') + 1)), ' ');
-    return number - first_after_name < fields.size() ? fields[number - first_after_name] : "";
-}
-
 std::optional<TaskStatus> read_task_status(const Fd &task_directory) {
     std::array<char, 8192> buffer;
     const auto text = read_into(task_directory.get(), "status", buffer);

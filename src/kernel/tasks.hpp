@@ -19,9 +19,6 @@ bool can_list_children(const Kernel &kernel);
 // The value of a line such as "Threads:\t4" in a task's status file, or "".
 std::string_view status_field(std::string_view status, std::string_view name);
 
-// A field after the name in a task's stat file, numbered as in proc(5), or "".
-std::string_view stat_field(std::string_view stat, size_t number);
-
 // A task's state and credentials, from its status file.
 struct TaskStatus {
     bool exited;     // this thread; others of its process may live on

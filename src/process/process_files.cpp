@@ -11,20 +11,6 @@
 #include <unistd.h>
 
 namespace perfattach {
-namespace {
-
-enum StatField : uint8_t {
-    state_field = 3,
-    flags_field = 9,
-    start_time_field = 22,
-    stack_start_field = 28,
-};
-
-uint64_t stat_number(std::string_view stat, StatField field) {
-    return parse_digits(stat_field(stat, field), 10).value_or(0);
-}
-
-} // namespace
 
 Fd open_root_of(const Kernel &kernel, pid_t tid) {
     return Fd(open(kernel.proc(fmt::format("{}/root", tid)).c_str(), O_PATH | O_CLOEXEC));
@@ -94,17 +80,17 @@ std::optional<Rights> ProcessFiles::rights_while_mapping(const Extent &extent) {
     return !status().empty() && maps(extent) ? std::optional(rights) : std::nullopt;
 }
 
-std::string ProcessFiles::stat_of(pid_t tid) const {
+TaskStat ProcessFiles::stat_of(pid_t tid) const {
     const std::string path = kernel_.proc(fmt::format("{}/task/{}/stat", image_->pid, tid));
-    return if_readable([&] { return read_text(path); }).value_or("");
+    return TaskStat(if_readable([&] { return read_text(path); }).value_or(""));
 }
 
 bool ProcessFiles::is_running(pid_t tid) const {
-    return stat_field(stat_of(tid), state_field) == "R";
+    return stat_of(tid).text(TaskStat::state) == "R";
 }
 
 uint64_t ProcessFiles::start_time() const {
-    const uint64_t ticks = stat_number(stat_of(image_->pid), start_time_field);
+    const uint64_t ticks = stat_of(image_->pid).number(TaskStat::start_time);
     timespec since_boot{};
     (void)clock_gettime(CLOCK_BOOTTIME, &since_boot);
     const uint64_t age = to_nanoseconds(since_boot) - (ticks * (second / sysconf(_SC_CLK_TCK)));
@@ -115,12 +101,11 @@ uint64_t ProcessFiles::start_time() const {
 // fixed address. A forked process has its parent's layout, and 32-bit addresses have too little
 // randomness.
 uint64_t ProcessFiles::lowest_random_address() const {
-    constexpr uint64_t forked_without_exec = 0x40;
-    constexpr uint64_t randomized = 0x400000;
-    const std::string stat = stat_of(image_->pid);
-    const uint64_t flags = stat_number(stat, flags_field) & (forked_without_exec | randomized);
-    const uint64_t stack = stat_number(stat, stack_start_field);
-    return flags == randomized && stack > UINT32_MAX ? stack / 8 * 7 : UINT64_MAX;
+    const TaskStat stat = stat_of(image_->pid);
+    const uint64_t flags =
+        stat.number(TaskStat::flags) & (TaskStat::forked_without_exec | TaskStat::randomized);
+    const uint64_t stack = stat.number(TaskStat::stack_start);
+    return flags == TaskStat::randomized && stack > UINT32_MAX ? stack / 8 * 7 : UINT64_MAX;
 }
 
 bool ProcessFiles::has_written_all_of(std::string_view name, const FileStamp &file) {

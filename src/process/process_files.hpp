@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/task_stat.hpp"
 #include "kernel/fs/file_stamp.hpp"
 #include "kernel/fs/root.hpp"
 #include "kernel/kernel.hpp"
@@ -53,7 +54,7 @@ public:
     }
 
 private:
-    std::string stat_of(pid_t tid) const;
+    TaskStat stat_of(pid_t tid) const;
 
     const Kernel &kernel_;
     std::shared_ptr<Image> image_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "set/tool_clock.hpp"
 
+#include "base/task_stat.hpp"
 #include "base/text.hpp"
 #include "kernel/cgroup/cgroup.hpp"
 #include "kernel/clock.hpp"
@@ -81,7 +82,6 @@ std::optional<ToolClock::CpuTimes> ToolClock::read_cpu_times() {
 
 // A process's stat has its own times, and then those of the children that it has reaped.
 std::optional<ToolClock::CpuTimes> ToolClock::read_task_times() {
-    enum Field : uint8_t { user = 14, system, children_user, children_system, start_time = 22 };
     const Kernel &kernel = context_.kernel;
     const pid_t pid = context_.target.pid();
     const bool has_children = context_.options.has(PERF_SET_CHILDREN);
@@ -89,23 +89,23 @@ std::optional<ToolClock::CpuTimes> ToolClock::read_task_times() {
         return read_text(kernel.proc(fmt::format("{}/{}", task, entry))).value_or("");
     };
     CpuTimes times;
-    const auto add = [&](const std::string &stat) {
-        times.first += from_ticks(stat_field(stat, user)) +
-                       from_ticks(has_children ? stat_field(stat, children_user) : "");
-        times.second += from_ticks(stat_field(stat, system)) +
-                        from_ticks(has_children ? stat_field(stat, children_system) : "");
+    const auto add = [&](const TaskStat &stat) {
+        times.first += from_ticks(stat.text(TaskStat::user_time)) +
+                       from_ticks(has_children ? stat.text(TaskStat::childrens_user_time) : "");
+        times.second += from_ticks(stat.text(TaskStat::system_time)) +
+                        from_ticks(has_children ? stat.text(TaskStat::childrens_system_time) : "");
     };
-    const std::string own =
-        read(pid, context_.options.scope == PERF_SET_SCOPE_THREAD ? fmt::format("task/{}/stat", pid)
-                                                                  : "stat");
-    start_time_ = start_time_.empty() ? stat_field(own, start_time) : start_time_;
-    if (own.empty() || stat_field(own, start_time) != start_time_) {
+    const TaskStat own(read(pid, context_.options.scope == PERF_SET_SCOPE_THREAD
+                                     ? fmt::format("task/{}/stat", pid)
+                                     : "stat"));
+    start_time_ = start_time_.empty() ? own.text(TaskStat::start_time) : start_time_;
+    if (own.empty() || own.text(TaskStat::start_time) != start_time_) {
         return std::nullopt;
     }
     add(own);
     for (const pid_t task : has_children ? list_threads(kernel, pid, true) : std::vector<pid_t>()) {
         if (task != pid && status_field(read(task, "status"), "Tgid") == std::to_string(task)) {
-            add(read(task, "stat"));
+            add(TaskStat(read(task, "stat")));
         }
     }
     return times;

@@ -132,6 +132,9 @@ void StreamOptions::ask_for_records(const Kernel &kernel, const SetOptions &set,
             attr.sample_type = common | sample_type_for(*event, attr, fields) |
                                (has_counts && set.inherits() ? PERF_SAMPLE_TID : 0);
             attr.exclude_callchain_kernel = attr.exclude_kernel;
+            if (event->is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)) {
+                attr.comm = attr.comm_exec = attr.sample_id_all = 1;
+            }
             if ((attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0 &&
                 attr.branch_sample_type == 0) {
                 attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;

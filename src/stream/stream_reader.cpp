@@ -11,6 +11,10 @@ perf_event_header header_of_front(const CpuRing &ring) {
     return std::bit_cast<perf_event_header>(ring.buffer.word(0));
 }
 
+bool is_exec(perf_event_header header) {
+    return header.type == PERF_RECORD_COMM && (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+}
+
 bool is_throttling(uint32_t type) {
     return type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE;
 }
@@ -115,10 +119,16 @@ bool StreamReader::drain(RecordBatch &batch) {
 
 // A record that has no time comes out as soon as it is first in its ring.
 uint64_t StreamReader::time_of_front(const CpuRing &ring) const {
-    const uint32_t type = header_of_front(ring).type;
-    return type == PERF_RECORD_SAMPLE ? ring.buffer.word(buffers_.time_word())
-           : is_throttling(type)      ? ring.buffer.word(1)
-                                      : 0;
+    const perf_event_header header = header_of_front(ring);
+    if (header.type == PERF_RECORD_SAMPLE) {
+        return ring.buffer.word(buffers_.time_word());
+    }
+    // An exec's record ends with its time, and then any id.
+    if (is_exec(header) && has_times_) {
+        return ring.buffer.word(header.size / sizeof(uint64_t) -
+                                (buffers_.samples_have_ids() ? 2 : 1));
+    }
+    return is_throttling(header.type) ? ring.buffer.word(1) : 0;
 }
 
 bool StreamReader::merge(RecordBatch &batch) {
@@ -206,7 +216,8 @@ inline void StreamReader::keep_in_order(RecordBatch &batch) {
 void StreamReader::take_other(CpuRing &ring, std::span<const std::byte> record,
                               RecordBatch &batch) {
     RecordReader reader(record);
-    const uint32_t type = reader.next<perf_event_header>().type;
+    const auto header = reader.next<perf_event_header>();
+    const uint32_t type = header.type;
     const uint32_t only_event = buffers_.samples_have_ids() || !ring.recent_layout
                                     ? PERFATTACH_NO_EVENT
                                     : ring.recent_layout->event();
@@ -219,6 +230,16 @@ void StreamReader::take_other(CpuRing &ring, std::span<const std::byte> record,
                         .fields = PERFATTACH_FIELD_TIME | PERFATTACH_FIELD_CPU,
                         .event = layout ? layout->event() : only_event,
                         .cpu = ring.cpu};
+        keep_in_order(batch);
+    } else if (is_exec(header)) {
+        batch.next() = {.time_ns = time_of_front(ring),
+                        .kind = PERFATTACH_RECORD_EXEC,
+                        .fields = (has_times_ ? uint32_t{PERFATTACH_FIELD_TIME} : 0) |
+                                  PERFATTACH_FIELD_CPU | PERFATTACH_FIELD_TASK,
+                        .event = PERFATTACH_NO_EVENT,
+                        .cpu = ring.cpu,
+                        .pid = reader.next<int32_t>(),
+                        .tid = reader.next<int32_t>()};
         keep_in_order(batch);
     } else if (type == PERF_RECORD_LOST && counts_losses_) {
         // The record has the sum for the ring, and the events know their own parts.

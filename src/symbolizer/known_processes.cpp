@@ -3,14 +3,12 @@
 
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
-#include "kernel/tasks.hpp"
 
 #include <fcntl.h>
 
 namespace perfattach {
 
 bool KnownProcess::update(const Kernel &kernel, pid_t pid, size_t memory) {
-    constexpr size_t start_time_field = 22;
     const uint64_t now = monotonic_now();
     // The first thread may have exited, and then has no mappings.
     ProcessFiles files(kernel, std::make_shared<Image>(pid, 0));
@@ -24,8 +22,8 @@ bool KnownProcess::update(const Kernel &kernel, pid_t pid, size_t memory) {
                                      pid)
                              : system_error(code, "read " + path);
     }
-    const std::string stat = read_text(kernel.proc(fmt::format("{}/stat", pid))).value_or("");
-    const bool is_same = !stat.empty() && stat_field(stat, start_time_field) == start_time;
+    const TaskStat stat(read_text(kernel.proc(fmt::format("{}/stat", pid))).value_or(""));
+    const bool is_same = !stat.empty() && stat.text(TaskStat::start_time) == start_time;
 
     Regions fresh;
     size_t bytes = sizeof *this + sizeof(Image);
@@ -46,7 +44,7 @@ bool KnownProcess::update(const Kernel &kernel, pid_t pid, size_t memory) {
     if (!is_same || fresh.empty() || regions.empty() || fresh.front() != regions.front()) {
         image = files.image();
     }
-    start_time = stat.empty() ? "" : stat_field(stat, start_time_field);
+    start_time = stat.text(TaskStat::start_time);
     mount_namespace = inode_of(files.path("ns/mnt"));
     regions = std::move(fresh);
     is_cut = bytes > memory;

@@ -54,6 +54,32 @@ END
     rows out 'length == 1 and .[0].chain[0].function == null'
 }
 
+test_a_chain_gets_no_names_from_a_later_program_of_the_same_file() {
+    needs root mounts
+    # As above, but the middle program takes the sample, and the first is run again after it.
+    cat >program.c <<'END'
+#include <signal.h>
+#include <unistd.h>
+void NAME(void) { close(70000); }
+int main(int count, char **words) {
+    if (count == 1) return kill(getppid(), SIGCONT) || usleep(300000);
+    if (count == 3) usleep(300000), kill(getppid(), SIGSTOP), usleep(50000);
+    NAME();
+    return execv(words[1], words + 1);
+}
+END
+    cc -no-pie -DNAME=outer program.c -o first
+    cc -no-pie -DNAME=inner program.c -o second
+    exits 0 with_tracefs perfattach stream -g --json -e uprobe:./second:inner -- ./first ./second ./first
+    rows out 'length == 1 and .[0].chain[0].function == null'
+}
+
+test_dummy_reports_each_exec_in_time_order() {
+    needs counting
+    exits 0 perfattach stream --json -e dummy,page-faults -- env env true
+    rows out 'map(select(.exec).pid) == [.[0].pid, .[0].pid, .[0].pid] and map(.time_ns) == (map(.time_ns) | sort)'
+}
+
 test_a_running_process_until_a_signal() {
     needs counting
     mkfifo input

@@ -15,7 +15,7 @@ struct stream {
     size_t count;
     uint8_t *data;
     size_t data_used;
-    uint64_t of_kind[PERFATTACH_RECORD_STOPPED + 1];
+    uint64_t of_kind[PERFATTACH_RECORD_EXEC + 1];
     uint64_t lost;
 };
 

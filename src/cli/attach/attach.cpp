@@ -23,12 +23,14 @@ int run_attach(const AttachOptions &options) {
     Run run(options.target);
     Attachments attachments(options, run.target_pid(), object.programs());
     StackMaps stacks(object.get(), attachments.is_confined() ? run.target_pid() : 0,
-                     attachments.has_children());
+                     attachments.has_children(),
+                     options.target.kind() == Target::Kind::command ? run.target_pid() : 0);
     BtfText values(bpf_object__btf(object.get()), options.max_entries);
     std::string lines;
+    size_t records = 0;
     Buffers buffers(object, [&](const bpf_map *map, Bytes record) {
         const uint32_t type = record_types.of(map, record.size());
-        stacks.notice(type, record);
+        stacks.notice(type, record, ++records);
         lines += fmt::format("{}: {}\n", escaped(bpf_map__name(map)), values.of(type, record));
     });
 

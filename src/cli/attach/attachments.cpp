@@ -123,14 +123,11 @@ void Attachments::link(const bpf_program *program, const Hook &hook) {
     take_libbpf_warnings();
     bpf_link *made = nullptr;
     if (hook.kind == Hook::Kind::usdt) {
-        const std::string_view place = cut(hook.event, ':').after;
-        const size_t last = last_separator(place);
-        const size_t first = last_separator(place.substr(0, last));
+        const WrittenUsdt probe = split_usdt(hook.event);
         const std::string file = file_of(hook);
-        made =
-            bpf_program__attach_usdt(program, pid_ != 0 ? pid_ : -1, file.c_str(),
-                                     std::string(place.substr(first + 1, last - first - 1)).c_str(),
-                                     std::string(place.substr(last + 1)).c_str(), nullptr);
+        made = bpf_program__attach_usdt(program, pid_ != 0 ? pid_ : -1, file.c_str(),
+                                        std::string(probe.provider).c_str(),
+                                        std::string(probe.name).c_str(), nullptr);
     } else {
         made = bpf_program__attach(program);
     }

@@ -38,7 +38,7 @@ bool is_in_first_pid_namespace() {
 
 } // namespace
 
-StackMaps::StackMaps(const bpf_object *object, pid_t sole_pid, bool has_children)
+StackMaps::StackMaps(const bpf_object *object, pid_t sole_pid, bool has_children, pid_t command)
     : object_(object), sole_pid_(sole_pid), has_children_(has_children),
       sees_kernel_pids_(is_in_first_pid_namespace()) {
     const bpf_map *map = nullptr;
@@ -47,6 +47,9 @@ StackMaps::StackMaps(const bpf_object *object, pid_t sole_pid, bool has_children
             (bpf_map__map_flags(map) & BPF_F_STACK_BUILD_ID) == 0) {
             maps_.push_back(map);
         }
+    }
+    if (!maps_.empty()) {
+        namer_.emplace(0, perf_set_opts{}, command);
     }
     check_for_children();
 }
@@ -89,26 +92,33 @@ const StackMaps::Layout &StackMaps::layout_of(uint32_t type_id) {
 }
 
 // With several maps, an id does not say which it is of.
-void StackMaps::notice(uint32_t type_id, Bytes value) {
+void StackMaps::notice(uint32_t type_id, Bytes value, size_t version) {
     constexpr size_t most_stacks = size_t{1} << 18;
     const Layout &layout = layout_of(maps_.size() == 1 ? type_id : 0);
     for (const size_t offset : layout.stacks) {
         const int32_t id = number_in(value, offset);
         const pid_t pid = number_in(value, layout.pid.value_or(0));
-        if (id < 0 || seen_.size() == most_stacks || !seen_.emplace(id, pid).second) {
+        if (id < 0 || seen_.size() == most_stacks) {
+            continue;
+        }
+        std::optional<size_t> &named = seen_.try_emplace({id, pid}, ~version).first->second;
+        if (named.value_or(version) == version) {
             continue;
         }
         std::vector<uint8_t> entry(bpf_map__value_size(maps_.front()));
-        if (bpf_map_lookup_elem(bpf_map__fd(maps_.front()), &id, entry.data()) == 0) {
-            name(addresses_in(entry), pid);
-        }
+        const bool is_final =
+            bpf_map_lookup_elem(bpf_map__fd(maps_.front()), &id, entry.data()) != 0 ||
+            name(addresses_in(entry), pid, polled_at_[0]).is_final;
+        named = is_final ? std::nullopt : std::optional(version);
     }
 }
 
 size_t StackMaps::poll() {
     size_t entries = 0;
+    polled_at_ = {polled_at_[1], ExecWatch::now()};
     check_for_children();
-    symbolizer_.name_if_possible({}, sole_pid_, 0);
+    namer_->execs().update();
+    namer_->remember(sole_pid_);
     const bpf_map *map = nullptr;
     bpf_object__for_each_map(map, object_) {
         const uint32_t key_type = bpf_map__btf_key_type_id(map);
@@ -117,8 +127,10 @@ size_t StackMaps::poll() {
             (!layout_of(key_type).stacks.empty() || !layout_of(value_type).stacks.empty())) {
             for_each_entry(map, [&](Bytes key, Bytes value) {
                 entries++;
-                notice(key_type, key);
-                notice(all_zero(value) ? 0 : value_type, value);
+                const size_t version = std::hash<std::string_view>()(
+                    {reinterpret_cast<const char *>(value.data()), value.size()});
+                notice(key_type, key, version);
+                notice(all_zero(value) ? 0 : value_type, value, version);
             });
         }
     }
@@ -138,23 +150,23 @@ void StackMaps::check_for_children() {
          thread != end(thread); thread.increment(ignored)) {
         has_some |= std::ifstream(thread->path() / "children").peek() != EOF;
     }
-    constexpr size_t childrens_faults = 11;
-    if (const auto faults = stat_number(sole_pid_, childrens_faults)) {
-        has_some |= std::exchange(childrens_faults_, faults).value_or(*faults) != *faults;
+    if (const TaskStat stat = stat_of(sole_pid_); !stat.empty()) {
+        const uint64_t faults = stat.number(TaskStat::childrens_faults);
+        has_some |= std::exchange(childrens_faults_, faults).value_or(faults) != faults;
     }
     sole_pid_ = has_some ? 0 : sole_pid_;
 }
 
-const std::string &StackMaps::name(std::vector<uint64_t> stack, pid_t pid) {
-    const auto [known, is_new] = texts_.try_emplace(std::move(stack));
-    if (is_new) {
-        const NamedFrames named =
-            symbolizer_.name_if_possible(known->first, pid, PERFATTACH_NAME_STACK);
+const StackMaps::Text &StackMaps::name(std::vector<uint64_t> stack, pid_t pid, uint64_t since) {
+    auto &[addresses, text] = *texts_.try_emplace(std::move(stack)).first;
+    if (!text.is_final) {
+        const LateNamer::Result named = namer_->name(addresses, pid, PERFATTACH_NAME_STACK, since);
+        text = {.is_final = !named.is_withheld};
         for (const perfattach_frame &frame : named.frames) {
-            known->second += fmt::format("    {:#18x} {}\n", frame.address, frame_text(frame));
+            text.lines += fmt::format("    {:#18x} {}\n", frame.address, frame_text(frame));
         }
     }
-    return known->second;
+    return text;
 }
 
 std::string StackMaps::text(Bytes stack) {
@@ -165,7 +177,7 @@ std::string StackMaps::text(Bytes stack) {
         tell("some stacks lack names, as their process is not known; keep a pid beside each stack "
              "id, or attach to one process with -i");
     }
-    return name(std::move(addresses), sole_pid_);
+    return name(std::move(addresses), sole_pid_, 0).lines;
 }
 
 } // namespace perfattach::cli

@@ -1,38 +1,35 @@
 // SPDX-License-Identifier: MIT
-// What procfs says of the processes whose addresses are named.
 #pragma once
 
-#include <sys/types.h>
+#include "base/task_stat.hpp"
+#include "cli/common/record_stream.hpp"
 
-#include <chrono>
-#include <cstdint>
 #include <map>
-#include <optional>
 
 namespace perfattach::cli {
 
-// A field of /proc/PID/stat, numbered as in proc(5) and from 3 on; or nullopt if the process is
-// gone.
-std::optional<uint64_t> stat_number(pid_t pid, size_t field);
+TaskStat stat_of(pid_t pid);
 
 // Addresses are named some time after they were collected. Programs with fixed addresses overlap,
-// so an exec from one to another in between would give wrong names. Other programs are placed at
-// random.
+// so an exec in between would give one program the names of another. Times are on CLOCK_MONOTONIC.
 class ExecWatch {
 public:
-    // Whether the process has lately been another program with fixed addresses.
-    bool has_left_fixed_program(pid_t pid);
+    static uint64_t now();
+
+    // Watches the processes that a set with these options counts. No address is from before the
+    // first exec of `command`, if that is not 0.
+    ExecWatch(perf_set_opts scope, pid_t command);
+
+    // Reads the execs up to now.
+    void update();
+    // The time of the process's last exec that update() has seen or may have missed, or 0.
+    uint64_t last_exec(pid_t pid) const;
 
 private:
-    struct Program {
-        ino_t inode = 0;
-        bool is_fixed = false;
-        std::chrono::steady_clock::time_point doubtful_until;
-    };
-
-    static Program program_of(pid_t pid);
-
-    std::map<pid_t, Program> known_;
+    RecordStream stream_;
+    pid_t command_;
+    std::map<pid_t, uint64_t> execs_;
+    uint64_t last_loss_ = 0;
 };
 
 } // namespace perfattach::cli

@@ -32,7 +32,7 @@ perfattach_stream_info RecordStream::info() const {
     return result;
 }
 
-void RecordStream::read(const Visitor &visit, int timeout_ms) {
+bool RecordStream::read(const Visitor &visit, int timeout_ms) {
     // The last byte stays free, as an empty payload may start after all the others.
     const size_t count =
         call(perfattach_stream_read, stream_.get(), records_.data(), records_.size(),
@@ -40,6 +40,7 @@ void RecordStream::read(const Visitor &visit, int timeout_ms) {
     if (count > 0) {
         visit(std::span(records_).first(count));
     }
+    return count > 0;
 }
 
 void RecordStream::finish(const Visitor &visit) {

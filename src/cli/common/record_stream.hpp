@@ -18,8 +18,8 @@ public:
     EventSet &set() { return set_; }
     perfattach_stream_info info() const;
     void start() { call(perfattach_stream_start, stream_.get()); }
-    // Visits one batch, if any record is due.
-    void read(const Visitor &visit, int timeout_ms = 0);
+    // Visits one batch, if any record is due. Returns false if none was.
+    bool read(const Visitor &visit, int timeout_ms = 0);
     // Stops, and visits all that is left.
     void finish(const Visitor &visit);
 

@@ -37,52 +37,15 @@ NamedFrames Symbolizer::name(std::span<const uint64_t> addresses, perfattach_nam
                               addresses.size(), &opts, &names);
     named.owner.reset(names);
     named.frames.resize(count);
-    if (count == 0) {
-        return named;
-    }
     call(perfattach_names_get_frames, names, named.frames.data(), count, sizeof(perfattach_frame));
     std::array<perfattach_error, 16> notes{};
     for (const perfattach_error &note : std::span(notes).first(
              call(perfattach_names_get_notes, names, notes.data(), notes.size()))) {
         // It is usual for a process to end before its last records are read.
-        if (note.reason != PERFATTACH_REASON_NO_TARGET) {
+        named.has_exited |= note.reason == PERFATTACH_REASON_NO_TARGET;
+        if (note.reason != PERFATTACH_REASON_NO_TARGET && count > 0) {
             tell_once(note.message);
         }
-    }
-    return named;
-}
-
-NamedFrames Symbolizer::name_if_possible(std::span<const uint64_t> addresses, pid_t pid,
-                                         uint32_t flags) {
-    try {
-        if (pid > 0) {
-            NamedFrames named = name(addresses, {.flags = flags, .pid = pid});
-            if (!execs_.has_left_fixed_program(pid)) {
-                return named;
-            }
-        }
-    } catch (const LibraryFailure &failure) {
-        if (failure.reason() != PERFATTACH_REASON_NO_TARGET &&
-            failure.reason() != PERFATTACH_REASON_PERMISSION) {
-            throw;
-        }
-        if (!addresses.empty()) {
-            tell_once(failure.reason() == PERFATTACH_REASON_NO_TARGET
-                          ? "some frames lack names, as their process had already exited"
-                          : "some frames lack names, as their process is another user's; grant "
-                            "CAP_SYS_PTRACE");
-        }
-    }
-    std::vector<uint64_t> in_kernel;
-    const auto is_in_kernel = [](uint64_t address) { return static_cast<int64_t>(address) < 0; };
-    std::ranges::copy_if(addresses, std::back_inserter(in_kernel), is_in_kernel);
-    NamedFrames named = name(in_kernel, {.flags = flags, .space = PERFATTACH_ADDRESSES_KERNEL});
-    const std::vector<perfattach_frame> known = std::exchange(named.frames, {});
-    auto next = known.begin();
-    for (const uint64_t address : addresses) {
-        named.frames.push_back(is_in_kernel(address)
-                                   ? *next++
-                                   : perfattach_frame{"", "", "", "", address, 0, address});
     }
     return named;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/common/failure.hpp"
-#include "cli/common/processes.hpp"
 
 #include <perfattach/symbolizer.h>
 
@@ -19,6 +18,7 @@ struct NamedFrames {
     std::unique_ptr<perfattach_names, decltype(&perfattach_names_close)> owner{
         nullptr, perfattach_names_close};
     std::vector<perfattach_frame> frames;
+    bool has_exited = false; // they are named by what their process had mapped at an earlier call
 
     // The frames of each address, in order: the inlined ones, and then the function that has them.
     std::vector<std::span<const perfattach_frame>> by_address() const;
@@ -30,17 +30,12 @@ public:
     explicit Symbolizer(uint32_t flags = 0);
 
     NamedFrames name(std::span<const uint64_t> addresses, perfattach_name_opts opts);
-    // For the addresses of a process that may have exited or exec'd since, or of none if `pid` is
-    // 0. Names what it can.
-    NamedFrames name_if_possible(std::span<const uint64_t> addresses, pid_t pid, uint32_t flags);
-
-private:
     void tell_once(const std::string &message);
 
+private:
     std::unique_ptr<perfattach_symbolizer, decltype(&perfattach_symbolizer_close)> symbolizer_{
         nullptr, perfattach_symbolizer_close};
     std::set<std::string> told_;
-    ExecWatch execs_;
 };
 
 // Such as "main+0x1c at main.c:7 (/bin/app)".

@@ -42,7 +42,7 @@ constexpr std::array<Kind, 9> kinds{{
 std::string own_name(const Entry &entry) {
     const std::string_view name = entry.name;
     if (entry.kind == PERFATTACH_EVENT_USDT) {
-        return std::string(name.substr(last_separator(name.substr(0, last_separator(name))) + 1));
+        return std::string(name.substr(split_usdt(name).file.size() + 1));
     }
     return entry.kind == PERFATTACH_EVENT_UPROBE ? unquoted(name.substr(last_separator(name) + 1))
                                                  : entry.name;

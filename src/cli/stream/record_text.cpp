@@ -39,7 +39,8 @@ std::string array_text(const perfattach_value &value, std::span<const uint8_t> b
 
 } // namespace
 
-RecordText::RecordText(RecordStream &stream, bool json) : stream_(stream), json_(json) {
+RecordText::RecordText(RecordStream &stream, LateNamer *namer, bool json)
+    : stream_(stream), namer_(namer), json_(json) {
     for (const perf_set_event &event : stream.set().events()) {
         EventText text{json ? json_text(event.name) : escaped(event.name)};
         for (const perfattach_payload_field &field : stream.payload_fields(events_.size())) {
@@ -61,7 +62,9 @@ std::string RecordText::of(std::span<const perfattach_record> records) {
         } else if (record.kind == PERFATTACH_RECORD_LOST) {
             write_number("lost", record.lost);
         } else {
-            write_key(record.kind == PERFATTACH_RECORD_GAP ? "gap" : "throttled");
+            write_key(record.kind == PERFATTACH_RECORD_GAP    ? "gap"
+                      : record.kind == PERFATTACH_RECORD_EXEC ? "exec"
+                                                              : "throttled");
             text_ += record.kind == PERFATTACH_RECORD_UNTHROTTLE ? "false" : "true";
         }
         if ((record.fields & PERFATTACH_FIELD_CHAIN) != 0) {
@@ -72,17 +75,23 @@ std::string RecordText::of(std::span<const perfattach_record> records) {
     return std::exchange(text_, {});
 }
 
-// Each call of the symbolizer reads a process's mappings, so a batch makes one for each process.
+// Each call of the symbolizer reads a process's mappings, so a batch makes one for each process's
+// records since its last exec, and one for any before it.
 std::vector<RecordText::Chain> RecordText::name_chains(std::span<const perfattach_record> records,
                                                        std::vector<NamedFrames> &owners) {
-    std::map<pid_t, std::vector<size_t>> by_process;
+    std::vector<Chain> chains(records.size());
+    if (!namer_) {
+        return chains;
+    }
+    namer_->execs().update();
+    std::map<std::pair<pid_t, uint64_t>, std::vector<size_t>> by_program;
     for (size_t i = 0; i < records.size(); i++) {
-        if (records[i].chain_length > 0) {
-            by_process[records[i].pid].push_back(i);
+        if (const perfattach_record &record = records[i]; record.chain_length > 0) {
+            const uint64_t exec = namer_->execs().last_exec(record.pid);
+            by_program[{record.pid, record.time_ns > exec ? exec : 0}].push_back(i);
         }
     }
-    std::vector<Chain> chains(records.size());
-    for (const auto &[pid, indexes] : by_process) {
+    for (const auto &[program, indexes] : by_program) {
         std::vector<uint64_t> addresses;
         for (const size_t index : indexes) {
             const perfattach_record &record = records[index];
@@ -93,8 +102,8 @@ std::vector<RecordText::Chain> RecordText::name_chains(std::span<const perfattac
                                     (i != 0 && i != record.kernel_frames && chain[i] != 0 ? 1 : 0));
             }
         }
-        const auto named =
-            owners.emplace_back(symbolizer_.name_if_possible(addresses, pid, 0)).by_address();
+        const auto [pid, since] = program;
+        const auto named = owners.emplace_back(namer_->name(addresses, pid, 0, since)).by_address();
         auto next = named.begin();
         for (const size_t index : indexes) {
             chains[index].assign(next, next + records[index].chain_length);

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/common/record_stream.hpp"
-#include "cli/common/symbolizer.hpp"
+#include "cli/common/late_namer.hpp"
 
 #include <optional>
 
@@ -11,10 +10,9 @@ namespace perfattach::cli {
 // Writes a stream's records as lines of text or of JSON.
 class RecordText {
 public:
-    RecordText(RecordStream &stream, bool json);
+    // `namer` may be null if no record has a chain.
+    RecordText(RecordStream &stream, LateNamer *namer, bool json);
 
-    // Reads a process's mappings now, so that its chains can be named after it has exited.
-    void remember(pid_t pid) { symbolizer_.name_if_possible({}, pid, 0); }
     std::string of(std::span<const perfattach_record> records);
 
 private:
@@ -37,9 +35,9 @@ private:
     void write_value(const perfattach_value &value, std::span<const uint8_t> payload);
 
     RecordStream &stream_;
+    LateNamer *namer_;
     bool json_;
     std::vector<EventText> events_;
-    Symbolizer symbolizer_{PERFATTACH_SYMBOLIZER_NO_LINES};
     std::string text_;
 };
 

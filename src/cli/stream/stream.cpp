@@ -11,10 +11,10 @@ namespace perfattach::cli {
 namespace {
 
 RecordStream stream_for(const StreamOptions &options, pid_t pid) {
-    constexpr uint32_t usual_fields = PERFATTACH_FIELD_TIME | PERFATTACH_FIELD_TASK |
-                                      PERFATTACH_FIELD_IP | PERFATTACH_FIELD_ADDRESS |
-                                      PERFATTACH_FIELD_PERIOD | PERFATTACH_FIELD_RAW |
-                                      PERFATTACH_FIELD_WEIGHT | PERFATTACH_FIELD_DATA_SOURCE;
+    constexpr uint32_t printed_fields = PERFATTACH_FIELD_TIME | PERFATTACH_FIELD_TASK |
+                                        PERFATTACH_FIELD_IP | PERFATTACH_FIELD_ADDRESS |
+                                        PERFATTACH_FIELD_PERIOD | PERFATTACH_FIELD_RAW |
+                                        PERFATTACH_FIELD_WEIGHT | PERFATTACH_FIELD_DATA_SOURCE;
     perf_set_opts set_opts = set_options(options.target, pid);
     set_opts.sample_hz = options.hz;
     set_opts.sample_period = options.period;
@@ -23,7 +23,7 @@ RecordStream stream_for(const StreamOptions &options, pid_t pid) {
     return {join(options.events, ","),
             set_opts,
             {.flags = options.unordered ? uint32_t{PERFATTACH_STREAM_UNORDERED} : 0,
-             .fields = usual_fields | options.more_fields,
+             .fields = printed_fields | options.more_fields,
              .delay_ms = has_chains ? 6U : 0,
              .buffer_bytes = options.buffer_bytes}};
 }
@@ -54,8 +54,13 @@ int run_stream(const StreamOptions &options) {
         output.divert_stdout();
     }
     Run run(target);
+    // First, as the stream's buffers may take all the locked memory that is left.
+    std::optional<LateNamer> namer;
+    if ((options.more_fields & PERFATTACH_FIELD_CHAIN) != 0) {
+        namer.emplace(PERFATTACH_SYMBOLIZER_NO_LINES, set_options(target, run.target_pid()), 0);
+    }
     RecordStream stream = stream_for(options, run.target_pid());
-    RecordText text(stream, options.json);
+    RecordText text(stream, namer ? &*namer : nullptr, options.json);
     const auto print = [&](std::span<const perfattach_record> records) {
         output.write(text.of(records));
         output.commit();
@@ -64,8 +69,8 @@ int run_stream(const StreamOptions &options) {
         stream.start();
     }
     run.begin();
-    if ((options.more_fields & PERFATTACH_FIELD_CHAIN) != 0) {
-        text.remember(run.target_pid());
+    if (namer) {
+        namer->remember(run.target_pid());
     }
     for (const int fd = stream.info().fd; run.wait_for(fd);) {
         stream.read(print);

@@ -1533,7 +1533,9 @@ enum perfattach_record_kind {
     /** An unknown number of samples may be missing on this CPU, as when it has just come online. */
     PERFATTACH_RECORD_GAP = 4,
     /** The stream was stopped, and all earlier samples and losses have been delivered. */
-    PERFATTACH_RECORD_STOPPED = 5
+    PERFATTACH_RECORD_STOPPED = 5,
+    /** The process `pid` began to run another program. Only the event `dummy` gives these. */
+    PERFATTACH_RECORD_EXEC = 6
 };
 
 /** The members of a sample, as bits of perfattach_stream_opts::fields and of its own `fields`. */
@@ -1717,7 +1719,8 @@ struct perfattach_stream_info {
  * hardware events sample 99 times a second, and others at each hit. In a group with the modifier
  * `S`, only the first event samples, and its samples have the group's counts.
  *
- * For a BPF program's output, open `bpf-output`, and give its map to perf_set_fill_map().
+ * For a BPF program's output, open `bpf-output`, and give its map to perf_set_fill_map(). For a
+ * record of each exec, open `dummy`.
  *
  * @param events As for perf_set_open().
  * @param set_opts The scope and sampling options, or NULL.

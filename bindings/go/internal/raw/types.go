@@ -385,6 +385,7 @@ const (
 	PERFATTACH_RECORD_UNTHROTTLE = 3
 	PERFATTACH_RECORD_GAP        = 4
 	PERFATTACH_RECORD_STOPPED    = 5
+	PERFATTACH_RECORD_EXEC       = 6
 )
 
 var RecordKindNames = map[uint32]string{
@@ -394,6 +395,7 @@ var RecordKindNames = map[uint32]string{
 	PERFATTACH_RECORD_UNTHROTTLE: "unthrottle",
 	PERFATTACH_RECORD_GAP:        "gap",
 	PERFATTACH_RECORD_STOPPED:    "stopped",
+	PERFATTACH_RECORD_EXEC:       "exec",
 }
 
 // enum perfattach_field

@@ -24,6 +24,8 @@ open_enum! {
         Gap = PERFATTACH_RECORD_GAP,
         /// The stream was stopped, and all earlier samples and losses have been delivered.
         Stopped = PERFATTACH_RECORD_STOPPED,
+        /// The process began to run another program. Only the event `dummy` gives these.
+        Exec = PERFATTACH_RECORD_EXEC,
     }
 }
 

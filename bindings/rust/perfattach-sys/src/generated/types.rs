@@ -538,6 +538,7 @@ pub const PERFATTACH_RECORD_THROTTLE: perfattach_record_kind = 2;
 pub const PERFATTACH_RECORD_UNTHROTTLE: perfattach_record_kind = 3;
 pub const PERFATTACH_RECORD_GAP: perfattach_record_kind = 4;
 pub const PERFATTACH_RECORD_STOPPED: perfattach_record_kind = 5;
+pub const PERFATTACH_RECORD_EXEC: perfattach_record_kind = 6;
 pub type perfattach_record_kind = ::std::os::raw::c_uint;
 pub const PERFATTACH_FIELD_TIME: perfattach_field = 1;
 pub const PERFATTACH_FIELD_CPU: perfattach_field = 2;
