@@ -127,6 +127,7 @@ TEST_SOURCES(its_threads_are_named_and_block_signals_and_its_descriptors_close_o
 }
 
 static int fds_without_profiler;
+static bool *was_freed; /* Shared with the child. */
 static const struct profile *taken_before_fork;
 
 static void use_in_child(void *profiler) {
@@ -139,8 +140,12 @@ static void use_in_child(void *profiler) {
     assert_refused(perfattach_profiler_set_namespaces(profiler, NULL, 0, &failure), FORKED);
     assert_refused(perfattach_profiler_label_namespace(profiler, 1, "k", "v", &failure), FORKED);
     assert_refused(perfattach_profiler_label_cgroup(profiler, "/", "k", "v", &failure), FORKED);
+    const int fds_with_profiler = count_fds();
     perfattach_profiler_close(profiler);
-    assert_int_equal(count_fds(), fds_without_profiler);
+    /* If its thread was at work during the fork, the copy is inconsistent and must be left whole.
+     */
+    *was_freed = count_fds() != fds_with_profiler;
+    assert_int_equal(count_fds(), *was_freed ? fds_without_profiler : fds_with_profiler);
     assert_non_null(strstr(rendered(taken_before_fork, PERFATTACH_FORMAT_FOLDED), "touch_first"));
 
     struct perfattach_profiler *own = start_profiler(PROFILER(OF_THREAD(0), EACH_FAULT));
@@ -155,7 +160,9 @@ TEST_SOURCES(a_forked_child_can_only_close_it_and_the_parents_runs_on) {
     ask(worker, "touch 1");
     taken_before_fork = take(profiler);
     ask(worker, "touch %d", TOUCHES);
-    run_in_child(use_in_child, profiler);
+    was_freed = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    wait_until((run_in_child(use_in_child, profiler), *was_freed));
+    munmap(was_freed, 1);
     ask(worker, "touch %d", TOUCHES);
     assert_samples(take(profiler), 2L * TOUCHES, TOUCHED);
 }
