@@ -82,7 +82,25 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+/* Its times are on the run queues' clock. `last_queued` is 0 unless the task waits for a CPU. */
+struct sched_info {
+    __u64 run_delay;
+    __u64 last_arrival;
+    __u64 last_queued;
+};
+
 struct task_struct {
+    unsigned int __state; /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+    int on_cpu;           /* a byte in later kernels */
+    struct sched_entity se;
+    struct sched_info sched_info;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    char comm[16];
     unsigned int flags;
     int pid;
     int tgid;
@@ -98,11 +116,21 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task { /* NOLINT(bugprone-reserved-identifier) */
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
 #pragma clang attribute pop
 
 /* Tasks with these flags never run user code, even while they borrow a process's memory. */
 enum { PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
 
+enum { PF_EXITING = 0x4 };
 enum { CSS_ONLINE = 1 << 1 };
 
 #endif

@@ -12,7 +12,8 @@ enum {
     PROFILER_DEEPEST_CGROUP = 64,   /* the deepest level of a v1 cgroup used as a filter */
     PROFILER_HANDLER_BYTES = 32768, /* the most bytes copied from an alternate signal stack */
     PROFILER_STRIPES = 64,
-    PROFILER_RECENT = 1024, /* entries in the per-process caches, indexed by pid modulo this */
+    PROFILER_THREAD_BYTES = 240, /* of an entry in a wall-clock profile's table of threads */
+    PROFILER_RECENT = 1024,      /* entries in the per-process caches, indexed by pid modulo this */
 };
 
 /* The bytes below the stack pointer that a function may use. A stack copy starts with them. */
@@ -32,14 +33,20 @@ enum profiler_filter {
     PROFILER_FILTER_NAMESPACES,
 };
 
+enum profiler_wait { PROFILER_RUNNABLE, PROFILER_BLOCKED, PROFILER_WAIT_KINDS };
+
 /* Constant after load, so the verifier removes the code for unused options. */
 struct profiler_settings {
-    __u64 v1_cgroup;   /* the id of the cgroup to filter by */
+    __u64 cgroup_id;   /* of the cgroup to filter by */
     __u64 interval;    /* if not 0, events are merged into a sample about every this many ns */
     __u32 most_frames; /* of a walk by the kernel */
     __u32 is_precise;
     __u32 v1_hierarchy; /* that of the perf_event controller, or 0 if cgroup2 has it */
     __u32 filter;
+    __u32 filter_hierarchy; /* that of `cgroup_id` */
+    __u32 cpus;             /* one more than the highest possible CPU */
+    __u32 is_wall;
+    __u32 wanted_waits;  /* a bit for each profiler_wait whose stacks are wanted */
     __u32 pid_namespace; /* inode of the namespace whose pids to use; 0 for the initial one */
     __u32 with_idle;
     __u32 with_kernel;
@@ -52,8 +59,12 @@ struct profiler_settings {
 struct profiler_state {
     /* The sum of all periods, before filtering. Striped by CPU; only a row's first word is used. */
     __u64 fired[PROFILER_STRIPES][8];
-    __u64 dropped;                    /* samples for which the ring had no room */
-    __u64 target;                     /* the target's tid or pid; 0 once that id has been reused */
+    __u64 dropped;         /* samples for which the ring had no room */
+    __u64 target;          /* the target's tid or pid; 0 once that id has been reused */
+    __u64 wait_period;     /* the nanoseconds of short waits that one sample stands for */
+    __u64 cut_at;          /* the time up to which a pass of the task iterator reports */
+    __s64 queue_clock_lag; /* from the run queues' clock to the monotonic one, in that pass */
+    __u64 unfollowed;      /* times that a thread found no room in the table of threads */
     __u64 announced[PROFILER_RECENT]; /* image + layout at the last wakeup of the collector */
     __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
     __u8 poison[PROFILER_CHUNK];      /* copied in place of a stack page that is not resident */
@@ -66,30 +77,64 @@ struct profiler_gathering {
     __u64 threshold;
 };
 
-/* Followed by the kernel, user and managed frames, and then the stack bytes. */
-struct profiler_sample {
-    struct profiler_gathering gathering; /* persists in the scratch buffer between samples */
-    __u64 precise_address;
-    __u64 interrupted_at; /* start address of a second stack, whose bytes follow the first's */
+/* The scheduler's totals for one thread, at one time. */
+struct profiler_reading {
     __u64 time;
-    __u64 period;
+    __u64 ran;
+    __u64 waited; /* for a CPU */
+    __u64 sleeps; /* the times that it has blocked */
+    __u64 is_blocked;
+};
+
+struct profiler_totals {
+    __u64 thread;  /* identifies it; 0 if there are no readings */
+    __u64 is_last; /* the thread has exited, or left the filter */
+    struct profiler_reading first;
+    struct profiler_reading latest;
+};
+
+/* What a wall-clock profile adds to a sample. It is all zero in a sample of a running thread. */
+struct profiler_wall {
+    __u64 waits[PROFILER_WAIT_KINDS];   /* the nanoseconds that the sample's stack stands for */
+    __u64 lengths[PROFILER_WAIT_KINDS]; /* of the wait itself, if it is over */
+    struct profiler_totals totals;
+};
+
+struct profiler_task {
+    __u64 time;
     __u64 mount_namespace;
     __u64 cgroup;
     __u64 image;  /* differs between processes, changes at exec, and is never 0 */
     __u64 layout; /* changes when code is mapped or unmapped */
-    __u64 managed_left_at;
-    __u64 managed_record;
     __u32 pid;
     __u32 tid;
+    __u64 cgroup_is_v1;
+    char comm[16];
+};
+
+/* A thread's last record. In the ring, its size tells it from a sample. */
+struct profiler_exit {
+    struct profiler_task task;
+    struct profiler_totals totals;
+};
+
+/* Followed by the kernel, user and managed frames, and then the stack bytes. */
+struct profiler_sample {
+    struct profiler_gathering gathering; /* persists in the scratch buffer between samples */
+    struct profiler_task task;
+    struct profiler_wall wall;
+    __u64 precise_address;
+    __u64 interrupted_at; /* start address of a second stack, whose bytes follow the first's */
+    __u64 period;
+    __u64 managed_left_at;
+    __u64 managed_record;
     __u32 kernel_frames;
     __u32 user_frames;
     __u32 managed_frames;
     __u32 stack_bytes;
     __u32 interrupted_bytes;
     __u32 is_copy_full;
-    __u32 has_registers;
-    __u32 cgroup_is_v1;
-    char comm[16];
+    __u64 has_registers;
     __u64 registers[PROFILER_REGISTERS];
 };
 

@@ -19,7 +19,8 @@ endfunction()
 add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgroup/cgroup
   cgroup/hierarchy child_watch clock cpus fs/file_stamp fs/files fs/mounts fs/rights fs/root
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
-  perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks version)
+  perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks
+  thread_files version)
 add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
   library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
@@ -36,10 +37,12 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
 add_layer(runtimes go/format go/goroutine go/names go/pclntab jit/jit jit/perf_map runtimes)
-add_layer(profile labels)
+add_layer(profile labels wall_filter)
 add_layer(profiler collector options procfs_view profiler resolver sample_unwinder sampled_code
-  sinks/naming sinks/stack_table sources/bpf_programs sources/bpf_source sources/change_feed
-  sources/change_records sources/periods sources/ring_source workers)
+  sinks/naming sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source
+  sources/bpf_waits sources/change_feed sources/change_records sources/periods
+  sources/polled_stack sources/polled_thread sources/polled_waits sources/ring_source
+  sources/switch_feed sources/thread_clock sources/thread_list workers)
 add_layer(symbolizer address_namer known_processes names symbolizer)
 set_target_properties(perfattach-core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(perfattach-core PUBLIC

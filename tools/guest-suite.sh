@@ -8,6 +8,7 @@ guest_seconds=900
 # runs the programs that are slow to emulate, and only one kernel the slowest two.
 brief_guests=(x86-5.10 x86-6.1 arm64-6.12 exact-6.1 exact-6.12 v1-5.10 hybrid-6.12)
 slow_programs='cfi_oracle|faults|meter|privileges|profile_(filters|machine|samples)|stepping|tasks'
+slow_programs+='|wall_clock'
 
 # select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a
 # machine or a kernel; any other is a regular expression for the test programs to run or, after a

@@ -49,6 +49,8 @@ type ProfileInfo struct {
 	StackBytes    int  // The limit on user stack bytes copied per sample.
 	Weighted      bool // Samples stand for different numbers of events.
 	KernelDropped bool // The caller may not sample kernel mode, so kernel time is missing.
+	Wall          bool // Weights are wall-clock time, and each thread's add up to the time that it existed.
+	Polled        bool // Waits were found by polling, so runnable time has no stacks.
 }
 
 // Info returns the profile's size and sample counts.
@@ -64,6 +66,8 @@ func (p *Profile) Info() (ProfileInfo, error) {
 			StackBytes:    int(info.StackBytes),
 			Weighted:      info.Flags&raw.PERFATTACH_PROFILE_WEIGHTED != 0,
 			KernelDropped: info.Flags&raw.PERFATTACH_PROFILE_KERNEL_DROPPED != 0,
+			Wall:          info.Flags&raw.PERFATTACH_INFO_FLAG_WALL != 0,
+			Polled:        info.Flags&raw.PERFATTACH_INFO_FLAG_POLLED != 0,
 		}, err
 	})
 }

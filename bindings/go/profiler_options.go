@@ -61,6 +61,12 @@ type ProfilerOptions struct {
 	FramePointers bool // Copy no stacks; walk frame pointers only.
 
 	KernelAddresses bool // Include kernel frames' addresses, which reveal where the kernel is in memory.
+
+	// Wall profiles wall-clock time: also where threads wait. A parked goroutine is on no thread,
+	// and so is not in the profile.
+	Wall          bool
+	States        ThreadState // With Wall, the states to keep, such as ThreadRunnable | ThreadBlocked. 0 is all.
+	NoIdleThreads bool        // With Wall, leave out the threads that never ran.
 }
 
 func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
@@ -74,7 +80,10 @@ func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
 			flagIf(o.NoThreads, raw.PERFATTACH_PROFILE_NO_THREADS) |
 			flagIf(o.SourceLines, raw.PERFATTACH_PROFILE_SOURCE_LINES) |
 			flagIf(o.FramePointers, raw.PERFATTACH_PROFILE_FRAME_POINTERS) |
-			flagIf(o.KernelAddresses, raw.PERFATTACH_PROFILE_KERNEL_ADDRESSES),
+			flagIf(o.KernelAddresses, raw.PERFATTACH_PROFILE_KERNEL_ADDRESSES) |
+			flagIf(o.Wall, raw.PERFATTACH_PROFILER_OPT_WALL) |
+			flagIf(o.NoIdleThreads, raw.PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS),
+		States:       uint64(o.States),
 		Scope:        uint32(o.Scope),
 		Pid:          int32(a.number("PID", o.PID)),
 		Cgroup:       a.optionalText("Cgroup", o.Cgroup),

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"syscall"
@@ -104,6 +105,45 @@ func TestAStackBeyondTheDepthLimitIsCut(t *testing.T) {
 		}
 	}
 	wantEqual(t, "there are deep stacks", deep > 0, true)
+}
+
+//go:noinline
+func blockInARead(fd int) { syscall.Read(fd, make([]byte, 1)) }
+
+func TestAThreadInASyscallIsBlockedWithItsGoroutinesStack(t *testing.T) {
+	for _, source := range []perfattach.Source{perfattach.SourceBPF, perfattach.SourceRing} {
+		t.Run(source.String(), func(t *testing.T) {
+			testenv.NeedRoot(t)
+			if source == perfattach.SourceRing && runtime.GOARCH == "arm64" {
+				t.Skip("procfs does not give the link register")
+			}
+			var pipe [2]int
+			check(t, syscall.Pipe2(pipe[:], syscall.O_CLOEXEC))
+			defer syscall.Close(pipe[1])
+			go func() {
+				blockInARead(pipe[0])
+				syscall.Close(pipe[0])
+			}()
+			profiler := startProfiler(t, perfattach.ProfilerOptions{
+				Scope: perfattach.ProfileProcess, Source: source, Wall: true, States: perfattach.ThreadBlocked,
+			})
+			testenv.Eventually(t, "a thread has been in the read for a whole profile", func() bool {
+				profile := testenv.Closing(t, must(profiler.Take(context.Background())))
+				info := must(profile.Info())
+				wantEqual(t, "it is of wall-clock time", info.Wall, true)
+				wantEqual(t, "it was polled", info.Polled, source == perfattach.SourceRing)
+				found := false
+				for _, stack := range must(profile.Stacks()) {
+					wantEqual(t, "the state", stack.State.String(), "blocked")
+					for _, frame := range stack.Frames {
+						found = found || strings.HasSuffix(frame.Function, ".blockInARead") && stack.IdleThread &&
+							stack.End == perfattach.StackComplete && time.Duration(stack.Weight) == info.Duration
+					}
+				}
+				return found
+			})
+		})
+	}
 }
 
 func TestGosProfilerWorksBesideOurs(t *testing.T) {

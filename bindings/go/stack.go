@@ -17,9 +17,22 @@ const (
 	StackCutNoRule     StackEnd = raw.PERFATTACH_STACK_CUT_NO_RULE     // No unwind rule or sound frame pointer.
 	StackCutBadFrame   StackEnd = raw.PERFATTACH_STACK_CUT_BAD_FRAME   // It or its unwind rules are garbage.
 	StackCutOtherStack StackEnd = raw.PERFATTACH_STACK_CUT_OTHER_STACK // It goes on in another stack than the one copied.
+	StackUnsampled     StackEnd = raw.PERFATTACH_STACK_UNSAMPLED       // Its wall-clock time is known, but no user stack was taken.
 )
 
 func (e StackEnd) String() string { return nameOf(raw.StackEndNames, uint32(e)) }
+
+// ThreadState is what a thread was doing. The states are bits, so that options can have several.
+type ThreadState uint32
+
+// The states.
+const (
+	ThreadRunning  ThreadState = raw.PERFATTACH_THREAD_RUNNING  // It was on a CPU.
+	ThreadRunnable ThreadState = raw.PERFATTACH_THREAD_RUNNABLE // It was waiting for a CPU, or throttled by a quota.
+	ThreadBlocked  ThreadState = raw.PERFATTACH_THREAD_BLOCKED  // It was waiting for something else, or stopped.
+)
+
+func (s ThreadState) String() string { return nameOf(raw.ThreadStateNames, uint32(s)) }
 
 // Stack is one distinct stack of one thread.
 type Stack struct {
@@ -27,8 +40,11 @@ type Stack struct {
 	End    StackEnd          // Why the user's frames end.
 	Cut    bool              // Some of its callers are missing. End says why.
 	Count  uint64            // The number of samples.
-	Weight uint64            // The sum of their periods.
+	Weight uint64            // The sum of their periods, or wall-clock nanoseconds.
 	Labels map[string]string // The labels set on the profiler, or nil.
+
+	State      ThreadState
+	IdleThread bool // Its thread never ran during the profile, except to start or to end.
 
 	PID            int    // 0 for the idle task, and for a process that the profiler cannot see.
 	TID            int    // 0 in the same cases, and if threads are merged.
@@ -54,7 +70,7 @@ type Frame struct {
 	Inlined    bool // It was inlined into the next frame.
 }
 
-// Stacks returns every stack, the one with the highest count first.
+// Stacks returns every stack, the one with the highest count, or wall-clock time, first.
 func (p *Profile) Stacks() ([]Stack, error) {
 	var stacks []Stack
 	err := p.EachStack(func(stack Stack) bool {
@@ -111,7 +127,8 @@ func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack) (s
 		End: StackEnd(s.End), Count: s.Count, Weight: s.Weight, PID: int(s.Pid), TID: int(s.Tid),
 		Comm: names.of(s.Comm), Executable: names.of(s.Executable), Cgroup: names.of(s.Cgroup),
 		CgroupID: s.CgroupId, ContainerID: names.of(s.ContainerId), MountNamespace: s.MountNamespace,
-		Cut: s.Flags&raw.PERFATTACH_STACK_FLAG_CUT != 0,
+		Cut: s.Flags&raw.PERFATTACH_STACK_FLAG_CUT != 0, State: ThreadState(s.State),
+		IdleThread: s.Flags&raw.PERFATTACH_STACK_FLAG_IDLE_THREAD != 0,
 	}
 	stack.Frames, err = list(exactly(s.KernelFrames+s.UserFrames), func(first *raw.Frame, capacity, size uintptr) (int, error) {
 		return raw.ProfileGetFrames(profile, index, first, capacity, size)

@@ -18,7 +18,7 @@ const (
 	RecordThrottle   RecordKind = raw.PERFATTACH_RECORD_THROTTLE   // The event sampled too fast, so the kernel paused it.
 	RecordUnthrottle RecordKind = raw.PERFATTACH_RECORD_UNTHROTTLE // The kernel resumed it.
 	RecordGap        RecordKind = raw.PERFATTACH_RECORD_GAP        // An unknown number of samples may be missing on this CPU.
-	RecordExec RecordKind = raw.PERFATTACH_RECORD_EXEC // The process began to run another program. Only the event "dummy" gives these.
+	RecordExec       RecordKind = raw.PERFATTACH_RECORD_EXEC       // The process began to run another program. Only the event "dummy" gives these.
 )
 
 func (k RecordKind) String() string { return nameOf(raw.RecordKindNames, uint32(k)) }

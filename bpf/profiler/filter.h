@@ -80,40 +80,64 @@ int perfattach_fork(struct bpf_raw_tracepoint_args *context) {
     return 0;
 }
 
-/* bpf_current_task_under_cgroup() supports only cgroup2. This is global, so that the verifier
- * checks its loop once. Older verifiers check it even if nothing calls it, hence the first test. */
-__noinline int is_under_v1_cgroup(void) {
-    if (settings.filter != PROFILER_FILTER_CGROUP_V1) {
+/* bpf_current_task_under_cgroup() supports only cgroup2 and the running task. This is global, so
+ * that the verifier checks its loop once. Older verifiers check it even if nothing calls it, hence
+ * the first test. */
+__noinline int is_under_cgroup(__u64 task) {
+    if (settings.cgroup_id == 0) {
         return 0;
     }
-    struct cgroup *own =
-        cgroup_of((struct task_struct *)bpf_get_current_task(), settings.v1_hierarchy);
+    struct cgroup *own = cgroup_of((struct task_struct *)task, settings.filter_hierarchy);
     const __u32 deepest = BPF_CORE_READ(own, level);
     for (__u32 level = 0; level <= PROFILER_DEEPEST_CGROUP && level <= deepest; level++) {
-        if (ancestor_id(own, level) == settings.v1_cgroup) {
+        if (ancestor_id(own, level) == settings.cgroup_id) {
             return 1;
         }
     }
     return 0;
 }
 
-static __always_inline int passes(__u32 pid, __u32 tid, __u64 mount_namespace) {
+static __always_inline __u64 mount_namespace_of(struct task_struct *task) {
+    return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+}
+
+static __always_inline __u32 process_id_of(struct task_struct *task) {
+    return id_of(BPF_CORE_READ(task, group_leader));
+}
+
+/* The verifier lets a global function take only numbers, and this is one to it. */
+static __always_inline __u64 address_of(struct task_struct *task) {
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &task);
+    return address;
+}
+
+/* `is_current` must be a constant: a sleepable program may not even mention the map `cgroup`. */
+static __always_inline int passes(struct task_struct *task, int is_current) {
     switch (settings.filter) {
     case PROFILER_FILTER_THREAD:
-        return tid != 0 && tid == state.target;
+        return state.target != 0 && id_of(task) == state.target;
     case PROFILER_FILTER_PROCESS:
-        return pid != 0 && pid == state.target;
+        return state.target != 0 && process_id_of(task) == state.target;
     case PROFILER_FILTER_FAMILY:
-        return is_in_family(pid);
+        return is_in_family(process_id_of(task));
     case PROFILER_FILTER_CGROUP:
-        return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
+        return is_current ? bpf_current_task_under_cgroup(&cgroup, 0) == 1
+                          : is_under_cgroup(address_of(task));
     case PROFILER_FILTER_CGROUP_V1:
-        return is_under_v1_cgroup();
-    case PROFILER_FILTER_NAMESPACES:
+        return is_under_cgroup(is_current ? bpf_get_current_task() : address_of(task));
+    case PROFILER_FILTER_NAMESPACES: {
+        const __u64 mount_namespace = mount_namespace_of(task);
         return bpf_map_lookup_elem(&namespaces, &mount_namespace) != NULL;
+    }
     default:
         return 1;
     }
+}
+
+/* Whether a thread can enter or leave the filter during its life. */
+static __always_inline int is_filter_by_place(void) {
+    return settings.filter >= PROFILER_FILTER_CGROUP;
 }
 
 #endif

@@ -35,20 +35,20 @@ enum { GO_TLS_START = -8 * GO_TLS_WORDS, GO_RECORD_FROM_SP = 0 };
 #endif
 
 /* A read that faults is slow, so values that cannot be pointers are skipped. */
-static __always_inline int read_g(struct go_g *g, __u64 address) {
+static __always_inline int read_g(struct task_struct *sleeper, struct go_g *g, __u64 address) {
     return address % 8 == 0 && address >= 0x400000 && address < 1ULL << 48 &&
-           bpf_probe_read_user(g, sizeof *g, (const void *)address) == 0;
+           read_user(sleeper, g, sizeof *g, address) == 0;
 }
 
 /* While C runs, Go's thread-local variable points to the g of the thread's own stack. */
-static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, struct go_g *g) {
+static __always_inline int find_thread_g(struct task_struct *task, struct task_struct *sleeper,
+                                         __u64 sp, struct go_g *g) {
     __u64 words[GO_TLS_WORDS];
-    if (bpf_probe_read_user(words, sizeof words,
-                            (const void *)(THREAD_POINTER(task) + GO_TLS_START)) != 0) {
+    if (read_user(sleeper, words, sizeof words, THREAD_POINTER(task) + GO_TLS_START) != 0) {
         return 0;
     }
     for (int i = 0; i < GO_TLS_WORDS; i++) {
-        if (read_g(g, words[i]) && g->stack_low < sp && sp < g->saved_sp &&
+        if (read_g(sleeper, g, words[i]) && g->stack_low < sp && sp < g->saved_sp &&
             g->saved_sp <= g->stack_high) {
             return 1;
         }
@@ -58,14 +58,14 @@ static __always_inline int find_thread_g(struct task_struct *task, __u64 sp, str
 
 /* Reads a go_saved_context at `offset` in the `room` bytes that Go reserves below the thread's
  * saved stack pointer. Returns the address of the goroutine's last frame record, or 0. */
-static __always_inline __u64 find_goroutine_record(const struct go_g *own, __u64 room, __u64 offset,
+static __always_inline __u64 find_goroutine_record(struct task_struct *sleeper,
+                                                   const struct go_g *own, __u64 room, __u64 offset,
                                                    struct profiler_sample *sample) {
     struct go_g g;
     struct go_saved_context saved;
     sample->managed_left_at = (own->saved_sp - room) & ~15ULL;
-    if (bpf_probe_read_user(&saved, sizeof saved,
-                            (const void *)(sample->managed_left_at + offset)) != 0 ||
-        !read_g(&g, saved.g) || g.thread != own->thread ||
+    if (read_user(sleeper, &saved, sizeof saved, sample->managed_left_at + offset) != 0 ||
+        !read_g(sleeper, &g, saved.g) || g.thread != own->thread ||
         saved.depth >= g.stack_high - g.stack_low) {
         return 0;
     }
@@ -74,25 +74,19 @@ static __always_inline __u64 find_goroutine_record(const struct go_g *own, __u64
 
 /* Writes the goroutine's return addresses to `to`, and their number to the sample. They may be
  * stale from an earlier call, so the unwinder uses them only if its own frames lead to them. */
-static __noinline void walk_goroutine(struct task_struct *task, struct profiler_sample *sample,
-                                      __u64 *to) {
+static __noinline void walk_goroutine(struct task_struct *task, struct task_struct *sleeper,
+                                      struct profiler_sample *sample, __u64 *to) {
     struct go_g own;
-    if (!find_thread_g(task, sample->registers[STACK_POINTER], &own)) {
+    if (!find_thread_g(task, sleeper, sample->registers[STACK_POINTER], &own)) {
         return;
     }
     sample->managed_record =
-        find_goroutine_record(&own, sizeof(struct go_saved_context), 0, sample);
+        find_goroutine_record(sleeper, &own, sizeof(struct go_saved_context), 0, sample);
     if (sample->managed_record == 0) {
         /* On x86-64, older releases such as 1.21 also leave room for Windows's arguments. */
-        sample->managed_record = find_goroutine_record(&own, 64, 40, sample);
+        sample->managed_record = find_goroutine_record(sleeper, &own, 64, 40, sample);
     }
-    __u64 record[2] = {sample->managed_record, 0};
-    __u64 count = 0;
-    while (count < PROFILER_MAX_FRAMES && record[0] != 0 &&
-           bpf_probe_read_user(record, sizeof record, (const void *)record[0]) == 0) {
-        to[count++] = record[1];
-    }
-    sample->managed_frames = count;
+    sample->managed_frames = walk_records(sleeper, sample->managed_record, to, PROFILER_MAX_FRAMES);
 }
 
 #endif

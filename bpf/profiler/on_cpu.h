@@ -3,8 +3,8 @@
 #ifndef PERFATTACH_BPF_PROFILER_ON_CPU_H
 #define PERFATTACH_BPF_PROFILER_ON_CPU_H
 
-#include "filter.h"
 #include "output.h"
+#include "threads.h"
 
 #include <linux/bpf_perf_event.h>
 
@@ -21,7 +21,7 @@ static __always_inline __u64 gather(struct profiler_sample *sample, __u64 period
         return 0;
     }
     const __u64 events = so_far->pending;
-    const __u64 by_rate = events * settings.interval / (bpf_ktime_get_ns() - sample->time + 1);
+    const __u64 by_rate = events * settings.interval / (bpf_ktime_get_ns() - sample->task.time + 1);
     const __u64 usual = by_rate < so_far->total / 64 ? by_rate : so_far->total / 64;
     so_far->pending = 0;
     so_far->threshold = usual / 2 + bpf_get_prandom_u32() % (usual + 1);
@@ -42,12 +42,8 @@ int perfattach_take(struct bpf_perf_event_data *context) {
         return 0;
     }
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-    const __u32 pid = id_of(leader);
-    const __u32 tid = id_of(task);
-    const __u64 mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
     struct profiler_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
-    if (!sample || !passes(pid, tid, mount_namespace)) {
+    if (!sample || !passes(task, 1)) {
         count_firing(cpu, period);
         return 0;
     }
@@ -62,12 +58,12 @@ int perfattach_take(struct bpf_perf_event_data *context) {
         sample->precise_address = ((const __u64 *)context)[INSTRUCTION_POINTER];
     }
 
-    sample->time = bpf_ktime_get_ns();
+    /* A thread that has entered the filter may run on without a switch. */
+    if (settings.is_wall && is_filter_by_place() && !thread_of(task)) {
+        follow_running(task);
+    }
     sample->period = period;
-    sample->mount_namespace = mount_namespace;
-    sample->pid = pid;
-    sample->tid = tid;
-    describe_task(task, sample);
+    describe_task(task, &sample->task);
     send_with_stacks(context, task, sample);
     return 0;
 }

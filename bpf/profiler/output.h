@@ -4,6 +4,7 @@
 #define PERFATTACH_BPF_PROFILER_OUTPUT_H
 
 #include "../cgroups.h"
+#include "filter.h"
 #include "go.h"
 #include "stack_copy.h"
 
@@ -14,7 +15,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
 
-/* Where each CPU builds its sample. A per-CPU map's values are limited to 32 KiB. */
+/* Where each CPU builds its samples: of running threads, and then of waits. A per-CPU map's values
+ * are limited to 32 KiB. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(key_size, sizeof(__u32));
@@ -22,53 +24,81 @@ struct {
 } scratch SEC(".maps");
 
 /* With hybrid cgroups, containers are in the v1 hierarchy and services only in cgroup2. */
-static __always_inline void note_cgroup(struct task_struct *task, struct profiler_sample *sample) {
-    sample->cgroup = bpf_get_current_cgroup_id();
-    sample->cgroup_is_v1 = 0;
+static __always_inline void note_cgroup(struct task_struct *task, struct profiler_task *to) {
+    to->cgroup = cgroup_id_of(cgroup_of(task, 0));
+    to->cgroup_is_v1 = 0;
     if (settings.v1_hierarchy != 0) {
         const __u64 id = cgroup_id_of(cgroup_of(task, settings.v1_hierarchy));
-        if (id != ROOT_CGROUP_ID || sample->cgroup == ROOT_CGROUP_ID) {
-            sample->cgroup = id;
-            sample->cgroup_is_v1 = 1;
+        if (id != ROOT_CGROUP_ID || to->cgroup == ROOT_CGROUP_ID) {
+            to->cgroup = id;
+            to->cgroup_is_v1 = 1;
         }
     }
 }
 
-static __always_inline __u64 walk(void *context, __u8 *to, __u64 flags) {
-    const long bytes = bpf_get_stack(context, to, FRAME_BYTES, flags);
+static __always_inline __u64 walk(void *context, struct task_struct *sleeper, __u8 *to,
+                                  __u64 flags) {
+    const long bytes = sleeper ? bpf_get_task_stack(sleeper, to, FRAME_BYTES, flags)
+                               : bpf_get_stack(context, to, FRAME_BYTES, flags);
     /* A mask bounds the value for the verifier. Clang might apply a comparison to a copy of it. */
     return bytes > 0 ? bytes & FRAME_BYTES : 0;
 }
 
+/* Given a loop's exact count of frames, the verifier would check the rest once for each value. */
+static __always_inline __u64 bytes_of_frames(const __u32 *count) {
+    return (*(const volatile __u32 *)count & PROFILER_MAX_FRAMES) * sizeof(__u64);
+}
+
+/* The kernel walks no user stack but the running task's. */
+static __always_inline __u64 walk_sleeper(struct task_struct *sleeper,
+                                          struct profiler_sample *sample, __u64 *to) {
+    sample->user_frames = 0;
+    if (copy_registers(sleeper, sample->registers)) {
+        to[0] = sample->registers[INSTRUCTION_POINTER];
+        sample->user_frames = 1 + walk_records(sleeper, sample->registers[FRAME_POINTER], to + 1,
+                                               PROFILER_MAX_FRAMES - 1);
+    }
+    return bytes_of_frames(&sample->user_frames);
+}
+
 /* Waking the collector costs more than a sample. It is worth it when the ring is filling, and for
  * new code, whose files must be opened while their process lives. */
-static __always_inline __u64 wake_flag(const struct profiler_sample *sample) {
-    __u64 *announced = &state.announced[sample->pid % PROFILER_RECENT];
-    if (*announced != sample->image + sample->layout) {
-        *announced = sample->image + sample->layout;
+static __always_inline __u64 wake_flag(const struct profiler_task *task) {
+    __u64 *announced = &state.announced[task->pid % PROFILER_RECENT];
+    if (*announced != task->image + task->layout) {
+        *announced = task->image + task->layout;
         return BPF_RB_FORCE_WAKEUP;
     }
     const __u64 unread = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA);
     return unread >= settings.wake_at ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-static __always_inline void describe_task(struct task_struct *task,
-                                          struct profiler_sample *sample) {
+static __noinline void describe_task(struct task_struct *task, struct profiler_task *to) {
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-    note_cgroup(task, sample);
-    sample->image = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(leader, self_exec_id) + 1;
-    sample->layout = BPF_CORE_READ(task, mm, exec_vm);
-    bpf_get_current_comm(sample->comm, sizeof sample->comm);
+    to->time = bpf_ktime_get_ns();
+    to->pid = id_of(leader);
+    to->tid = id_of(task);
+    to->mount_namespace = mount_namespace_of(task);
+    note_cgroup(task, to);
+    to->image = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(leader, self_exec_id) + 1;
+    to->layout = BPF_CORE_READ(task, mm, exec_vm);
+    BPF_CORE_READ_STR_INTO(&to->comm, task, comm);
 }
 
-/* Adds the stacks of the running task to a sample in `scratch`, and sends it. */
-static __always_inline void send_with_stacks(void *context, struct task_struct *task,
-                                             struct profiler_sample *sample) {
+/* Adds a task's stacks to a sample that has room for them, and returns their bytes. `sleeper` is
+ * NULL if the task is the running one, and otherwise the task again. */
+static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
+                                        struct task_struct *sleeper,
+                                        struct profiler_sample *sample) {
     __u8 *tail = (__u8 *)(sample + 1);
     const int with_user = settings.with_user && BPF_CORE_READ(task, mm) &&
                           !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
-    const __u64 kernel = settings.with_kernel ? walk(context, tail, 0) : 0;
-    const __u64 user = with_user ? walk(context, tail + kernel, BPF_F_USER_STACK) : 0;
+    const __u64 kernel = settings.with_kernel ? walk(context, sleeper, tail, 0) : 0;
+    __u64 user = 0;
+    if (with_user) {
+        user = sleeper ? walk_sleeper(sleeper, sample, (__u64 *)(tail + kernel))
+                       : walk(context, NULL, tail + kernel, BPF_F_USER_STACK);
+    }
     sample->kernel_frames = kernel / sizeof(__u64);
     sample->user_frames = user / sizeof(__u64);
 
@@ -79,26 +109,31 @@ static __always_inline void send_with_stacks(void *context, struct task_struct *
     sample->stack_bytes = sample->interrupted_bytes = sample->interrupted_at = 0;
     if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
         /* Managed code needs little more than the kernel's walk, unless that hit its limit. */
-        const int is_shallow = state.shallow[sample->pid % PROFILER_RECENT] == sample->image &&
-                               user < settings.most_frames * sizeof(__u64);
+        const int is_shallow =
+            state.shallow[sample->task.pid % PROFILER_RECENT] == sample->task.image &&
+            user < settings.most_frames * sizeof(__u64);
         sample->has_registers = 1;
         if (!is_shallow) {
-            walk_goroutine(task, sample, (__u64 *)(tail + kernel + user));
+            walk_goroutine(task, sleeper, sample, (__u64 *)(tail + kernel + user));
         }
-        /* Given the exact count, the verifier would check the rest once for each value. */
-        managed =
-            (*(volatile __u32 *)&sample->managed_frames & PROFILER_MAX_FRAMES) * sizeof(__u64);
-        stack = copy_stacks(task, sample, tail + kernel + user + managed, is_shallow);
+        managed = bytes_of_frames(&sample->managed_frames);
+        stack = copy_stacks(task, sleeper, sample, tail + kernel + user + managed, is_shallow);
     }
     barrier_var(stack);
     if (stack > settings.stack_bytes) {
         stack = settings.stack_bytes;
     }
+    return kernel + user + managed + stack;
+}
 
-    __u64 size = sizeof *sample + kernel + user + managed + stack;
+/* Adds the stacks of the running task to a sample in `scratch`, and sends it. */
+static __always_inline void send_with_stacks(void *context, struct task_struct *task,
+                                             struct profiler_sample *sample) {
+    __u64 size = sizeof *sample + add_stacks(context, task, NULL, sample);
     const __u64 largest = sizeof *sample + 3 * FRAME_BYTES + settings.stack_bytes;
     barrier_var(size);
-    if (size > largest || bpf_ringbuf_output(&samples, sample, size, wake_flag(sample)) != 0) {
+    if (size > largest ||
+        bpf_ringbuf_output(&samples, sample, size, wake_flag(&sample->task)) != 0) {
         __sync_fetch_and_add(&state.dropped, 1);
     }
 }

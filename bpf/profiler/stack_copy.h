@@ -11,18 +11,41 @@
 
 /* Positions in struct pt_regs. */
 #if defined(__TARGET_ARCH_x86)
-enum { REGISTER_COUNT = 21, STACK_POINTER = 19, INSTRUCTION_POINTER = 16, SP_IN_UCONTEXT = 160 };
+enum { REGISTER_COUNT = 21, STACK_POINTER = 19, INSTRUCTION_POINTER = 16, FRAME_POINTER = 4 };
+enum { SP_IN_UCONTEXT = 160 };
 #define THREAD_POINTER(task) BPF_CORE_READ(task, thread.fsbase)
 #define IS_64_BIT(registers) (((registers)[17] & 0xffff) != 0x23) /* the code segment */
 #elif defined(__TARGET_ARCH_arm64)
-enum { REGISTER_COUNT = 34, STACK_POINTER = 31, INSTRUCTION_POINTER = 32, SP_IN_UCONTEXT = 432 };
+enum { REGISTER_COUNT = 34, STACK_POINTER = 31, INSTRUCTION_POINTER = 32, FRAME_POINTER = 29 };
+enum { SP_IN_UCONTEXT = 432 };
 #define THREAD_POINTER(task) BPF_CORE_READ(task, thread.uw.tp_value)
 #define IS_64_BIT(registers) (((registers)[33] & 0x10) == 0) /* the processor state */
 #else
-enum { REGISTER_COUNT = 1, STACK_POINTER = 0, INSTRUCTION_POINTER = 0, SP_IN_UCONTEXT = 0 };
+enum { REGISTER_COUNT = 1, STACK_POINTER = 0, INSTRUCTION_POINTER = 0, FRAME_POINTER = 0 };
+enum { SP_IN_UCONTEXT = 0 };
 #define THREAD_POINTER(task) ((void)(task), 0ULL)
 #define IS_64_BIT(registers) 0
 #endif
+
+/* Below, `sleeper` is the task whose memory is read, or NULL for the running one. Only a sleepable
+ * program may pass a task, and the verifier skips that branch in the others. */
+static __always_inline long read_user(struct task_struct *sleeper, void *to, __u64 size,
+                                      __u64 from) {
+    return sleeper ? bpf_copy_from_user_task(to, size, (const void *)from, sleeper, 0)
+                   : bpf_probe_read_user(to, size, (const void *)from);
+}
+
+/* Follows frame pointers from `first`. Returns the number of return addresses written to `to`. */
+static __always_inline __u64 walk_records(struct task_struct *sleeper, __u64 first, __u64 *to,
+                                          __u64 most) {
+    __u64 record[2] = {first, 0};
+    __u64 count = 0;
+    while (count < most && record[0] != 0 &&
+           read_user(sleeper, record, sizeof record, record[0]) == 0) {
+        to[count++] = record[1];
+    }
+    return count;
+}
 
 /* These are the user registers even if the sample is taken in the kernel. */
 static __always_inline int copy_registers(struct task_struct *task, __u64 *registers) {
@@ -72,8 +95,8 @@ __noinline __u64 find_interrupted(__u64 base, __u64 size) {
  * verifier, and `to` has room for two more chunks. `live` comes from live_bytes(). A read fails
  * entirely if any page is not resident, so this reads one page at a time.
  */
-static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wanted, __u64 limit,
-                                        const void *poison) {
+static __always_inline __u64 copy_stack(struct task_struct *sleeper, __u64 sp, __u64 live, __u8 *to,
+                                        __u64 wanted, __u64 limit) {
     const int top_is_in_reach = live != 0 && live <= wanted;
     const __u64 size = top_is_in_reach ? live : wanted;
 
@@ -82,16 +105,16 @@ static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wa
     barrier_var(first);
     __u64 copied = first;
     /* An untouched page of a large local array is not resident, but more frames lie above it. */
-    if (bpf_probe_read_user(to, first, (const void *)sp) != 0) {
-        bpf_probe_read_kernel(to, first, poison);
+    if (read_user(sleeper, to, first, sp) != 0) {
+        bpf_probe_read_kernel(to, first, state.poison);
     }
     for (__u64 whole = 0; whole < limit && copied < size; whole += PROFILER_CHUNK) {
         __u8 *page = to + first + whole;
-        if (bpf_probe_read_user(page, PROFILER_CHUNK, (const void *)(sp + copied)) != 0) {
+        if (read_user(sleeper, page, PROFILER_CHUNK, sp + copied) != 0) {
             if (live == 0) {
                 break;
             }
-            bpf_probe_read_kernel(page, PROFILER_CHUNK, poison);
+            bpf_probe_read_kernel(page, PROFILER_CHUNK, state.poison);
         }
         copied += PROFILER_CHUNK;
     }
@@ -100,29 +123,29 @@ static __always_inline __u64 copy_stack(__u64 sp, __u64 live, __u8 *to, __u64 wa
 
 enum { SHALLOW_BYTES = 1024 };
 
-/* Copies the thread's stack. In a signal handler on an alternate stack, also copies the interrupted
- * stack. Returns the number of bytes. */
-static __always_inline __u64 copy_stacks(struct task_struct *task, struct profiler_sample *sample,
-                                         __u8 *to, int is_shallow) {
+/* Copies the thread's stack. If the running thread is in a signal handler on an alternate stack,
+ * also copies the interrupted stack. Returns the number of bytes. */
+static __always_inline __u64 copy_stacks(struct task_struct *task, struct task_struct *sleeper,
+                                         struct profiler_sample *sample, __u8 *to, int is_shallow) {
     const __u64 base = BPF_CORE_READ(task, sas_ss_sp);
     const __u64 size = BPF_CORE_READ(task, sas_ss_size);
     __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
     __u64 wanted = is_shallow ? SHALLOW_BYTES : settings.stack_bytes;
     const __u64 in_handler = base + size - start;
-    if (!is_shallow && in_handler <= size && in_handler <= PROFILER_HANDLER_BYTES &&
+    if (!sleeper && !is_shallow && in_handler <= size && in_handler <= PROFILER_HANDLER_BYTES &&
         in_handler < wanted) {
         sample->interrupted_at = find_interrupted(base, size);
     }
     if (sample->interrupted_at != 0) {
         sample->stack_bytes =
-            copy_stack(start, in_handler, to, wanted, PROFILER_HANDLER_BYTES, state.poison) & -8;
+            copy_stack(NULL, start, in_handler, to, wanted, PROFILER_HANDLER_BYTES) & -8;
         start = sample->interrupted_at;
     }
     /* Read back, so that the verifier checks the second copy once. */
     const __u64 first = *(volatile __u32 *)&sample->stack_bytes & (2 * PROFILER_HANDLER_BYTES - 1);
     wanted -= first;
-    const __u64 last = copy_stack(start, live_bytes(task, start), to + first, wanted,
-                                  settings.stack_bytes, state.poison);
+    const __u64 last = copy_stack(sleeper, start, live_bytes(task, start), to + first, wanted,
+                                  settings.stack_bytes);
     sample->is_copy_full = last == wanted;
     if (sample->interrupted_at != 0) {
         sample->interrupted_bytes = last;

@@ -44,7 +44,16 @@ enum perfattach_stack_end {
     /** Cut: the stack or its rules are garbage or unreadable. */
     PERFATTACH_STACK_CUT_BAD_FRAME = 6,
     /** Cut: it continues in a stack that was not copied, such as a goroutine's. */
-    PERFATTACH_STACK_CUT_OTHER_STACK = 7
+    PERFATTACH_STACK_CUT_OTHER_STACK = 7,
+    /** In a wall-clock profile: the thread's time is known, but no user stack was taken of it. */
+    PERFATTACH_STACK_UNSAMPLED = 8
+};
+
+/** What a thread was doing. They are bits, so that options can have several. */
+enum perfattach_thread_state {
+    PERFATTACH_THREAD_RUNNING = 1 << 0,  /**< It was on a CPU. */
+    PERFATTACH_THREAD_RUNNABLE = 1 << 1, /**< It was waiting for a CPU, or throttled by a quota. */
+    PERFATTACH_THREAD_BLOCKED = 1 << 2   /**< It was waiting for something else, or stopped. */
 };
 
 /** The output formats. */
@@ -60,7 +69,11 @@ enum perfattach_profile_flag {
     /** Samples stand for different numbers of events, so outputs use weights and not counts. */
     PERFATTACH_PROFILE_WEIGHTED = 1 << 0,
     /** The caller may not sample kernel mode, so time in the kernel is not in the profile. */
-    PERFATTACH_PROFILE_KERNEL_DROPPED = 1 << 1
+    PERFATTACH_PROFILE_KERNEL_DROPPED = 1 << 1,
+    /** Weights are wall-clock time, and each thread's add up to the time that it existed. */
+    PERFATTACH_INFO_FLAG_WALL = 1 << 2,
+    /** Waits were found by polling, so runnable time has no stacks. A note says what else lacks. */
+    PERFATTACH_INFO_FLAG_POLLED = 1 << 3
 };
 
 /** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
@@ -79,7 +92,8 @@ struct perfattach_profile_info {
     /**
      * Events that were counted but led to no sample: the kernel skipped or throttled the sample, or
      * a thread ended within a period. The BPF source reports this for all work on the CPUs, before
-     * the filter.
+     * the filter. In a wall-clock profile, it is the weight of the #PERFATTACH_STACK_UNSAMPLED
+     * stacks.
      */
     uint64_t unsampled;
     uint32_t stacks;      /**< The number of distinct stacks. */
@@ -92,7 +106,9 @@ struct perfattach_profile_info {
 
 /** Bits of perfattach_stack::flags. */
 enum perfattach_stack_flag {
-    PERFATTACH_STACK_FLAG_CUT = 1 << 0 /**< Some of its callers are missing; `end` says why. */
+    PERFATTACH_STACK_FLAG_CUT = 1 << 0, /**< Some of its callers are missing; `end` says why. */
+    /** Its thread never ran during the profile, except to start or to end. */
+    PERFATTACH_STACK_FLAG_IDLE_THREAD = 1 << 1
 };
 
 /** One distinct stack of one thread. */
@@ -102,7 +118,7 @@ struct perfattach_stack {
     const char *container_id; /**< The container's id, where that path shows one, or "". */
     const char *executable;   /**< The path of its process's program, or "". */
     uint64_t count;           /**< The number of samples. */
-    uint64_t weight;          /**< The sum of their periods. */
+    uint64_t weight;          /**< The sum of their periods, or wall-clock nanoseconds. */
     uint64_t mount_namespace; /**< The id of its mount namespace, or 0. */
     uint64_t cgroup_id;       /**< The id of its cgroup, or 0. */
     int32_t pid;              /**< 0 for the idle task, or outside the pid namespace. */
@@ -112,7 +128,7 @@ struct perfattach_stack {
     uint32_t labels;          /**< The number of the caller's labels on it. */
     uint32_t end;             /**< A #perfattach_stack_end. */
     uint32_t flags;           /**< #perfattach_stack_flag bits. */
-    uint32_t reserved;        /**< Zero. */
+    uint32_t state;           /**< A #perfattach_thread_state. */
 };
 
 /** Bits of perfattach_frame::flags. */
@@ -166,7 +182,7 @@ int perfattach_profile_get_notes(const struct perfattach_profile *profile,
                                  struct perfattach_error *error);
 
 /**
- * @brief Returns every stack, the one with the highest count first.
+ * @brief Returns every stack, the one with the highest count, or wall-clock time, first.
  * @param profile The profile.
  * @param[out] stacks The caller's array.
  * @param capacity The number of elements in the array.

@@ -44,7 +44,11 @@ enum perfattach_profiler_flag {
     PERFATTACH_PROFILE_SOURCE_LINES = 1 << 6,   /**< Add source lines and inlined frames. */
     PERFATTACH_PROFILE_FRAME_POINTERS = 1 << 7, /**< Copy no stacks; walk frame pointers only. */
     /** Give kernel frames their addresses, which tell any reader where the kernel is in memory. */
-    PERFATTACH_PROFILE_KERNEL_ADDRESSES = 1 << 8
+    PERFATTACH_PROFILE_KERNEL_ADDRESSES = 1 << 8,
+    /** Profile wall-clock time: also where threads wait. It takes no `cpus` or other event. */
+    PERFATTACH_PROFILER_OPT_WALL = 1 << 9,
+    /** In a wall-clock profile, leave out the threads that never ran. */
+    PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS = 1 << 10
 };
 
 /** The most mount namespaces in a filter. */
@@ -75,6 +79,8 @@ struct perfattach_profiler_opts {
     /** For #PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP: a BPF hash map whose keys are 64-bit ids. */
     int32_t namespace_map_fd;
     uint32_t reserved; /**< Zero. */
+    /** For a wall-clock profile: the #perfattach_thread_state bits to keep. 0 is all. */
+    uint64_t states;
 };
 
 /** The current state of a profiler. */

@@ -36,7 +36,7 @@ perfattach_profile_info info_of(const Profile &profile) {
             .period = profile.period,
             .taken = profile.totals[sample_count] + lost,
             .reported = profile.totals[sample_count],
-            .weight = profile.totals[event_weight],
+            .weight = profile.totals[profile.weight()],
             .lost = lost,
             .lost_buffer = profile.lost_buffer,
             .lost_memory = profile.lost_memory,
@@ -55,14 +55,17 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
                             .container_id = task.container_id.c_str(),
                             .executable = task.executable.c_str(),
                             .count = stack.values[sample_count],
-                            .weight = stack.values[event_weight],
+                            .weight = stack.values[profile.weight()],
                             .mount_namespace = task.mount_namespace,
                             .cgroup_id = task.cgroup_id,
                             .pid = task.pid,
                             .tid = task.tid,
                             .labels = static_cast<uint32_t>(task.labels.size()),
                             .end = stack.end,
-                            .flags = stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0};
+                            .flags =
+                                (stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0) |
+                                (stack.is_idle ? uint32_t{PERFATTACH_STACK_FLAG_IDLE_THREAD} : 0),
+                            .state = bit_of(stack.state)};
     for (const uint32_t index : stack.locations) {
         const Profile::Location &location = profile.locations[index];
         (location.kind == FrameKind::kernel ? result.kernel_frames : result.user_frames) +=

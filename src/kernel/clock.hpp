@@ -27,6 +27,12 @@ inline int64_t to_nanoseconds(timespec time) {
     return (time.tv_sec * int64_t{second}) + time.tv_nsec;
 }
 
+inline uint64_t thread_cpu_time() {
+    timespec used{};
+    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return to_nanoseconds(used);
+}
+
 // Sleeps for 100 microseconds. It is not a cancellation point.
 void pause_briefly();
 

@@ -59,6 +59,10 @@ bool KernelVersion::may_stop_counting_cgroups() const {
     return upstream_version(*this) >= Version{6, 1, 0};
 }
 
+bool KernelVersion::can_read_visited_tasks() const {
+    return upstream_version(*this) >= Version{5, 18, 0};
+}
+
 bool KernelVersion::schedules_hardware_apart() const {
     return upstream_version(*this) < Version{6, 2, 0};
 }

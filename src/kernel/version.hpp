@@ -18,6 +18,8 @@ struct KernelVersion {
     bool is_supported() const;
     // Whether reading user memory from BPF, in a perf interrupt, may hang the kernel.
     bool may_hang_on_user_reads() const;
+    // Whether a BPF task iterator can read the memory of the tasks that it visits.
+    bool can_read_visited_tasks() const;
     // Whether hotplug may stop a CPU's cgroup events while its other events keep counting.
     bool may_stop_counting_cgroups() const;
     // Whether a CPU has separate perf contexts for hardware and software events.

@@ -32,6 +32,12 @@ void History::advance_to(uint64_t time) {
         apply(change);
     }
     now_ = std::max(now_, time);
+    for (; !exited_threads_.empty() && exited_threads_.front().time + exit_grace < now_;
+         exited_threads_.pop_front()) {
+        if (Process *process = find(exited_threads_.front().pid)) {
+            process->comms.erase(exited_threads_.front().tid);
+        }
+    }
     if (charge_.bytes() > budget_.allowance(Budget::history)) {
         evict_unused();
     }
@@ -70,7 +76,7 @@ void History::apply(const Change &change) {
         if (process && change.tid == change.pid) {
             process->exited_at = change.time;
         } else if (process) {
-            process->comms.erase(change.tid);
+            exited_threads_.push_back({change.time, change.pid, change.tid});
         }
         break;
     case Change::Kind::kernel_map:
@@ -260,6 +266,7 @@ std::optional<std::string> History::read(pid_t pid, pid_t tid, std::string_view 
 
 void History::clear() {
     pending_.clear();
+    exited_threads_.clear();
     clear_processes();
 }
 

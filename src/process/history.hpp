@@ -55,6 +55,13 @@ private:
         bool is_certain = false; // no records have been lost since now()
     };
 
+    // Its last samples come after the record of its exit, and need its name.
+    struct ExitedThread {
+        uint64_t time;
+        pid_t pid;
+        pid_t tid;
+    };
+
     Listing list_code(const Process &process, pid_t tid);
     void check_after_gap(Process &process, pid_t tid);
     void apply_listing(Process &process, Listing listing);
@@ -72,6 +79,7 @@ private:
     Budget::Charge charge_;
     std::function<void()> catch_up_;
     std::deque<Change> pending_; // by time
+    std::deque<ExitedThread> exited_threads_;
     std::unordered_map<pid_t, Process> processes_;
     Process kernel_code_{0, 0};
     uint64_t now_ = 0;

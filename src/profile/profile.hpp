@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "binary/symbol.hpp"
 #include "stream/values.hpp"
+#include "stream/wall_clock.hpp"
 #include "unwind/frame_kind.hpp"
 
 #include <perfattach/profile.h>
@@ -55,13 +56,30 @@ struct Profile {
         std::vector<uint32_t> locations; // leaf first, so the kernel's come first
         Values values{};
         perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
+        ThreadState state = state_running;
+        bool is_idle = false; // its thread never ran
 
         // Whether callers are known to be missing.
         bool is_cut() const {
             return end != PERFATTACH_STACK_NO_USER && end != PERFATTACH_STACK_COMPLETE &&
-                   end != PERFATTACH_STACK_FRAME_POINTERS;
+                   end != PERFATTACH_STACK_FRAME_POINTERS && end != PERFATTACH_STACK_UNSAMPLED;
         }
     };
+
+    bool is_wall() const { return (flags & PERFATTACH_INFO_FLAG_WALL) != 0; }
+    // The value that callers know as the weight.
+    ValueIndex weight() const { return is_wall() ? wall_time : event_weight; }
+
+    // Sets `totals` from the stacks, and in a wall-clock profile `unsampled`.
+    void add_up() {
+        totals = {};
+        uint64_t without_stack = 0;
+        for (const Stack &stack : stacks) {
+            add_values(totals, stack.values);
+            without_stack += stack.end == PERFATTACH_STACK_UNSAMPLED ? stack.values[wall_time] : 0;
+        }
+        unsampled = is_wall() ? without_stack : unsampled;
+    }
 
     // As in perfattach_profile_info.
     std::string event;
@@ -82,7 +100,7 @@ struct Profile {
     std::vector<Mapping> mappings;
     std::vector<Location> locations;
     std::vector<Task> tasks;
-    std::vector<Stack> stacks; // the highest count first
+    std::vector<Stack> stacks; // the highest rank_of() first
     std::vector<Error> notes;
 };
 

@@ -70,12 +70,29 @@ void Collector::add(const RawSample &sample) {
     }
     history_.advance_to(sample.time);
     Process &process = process_of(sample);
-    if (process.image->has_only_managed_code) {
+    if (process.image->has_only_managed_code && sample.code_version) {
         source_.shorten_copies(sample);
     }
-    QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
-    if (is_caused_by_sampling(queued.task)) {
+    if (!is_wanted(sample, process)) {
         return;
+    }
+    QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
+    if (options_.is_wall()) {
+        if (sample.wall.state == state_running) {
+            queued.sample.values[wall_time] = sample.values[event_weight];
+        }
+        if (sample.wall.role == WallClockPart::Role::totals) {
+            if (sample.wall.is_last) {
+                exits_[sample.tid % exits_.size()] = {sample.tid, sample.time, process.image};
+            }
+            resolver_.add_totals({.task = std::move(queued.task), .wall = queued.sample.wall});
+            return;
+        }
+        extend_exit(sample, process, queued.task);
+    }
+    for (const std::string &name : sample.kernel_names) {
+        queued.named_kernel_code.push_back(
+            std::make_shared<Region>(Extent{.limit = 1, .path = name}, 0));
     }
     queued.data = detach(queued.sample);
     for (const uint64_t &address : sample.kernel) {
@@ -88,11 +105,33 @@ void Collector::add(const RawSample &sample) {
     resolver_.workers().add(process.image, std::move(queued));
 }
 
-// Queuing a sample touches new pages, so sampling our own page faults would be a feedback loop.
-bool Collector::is_caused_by_sampling(const Task &task) const {
-    return (options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
-            options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN)) &&
-           task.comm.starts_with("perfattach-") && task.pid == getpid();
+bool Collector::is_wanted(const RawSample &sample, Process &process) {
+    const WallClockPart &wall = sample.wall;
+    if ((wall.role != WallClockPart::Role::totals && !options_.keeps(wall.state)) ||
+        (wall.is_idle && options_.has(PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS)) ||
+        (options_.is_wall() && sample.pid == 0)) {
+        return false;
+    }
+    // Queuing a sample touches new pages, so sampling our own page faults would be a feedback loop.
+    // In a wall-clock profile, our threads would outweigh those of a small host.
+    const bool omits_own_threads =
+        options_.is_wall() ||
+        options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+        options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN);
+    return !omits_own_threads || sample.pid != own_pid_ ||
+           !is_library_thread(comm_of(sample, process, sample.tid));
+}
+
+// A thread runs on after its last totals, for as long as it takes to free its process's memory.
+void Collector::extend_exit(const RawSample &sample, const Process &process, const Task &task) {
+    Exit &last = exits_[sample.tid % exits_.size()];
+    const uint64_t period = sample.values[event_weight];
+    if (last.tid == sample.tid && sample.time - last.time < 3 * period &&
+        last.image.lock() == process.image) {
+        const uint64_t time = sample.time - std::exchange(last.time, sample.time);
+        resolver_.add_totals(
+            {.task = task, .wall = {.role = WallClockPart::Role::totals, .times = {time}}});
+    }
 }
 
 Process &Collector::process_of(const RawSample &sample) {

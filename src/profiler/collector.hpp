@@ -6,6 +6,8 @@
 #include "profiler/resolver.hpp"
 #include "profiler/sources/source.hpp"
 
+#include <unistd.h>
+
 namespace perfattach {
 
 // Drains a source, and queues each sample with its task and its process's mappings. It opens none
@@ -28,9 +30,16 @@ public:
     const Containers &containers() const { return containers_; }
 
 private:
+    struct Exit {
+        pid_t tid = 0;
+        uint64_t time = 0; // up to which it has totals
+        std::weak_ptr<Image> image;
+    };
+
     void add(const RawSample &sample);
     void read_task_records();
-    bool is_caused_by_sampling(const Task &task) const;
+    bool is_wanted(const RawSample &sample, Process &process);
+    void extend_exit(const RawSample &sample, const Process &process, const Task &task);
     Process &process_of(const RawSample &sample);
     void update_container(const RawSample &sample, Process &process);
     std::string_view comm_of(const RawSample &sample, Process &process, pid_t tid);
@@ -43,6 +52,8 @@ private:
     SampleResolver &resolver_;
     History history_;
     Containers containers_;
+    std::array<Exit, 61> exits_; // the latest, by tid
+    pid_t own_pid_ = getpid();
     uint64_t records_read_until_ = 0;
     uint64_t next_eviction_ = 0;
     std::optional<Error> hotplug_failure_;

@@ -60,6 +60,24 @@ void check_limits(const perfattach_profiler_opts &opts) {
     }
 }
 
+void check_wall(const perfattach_profiler_opts &opts) {
+    if (opts.states > all_state_bits) {
+        throw invalid_argument("unknown states {:#x}", opts.states & ~uint64_t{all_state_bits});
+    }
+    const bool is_wall = (opts.flags & PERFATTACH_PROFILER_OPT_WALL) != 0;
+    if (!is_wall && (opts.states != 0 || (opts.flags & PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS))) {
+        throw invalid_argument("only a wall-clock profile has states and idle threads to choose "
+                               "from; add PERFATTACH_PROFILER_OPT_WALL");
+    }
+    if (is_wall && opts.cpus) {
+        throw invalid_argument("a wall-clock profile cannot be limited to some CPUs, as a thread "
+                               "that waits is on none");
+    }
+    if (is_wall && (opts.flags & PERFATTACH_PROFILE_IDLE)) {
+        throw invalid_argument("a wall-clock profile has no idle task, as that is no thread");
+    }
+}
+
 SetOptions set_options(const perfattach_profiler_opts &opts) {
     perf_set_opts set{.pid = opts.pid, .cgroup = opts.cgroup, .cpus = opts.cpus};
     set.sample_hz = opts.sample_hz == 0 && opts.sample_period == 0 ? default_hz : opts.sample_hz;
@@ -105,6 +123,7 @@ uint64_t period_of_clock(const Kernel &kernel, const SetOptions &set) {
 ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_profiler_opts &opts) {
     check_scope(opts);
     check_limits(opts);
+    check_wall(opts);
     const bool copies =
         can_unwind &&
         (opts.flags & (PERFATTACH_PROFILE_FRAME_POINTERS | PERFATTACH_PROFILE_KERNEL_ONLY)) == 0;
@@ -112,6 +131,7 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
     ProfilerOptions options{
         .scope = static_cast<perfattach_profiler_scope>(opts.scope),
         .flags = opts.flags,
+        .states = opts.states != 0 ? static_cast<uint32_t>(opts.states) : all_state_bits,
         .set = set_options(opts),
         .event = one_event(kernel, opts.procfs ? SetOptions() : set_options(opts),
                            opts.event ? opts.event : "cpu-clock"),
@@ -127,6 +147,10 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         attr.sample_period != 0) {
         options.set.sample_hz = attr.freq ? attr.sample_freq : 0;
         options.set.sample_period = attr.freq ? 0 : attr.sample_period;
+    }
+    if (options.is_wall() && !options.event.is_clock()) {
+        throw invalid_argument("a wall-clock profile measures time, so it cannot sample {}",
+                               quote(options.event.name));
     }
     options.clock_period = options.event.is_clock() ? period_of_clock(kernel, options.set) : 0;
     return options;

@@ -3,6 +3,7 @@
 
 #include "events/event.hpp"
 #include "set/options.hpp"
+#include "stream/wall_clock.hpp"
 
 #include <perfattach/profiler.h>
 
@@ -10,11 +11,13 @@ namespace perfattach {
 
 // perfattach_profiler_opts, checked, copied, and with the defaults filled in.
 struct ProfilerOptions {
-    static constexpr uint32_t known_flags = (PERFATTACH_PROFILE_KERNEL_ADDRESSES << 1) - 1;
+    static constexpr uint32_t known_flags = (PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS << 1) - 1;
 
     static ProfilerOptions from(const Kernel &kernel, const perfattach_profiler_opts &opts);
 
     bool has(perfattach_profiler_flag flag) const { return (flags & flag) != 0; }
+    bool is_wall() const { return has(PERFATTACH_PROFILER_OPT_WALL); }
+    bool keeps(ThreadState state) const { return (states & bit_of(state)) != 0; }
     bool is_task() const {
         return scope == PERFATTACH_PROFILER_SCOPE_THREAD ||
                scope == PERFATTACH_PROFILER_SCOPE_PROCESS;
@@ -30,6 +33,7 @@ struct ProfilerOptions {
     size_t memory_for_samples() const { return memory / 4; }
     size_t memory_for_changes() const { return memory / 16; }
     size_t memory_for_queue() const { return memory / 16; }
+    size_t memory_for_threads() const { return is_wall() ? memory / 8 : 0; }
     size_t memory_for_cgroups() const { return std::min<size_t>(memory / 64, 2 << 20); }
     size_t memory_for_naming() const {
         return memory / (has(PERFATTACH_PROFILE_SOURCE_LINES) ? 4 : 8);
@@ -39,6 +43,7 @@ struct ProfilerOptions {
 
     perfattach_profiler_scope scope = PERFATTACH_PROFILER_SCOPE_SYSTEM;
     uint32_t flags = 0;
+    uint32_t states = all_state_bits;
     // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
     SetOptions set;
     Event event;

@@ -3,13 +3,15 @@
 
 #include "base/text.hpp"
 #include "kernel/cgroup/cgroup.hpp"
+#include "kernel/clock.hpp"
+#include "kernel/fs/files.hpp"
+#include "profile/wall_filter.hpp"
 #include "profiler/sinks/stack_table.hpp"
 
 namespace perfattach {
 namespace {
 
 using std::chrono::nanoseconds;
-using std::chrono::steady_clock;
 using std::chrono::system_clock;
 
 // The ring source may have several events, which differ only in their periods. One runs at a time.
@@ -32,10 +34,23 @@ perf_set_count count_of(Set &set) {
     return sum;
 }
 
-Error kernel_mode_refusal() {
+Error kernel_mode_refusal(bool is_wall) {
     return {EACCES, PERFATTACH_REASON_PERMISSION,
-            "what happens in the kernel is left out; set kernel.perf_event_paranoid=1 or grant "
-            "CAP_PERFMON"};
+            "{}; set kernel.perf_event_paranoid=1 or grant CAP_PERFMON",
+            is_wall ? "time running in the kernel has no stacks"
+                    : "what happens in the kernel is left out"};
+}
+
+void check_wall_is_possible(const ProcfsView &view) {
+    if (view.is_foreign) {
+        throw not_honoured("a wall-clock profile cannot use the procfs of another pid namespace, "
+                           "whose sleeping threads it cannot visit; run in that namespace");
+    }
+    if (!exists(view.kernel.proc("thread-self/schedstat"))) {
+        throw Error(EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
+                    "a wall-clock profile needs the scheduler's totals for each thread; use a "
+                    "kernel built with CONFIG_SCHED_INFO");
+    }
 }
 
 std::unique_ptr<SampleSink> make_sink(Budget &budget) {
@@ -56,7 +71,7 @@ Profiler::Profiler(const Kernel &kernel, ProfilerOptions options)
       resolver_(new SampleResolver(options_, view_.kernel, buffer_memory(), make_sink)),
       collector_(options_, view_, *source_, *resolver_), kernel_symbols_(view_.kernel) {
     if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
-        throw kernel_mode_refusal().within("cannot take kernel stacks only");
+        throw kernel_mode_refusal(false).within("cannot take kernel stacks only");
     }
     thread_.emplace("perfattach-prof", [this] { run(); });
 }
@@ -70,6 +85,9 @@ Profiler::~Profiler() {
 }
 
 std::unique_ptr<SampleSource> Profiler::open_source(const Kernel &kernel) {
+    if (options_.is_wall()) {
+        check_wall_is_possible(view_);
+    }
     const SourceContext context{kernel, options_, view_, waker_};
     const bool needs_bpf =
         options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() || view_.is_foreign;
@@ -118,7 +136,9 @@ void Profiler::start() {
     const Lock work(fork_guard_, collecting_);
     // A stop that failed may still have stopped the events.
     if (running_since_) {
-        source_->set().start();
+        if (options_.keeps(state_running)) {
+            source_->set().start();
+        }
         return;
     }
     if (ChangeFeed *feed = source_->change_feed()) {
@@ -126,11 +146,27 @@ void Profiler::start() {
     }
     source_->refresh();
     collector_.begin();
-    source_->set().start();
+    running_since_ = start_source();
     began_ = began_.value_or(system_clock::now());
-    running_since_ = steady_clock::now();
     resolver_->set_running(true);
     waker_.wake();
+}
+
+// Returns the time of the start.
+uint64_t Profiler::start_source() {
+    WaitSource *waits = source_->waits();
+    try {
+        if (options_.keeps(state_running)) {
+            source_->set().start();
+        }
+        return waits ? waits->start() : monotonic_now();
+    } catch (...) {
+        if (waits) {
+            waits->stop();
+            source_->set().stop();
+        }
+        throw;
+    }
 }
 
 void Profiler::stop() {
@@ -139,8 +175,22 @@ void Profiler::stop() {
         return;
     }
     source_->set().stop();
-    duration_ += take_running_time();
-    collector_.collect();
+    try {
+        collect_up_to_now();
+    } catch (...) {
+        // Hooks in the scheduler must not outlast even a stop that fails.
+        if (source_->waits()) {
+            finish_stop();
+        }
+        throw;
+    }
+    finish_stop();
+}
+
+void Profiler::finish_stop() {
+    if (WaitSource *waits = source_->waits()) {
+        waits->stop();
+    }
     running_since_.reset();
     resolver_->set_running(false);
     collector_.forget_processes();
@@ -149,28 +199,38 @@ void Profiler::stop() {
     }
 }
 
-// The running time since the last call.
-nanoseconds Profiler::take_running_time() {
+// Every thread's time is counted up to one instant, which also ends the duration.
+void Profiler::collect_up_to_now() {
     if (!running_since_) {
-        return {};
+        return;
     }
-    const auto since = *std::exchange(running_since_, steady_clock::now());
-    return *running_since_ - since;
+    const uint64_t now = monotonic_now();
+    duration_ += now - std::exchange(*running_since_, now);
+    if (WaitSource *waits = source_->waits()) {
+        waits->cut_at(now);
+    }
+    collector_.collect();
 }
 
 Profile Profiler::take() {
     const Lock naming(fork_guard_, naming_);
     Profile profile;
-    {
-        const Lock work(fork_guard_, collecting_);
-        describe_source(profile);
-        add_losses(profile);
-    }
     SampleResolver::Taken taken;
     try {
+        {
+            const Lock work(fork_guard_, collecting_);
+            describe_source(profile);
+            add_losses(profile);
+            resolver_->cut();
+        }
         taken = resolver_->take();
         resolver_->write(
             taken, {kernel_symbols_, options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)}, profile);
+        if (options_.is_wall()) {
+            mark_parked_threads(profile);
+            keep_only(profile, options_.states,
+                      !options_.has(PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS));
+        }
         for (Profile::Task &task : profile.tasks) {
             task.cgroup = collector_.containers().shown_path(task.cgroup_id, task.cgroup);
             task.cgroup_id &= ~v1_cgroup_mark;
@@ -189,16 +249,19 @@ void Profiler::describe_source(Profile &profile) {
     const perf_set_event event = event_of(source_->set());
     profile.event = printable(event.name);
     profile.unit = printable(event.unit);
-    profile.value_types = value_types_for(profile.event, profile.unit);
+    profile.value_types = value_types_for(profile.event, profile.unit, options_.is_wall());
     profile.period = std::max<uint64_t>({options_.clock_period, options_.set.sample_period, 1});
     profile.source = source_->kind();
     profile.stack_bytes = source_->stack_bytes();
+    if (options_.is_wall()) {
+        profile.flags |= PERFATTACH_INFO_FLAG_WALL | PERFATTACH_PROFILE_WEIGHTED;
+    }
     if (why_not_bpf_) {
         profile.notes.push_back(why_not_bpf_->within("the samples come from the perf ring"));
     }
     if (drops_kernel_mode()) {
         profile.flags |= PERFATTACH_PROFILE_KERNEL_DROPPED;
-        profile.notes.push_back(kernel_mode_refusal());
+        profile.notes.push_back(kernel_mode_refusal(options_.is_wall()));
     }
 }
 
@@ -210,8 +273,9 @@ bool Profiler::drops_kernel_mode() {
 void Profiler::add_losses(Profile &profile) {
     // Read the count first, so that events sampled meanwhile are not reported as unsampled.
     const perf_set_count count = count_of(source_->set());
-    if (running_since_) {
-        collector_.collect();
+    collect_up_to_now();
+    if (WaitSource *waits = source_->waits()) {
+        waits->describe(profile);
     }
     const SampleSource::Losses losses = source_->losses();
     std::ranges::move(collector_.take_notes(), std::back_inserter(profile.notes));
@@ -230,7 +294,7 @@ void Profiler::add_losses(Profile &profile) {
         profile.unsampled =
             unreported_part(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
     }
-    profile.duration_ns = (std::exchange(duration_, {}) + take_running_time()).count();
+    profile.duration_ns = std::exchange(duration_, 0);
     const auto now = system_clock::now();
     profile.time_ns = nanoseconds(began_.value_or(now).time_since_epoch()).count();
     began_ = running_since_ ? std::optional(now) : std::nullopt;
@@ -270,7 +334,10 @@ void Profiler::set_namespaces(std::span<const uint64_t> ids) {
                     "{} namespaces are more than the limit of {}; filter by a map of your own",
                     ids.size(), PERFATTACH_PROFILER_MAX_NAMESPACES);
     }
+    // Threads are followed by the old list up to now, and by the new one from now on.
+    collect_up_to_now();
     source_->set_namespaces(ids);
+    collect_up_to_now();
 }
 
 void Profiler::label_namespace(uint64_t id, const Labels::Label &label) {

@@ -41,7 +41,9 @@ private:
     void add_losses(Profile &profile);
     void describe_source(Profile &profile);
     bool drops_kernel_mode();
-    std::chrono::nanoseconds take_running_time();
+    uint64_t start_source();
+    void finish_stop();
+    void collect_up_to_now();
 
     ForkGuard fork_guard_{"profiler"};
     const ProfilerOptions options_;
@@ -56,8 +58,8 @@ private:
     Collector collector_;
     Reported reported_;
     std::optional<std::chrono::system_clock::time_point> began_;
-    std::optional<std::chrono::steady_clock::time_point> running_since_;
-    std::chrono::nanoseconds duration_{};
+    std::optional<uint64_t> running_since_;
+    uint64_t duration_ = 0;
     bool is_closing_ = false;
 
     // Locked before `collecting_`.

@@ -14,7 +14,7 @@ constexpr uint64_t file_timeout = 30 * second;
 
 size_t fixed_memory(const ProfilerOptions &options) {
     return options.memory_for_queue() + options.memory_for_cgroups() + options.memory_for_naming() +
-           options.memory_for_overhead();
+           options.memory_for_threads() + options.memory_for_overhead();
 }
 
 Modules::Options module_options(const ProfilerOptions &options) {
@@ -55,6 +55,11 @@ void SampleResolver::lose(const std::exception &cause) noexcept {
     failure_ = *error;
 }
 
+void SampleResolver::add_totals(Sample &&totals) {
+    const std::lock_guard lock(mutex_);
+    sink_->add(std::move(totals));
+}
+
 void SampleResolver::note_root(const std::shared_ptr<Image> &image, pid_t tid,
                                uint64_t mount_namespace) {
     // Uses a new Image, as only the worker that is resolving its samples may touch the real one.
@@ -88,7 +93,8 @@ void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
         collect_soon_until_ = monotonic_now() + second;
     }
     const std::lock_guard lock(mutex_);
-    sink_->add(std::move(sample));
+    (sink_before_cut_ && queued.queued_at <= cut_at_ ? sink_before_cut_ : sink_)
+        ->add(std::move(sample));
 }
 
 std::chrono::milliseconds SampleResolver::longest_wait(std::chrono::milliseconds period) const {
@@ -125,10 +131,19 @@ SampleResolver::Progress SampleResolver::progress() {
     return {sink_->reported(), sink_->lost() + lost_memory_ + lost_otherwise_ + dropped, memory};
 }
 
+void SampleResolver::cut() {
+    std::unique_ptr<SampleSink> fresh = make_sink_(budget_);
+    const std::lock_guard lock(mutex_);
+    // A take that failed has left its samples for this one.
+    if (!sink_before_cut_) {
+        sink_before_cut_ = std::exchange(sink_, std::move(fresh));
+        cut_at_ = monotonic_now();
+    }
+}
+
 SampleResolver::Taken SampleResolver::take() {
     workers_.flush(sample_timeout, true);
     Taken taken;
-    taken.sink = make_sink_(budget_);
     taken.notes.reserve(2);
     const Error too_slow(ETIMEDOUT, PERFATTACH_REASON_GAP,
                          "samples were lost because they could not be unwound in time: the files "
@@ -143,7 +158,7 @@ SampleResolver::Taken SampleResolver::take() {
     }
     taken.lost_otherwise += std::exchange(lost_otherwise_, 0);
     taken.lost_memory = lost_memory_.exchange(0);
-    std::swap(taken.sink, sink_);
+    taken.sink = std::move(sink_before_cut_);
     return taken;
 }
 

@@ -39,6 +39,8 @@ public:
     Budget &budget() { return budget_; }
     Workers &workers() { return workers_; }
 
+    // For a sample with no stack. It skips the queue, where it could be dropped.
+    void add_totals(Sample &&totals);
     // Counts a sample that could not be queued or resolved, with the cause.
     void lose(const std::exception &cause) noexcept;
     void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
@@ -51,6 +53,9 @@ public:
     std::chrono::milliseconds longest_wait(std::chrono::milliseconds period) const;
 
     Progress progress();
+    // Samples that are queued from now on belong to the take after the next.
+    void cut();
+    // Waits for the samples from before the cut.
     Taken take();
     // Names the frames in `taken`, and writes its stacks, losses and notes to `profile`.
     void write(Taken &taken, KernelNaming kernel, Profile &profile);
@@ -74,6 +79,8 @@ private:
 
     std::mutex mutex_;
     std::unique_ptr<SampleSink> sink_;
+    std::unique_ptr<SampleSink> sink_before_cut_;
+    uint64_t cut_at_ = 0;
     uint64_t lost_otherwise_ = 0;
     std::optional<Error> failure_;
 

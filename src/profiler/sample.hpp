@@ -4,6 +4,7 @@
 #include "process/frame.hpp"
 #include "runtimes/other_stack.hpp"
 #include "stream/values.hpp"
+#include "stream/wall_clock.hpp"
 
 #include <perfattach/profile.h>
 
@@ -32,6 +33,7 @@ struct Sample {
     // Set if the stack continues on another stack. `callers` has any frames that were read from it.
     std::optional<SwitchPoint> cut_at;
     std::vector<Frame> callers;
+    WallClockPart wall;
 };
 
 } // namespace perfattach

@@ -15,6 +15,9 @@ std::vector<Frame> kernel_frames(const QueuedSample &queued) {
         frame.region = region_at(queued.kernel_code, frame.code_address());
         frames.push_back(frame);
     }
+    for (const std::shared_ptr<Region> &code : queued.named_kernel_code) {
+        frames.push_back({FrameKind::kernel, code.get()});
+    }
     return frames;
 }
 
@@ -39,11 +42,12 @@ SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process, Queu
 
 Sample SampleUnwinder::run() {
     const RawSample &raw = queued_.sample;
-    Sample sample{.time = raw.time, .values = raw.values};
+    Sample sample{.time = raw.time, .values = raw.values, .wall = raw.wall};
     std::vector<RawFrame> user;
     StackSwitch cut_at;
     sample.end = unwind_user_stack(user, cut_at);
-    if (sample.end == PERFATTACH_STACK_CUT_OTHER_STACK) {
+    // An OtherStack is read while its thread runs, so it says nothing of a wait.
+    if (sample.end == PERFATTACH_STACK_CUT_OTHER_STACK && raw.wall.state == state_running) {
         if (const std::unique_ptr<OtherStack> other = find_other_stack(user, cut_at)) {
             sample.cut_at = other->point();
             sample.callers = read_callers(*other, user.size());
@@ -63,7 +67,7 @@ perfattach_stack_end SampleUnwinder::unwind_user_stack(std::vector<RawFrame> &fr
                                                        StackSwitch &cut_at) {
     const RawSample &raw = queued_.sample;
     if (!raw.has_registers() && raw.user.chain.empty()) {
-        return PERFATTACH_STACK_NO_USER;
+        return raw.wall.lacks_user_stack ? PERFATTACH_STACK_UNSAMPLED : PERFATTACH_STACK_NO_USER;
     }
     constexpr size_t usual_depth = 32;
     frames.reserve(usual_depth);

@@ -20,9 +20,13 @@ struct QueuedSample {
     Task task;
     std::shared_ptr<const Regions> regions;
     Regions kernel_code; // the regions of kernel frames in run-time code, such as BPF programs
+    Regions named_kernel_code; // one for each of the sample's `kernel_names`
     uint64_t queued_at = 0;
 
-    size_t memory() const { return sizeof *this + 256 + (data.capacity() * sizeof(uint64_t)); }
+    size_t memory() const {
+        return sizeof *this + (256 * (1 + named_kernel_code.size())) +
+               (data.capacity() * sizeof(uint64_t));
+    }
 };
 
 // The threads that read other programs' files, and the samples that wait for them.

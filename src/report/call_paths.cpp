@@ -21,23 +21,27 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
         }
     }
 
-    std::unordered_map<std::u32string_view, Path *> known;
+    // By state, and again for idle threads.
+    std::array<std::unordered_map<std::u32string_view, Path *>, 2 * size_t{state_count}> known_in;
     std::u32string frames;
     for (const Profile::Stack &stack : profile.stacks) {
         const std::string_view comm = profile.tasks[stack.task].comm;
         frames = frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
         if (stack.is_cut()) {
             frames += frame(PathPart::cut, cut_marker);
+        } else if (stack.end == PERFATTACH_STACK_UNSAMPLED) {
+            frames += frame(PathPart::cut, no_stack_marker);
         }
         for (size_t i = stack.locations.size(); i-- > 0;) {
             frames += located[stack.locations[i]];
         }
+        auto &known = known_in.at(stack.state + (stack.is_idle ? state_count : 0));
         auto found = known.find(frames);
         if (found == known.end()) {
-            Path &path = paths.emplace_back(Path{frames});
+            Path &path = paths.emplace_back(Path{frames, 0, stack.state, stack.is_idle});
             found = known.emplace(path.frames, &path).first;
         }
-        const uint64_t value = stack.values[is_weighted(profile) ? event_weight : sample_count];
+        const uint64_t value = stack.values[is_weighted(profile) ? profile.weight() : sample_count];
         found->second->value += value;
         total += value;
     }

@@ -8,11 +8,14 @@ namespace perfattach {
 
 enum class PathPart { thread, user, kernel, cut };
 
-// A profile's stacks as paths of names from the thread to the leaf, with equal paths merged.
+// A profile's stacks as paths of names from the thread to the leaf, with equal paths merged. Paths
+// of different states are not equal.
 struct CallPaths {
     struct Path {
         std::u32string frames; // ids in `names`; as a string, it hashes and compares
         uint64_t value = 0;    // the weight in a weighted profile, and else the count
+        ThreadState state = state_running;
+        bool is_idle = false;
     };
 
     // How a format writes a frame. Frames with the same spelling are merged.

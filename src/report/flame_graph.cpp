@@ -23,6 +23,15 @@ constexpr size_t fewest_rows = 4;
 constexpr double narrowest_frame = 0.1;
 constexpr double narrowest_label = 2.5;
 
+constexpr std::string_view state_controls =
+    R"(<foreignObject x="-480" y="34" width="480" height="26">
+<div xmlns="http://www.w3.org/1999/xhtml" id="states">
+<label><input type="checkbox" id="idle" checked=""/>Idle threads</label>
+<label><input type="radio" name="state" value="" checked=""/>All</label>
+<label><input type="radio" name="state" value="running"/>Running</label>
+<label><input type="radio" name="state" value="runnable"/>Runnable</label>
+<label><input type="radio" name="state" value="blocked"/>Blocked</label></div></foreignObject>)";
+
 std::string xml_text(std::string_view text) {
     std::string result;
     for (const char letter : text) {
@@ -105,6 +114,7 @@ private:
         size_t row;
         uint64_t start;
         uint64_t value;
+        StateTimes in_state;
     };
 
     // By name, so that paths which begin alike are neighbours, and two graphs can be compared.
@@ -122,12 +132,16 @@ private:
     // A frame starts at the first path that has it, and ends at the next path that does not.
     void lay_out() {
         std::u32string_view open;
-        std::vector<uint64_t> starts;
-        uint64_t position = 0;
+        std::vector<StateTimes> starts;
+        StateTimes position{};
         const auto move_to = [&](std::u32string_view next) {
             for (const size_t kept = shared_frames(open, next); starts.size() > kept;) {
                 const size_t row = starts.size();
-                const Frame frame{open[row - 1], row, starts.back(), position - starts.back()};
+                Frame frame{open[row - 1], row};
+                for (size_t state = 0; state < state_count; state++) {
+                    frame.start += starts.back()[state];
+                    frame.value += frame.in_state[state] = position[state] - starts.back()[state];
+                }
                 if (percent(frame.value) >= narrowest_frame) {
                     frames_.push_back(frame);
                     rows_ = std::max(rows_, row + 1);
@@ -137,9 +151,9 @@ private:
             starts.resize(next.size(), position);
             open = next;
         };
-        for (const auto &[frames, value] : merged_.paths) {
-            move_to(frames);
-            position += value;
+        for (const CallPaths::Path &path : merged_.paths) {
+            move_to(path.frames);
+            position[path.state] += path.value;
         }
         move_to({});
     }
@@ -149,17 +163,18 @@ private:
     }
 
     void write_header() {
-        out_.print(R"(<g id="header"><rect width="100%" height="66"/>
+        out_.print(R"(<g id="header"><rect width="100%" height="74"/>
 <text id="headline" x="1.5%" y="32">{}</text>
 <text class="aside" x="1.5%" y="54">{}</text>
 <svg id="controls" x="98.5%" y="13"><foreignObject x="-480" width="480" height="30">
 <div xmlns="http://www.w3.org/1999/xhtml"><output id="matched"/>
 <button id="reset" hidden="">Reset zoom</button>
 <input id="search" type="search" placeholder="Search: text or regex" aria-label="Search"/></div>
-</foreignObject></svg></g>
+</foreignObject>{}</svg></g>
 )",
                    xml_text(headline(profile_)),
-                   xml_text(join(summary_facts(profile_), " \u00B7 ")));
+                   xml_text(join(summary_facts(profile_), " \u00B7 ")),
+                   profile_.is_wall() ? state_controls : "");
     }
 
     void write_frames() {
@@ -184,18 +199,44 @@ private:
                    R"(<title>{} ({} {}, {:.2f}%)</title><rect width="100%" height="100%" rx="3"/>)",
                    name.after, percent(frame.start), (frame.row + 1) * row_height, share,
                    row_height - 1, name.before, with_commas(frame.value), unit_, share);
+        if (profile_.is_wall() && name.after != "thread") {
+            write_states(frame);
+        }
         if (share >= narrowest_label) {
             out_.print(R"(<text x="5" y="13">{}</text>)", name.before);
         }
         out_.write("</svg>\n");
     }
 
+    // A frame's width is divided among its states.
+    void write_states(const Frame &frame) {
+        double left = 0;
+        for (size_t state = 0; state < state_count; state++) {
+            const double width =
+                100 * static_cast<double>(frame.in_state[state]) / static_cast<double>(frame.value);
+            if (width > 0) {
+                out_.print(R"(<rect class="{}" x="{:.2f}%" width="{:.2f}%" height="100%"/>)",
+                           state_names.at(state), left, width);
+            }
+            left += width;
+        }
+    }
+
     void write_footer(const std::vector<std::string> &notes) {
-        out_.write(R"(<text class="aside" y="25"><tspan class="user s2">&#9632;</tspan> user
+        out_.write(
+            profile_.is_wall()
+                ? R"(<text class="aside" y="25"><tspan class="running">&#9632;</tspan> running
+<tspan class="runnable" dx="12">&#9632;</tspan> runnable
+<tspan class="blocked" dx="12">&#9632;</tspan> blocked
+<tspan class="words" dx="12">paler in the kernel</tspan></text>
+)"
+                : R"(<text class="aside" y="25"><tspan class="user s2">&#9632;</tspan> user
 <tspan class="kernel s2" dx="12">&#9632;</tspan> kernel
 <tspan class="thread" dx="12">&#9632;</tspan> thread
 <tspan class="cut" dx="12">&#9632;</tspan> cut stack</text>
-<text id="hint" class="aside" x="100%" y="25">Click to zoom, / to search, Esc to reset</text>
+)");
+        out_.write(
+            R"(<text id="hint" class="aside" x="100%" y="25">Click to zoom, / to search, Esc to reset</text>
 )");
         for (size_t i = 0; i < notes.size(); i++) {
             out_.print(R"(<text class="aside" y="{}">Note: {}</text>)",
@@ -203,7 +244,8 @@ private:
         }
     }
 
-    // A path is its value, how many frames it shares with the one before, and the rest of them.
+    // A path is its value, its state plus 3 for an idle thread, how many frames it shares with the
+    // one before, and the rest of them.
     void write_data() {
         out_.write(R"(<metadata id="names">)");
         for (const std::string &spelling : merged_.names.strings()) {
@@ -211,9 +253,9 @@ private:
         }
         out_.write("</metadata>\n<metadata id=\"paths\">");
         std::u32string_view before;
-        for (const auto &[frames, value] : merged_.paths) {
+        for (const auto &[frames, value, state, is_idle] : merged_.paths) {
             const size_t shared = shared_frames(before, frames);
-            out_.print("{} {}", value, shared);
+            out_.print("{} {} {}", value, state + (is_idle ? state_count : 0), shared);
             before = frames;
             for (const uint32_t name : before.substr(shared)) {
                 out_.print(" {}", name);

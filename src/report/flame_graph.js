@@ -13,22 +13,34 @@ const names = linesOf("names").map((line) => {
     return { text, classes, matches: false };
 });
 
-// Every frame, each caller before its callees. flame_graph.cpp describes the data.
-const all = { name: { text: "all", classes: "thread" }, row: 0, start: 0, value: 0, self: 0 };
-const frames = [all];
-const chain = [all];
-for (const line of linesOf("paths")) {
-    const [value, shared, ...rest] = line.split(" ").map(Number);
-    chain.length = shared + 1;
-    for (const id of rest) {
-        const frame = { name: names[id], row: chain.length, start: all.value, value: 0, self: 0 };
-        frames.push(frame);
-        chain.push(frame);
+const states = ["running", "runnable", "blocked"];
+const isWall = byId("states") !== null;
+const paths = linesOf("paths").map((line) => line.split(" ").map(Number));
+
+// Returns every frame, each caller before its callees. flame_graph.cpp describes the data.
+function framesOf(isShown) {
+    const blank = (name, row, start) => ({ name, row, start, value: 0, self: 0, parts: [0, 0, 0] });
+    const found = [blank({ text: "all", classes: "thread" }, 0, 0)];
+    const chain = [found[0]];
+    for (const [weight, kind, shared, ...rest] of paths) {
+        const state = kind % states.length;
+        const value = isShown(states[state], kind > state) ? weight : 0;
+        chain.length = shared + 1;
+        for (const id of rest) {
+            chain.push(blank(names[id], chain.length, found[0].value));
+            found.push(chain.at(-1));
+        }
+        for (const frame of chain) {
+            frame.value += value;
+            frame.parts[state] += value;
+        }
+        chain.at(-1).self += value;
     }
-    chain.forEach((frame) => (frame.value += value));
-    chain[chain.length - 1].self += value;
+    return found;
 }
 
+let frames = framesOf(() => true);
+let all = frames[0];
 let zoomed = all;
 const drawn = new WeakMap();
 
@@ -64,6 +76,17 @@ function fitted(text, room) {
     return letters.slice(0, Math.max((letters.length * (room - 10)) / width, 1)).join("") + "…";
 }
 
+function drawStates(box, frame) {
+    let left = 0;
+    frame.parts.forEach((part, state) => {
+        const [x, width] = [percent(left, frame.value), percent(part, frame.value)];
+        if (part > 0) {
+            add(box, "rect", { class: states[state], x, width, height: "100%" });
+        }
+        left += part;
+    });
+}
+
 function draw() {
     const pixels = graph.width.baseVal.value;
     const boxes = document.createDocumentFragment();
@@ -71,7 +94,7 @@ function draw() {
     for (const frame of frames) {
         const left = Math.max(frame.start - zoomed.start, 0) / zoomed.value;
         const share = Math.min((frame.start + frame.value - zoomed.start) / zoomed.value, 1) - left;
-        if (100 * share < Number(graph.dataset.narrowest)) {
+        if (frame.value === 0 || 100 * share < Number(graph.dataset.narrowest)) {
             continue;
         }
         const { text, classes, matches } = frame.name;
@@ -83,6 +106,9 @@ function draw() {
             height: rowHeight - 1,
         });
         add(box, "rect", { width: "100%", height: "100%", rx: 3 });
+        if (isWall && classes !== "thread") {
+            drawStates(box, frame);
+        }
         if (share * pixels >= 32) {
             add(box, "text", { x: 5, y: 13 }).textContent = fitted(text, share * pixels - 8);
         }
@@ -135,6 +161,15 @@ function find() {
     draw();
 }
 
+function chooseStates() {
+    const wanted = root.querySelector("#states [name=state]:checked").value;
+    const hasIdle = byId("idle").checked;
+    frames = framesOf((state, isIdle) => (wanted || state) === state && (hasIdle || !isIdle));
+    all = frames[0];
+    zoom(all);
+    find();
+}
+
 const frameAt = (event) => drawn.get(event.target.closest("svg"));
 
 function hover(event) {
@@ -149,6 +184,9 @@ function hover(event) {
         `${amount(frame.value)} · ${percent(frame.value)} of all` +
         (zoomShare ? ` · ${percent(frame.value, zoomed.value)} of the zoom` : "") +
         ` · ${percent(frame.self)} self`;
+    frame.parts.forEach((part, state) => {
+        tipAmount.textContent += isWall && part > 0 ? `\n${amount(part)} ${states[state]}` : "";
+    });
     const area = root.getBoundingClientRect();
     const fitsBelow = event.clientY + 18 + tip.offsetHeight < Math.min(area.bottom, innerHeight);
     const left = Math.min(event.clientX - area.left + 12, area.width - tip.offsetWidth - 8);
@@ -177,6 +215,7 @@ if (all.value > 0) {
     layer.addEventListener("click", (event) => zoom(frameAt(event) ?? zoomed));
     reset.addEventListener("click", () => zoom(all));
     search.addEventListener("input", find);
+    byId("states")?.addEventListener("change", chooseStates);
     addEventListener("keydown", press);
     addEventListener("resize", draw);
     addEventListener("scroll", () => (byId("header").style.translate = `0 ${scrollY}px`));

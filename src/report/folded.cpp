@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report/call_paths.hpp"
 #include "report/report.hpp"
+#include "report/wording.hpp"
 
 namespace perfattach {
 namespace {
@@ -28,12 +29,21 @@ std::string as_leaf(std::string name) {
 void write_folded(const Profile &profile, Output &out) {
     const CallPaths merged(profile, folded_name);
     const auto &names = merged.names.strings();
-    for (const auto &[frames, value] : merged.paths) {
+    for (const auto &[frames, value, state, is_idle] : merged.paths) {
+        const uint64_t microseconds = (value + 500) / 1000;
+        if (profile.is_wall() && microseconds == 0) {
+            continue;
+        }
         for (size_t i = 0; i + 1 < frames.size(); i++) {
             out.write(names[frames[i]]);
             out.write(";");
         }
-        out.print("{} {}\n", as_leaf(names[frames.back()]), value);
+        if (profile.is_wall()) {
+            out.print("{};[{}]{} {}\n", names[frames.back()], state_names.at(state),
+                      is_idle ? ";[idle thread]" : "", microseconds);
+        } else {
+            out.print("{} {}\n", as_leaf(names[frames.back()]), value);
+        }
     }
 }
 

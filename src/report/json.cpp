@@ -52,11 +52,15 @@ void write_json(const Profile &profile, Output &out) {
             const bool in_kernel = profile.locations[location].kind == FrameKind::kernel;
             append_element(in_kernel ? kernel : user, names[location]);
         }
+        const std::string wall = profile.is_wall()
+                                     ? fmt::format(R"(,"state":"{}","idleThread":{})",
+                                                   state_names.at(stack.state), stack.is_idle)
+                                     : "";
         out.print("\n{{{},"
                   R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},)"
-                  R"("stackEnd":"{}","truncated":{}}}{})",
+                  R"("stackEnd":"{}","truncated":{}{}}}{})",
                   members_of(profile.tasks[stack.task]), user, kernel, stack.values[sample_count],
-                  stack.values[event_weight], end_name(stack.end), stack.is_cut(),
+                  stack.values[profile.weight()], end_name(stack.end), stack.is_cut(), wall,
                   i > 0 ? "," : "\n");
     }
     out.write("]\n");

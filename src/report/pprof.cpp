@@ -65,7 +65,7 @@ std::string_view main_binary(const Profile &profile) {
     for (const Profile::Stack &stack : profile.stacks) {
         const std::string &program = profile.tasks[stack.task].executable;
         if (!program.empty()) {
-            const uint64_t count = counts[program] += stack.values[sample_count];
+            const uint64_t count = counts[program] += rank_of(stack.values);
             busiest = count > counts[busiest] ? program : busiest;
         }
     }
@@ -148,7 +148,7 @@ private:
         for (const ValueType &type : profile_.value_types) {
             add_value_type(Top::sample_type, type);
         }
-        add_value_type(Top::period_type, profile_.value_types.at(event_weight));
+        add_value_type(Top::period_type, profile_.value_types.at(profile_.weight()));
         top_.add_uint64(Top::period, std::max<uint64_t>(profile_.period, 1));
         top_.add_uint64(Top::time_nanos, profile_.time_ns);
         top_.add_uint64(Top::duration_nanos, profile_.duration_ns);
@@ -259,9 +259,9 @@ private:
         }
         if (stack.is_cut()) {
             ids.push_back(marker(cut_location_, cut_marker));
-        } else if (ids.empty()) {
+        } else if (ids.empty() || stack.end == PERFATTACH_STACK_UNSAMPLED) {
             // Readers drop a sample that has no location.
-            ids.push_back(marker(empty_location_, "[no stack]"));
+            ids.push_back(marker(empty_location_, no_stack_marker));
         }
         add<SampleField>(Top::sample, [&](auto &message) {
             const auto values = std::span(stack.values).first(profile_.value_types.size());
@@ -292,6 +292,10 @@ private:
         add_ours("container_id", Label::str, strings_.id(task.container_id));
         add_ours("mount_namespace", Label::num, task.mount_namespace);
         add_ours("truncated", Label::str, stack.is_cut() ? strings_.id(end_name(stack.end)) : 0);
+        if (profile_.is_wall()) {
+            add_ours("state", Label::str, strings_.id(state_names.at(stack.state)));
+            add_ours("idle_thread", Label::str, stack.is_idle ? strings_.id("true") : 0);
+        }
         for (const auto &[key, value] : task.labels) {
             add_label(key, Label::str, strings_.id(value));
         }

@@ -24,8 +24,8 @@ std::string unnamed_frame(const Profile &profile, const Profile::Location &locat
 std::string_view end_name(perfattach_stack_end end) {
     static constexpr auto names = std::to_array<std::string_view>(
         {"no_user", "complete", "frame_pointers", "cut_by_copy", "cut_by_depth", "cut_no_rule",
-         "cut_bad_frame", "cut_other_stack"});
-    static_assert(names.size() == PERFATTACH_STACK_CUT_OTHER_STACK + 1);
+         "cut_bad_frame", "cut_other_stack", "unsampled"});
+    static_assert(names.size() == PERFATTACH_STACK_UNSAMPLED + 1);
     return names.at(end);
 }
 
@@ -39,6 +39,11 @@ std::vector<std::string> frame_names(const Profile &profile, const Profile::Loca
 }
 
 std::string headline(const Profile &profile) {
+    if (profile.is_wall()) {
+        return fmt::format("{:.2f} s of threads' wall-clock time in {:.2f} s",
+                           static_cast<double>(profile.totals[wall_time]) / 1e9,
+                           static_cast<double>(profile.duration_ns) / 1e9);
+    }
     return fmt::format("{} of {} in {:.2f} s", samples(profile.totals[sample_count]), profile.event,
                        static_cast<double>(profile.duration_ns) / 1e9);
 }
@@ -66,10 +71,12 @@ std::vector<std::string> summary_facts(const Profile &profile) {
             profile.unit == "ns"
                 ? fmt::format("{:.1f} ms", static_cast<double>(profile.unsampled) / 1e6)
                 : with_commas(profile.unsampled) + " events";
-        const bool unfiltered = profile.source == PERFATTACH_SOURCE_BPF;
+        const bool unfiltered = profile.source == PERFATTACH_SOURCE_BPF && !profile.is_wall();
         facts.push_back(amount + (unfiltered ? " unsampled before the filter" : " unsampled"));
     }
-    if (profile.flags & PERFATTACH_PROFILE_KERNEL_DROPPED) {
+    if (profile.flags & PERFATTACH_INFO_FLAG_POLLED) {
+        facts.emplace_back("waits polled");
+    } else if (profile.flags & PERFATTACH_PROFILE_KERNEL_DROPPED) {
         facts.emplace_back("user mode only");
     }
     return facts;

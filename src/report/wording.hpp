@@ -11,9 +11,15 @@ namespace perfattach {
 // Shown in place of a cut stack's missing callers.
 inline constexpr std::string_view cut_marker = "[truncated]";
 
+// Shown for a stack that has no frames, or none of the user's where it should.
+inline constexpr std::string_view no_stack_marker = "[no stack]";
+
 inline bool is_weighted(const Profile &profile) {
     return (profile.flags & PERFATTACH_PROFILE_WEIGHTED) != 0;
 }
+
+inline constexpr std::array<std::string_view, state_count> state_names{"running", "runnable",
+                                                                       "blocked"};
 
 // Such as "cut_by_copy".
 std::string_view end_name(perfattach_stack_end end);

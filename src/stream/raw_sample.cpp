@@ -29,6 +29,7 @@ std::vector<uint64_t> detach(RawSample &sample) {
             {reinterpret_cast<const uint64_t *>(stack->data()), stack->size() / sizeof(uint64_t)}));
     }
     sample.task.reset();
+    sample.kernel_names = {};
     return copy;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "stream/values.hpp"
+#include "stream/wall_clock.hpp"
 #include "unwind/unwinder.hpp"
 
 #include <sys/types.h>
@@ -29,7 +30,8 @@ struct RawSample {
     pid_t pid = 0;
     pid_t tid = 0;
     Values values{};
-    std::span<const uint64_t> kernel; // the kernel's frames, leaf first
+    std::span<const uint64_t> kernel;          // the kernel's frames, leaf first
+    std::span<const std::string> kernel_names; // or only their names, as procfs gives them
     UserState user{};
     size_t chain_limit = max_chain_frames; // of user.chain
     // Where a precise event happened, a little before the interrupt.
@@ -37,11 +39,13 @@ struct RawSample {
     std::optional<uint64_t> cgroup_id;
     std::optional<TaskState> task;
     std::optional<CodeVersion> code_version;
+    WallClockPart wall;
 
     bool has_registers() const { return user.registers.has(reg::pc); }
 };
 
-// Copies what a sample points to, and makes it point to the copy. Its `task` is not kept.
+// Copies what a sample points to, and makes it point to the copy. Its `task` and `kernel_names` are
+// not kept.
 std::vector<uint64_t> detach(RawSample &sample);
 
 } // namespace perfattach

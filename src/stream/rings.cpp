@@ -35,6 +35,20 @@ void redirect_records(const Kernel &kernel, int event, int ring_owner) {
     control(kernel, event, PERF_EVENT_IOC_SET_OUTPUT, ring_owner);
 }
 
+void open_for_task_records(std::optional<Rings> &rings, const Kernel &kernel,
+                           const perf_event_attr &attr, SetOptions scope, size_t memory,
+                           const Waker &waker) {
+    constexpr size_t most_per_cpu = size_t{128} * 1024;
+    constexpr size_t least_per_cpu = size_t{8} * 1024;
+    scope.cpus.reset();
+    scope.sample_hz = scope.sample_period = 0;
+    const Event event{.name = "dummy", .encodings = {{attr}}, .mode_is_set = true};
+    const size_t share = memory / OnlineCpus(kernel).list().size();
+    open_within_locked_memory(
+        Rings::size_within(std::clamp(share, least_per_cpu, most_per_cpu)), least_per_cpu,
+        [&](size_t bytes) { rings.emplace(kernel, std::vector{event}, scope, bytes, waker); });
+}
+
 Rings::Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options,
              size_t bytes, const Waker &waker)
     : kernel_(kernel), bytes_(bytes), waker_(waker), event_count_(events.size()),

@@ -61,6 +61,12 @@ private:
     uint64_t lost_in_dropped_rings_ = 0;
 };
 
+// Opens a dummy event that writes records about the tasks in `scope`, on every CPU. Its rings take
+// at most about `memory` bytes.
+void open_for_task_records(std::optional<Rings> &rings, const Kernel &kernel,
+                           const perf_event_attr &attr, SetOptions scope, size_t memory,
+                           const Waker &waker);
+
 // Calls open(bytes) with ever smaller rings, until they fit the locked-memory limit.
 template <typename Open>
 void open_within_locked_memory(size_t bytes, size_t least, Open open) {

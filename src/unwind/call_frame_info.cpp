@@ -112,6 +112,22 @@ public:
         return function && function->common ? function->start : address;
     }
 
+    FrameRule without_fp(uint64_t address, bool is_return) {
+        const uint64_t within = is_return ? address - 1 : address;
+        FrameRule found = stated(within).value_or(FrameRule{});
+        const bool is_from_fp =
+            found.kind == Kind::stated && found.cfa.base == reg::fp && found.cfa.operations == 0;
+        const auto height = is_from_fp
+                                ? frame_pointer_height(file_, function_start(within), address)
+                                : std::nullopt;
+        if (!height || !std::in_range<int32_t>(*height + found.cfa.offset)) {
+            return {Kind::unknown};
+        }
+        found.cfa.base = reg::sp;
+        found.cfa.offset += static_cast<int32_t>(*height);
+        return found;
+    }
+
 private:
     std::optional<FunctionCfi> function_at(uint64_t address) {
         auto function = eh_frame_.find(address);
@@ -245,11 +261,17 @@ const FrameRule &CallFrameInfo::compute_rule(uint64_t key, uint64_t address, boo
     return cache_rule(key, reader().rule(address, is_return));
 }
 
-// The top bit keeps these keys apart from those of rule(), as no address is that high.
+// The top two bits keep these keys apart from those of rule(), as no address is that high.
 const FrameRule &CallFrameInfo::rule_from_code(uint64_t address, bool is_return) {
     const uint64_t key = uint64_t{1} << 63 | address << 1 | (is_return ? 1 : 0);
     const FrameRule *known = cache_.find(key);
     return known ? *known : cache_rule(key, reader().from_code(address, is_return));
+}
+
+const FrameRule &CallFrameInfo::rule_without_fp(uint64_t address, bool is_return) {
+    const uint64_t key = uint64_t{1} << 62 | address << 1 | (is_return ? 1 : 0);
+    const FrameRule *known = cache_.find(key);
+    return known ? *known : cache_rule(key, reader().without_fp(address, is_return));
 }
 
 bool CallFrameInfo::is_call_of(uint64_t return_address, uint64_t address) {

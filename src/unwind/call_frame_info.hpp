@@ -29,6 +29,9 @@ public:
     // The same, inferred from the instructions alone, for when the CFI has proved wrong.
     const FrameRule &rule_from_code(uint64_t address, bool is_return);
 
+    // The same from the stack pointer, where the CFI starts from the frame pointer. The frame's
+    // size is inferred from the instructions that lead to `address`.
+    const FrameRule &rule_without_fp(uint64_t address, bool is_return);
     // Whether `entry` starts the function that contains `address`, or a function that jumps there.
     bool is_entry_of(uint64_t entry, uint64_t address);
     // Whether the call that returns to `return_address` is a direct call of such an entry.

@@ -25,6 +25,11 @@ struct Slot {
 
 constexpr Slot lost{reg::pc, 0};
 
+Instruction instruction_at(CodeSource &code, uint64_t address) {
+    const uint8_t *bytes = code.code_at(address);
+    return bytes ? instructions().decode(bytes) : Instruction{Flow::unknown};
+}
+
 bool is_callee_saved(uint8_t number) {
     return on_arm64 ? number >= 19 && number <= 30
                     : number == 3 || number == 6 || (number >= 12 && number <= 15);
@@ -258,9 +263,7 @@ bool leads_to(CodeSource &code, uint64_t entry, FileRange range, int most_instru
             if (at - range.address < range.size) {
                 return true;
             }
-            const uint8_t *bytes = code.code_at(at);
-            const Instruction next =
-                bytes ? instructions().decode(bytes) : Instruction{Flow::unknown};
+            const Instruction next = instruction_at(code, at);
             if ((next.flow == Flow::branch || next.flow == Flow::jump) &&
                 std::ranges::count(starts, at + next.distance) == 0) {
                 starts.push_back(at + next.distance);
@@ -273,6 +276,40 @@ bool leads_to(CodeSource &code, uint64_t entry, FileRange range, int most_instru
         }
     }
     return false;
+}
+
+std::optional<int64_t> frame_pointer_height(CodeSource &code, uint64_t entry, uint64_t address) {
+    // Offsets are from the stack pointer at the entry.
+    struct Start {
+        uint64_t address;
+        int64_t sp = 0;
+        std::optional<int64_t> fp;
+    };
+    std::vector<Start> starts{{entry}};
+    int budget = 8192;
+    for (size_t i = 0; i < starts.size(); i++) {
+        for (Start at = starts[i]; budget-- > 0;) {
+            if (at.address == address && at.fp) {
+                return *at.fp - at.sp;
+            }
+            const Instruction next = instruction_at(code, at.address);
+            if (next.loses_sp || next.sp_from_fp) {
+                break;
+            }
+            at.sp += next.sp_change;
+            at.fp = next.fp_from_sp ? at.sp + next.fp_offset : at.fp;
+            if (const uint64_t target = at.address + next.distance;
+                (next.flow == Flow::branch || next.flow == Flow::jump) &&
+                std::ranges::count(starts, target, &Start::address) == 0) {
+                starts.push_back({target, at.sp, at.fp});
+            }
+            if (next.flow != Flow::next && next.flow != Flow::branch && next.flow != Flow::call) {
+                break;
+            }
+            at.address += next.length;
+        }
+    }
+    return std::nullopt;
 }
 
 FrameRule signal_rule() {

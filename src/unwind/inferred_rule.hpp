@@ -16,6 +16,10 @@ std::optional<FrameRule> inferred_rule(CodeSource &code, uint64_t address, bool 
 // Whether execution from `entry` can reach `range` without making a call.
 bool leads_to(CodeSource &code, uint64_t entry, FileRange range, int most_instructions);
 
+// How far the frame pointer lies above the stack pointer at `address`, in the function that starts
+// at `entry`. Returns nullopt unless a path leads there that sets it, and tracks the stack pointer.
+std::optional<int64_t> frame_pointer_height(CodeSource &code, uint64_t entry, uint64_t address);
+
 // The rule for the trampoline to which a signal handler returns.
 FrameRule signal_rule();
 

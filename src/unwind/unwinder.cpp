@@ -76,14 +76,25 @@ private:
         const RawFrame frame = list_.last();
         const uint64_t back = frame.is_return ? 1 : 0;
         const auto code = list_.code().find(frame.address - back);
-        if (!code || !code->rules) {
+        // On arm64 a leaf's caller may be only in the link register.
+        const bool lacks_link =
+            on_arm64 && !frame.is_return && !registers_.has(reg::return_address);
+        if (!code || !code->rules || lacks_link) {
             return false;
         }
+        // procfs gives no frame pointer for a sleeping thread.
+        const FrameRule from_sp =
+            registers_.has(reg::fp)
+                ? FrameRule{}
+                : code->rules->rule_without_fp(code->address + back, frame.is_return);
         const FrameRule rule = code->rules->rule_from_code(code->address + back, frame.is_return);
-        if (rule.kind == Kind::inferred && try_fallback(fallbacks, [&](Walk &fallback) {
-                return !fallback.step_by_rule(rule) && !fallback.by_record_;
-            })) {
-            return true;
+        for (const FrameRule *each : {&from_sp, &rule}) {
+            if ((each->kind == Kind::stated || each->kind == Kind::inferred) &&
+                try_fallback(fallbacks, [&](Walk &fallback) {
+                    return !fallback.step_by_rule(*each) && !fallback.by_record_;
+                })) {
+                return true;
+            }
         }
         constexpr uint64_t largest_frame = 8 << 10;
         bool is_first = true;
@@ -185,6 +196,9 @@ private:
         if (rule.kind != Kind::frame_pointer) {
             return step_by_rule(rule);
         }
+        if (rule.is_managed && !state_.registers.has(reg::fp) && !registers_.has(reg::fp)) {
+            return step_by_epilogue();
+        }
         if (rule.is_managed && has_left_managed_stack()) {
             const perfattach_stack_end end = follow_chain(state_.managed.chain, list_);
             const bool is_full = state_.managed.chain.size() == max_chain_frames;
@@ -192,6 +206,19 @@ private:
                                                                   : end;
         }
         return step_by_record(rule.is_managed);
+    }
+
+    // For managed code in a sample with no frame pointer. An epilogue restores the caller's.
+    End step_by_epilogue() {
+        const RawFrame frame = list_.last();
+        const uint64_t back = frame.is_return ? 1 : 0;
+        const auto code = list_.code().find(frame.address - back);
+        if (!code || !code->rules) {
+            return PERFATTACH_STACK_CUT_NO_RULE;
+        }
+        FrameRule rule = code->rules->rule_from_code(code->address + back, frame.is_return);
+        rule.is_managed = true;
+        return rule.kind == Kind::inferred ? step_by_rule(rule) : PERFATTACH_STACK_CUT_NO_RULE;
     }
 
     bool holds(uint8_t number, uint64_t value) const {

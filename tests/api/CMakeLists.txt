@@ -61,6 +61,12 @@ foreach(topic code filters pids samples unusual_code user)
     LIBRARIES profile_support)
 endforeach()
 
+foreach(topic clock stacks)
+  perfattach_add_test(wall_${topic} LABEL api SOURCES wall_${topic}.c LIBRARIES profile_support)
+endforeach()
+target_compile_options(test_wall_clock PRIVATE -fomit-frame-pointer)
+target_compile_options(test_wall_stacks PRIVATE -O0 -fno-omit-frame-pointer)
+
 # These do not depend on the kernel's version, and would take minutes under emulation.
 if(NOT CMAKE_CROSSCOMPILING)
   foreach(topic arguments files harm host identity memory neighbours options shares)
@@ -68,6 +74,9 @@ if(NOT CMAKE_CROSSCOMPILING)
       LIBRARIES profile_support)
     add_dependencies(test_profile_${topic} native_workers)
   endforeach()
+  perfattach_add_test(wall_shares LABEL native SOURCES wall_shares.c LIBRARIES profile_support)
+  # Polls see short waits less well while they compete for a CPU.
+  set_tests_properties(wall_shares PROPERTIES RUN_SERIAL ON)
   # What glibc keeps for each thread would count as in use.
   set_tests_properties(profile_memory PROPERTIES ENVIRONMENT GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
   target_compile_definitions(test_profile_files PRIVATE

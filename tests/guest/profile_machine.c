@@ -2,7 +2,7 @@
 /* Profiles of a whole machine, and of one that changes. */
 #include "support.h"
 
-#include "support/profiles.h"
+#include "support/waits.h"
 
 TEST_SOURCES(the_whole_machine_has_every_process_on_every_cpu) {
     struct worker *old = start_worker(WORKER);
@@ -173,4 +173,19 @@ TEST_SOURCES(a_walk_that_ends_at_the_kernels_lowered_limit_is_cut) {
     const struct stack *stack = stack_in(take(profiler), TOUCHED, .through = "touch_cold");
     assert_int_equal(stack->is.user_frames, 10);
     assert_int_equal(stack->is.end, PERFATTACH_STACK_CUT_BY_DEPTH);
+}
+
+TEST_SOURCES(a_wall_clock_profile_of_the_machine_has_every_thread) {
+    struct target *process = spawn_process(NULL);
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(WALL));
+    run_on(process, spin, 50);
+    const struct profile *profile = take(profiler);
+    const pid_t kthreadd = 2;
+    const pid_t threads[] = {1, kthreadd, gettid(), id_of(process)};
+    for (size_t i = 0; i < LENGTH(threads); i++) {
+        assert_close(seconds_in(profile, ANY_STATE, .tid = threads[i]), duration_of(profile), 1e-5);
+    }
+    assert_int_equal(stack_in(profile, .tid = kthreadd, .through = "kthreadd")->is.end,
+                     PERFATTACH_STACK_NO_USER);
+    assert_close(seconds_in(profile, ANY_STATE, .comm = "swapper/0"), 0, 0);
 }

@@ -168,6 +168,29 @@ const char *make_cgroup(const char *parent) {
     return make_folder(parent ? parent : cgroup_mount());
 }
 
+static void switch_cpu_controller_off(void *control) {
+    write_file(control, "-cpu");
+}
+
+const char *make_cgroup_with_quota(int quota, int period) {
+    require(NEEDS_CPU_QUOTA);
+    const char *v1 = find_mount("cgroup", "cpu");
+    const char *mount = v1 ? v1 : find_mount("cgroup2", NULL);
+    if (!v1 && machine_has(NEEDS_GUEST)) {
+        char *control = text("%s/cgroup.subtree_control", mount);
+        write_file(control, "+cpu");
+        defer(switch_cpu_controller_off, control);
+    }
+    const char *cgroup = make_folder(mount);
+    if (v1) {
+        write_file(text("%s/cpu.cfs_period_us", cgroup), text("%d", period));
+        write_file(text("%s/cpu.cfs_quota_us", cgroup), text("%d", quota));
+    } else {
+        write_file(text("%s/cpu.max", cgroup), text("%d %d", quota, period));
+    }
+    return cgroup;
+}
+
 const char *make_named_cgroup(const char *parent, const char *name) {
     char *folder = text("%s/%s", parent, name);
     assert_return_code(mkdir(folder, 0755), errno);

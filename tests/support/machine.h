@@ -48,6 +48,8 @@ const char *cgroup_path(const char *folder);
 const char *make_cgroup(const char *parent);
 const char *make_named_cgroup(const char *parent, const char *name);
 void move_to_cgroup(const char *cgroup, pid_t pid);
+/* Makes a cgroup whose tasks get `quota` microseconds of CPU time in each `period`. */
+const char *make_cgroup_with_quota(int quota, int period);
 
 /* An empty folder on a file system that honours the setuid bit. */
 const char *make_scratch_folder(void);

@@ -80,7 +80,8 @@ static void read_frames(const struct profile *profile, struct stack *stack) {
         assert_int_equal(stack->frames[i].flags & PERFATTACH_FRAME_KERNEL,
                          i < stack->is.kernel_frames);
     }
-    assert_int_equal(stack->is.user_frames == 0, stack->is.end == PERFATTACH_STACK_NO_USER);
+    assert_int_equal(stack->is.user_frames == 0, stack->is.end == PERFATTACH_STACK_NO_USER ||
+                                                     stack->is.end == PERFATTACH_STACK_UNSAMPLED);
     stack->leaf = stack->is.user_frames ? &stack->frames[stack->is.kernel_frames] : &none;
 }
 
@@ -94,7 +95,12 @@ static void read_stacks(struct profile *profile) {
     uint64_t samples = 0;
     uint64_t weight = 0;
     for (uint32_t i = 0; i < count; i++) {
-        assert_in_range(rows[i].count, 1, i ? rows[i - 1].count : UINT64_MAX);
+        if (profile->info.flags & PERFATTACH_INFO_FLAG_WALL) {
+            assert_true(i == 0 || rows[i].weight <= rows[i - 1].weight);
+        } else {
+            assert_in_range(rows[i].count, 1, i ? rows[i - 1].count : UINT64_MAX);
+            assert_int_equal(rows[i].state, PERFATTACH_THREAD_RUNNING);
+        }
         samples += rows[i].count;
         weight += rows[i].weight;
         profile->stacks[i] = (struct stack){rows[i], i};
@@ -124,7 +130,7 @@ static bool agrees(const char *wanted, const char *found) {
     return !wanted || strcmp(wanted, found) == 0;
 }
 
-static bool matches(const struct stack *stack, const struct pattern *pattern) {
+bool matches(const struct stack *stack, const struct pattern *pattern) {
     bool passes_through = !pattern->through;
     for (const struct perfattach_frame *frame = stack->frames;
          !passes_through && frame->function;) {
@@ -137,7 +143,7 @@ static bool matches(const struct stack *stack, const struct pattern *pattern) {
            (!pattern->tid || pattern->tid == stack->is.tid);
 }
 
-static void print_hottest(const struct profile *profile) {
+void print_hottest(const struct profile *profile) {
     print_error("%ju samples and %ju lost\n", (uintmax_t)profile->info.reported,
                 (uintmax_t)profile->info.lost);
     for (uint32_t i = 0; i < profile->info.stacks && i < 6; i++) {

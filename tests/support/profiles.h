@@ -97,6 +97,8 @@ struct pattern {
 #define stack_in(profile, ...)                                                                     \
     find_match((profile), &(struct pattern){__VA_ARGS__}, __FILE__, __LINE__)
 
+bool matches(const struct stack *stack, const struct pattern *pattern);
+void print_hottest(const struct profile *profile);
 uint64_t count_matches(const struct profile *profile, const struct pattern *pattern);
 void check_matches(const struct profile *profile, uint64_t expected, const struct pattern *pattern,
                    const char *file, int line);

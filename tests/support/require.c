@@ -87,6 +87,15 @@ static bool has_hybrid_cgroups(void) {
     return machine_has(NEEDS_CGROUP_V1) && find_mount("cgroup2", NULL);
 }
 
+/* A guest's tests may switch the controller on. */
+static bool has_cpu_quota(void) {
+    const char *unified = find_mount("cgroup2", NULL);
+    const char *list = machine_has(NEEDS_GUEST) ? "controllers" : "subtree_control";
+    return machine_has(NEEDS_CGROUPS) &&
+           (find_mount("cgroup", "cpu") ||
+            (unified && strstr(read_file(text("%s/cgroup.%s", unified, list)), "cpu ")));
+}
+
 static bool has_linux_5_15(void) {
     struct utsname names;
     must(uname(&names) == 0);
@@ -173,6 +182,7 @@ static struct {
     [NEEDS_CGROUP_V1] = {"cgroup-v1", "the perf_event controller in cgroup v1", has_cgroup_v1},
     [NEEDS_HYBRID_CGROUPS] = {"hybrid-cgroups", "perf_event in cgroup v1, and cgroup2 too",
                               has_hybrid_cgroups},
+    [NEEDS_CPU_QUOTA] = {"cpu-quota", "new cgroups with the cpu controller", has_cpu_quota},
     [NEEDS_LINUX_5_15] = {"linux-5.15", "BPF links, and inheritance by threads alone",
                           has_linux_5_15},
     [NEEDS_OWN_BPF] = {"own-bpf", "root, and Linux 5.15 for the library's programs", has_own_bpf},

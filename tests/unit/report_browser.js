@@ -57,9 +57,27 @@
         expect("the page having grown", height() > before, true);
     }
 
+    function useStates() {
+        const choose = (selector) => one(`#states ${selector}`).click();
+        const parts = (label) =>
+            [...box(label).querySelectorAll("rect[class]")].map((part) => part.classList[0]).join();
+        expect("the states of a caller", parts("main"), "running,runnable,blocked");
+        point("mousemove", box("helper"));
+        expect("the tip", one("#tip").textContent.split("\n").slice(1).join(), "40 ms running,15 ms runnable");
+        choose("[value=blocked]");
+        expect("a frame that only ran", box("helper"), undefined);
+        expect("the states that are left", parts("main"), "blocked");
+        expect("the share of the blocked time", width("libc"), 67);
+        choose("#idle");
+        expect("an idle thread's frame", box("[truncated]"), undefined);
+        expect("the share without that", width("libc"), 86);
+        choose("[value='']");
+        expect("the share of all states", width("libc"), 33);
+    }
+
     const verdict = document.createElementNS(document.documentElement.namespaceURI, "desc");
     try {
-        use();
+        (one("#states") ? useStates : use)();
         verdict.textContent = "passed";
     } catch (error) {
         verdict.textContent = error.stack;

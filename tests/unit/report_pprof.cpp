@@ -117,6 +117,14 @@ TEST(pprof_has_types_and_times) {
                 "samples/count cpu/nanoseconds ");
 }
 
+TEST(pprof_has_wall_clock_time_last_and_states_as_labels) {
+    Pprof pprof(wall_profile());
+    assert_text(pprof.types(1), "samples/count cpu/nanoseconds wall/nanoseconds ");
+    assert_text(pprof.types(11), "wall/nanoseconds ");
+    assert_holds(pprof.labels(3), " state=blocked idle_thread=true ");
+    assert_holds(pprof.labels(0), " state=running ");
+}
+
 TEST(pprof_starts_with_the_main_binary_and_claims_only_what_it_has) {
     Profile profile = sample_profile();
     assert_text(Pprof(profile).mappings(),

@@ -41,16 +41,7 @@ TEST(go_tool_pprof_reads_every_frame) {
     assert_holds(pprof("-top -lines -tagfocus=tid=11"), " 15 15.00% helper app.h:4 (inline)");
 }
 
-TEST(the_flame_graph_works_in_chromium) {
-    require_program("chromium");
-    // One stack is too narrow to be drawn before a zoom, and deeper than all the others.
-    Profile profile = sample_profile();
-    for (Profile::Stack &stack : profile.stacks) {
-        stack.values[sample_count] *= 100;
-    }
-    profile.stacks[4].values[sample_count]--;
-    profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, {1}});
-
+static void use_in_browser(const Profile &profile) {
     std::string svg = render(profile, PERFATTACH_FORMAT_SVG);
     svg.insert(svg.rfind("</svg>"), "<script href='file://" BROWSER_SCRIPT "'/>");
     const Folder folder;
@@ -65,4 +56,18 @@ TEST(the_flame_graph_works_in_chromium) {
     assert_text(verdict == std::string::npos ? page
                                              : page.substr(verdict, page.find("</desc>") - verdict),
                 "<desc>passed");
+}
+
+TEST(the_flame_graph_works_in_chromium) {
+    require_program("chromium");
+    // One stack is too narrow to be drawn before a zoom, and deeper than all the others.
+    Profile profile = sample_profile();
+    for (Profile::Stack &stack : profile.stacks) {
+        stack.values[sample_count] *= 100;
+    }
+    profile.stacks[4].values[sample_count]--;
+    profile.stacks.push_back({2, {3, 3, 3, 3, 3, 6}, {1}});
+
+    use_in_browser(profile);
+    use_in_browser(wall_profile());
 }

@@ -50,6 +50,21 @@ Profile sample_profile() {
     return profile;
 }
 
+Profile wall_profile() {
+    Profile profile = sample_profile();
+    profile.flags = PERFATTACH_INFO_FLAG_WALL | PERFATTACH_PROFILE_WEIGHTED;
+    profile.value_types = value_types_for(profile.event, profile.unit, true);
+    for (Profile::Stack &stack : profile.stacks) {
+        const uint64_t count = stack.values[sample_count];
+        stack.state = count == 40 ? state_running : count == 15 ? state_runnable : state_blocked;
+        stack.values = {count, count == 40 ? count * 1'000'000 : 0, count * 1'000'000};
+        stack.is_idle = count == 10;
+    }
+    profile.stacks.back().end = PERFATTACH_STACK_UNSAMPLED;
+    profile.totals = {100, 40'000'000, 100'000'000};
+    return profile;
+}
+
 Profile large_profile(uint32_t stacks, uint32_t depth) {
     Profile profile{.event = "cpu-clock",
                     .unit = "ns",

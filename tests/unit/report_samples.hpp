@@ -19,6 +19,10 @@ inline constexpr const char *awkward = "a;b \"c\\\" </text>]]><script>&amp;{} \u
 //    1  a kernel thread with no frames
 perfattach::Profile sample_profile();
 
+// The same as wall-clock time, a millisecond for each sample. The 40 are running, the 15 runnable,
+// and the rest blocked. The thread of the 10 never ran, and the last has no stack.
+perfattach::Profile wall_profile();
+
 // That many stacks of that depth, of one sample each, which all differ.
 perfattach::Profile large_profile(uint32_t stacks, uint32_t depth);
 

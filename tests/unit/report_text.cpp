@@ -68,6 +68,22 @@ TEST(weights_count_where_periods_vary) {
     assert_text(jq(profile, "map(select(.truncated) | .count, .weight)"), "[10,910000]");
 }
 
+TEST(wall_clock_time_has_its_state_in_each_format) {
+    const std::string folded = render(wall_profile(), PERFATTACH_FORMAT_FOLDED);
+    assert_holds(folded, "app;main;work;helper;[running] 40000\n"
+                         "app;main;libc.so.6+0x2724a;sys_read;[blocked] 30000\n"
+                         "app;main;work;helper;[runnable] 15000\n"
+                         "app;[truncated];work;[blocked];[idle thread] 10000\n");
+    assert_holds(folded, "\nworker 1;[no stack];[blocked] 1000\n");
+    assert_text(
+        jq(wall_profile(), "map([.state, .weight / 1e6, .idleThread])[2:]"),
+        R"([["blocked",10,true],["runnable",15,false],["blocked",30,false],["running",40,false]])");
+    assert_text(jq(wall_profile(), ".[0] | [.stackEnd, .truncated]"), R"(["unsampled",false])");
+    // The 55 ms in `helper`.
+    assert_holds(render(wall_profile(), PERFATTACH_FORMAT_SVG),
+                 R"(<rect class="runnable" x="72.73%" width="27.27%")");
+}
+
 TEST(json_ascends_and_has_every_field) {
     const Profile profile = sample_profile();
     assert_text(jq(profile, "map(.count)"), "[1,4,10,15,30,40]");

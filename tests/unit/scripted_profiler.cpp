@@ -73,6 +73,7 @@ Profile ScriptedProfiler::take() {
     collector_.collect();
     Profile profile{.notes = collector_.take_notes()};
     KernelSymbols symbols(machine);
+    resolver_->cut();
     SampleResolver::Taken taken = resolver_->take();
     resolver_->write(taken, {symbols, false}, profile);
     return profile;

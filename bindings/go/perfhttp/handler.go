@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 
-// Package perfhttp serves CPU profiles that go tool pprof opens. Unlike net/http/pprof's, they have
+// Package perfhttp serves CPU and wall-clock profiles that go tool pprof opens. Unlike net/http/pprof's, they have
 // C frames and, where permitted, the kernel's.
 //
 //	mux.Handle("/debug/pprof/native/", &perfhttp.Handler{})
@@ -18,6 +18,7 @@ import (
 	"net/url"
 	"path"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -39,12 +40,15 @@ var contentTypes = map[perfattach.Format]string{
 
 // Handler records a profile for each request. The zero value profiles its own process.
 //
-// The query may have seconds (by default 30) and format (pprof, folded, json or svg). pprof asks a
-// sibling path, symbol, about frames that have no name, and fails if nothing answers. So mount
+// The query may have seconds (by default 30) and format (pprof, folded, json or svg). With
+// wall=1 the profile is of wall-clock time. So it is with states (a list of running, runnable and
+// blocked) or no_idle_threads=1, which leave out a part of that.
+//
+// pprof asks a sibling path, symbol, about frames that have no name, and fails if nothing answers. So mount
 // the handler on a directory below /debug/pprof/, where it also serves that path.
 type Handler struct {
 	// Options choose what is profiled. The default scope is this process, and the default rate is
-	// 99 Hz. Requests cannot change them.
+	// 99 Hz. Requests can only ask for wall-clock time.
 	Options *perfattach.ProfilerOptions
 	// WholeSystem makes options with no scope profile everything that runs.
 	WholeSystem bool
@@ -68,12 +72,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusMethodNotAllowed, errors.New("a profile is fetched with GET"))
 		return
 	}
-	duration, format, err := h.parse(r)
+	options := h.options()
+	duration, format, err := h.parse(r, options)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	profile, err := h.record(r, duration, format)
+	profile, err := h.record(r, duration, format, options)
 	if err != nil {
 		refuse(w, statusOf(err), err)
 		return
@@ -85,12 +90,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 var errBusy = errors.New("too many profiles are being recorded; try again later")
 
-func (h *Handler) record(r *http.Request, duration time.Duration, format perfattach.Format) ([]byte, error) {
+func (h *Handler) record(r *http.Request, duration time.Duration, format perfattach.Format, options *perfattach.ProfilerOptions) ([]byte, error) {
 	defer h.recording.Add(-1)
 	if h.recording.Add(1) > int64(positiveOr(h.MaxConcurrent, defaultMaxConcurrent)) {
 		return nil, errBusy
 	}
-	profile, err := perfattach.Record(r.Context(), duration, h.options())
+	profile, err := perfattach.Record(r.Context(), duration, options)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +117,7 @@ func (h *Handler) options() *perfattach.ProfilerOptions {
 	return &options
 }
 
-func (h *Handler) parse(r *http.Request) (time.Duration, perfattach.Format, error) {
+func (h *Handler) parse(r *http.Request, options *perfattach.ProfilerOptions) (time.Duration, perfattach.Format, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return 0, 0, err
@@ -124,6 +129,9 @@ func (h *Handler) parse(r *http.Request) (time.Duration, perfattach.Format, erro
 	server, _ := r.Context().Value(http.ServerContextKey).(*http.Server)
 	if server != nil && server.WriteTimeout > 0 && duration >= server.WriteTimeout {
 		return 0, 0, fmt.Errorf("a profile of %v would outlast the server's WriteTimeout of %v", duration, server.WriteTimeout)
+	}
+	if err := parseWall(query, options); err != nil {
+		return 0, 0, err
 	}
 	format, err := parseFormat(query.Get("format"))
 	return duration, format, err
@@ -141,6 +149,37 @@ func (h *Handler) parseSeconds(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("seconds must be a number from 0.001 to %g", limit.Seconds())
 	}
 	return time.Duration(seconds * float64(time.Second)), nil
+}
+
+var threadStates = map[string]perfattach.ThreadState{
+	"running": perfattach.ThreadRunning, "runnable": perfattach.ThreadRunnable, "blocked": perfattach.ThreadBlocked,
+}
+
+// A request may switch these on, but not undo what the handler's options leave out.
+func parseWall(query url.Values, options *perfattach.ProfilerOptions) error {
+	for name, flag := range map[string]*bool{"wall": &options.Wall, "no_idle_threads": &options.NoIdleThreads} {
+		// A name alone, as in "?wall", is true.
+		if text := query.Get(name); query.Has(name) {
+			wanted, err := strconv.ParseBool(text)
+			if err != nil && text != "" {
+				return fmt.Errorf("%s must be 1 or 0", name)
+			}
+			*flag = *flag || wanted || text == ""
+		}
+	}
+	if query.Has("states") {
+		var states perfattach.ThreadState
+		for _, name := range strings.Split(strings.Join(query["states"], ","), ",") {
+			state := threadStates[strings.ToLower(strings.TrimSpace(name))]
+			if state == 0 || (options.States != 0 && options.States&state == 0) {
+				return errors.New("states must be a list of running, runnable and blocked, which the handler allows")
+			}
+			states |= state
+		}
+		options.States = states
+	}
+	options.Wall = options.Wall || options.NoIdleThreads || options.States != 0
+	return nil
 }
 
 func parseFormat(name string) (perfattach.Format, error) {

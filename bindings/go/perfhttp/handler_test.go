@@ -83,6 +83,17 @@ func TestOptionsWithNoScopeServeTheOwnProcess(t *testing.T) {
 	}
 }
 
+func TestAQueryAsksForWallClockTime(t *testing.T) {
+	testenv.NeedCounting(t)
+	url := serve(t, &perfhttp.Handler{}, 0) + "?seconds=0.1&format=folded"
+	_, body := fetch("GET", url+"&wall=1")
+	testenv.Match(t, body, `;\[blocked\] \d+$`, `;\[running\] \d+$`)
+	if _, body = fetch("GET", url+"&states=Blocked&no_idle_threads"); !strings.Contains(body, "[blocked]") ||
+		strings.Contains(body, "[runn") || strings.Contains(body, "[idle thread]") {
+		t.Errorf("got %s, want only the blocked time of threads that ran", body)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	url := serve(t, &perfhttp.Handler{Options: &perfattach.ProfilerOptions{Scope: perfattach.ProfileProcess, Event: "no-such-event"}}, time.Minute)
 	for _, test := range []struct {
@@ -99,6 +110,8 @@ func TestRefusals(t *testing.T) {
 		{"GET", "seconds=%zz", 400, "escape"},
 		{"GET", "seconds=60", 400, "WriteTimeout"},
 		{"GET", "format=png", 400, "format"},
+		{"GET", "wall=maybe", 400, "wall"},
+		{"GET", "states=blocked,asleep", 400, "states"},
 		{"GET", "seconds=1", 500, "no-such-event"},
 	} {
 		status, body := fetch(test.method, url+"?"+test.query)

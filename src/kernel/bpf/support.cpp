@@ -20,6 +20,11 @@ constexpr auto basic_program = std::to_array<bpf_insn>({
     {.code = BPF_JMP | BPF_EXIT},
 });
 
+constexpr auto empty_program = std::to_array<bpf_insn>({
+    {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
+    {.code = BPF_JMP | BPF_EXIT},
+});
+
 constexpr auto atomic_program = std::to_array<bpf_insn>({
     {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0},
     {.code = BPF_STX | BPF_MEM | BPF_DW, .dst_reg = BPF_REG_10, .off = -8},
@@ -66,6 +71,21 @@ std::optional<Error> why_no_bpf(const Kernel &kernel, BpfNeeds needs) {
         return Error(code, PERFATTACH_REASON_OLD_KERNEL, "it needs Linux 5.15 or later, with BPF");
     }
     return system_error(code, "load a BPF program");
+}
+
+bool has_raw_tracepoint(const char *name) {
+    const Fd program =
+        load_raw_program(BPF_PROG_TYPE_RAW_TRACEPOINT, empty_program, "perfattach_try");
+    const Fd link(program ? raw_bpf(BPF_RAW_TRACEPOINT_OPEN,
+                                    [&](bpf_attr &attr) {
+                                        attr.raw_tracepoint.name = bpf_pointer(name);
+                                        attr.raw_tracepoint.prog_fd = program.get();
+                                    })
+                          : -1);
+    if (!link && errno != ENOENT) {
+        throw system_error(errno, fmt::format("attach to the tracepoint {}", name));
+    }
+    return static_cast<bool>(link);
 }
 
 int checked(int result, std::string_view action) {

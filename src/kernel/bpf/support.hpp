@@ -17,6 +17,8 @@ enum class BpfNeeds { basics, atomics };
 // libbpf, which prints on failure and may raise RLIMIT_MEMLOCK.
 std::optional<Error> why_no_bpf(const Kernel &kernel, BpfNeeds needs = BpfNeeds::basics);
 
+bool has_raw_tracepoint(const char *name);
+
 // Returns a libbpf call's result, or throws if that is a negative errno.
 int checked(int result, std::string_view action);
 

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <functional>
 #include <optional>
+#include <string_view>
 
 // Threads that do not disturb the host process.
 namespace perfattach {
@@ -50,6 +51,11 @@ private:
     ProcessMark owner_;
     pthread_t thread_{};
 };
+
+// Whether a thread of this process with that name is one of the library's.
+inline bool is_library_thread(std::string_view name) {
+    return name.starts_with("perfattach-");
+}
 
 // Gives the calling thread, and the threads that it then creates, their own empty file descriptor
 // table. Closing any descriptor of a file drops the POSIX locks that were taken through the same

@@ -65,6 +65,7 @@ public:
         name_kernel_frames();
         for (Profile::Stack &stack : profile_.stacks) {
             drop_frame_of_replaced_program(stack);
+            drop_scheduler_frames(stack);
         }
         if (!keeps_kernel_addresses_) {
             hide_kernel_addresses();
@@ -81,21 +82,24 @@ private:
             entries.push_back(&entry);
         }
         std::ranges::sort(entries, [](const Entry *a, const Entry *b) {
-            return std::tie(b->second[sample_count], a->first) <
-                   std::tie(a->second[sample_count], b->first);
+            const uint64_t first = rank_of(a->second);
+            const uint64_t second = rank_of(b->second);
+            return first != second ? first > second : a->first < b->first;
         });
         return entries;
     }
 
     void add_stack(const StackTable::Key &key, const Values &values) {
+        const auto traits = StackTable::Traits::of(key);
         Profile::Stack stack{.task = task_index(key[0]),
                              .values = values,
-                             .end = static_cast<perfattach_stack_end>(key[1])};
+                             .end = static_cast<perfattach_stack_end>(traits.end),
+                             .state = static_cast<ThreadState>(traits.state),
+                             .is_idle = traits.is_idle != 0};
         stack.locations.reserve(key.size() - StackTable::first_frame);
         for (const char32_t frame : std::span(key).subspan(StackTable::first_frame)) {
             stack.locations.push_back(location_index(frame));
         }
-        add_values(profile_.totals, values);
         profile_.stacks.push_back(std::move(stack));
     }
 
@@ -201,6 +205,23 @@ private:
             std::any_of(frames.begin(), frames.end() - 1, is_exec)) {
             stack.locations.pop_back();
             stack.end = PERFATTACH_STACK_NO_USER;
+        }
+    }
+
+    // The stack of a wait or a wakeup is taken in a hook below the scheduler, which is no part of
+    // the wait.
+    void drop_scheduler_frames(Profile::Stack &stack) const {
+        const auto is_scheduler = [&](uint32_t index) {
+            const Profile::Location &location = profile_.locations[index];
+            const std::string_view name =
+                location.lines.empty() ? "" : location.lines.back().function.view();
+            return location.kind == FrameKind::kernel &&
+                   (name == "__schedule" || name == "schedule" || name == "schedule_tail");
+        };
+        std::vector<uint32_t> &frames = stack.locations;
+        if (stack.state != state_running || stack.values[sample_count] == 0) {
+            frames.erase(frames.begin(),
+                         std::find_if(frames.rbegin(), frames.rend(), is_scheduler).base());
         }
     }
 

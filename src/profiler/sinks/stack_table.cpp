@@ -15,12 +15,11 @@ constexpr size_t frame_memory = 400;
 constexpr size_t region_memory = 800;
 constexpr size_t source_memory = 2048;
 
-// A key's end word has the perfattach_stack_end in these low bits. Until join_callers(), the bits
-// above hold the switch point's index plus one.
-constexpr int end_bits = 8;
+// With a stack of no frames for each state.
+constexpr size_t totals_memory = 900;
 
 size_t memory_of(const StackTable::Key &stack) {
-    return 208 + 2 * stack.size() * sizeof(char32_t);
+    return 256 + 2 * stack.size() * sizeof(char32_t);
 }
 
 } // namespace
@@ -35,41 +34,124 @@ void StackTable::fit() {
 }
 
 void StackTable::add(Sample &&sample) noexcept {
-    count(sample);
+    using Role = WallClockPart::Role;
+    const Role role = sample.wall.role;
+    try {
+        fit();
+        const bool fits = role == Role::stack        ? count(sample)
+                          : role == Role::wait_began ? begin_wait(sample)
+                          : role == Role::wait_ended ? end_wait(sample)
+                                                     : add_totals(sample);
+        lost_ += fits ? 0 : 1;
+    } catch (const std::bad_alloc &) {
+        lost_++;
+    }
     if (sample.cut_at) {
         add_callers(*sample.cut_at, sample.time, sample.callers);
     }
 }
 
-void StackTable::count(Sample &sample) noexcept {
+bool StackTable::count(Sample &sample) {
     Task &task = sample.task;
     const std::pair ids(task.pid, task.tid);
-    Values *sums = nullptr;
-    try {
-        fit();
-        const auto index = sample.cut_at ? index_of(*sample.cut_at) : std::nullopt;
-        const char32_t ending = sample.end | (index ? (*index + 1) << end_bits : 0);
-        sums = find_or_add(task, sample.frames, ending);
-        if (!sums && stack_memory_ > allowance_ / 8) {
-            drop_rare_stacks();
-            sums = find_or_add(task, sample.frames, ending);
-        }
-    } catch (const std::bad_alloc &) {
-        sums = nullptr;
+    const auto index = sample.cut_at ? index_of(*sample.cut_at) : std::nullopt;
+    const Traits traits{sample.end, sample.wall.state, sample.wall.is_idle, index ? *index + 1 : 0};
+    const auto try_to_add = [&] {
+        return make_key(task, sample.frames, traits) && add_to_stack(sample.values);
+    };
+    if (!try_to_add() && !(make_room() && try_to_add())) {
+        return false;
     }
-    if (!sums) {
-        lost_++;
-        return;
-    }
-    add_values(*sums, sample.values);
-    reported_++;
     merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
     periods_differ_ |= period_ != 0 && period_ != sample.values[event_weight];
     period_ = sample.values[event_weight];
+    return true;
+}
+
+bool StackTable::make_room() {
+    const bool has_stacks = stack_memory_ > allowance_ / 8;
+    if (has_stacks) {
+        drop_rare_stacks();
+    }
+    return has_stacks;
+}
+
+bool StackTable::begin_wait(Sample &sample) {
+    const auto try_to_add = [&] {
+        return make_key(sample.task, sample.frames, {sample.end, sample.wall.state}) &&
+               reserve(wall_memory_, memory_of(key_));
+    };
+    if (!try_to_add() && !(make_room() && try_to_add())) {
+        return false;
+    }
+    waits_.emplace(sample.wall.wait_id, key_);
+    return true;
+}
+
+// If the wait's stack is missing, its loss has been counted.
+bool StackTable::end_wait(const Sample &sample) {
+    const auto wait = waits_.extract(sample.wall.wait_id);
+    if (!wait) {
+        return true;
+    }
+    key_ = wait.mapped();
+    wall_memory_ -= memory_of(key_);
+    Traits traits = Traits::of(key_);
+    traits.is_idle = sample.wall.is_idle;
+    key_[1] = traits.word();
+    return sample.values[wall_time] == 0 || add_to_stack(sample.values);
+}
+
+bool StackTable::add_totals(Sample &sample) {
+    const auto try_to_add = [&] {
+        return make_key(sample.task, {}, {.is_idle = sample.wall.is_idle}) &&
+               (totals_.has(thread_of(key_)) || reserve(wall_memory_, totals_memory));
+    };
+    if (!try_to_add() && !(make_room() && try_to_add())) {
+        return false;
+    }
+    totals_.add(thread_of(key_), key_[0], sample.wall);
+    return true;
+}
+
+ThreadTotals::Thread StackTable::thread_of(const Key &key) const {
+    return {task(key[0]).pid, task(key[0]).tid, Traits::of(key).is_idle != 0};
+}
+
+void StackTable::settle_totals() {
+    if (totals_.empty()) {
+        return;
+    }
+    const auto state_of = [](const Key &key) { return ThreadState(Traits::of(key).state); };
+    for (const auto &[key, values] : stacks_) {
+        totals_.count(thread_of(key), state_of(key), values);
+    }
+    std::vector<std::pair<const Key *, uint64_t>> wakeup_times;
+    for (auto &[key, values] : stacks_) {
+        if (const uint64_t time = totals_.scale(thread_of(key), state_of(key), values); time != 0) {
+            wakeup_times.emplace_back(&key, time);
+        }
+    }
+    for (const auto &[blocked, time] : wakeup_times) {
+        key_ = *blocked;
+        Traits traits = Traits::of(key_);
+        traits.state = state_running;
+        if (!reserve(stack_memory_, memory_of(key_))) {
+            key_.resize(first_frame);
+            traits.end = PERFATTACH_STACK_UNSAMPLED;
+        }
+        key_[1] = traits.word();
+        add_values(stacks_[key_], {0, time, time});
+    }
+    for (const auto &[task, is_idle, state, time] : totals_.left_over()) {
+        const Key key{task, Traits{PERFATTACH_STACK_UNSAMPLED, state, is_idle}.word()};
+        add_values(stacks_[key], {0, state == state_running ? time : 0, time});
+    }
 }
 
 std::vector<WantedNames> StackTable::finish() {
     join_callers();
+    settle_totals();
     std::vector<WantedNames> wanted;
     wanted.reserve(sources_.size());
     for (const auto &[source, names] : sources_) {
@@ -87,7 +169,10 @@ void StackTable::write_to(Profile &profile, KernelNaming kernel) {
                   merged_));
     }
     name_stacks(*this, kernel, profile);
-    set_period(profile);
+    profile.add_up();
+    if (!profile.is_wall()) {
+        set_period(profile);
+    }
 }
 
 // Some kernels report a longer period for a late clock sample. That must not make the profile
@@ -170,17 +255,18 @@ void StackTable::join_callers() {
     constexpr uint32_t fewest_reads = 8;
     std::vector<decltype(stacks_)::node_type> cut;
     for (auto next = stacks_.begin(); next != stacks_.end() && !callers_.empty();) {
-        if (const auto stack = next++; stack->first[1] >> end_bits != 0) {
+        if (const auto stack = next++; Traits::of(stack->first).switch_point != 0) {
             cut.push_back(stacks_.extract(stack));
         }
     }
     for (auto &stack : cut) {
         Key &key = stack.key();
-        const Callers &own = callers_[(key[1] >> end_bits) - 1];
+        const Callers &own = callers_[Traits::of(key).switch_point - 1];
         const Callers &callers = own.reads >= fewest_reads ? own : callers_[own.of_any_owner];
         const bool is_known = callers.reads >= fewest_reads;
-        key[1] = is_known && !callers.differ ? PERFATTACH_STACK_COMPLETE
-                                             : PERFATTACH_STACK_CUT_OTHER_STACK;
+        key[1] = Traits{is_known && !callers.differ ? PERFATTACH_STACK_COMPLETE
+                                                    : PERFATTACH_STACK_CUT_OTHER_STACK}
+                     .word();
         key += is_known ? callers.frames : Key();
         add_values(stacks_[std::move(key)], stack.mapped());
     }
@@ -200,21 +286,28 @@ void StackTable::merge_if_crowded(Task &task) {
     }
 }
 
-Values *StackTable::find_or_add(Task &task, std::span<const Frame> frames, char32_t end) {
+bool StackTable::make_key(Task &task, std::span<const Frame> frames, Traits traits) {
     key_.clear();
     merge_if_crowded(task);
     if (!append_task(task)) {
-        return nullptr;
+        return false;
     }
-    key_ += end;
-    if (!std::ranges::all_of(
-            frames, [&](const Frame &frame) { return append_frame(frame, task.pid == 0); })) {
-        return nullptr;
+    key_ += traits.word();
+    return std::ranges::all_of(
+        frames, [&](const Frame &frame) { return append_frame(frame, task.pid == 0); });
+}
+
+bool StackTable::add_to_stack(const Values &values) {
+    auto known = stacks_.find(key_);
+    if (known == stacks_.end()) {
+        if (!reserve(stack_memory_, memory_of(key_))) {
+            return false;
+        }
+        known = stacks_.try_emplace(key_).first;
     }
-    if (const auto known = stacks_.find(key_); known != stacks_.end()) {
-        return &known->second;
-    }
-    return reserve(stack_memory_, memory_of(key_)) ? &stacks_[key_] : nullptr;
+    add_values(known->second, values);
+    reported_ += values[sample_count];
+    return true;
 }
 
 bool StackTable::reserve(size_t &account, size_t bytes) {
@@ -301,13 +394,13 @@ void StackTable::drop_rare_stacks() {
     std::vector<uint64_t> counts;
     counts.reserve(stacks_.size());
     for (const auto &[key, stack] : stacks_) {
-        counts.push_back(stack[sample_count]);
+        counts.push_back(rank_of(stack));
     }
     size_t to_drop = counts.size() / 4 + 1;
     const auto boundary = counts.begin() + static_cast<ptrdiff_t>(to_drop - 1);
     std::ranges::nth_element(counts, boundary);
     std::erase_if(stacks_, [&](const auto &stack) {
-        if (to_drop == 0 || stack.second[sample_count] > *boundary) {
+        if (to_drop == 0 || rank_of(stack.second) > *boundary) {
             return false;
         }
         to_drop--;

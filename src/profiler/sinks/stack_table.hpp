@@ -2,7 +2,9 @@
 #pragma once
 
 #include "profiler/sinks/sink.hpp"
+#include "profiler/sinks/thread_totals.hpp"
 
+#include <bit>
 #include <map>
 #include <unordered_map>
 
@@ -12,10 +14,20 @@ namespace perfattach {
 // NameLists.
 class StackTable final : public SampleSink {
 public:
-    // A stack's task, its end, and its frames' indices, leaf first. A string, so that it has a
+    // A stack's task, its Traits, and its frames' indices, leaf first. A string, so that it has a
     // hash.
     using Key = std::u32string;
     static constexpr size_t first_frame = 2;
+
+    struct Traits {
+        uint32_t end : 4;   // a perfattach_stack_end
+        uint32_t state : 2; // a ThreadState
+        uint32_t is_idle : 1;
+        uint32_t switch_point : 25; // until join_callers(), its index plus one; or 0
+
+        static Traits of(const Key &key) { return std::bit_cast<Traits>(key[1]); }
+        char32_t word() const { return std::bit_cast<char32_t>(*this); }
+    };
 
     explicit StackTable(Budget &budget) : budget_(budget), charge_(budget, Budget::stacks) {}
 
@@ -58,20 +70,31 @@ private:
         void confirm() noexcept;
     };
 
-    void count(Sample &sample) noexcept;
+    // Each returns false if the sample does not fit.
+    bool count(Sample &sample);
+    bool begin_wait(Sample &sample);
+    bool end_wait(const Sample &sample);
+    bool add_totals(Sample &sample);
+    // These two use `key_`.
+    bool make_key(Task &task, std::span<const Frame> frames, Traits traits);
+    bool add_to_stack(const Values &values);
+
+    ThreadTotals::Thread thread_of(const Key &key) const;
+    void settle_totals();
     void add_callers(const SwitchPoint &at, uint64_t sampled_at,
                      std::span<const Frame> callers) noexcept;
     void join_callers();
     void set_period(Profile &profile) const;
     std::optional<uint32_t> index_of(SwitchPoint at);
-    Values *find_or_add(Task &task, std::span<const Frame> frames, char32_t end);
     void merge_if_crowded(Task &task);
     bool append_task(const Task &task);
     bool append_frame(Frame frame, bool is_of_any_process);
     Region *first_region_like(Region &region, NameSource *source);
     bool reserve(size_t &account, size_t bytes);
+    // Returns false if there are too few stacks to drop any.
+    bool make_room();
     void drop_rare_stacks();
-    size_t memory() const { return stack_memory_ + other_memory_; }
+    size_t memory() const { return stack_memory_ + wall_memory_ + other_memory_; }
 
     Budget &budget_;
     Budget::Charge charge_;
@@ -85,9 +108,12 @@ private:
     std::unordered_map<Key, Values> stacks_;
     std::map<SwitchPoint, uint32_t> switch_indices_;
     std::vector<Callers> callers_;
+    std::unordered_map<uint64_t, Key> waits_; // that have begun, by id
+    ThreadTotals totals_;
     Key key_;
     size_t allowance_ = 0;
     size_t stack_memory_ = 0;
+    size_t wall_memory_ = 0; // of `waits_` and `totals_`
     size_t other_memory_ = 0;
     uint64_t reported_ = 0;
     uint64_t lost_ = 0;

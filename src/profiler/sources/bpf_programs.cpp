@@ -51,9 +51,9 @@ BpfPrograms::BpfPrograms(const Kernel &kernel, const ProfilerOptions &options,
       object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
               profiler_programs__destroy) {
     configure(options, view, sizes);
-    const Fd cgroup = options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP
-                          ? choose_cgroup_filter(options.set.cgroup)
-                          : Fd();
+    configure_wall(options, sizes);
+    const Fd cgroup =
+        options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP ? choose_cgroup_filter(options) : Fd();
     load_skeleton(*object_->skeleton, "load the profiler's BPF programs");
     if (cgroup) {
         const int key = 0;
@@ -87,7 +87,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
 
     const auto &maps = object_->maps;
     bpf_map__set_max_entries(maps.samples, sizes.ring_bytes);
-    bpf_map__set_max_entries(maps.scratch, sizes.cpus);
+    bpf_map__set_max_entries(maps.scratch, sizes.scratch_slots());
     bpf_map__set_value_size(maps.scratch, sizes.scratch_bytes());
     if (filter == PROFILER_FILTER_FAMILY) {
         const long pids = read_integer(view.kernel.proc("sys/kernel/pid_max")).value_or(most_pids);
@@ -104,19 +104,46 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
     bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());
 }
 
-Fd BpfPrograms::choose_cgroup_filter(const std::string &name) {
-    const Cgroup cgroup = find_cgroup(kernel_, name);
+void BpfPrograms::configure_wall(const ProfilerOptions &options, Sizes sizes) {
+    const auto &programs = object_->progs;
+    const bool is_wall = options.is_wall();
+    const bool has_tracepoint = is_wall && has_raw_tracepoint("sched_exit_tp");
+    bpf_program__set_autoload(programs.perfattach_back, has_tracepoint);
+    bpf_program__set_autoload(programs.perfattach_in, is_wall && !has_tracepoint);
+    for (bpf_program *program : {programs.perfattach_born, programs.perfattach_exec,
+                                 programs.perfattach_exit, programs.perfattach_visit}) {
+        bpf_program__set_autoload(program, is_wall);
+    }
+    if (!is_wall) {
+        return;
+    }
+    auto &settings = object_->rodata->settings;
+    settings.is_wall = 1;
+    settings.cpus = sizes.cpus;
+    settings.wanted_waits = (options.keeps(state_runnable) ? 1U << PROFILER_RUNNABLE : 0) |
+                            (options.keeps(state_blocked) ? 1U << PROFILER_BLOCKED : 0);
+    bpf_map__set_max_entries(object_->maps.threads, sizes.threads);
+    bpf_map__set_max_entries(object_->maps.exits, sizes.threads);
+    bpf_map__set_value_size(object_->maps.visited, sizes.scratch_bytes());
+}
+
+Fd BpfPrograms::choose_cgroup_filter(const ProfilerOptions &options) {
+    const Cgroup cgroup = find_cgroup(kernel_, options.set.cgroup);
+    auto &settings = object_->rodata->settings;
+    if (cgroup.hierarchy != 0 || options.is_wall()) {
+        if (std::ranges::count(cgroup.above_mount + cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
+            throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                        "the BPF source cannot filter by this cgroup, which is below level {}; use "
+                        "the ring source",
+                        int{PROFILER_DEEPEST_CGROUP});
+        }
+        settings.cgroup_id = cgroup.id;
+        settings.filter_hierarchy = cgroup.hierarchy;
+    }
     if (cgroup.hierarchy == 0) {
         return open_cgroup(cgroup);
     }
-    if (std::ranges::count(cgroup.above_mount + cgroup.path, '/') > PROFILER_DEEPEST_CGROUP) {
-        throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
-                    "the BPF source cannot filter by a version 1 cgroup below level {}; use the "
-                    "ring source",
-                    int{PROFILER_DEEPEST_CGROUP});
-    }
-    object_->rodata->settings.filter = PROFILER_FILTER_CGROUP_V1;
-    object_->rodata->settings.v1_cgroup = cgroup.id;
+    settings.filter = PROFILER_FILTER_CGROUP_V1;
     return {};
 }
 
@@ -156,6 +183,18 @@ int BpfPrograms::sampler_fd() const {
 
 int BpfPrograms::ring_fd() const {
     return bpf_map__fd(object_->maps.samples);
+}
+
+BpfPrograms::WallFds BpfPrograms::wall_fds() const {
+    const auto fd_of = [](const bpf_program *program) {
+        return bpf_program__autoload(program) ? bpf_program__fd(program) : -1;
+    };
+    const auto &programs = object_->progs;
+    return {fd_of(programs.perfattach_back),    fd_of(programs.perfattach_in),
+            fd_of(programs.perfattach_born),    fd_of(programs.perfattach_exec),
+            fd_of(programs.perfattach_exit),    fd_of(programs.perfattach_visit),
+            bpf_map__fd(object_->maps.threads), bpf_map__fd(object_->maps.exits),
+            bpf_map__fd(object_->maps.visited)};
 }
 
 profiler_state &BpfPrograms::state() const {

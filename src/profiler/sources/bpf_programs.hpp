@@ -22,7 +22,23 @@ public:
         uint32_t stack_bytes;
         uint32_t ring_bytes;
 
+        uint32_t threads; // that a wall-clock profile can follow; 0 for any other
+
         size_t scratch_bytes() const;
+        uint32_t scratch_slots() const { return threads != 0 ? 2 * cpus : cpus; }
+    };
+
+    // The programs and maps of a wall-clock profile. One of the first two is -1.
+    struct WallFds {
+        int switch_tracepoint;
+        int switch_kprobe;
+        int born;
+        int exec;
+        int exit;
+        int visit;
+        int threads;
+        int exits;
+        int visited;
     };
 
     BpfPrograms(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
@@ -30,15 +46,17 @@ public:
 
     int sampler_fd() const;
     int ring_fd() const;
+    WallFds wall_fds() const;
     profiler_state &state() const;
 
     void set_namespaces(std::span<const uint64_t> ids);
 
 private:
     void configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes);
+    void configure_wall(const ProfilerOptions &options, Sizes sizes);
     // Returns the directory of a cgroup2 cgroup, which goes into a map after the load. Returns an
     // empty Fd for version 1.
-    Fd choose_cgroup_filter(const std::string &name);
+    Fd choose_cgroup_filter(const ProfilerOptions &options);
     void use_callers_map(int fd);
     void follow_task(const ProfilerOptions &options, const ProcfsView &view);
 

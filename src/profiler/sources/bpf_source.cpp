@@ -5,6 +5,7 @@
 #include "kernel/version.hpp"
 #include "process/containers.hpp"
 #include "profiler/sources/bpf_programs.hpp"
+#include "profiler/sources/bpf_waits.hpp"
 #include "profiler/sources/periods.hpp"
 #include "profiler/sources/source.hpp"
 
@@ -23,14 +24,21 @@ BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &option
     const size_t memory = options.memory_for_samples();
     // Enough for the time that a busy machine may delay the collector, if the average sample has
     // half the maximum stack copy.
+    const uint64_t waits =
+        options.is_wall() ? 4 * WaitPeriod(options, online.size()).samples_per_second() : 0;
     const uint64_t per_second =
-        online.size() * options.expected_hz() * (options.stack_bytes / 2 + 1024);
+        (online.size() * options.expected_hz() + waits) * (options.stack_bytes / 2 + 1024);
     const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
     // The ring is mapped twice, and so counts twice as resident memory.
     const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory / 2, 1 << 30}));
+    const size_t slots = options.is_wall() ? 2 * cpus : cpus;
     const size_t stack =
-        std::min<size_t>({options.stack_bytes, ring / 8, memory / 2 / cpus / 8 * 8});
-    return {static_cast<uint32_t>(cpus), static_cast<uint32_t>(stack), static_cast<uint32_t>(ring)};
+        std::min<size_t>({options.stack_bytes, ring / 8, memory / 2 / slots / 8 * 8});
+    constexpr size_t most_tasks = 4 << 20; // the kernel's limit
+    const size_t threads =
+        std::min(options.memory_for_threads() / BpfWaits::thread_memory, most_tasks);
+    return {static_cast<uint32_t>(cpus), static_cast<uint32_t>(stack), static_cast<uint32_t>(ring),
+            static_cast<uint32_t>(threads)};
 }
 
 SetOptions everywhere(SetOptions options) {
@@ -54,26 +62,30 @@ std::optional<uint64_t> unless_zero(uint64_t number) {
     return number != 0 ? std::optional(number) : std::nullopt;
 }
 
-// The sample's values are left for the caller to set.
-RawSample decode(const profiler_sample &raw) {
-    const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
-    const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
-    const std::span managed(chain.data() + chain.size(), raw.managed_frames);
+RawSample decode(const profiler_task &raw) {
     // A task outside our pid namespace has pid 0. If it has no mount namespace either, report 0, so
     // that it does not get that of another task with pid 0.
     const bool has_namespace = raw.mount_namespace != 0 || raw.pid == 0;
-    RawSample sample{
+    return {
         .time = raw.time,
         .pid = static_cast<pid_t>(raw.pid),
         .tid = static_cast<pid_t>(raw.tid),
-        .kernel = kernel,
-        .precise_address = unless_zero(raw.precise_address),
         .cgroup_id = unless_zero(raw.cgroup | (raw.cgroup_is_v1 ? v1_cgroup_mark : 0)),
         .task =
             TaskState{{raw.comm, strnlen(raw.comm, sizeof raw.comm)},
                       has_namespace ? std::optional<uint64_t>(raw.mount_namespace) : std::nullopt},
         .code_version = CodeVersion{raw.image, raw.layout},
     };
+}
+
+// The sample's values are left for the caller to set.
+RawSample decode(const profiler_sample &raw) {
+    const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
+    const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
+    const std::span managed(chain.data() + chain.size(), raw.managed_frames);
+    RawSample sample = decode(raw.task);
+    sample.kernel = kernel;
+    sample.precise_address = unless_zero(raw.precise_address);
     sample.user.chain = chain;
     if (raw.has_registers) {
         sample.user.registers = Registers::from_pt_regs(
@@ -106,6 +118,10 @@ public:
             throw system_error(errno, "map the BPF ring buffer");
         }
         waker.watch(programs_.ring_fd());
+        if (options.is_wall()) {
+            waits_.emplace(kernel, options, programs_, sizes_,
+                           WaitPeriod(options, set_.info().cpus));
+        }
         set_.attach(0, programs_.sampler_fd(), 0);
         if (!view.is_foreign) {
             changes_.emplace(kernel, SetOptions(), options.memory_for_changes(), waker);
@@ -115,13 +131,15 @@ public:
     perfattach_source kind() const override { return PERFATTACH_SOURCE_BPF; }
     uint32_t stack_bytes() const override { return sizes_.stack_bytes; }
     size_t memory() const override {
-        return 2 * size_t{sizes_.ring_bytes} + sizes_.cpus * sizes_.scratch_bytes();
+        return 2 * size_t{sizes_.ring_bytes} +
+               (sizes_.scratch_slots() + (waits_ ? 1 : 0)) * sizes_.scratch_bytes();
     }
     std::chrono::milliseconds longest_wait() const override {
         return std::chrono::milliseconds(250);
     }
     Set &set() override { return set_; }
     ChangeFeed *change_feed() override { return changes_ ? &*changes_ : nullptr; }
+    WaitSource *waits() override { return waits_ ? &*waits_ : nullptr; }
     void refresh() override {
         if (changes_) {
             changes_->rings().refresh();
@@ -132,8 +150,18 @@ public:
 
     void drain(const Consumer &consume) override {
         consume_ = &consume;
-        drained_ = 0;
-        ring_buffer__consume(ring_.get());
+        drain_ring();
+        if (!waits_) {
+            return;
+        }
+        while (const auto last = waits_->take_exit()) {
+            pass_on(*last);
+        }
+        waits_->poll([&](const profiler_sample &visited) {
+            visited_ = &visited;
+            drain_ring();
+            pass_on_visited(UINT64_MAX);
+        });
     }
 
     Losses losses() override {
@@ -152,17 +180,55 @@ public:
     }
 
 private:
+    void drain_ring() {
+        drained_ = 0;
+        ring_buffer__consume(ring_.get());
+    }
+
+    // The iterator's record takes its place in time among the ring's.
+    void pass_on_visited(uint64_t before) noexcept {
+        if (visited_ && visited_->task.time <= before) {
+            pass_on(*std::exchange(visited_, nullptr));
+        }
+    }
+
+    void pass_on(const profiler_wall &wall, const RawSample &sample) noexcept {
+        try {
+            if (waits_) {
+                waits_->pass_on(wall, sample, *consume_);
+            }
+        } catch (const std::bad_alloc &) {
+            std::atomic_ref(programs_.state().dropped)++;
+        }
+    }
+
+    void pass_on(const profiler_exit &last) noexcept {
+        pass_on({.totals = last.totals}, decode(last.task));
+    }
+
+    void pass_on(const profiler_sample &raw) noexcept {
+        RawSample sample = decode(raw);
+        sample.chain_limit = chain_limit_;
+        if (waits_ && raw.period == 0) {
+            pass_on(raw.wall, sample);
+            return;
+        }
+        last_period_ = is_gathered_ ? 0 : raw.period;
+        const uint64_t weight = clock_period_ != 0 ? downsampler_.weigh(raw.period) : raw.period;
+        if (weight != 0) {
+            sample.values = {1, weight};
+            (*consume_)(sample);
+        }
+    }
+
     static int receive(void *context, void *data, size_t size) {
         BpfSource &self = *static_cast<BpfSource *>(context);
-        const auto &raw = *static_cast<const profiler_sample *>(data);
-        self.last_period_ = self.is_gathered_ ? 0 : raw.period;
-        const uint64_t weight =
-            self.clock_period_ != 0 ? self.downsampler_.weigh(raw.period) : raw.period;
-        if (weight != 0) {
-            RawSample sample = decode(raw);
-            sample.chain_limit = self.chain_limit_;
-            sample.values = {1, weight};
-            (*self.consume_)(sample);
+        if (size == sizeof(profiler_exit)) {
+            self.pass_on(*static_cast<const profiler_exit *>(data));
+        } else {
+            const auto &raw = *static_cast<const profiler_sample *>(data);
+            self.pass_on_visited(raw.task.time);
+            self.pass_on(raw);
         }
         // libbpf reads until the ring is empty, which under a flood of samples may be never.
         self.drained_ += size;
@@ -179,6 +245,8 @@ private:
     BpfPrograms programs_;
     std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> ring_;
     std::optional<ChangeFeed> changes_;
+    std::optional<BpfWaits> waits_;
+    const profiler_sample *visited_ = nullptr;
     const Consumer *consume_ = nullptr;
     size_t drained_ = 0;
     uint64_t last_period_ = 0;
@@ -200,6 +268,9 @@ std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context) {
             EOPNOTSUPP, PERFATTACH_REASON_OLD_KERNEL,
             "copying stacks from BPF may hang this kernel, whose version does not show the fix of "
             "6.1.36 and 6.3.10; update it, or use frame pointers only, or the ring source");
+    }
+    if (options.is_wall()) {
+        BpfWaits::check_kernel(context.kernel);
     }
     return std::make_unique<BpfSource>(context.kernel, options, context.view, context.waker);
 }

@@ -6,16 +6,9 @@
 namespace perfattach {
 
 ChangeFeed::ChangeFeed(const Kernel &kernel, SetOptions scope, size_t memory, const Waker &waker) {
-    constexpr size_t most_per_cpu = size_t{128} * 1024;
-    constexpr size_t least_per_cpu = size_t{8} * 1024;
-    scope.cpus.reset();
-    scope.sample_hz = scope.sample_period = 0;
-    Event event{.name = "dummy", .encodings = {{dummy_attr()}}, .mode_is_set = true};
-    ask_for_changes(event.encodings.front().attr);
-    const size_t share = memory / OnlineCpus(kernel).list().size();
-    open_within_locked_memory(
-        Rings::size_within(std::clamp(share, least_per_cpu, most_per_cpu)), least_per_cpu,
-        [&](size_t bytes) { rings_.emplace(kernel, std::vector{event}, scope, bytes, waker); });
+    perf_event_attr attr = dummy_attr();
+    ask_for_changes(attr);
+    open_for_task_records(rings_, kernel, attr, std::move(scope), memory, waker);
 }
 
 std::vector<Change> ChangeFeed::take() {

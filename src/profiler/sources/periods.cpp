@@ -59,6 +59,28 @@ uint64_t Downsampler::weigh(uint64_t events) {
     return period_;
 }
 
+// Waits are sampled faster than CPUs, as one rate serves all threads.
+WaitPeriod::WaitPeriod(const ProfilerOptions &options, size_t cpus)
+    : rate_(std::clamp<uint64_t>(2000, 2 * options.expected_hz(), 8 * options.expected_hz())),
+      shortest_(second / rate_), period_(shortest_), longest_(shortest_) {
+    rate_ *= std::max<size_t>(cpus / 4, 1);
+}
+
+void WaitPeriod::update(uint64_t time) {
+    const uint64_t elapsed = time - since_;
+    if (elapsed < second / 4 && samples_ < rate_ / 2) {
+        return;
+    }
+    // Waits that are longer than the period are all sampled, so the rate can lag far behind it.
+    const uint64_t rate = multiply_divide(std::exchange(samples_, 0), second, elapsed + 1);
+    const uint64_t wanted =
+        std::clamp(multiply_divide(period_, rate, rate_), period_ / 4, period_ * 4);
+    // A wait of a second matters even in a crowd.
+    period_ = std::clamp(wanted, shortest_, std::max(shortest_, second));
+    longest_ = std::max(longest_, period_);
+    since_ = time;
+}
+
 PeriodChoice::PeriodChoice(const ProfilerOptions &options)
     : is_clock_(options.event.is_clock()), hz_(options.set.sample_hz),
       sufficient_(options.clock_period) {

@@ -37,6 +37,29 @@ private:
     int64_t threshold_;
 };
 
+// Adjusts the period of short waits, so that all threads together give a steady rate of samples,
+// however many they are and however often they switch.
+class WaitPeriod {
+public:
+    WaitPeriod(const ProfilerOptions &options, size_t cpus);
+
+    uint64_t samples_per_second() const { return rate_; }
+    uint64_t period() const { return period_; }
+    // The longest that it has been since the last call.
+    uint64_t take_longest() { return std::exchange(longest_, period_); }
+    uint64_t longest() const { return longest_; }
+    void count_sample() { samples_++; }
+    void update(uint64_t time);
+
+private:
+    uint64_t rate_;
+    uint64_t shortest_;
+    uint64_t period_;
+    uint64_t longest_;
+    uint64_t samples_ = 0;
+    uint64_t since_ = 0;
+};
+
 // Chooses which event the ring source samples, among several that differ only in their periods. An
 // event's period cannot be changed in its inherited copies.
 class PeriodChoice {

@@ -4,6 +4,7 @@
 #include "kernel/cgroup/cgroup.hpp"
 #include "process/containers.hpp"
 #include "profiler/sources/periods.hpp"
+#include "profiler/sources/polled_waits.hpp"
 #include "profiler/sources/source.hpp"
 #include "stream/sample_records.hpp"
 
@@ -33,6 +34,9 @@ public:
           changes_(kernel, scope_of_changes(options, view), options.memory_for_changes(), waker),
           choice_(options), clock_period_(options.clock_period), downsampler_(clock_period_),
           layout_{.most_frames = view.most_chain_frames} {
+        if (options.is_wall()) {
+            waits_.emplace(kernel, options, view, waker);
+        }
         const size_t record = std::min<size_t>(options.stack_bytes, largest_copy) + 512;
         const size_t wanted = std::bit_floor(record * samples_to_hold(fastest_hz(), 64));
         const size_t share = options.memory_for_samples() / changes_.rings().rings().size();
@@ -55,19 +59,47 @@ public:
 
     perfattach_source kind() const override { return PERFATTACH_SOURCE_RING; }
     uint32_t stack_bytes() const override { return stack_bytes_; }
-    size_t memory() const override { return rings_->memory(); }
+    size_t memory() const override { return rings_->memory() + (waits_ ? waits_->memory() : 0); }
     // A new process does not wake the collector, and its files are best opened while it is alive.
     std::chrono::milliseconds longest_wait() const override {
         return std::chrono::milliseconds(40);
     }
     Set &set() override { return rings_->set(); }
     ChangeFeed *change_feed() override { return &changes_; }
+    WaitSource *waits() override { return waits_ ? &*waits_ : nullptr; }
     void refresh() override {
+        if (waits_) {
+            waits_->refresh();
+        }
         changes_.rings().refresh();
         rings_->refresh();
     }
 
     void drain(const Consumer &consume) override {
+        if (waits_) {
+            waits_->drain(consume, [&] { drain_rings(consume); });
+        } else {
+            drain_rings(consume);
+        }
+    }
+
+    Losses losses() override {
+        count_losses();
+        // For a clock, count only the lost samples that the downsampler would have kept.
+        return {clock_period_ != 0 ? (lost_events_ + clock_period_ - 1) / clock_period_ : lost_,
+                weight_ + lost_events_ + downsampled_to_ - downsampled_from_};
+    }
+
+private:
+    // Other threads map code too, and tasks enter a cgroup with what they have mapped outside.
+    static SetOptions scope_of_changes(const ProfilerOptions &options, const ProcfsView &view) {
+        SetOptions scope = options.set;
+        scope.scope = options.is_task() ? PERF_SET_SCOPE_PROCESS : PERF_SET_SCOPE_SYSTEM;
+        scope.pid = view.pid;
+        return scope;
+    }
+
+    void drain_rings(const Consumer &consume) {
         const auto is_later = [this](const Rings::Ring *a, const Rings::Ring *b) {
             return time_of(a->buffer) > time_of(b->buffer);
         };
@@ -93,22 +125,6 @@ public:
             }
         }
         choose_period();
-    }
-
-    Losses losses() override {
-        count_losses();
-        // For a clock, count only the lost samples that the downsampler would have kept.
-        return {clock_period_ != 0 ? (lost_events_ + clock_period_ - 1) / clock_period_ : lost_,
-                weight_ + lost_events_ + downsampled_to_ - downsampled_from_};
-    }
-
-private:
-    // Other threads map code too, and tasks enter a cgroup with what they have mapped outside.
-    static SetOptions scope_of_changes(const ProfilerOptions &options, const ProcfsView &view) {
-        SetOptions scope = options.set;
-        scope.scope = options.is_task() ? PERF_SET_SCOPE_PROCESS : PERF_SET_SCOPE_SYSTEM;
-        scope.pid = view.pid;
-        return scope;
     }
 
     // Records other than samples sort first.
@@ -259,6 +275,7 @@ private:
     uint64_t clock_period_;
     Downsampler downsampler_;
     SampleLayout layout_;
+    std::optional<PolledWaits> waits_;
     std::optional<Rings> rings_;
     std::array<uint64_t, 4096> seen_{};
     uint64_t lossy_period_ = 0; // of the samples that are lost from now on

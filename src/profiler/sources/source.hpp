@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "profile/profile.hpp"
 #include "profiler/procfs_view.hpp"
 #include "profiler/sources/change_feed.hpp"
 #include "stream/raw_sample.hpp"
@@ -29,6 +30,27 @@ public:
     virtual void shorten_copies(const RawSample & /*sample*/) {}
 };
 
+// The part of a source that follows threads while they wait, for a wall-clock profile. Its source
+// drains it. Times are on CLOCK_MONOTONIC.
+class WaitSource {
+public:
+    virtual ~WaitSource() = default;
+
+    // Returns the time from which it follows the threads.
+    virtual uint64_t start() = 0;
+    // Has the next drain pass on each thread's totals up to `time`, and the waits that go on.
+    void cut_at(uint64_t time) { cut_at_ = time; }
+    virtual void stop() noexcept = 0;
+    // Adds flags, and notes on what has been missed since the last call.
+    virtual void describe(Profile &profile) = 0;
+
+protected:
+    std::optional<uint64_t> take_cut() { return std::exchange(cut_at_, std::nullopt); }
+
+private:
+    std::optional<uint64_t> cut_at_;
+};
+
 // A stream of samples from the kernel, and what a profiler needs to start, stop and account for it.
 class SampleSource : public SampleStream {
 public:
@@ -48,6 +70,8 @@ public:
     virtual Set &set() = 0;
     // May be null.
     virtual ChangeFeed *change_feed() = 0;
+    // Null unless the profile is of wall-clock time.
+    virtual WaitSource *waits() = 0;
     virtual Losses losses() = 0;
     virtual void set_namespaces(std::span<const uint64_t> /*ids*/) {}
 

@@ -1217,7 +1217,7 @@ var (
 	_ [unsafe.Offsetof(Stack{}.Labels)]byte                = [unsafe.Offsetof(C.struct_perfattach_stack{}.labels)]byte{}
 	_ [unsafe.Offsetof(Stack{}.End)]byte                   = [unsafe.Offsetof(C.struct_perfattach_stack{}.end)]byte{}
 	_ [unsafe.Offsetof(Stack{}.Flags)]byte                 = [unsafe.Offsetof(C.struct_perfattach_stack{}.flags)]byte{}
-	_ [unsafe.Offsetof(Stack{}.Reserved)]byte              = [unsafe.Offsetof(C.struct_perfattach_stack{}.reserved)]byte{}
+	_ [unsafe.Offsetof(Stack{}.State)]byte                 = [unsafe.Offsetof(C.struct_perfattach_stack{}.state)]byte{}
 	_ [unsafe.Sizeof(Frame{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_frame{})]byte{}
 	_ [unsafe.Offsetof(Frame{}.Function)]byte              = [unsafe.Offsetof(C.struct_perfattach_frame{}.function)]byte{}
 	_ [unsafe.Offsetof(Frame{}.File)]byte                  = [unsafe.Offsetof(C.struct_perfattach_frame{}.file)]byte{}
@@ -1247,6 +1247,7 @@ var (
 	_ [unsafe.Offsetof(ProfilerOpts{}.StackBytes)]byte     = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.stack_bytes)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.NamespaceMapFd)]byte = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.namespace_map_fd)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Reserved)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.reserved)]byte{}
+	_ [unsafe.Offsetof(ProfilerOpts{}.States)]byte         = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.states)]byte{}
 	_ [unsafe.Sizeof(ProfilerInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_profiler_info{})]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Reported)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.reported)]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Lost)]byte           = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.lost)]byte{}

@@ -274,6 +274,7 @@ const (
 	PERFATTACH_STACK_CUT_NO_RULE     = 5
 	PERFATTACH_STACK_CUT_BAD_FRAME   = 6
 	PERFATTACH_STACK_CUT_OTHER_STACK = 7
+	PERFATTACH_STACK_UNSAMPLED       = 8
 )
 
 var StackEndNames = map[uint32]string{
@@ -285,6 +286,20 @@ var StackEndNames = map[uint32]string{
 	PERFATTACH_STACK_CUT_NO_RULE:     "cut_no_rule",
 	PERFATTACH_STACK_CUT_BAD_FRAME:   "cut_bad_frame",
 	PERFATTACH_STACK_CUT_OTHER_STACK: "cut_other_stack",
+	PERFATTACH_STACK_UNSAMPLED:       "unsampled",
+}
+
+// enum perfattach_thread_state
+const (
+	PERFATTACH_THREAD_RUNNING  = 1
+	PERFATTACH_THREAD_RUNNABLE = 2
+	PERFATTACH_THREAD_BLOCKED  = 4
+)
+
+var ThreadStateNames = map[uint32]string{
+	PERFATTACH_THREAD_RUNNING:  "running",
+	PERFATTACH_THREAD_RUNNABLE: "runnable",
+	PERFATTACH_THREAD_BLOCKED:  "blocked",
 }
 
 // enum perfattach_format
@@ -306,20 +321,26 @@ var FormatNames = map[uint32]string{
 const (
 	PERFATTACH_PROFILE_WEIGHTED       = 1
 	PERFATTACH_PROFILE_KERNEL_DROPPED = 2
+	PERFATTACH_INFO_FLAG_WALL         = 4
+	PERFATTACH_INFO_FLAG_POLLED       = 8
 )
 
 var ProfileFlagNames = map[uint32]string{
-	PERFATTACH_PROFILE_WEIGHTED:       "weighted",
-	PERFATTACH_PROFILE_KERNEL_DROPPED: "kernel_dropped",
+	PERFATTACH_PROFILE_WEIGHTED:       "profile_weighted",
+	PERFATTACH_PROFILE_KERNEL_DROPPED: "profile_kernel_dropped",
+	PERFATTACH_INFO_FLAG_WALL:         "info_flag_wall",
+	PERFATTACH_INFO_FLAG_POLLED:       "info_flag_polled",
 }
 
 // enum perfattach_stack_flag
 const (
-	PERFATTACH_STACK_FLAG_CUT = 1
+	PERFATTACH_STACK_FLAG_CUT         = 1
+	PERFATTACH_STACK_FLAG_IDLE_THREAD = 2
 )
 
 var StackFlagNames = map[uint32]string{
-	PERFATTACH_STACK_FLAG_CUT: "cut",
+	PERFATTACH_STACK_FLAG_CUT:         "cut",
+	PERFATTACH_STACK_FLAG_IDLE_THREAD: "idle_thread",
 }
 
 // enum perfattach_frame_flag
@@ -354,27 +375,31 @@ var ProfilerScopeNames = map[uint32]string{
 
 // enum perfattach_profiler_flag
 const (
-	PERFATTACH_PROFILE_CHILDREN         = 1
-	PERFATTACH_PROFILE_USER_ONLY        = 2
-	PERFATTACH_PROFILE_KERNEL_ONLY      = 4
-	PERFATTACH_PROFILE_IDLE             = 8
-	PERFATTACH_PROFILE_NO_USER_NAMES    = 16
-	PERFATTACH_PROFILE_NO_THREADS       = 32
-	PERFATTACH_PROFILE_SOURCE_LINES     = 64
-	PERFATTACH_PROFILE_FRAME_POINTERS   = 128
-	PERFATTACH_PROFILE_KERNEL_ADDRESSES = 256
+	PERFATTACH_PROFILE_CHILDREN             = 1
+	PERFATTACH_PROFILE_USER_ONLY            = 2
+	PERFATTACH_PROFILE_KERNEL_ONLY          = 4
+	PERFATTACH_PROFILE_IDLE                 = 8
+	PERFATTACH_PROFILE_NO_USER_NAMES        = 16
+	PERFATTACH_PROFILE_NO_THREADS           = 32
+	PERFATTACH_PROFILE_SOURCE_LINES         = 64
+	PERFATTACH_PROFILE_FRAME_POINTERS       = 128
+	PERFATTACH_PROFILE_KERNEL_ADDRESSES     = 256
+	PERFATTACH_PROFILER_OPT_WALL            = 512
+	PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS = 1024
 )
 
 var ProfilerFlagNames = map[uint32]string{
-	PERFATTACH_PROFILE_CHILDREN:         "children",
-	PERFATTACH_PROFILE_USER_ONLY:        "user_only",
-	PERFATTACH_PROFILE_KERNEL_ONLY:      "kernel_only",
-	PERFATTACH_PROFILE_IDLE:             "idle",
-	PERFATTACH_PROFILE_NO_USER_NAMES:    "no_user_names",
-	PERFATTACH_PROFILE_NO_THREADS:       "no_threads",
-	PERFATTACH_PROFILE_SOURCE_LINES:     "source_lines",
-	PERFATTACH_PROFILE_FRAME_POINTERS:   "frame_pointers",
-	PERFATTACH_PROFILE_KERNEL_ADDRESSES: "kernel_addresses",
+	PERFATTACH_PROFILE_CHILDREN:             "profile_children",
+	PERFATTACH_PROFILE_USER_ONLY:            "profile_user_only",
+	PERFATTACH_PROFILE_KERNEL_ONLY:          "profile_kernel_only",
+	PERFATTACH_PROFILE_IDLE:                 "profile_idle",
+	PERFATTACH_PROFILE_NO_USER_NAMES:        "profile_no_user_names",
+	PERFATTACH_PROFILE_NO_THREADS:           "profile_no_threads",
+	PERFATTACH_PROFILE_SOURCE_LINES:         "profile_source_lines",
+	PERFATTACH_PROFILE_FRAME_POINTERS:       "profile_frame_pointers",
+	PERFATTACH_PROFILE_KERNEL_ADDRESSES:     "profile_kernel_addresses",
+	PERFATTACH_PROFILER_OPT_WALL:            "profiler_opt_wall",
+	PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS: "profiler_opt_no_idle_threads",
 }
 
 // enum perfattach_record_kind
@@ -738,7 +763,7 @@ type Stack struct {
 	Labels         uint32
 	End            uint32
 	Flags          uint32
-	Reserved       uint32
+	State          uint32
 }
 
 // Frame is struct perfattach_frame.
@@ -777,6 +802,7 @@ type ProfilerOpts struct {
 	StackBytes     uint32
 	NamespaceMapFd int32
 	Reserved       uint32
+	States         uint64
 }
 
 // ProfilerInfo is struct perfattach_profiler_info.

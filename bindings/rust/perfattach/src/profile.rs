@@ -95,6 +95,10 @@ pub struct ProfileInfo<'a> {
     pub weighted: bool,
     /// The caller may not sample kernel mode, so time in the kernel is not in the profile.
     pub kernel_dropped: bool,
+    /// Weights are wall-clock time, and each thread's add up to the time that it existed.
+    pub wall: bool,
+    /// Waits were found by polling, so runnable time has no stacks.
+    pub polled: bool,
 }
 
 impl Profile {
@@ -124,6 +128,8 @@ impl Profile {
             stack_bytes: raw.stack_bytes as usize,
             weighted: raw.flags & sys::PERFATTACH_PROFILE_WEIGHTED != 0,
             kernel_dropped: raw.flags & sys::PERFATTACH_PROFILE_KERNEL_DROPPED != 0,
+            wall: raw.flags & sys::PERFATTACH_INFO_FLAG_WALL != 0,
+            polled: raw.flags & sys::PERFATTACH_INFO_FLAG_POLLED != 0,
         })
     }
 
@@ -139,7 +145,7 @@ impl Profile {
         Ok(notes.iter().map(Error::from_raw).collect())
     }
 
-    /// Returns every stack, the one with the highest count first.
+    /// Returns every stack, the one with the highest count, or wall-clock time, first.
     pub fn stacks(&self) -> Result<impl ExactSizeIterator<Item = Stack<'_>> + DoubleEndedIterator> {
         let expected = self.info().map_or(0, |info| info.stacks);
         // SAFETY: the profile is open.

@@ -3,7 +3,7 @@
 
 use crate::ffi::{narrow, set_flag, Argument, Handle};
 use crate::library::library;
-use crate::{sys, Profiler, Result, Scope, Source};
+use crate::{sys, Profiler, Result, Scope, Source, ThreadState};
 use std::mem::size_of;
 use std::os::unix::io::{AsRawFd, BorrowedFd};
 use std::path::PathBuf;
@@ -40,6 +40,7 @@ pub struct ProfilerBuilder<'fd> {
     memory_budget: u64,
     source: Source,
     stack_bytes: usize,
+    states: u32,
 }
 
 impl<'fd> ProfilerBuilder<'fd> {
@@ -55,6 +56,7 @@ impl<'fd> ProfilerBuilder<'fd> {
             memory_budget: 0,
             source: Source::Auto,
             stack_bytes: 0,
+            states: 0,
         }
     }
 
@@ -152,6 +154,23 @@ impl<'fd> ProfilerBuilder<'fd> {
         self.flag(sys::PERFATTACH_PROFILE_KERNEL_ADDRESSES, wanted)
     }
 
+    /// Profiles wall-clock time: also where threads wait. An async task that is pending is on no
+    /// thread, and so is not in the profile.
+    pub fn wall(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILER_OPT_WALL, wanted)
+    }
+
+    /// With [`wall`](Self::wall), keeps only these states. An empty list keeps all.
+    pub fn states(&mut self, states: impl IntoIterator<Item = ThreadState>) -> &mut Self {
+        self.states = states.into_iter().fold(0, |bits, state| bits | u32::from(state));
+        self
+    }
+
+    /// With [`wall`](Self::wall), keeps the threads that never ran, as it does by default.
+    pub fn idle_threads(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS, !wanted)
+    }
+
     /// Opens the profiler. It opens stopped.
     pub fn open(&self) -> Result<Profiler> {
         let (scope, namespace_map_fd) = match &self.filter {
@@ -179,6 +198,7 @@ impl<'fd> ProfilerBuilder<'fd> {
             stack_bytes: narrow("stack_bytes", self.stack_bytes)?,
             namespace_map_fd,
             reserved: 0,
+            states: self.states.into(),
         };
         let library = library()?;
         // SAFETY: the strings, the map and the options outlive the call, which copies them.

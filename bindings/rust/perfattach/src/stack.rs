@@ -24,6 +24,20 @@ open_enum! {
         CutBadFrame = PERFATTACH_STACK_CUT_BAD_FRAME,
         /// Cut: it continues on a different stack from the one that was copied.
         CutOtherStack = PERFATTACH_STACK_CUT_OTHER_STACK,
+        /// In a wall-clock profile: the thread's time is known, but no user stack was taken of it.
+        Unsampled = PERFATTACH_STACK_UNSAMPLED,
+    }
+}
+
+open_enum! {
+    /// What a thread was doing.
+    ThreadState {
+        /// It was on a CPU.
+        Running = PERFATTACH_THREAD_RUNNING,
+        /// It was waiting for a CPU, or throttled by a quota.
+        Runnable = PERFATTACH_THREAD_RUNNABLE,
+        /// It was waiting for something else, or stopped.
+        Blocked = PERFATTACH_THREAD_BLOCKED,
     }
 }
 
@@ -40,7 +54,7 @@ pub struct Stack<'a> {
     pub executable: &'a str,
     /// The number of samples.
     pub count: u64,
-    /// The sum of their periods.
+    /// The sum of their periods, or wall-clock nanoseconds.
     pub weight: u64,
     /// The id of its mount namespace, or 0.
     pub mount_namespace: u64,
@@ -58,6 +72,10 @@ pub struct Stack<'a> {
     pub end: StackEnd,
     /// Some of its callers are missing. [`end`](Self::end) says why.
     pub cut: bool,
+    /// What its thread was doing.
+    pub state: ThreadState,
+    /// Its thread never ran during the profile, except to start or to end.
+    pub idle_thread: bool,
     profile: &'a Profile,
     index: u32,
     frame_count: usize,
@@ -127,6 +145,8 @@ impl<'a> Stack<'a> {
                 user_frames,
                 end: raw.end.into(),
                 cut: raw.flags & sys::PERFATTACH_STACK_FLAG_CUT != 0,
+                state: raw.state.into(),
+                idle_thread: raw.flags & sys::PERFATTACH_STACK_FLAG_IDLE_THREAD != 0,
                 profile,
                 index,
                 frame_count: kernel_frames + user_frames,

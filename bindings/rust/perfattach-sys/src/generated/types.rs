@@ -360,7 +360,12 @@ pub const PERFATTACH_STACK_CUT_BY_DEPTH: perfattach_stack_end = 4;
 pub const PERFATTACH_STACK_CUT_NO_RULE: perfattach_stack_end = 5;
 pub const PERFATTACH_STACK_CUT_BAD_FRAME: perfattach_stack_end = 6;
 pub const PERFATTACH_STACK_CUT_OTHER_STACK: perfattach_stack_end = 7;
+pub const PERFATTACH_STACK_UNSAMPLED: perfattach_stack_end = 8;
 pub type perfattach_stack_end = ::std::os::raw::c_uint;
+pub const PERFATTACH_THREAD_RUNNING: perfattach_thread_state = 1;
+pub const PERFATTACH_THREAD_RUNNABLE: perfattach_thread_state = 2;
+pub const PERFATTACH_THREAD_BLOCKED: perfattach_thread_state = 4;
+pub type perfattach_thread_state = ::std::os::raw::c_uint;
 pub const PERFATTACH_FORMAT_PPROF: perfattach_format = 0;
 pub const PERFATTACH_FORMAT_FOLDED: perfattach_format = 1;
 pub const PERFATTACH_FORMAT_JSON: perfattach_format = 2;
@@ -368,6 +373,8 @@ pub const PERFATTACH_FORMAT_SVG: perfattach_format = 3;
 pub type perfattach_format = ::std::os::raw::c_uint;
 pub const PERFATTACH_PROFILE_WEIGHTED: perfattach_profile_flag = 1;
 pub const PERFATTACH_PROFILE_KERNEL_DROPPED: perfattach_profile_flag = 2;
+pub const PERFATTACH_INFO_FLAG_WALL: perfattach_profile_flag = 4;
+pub const PERFATTACH_INFO_FLAG_POLLED: perfattach_profile_flag = 8;
 pub type perfattach_profile_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -401,6 +408,7 @@ impl Default for perfattach_profile_info {
     }
 }
 pub const PERFATTACH_STACK_FLAG_CUT: perfattach_stack_flag = 1;
+pub const PERFATTACH_STACK_FLAG_IDLE_THREAD: perfattach_stack_flag = 2;
 pub type perfattach_stack_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -420,7 +428,7 @@ pub struct perfattach_stack {
     pub labels: u32,
     pub end: u32,
     pub flags: u32,
-    pub reserved: u32,
+    pub state: u32,
 }
 impl Default for perfattach_stack {
     fn default() -> Self {
@@ -492,6 +500,8 @@ pub const PERFATTACH_PROFILE_NO_THREADS: perfattach_profiler_flag = 32;
 pub const PERFATTACH_PROFILE_SOURCE_LINES: perfattach_profiler_flag = 64;
 pub const PERFATTACH_PROFILE_FRAME_POINTERS: perfattach_profiler_flag = 128;
 pub const PERFATTACH_PROFILE_KERNEL_ADDRESSES: perfattach_profiler_flag = 256;
+pub const PERFATTACH_PROFILER_OPT_WALL: perfattach_profiler_flag = 512;
+pub const PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS: perfattach_profiler_flag = 1024;
 pub type perfattach_profiler_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -511,6 +521,7 @@ pub struct perfattach_profiler_opts {
     pub stack_bytes: u32,
     pub namespace_map_fd: i32,
     pub reserved: u32,
+    pub states: u64,
 }
 impl Default for perfattach_profiler_opts {
     fn default() -> Self {

@@ -4,13 +4,13 @@
 use crate::bpf::create_map;
 use crate::support::*;
 use perfattach::{Filter, Format, Profile, Profiler, ProfilerBuilder, Reason, Scope};
-use perfattach::{Source, Stack, StackEnd};
+use perfattach::{Source, Stack, StackEnd, ThreadState};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::io::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, fs, process, thread};
 
 const MAP_TYPE_HASH: u32 = 1;
@@ -49,6 +49,25 @@ fn a_stack_deeper_than_the_copy_is_cut() -> Outcome {
     let profile = profile_of(&profiler, touch_pages)?;
     let stack = profile.stacks()?.next().unwrap();
     assert_eq!((stack.cut, stack.end), (true, StackEnd::CutByCopy));
+    Ok(())
+}
+
+#[test]
+fn a_sleep_is_blocked_wall_clock_time() -> Outcome {
+    require!(perf);
+    let nap = Duration::from_millis(100);
+    let mut builder = Profiler::builder(Scope::CurrentThread);
+    builder.wall(true).states([ThreadState::Blocked]).idle_threads(false);
+    let profile = profile_of(&builder.open()?, || thread::sleep(nap))?;
+    let info = profile.info()?;
+    assert!(info.wall && info.polled == (info.source == Source::Ring));
+    assert!(
+        (nap * 9 / 10..=info.duration).contains(&Duration::from_nanos(info.weight)),
+        "{info:?}"
+    );
+    assert!(profile
+        .stacks()?
+        .all(|stack| stack.state == ThreadState::Blocked && !stack.idle_thread));
     Ok(())
 }
 
