@@ -25,7 +25,8 @@ struct ProfileOptions {
     std::optional<std::string> event;
     uint64_t hz = 0;
     uint64_t period = 0;
-    uint32_t flags = 0; // perfattach_profiler_flag bits.
+    uint32_t flags = 0;  // perfattach_profiler_flag bits.
+    uint32_t states = 0; // perfattach_thread_state bits.
     std::optional<std::string> source;
     uint32_t stack_bytes = 0;
     uint64_t memory = 0;

@@ -38,6 +38,8 @@ _perfattach() {
         _perfattach_events "$command"
     elif [[ $flag == -f || $flag == --format ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' pprof folded json svg table)
+    elif [[ $flag == --states ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' running runnable blocked)
     elif [[ $flag == --source ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' auto bpf ring)
     elif [[ $flag == -p || $flag == --pid ]]; then

@@ -8,6 +8,7 @@
 #include "cli/common/output.hpp"
 #include "cli/common/text.hpp"
 #include "cli/help_formatter.hpp"
+#include "cli/profile/states.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
@@ -186,6 +187,23 @@ void add_stack_flags(CLI::App &app, ProfileOptions &options) {
               size_into(options.stack_bytes, 1 << 20));
 }
 
+void add_wall_flags(CLI::App &app, ProfileOptions &options) {
+    constexpr uint32_t wall = PERFATTACH_PROFILER_OPT_WALL;
+    app.add_flag_callback(
+        "--wall", [&options] { options.flags |= wall; },
+        "Profile wall-clock time: also where threads wait");
+    add_value(app, "--states", "LIST", "As --wall, with only some of running, runnable and blocked",
+              [&options](const auto &flag, const auto &text) {
+                  options.flags |= wall;
+                  options.states |= parse_states(flag, text);
+              })
+        ->take_all();
+    app.add_flag_callback(
+        "--no-idle-threads",
+        [&options] { options.flags |= wall | PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS; },
+        "As --wall, without the threads that never ran");
+}
+
 CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
     CLI::App &app = *parent.add_subcommand(
         "profile", "Sample the stacks of a command, process, container or system");
@@ -210,6 +228,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
               text_into(options.format));
     add_value(app, "-o,--output", "FILE", "Write here, in the format that the name shows",
               text_into(options.output));
+    add_wall_flags(app, options);
     add_stack_flags(app, options);
     add_value(app, "--source", "SOURCE", "bpf, ring, or auto: bpf where that works (default)",
               text_into(options.source));
@@ -222,6 +241,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
 Examples:
   perfattach profile -F 999 -- xz -k big.tar
   perfattach profile -p 1234 -d 30 -o cpu.pprof
+  perfattach profile --wall -p 1234 -d 10
   perfattach profile -G system.slice/nginx.service -o flame.svg)");
     return app;
 }

@@ -264,3 +264,42 @@ test_kernel_addresses_on_request() {
     matches shown 'ff ff 01'
     lacks hidden 'ff ff 01'
 }
+
+slow_service=${SOURCE:?}/docs/examples/slow_service.c
+
+test_wall_clock_time_leads_to_the_lock_and_its_holder() {
+    needs counting
+    cc -O2 -pthread "$slow_service" -o slow_service
+    ./slow_service &
+    await eval "((\$(grep -l pause /proc/$!/task/*/wchan | wc -l) == 8))"
+    await grep -q futex /proc/$!/wchan
+    local source
+    for source in auto ring; do
+        exits 0 perfattach profile --wall --source $source -p $! -d 0.4
+        matches out '^ +[0-9.]+% +[0-9.]+ s +[1-4] +futex +update_table < serve_requests$'
+        matches out '^ +[0-9.]+% +[0-9.]+ s +[1-4] +sleep +write_audit_log < update_table$'
+        matches out '^ +[0-9.]+% +[0-9.]+ s +blocked$'
+        matches out '^9 threads were idle'
+        matches out '^ +[0-9.]+ s +8 +signal +wait_for_work '
+    done
+    exits 0 perfattach profile --states ' Blocked,' --no-idle-threads -p $! -d 0.1 -o wall.json
+    stacks wall.json 'all(.state == "blocked" and (.idleThread | not)) and (map(.tid) | unique | length | IN(1, 2, 3, 4))'
+    refuses 2 '--states takes .*"asleep"' profile --states asleep true
+    refuses 2 'cannot be limited to some CPUs' profile --wall -C 0 true
+}
+
+test_wall_clock_time_says_what_each_wait_is_in() {
+    needs counting
+    exits 0 perfattach profile --wall -- sh -c 'sleep 0.3 | cat'
+    matches err ' 1 +sleep '
+    matches err ' 1 +pipe '
+    matches err ' 1 +child '
+}
+
+test_a_commands_parked_pool_is_idle() {
+    needs counting
+    cc -O2 -pthread -DSECONDS=2 "$slow_service" -o slow_service
+    exits 0 perfattach profile --wall -o wall.json -- ./slow_service
+    stacks wall.json 'map(select(.idleThread)) | (map(.tid) | unique | length) > 4
+        and all(.userStack | index("serve_requests") | not)'
+}

@@ -5,6 +5,7 @@
 #include "cli/common/run.hpp"
 #include "cli/common/text.hpp"
 #include "cli/profile/text.hpp"
+#include "cli/profile/wall_text.hpp"
 
 #include <perfattach/profiler.h>
 
@@ -109,7 +110,8 @@ Profiler open_profiler(const ProfileOptions &options, pid_t pid) {
                                   .sample_period = options.period,
                                   .memory_budget = options.memory,
                                   .source = source_of(options.source),
-                                  .stack_bytes = options.stack_bytes};
+                                  .stack_bytes = options.stack_bytes,
+                                  .states = options.states};
     if (target.is_task()) {
         opts.scope = PERFATTACH_PROFILER_SCOPE_PROCESS;
         opts.flags |= target.no_inherit ? 0 : PERFATTACH_PROFILE_CHILDREN;
@@ -159,6 +161,15 @@ ProfileView collect(const ProfileOptions &options, Run &run) {
     return ProfileView(profile);
 }
 
+std::string tables_of(const ProfileView &profile) {
+    const perfattach_profile_info &info = profile.info();
+    if (info.flags & PERFATTACH_INFO_FLAG_WALL) {
+        return wall_clock_tables(profile);
+    }
+    return hottest_functions(
+        profile, info.flags & PERFATTACH_PROFILE_WEIGHTED ? info.weight : info.reported, 25);
+}
+
 } // namespace
 
 int run_profile(const ProfileOptions &options) {
@@ -191,7 +202,7 @@ int run_profile(const ProfileOptions &options) {
         output.write_with(
             [&](int fd) { return perfattach_profile_write(profile.get(), *code, fd, nullptr); });
     } else {
-        output.write(hottest_functions(profile));
+        output.write(tables_of(profile));
     }
     output.commit();
     return run.finish();

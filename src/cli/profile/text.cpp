@@ -15,8 +15,6 @@
 namespace perfattach::cli {
 namespace {
 
-constexpr size_t table_rows = 25;
-
 struct Function {
     std::string name;
     std::string_view file;
@@ -25,28 +23,23 @@ struct Function {
     uint32_t next_stack = 0; // Stacks before this one are in `total`, so recursion counts once.
 };
 
-std::string percent(uint64_t part, uint64_t whole) {
-    const double share = static_cast<double>(part) / std::max(static_cast<double>(whole), 1.0);
-    return part > 0 && share < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * share);
-}
-
 std::string samples(uint64_t count) {
     return count_of(count, "sample", "samples");
 }
 
-Function function_of(const perfattach_frame &frame) {
-    std::string_view file = *frame.file != '\0' ? frame.file : "[unknown]";
-    file.remove_prefix(file.rfind('/') + 1);
-    return {*frame.function != '\0'
-                ? frame.function
-                : fmt::format("{}+{:#x}", file, frame.file_offset - frame.offset),
-            file};
+std::string_view file_name(const perfattach_frame &frame) {
+    const std::string_view file = *frame.file != '\0' ? frame.file : "[unknown]";
+    return file.substr(file.rfind('/') + 1);
 }
 
 std::vector<Function> add_up(const ProfileView &profile, bool weighted) {
     std::vector<Function> functions;
     std::unordered_map<std::string, size_t> indices;
     for (uint32_t i = 0; i < profile.stacks().size(); ++i) {
+        if (profile.stacks()[i].state != PERFATTACH_THREAD_RUNNING ||
+            (profile.stacks()[i].flags & PERFATTACH_STACK_FLAG_IDLE_THREAD) != 0) {
+            continue;
+        }
         const uint64_t value = weighted ? profile.stacks()[i].weight : profile.stacks()[i].count;
         const auto add = [&](Function found, bool is_leaf) {
             const auto [entry, is_new] =
@@ -58,7 +51,7 @@ std::vector<Function> add_up(const ProfileView &profile, bool weighted) {
         };
         const std::vector<perfattach_frame> frames = profile.frames(i);
         for (const perfattach_frame &frame : frames) {
-            add(function_of(frame), &frame == frames.data());
+            add({function_name(frame), file_name(frame)}, &frame == frames.data());
         }
         if (profile.stacks()[i].flags & PERFATTACH_STACK_FLAG_CUT) {
             add({"[truncated]"}, frames.empty());
@@ -99,7 +92,10 @@ void add_cut_stacks(const ProfileView &profile, uint32_t asked, std::vector<std:
         {PERFATTACH_STACK_CUT_BY_DEPTH, "it has more frames than the limit"},
         {PERFATTACH_STACK_CUT_NO_RULE,
          "no unwind rules were found for its code, nor frame pointers"},
-        {PERFATTACH_STACK_CUT_BAD_FRAME, "it is partly paged out, or it or its rules are corrupt"},
+        {PERFATTACH_STACK_CUT_BAD_FRAME,
+         profile.info().flags & PERFATTACH_INFO_FLAG_POLLED
+             ? "its wait was too brief to copy it, or it is corrupt"
+             : "it is partly paged out, or it or its rules are corrupt"},
         {PERFATTACH_STACK_CUT_OTHER_STACK, "it goes on in another stack, which was not copied"},
     }};
     for (const auto &[end, cause] : causes) {
@@ -114,55 +110,8 @@ void add_cut_stacks(const ProfileView &profile, uint32_t asked, std::vector<std:
     }
 }
 
-} // namespace
-
-std::string hottest_functions(const ProfileView &profile) {
-    const bool weighted = (profile.info().flags & PERFATTACH_PROFILE_WEIGHTED) != 0;
-    const uint64_t whole = weighted ? profile.info().weight : profile.info().reported;
-    std::vector<Function> functions = add_up(profile, weighted);
-    if (functions.empty()) {
-        return "";
-    }
-    std::ranges::sort(functions, [](const Function &a, const Function &b) {
-        return std::tie(b.self, b.total, a.name) < std::tie(a.self, a.total, b.name);
-    });
-
-    Table table({{Table::Column::right}, {Table::Column::right}, {}, {}});
-    table.add({"Self", "Total", "File", "Function"});
-    const size_t shown = std::min(functions.size(), table_rows);
-    for (size_t i = 0; i < shown; ++i) {
-        const Function &function = functions[i];
-        table.add({percent(function.self, whole), percent(function.total, whole),
-                   std::string(function.file), function.name});
-    }
-    std::string text = table.take_text();
-    if (shown < functions.size()) {
-        text += fmt::format("  ... {} more; -o FILE.svg shows them all\n",
-                            with_commas(functions.size() - shown));
-    }
-    return text;
-}
-
-std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t stack_bytes) {
-    constexpr uint32_t default_stack_bytes = 64 << 10;
-    const perfattach_profile_info &info = profile.info();
+void add_unsampled(const perfattach_profile_info &info, std::vector<std::string> &lines) {
     const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
-    std::vector<std::string> lines{fmt::format(
-        "{} of {} in {:.2f} s ({} source, {} stack copy)", samples(info.reported), info.event,
-        static_cast<double>(info.duration_ns) / 1e9, from_ring ? "ring" : "bpf",
-        info.stack_bytes == 0 ? "no" : fmt::format("{:.4g} KiB", info.stack_bytes / 1024.0))};
-    if (info.taken == 0) {
-        lines.emplace_back("the target ran for too short a time, or not at all; -F samples faster");
-    }
-    for (const auto &[lost, cause] :
-         {std::pair{info.lost_buffer, "the kernel's buffer was full; lower -F or --stack-bytes"},
-          {info.lost_memory, "the memory budget was used up; raise --memory"}}) {
-        if (lost > 0) {
-            lines.push_back(
-                fmt::format("lost {} ({}): {}", samples(lost), percent(lost, info.taken), cause));
-        }
-    }
-    add_cut_stacks(profile, stack_bytes != 0 ? stack_bytes : default_stack_bytes, lines);
     // With BPF, `unsampled` covers all work on all CPUs. An unprivileged profile always lacks the
     // time in the kernel.
     const bool is_clock = std::string_view(info.unit) == "ns";
@@ -177,6 +126,83 @@ std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t st
             lacks_kernel ? ", in the kernel or in very short tasks"
             : from_ring  ? ""
                          : ", of all the CPUs' work"));
+    }
+}
+
+} // namespace
+
+std::string percent(uint64_t part, uint64_t whole) {
+    const double share = static_cast<double>(part) / std::max(static_cast<double>(whole), 1.0);
+    return part > 0 && share < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * share);
+}
+
+std::string function_name(const perfattach_frame &frame) {
+    return *frame.function != '\0'
+               ? frame.function
+               : fmt::format("{}+{:#x}", file_name(frame), frame.file_offset - frame.offset);
+}
+
+std::string more_rows(size_t rows, size_t shown) {
+    return rows <= shown ? ""
+                         : fmt::format("  ... {} more; -o FILE.svg shows them all\n",
+                                       with_commas(rows - shown));
+}
+
+std::string hottest_functions(const ProfileView &profile, uint64_t whole, size_t most_rows) {
+    const bool weighted = (profile.info().flags & PERFATTACH_PROFILE_WEIGHTED) != 0;
+    std::vector<Function> functions = add_up(profile, weighted);
+    // The table of waits already has the callers.
+    if (profile.info().flags & PERFATTACH_INFO_FLAG_WALL) {
+        std::erase_if(functions, [](const Function &function) { return function.self == 0; });
+    }
+    if (functions.empty()) {
+        return "";
+    }
+    std::ranges::sort(functions, [](const Function &a, const Function &b) {
+        return std::tie(b.self, b.total, a.name) < std::tie(a.self, a.total, b.name);
+    });
+
+    Table table({{Table::Column::right}, {Table::Column::right}, {}, {}});
+    table.add({"Self", "Total", "File", "Function"});
+    const size_t shown = std::min(functions.size(), most_rows);
+    for (size_t i = 0; i < shown; ++i) {
+        const Function &function = functions[i];
+        table.add({percent(function.self, whole), percent(function.total, whole),
+                   std::string(function.file), function.name});
+    }
+    return table.take_text() + more_rows(functions.size(), most_rows);
+}
+
+std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t stack_bytes) {
+    constexpr uint32_t default_stack_bytes = 64 << 10;
+    const perfattach_profile_info &info = profile.info();
+    const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
+    const bool is_wall = (info.flags & PERFATTACH_INFO_FLAG_WALL) != 0;
+    std::vector<std::string> lines{fmt::format(
+        "{} of {} in {:.2f} s ({} source, {} stack copy)", samples(info.reported),
+        is_wall ? "wall-clock time" : info.event, static_cast<double>(info.duration_ns) / 1e9,
+        from_ring ? "ring" : "bpf",
+        info.stack_bytes == 0 ? "no" : fmt::format("{:.4g} KiB", info.stack_bytes / 1024.0))};
+    if (info.taken == 0) {
+        lines.emplace_back("the target ran for too short a time, or not at all; -F samples faster");
+    }
+    for (const auto &[lost, cause] :
+         {std::pair{info.lost_buffer, "the kernel's buffer was full; lower -F or --stack-bytes"},
+          {info.lost_memory, "the memory budget was used up; raise --memory"}}) {
+        if (lost > 0) {
+            lines.push_back(
+                fmt::format("lost {} ({}): {}", samples(lost), percent(lost, info.taken), cause));
+        }
+    }
+    add_cut_stacks(profile, stack_bytes != 0 ? stack_bytes : default_stack_bytes, lines);
+    if (!is_wall) {
+        add_unsampled(info, lines);
+    } else if (info.unsampled > info.weight / 10) {
+        lines.push_back(
+            fmt::format("{} of the time has no stack{}", percent(info.unsampled, info.weight),
+                        from_ring || info.lost > 0
+                            ? ""
+                            : ", as in threads that are too brief to be sampled; raise -F"));
     }
     for (const perfattach_error &note : profile.notes()) {
         lines.emplace_back(note.message);
