@@ -19,6 +19,7 @@ run_benchmark() {
     local name=$1 build
     if [[ -f $root/tests/bench/$name.bench.cpp ]]; then
         need "${bench_packages[@]}"
+        [[ $name != wall ]] || need redis-server libbpf-tools
         configure bench "${bench_options[@]}"
         compile bench "bench_$name"
         # A large set on many CPUs needs more than the usual 1,024 file descriptors.

@@ -34,14 +34,16 @@ target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})
 
 target_link_libraries(bench_stream PRIVATE sender)
 
-target_sources(bench_profiler PRIVATE profiled_run.cpp)
-target_link_libraries(bench_profiler PRIVATE PkgConfig::libbpf)
-target_compile_definitions(bench_profiler PRIVATE
+add_library(bench_runs STATIC profiled_run.cpp)
+target_link_libraries(bench_runs PUBLIC bench_support PkgConfig::libbpf)
+target_compile_definitions(bench_runs PUBLIC
   PERFATTACH_COMMAND="$<TARGET_FILE:perfattach-cli>"
   WORKER="$<TARGET_FILE:worker>" LEAN_WORKER="$<TARGET_FILE:worker_lean>")
+target_link_libraries(bench_profiler PRIVATE bench_runs)
 add_dependencies(bench_profiler perfattach-cli worker worker_lean)
+target_link_libraries(bench_wall PRIVATE bench_runs)
 
-foreach(name support meter meter_counts profiler read)
+foreach(name support meter meter_counts read)
   perfattach_compile_by_directory(bench_${name})
 endforeach()
 # Some programs have a main() of their own.
