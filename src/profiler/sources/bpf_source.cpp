@@ -203,6 +203,9 @@ private:
     }
 
     void pass_on(const profiler_exit &last) noexcept {
+        // A thread's earlier reading must not come after its last.
+        const bool is_visited = visited_ && visited_->wall.totals.thread == last.totals.thread;
+        pass_on_visited(is_visited ? UINT64_MAX : last.task.time);
         pass_on({.totals = last.totals}, decode(last.task));
     }
 

@@ -48,6 +48,7 @@ BpfWaits::BpfWaits(const Kernel &kernel, const ProfilerOptions &options, BpfProg
                              "attach the task iterator")) {}
 
 uint64_t BpfWaits::start() {
+    started_at_ = monotonic_now();
     std::atomic_ref(state_.wait_period).store(period_.period());
     // The exit hook goes first, so that no thread is followed beyond its life.
     for (const auto &[name, program] : {std::pair{"sched_process_exit", fds_.exit},
@@ -158,6 +159,10 @@ WallClockPart BpfWaits::totals_of(const profiler_totals &raw) {
 
 void BpfWaits::pass_on(const profiler_wall &wall, RawSample sample,
                        const SampleStream::Consumer &consume) {
+    // It came between the last cut of an earlier run and the stop, and would repeat that run.
+    if (sample.time < started_at_) {
+        return;
+    }
     const WallClockPart totals = wall.totals.thread != 0 ? totals_of(wall.totals) : WallClockPart();
     for (const auto &[kind, state] :
          {std::pair{PROFILER_BLOCKED, state_blocked}, {PROFILER_RUNNABLE, state_runnable}}) {

@@ -60,6 +60,7 @@ private:
     std::optional<Set> kprobe_;
     Fd task_event_;
     std::unordered_map<uint64_t, Followed> threads_;
+    uint64_t started_at_ = 0;
     uint64_t last_cut_ = 0;
 };
 
