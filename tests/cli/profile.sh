@@ -303,3 +303,21 @@ test_a_commands_parked_pool_is_idle() {
     stacks wall.json 'map(select(.idleThread)) | (map(.tid) | unique | length) > 4
         and all(.userStack | index("serve_requests") | not)'
 }
+
+test_a_wait_for_a_socket_is_named() {
+    needs counting
+    cat >program.c <<'END'
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+int main(void) {
+    int ends[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 300000}, sizeof(struct timeval));
+    return read(ends[0], ends, 1) >= 0;
+}
+END
+    cc program.c -o program
+    exits 0 perfattach profile --wall -- ./program
+    matches err ' 1 +socket +main < '
+}

@@ -94,7 +94,9 @@ std::string_view wait_kind(std::span<const perfattach_frame> frames) {
             break;
         }
     }
-    return "other";
+    // An ordinary user gets only this one frame of the kernel, and these three share it.
+    const bool is_woken = !frames.empty() && std::string_view(frames[0].function) == "wait_woken";
+    return is_woken ? "socket/tty/inotify" : "other";
 }
 
 size_t own_frame(std::span<const perfattach_frame> frames, std::string_view executable) {
