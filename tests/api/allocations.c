@@ -3,7 +3,26 @@
 #include "support/allocator.h"
 #include "support/streams.h"
 
+#include <glob.h>
+
 static const char events[] = "{task-clock,page-faults},minor-faults," UNSUPPORTED_EVENT;
+
+static int count_awake_threads(void) {
+    glob_t stats;
+    assert_int_equal(glob("/proc/self/task/*/stat", 0, NULL, &stats), 0);
+    int awake = 0;
+    for (size_t i = 0; i < stats.gl_pathc; i++) {
+        awake += !strstr(read_file(stats.gl_pathv[i]), ") S ");
+    }
+    globfree(&stats);
+    return awake;
+}
+
+/* A sanitizer allocates on a new thread when it first gets a CPU, which may be after the open. */
+static long allocations_once_threads_have_started(void) {
+    wait_until(count_awake_threads() == 1);
+    return allocations;
+}
 
 static void read_every_way(struct perf_set *set) {
     static struct perf_set_count rows[4 * CPU_SETSIZE];
@@ -27,7 +46,7 @@ TEST(reads_allocate_nothing_even_when_they_look_for_changes) {
     if (machine_has(NEEDS_ROOT)) {
         sets[count++] = open_started(events, SYSTEM(.flags = flags));
     }
-    const long after_open = allocations;
+    const long after_open = allocations_once_threads_have_started();
     assert_true(after_open > at_start);
 
     /* Long enough for the look that reads take twice a second. */
@@ -43,7 +62,7 @@ TEST(reads_allocate_nothing_even_when_they_look_for_changes) {
 TEST(reads_of_a_stream_allocate_nothing_even_after_losses) {
     struct stream *stream = start_stream("page-faults,minor-faults", THREAD(),
                                          STREAM(.delay_ms = 3, .buffer_bytes = 1 << 14));
-    const long after_open = allocations;
+    const long after_open = allocations_once_threads_have_started();
     while (stream->of_kind[PERFATTACH_RECORD_SAMPLE] < PAGES) {
         /* Before Linux 6.0, asking for a loss starts a thread. */
         touch_pages(machine_has(NEEDS_LINUX_5_15) ? 500 : 10);
