@@ -26,6 +26,26 @@ std::pair<uint64_t, uint64_t> ids(std::string_view line) {
             parse_digits(cut(real.after, '\t').before, 10).value_or(0)};
 }
 
+// If a thread exits while procfs is listing it, the listing resumes by position, and skips living
+// threads. So a listing is whole only if the next one still has all of it.
+std::set<pid_t> list_task_directory(const std::string &path) {
+    constexpr int most_listings = 4;
+    std::set<pid_t> all;
+    std::set<pid_t> before;
+    for (int listing = 0; listing < most_listings; listing++) {
+        std::set<pid_t> now;
+        for (const std::string &name : list_directory(path)) {
+            now.insert(parse_pid(name).value_or(0));
+        }
+        if (listing > 0 && std::ranges::includes(now, before)) {
+            return now;
+        }
+        all.insert(now.begin(), now.end());
+        before = std::move(now);
+    }
+    return all;
+}
+
 } // namespace
 
 void require_own_procfs(const Kernel &kernel) {
@@ -43,12 +63,13 @@ std::vector<pid_t> list_threads(const Kernel &kernel, pid_t pid, bool descendant
     for (std::vector<pid_t> processes = {pid}; !processes.empty();) {
         const std::string tasks = kernel.proc(fmt::format("{}/task/", processes.back()));
         processes.pop_back();
-        for (const std::string &name : list_directory(tasks)) {
-            threads.push_back(parse_pid(name).value_or(0));
+        for (const pid_t thread : list_task_directory(tasks)) {
+            threads.push_back(thread);
             if (!descendants) {
                 continue;
             }
-            const std::string children = read_text(tasks + name + "/children").value_or("");
+            const std::string children =
+                read_text(fmt::format("{}{}/children", tasks, thread)).value_or("");
             for (const std::string_view word : split(children, ' ')) {
                 if (const auto child = parse_pid(word); child && seen.insert(*child).second) {
                     processes.push_back(*child);
