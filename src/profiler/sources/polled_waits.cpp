@@ -209,7 +209,9 @@ void PolledWaits::poll_round() {
     is_done &= poll_queue(others_, gap, monotonic_now() + longest_turn);
     // Polls take about 4% of a CPU, or a fifth while there are more than fit a round.
     const uint64_t cost = thread_cpu_time() - used;
-    set_timer(std::max(usual_interval_, (is_done ? 25 : 4) * cost));
+    // One round can seem costly by accident, as when a hypervisor takes the CPU during it.
+    const uint64_t longest = std::max(second / 20, 2 * interval_);
+    set_timer(std::max(usual_interval_, is_done ? std::min(25 * cost, longest) : 4 * cost));
 }
 
 bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
