@@ -33,7 +33,7 @@ test_events_as_people_type_them() {
 test_agrees_with_perf() {
     needs counting perf
     seq 150000 >input
-    # perf wraps us, so it counts the same run of xz, and our own start as well.
+    # perf wraps us, so it counts the same run, and our own start as well.
     local both=(perf stat '-x,' -o theirs -e 'page-faults,task-clock' --
         perfattach stat -e 'page-faults,task-clock' --json -o ours --)
     theirs() { awk -F, -v name="$1" '$3 ~ name { print int($1) }' theirs; }
@@ -41,9 +41,10 @@ test_agrees_with_perf() {
     exits 0 "${both[@]}" true
     local start_faults=$(($(theirs page-faults) - $(ours page-faults 1)))
     local start_ms=$(($(theirs task-clock) - $(ours task-clock 1e6)))
-    exits 0 "${both[@]}" xz -k input
+    # Our start varies by tens of faults under a sanitizer, so the work must have many more.
+    exits 0 "${both[@]}" sh -c 'xz -k input && cli_workload 40000'
     local faults=$(($(theirs page-faults) - start_faults)) ms=$(($(theirs task-clock) - start_ms))
-    between "$(ours page-faults 1)" $((faults * 98 / 100)) $((faults * 102 / 100))
+    between "$(ours page-faults 1)" $((faults * 99 / 100)) $((faults * 101 / 100))
     between "$(ours task-clock 1e6)" $((ms * 85 / 100 - 20)) $((ms * 115 / 100 + 20))
 }
 
