@@ -138,13 +138,17 @@ bool OpenFallbacks::fall_back(GroupSpec &spec, const OpenRefused &refused) {
     const bool leads = refused.index == spec.members().front();
     if (!leads && refused.code == EINVAL &&
         context_.kernel.open_event(refused.attr, refused.place, -1).fd) {
-        return shrink_to_fit(spec, refused.pmu, refused.place);
+        return shrink_to_fit(spec, refused.pmu, refused.place) || has_exited(refused.place);
     }
     if (exclude_guests(spec, refused) || use_sysfs_encoding(spec, refused) ||
         ask_for_less(spec, refused)) {
         return true;
     }
     Error error = explain_refusal(context_.kernel, refused.attr, refused.place, refused.code);
+    // Every trial above fails on a thread that has exited meanwhile. The retry skips that thread.
+    if (has_exited(refused.place)) {
+        return true;
+    }
     if (substitute_clock(spec, refused.index, error)) {
         return true;
     }
@@ -158,6 +162,10 @@ bool OpenFallbacks::fall_back(GroupSpec &spec, const OpenRefused &refused) {
     mark_unsupported(spec, refused.index,
                      spec.attribute_error(error, cannot_open, refused.index, refused.place.cpu));
     return true;
+}
+
+bool OpenFallbacks::has_exited(Place place) const {
+    return place.is_task() && context_.kernel.open_event(dummy_attr(), place, -1).error == ESRCH;
 }
 
 bool OpenFallbacks::drop_kernel_mode(const Event &event, const OpenRefused &refused) {

@@ -33,6 +33,7 @@ private:
     void apply_sampling(GroupSpec &spec) const;
     void check_members(GroupSpec &spec);
     std::string why_no_kernel_mode(const Event &event) const;
+    bool has_exited(Place place) const;
     bool drop_kernel_mode(const Event &event, const OpenRefused &refused);
     bool ask_for_less(GroupSpec &spec, const OpenRefused &refused) const;
     bool exclude_guests(GroupSpec &spec, const OpenRefused &refused) const;

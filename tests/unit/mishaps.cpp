@@ -240,6 +240,32 @@ TEST(descendants_that_the_kernel_does_not_list_make_counts_partial) {
     assert_rows(count(), "3 exact partial");
 }
 
+TEST(a_thread_that_exits_while_its_refusal_is_diagnosed_is_skipped) {
+    for (const uint32_t flags : {0U, uint32_t{PERF_SET_BEST_EFFORT}}) {
+        for (int opens_left = 0; opens_left < 4; opens_left++) {
+            Machine machine("0");
+            machine.add_threads(2);
+            // The kernel refuses a member once, as it does when it has swapped the thread's events.
+            machine.on_open = [left = std::optional<int>(), opens_left](const perf_event_attr &attr,
+                                                                        Place place) mutable {
+                if (place.pid != getpid() + 1) {
+                    return 0;
+                }
+                if (!left && attr.config == PERF_COUNT_SW_PAGE_FAULTS) {
+                    left = opens_left;
+                    return EINVAL;
+                }
+                return left && (*left)-- <= 0 ? ESRCH : 0;
+            };
+            ScriptedSet set(machine, "{task-clock,page-faults}",
+                            {.flags = flags, .scope = PERF_SET_SCOPE_PROCESS});
+            set->start();
+            machine.run(0, 3);
+            assert_rows(set.totals(), "3 exact, 3 exact");
+        }
+    }
+}
+
 TEST(a_refusal_on_the_last_cpu_leaves_nothing_open) {
     Machine machine("0-3");
     machine.on_open = [](const perf_event_attr &attr, Place place) {
