@@ -25,11 +25,11 @@ add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit el
   library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
   function_starts inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
-add_layer(events event file_finder generic indirect_functions modifiers parser probed_file probes
-  resolver terms uprobes usdt)
+add_layer(events event file_finder generic indirect_functions modifiers parser pmu_events
+  probed_file probes resolver terms uprobes usdt)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
-  liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_watch target
-  tool_clock tracing_hook uprobe_anchors)
+  liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_open
+  set_watch target tool_clock tracing_hook uprobe_anchors)
 add_layer(stream payload raw_sample record_layout rings sample_records stream stream_buffers
   stream_options stream_reader)
 add_layer(process budget container_id containers history kernel_symbols mapped_file module modules

@@ -101,7 +101,7 @@ std::vector<EventGroup> parse_events(const Kernel &kernel, std::string_view text
 std::vector<EventGroup> events_from_attrs(const Kernel &kernel,
                                           std::span<const perf_event_attr> attrs,
                                           std::span<const uint32_t> group_numbers) {
-    Resolver resolver(kernel);
+    PmuEvents pmus(kernel);
     std::vector<EventGroup> groups;
     for (size_t i = 0; i < attrs.size(); i++) {
         const size_t number = group_numbers.empty() ? i : group_numbers[i];
@@ -113,7 +113,7 @@ std::vector<EventGroup> events_from_attrs(const Kernel &kernel,
                                    i, number)
                 .on_event(i);
         }
-        groups.back().emplace_back(resolver.from_attr(attrs[i])).verbatim = true;
+        groups.back().emplace_back(pmus.from_attr(attrs[i])).verbatim = true;
     }
     return groups;
 }

@@ -9,53 +9,16 @@
 #include "events/usdt.hpp"
 #include "events/vendor.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 namespace perfattach {
 namespace {
-
-Error unknown(std::string_view cause) {
-    return {ENOENT, PERFATTACH_REASON_UNKNOWN_EVENT, "{}", cause};
-}
 
 // Whether the event is unavailable here, as opposed to a syntax error or a lack of resources.
 bool is_unavailable(const Error &error) {
     const perfattach_reason reason = error.reason();
     return reason == PERFATTACH_REASON_UNKNOWN_EVENT || reason == PERFATTACH_REASON_UNSUPPORTED ||
            reason == PERFATTACH_REASON_NOT_MOUNTED || reason == PERFATTACH_REASON_PERMISSION;
-}
-
-// "uncore_imc_3" is an instance of "uncore_imc", and perf also takes "imc" for it.
-bool is_instance_of(std::string_view pmu, std::string_view family) {
-    if (constexpr std::string_view prefix = "uncore_";
-        pmu.starts_with(prefix) && !family.starts_with(prefix)) {
-        pmu.remove_prefix(prefix.size());
-    }
-    if (!pmu.starts_with(family)) {
-        return false;
-    }
-    const Halves suffix = cut(pmu.substr(family.size()), '_');
-    return suffix.before.empty() && (!suffix.found || parse_digits(suffix.after, 16));
-}
-
-std::string name_of(const perf_event_attr &attr) {
-    if (const auto generic = find_generic_event(attr.type, attr.config)) {
-        return generic->name;
-    }
-    return fmt::format("type={}/config={:#x}/", attr.type, attr.config);
-}
-
-// The terms as they are reported. A filter can be long, and is left out.
-std::string shown_terms(std::string_view terms) {
-    std::vector<std::string> shown;
-    for (const std::string_view term : split_terms(terms)) {
-        if (trim(cut(term, '=').before) != "filter" && !term.empty()) {
-            std::erase(shown.emplace_back(term), ' ');
-        }
-    }
-    return shown.empty() && !terms.empty() ? "" : "/" + join(shown, ",") + "/";
 }
 
 std::optional<Event> tool_event(std::string_view name) {
@@ -72,21 +35,6 @@ std::optional<Event> tool_event(std::string_view name) {
                  .tool = static_cast<ToolEvent>(found - tool_events.begin())};
 }
 
-// As in perf, a core PMU also takes the generic names: cpu_atom/cycles/. `others` gets the rest.
-std::optional<GenericEvent> generic_among(std::string_view terms, const Pmu &pmu,
-                                          std::vector<std::string> &others) {
-    std::optional<GenericEvent> known;
-    for (const std::string_view term : split_terms(terms)) {
-        auto generic = known ? std::nullopt : find_generic_event(term);
-        if (generic && generic->type != PERF_TYPE_SOFTWARE && pmu.is_core() && !pmu.event(term)) {
-            known = std::move(generic);
-        } else {
-            others.emplace_back(term);
-        }
-    }
-    return known;
-}
-
 // A braced list would copy the event.
 Resolved single(Event event, std::string_view modifiers) {
     Resolved resolved{.modifiers = std::string(modifiers)};
@@ -100,7 +48,7 @@ Resolved Resolver::resolve(std::string_view text) {
     try {
         const WrittenEvent written = split_event(text);
         Resolved resolved = written.terms ? event_with_terms(written) : without_terms(text);
-        mark_topdown_metrics(resolved.events.front());
+        pmus_.mark_topdown_metrics(resolved.events.front());
         return resolved;
     } catch (const Error &error) {
         // A bare name may be a vendor event of another CPU, but it is far more likely a typo.
@@ -146,7 +94,7 @@ Resolved Resolver::without_terms(std::string_view text) {
             return single(std::move(*event), modifiers);
         }
         if (vendor_first) {
-            throw unknown("no vendor event or tracepoint of this machine has this name");
+            throw unknown_event("no vendor event or tracepoint of this machine has this name");
         }
         throw;
     }
@@ -167,8 +115,8 @@ std::optional<Resolved> Resolver::numbered_event(std::string_view text) {
     const bool is_on_cores =
         *type == PERF_TYPE_HARDWARE || *type == PERF_TYPE_HW_CACHE || *type == PERF_TYPE_RAW;
     Event event = is_on_cores && *config >> PERF_PMU_TYPE_SHIFT == 0
-                      ? on_every_core(*type, *config)
-                      : from_attr({.type = static_cast<uint32_t>(*type), .config = *config});
+                      ? pmus_.on_every_core(*type, *config)
+                      : pmus_.from_attr({.type = static_cast<uint32_t>(*type), .config = *config});
     if (event.is_probe()) {
         throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
     }
@@ -205,24 +153,24 @@ Resolved Resolver::event_with_terms(const WrittenEvent &written) {
     const std::string_view terms = written.terms.value_or("");
     const bool has_colon = head.find(':') != std::string_view::npos;
     if (!has_colon && has_wildcards(head)) {
-        return {on_matching_pmus(head, terms), std::string(written.tail)};
+        return {pmus_.on_matching_pmus(head, terms), std::string(written.tail)};
     }
     const std::string name = fmt::format("{}{}", head, shown_terms(terms));
     Resolved resolved;
     if (has_colon || generic_or_raw(head)) {
         resolved = without_terms(head);
-    } else if (const std::vector<Pmu> pmus = pmus_called(head); !pmus.empty()) {
-        return single(on_pmus(pmus, terms, name), written.tail);
-    } else if (const auto found = pmus_by_event().find(lower(head));
-               found != pmus_by_event().end()) {
-        return single(on_pmus(found->second, fmt::format("{},{}", head, terms), name),
+    } else if (const std::vector<Pmu> pmus = pmus_.pmus_called(head); !pmus.empty()) {
+        return single(pmus_.on_pmus(pmus, terms, name), written.tail);
+    } else if (const auto found = pmus_.pmus_by_event().find(lower(head));
+               found != pmus_.pmus_by_event().end()) {
+        return single(pmus_.on_pmus(found->second, fmt::format("{},{}", head, terms), name),
                       written.tail);
     } else if (auto event = vendor(head)) {
         resolved = single(std::move(*event), "");
     } else {
         std::vector<std::string> names;
-        std::ranges::transform(all_pmus(), std::back_inserter(names), &Pmu::name);
-        throw unknown(
+        std::ranges::transform(pmus_.all_pmus(), std::back_inserter(names), &Pmu::name);
+        throw unknown_event(
             fmt::format("this machine has no PMU {}{}", quote(head), suggest(head, names)));
     }
     for (Event &event : resolved.events) {
@@ -235,145 +183,23 @@ Resolved Resolver::event_with_terms(const WrittenEvent &written) {
     return resolved;
 }
 
-// As in perf, the pattern may leave out "uncore_", and PMUs that lack the terms are passed over.
-std::vector<Event> Resolver::on_matching_pmus(std::string_view pattern, std::string_view terms) {
-    const std::string glob(pattern);
-    std::vector<Pmu> pmus;
-    std::vector<Event> apart;
-    Error failure = unknown(fmt::format("no PMU of this machine matches {}", quote(pattern)));
-    for (const Pmu &pmu : all_pmus()) {
-        if (fnmatch(glob.c_str(), pmu.name().c_str(), 0) != 0 &&
-            fnmatch(("uncore_" + glob).c_str(), pmu.name().c_str(), 0) != 0) {
-            continue;
-        }
-        try {
-            apart.push_back(on_pmus({pmu}, terms, pmu.name() + shown_terms(terms)));
-            pmus.push_back(pmu);
-        } catch (const Error &error) {
-            if (error.is_shortage()) {
-                throw;
-            }
-            failure = error;
-        }
-    }
-    if (pmus.empty()) {
-        throw Error(failure);
-    }
-    // PMUs that cannot be summed each get an event.
-    try {
-        return {on_pmus(pmus, terms, glob + shown_terms(terms))};
-    } catch (const Error &error) {
-        if (error.reason() != PERFATTACH_REASON_UNSUPPORTED) {
-            throw;
-        }
-        return apart;
-    }
-}
-
 std::optional<Event> Resolver::generic_or_raw(std::string_view name) {
     if (const auto known = find_generic_event(name)) {
-        return generic(*known);
+        return pmus_.generic(*known);
     }
     const auto code = parse_raw_code(name);
     if (!code) {
         return tool_event(name);
     }
-    Event event = on_every_core(PERF_TYPE_RAW, *code);
+    Event event = pmus_.on_every_core(PERF_TYPE_RAW, *code);
     event.name = name;
     return event;
 }
 
-Event Resolver::generic(const GenericEvent &generic) {
-    Event event = generic.type == PERF_TYPE_SOFTWARE
-                      ? Event{.encodings = {{{.type = generic.type, .config = generic.config}}}}
-                      : on_every_core(generic.type, generic.config);
-    event.name = generic.name;
-    event.unit = generic.unit;
-    return event;
-}
-
-Event Resolver::on_every_core(uint32_t type, uint64_t config) {
-    Event event{.source = Source::core};
-    if (cores().size() < 2) {
-        event.encodings = {{{.type = type, .config = config}}};
-        return event;
-    }
-    // Without a PMU's type in it, a generic event follows a task on the big cores only.
-    for (const Pmu &pmu : cores()) {
-        const uint64_t typed = config | uint64_t{pmu.type()} << PERF_PMU_TYPE_SHIFT;
-        event.encodings.push_back({type == PERF_TYPE_RAW
-                                       ? perf_event_attr{.type = pmu.type(), .config = config}
-                                       : perf_event_attr{.type = type, .config = typed},
-                                   pmu});
-    }
-    return event;
-}
-
-std::vector<Pmu> Resolver::pmus_called(std::string_view name) {
-    if (auto pmu = Pmu::find(kernel_, name)) {
-        return {std::move(*pmu)};
-    }
-    std::vector<Pmu> pmus;
-    for (const Pmu &pmu : all_pmus()) {
-        if (is_instance_of(pmu.name(), lower(name)) || (name == "cpu" && pmu.is_core())) {
-            pmus.push_back(pmu);
-        }
-    }
-    return pmus;
-}
-
-Event Resolver::on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name) {
-    Event event{.name = std::move(name)};
-    bool same_units = true;
-    for (const Pmu &pmu : pmus) {
-        const std::pair units(std::exchange(event.unit, ""), std::exchange(event.scale, 1));
-        if (pmu.name() == "kprobe" || pmu.name() == "uprobe") {
-            throw syntax_error("write probes as kprobe:FUNCTION or uprobe:PATH:FUNCTION");
-        }
-        perf_event_attr attr{.type = pmu.type()};
-        std::vector<std::string> others;
-        const auto known = generic_among(terms, pmu, others);
-        event.source = pmu.type() == PERF_TYPE_TRACEPOINT ? Source::tracepoint : event.source;
-        if (known) {
-            const uint64_t typed = cores().size() > 1 ? pmu.type() : 0;
-            attr = {.type = known->type, .config = known->config | typed << PERF_PMU_TYPE_SHIFT};
-            apply_terms(join(others, ","), nullptr, attr, event);
-        } else {
-            apply_terms(terms, &pmu, attr, event);
-        }
-        same_units &= event.encodings.empty() || units == std::pair(event.unit, event.scale);
-        add_encoding(event, attr, pmu);
-    }
-    // Only PMUs that list their CPUs are opened together. The sum would omit any other PMU.
-    const auto is_bound = [](const Encoding &encoding) { return encoding.home.has_value(); };
-    if (pmus.size() > 1 && (!same_units || !std::ranges::all_of(event.encodings, is_bound))) {
-        throw Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
-                    "it is on several PMUs that cannot be summed; name one, such as {}",
-                    quote(pmus.front().name()));
-    }
-    return event;
-}
-
-void Resolver::add_encoding(Event &event, const perf_event_attr &attr, const Pmu &pmu) {
-    if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_BREAKPOINT) {
-        event.source = Source::software;
-    } else if (attr.type == PERF_TYPE_TRACEPOINT) {
-        event.source = Source::tracepoint;
-    } else if (pmu.name() == "kprobe" || pmu.name() == "uprobe") {
-        event.source = pmu.name() == "kprobe" ? Source::kprobe : Source::uprobe;
-    } else if (pmu.is_core()) {
-        event.source = Source::core;
-    } else {
-        event.source = pmu.is_uncore() ? Source::uncore : Source::other_pmu;
-    }
-    const bool bound =
-        event.source == Source::uncore || (event.source == Source::core && cores().size() > 1);
-    event.encodings.push_back({attr, bound ? std::optional(pmu) : std::nullopt});
-}
-
 Event Resolver::bare_name(std::string_view name) {
-    if (const auto found = pmus_by_event().find(lower(name)); found != pmus_by_event().end()) {
-        return on_pmus(found->second, name, found->first);
+    if (const auto found = pmus_.pmus_by_event().find(lower(name));
+        found != pmus_.pmus_by_event().end()) {
+        return pmus_.on_pmus(found->second, name, found->first);
     }
     if (auto event = vendor(name)) {
         return std::move(*event);
@@ -389,15 +215,15 @@ Event Resolver::bare_name(std::string_view name) {
     for (const Preset &preset : presets()) {
         names.emplace_back(preset.name);
     }
-    for (const auto &[known, pmus] : pmus_by_event()) {
+    for (const auto &[known, pmus] : pmus_.pmus_by_event()) {
         names.push_back(known);
     }
     for (const VendorEvent &event : vendor_events()) {
         names.emplace_back(split(event.name, ':')[2]); // pmu::EVENT:MASK
     }
     const std::string hint = suggest(name, names);
-    throw unknown("no event has this name" +
-                  (hint.empty() ? "; 'perfattach list' shows the names" : hint));
+    throw unknown_event("no event has this name" +
+                        (hint.empty() ? "; 'perfattach list' shows the names" : hint));
 }
 
 std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
@@ -416,7 +242,8 @@ std::vector<Event> Resolver::tracepoints(std::string_view pattern) {
         if (!all_tracepoints_) {
             all_tracepoints_ = tracefs.matching("*:*");
         }
-        throw unknown("this kernel has no such tracepoint" + suggest(pattern, *all_tracepoints_));
+        throw unknown_event("this kernel has no such tracepoint" +
+                            suggest(pattern, *all_tracepoints_));
     }
     return events;
 }
@@ -426,72 +253,10 @@ std::optional<Event> Resolver::vendor(std::string_view name) {
     if (!attr) {
         return std::nullopt;
     }
-    Event event = from_attr(*attr);
+    Event event = pmus_.from_attr(*attr);
     event.name = name;
     event.mode_is_set = attr->exclude_user || attr->exclude_kernel;
     return event;
-}
-
-Event Resolver::from_attr(const perf_event_attr &attr) {
-    Event event{.name = name_of(attr), .mode_is_set = true};
-    if (const auto known = find_generic_event(event.name)) {
-        event.unit = known->unit;
-    }
-    const bool is_generic = attr.type == PERF_TYPE_HARDWARE || attr.type == PERF_TYPE_HW_CACHE;
-    const auto type = is_generic ? attr.config >> PERF_PMU_TYPE_SHIFT : attr.type;
-    const bool needs_no_pmu = attr.type == PERF_TYPE_SOFTWARE || (is_generic && type == 0);
-    const auto pmus = needs_no_pmu ? std::span<const Pmu>() : all_pmus();
-    if (const auto pmu = std::ranges::find(pmus, type, &Pmu::type); pmu != pmus.end()) {
-        add_encoding(event, attr, *pmu);
-    } else {
-        event.source = attr.type == PERF_TYPE_SOFTWARE ? Source::software : Source::core;
-        event.encodings = {{attr}};
-    }
-    if (event.is_probe()) {
-        event.sites = {{attr.probe_offset, attr.config >> 32}};
-    }
-    if (event.is_probe() && attr.config1 != 0) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel ABI stores a pointer here.
-        event.subject = reinterpret_cast<const char *>(attr.config1);
-        if (event.source == Source::uprobe) {
-            bind_to_file(event);
-        }
-    }
-    return event;
-}
-
-// Other cores have ordinary events with these codes, and no `slots`.
-void Resolver::mark_topdown_metrics(Event &event) {
-    for (Encoding &encoding : event.encodings) {
-        if (event.source == Source::core && is_topdown_metric(encoding.attr) && !cores().empty()) {
-            encoding.needs_slots =
-                encoding.home.value_or(cores().front()).event("slots").has_value();
-        }
-    }
-}
-
-const std::vector<Pmu> &Resolver::cores() {
-    if (!cores_) {
-        cores_ = Pmu::cores(kernel_);
-    }
-    return *cores_;
-}
-
-const std::vector<Pmu> &Resolver::all_pmus() {
-    return all_pmus_ ? *all_pmus_ : all_pmus_.emplace(Pmu::all(kernel_));
-}
-
-const std::map<std::string, std::vector<Pmu>> &Resolver::pmus_by_event() {
-    if (pmus_by_event_) {
-        return *pmus_by_event_;
-    }
-    std::map<std::string, std::vector<Pmu>> table;
-    for (const Pmu &pmu : all_pmus()) {
-        for (const std::string &name : pmu.event_names()) {
-            table[lower(name)].push_back(pmu);
-        }
-    }
-    return pmus_by_event_.emplace(std::move(table));
 }
 
 } // namespace perfattach
