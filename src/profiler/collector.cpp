@@ -77,16 +77,13 @@ void Collector::add(const RawSample &sample) {
         return;
     }
     QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
+    if (sample.wall.role == WallClockPart::Role::totals) {
+        add_totals(sample, process, std::move(queued.task));
+        return;
+    }
     if (options_.is_wall()) {
         if (sample.wall.state == state_running) {
             queued.sample.values[wall_time] = sample.values[event_weight];
-        }
-        if (sample.wall.role == WallClockPart::Role::totals) {
-            if (sample.wall.is_last) {
-                exits_[sample.tid % exits_.size()] = {sample.tid, sample.time, process.image};
-            }
-            resolver_.add_totals({.task = std::move(queued.task), .wall = queued.sample.wall});
-            return;
         }
         extend_exit(sample, process, queued.task);
     }
@@ -120,6 +117,13 @@ bool Collector::is_wanted(const RawSample &sample, Process &process) {
         options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN);
     return !omits_own_threads || sample.pid != own_pid_ ||
            !is_library_thread(comm_of(sample, process, sample.tid));
+}
+
+void Collector::add_totals(const RawSample &sample, const Process &process, Task task) {
+    if (sample.wall.is_last) {
+        exits_[sample.tid % exits_.size()] = {sample.tid, sample.time, process.image};
+    }
+    resolver_.add_totals({.task = std::move(task), .wall = sample.wall});
 }
 
 // A thread runs on after its last totals, for as long as it takes to free its process's memory.

@@ -39,6 +39,7 @@ private:
     void add(const RawSample &sample);
     void read_task_records();
     bool is_wanted(const RawSample &sample, Process &process);
+    void add_totals(const RawSample &sample, const Process &process, Task task);
     void extend_exit(const RawSample &sample, const Process &process, const Task &task);
     Process &process_of(const RawSample &sample);
     void update_container(const RawSample &sample, Process &process);

@@ -136,9 +136,7 @@ void Profiler::start() {
     const Lock work(fork_guard_, collecting_);
     // A stop that failed may still have stopped the events.
     if (running_since_) {
-        if (options_.keeps(state_running)) {
-            source_->set().start();
-        }
+        start_events();
         return;
     }
     if (ChangeFeed *feed = source_->change_feed()) {
@@ -152,13 +150,18 @@ void Profiler::start() {
     waker_.wake();
 }
 
+// A wall-clock profile of waits alone needs no CPU samples.
+void Profiler::start_events() {
+    if (options_.keeps(state_running)) {
+        source_->set().start();
+    }
+}
+
 // Returns the time of the start.
 uint64_t Profiler::start_source() {
     WaitSource *waits = source_->waits();
     try {
-        if (options_.keeps(state_running)) {
-            source_->set().start();
-        }
+        start_events();
         return waits ? waits->start() : monotonic_now();
     } catch (...) {
         if (waits) {

@@ -41,6 +41,7 @@ private:
     void add_losses(Profile &profile);
     void describe_source(Profile &profile);
     bool drops_kernel_mode();
+    void start_events();
     uint64_t start_source();
     void finish_stop();
     void collect_up_to_now();

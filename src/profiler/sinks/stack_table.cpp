@@ -51,6 +51,17 @@ void StackTable::add(Sample &&sample) noexcept {
     }
 }
 
+bool StackTable::with_room(const auto &try_to_add) {
+    if (try_to_add()) {
+        return true;
+    }
+    if (stack_memory_ <= allowance_ / 8) {
+        return false;
+    }
+    drop_rare_stacks();
+    return try_to_add();
+}
+
 bool StackTable::count(Sample &sample) {
     Task &task = sample.task;
     const std::pair ids(task.pid, task.tid);
@@ -59,7 +70,7 @@ bool StackTable::count(Sample &sample) {
     const auto try_to_add = [&] {
         return make_key(task, sample.frames, traits) && add_to_stack(sample.values);
     };
-    if (!try_to_add() && !(make_room() && try_to_add())) {
+    if (!with_room(try_to_add)) {
         return false;
     }
     merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
@@ -68,20 +79,12 @@ bool StackTable::count(Sample &sample) {
     return true;
 }
 
-bool StackTable::make_room() {
-    const bool has_stacks = stack_memory_ > allowance_ / 8;
-    if (has_stacks) {
-        drop_rare_stacks();
-    }
-    return has_stacks;
-}
-
 bool StackTable::begin_wait(Sample &sample) {
     const auto try_to_add = [&] {
         return make_key(sample.task, sample.frames, {sample.end, sample.wall.state}) &&
                reserve(wall_memory_, memory_of(key_));
     };
-    if (!try_to_add() && !(make_room() && try_to_add())) {
+    if (!with_room(try_to_add)) {
         return false;
     }
     waits_.emplace(sample.wall.wait_id, key_);
@@ -107,7 +110,7 @@ bool StackTable::add_totals(Sample &sample) {
         return make_key(sample.task, {}, {.is_idle = sample.wall.is_idle}) &&
                (totals_.has(thread_of(key_)) || reserve(wall_memory_, totals_memory));
     };
-    if (!try_to_add() && !(make_room() && try_to_add())) {
+    if (!with_room(try_to_add)) {
         return false;
     }
     totals_.add(thread_of(key_), key_[0], sample.wall);

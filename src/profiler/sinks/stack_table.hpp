@@ -91,8 +91,8 @@ private:
     bool append_frame(Frame frame, bool is_of_any_process);
     Region *first_region_like(Region &region, NameSource *source);
     bool reserve(size_t &account, size_t bytes);
-    // Returns false if there are too few stacks to drop any.
-    bool make_room();
+    // If `try_to_add` fails and there are enough stacks to drop some, drops them and tries again.
+    bool with_room(const auto &try_to_add);
     void drop_rare_stacks();
     size_t memory() const { return stack_memory_ + wall_memory_ + other_memory_; }
 

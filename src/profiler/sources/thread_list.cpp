@@ -40,17 +40,22 @@ std::map<pid_t, pid_t> threads_in_scope(const ProfilerOptions &options, const Pr
     if (options.scope == PERFATTACH_PROFILER_SCOPE_THREAD) {
         return {{view.tid, view.pid}};
     }
+    std::map<pid_t, pid_t> threads;
+    if (options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN)) {
+        for (const pid_t tid : list_threads(kernel, view.pid, false)) {
+            threads.emplace(tid, view.pid);
+        }
+        return threads;
+    }
     const bool is_system = options.scope == PERFATTACH_PROFILER_SCOPE_SYSTEM;
     std::vector<pid_t> listed;
     if (is_system) {
         std::ranges::transform(list_directory(kernel.proc("")), std::back_inserter(listed), pid_in);
     } else {
-        listed = options.is_task()
-                     ? list_threads(kernel, view.pid, options.has(PERFATTACH_PROFILE_CHILDREN))
-                     : threads_under(kernel, options.set.cgroup);
+        listed = options.is_task() ? list_threads(kernel, view.pid, true)
+                                   : threads_under(kernel, options.set.cgroup);
     }
     // One thread's status gives its process, and that gives all its other threads.
-    std::map<pid_t, pid_t> threads;
     for (const pid_t first : listed) {
         if (first == 0 || threads.contains(first)) {
             continue;
