@@ -93,7 +93,7 @@ boot() {
 
 # run_in_guest BUILD COMMAND...: passes on the command's output and exit status.
 run_in_guest() {
-    local job=$builds/$1/guest-job words=("${@:2}") line status=
+    local job=$builds/$1/guest-job-$$ words=("${@:2}") line status=
     echo "run command 0 . ${words[*]@Q}" >"$job"
     while IFS= read -r line; do
         line=${line%$'\r'}
@@ -106,6 +106,7 @@ run_in_guest() {
         *) printf '%s\n' "$line" ;;
         esac
     done < <(boot "$1" "$job" 0 stdio </dev/null)
+    rm "$job"
     [[ $status ]] || die "the guest stopped before the command ended"
     return "$status"
 }
@@ -120,7 +121,9 @@ command_guest() {
         run_in_guest "$build" "${@:2}"
     else
         say "type exit to power off"
-        echo "setsid cttyhack sh || true" >"$builds/$build/guest-job"
-        boot "$build" "$builds/$build/guest-job" 0 mon:stdio
+        local job=$builds/$build/guest-job-$$
+        echo "setsid cttyhack sh || true" >"$job"
+        boot "$build" "$job" 0 mon:stdio
+        rm "$job"
     fi
 }
