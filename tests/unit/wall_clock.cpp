@@ -114,3 +114,18 @@ TEST(a_polled_wait_ends_at_its_wakeup) {
     assert_true(weight.id == 7 && weight.is_exact);
     assert_int_equal(weight.time, 80 * ms);
 }
+
+TEST(a_first_wait_for_a_cpu_counts_from_the_start_and_not_from_the_first_poll) {
+    using Kind = SwitchFeed::Record::Kind;
+    // It was woken at 11 ms, or long before the start at 10 ms.
+    for (const auto &[waited, times] : {std::pair{9, "2 9 4"}, {50, "2 10 3"}}) {
+        PolledThread thread(1);
+        thread.apply({0, 0, 1}, 10 * ms, std::nullopt);
+        thread.apply({0, 0, 1}, 14 * ms, false);
+        thread.apply({0, 0, 1}, 17 * ms, false);
+        thread.apply({20 * ms, 1, 1, Kind::arrived});
+        thread.apply({22 * ms, 1, 1, Kind::blocked});
+        thread.apply({2 * ms, waited * ms, 2}, 25 * ms, true);
+        assert_text(in_ms(thread.take_totals(25 * ms).times), times);
+    }
+}

@@ -26,6 +26,7 @@ void PolledThread::advance(uint64_t time) {
     reading_.time += span;
     reading_.ran += state_ == state_running ? span : 0;
     reading_.waited += state_ == state_runnable ? span : 0;
+    may_have_waited_ += first_wait_ == FirstWait::may_go_on && state_ != state_runnable ? span : 0;
 }
 
 // A record shows which state it ends, even if that was not known.
@@ -108,10 +109,11 @@ void PolledThread::apply(ThreadFiles::Totals totals, uint64_t time,
                time > ran_changed_at_ + (2 * longest_tick)) {
         state_ = state_runnable;
         reading_.waited += excess(reading_.ran, totals.ran);
+        may_have_waited_ = excess(may_have_waited_, excess(reading_.ran, totals.ran));
     }
     advance(time);
     if (first_wait_ == FirstWait::has_ended) {
-        waited_before_ = excess(totals.waited, reading_.waited);
+        waited_before_ = excess(totals.waited, reading_.waited + may_have_waited_);
         first_wait_ = FirstWait::is_settled;
     }
     totals.waited -= std::min(totals.waited, waited_before_);

@@ -69,6 +69,8 @@ private:
     // Its first wait for a CPU may have begun before its first reading. The scheduler adds all of
     // it.
     enum class FirstWait : uint8_t { may_go_on, has_ended, is_settled } first_wait_{};
+    // The time since that reading that may be part of the wait, though no poll could tell.
+    uint64_t may_have_waited_ = 0;
     uint64_t waited_before_ = 0;
     uint64_t totals_at_ = 0;
     uint64_t blocked_at_ = 0; // or `totals_at_`, if that is later
