@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -14,8 +15,12 @@ static void sleep_for(long milliseconds) {
 }
 
 /* A target has answered a moment before it is asleep again. */
+static bool is_asleep(pid_t tid) {
+    return strtol(read_file(text("/proc/%d/syscall", tid)), NULL, 10) == SYS_futex;
+}
+
 static void await_sleep(const struct target *target) {
-    wait_until(strtol(read_file(text("/proc/%d/syscall", id_of(target))), NULL, 10) == SYS_futex);
+    wait_until(is_asleep(id_of(target)));
 }
 
 static struct target *spawn_sleeper(struct target *(*spawn)(struct target *),
@@ -181,7 +186,8 @@ TEST_SOURCES(a_thread_that_gets_no_cpu_at_all_is_runnable) {
 enum { BRIEF_THREADS = 20 };
 
 struct life {
-    pid_t tid;
+    _Atomic pid_t tid;
+    sem_t may_end;
     double created_at;
     double began_at;
     double ended_at;
@@ -191,9 +197,9 @@ struct life {
 static void *live_briefly(void *own) {
     struct life *life = own;
     life->began_at = seconds_now();
-    life->tid = gettid();
     spin(2);
-    sleep_for(4);
+    life->tid = gettid();
+    must(sem_wait(&life->may_end) == 0);
     life->ended_at = seconds_now();
     return NULL;
 }
@@ -203,8 +209,13 @@ TEST_SOURCES(a_brief_thread_has_the_time_from_its_start_to_its_exit) {
     struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_PROCESS(0), WALL));
     for (struct life *life = lives; life < lives + BRIEF_THREADS; life++) {
         pthread_t thread;
-        life->created_at = seconds_now();
+        *life = (struct life){.created_at = seconds_now()};
+        sem_init(&life->may_end, 0, 0);
         must(pthread_create(&thread, NULL, live_briefly, life) == 0);
+        /* A timed sleep of its own could be over before it has left its CPU. */
+        wait_until(life->tid != 0 && is_asleep(life->tid));
+        sleep_for(4);
+        sem_post(&life->may_end);
         pthread_join(thread, NULL);
         wait_until(syscall(SYS_tgkill, getpid(), life->tid, 0) != 0);
         life->gone_at = seconds_now();
@@ -213,7 +224,10 @@ TEST_SOURCES(a_brief_thread_has_the_time_from_its_start_to_its_exit) {
     for (const struct life *life = lives; life < lives + BRIEF_THREADS; life++) {
         const double seconds = seconds_in(profile, ANY_STATE, .tid = life->tid);
         assert_true(seconds >= life->ended_at - life->began_at);
-        assert_true(seconds <= life->gone_at - life->created_at);
+        /* A thread loses its id before it is done, so a sample of its exit can be later still. */
+        const uint64_t in_exit = samples_in(profile, .tid = life->tid, .through = "do_exit");
+        const double most_after = (double)(in_exit * 3 * profile->info.period) / 1e9;
+        assert_close(seconds, 0, life->gone_at - life->created_at + most_after);
         assert_true(seconds_in(profile, RUNNING, .tid = life->tid) > 0.0018);
         assert_true(seconds_in(profile, BLOCKED, .tid = life->tid) > 0);
         assert_string_not_equal(stack_in(profile, .tid = life->tid)->is.comm, "");
