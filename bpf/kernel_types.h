@@ -35,6 +35,7 @@ struct pid {
 
 struct mm_struct {
     unsigned long exec_vm;
+    unsigned long end_code;
     unsigned long start_stack;
 };
 

@@ -14,6 +14,9 @@ enum {
     PROFILER_STRIPES = 64,
     PROFILER_THREAD_BYTES = 240, /* of an entry in a wall-clock profile's table of threads */
     PROFILER_RECENT = 1024,      /* entries in the per-process caches, indexed by pid modulo this */
+    PROFILER_LABEL_BYTES = 4096, /* a goroutine's labels take less, with their headers */
+    PROFILER_GO_LABELS = 16,     /* the most labels of a goroutine */
+    PROFILER_HINT_WAYS = 4,      /* processes that can share a pid modulo PROFILER_RECENT */
 };
 
 /* The bytes below the stack pointer that a function may use. A stack copy starts with them. */
@@ -51,7 +54,8 @@ struct profiler_settings {
     __u32 with_idle;
     __u32 with_kernel;
     __u32 with_user;
-    __u32 stack_bytes; /* 0 copies no stack, and reads no user memory */
+    __u32 with_labels; /* of goroutines; they take reads of user memory */
+    __u32 stack_bytes; /* 0 copies no stack */
     __u32 wake_at;     /* the unread bytes at which the collector is woken */
 };
 
@@ -68,6 +72,36 @@ struct profiler_state {
     __u64 announced[PROFILER_RECENT]; /* image + layout at the last wakeup of the collector */
     __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
     __u8 poison[PROFILER_CHUNK];      /* copied in place of a stack page that is not resident */
+};
+
+/* Where a Go program keeps its labels. It is read and written as one word. */
+struct profiler_go_hint {
+    __u32 process;        /* from profiler_process_mark() */
+    __s16 tls_word;       /* from the thread pointer to the variable that holds g */
+    __u8 curg_word;       /* in struct m */
+    __u8 labels_word : 7; /* in struct g */
+    __u8 are_in_map : 1;  /* and not in a slice */
+};
+
+/* What the library has learnt of the sampled programs. It is mapped into the library. */
+struct profiler_hints {
+    __u64 go[PROFILER_RECENT][PROFILER_HINT_WAYS];
+};
+
+/* Identifies a process between two execs, by what both procfs and BPF can see. It is never 0. */
+static inline __u32 profiler_process_mark(__u64 pid, __u64 start_of_stack, __u64 end_of_code) {
+    const __u64 odd = 0x9e3779b97f4a7c15;
+    return (__u32)((((pid * odd + start_of_stack) * odd + end_of_code) * odd) >> 32) | 1;
+}
+
+enum { PROFILER_GO_UNREADABLE = -1, PROFILER_GO_NO_THREAD = -2 };
+
+/* A goroutine's labels are a word with their number, or with one of the two above. Keys and values
+ * follow in turn, each as this header and then its bytes, padded to a word. */
+struct profiler_go_string {
+    __u64 address;
+    __u32 size;
+    __u32 is_copied; /* 0 if its page was not resident */
 };
 
 /* A CPU's progress toward its next sample, when `interval` is set. */
@@ -118,7 +152,7 @@ struct profiler_exit {
     struct profiler_totals totals;
 };
 
-/* Followed by the kernel, user and managed frames, and then the stack bytes. */
+/* Followed by the labels, the kernel, user and managed frames, and then the stack bytes. */
 struct profiler_sample {
     struct profiler_gathering gathering; /* persists in the scratch buffer between samples */
     struct profiler_task task;
@@ -134,7 +168,8 @@ struct profiler_sample {
     __u32 stack_bytes;
     __u32 interrupted_bytes;
     __u32 is_copy_full;
-    __u64 has_registers;
+    __u32 has_registers;
+    __u32 label_bytes; /* 0 if the process has no hint */
     __u64 registers[PROFILER_REGISTERS];
 };
 

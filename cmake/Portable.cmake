@@ -3,6 +3,8 @@
 target_compile_definitions(perfattach-core PRIVATE PERFATTACH_PRIVATE_LIBBPF)
 # The rest is optimised for size, as services embed it. The read path is inlined into this target.
 target_compile_options(perfattach PRIVATE -O2)
+# Otherwise fmt links all of the C++ library's locales, which nothing here uses.
+target_compile_definitions(perfattach-base PUBLIC FMT_HEADER_ONLY FMT_STATIC_THOUSANDS_SEPARATOR=44)
 # So that libperfattach.so.0 is the file itself: go:embed refuses a symlink.
 set_property(TARGET perfattach PROPERTY VERSION)
 set_property(TARGET perfattach APPEND PROPERTY LINK_DEPENDS ${PERFATTACH_ARCHIVES})

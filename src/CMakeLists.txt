@@ -21,8 +21,8 @@ add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgro
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
   perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks
   thread_files version)
-add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_reader
-  library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
+add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_hash
+  file_reader   library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
   function_starts inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
 add_layer(events event file_finder generic indirect_functions modifiers parser pmu_events
@@ -32,14 +32,16 @@ add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_s
   set_watch target tool_clock tracing_hook uprobe_anchors)
 add_layer(stream payload raw_sample record_layout rings sample_records stream stream_buffers
   stream_options stream_reader)
+add_layer(labels label_log label_set thread_labels)
 add_layer(process budget container_id containers history kernel_symbols mapped_file module modules
   name_source open_files process process_files region)
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
-add_layer(runtimes go/format go/goroutine go/names go/pclntab jit/jit jit/perf_map runtimes)
-add_layer(profile labels wall_filter)
-add_layer(profiler collector options procfs_view profiler resolver sample_unwinder sampled_code
-  sinks/naming sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source
+add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
+  jit/perf_map otel/process_context runtimes)
+add_layer(profile labels profile wall_filter)
+add_layer(profiler collector label_join options procfs_view profiler resolver sample_unwinder
+  sampled_code span_clock sinks/label_table sinks/naming sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source
   sources/bpf_waits sources/change_feed sources/change_records sources/periods
   sources/polled_stack sources/polled_thread sources/polled_waits sources/ring_source
   sources/switch_feed sources/thread_clock sources/thread_list workers)
@@ -78,6 +80,7 @@ add_library(perfattach SHARED
   abi/frames.cpp
   abi/guard.cpp
   abi/inspect.cpp
+  abi/labels.cpp
   abi/meter.cpp
   abi/profile.cpp
   abi/profiler.cpp

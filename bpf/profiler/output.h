@@ -6,6 +6,7 @@
 #include "../cgroups.h"
 #include "filter.h"
 #include "go.h"
+#include "go_labels.h"
 #include "stack_copy.h"
 
 enum { FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64), ROOT_CGROUP_ID = 1 };
@@ -85,12 +86,17 @@ static __noinline void describe_task(struct task_struct *task, struct profiler_t
     BPF_CORE_READ_STR_INTO(&to->comm, task, comm);
 }
 
-/* Adds a task's stacks to a sample that has room for them, and returns their bytes. `sleeper` is
- * NULL if the task is the running one, and otherwise the task again. */
+/* Adds a task's labels and stacks to a sample that has room for them, and returns their bytes.
+ * `sleeper` is NULL if the task is the running one, and otherwise the task again. */
 static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
                                         struct task_struct *sleeper,
                                         struct profiler_sample *sample) {
-    __u8 *tail = (__u8 *)(sample + 1);
+    sample->label_bytes = 0;
+    if (settings.with_labels) {
+        copy_go_labels(task, sleeper, sample, (__u8 *)(sample + 1));
+    }
+    const __u64 labels = *(volatile __u32 *)&sample->label_bytes & (PROFILER_LABEL_BYTES - 8);
+    __u8 *tail = (__u8 *)(sample + 1) + labels;
     const int with_user = settings.with_user && BPF_CORE_READ(task, mm) &&
                           !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
     const __u64 kernel = settings.with_kernel ? walk(context, sleeper, tail, 0) : 0;
@@ -123,14 +129,15 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     if (stack > settings.stack_bytes) {
         stack = settings.stack_bytes;
     }
-    return kernel + user + managed + stack;
+    return labels + kernel + user + managed + stack;
 }
 
 /* Adds the stacks of the running task to a sample in `scratch`, and sends it. */
 static __always_inline void send_with_stacks(void *context, struct task_struct *task,
                                              struct profiler_sample *sample) {
     __u64 size = sizeof *sample + add_stacks(context, task, NULL, sample);
-    const __u64 largest = sizeof *sample + 3 * FRAME_BYTES + settings.stack_bytes;
+    const __u64 largest =
+        sizeof *sample + PROFILER_LABEL_BYTES + 3 * FRAME_BYTES + settings.stack_bytes;
     barrier_var(size);
     if (size > largest ||
         bpf_ringbuf_output(&samples, sample, size, wake_flag(&sample->task)) != 0) {

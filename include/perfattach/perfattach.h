@@ -24,6 +24,7 @@
 #include <perfattach/count.h>
 #include <perfattach/error.h>
 #include <perfattach/inspect.h>
+#include <perfattach/labels.h>
 #include <perfattach/meter.h>
 #include <perfattach/profile.h>
 #include <perfattach/profiler.h>

@@ -61,7 +61,10 @@ enum perfattach_format {
     PERFATTACH_FORMAT_PPROF = 0,  /**< Gzipped protobuf, for `go tool pprof`, Parca, Pyroscope. */
     PERFATTACH_FORMAT_FOLDED = 1, /**< Lines of `comm;root;...;leaf count`. */
     PERFATTACH_FORMAT_JSON = 2,   /**< An array of stacks, in ascending order of count. */
-    PERFATTACH_FORMAT_SVG = 3     /**< A self-contained, interactive flame graph. */
+    PERFATTACH_FORMAT_SVG = 3,    /**< A self-contained, interactive flame graph. */
+    /** An `ExportProfilesServiceRequest` of OpenTelemetry's protocol 1.11, in protobuf. */
+    PERFATTACH_FORMAT_OTLP = 4,
+    PERFATTACH_FORMAT_SPEEDSCOPE = 5 /**< speedscope's JSON, with a lane for each thread. */
 };
 
 /** Bits of perfattach_profile_info::flags. */
@@ -73,7 +76,8 @@ enum perfattach_profile_flag {
     /** Weights are wall-clock time, and each thread's add up to the time that it existed. */
     PERFATTACH_INFO_FLAG_WALL = 1 << 2,
     /** Waits were found by polling, so runnable time has no stacks. A note says what else lacks. */
-    PERFATTACH_INFO_FLAG_POLLED = 1 << 3
+    PERFATTACH_INFO_FLAG_POLLED = 1 << 3,
+    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4 /**< It has each sample's time. */
 };
 
 /** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
@@ -102,6 +106,10 @@ struct perfattach_profile_info {
     uint32_t stack_bytes; /**< The most user stack that was copied per sample. */
     uint32_t flags;       /**< #perfattach_profile_flag bits. */
     uint32_t reserved;    /**< Zero. */
+    /** When it ended. While the profiler runs on, that is exactly when the next profile begins. */
+    uint64_t end_ns;
+    uint64_t lost_labels; /**< Reported samples that may lack their labels. A note says why. */
+    uint64_t timeline;    /**< The number of samples whose times it has. */
 };
 
 /** Bits of perfattach_stack::flags. */
@@ -125,7 +133,7 @@ struct perfattach_stack {
     int32_t tid;              /**< 0 likewise, and where threads are merged. */
     uint32_t kernel_frames;   /**< The number of its kernel frames, which come first. */
     uint32_t user_frames;     /**< The number of its user frames. */
-    uint32_t labels;          /**< The number of the caller's labels on it. */
+    uint32_t labels;          /**< The number of labels on it. */
     uint32_t end;             /**< A #perfattach_stack_end. */
     uint32_t flags;           /**< #perfattach_stack_flag bits. */
     uint32_t state;           /**< A #perfattach_thread_state. */
@@ -151,10 +159,19 @@ struct perfattach_frame {
     uint32_t flags;       /**< #perfattach_frame_flag bits. */
 };
 
-/** A label that the caller gave to a mount namespace or cgroup. */
+/** A label of a thread, a goroutine, a mount namespace or a cgroup. */
 struct perfattach_label {
     const char *key;   /**< Its key. */
     const char *value; /**< Its value. */
+};
+
+/** One sample of a timeline. */
+struct perfattach_sample {
+    /** When it was taken, in nanoseconds since the Unix epoch. For a wait, that is its end. */
+    uint64_t time_ns;
+    uint64_t weight;   /**< Its part of its stack's weight. */
+    uint32_t stack;    /**< Its stack's index in the order of perfattach_profile_get_stacks(). */
+    uint32_t reserved; /**< Zero. */
 };
 
 /**
@@ -209,7 +226,7 @@ int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint
                                   size_t frame_size, struct perfattach_error *error);
 
 /**
- * @brief Returns the caller's labels on a stack, in the order of their keys.
+ * @brief Returns the labels on a stack, in the order of their keys.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
  * @param[out] labels The caller's array.
@@ -221,6 +238,19 @@ int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint
 int perfattach_profile_get_labels(const struct perfattach_profile *profile, uint32_t stack,
                                   struct perfattach_label *labels, size_t capacity,
                                   size_t label_size, struct perfattach_error *error);
+
+/**
+ * @brief Returns the samples in time order. There are none without #PERFATTACH_INFO_FLAG_TIMELINE.
+ * @param profile The profile.
+ * @param[out] samples The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param sample_size `sizeof(struct perfattach_sample)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of samples, or a negative errno.
+ */
+int perfattach_profile_get_timeline(const struct perfattach_profile *profile,
+                                    struct perfattach_sample *samples, size_t capacity,
+                                    size_t sample_size, struct perfattach_error *error);
 
 /**
  * @brief Writes a profile to a file descriptor. A closed pipe is `-EPIPE`, and raises no signal.

@@ -48,7 +48,10 @@ enum perfattach_profiler_flag {
     /** Profile wall-clock time: also where threads wait. It takes no `cpus` or other event. */
     PERFATTACH_PROFILER_OPT_WALL = 1 << 9,
     /** In a wall-clock profile, leave out the threads that never ran. */
-    PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS = 1 << 10
+    PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS = 1 << 10,
+    PERFATTACH_PROFILER_OPT_TIMELINE = 1 << 11, /**< Keep each sample's time. */
+    /** Leave out the labels of threads and goroutines. */
+    PERFATTACH_PROFILER_OPT_NO_LABELS = 1 << 12
 };
 
 /** The most mount namespaces in a filter. */
@@ -81,6 +84,12 @@ struct perfattach_profiler_opts {
     uint32_t reserved; /**< Zero. */
     /** For a wall-clock profile: the #perfattach_thread_state bits to keep. 0 is all. */
     uint64_t states;
+    /**
+     * For #PERFATTACH_FORMAT_OTLP: attributes of every resource, written as in
+     * `OTEL_RESOURCE_ATTRIBUTES`, such as `service.name=shop,team=a%2Cb`. NULL is none.
+     */
+    const char *resource;
+    const char *service_name; /**< Unless NULL or "", it replaces `service.name` there. */
 };
 
 /** The current state of a profiler. */

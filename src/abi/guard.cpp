@@ -2,6 +2,7 @@
 #include "abi/guard.hpp"
 
 #include "base/text.hpp"
+#include "kernel/clock.hpp"
 #include "kernel/perf/refusal.hpp"
 
 #include <new>
@@ -25,6 +26,7 @@ const Kernel &supported_kernel() {
         require_supported(Kernel::real(), KernelVersion::running());
         has_passed = true;
     }
+    find_clock_offset();
     return Kernel::real();
 }
 

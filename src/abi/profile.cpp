@@ -13,7 +13,7 @@ using namespace perfattach;
 namespace {
 
 perfattach_format format_of(uint32_t format) {
-    if (format > PERFATTACH_FORMAT_SVG) {
+    if (format > last_format) {
         throw invalid_argument("unknown format {}; it may need a newer libperfattach", format);
     }
     return static_cast<perfattach_format>(format);
@@ -29,6 +29,10 @@ const Profile::Stack &stack_at(const Profile &profile, uint32_t index) {
 
 perfattach_profile_info info_of(const Profile &profile) {
     const uint64_t lost = profile.lost_buffer + profile.lost_memory + profile.lost_otherwise;
+    uint64_t timeline = 0;
+    for (const Profile::Stack &stack : profile.stacks) {
+        timeline += stack.times.size();
+    }
     return {.event = profile.event.c_str(),
             .unit = profile.unit.c_str(),
             .time_ns = profile.time_ns,
@@ -45,7 +49,10 @@ perfattach_profile_info info_of(const Profile &profile) {
             .notes = static_cast<uint32_t>(profile.notes.size()),
             .source = profile.source,
             .stack_bytes = profile.stack_bytes,
-            .flags = profile.flags};
+            .flags = profile.flags,
+            .end_ns = profile.end_ns,
+            .lost_labels = profile.lost_labels,
+            .timeline = timeline};
 }
 
 perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
@@ -60,7 +67,7 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
                             .cgroup_id = task.cgroup_id,
                             .pid = task.pid,
                             .tid = task.tid,
-                            .labels = static_cast<uint32_t>(task.labels.size()),
+                            .labels = static_cast<uint32_t>(profile.labels_of(stack).size()),
                             .end = stack.end,
                             .flags =
                                 (stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0) |
@@ -135,11 +142,24 @@ int perfattach_profile_get_labels(const perfattach_profile *profile, uint32_t st
                                   perfattach_label *labels, size_t capacity, size_t label_size,
                                   perfattach_error *error) {
     return guard(error, [&] {
-        const uint32_t task = stack_at(require(profile, "profile"), stack).task;
-        const auto &all = profile->tasks[task].labels;
+        const Profile::Stack &chosen = stack_at(require(profile, "profile"), stack);
+        const std::vector<LabelSet::Label> all = profile->labels_of(chosen);
         auto out = room_for(all.size(), "labels", labels, capacity, label_size);
         for (const auto &[key, value] : all) {
-            out.append({key.c_str(), value.c_str()});
+            // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a NUL follows each.
+            out.append({key.data(), value.data()});
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_timeline(const perfattach_profile *profile, perfattach_sample *samples,
+                                    size_t capacity, size_t sample_size, perfattach_error *error) {
+    return guard(error, [&] {
+        const std::vector<perfattach_sample> all = require(profile, "profile").timeline();
+        auto out = room_for(all.size(), "samples", samples, capacity, sample_size);
+        for (const perfattach_sample &sample : all) {
+            out.append(sample);
         }
         return out.size();
     });

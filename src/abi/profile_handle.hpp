@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "profile/profile.hpp"
+#include "report/report.hpp"
 
 #include <array>
 #include <atomic>
@@ -16,5 +16,5 @@ struct perfattach_profile : perfattach::Profile {
     }
 
     // Indexed by format, and each set once. Lock-free, so that a profile works in a forked child.
-    mutable std::array<std::atomic<const std::string *>, PERFATTACH_FORMAT_SVG + 1> rendered{};
+    mutable std::array<std::atomic<const std::string *>, perfattach::last_format + 1> rendered{};
 };

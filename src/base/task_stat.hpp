@@ -19,6 +19,8 @@ public:
         childrens_user_time = 16,
         childrens_system_time = 17,
         start_time = 22,
+        code_start = 26,
+        code_end = 27,
         stack_start = 28,
     };
 

@@ -99,6 +99,18 @@ const Section *ElfFile::linked(const Section &from) const {
     return from.link > 0 && from.link < sections_.size() ? &sections_[from.link] : nullptr;
 }
 
+size_t ElfFile::memory() const {
+    constexpr size_t per_header = 400;
+    size_t names = 0;
+    const bool has_names =
+        elf_ && elf_getshdrstrndx(elf_.get(), &names) == 0 && names < sections_.size();
+    size_t sections = 0;
+    elf_getshdrnum(elf_.get(), &sections);
+    return !elf_ ? 0
+                 : FileReader::memory + (per_header * (sections + segments_.size())) +
+                       (has_names ? sections_[names].size : 0);
+}
+
 std::string ElfFile::build_id() const {
     if (const Section *notes = section(".note.gnu.build-id")) {
         return find_build_id(reader_, notes->offset, notes->size);

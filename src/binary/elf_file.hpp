@@ -61,6 +61,9 @@ public:
     // Returns the section that `from` names in sh_link, or null.
     const Section *linked(const Section &from) const;
 
+    // The most that it holds, with what libelf keeps.
+    size_t memory() const;
+
     // In hexadecimal, or "".
     std::string build_id() const;
 

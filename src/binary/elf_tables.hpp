@@ -48,11 +48,12 @@ private:
 };
 
 // Visits the relocations that the dynamic linker applies to a 64-bit file, each with its section.
+// With `only`, they are those of that section.
 template <typename Visit>
-void for_each_relocation(const ElfFile &file, Visit visit) {
+void for_each_relocation(const ElfFile &file, Visit visit, const Section *only = nullptr) {
     uint64_t left = file.word_size() == 8 ? most_table_entries : 0;
     for (const Section &table : file.sections()) {
-        if (table.type != SHT_RELA || (table.flags & SHF_ALLOC) == 0) {
+        if (table.type != SHT_RELA || (table.flags & SHF_ALLOC) == 0 || (only && &table != only)) {
             continue;
         }
         const uint64_t count = std::min(table.size / sizeof(Elf64_Rela), left);

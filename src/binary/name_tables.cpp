@@ -19,9 +19,10 @@ NameTables::NameTables(const Binary &binary, bool source_lines, size_t memory)
                    (elf_.section(".debug_info") || debug_.section(".debug_info"))) {}
 
 size_t NameTables::memory() const {
-    size_t bytes = ((debug_ ? 2 : 1) * FileReader::memory) + (runtime_ ? runtime_->memory() : 0) +
-                   (mini_ ? file_size(mini_->fd) + mini_->symbols.memory() : 0) +
-                   (lines_ ? lines_->memory() : 0);
+    size_t bytes =
+        elf_.memory() + debug_.memory() + shared_.memory() + (runtime_ ? runtime_->memory() : 0) +
+        (mini_ ? file_size(mini_->fd) + mini_->elf.memory() + mini_->symbols.memory() : 0) +
+        (lines_ ? lines_->memory() : 0);
     for (const SymbolNames &symbols : symbols_) {
         bytes += symbols.memory();
     }

@@ -116,10 +116,7 @@ void name_plt_stubs(const ElfFile &file, Naming &naming) {
             }
         }
     }
-    if (by_slot.empty()) {
-        return;
-    }
-    for_each_relocation(file, [&](const Elf64_Rela &relocation, const Section &section) {
+    const auto name_stubs = [&](const Elf64_Rela &relocation, const Section &section) {
         const auto [first, last] = by_slot.equal_range(relocation.r_offset);
         const Section *symbols = file.linked(section);
         if (first == last || !symbols) {
@@ -131,7 +128,14 @@ void name_plt_stubs(const ElfFile &file, Naming &naming) {
             naming.set_name(stub->second.first, {{demangle(name) + "@plt"}}, stub->second.second);
         }
         by_slot.erase(first, last);
-    });
+    };
+    // Most are in this table, and the others can be a hundred times as large.
+    if (const Section *usual = file.section(".rela.plt"); usual && !by_slot.empty()) {
+        for_each_relocation(file, name_stubs, usual);
+    }
+    if (!by_slot.empty()) {
+        for_each_relocation(file, name_stubs);
+    }
 }
 
 } // namespace perfattach

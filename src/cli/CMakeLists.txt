@@ -10,8 +10,8 @@ add_executable(perfattach-cli
   common/output.cpp common/exec_watch.cpp common/progress.cpp common/record_stream.cpp
   common/replacement.cpp common/run.cpp common/symbolizer.cpp common/table.cpp common/target.cpp
   common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
-  profile/profile.cpp profile/states.cpp profile/text.cpp profile/view.cpp profile/wait_kind.cpp
-  profile/wall_text.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp
+  profile/labels_text.cpp profile/profile.cpp profile/states.cpp profile/text.cpp profile/view.cpp
+  profile/wait_kind.cpp profile/wall_text.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp
   stat/json.cpp stat/rates.cpp stat/rows.cpp stat/stat.cpp stat/table.cpp stream/record_text.cpp
   stream/stream.cpp symbolize/symbolize.cpp)
 perfattach_compile_by_directory(perfattach-cli)

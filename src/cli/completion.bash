@@ -37,7 +37,7 @@ _perfattach() {
     elif [[ $subcommand != symbolize && ($flag == -e || $flag == --event) ]]; then
         _perfattach_events "$command"
     elif [[ $flag == -f || $flag == --format ]]; then
-        _perfattach_offer "$word" < <(printf '%s\n' pprof folded json svg table)
+        _perfattach_offer "$word" < <(printf '%s\n' pprof otlp folded json svg speedscope table)
     elif [[ $flag == --states ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' running runnable blocked)
     elif [[ $flag == --source ]]; then

@@ -177,6 +177,9 @@ void add_stack_flags(CLI::App &app, ProfileOptions &options) {
     add_bit("--lines", PERFATTACH_PROFILE_SOURCE_LINES, "Add source lines and inlined frames");
     add_bit("--idle", PERFATTACH_PROFILE_IDLE, "With -a, also sample the idle task")->needs("-a");
     add_bit("--no-threads", PERFATTACH_PROFILE_NO_THREADS, "Merge the threads of each process");
+    add_bit("--timeline", PERFATTACH_PROFILER_OPT_TIMELINE,
+            "Keep each sample's time, as speedscope always does");
+    add_bit("--no-labels", PERFATTACH_PROFILER_OPT_NO_LABELS, "Leave out the labels of goroutines");
     add_bit("--no-user-names", PERFATTACH_PROFILE_NO_USER_NAMES,
             "Leave user frames as file and offset");
     add_bit("--kernel-addresses", PERFATTACH_PROFILE_KERNEL_ADDRESSES,
@@ -224,7 +227,7 @@ CLI::App &add_profile(CLI::App &parent, ProfileOptions &options) {
               })
         ->needs("-e");
     add_rate_flags(app, "Sample this often per second (default: 49)", options.hz, options.period);
-    add_value(app, "-f,--format", "FORMAT", "pprof, folded, json, svg or table",
+    add_value(app, "-f,--format", "FORMAT", "pprof, otlp, folded, json, svg, speedscope or table",
               text_into(options.format));
     add_value(app, "-o,--output", "FILE", "Write here, in the format that the name shows",
               text_into(options.output));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <ctime>
@@ -10,10 +11,17 @@ namespace perfattach {
 // In nanoseconds, as the kernel keeps time.
 inline constexpr uint64_t second = 1'000'000'000;
 
+// What this process's time namespace adds to the monotonic clock.
+inline constinit std::atomic<int64_t> clock_offset = 0;
+
+// Sets `clock_offset`, once for each process. Call it before anything keeps a time.
+void find_clock_offset();
+
+// As the kernel stamps its samples, which is without the offset of a time namespace.
 inline uint64_t monotonic_now() {
     timespec now{};
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * second + now.tv_nsec;
+    return now.tv_sec * second + now.tv_nsec - clock_offset.load(std::memory_order_relaxed);
 }
 
 // The monotonic time as of the last tick. It costs a few nanoseconds and no syscall.

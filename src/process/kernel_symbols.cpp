@@ -196,11 +196,22 @@ bool KernelSymbols::ask_kernel(std::span<const uint64_t> addresses,
         printer_.emplace();
     }
     for (size_t i = 0; i < addresses.size(); i++) {
+        if (recall(addresses.subspan(i, 1), symbols.subspan(i, 1))) {
+            continue;
+        }
         const auto text = *printer_ ? printer_->print(addresses[i]) : std::nullopt;
         if (!text) {
             return false;
         }
         symbols[i] = parse_printed(*text);
+        // The kernel's own functions print as "name+0xOFFSET/0xSIZE", and never move.
+        const auto size = parse_number(cut(*text, '/').after);
+        if (size && symbols[i].module.empty() && !symbols[i].symbol.lines.empty() &&
+            remembered_.size() < most_remembered) {
+            const uint64_t start = addresses[i] - symbols[i].symbol.offset;
+            remembered_.try_emplace(start + *size,
+                                    Function{start, std::string(cut(*text, '+').before)});
+        }
     }
     return true;
 }

@@ -11,6 +11,8 @@
 
 namespace perfattach {
 
+class Binary;
+
 // An address to be named.
 struct CodePlace {
     uint64_t address = 0;
@@ -84,15 +86,23 @@ public:
     // Names every place in its lists, using about `memory` bytes of working memory.
     void name_wanted(size_t memory);
     void close();
+    // Whether it will be asked again, so that what speeds that up is worth keeping.
+    void expect_more(bool expects) { expects_more_ = expects; }
 
     // In hexadecimal, or "".
     virtual std::string_view build_id() const { return ""; }
+    // The hash_of_head_and_tail() of a file that has no build id, or "".
+    virtual std::string_view file_hash() const { return ""; }
+
+    // Null unless it is one. Only a worker that has pinned it may call this.
+    virtual const Binary *as_binary() const { return nullptr; }
 
     // Whether it should stay open, because wanted names may still be written to the file.
     virtual bool is_awaited() { return false; }
 
 protected:
     bool has_lists();
+    bool expects_more() const { return expects_more_; }
     void note_missing_names(MissingNames missing) { missing_ = missing; }
     // `places` is in ascending order.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
@@ -101,6 +111,7 @@ protected:
 private:
     std::string path_;
     std::atomic<std::optional<MissingNames>> missing_;
+    std::atomic<bool> expects_more_ = false;
     std::mutex lists_mutex_;
     std::vector<std::weak_ptr<NameList>> lists_;
     std::mutex naming_;

@@ -35,6 +35,7 @@ public:
     // the rights of a program that it has exec'd since.
     std::optional<Rights> rights_while_mapping(const Extent &extent);
 
+    TaskStat stat_of(pid_t tid) const;
     // Whether the thread is running or runnable.
     bool is_running(pid_t tid) const;
     // On the monotonic clock, which unlike procfs's leaves out the time that the machine slept.
@@ -54,8 +55,6 @@ public:
     }
 
 private:
-    TaskStat stat_of(pid_t tid) const;
-
     const Kernel &kernel_;
     std::shared_ptr<Image> image_;
     pid_t tid_ = 0;

@@ -3,6 +3,7 @@
 
 #include "base/error.hpp"
 #include "binary/symbol.hpp"
+#include "labels/label_set.hpp"
 #include "stream/values.hpp"
 #include "stream/wall_clock.hpp"
 #include "unwind/frame_kind.hpp"
@@ -26,6 +27,7 @@ struct Profile {
         uint64_t limit = 0;
         uint64_t file_offset = 0;
         bool is_kernel = false;
+        std::string file_hash; // only if it has no build id
     };
 
     using Line = SourceLine;
@@ -48,7 +50,8 @@ struct Profile {
         int32_t tid = 0;
         uint64_t mount_namespace = 0;
         uint64_t cgroup_id = 0;
-        std::map<std::string, std::string> labels;
+        std::map<std::string, std::string> labels; // the caller's, of its namespace and cgroup
+        uint32_t resource = 0; // in `label_sets`: the attributes that its process publishes
     };
 
     struct Stack {
@@ -58,6 +61,9 @@ struct Profile {
         perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
         ThreadState state = state_running;
         bool is_idle = false; // its thread never ran
+        uint32_t labels = 0;  // in `label_sets`: those of its thread or goroutine
+        // In a timeline. Their weights may add up to less than the stack's.
+        std::vector<TimedWeight> times;
 
         // Whether callers are known to be missing.
         bool is_cut() const {
@@ -67,30 +73,33 @@ struct Profile {
     };
 
     bool is_wall() const { return (flags & PERFATTACH_INFO_FLAG_WALL) != 0; }
+    bool has_timeline() const { return (flags & PERFATTACH_INFO_FLAG_TIMELINE) != 0; }
     // The value that callers know as the weight.
     ValueIndex weight() const { return is_wall() ? wall_time : event_weight; }
 
     // Sets `totals` from the stacks, and in a wall-clock profile `unsampled`.
-    void add_up() {
-        totals = {};
-        uint64_t without_stack = 0;
-        for (const Stack &stack : stacks) {
-            add_values(totals, stack.values);
-            without_stack += stack.end == PERFATTACH_STACK_UNSAMPLED ? stack.values[wall_time] : 0;
-        }
-        unsampled = is_wall() ? without_stack : unsampled;
-    }
+    void add_up();
+
+    // In the order of their keys, with a NUL after each view. A sampled program cannot override the
+    // caller's labels.
+    std::vector<LabelSet::Label> labels_of(const Stack &stack) const;
+    // The part of its weight that has no time.
+    uint64_t untimed_weight(const Stack &stack) const;
+    // In time order.
+    std::vector<perfattach_sample> timeline() const;
 
     // As in perfattach_profile_info.
     std::string event;
     std::string unit;
     uint64_t time_ns = 0;
+    uint64_t end_ns = 0;
     uint64_t duration_ns = 0;
     uint64_t period = 0;
     Values totals{}; // of the stacks
     uint64_t lost_buffer = 0;
     uint64_t lost_memory = 0;
     uint64_t lost_otherwise = 0;
+    uint64_t lost_labels = 0;
     uint64_t unsampled = 0;
     perfattach_source source = PERFATTACH_SOURCE_AUTO;
     uint32_t stack_bytes = 0;
@@ -100,7 +109,9 @@ struct Profile {
     std::vector<Mapping> mappings;
     std::vector<Location> locations;
     std::vector<Task> tasks;
-    std::vector<Stack> stacks; // the highest rank_of() first
+    std::vector<LabelSet> label_sets{1}; // the first is empty
+    LabelSet resource;                   // the caller's attributes for every process
+    std::vector<Stack> stacks;           // the highest rank_of() first
     std::vector<Error> notes;
 };
 

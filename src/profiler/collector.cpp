@@ -11,7 +11,8 @@ Collector::Collector(const ProfilerOptions &options, const ProcfsView &view, Sam
                      SampleResolver &resolver)
     : options_(options), view_(view), source_(source), resolver_(resolver),
       history_(view.kernel, resolver.budget(), [this] { read_task_records(); }),
-      containers_(view.kernel, options.memory_for_cgroups()) {}
+      containers_(view.kernel, options.memory_for_cgroups()),
+      labels_(options.has_labels() && !view.is_foreign ? own_pid_ : 0) {}
 
 void Collector::begin() {
     read_task_records();
@@ -22,7 +23,7 @@ void Collector::begin() {
         Process &target = history_.process(view_.pid, view_.tid);
         history_.comm(target, view_.tid);
         containers_.locate(target, view_.tid);
-        resolver_.note_root(target.image, view_.tid, target.mount_namespace);
+        resolver_.prepare(target.image, view_.tid, target.mount_namespace);
     }
 }
 
@@ -91,6 +92,7 @@ void Collector::add(const RawSample &sample) {
         queued.named_kernel_code.push_back(
             std::make_shared<Region>(Extent{.limit = 1, .path = name}, 0));
     }
+    queued.annotations = labels_.labels_of(sample);
     queued.data = detach(queued.sample);
     for (const uint64_t &address : sample.kernel) {
         const bool is_return = &address != sample.kernel.data();

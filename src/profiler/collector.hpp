@@ -3,6 +3,7 @@
 
 #include "process/containers.hpp"
 #include "process/history.hpp"
+#include "profiler/label_join.hpp"
 #include "profiler/resolver.hpp"
 #include "profiler/sources/source.hpp"
 
@@ -21,6 +22,8 @@ public:
     void begin();
     // Drains the pending samples.
     void collect();
+    // How long samples may wait to be collected. Call it once for each collect().
+    std::chrono::milliseconds longest_wait() { return labels_.longest_wait(); }
     // Frees the process state once the source has stopped.
     void forget_processes() { history_.clear(); }
 
@@ -55,6 +58,7 @@ private:
     Containers containers_;
     std::array<Exit, 61> exits_; // the latest, by tid
     pid_t own_pid_ = getpid();
+    LabelJoin labels_;
     uint64_t records_read_until_ = 0;
     uint64_t next_eviction_ = 0;
     std::optional<Error> hotplug_failure_;

@@ -6,6 +6,8 @@
 #include "kernel/fs/files.hpp"
 #include "unwind/unwinder.hpp"
 
+#include <perfattach/labels.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -110,6 +112,26 @@ Event one_event(const Kernel &kernel, const SetOptions &set, const char *text) {
     return std::move(event);
 }
 
+LabelSet resource_of(const perfattach_profiler_opts &opts) {
+    const auto view = [](const char *text) {
+        const size_t size = text ? strnlen(text, PERFATTACH_LABELS_MAX_BYTES + 1) : 0;
+        if (size > PERFATTACH_LABELS_MAX_BYTES) {
+            throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                        "they are longer than the limit of {} bytes", PERFATTACH_LABELS_MAX_BYTES);
+        }
+        return trim({text, size});
+    };
+    try {
+        const LabelSet attributes = LabelSet::parse(view(opts.resource));
+        const std::string_view service = view(opts.service_name);
+        return service.empty()
+                   ? attributes
+                   : attributes.with(LabelSet({LabelSet::Label("service.name", service)}));
+    } catch (const Error &error) {
+        throw error.within("the resource attributes");
+    }
+}
+
 uint64_t period_of_clock(const Kernel &kernel, const SetOptions &set) {
     if (set.sample_hz == 0) {
         return set.sample_period;
@@ -141,6 +163,7 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         .source = static_cast<perfattach_source>(opts.source),
         .stack_bytes = copies ? (stack_bytes + 7) / 8 * 8 : 0,
         .namespace_map = opts.namespace_map_fd,
+        .resource = resource_of(opts),
     };
     // A freq= or period= term wins, as it does in a set.
     if (const perf_event_attr &attr = options.event.encodings.front().attr;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/event.hpp"
+#include "labels/label_set.hpp"
 #include "set/options.hpp"
 #include "stream/wall_clock.hpp"
 
@@ -11,12 +12,13 @@ namespace perfattach {
 
 // perfattach_profiler_opts, checked, copied, and with the defaults filled in.
 struct ProfilerOptions {
-    static constexpr uint32_t known_flags = (PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS << 1) - 1;
+    static constexpr uint32_t known_flags = (PERFATTACH_PROFILER_OPT_NO_LABELS << 1) - 1;
 
     static ProfilerOptions from(const Kernel &kernel, const perfattach_profiler_opts &opts);
 
     bool has(perfattach_profiler_flag flag) const { return (flags & flag) != 0; }
     bool is_wall() const { return has(PERFATTACH_PROFILER_OPT_WALL); }
+    bool has_labels() const { return !has(PERFATTACH_PROFILER_OPT_NO_LABELS); }
     bool keeps(ThreadState state) const { return (states & bit_of(state)) != 0; }
     bool is_task() const {
         return scope == PERFATTACH_PROFILER_SCOPE_THREAD ||
@@ -54,6 +56,7 @@ struct ProfilerOptions {
     perfattach_source source = PERFATTACH_SOURCE_AUTO;
     uint32_t stack_bytes = 0; // 0: frame pointers only
     int namespace_map = -1;   // the caller's file descriptor, valid only during the open
+    LabelSet resource;
 };
 
 } // namespace perfattach

@@ -11,9 +11,6 @@
 namespace perfattach {
 namespace {
 
-using std::chrono::nanoseconds;
-using std::chrono::system_clock;
-
 // The ring source may have several events, which differ only in their periods. One runs at a time.
 perf_set_event event_of(Set &set) {
     std::vector<perf_set_event> events(set.info().events);
@@ -53,8 +50,10 @@ void check_wall_is_possible(const ProcfsView &view) {
     }
 }
 
-std::unique_ptr<SampleSink> make_sink(Budget &budget) {
-    return std::make_unique<StackTable>(budget);
+SinkFactory sinks_for(const ProfilerOptions &options) {
+    return [keeps_times = options.has(PERFATTACH_PROFILER_OPT_TIMELINE)](Budget &budget) {
+        return std::make_unique<StackTable>(budget, keeps_times);
+    };
 }
 
 // Returns how far `total` has grown beyond `reported`, and updates `reported`.
@@ -68,7 +67,8 @@ uint64_t unreported_part(uint64_t total, uint64_t &reported) {
 Profiler::Profiler(const Kernel &kernel, ProfilerOptions options)
     : options_(std::move(options)), view_(ProcfsView::open(kernel, options_)),
       source_(open_source(kernel)),
-      resolver_(new SampleResolver(options_, view_.kernel, buffer_memory(), make_sink)),
+      resolver_(new SampleResolver(options_, view_.kernel, buffer_memory(), sinks_for(options_),
+                                   source_->hints())),
       collector_(options_, view_, *source_, *resolver_), kernel_symbols_(view_.kernel) {
     if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
         throw kernel_mode_refusal(false).within("cannot take kernel stacks only");
@@ -119,12 +119,14 @@ void Profiler::run() {
         if (is_closing_) {
             return;
         }
-        timeout = std::min(source_->longest_wait(), resolver_->longest_wait(period));
-        timeout = running_since_ ? timeout : std::nullopt;
+        timeout.reset();
+        if (!clock_.is_running()) {
+            continue;
+        }
+        timeout = std::min(
+            {source_->longest_wait(), resolver_->longest_wait(period), collector_.longest_wait()});
         try {
-            if (running_since_) {
-                collector_.collect();
-            }
+            collector_.collect();
         } catch (const std::exception &) {
             // Out of memory. The samples wait in the kernel's buffer, which counts what it loses.
             continue;
@@ -135,7 +137,7 @@ void Profiler::run() {
 void Profiler::start() {
     const Lock work(fork_guard_, collecting_);
     // A stop that failed may still have stopped the events.
-    if (running_since_) {
+    if (clock_.is_running()) {
         start_events();
         return;
     }
@@ -144,8 +146,7 @@ void Profiler::start() {
     }
     source_->refresh();
     collector_.begin();
-    running_since_ = start_source();
-    began_ = began_.value_or(system_clock::now());
+    clock_.start(start_source());
     resolver_->set_running(true);
     waker_.wake();
 }
@@ -174,7 +175,7 @@ uint64_t Profiler::start_source() {
 
 void Profiler::stop() {
     const Lock work(fork_guard_, collecting_);
-    if (!running_since_) {
+    if (!clock_.is_running()) {
         return;
     }
     source_->set().stop();
@@ -194,7 +195,7 @@ void Profiler::finish_stop() {
     if (WaitSource *waits = source_->waits()) {
         waits->stop();
     }
-    running_since_.reset();
+    clock_.stop();
     resolver_->set_running(false);
     collector_.forget_processes();
     if (ChangeFeed *feed = source_->change_feed()) {
@@ -204,11 +205,11 @@ void Profiler::finish_stop() {
 
 // Every thread's time is counted up to one instant, which also ends the duration.
 void Profiler::collect_up_to_now() {
-    if (!running_since_) {
+    if (!clock_.is_running()) {
         return;
     }
     const uint64_t now = monotonic_now();
-    duration_ += now - std::exchange(*running_since_, now);
+    clock_.advance(now);
     if (WaitSource *waits = source_->waits()) {
         waits->cut_at(now);
     }
@@ -224,11 +225,13 @@ Profile Profiler::take() {
             const Lock work(fork_guard_, collecting_);
             describe_source(profile);
             add_losses(profile);
+            clock_.take(profile);
             resolver_->cut();
         }
         taken = resolver_->take();
         resolver_->write(
             taken, {kernel_symbols_, options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)}, profile);
+        clock_.convert_samples(profile);
         if (options_.is_wall()) {
             mark_parked_threads(profile);
             keep_only(profile, options_.states,
@@ -259,6 +262,10 @@ void Profiler::describe_source(Profile &profile) {
     if (options_.is_wall()) {
         profile.flags |= PERFATTACH_INFO_FLAG_WALL | PERFATTACH_PROFILE_WEIGHTED;
     }
+    if (options_.has(PERFATTACH_PROFILER_OPT_TIMELINE)) {
+        profile.flags |= PERFATTACH_INFO_FLAG_TIMELINE;
+    }
+    profile.resource = options_.resource;
     if (why_not_bpf_) {
         profile.notes.push_back(why_not_bpf_->within("the samples come from the perf ring"));
     }
@@ -297,17 +304,13 @@ void Profiler::add_losses(Profile &profile) {
         profile.unsampled =
             unreported_part(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
     }
-    profile.duration_ns = std::exchange(duration_, 0);
-    const auto now = system_clock::now();
-    profile.time_ns = nanoseconds(began_.value_or(now).time_since_epoch()).count();
-    began_ = running_since_ ? std::optional(now) : std::nullopt;
 }
 
 perfattach_profiler_info Profiler::info() {
     perfattach_profiler_info info{};
     {
         const Lock work(fork_guard_, collecting_);
-        if (running_since_) {
+        if (clock_.is_running()) {
             collector_.collect();
         }
         info = {
@@ -315,7 +318,7 @@ perfattach_profiler_info Profiler::info() {
             .memory = buffer_memory(),
             .source = source_->kind(),
             .stack_bytes = source_->stack_bytes(),
-            .running = running_since_.has_value(),
+            .running = clock_.is_running(),
         };
     }
     const SampleResolver::Progress progress = resolver_->progress();

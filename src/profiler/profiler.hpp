@@ -5,6 +5,7 @@
 #include "process/kernel_symbols.hpp"
 #include "profile/labels.hpp"
 #include "profiler/collector.hpp"
+#include "profiler/span_clock.hpp"
 
 namespace perfattach {
 
@@ -58,9 +59,7 @@ private:
     SampleResolver::Owner resolver_;
     Collector collector_;
     Reported reported_;
-    std::optional<std::chrono::system_clock::time_point> began_;
-    std::optional<uint64_t> running_since_;
-    uint64_t duration_ = 0;
+    SpanClock clock_;
     bool is_closing_ = false;
 
     // Locked before `collecting_`.

@@ -20,7 +20,8 @@ size_t fixed_memory(const ProfilerOptions &options) {
 Modules::Options module_options(const ProfilerOptions &options) {
     return {.module = {.names = !options.has(PERFATTACH_PROFILE_NO_USER_NAMES),
                        .source_lines = options.has(PERFATTACH_PROFILE_SOURCE_LINES),
-                       .rule_memory = options.memory / 8},
+                       .rule_memory = options.memory / 8,
+                       .table_memory = options.memory / 5},
             .naming_memory = options.memory_for_naming()};
 }
 
@@ -33,11 +34,13 @@ void SampleResolver::Close::operator()(SampleResolver *resolver) const {
 }
 
 SampleResolver::SampleResolver(const ProfilerOptions &options, const Kernel &kernel,
-                               size_t buffer_memory, SinkFactory make_sink)
+                               size_t buffer_memory, SinkFactory make_sink,
+                               std::shared_ptr<profiler_hints> hints)
     : kernel_(kernel), make_sink_(std::move(make_sink)),
       budget_(options.memory, buffer_memory + fixed_memory(options)),
       modules_(kernel_, module_options(options), budget_),
-      runtimes_(make_runtimes(kernel_, modules_.files())),
+      runtimes_(make_runtimes(
+          {kernel_, modules_.files(), budget_, options.has_labels(), std::move(hints)})),
       unwinding_{modules_, budget_, runtimes_, !options.has(PERFATTACH_PROFILE_NO_USER_NAMES)},
       sink_(make_sink_(budget_)),
       workers_({[this](Workers::Batch &batch) { resolve(batch); },
@@ -60,14 +63,17 @@ void SampleResolver::add_totals(Sample &&totals) {
     sink_->add(std::move(totals));
 }
 
-void SampleResolver::note_root(const std::shared_ptr<Image> &image, pid_t tid,
-                               uint64_t mount_namespace) {
+void SampleResolver::prepare(const std::shared_ptr<Image> &image, pid_t tid,
+                             uint64_t mount_namespace) {
     // Uses a new Image, as only the worker that is resolving its samples may touch the real one.
     workers_.run(
         [this, copy = std::make_shared<Image>(image->pid, 0), tid, mount_namespace] {
             ProcessFiles process(kernel_, copy);
             process.set_thread(tid, mount_namespace);
             modules_.note_root(process);
+            for (const std::unique_ptr<Runtime> &runtime : runtimes_) {
+                runtime->prepare(process);
+            }
         },
         second);
 }
@@ -174,6 +180,7 @@ void SampleResolver::name_frames(SampleSink &sink, std::vector<Error> &notes) {
     bool is_late = false;
     bool is_short = false;
     for (const WantedNames &wanted : sink.finish()) {
+        wanted.source->expect_more(is_running_);
         is_late |= !workers_.run([this, source = wanted.source] { modules_.name_wanted(*source); },
                                  file_timeout);
         is_short |= wanted.names->is_short();

@@ -32,9 +32,9 @@ public:
         size_t memory;
     };
 
-    // `buffer_memory` is what the source takes of the budget.
+    // `buffer_memory` is what the source takes of the budget. `hints` is the source's, or null.
     SampleResolver(const ProfilerOptions &options, const Kernel &kernel, size_t buffer_memory,
-                   SinkFactory make_sink);
+                   SinkFactory make_sink, std::shared_ptr<profiler_hints> hints = {});
 
     Budget &budget() { return budget_; }
     Workers &workers() { return workers_; }
@@ -44,9 +44,9 @@ public:
     // Counts a sample that could not be queued or resolved, with the cause.
     void lose(const std::exception &cause) noexcept;
     void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
-    // Keeps a process's root directory open, for children that exit before their first sample is
-    // resolved.
-    void note_root(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
+    // Readies the runtimes for a process's first sample. Keeps its root directory open, for
+    // children that exit before their first sample is resolved.
+    void prepare(const std::shared_ptr<Image> &image, pid_t tid, uint64_t mount_namespace);
     // While the profiler is stopped, files are closed sooner.
     void set_running(bool is_running) { is_running_ = is_running; }
     // How long samples may wait to be collected, given the sampling period. Usually unlimited.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "labels/label_set.hpp"
 #include "process/frame.hpp"
 #include "runtimes/other_stack.hpp"
 #include "stream/values.hpp"
@@ -34,6 +35,7 @@ struct Sample {
     std::optional<SwitchPoint> cut_at;
     std::vector<Frame> callers;
     WallClockPart wall;
+    Annotations annotations;
 };
 
 } // namespace perfattach

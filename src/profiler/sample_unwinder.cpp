@@ -59,6 +59,12 @@ Sample SampleUnwinder::run() {
     }
     sample.frames = user_frames(user);
     sample.frames.insert(sample.frames.begin(), kernel.begin(), kernel.end());
+    sample.annotations = queued_.annotations;
+    if (raw.pid != 0 && raw.wall.role != WallClockPart::Role::wait_ended) {
+        for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
+            runtime->annotate(thread_, sample.frames, sample.annotations);
+        }
+    }
     sample.task = std::move(queued_.task);
     return sample;
 }

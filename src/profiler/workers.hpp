@@ -22,10 +22,11 @@ struct QueuedSample {
     Regions kernel_code; // the regions of kernel frames in run-time code, such as BPF programs
     Regions named_kernel_code; // one for each of the sample's `kernel_names`
     uint64_t queued_at = 0;
+    Annotations annotations;
 
     size_t memory() const {
         return sizeof *this + (256 * (1 + named_kernel_code.size())) +
-               (data.capacity() * sizeof(uint64_t));
+               (data.capacity() * sizeof(uint64_t)) + annotations.labels.bytes();
     }
 };
 

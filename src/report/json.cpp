@@ -5,25 +5,20 @@
 namespace perfattach {
 namespace {
 
-// A profile's text is valid UTF-8 with no control characters, which leaves two things to escape.
-std::string json_string(std::string_view text) {
-    std::string result = "\"";
-    for (const char letter : text) {
-        if (letter == '"' || letter == '\\') {
-            result += '\\';
-        }
-        result += letter;
+// The elements of each stack's timeline.
+std::vector<std::string> timelines_of(const Profile &profile) {
+    std::vector<std::string> lists(profile.stacks.size());
+    for (const perfattach_sample &sample : profile.timeline()) {
+        append_element(lists[sample.stack], fmt::format(R"({{"timeNs":{},"weight":{}}})",
+                                                        sample.time_ns, sample.weight));
     }
-    return result + '"';
+    return lists;
 }
 
-void append_element(std::string &list, std::string_view element) {
-    list.append(list.empty() ? "" : ",").append(element);
-}
-
-std::string members_of(const Profile::Task &task) {
+std::string members_of(const Profile &profile, const Profile::Stack &stack) {
+    const Profile::Task &task = profile.tasks[stack.task];
     std::string labels;
-    for (const auto &[key, value] : task.labels) {
+    for (const auto &[key, value] : profile.labels_of(stack)) {
         append_element(labels, json_string(key) + ':' + json_string(value));
     }
     return fmt::format(R"("comm":{},"pid":{},"tid":{},"executable":{},"mountNamespace":{},)"
@@ -43,6 +38,8 @@ void write_json(const Profile &profile, Output &out) {
         }
     }
 
+    const std::vector<std::string> timelines = timelines_of(profile);
+
     out.write("[");
     for (size_t i = profile.stacks.size(); i-- > 0;) {
         const Profile::Stack &stack = profile.stacks[i];
@@ -58,9 +55,10 @@ void write_json(const Profile &profile, Output &out) {
                                      : "";
         out.print("\n{{{},"
                   R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},)"
-                  R"("stackEnd":"{}","truncated":{}{}}}{})",
-                  members_of(profile.tasks[stack.task]), user, kernel, stack.values[sample_count],
+                  R"("stackEnd":"{}","truncated":{}{}{}}}{})",
+                  members_of(profile, stack), user, kernel, stack.values[sample_count],
                   stack.values[profile.weight()], end_name(stack.end), stack.is_cut(), wall,
+                  profile.has_timeline() ? R"(,"timeline":[)" + timelines[i] + "]" : "",
                   i > 0 ? "," : "\n");
     }
     out.write("]\n");

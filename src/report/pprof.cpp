@@ -48,16 +48,6 @@ enum class Location : Tag { id = 1, mapping_id = 2, address = 3, line = 4 };
 enum class Line : Tag { function_id = 1, line = 2 };
 enum class Function : Tag { id = 1, name = 2, filename = 4, start_line = 5 };
 
-// Pyroscope uses a type's name in a metric name, and so rejects punctuation in it.
-std::string type_name(std::string event) {
-    for (char &c : event) {
-        const bool plain =
-            (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-        c = plain ? c : '_';
-    }
-    return event;
-}
-
 // The program with the most samples, or "".
 std::string_view main_binary(const Profile &profile) {
     std::unordered_map<std::string_view, uint64_t> counts;
@@ -257,11 +247,8 @@ private:
         for (uint32_t &id : ids) {
             id++;
         }
-        if (stack.is_cut()) {
-            ids.push_back(marker(cut_location_, cut_marker));
-        } else if (ids.empty() || stack.end == PERFATTACH_STACK_UNSAMPLED) {
-            // Readers drop a sample that has no location.
-            ids.push_back(marker(empty_location_, no_stack_marker));
+        if (const std::string_view root = missing_root(stack); !root.empty()) {
+            ids.push_back(marker(stack.is_cut() ? cut_location_ : empty_location_, root));
         }
         add<SampleField>(Top::sample, [&](auto &message) {
             const auto values = std::span(stack.values).first(profile_.value_types.size());
@@ -273,31 +260,18 @@ private:
 
     void add_labels(pbf_builder<SampleField> &sample, const Profile::Stack &stack) {
         const Profile::Task &task = profile_.tasks[stack.task];
-        // To readers, a label of 0 or "" is no label.
-        const auto add_label = [&](const std::string &key, Label field, uint64_t value) {
-            if (value != 0) {
-                pbf_builder<Label> label(sample, SampleField::label);
-                label.add_uint64(Label::key, strings_.id(key));
-                label.add_uint64(field, value);
-            }
-        };
-        // Parca rejects duplicate keys, so the caller's label replaces ours.
-        const auto add_ours = [&](const std::string &key, Label field, uint64_t value) {
-            add_label(key, field, task.labels.contains(key) ? 0 : value);
-        };
-        add_ours("comm", Label::str, strings_.id(task.comm));
-        add_ours("pid", Label::num, task.pid);
-        add_ours("tid", Label::num, task.tid);
-        add_ours("cgroup", Label::str, strings_.id(task.cgroup));
-        add_ours("container_id", Label::str, strings_.id(task.container_id));
-        add_ours("mount_namespace", Label::num, task.mount_namespace);
-        add_ours("truncated", Label::str, stack.is_cut() ? strings_.id(end_name(stack.end)) : 0);
-        if (profile_.is_wall()) {
-            add_ours("state", Label::str, strings_.id(state_names.at(stack.state)));
-            add_ours("idle_thread", Label::str, stack.is_idle ? strings_.id("true") : 0);
-        }
-        for (const auto &[key, value] : task.labels) {
-            add_label(key, Label::str, strings_.id(value));
+        for (const auto &[key, text, number] :
+             sample_labels(profile_, stack,
+                           {{"comm", task.comm},
+                            {"pid", "", static_cast<uint64_t>(task.pid)},
+                            {"tid", "", static_cast<uint64_t>(task.tid)},
+                            {"cgroup", task.cgroup},
+                            {"container_id", task.container_id},
+                            {"mount_namespace", "", task.mount_namespace}})) {
+            pbf_builder<Label> label(sample, SampleField::label);
+            label.add_uint64(Label::key, strings_.id(key));
+            label.add_uint64(number != 0 ? Label::num : Label::str,
+                             number != 0 ? number : strings_.id(text));
         }
     }
 

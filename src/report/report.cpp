@@ -18,6 +18,12 @@ void write_report(const Profile &profile, perfattach_format format, Output::Drai
     case PERFATTACH_FORMAT_SVG:
         write_flame_graph(profile, out);
         break;
+    case PERFATTACH_FORMAT_OTLP:
+        write_otlp(profile, out);
+        break;
+    case PERFATTACH_FORMAT_SPEEDSCOPE:
+        write_speedscope(profile, out);
+        break;
     }
     out.flush();
 }

@@ -7,6 +7,8 @@
 // A finished profile in each format. The writers share no state, so any thread may call them.
 namespace perfattach {
 
+inline constexpr perfattach_format last_format = PERFATTACH_FORMAT_SPEEDSCOPE;
+
 // Passes the bytes to `drain` in chunks, as they are produced.
 void write_report(const Profile &profile, perfattach_format format, Output::Drain drain);
 
@@ -14,5 +16,7 @@ void write_pprof(const Profile &profile, Output &out);
 void write_folded(const Profile &profile, Output &out);
 void write_json(const Profile &profile, Output &out);
 void write_flame_graph(const Profile &profile, Output &out);
+void write_otlp(const Profile &profile, Output &out);
+void write_speedscope(const Profile &profile, Output &out);
 
 } // namespace perfattach

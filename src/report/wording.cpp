@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace perfattach {
@@ -36,6 +37,67 @@ std::vector<std::string> frame_names(const Profile &profile, const Profile::Loca
         names[i] = named ? location.lines[i].function.c_str() : unnamed_frame(profile, location);
     }
     return names;
+}
+
+// A profile's text is valid UTF-8 with no control characters, which leaves two things to escape.
+std::string json_string(std::string_view text) {
+    std::string result = "\"";
+    for (const char letter : text) {
+        if (letter == '"' || letter == '\\') {
+            result += '\\';
+        }
+        result += letter;
+    }
+    return result + '"';
+}
+
+void append_element(std::string &list, std::string_view element) {
+    list.append(list.empty() ? "" : ",").append(element);
+}
+
+std::string type_name(std::string name) {
+    for (char &c : name) {
+        const bool plain =
+            (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+        c = plain ? c : '_';
+    }
+    return name;
+}
+
+std::string_view missing_root(const Profile::Stack &stack) {
+    if (stack.is_cut()) {
+        return cut_marker;
+    }
+    return stack.locations.empty() || stack.end == PERFATTACH_STACK_UNSAMPLED ? no_stack_marker
+                                                                              : "";
+}
+
+std::vector<SampleLabel> sample_labels(const Profile &profile, const Profile::Stack &stack,
+                                       std::vector<SampleLabel> ours) {
+    ours.push_back({"truncated", stack.is_cut() ? end_name(stack.end) : ""});
+    if (profile.is_wall()) {
+        ours.push_back({"state", state_names.at(stack.state)});
+        ours.push_back({"idle_thread", stack.is_idle ? "true" : ""});
+    }
+    const auto find = [&](std::string_view key) {
+        return std::ranges::find(ours, key, &SampleLabel::key);
+    };
+    for (const auto &[key, value] : profile.tasks[stack.task].labels) {
+        if (const auto same = find(key); same != ours.end()) {
+            ours.erase(same);
+        }
+        ours.push_back({key, value});
+    }
+    for (const auto &[key, value] : profile.label_sets[stack.labels].labels()) {
+        std::string free_key(key);
+        while (find(free_key) != ours.end()) {
+            free_key.insert(0, "label_");
+        }
+        ours.push_back({std::move(free_key), value});
+    }
+    std::erase_if(ours,
+                  [](const SampleLabel &label) { return label.text.empty() && label.number == 0; });
+    return ours;
 }
 
 std::string headline(const Profile &profile) {

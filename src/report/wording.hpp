@@ -28,6 +28,30 @@ std::string_view end_name(perfattach_stack_end end);
 // with the offset of its function's start if that is known.
 std::vector<std::string> frame_names(const Profile &profile, const Profile::Location &location);
 
+// `cut_marker`, `no_stack_marker`, or "" for a stack that needs neither. Readers drop a sample that
+// has no frame.
+std::string_view missing_root(const Profile::Stack &stack);
+
+// Pyroscope uses a value type's name in a metric name, and so rejects punctuation in it.
+std::string type_name(std::string name);
+
+std::string json_string(std::string_view text);
+// Appends to a list with commas.
+void append_element(std::string &list, std::string_view element);
+
+// It has a text or a number.
+struct SampleLabel {
+    std::string key;
+    std::string_view text;
+    uint64_t number = 0;
+};
+
+// Adds the stack's state and labels to `ours`, and leaves out those that are "" or 0. Readers
+// reject a key that comes twice. So the caller's label replaces ours, and a sampled program's,
+// which must not pose as either, gets the prefix "label_".
+std::vector<SampleLabel> sample_labels(const Profile &profile, const Profile::Stack &stack,
+                                       std::vector<SampleLabel> ours);
+
 // Such as "490 samples of cpu-clock in 10.00 s".
 std::string headline(const Profile &profile);
 

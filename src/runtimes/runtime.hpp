@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "labels/label_set.hpp"
 #include "process/frame.hpp"
 #include "process/open_files.hpp"
 #include "runtimes/other_stack.hpp"
 
+struct profiler_hints;
+
 namespace perfattach {
+
+// What runtimes are made with. What it refers to outlives them.
+struct RuntimeContext {
+    const Kernel &kernel;
+    OpenFiles &files;
+    Budget &budget;
+    bool wants_labels = false;
+    std::shared_ptr<profiler_hints> hints; // null unless BPF captures with the samples
+};
 
 // One sample, while it is being resolved.
 struct SampledThread {
@@ -22,6 +34,13 @@ struct SampledThread {
 class Runtime {
 public:
     virtual ~Runtime() = default;
+
+    // Called before sampling starts, for the process that is the profiler's target.
+    virtual void prepare(ProcessFiles & /*process*/) {}
+
+    // May add what the program says about the sample, whose frames are complete.
+    virtual void annotate(const SampledThread & /*thread*/, std::span<const Frame> /*frames*/,
+                          Annotations & /*annotations*/) {}
 
     // `frames` are the user frames, leaf first. May set their kind and name source, or insert more.
     virtual void complete_frames(const SampledThread & /*thread*/,
@@ -40,7 +59,7 @@ public:
     virtual bool needs_samples_soon() const { return false; }
 };
 
-// One of each runtime. `files` outlives them.
-std::vector<std::unique_ptr<Runtime>> make_runtimes(const Kernel &kernel, OpenFiles &files);
+// One of each runtime.
+std::vector<std::unique_ptr<Runtime>> make_runtimes(const RuntimeContext &context);
 
 } // namespace perfattach

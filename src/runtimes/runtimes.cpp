@@ -2,28 +2,30 @@
 // The table of runtimes. Nothing else outside a runtime's directory names it.
 #include "runtimes/go/go.hpp"
 #include "runtimes/jit/jit.hpp"
+#include "runtimes/otel/process_context.hpp"
 
 namespace perfattach {
 namespace {
 
 struct KnownRuntime {
-    std::unique_ptr<Runtime> (*make)(const Kernel &kernel, OpenFiles &files);
+    std::unique_ptr<Runtime> (*make)(const RuntimeContext &context);
     const RuntimeFormat &(*format)(); // null if its code is in no ELF file
 };
 
 // They get a sample's frames in this order.
 constexpr auto known_runtimes = std::to_array<KnownRuntime>({
     {make_go_runtime, go_format},
+    {make_otel_runtime, nullptr},
     {make_jit_runtime, nullptr},
 });
 
 } // namespace
 
-std::vector<std::unique_ptr<Runtime>> make_runtimes(const Kernel &kernel, OpenFiles &files) {
+std::vector<std::unique_ptr<Runtime>> make_runtimes(const RuntimeContext &context) {
     std::vector<std::unique_ptr<Runtime>> runtimes;
     runtimes.reserve(known_runtimes.size());
     for (const KnownRuntime &known : known_runtimes) {
-        runtimes.push_back(known.make(kernel, files));
+        runtimes.push_back(known.make(context));
     }
     return runtimes;
 }

@@ -40,6 +40,7 @@ struct RawSample {
     std::optional<TaskState> task;
     std::optional<CodeVersion> code_version;
     WallClockPart wall;
+    std::span<const uint64_t> runtime_labels; // as BPF copied them, for the runtime to decode
 
     bool has_registers() const { return user.registers.has(reg::pc); }
 };

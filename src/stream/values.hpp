@@ -36,6 +36,12 @@ inline void add_values(Values &sum, const Values &values) {
     }
 }
 
+// One sample of a timeline.
+struct TimedWeight {
+    uint64_t time;
+    uint64_t weight;
+};
+
 // What orders stacks by importance.
 inline uint64_t rank_of(const Values &values) {
     return values[wall_time] != 0 ? values[wall_time] : values[sample_count];

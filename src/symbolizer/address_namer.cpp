@@ -22,8 +22,12 @@ class NoRules final : public CodeMap {
 AddressNamer::Shared::Shared(const Kernel &machine, size_t memory, bool source_lines,
                              std::chrono::milliseconds patience)
     : kernel(machine), timeout(patience), budget(memory, memory / 2),
-      modules(kernel, {{.source_lines = source_lines, .keeps_tables = true}, memory / 2}, budget),
-      runtimes(make_runtimes(kernel, modules.files())), processes(budget), kernel_symbols(kernel) {}
+      modules(kernel,
+              {{.source_lines = source_lines, .table_memory = SIZE_MAX, .is_for_symbolizer = true},
+               memory / 2},
+              budget),
+      runtimes(make_runtimes({kernel, modules.files(), budget})), processes(budget),
+      kernel_symbols(kernel) {}
 
 AddressNamer::AddressNamer(Shared &shared, const NameRequest &request)
     : shared_(shared), request_(request) {}

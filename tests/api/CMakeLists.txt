@@ -50,7 +50,8 @@ if(TARGET unwind_mixed)
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 
-foreach(topic cgroups_v1 incomplete_counts probe_names probed_files symbolizer unusable_kernels)
+foreach(topic cgroups_v1 incomplete_counts labels probe_names probed_files symbolizer
+    unusable_kernels)
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES profile_support)
 endforeach()
 # It reads its own symbols and lines.
@@ -67,6 +68,13 @@ endforeach()
 target_compile_options(test_wall_clock PRIVATE -fomit-frame-pointer)
 target_compile_options(test_wall_stacks PRIVATE -O0 -fno-omit-frame-pointer)
 
+if(TARGET labelled_worker)
+  perfattach_add_test(go_labels LABEL api SOURCES go_labels.c LIBRARIES profile_support)
+  add_dependencies(test_go_labels labelled_worker)
+else()
+  perfattach_skip_test(go_labels api go)
+endif()
+
 # These do not depend on the kernel's version, and would take minutes under emulation.
 if(NOT CMAKE_CROSSCOMPILING)
   foreach(topic arguments files harm host identity memory neighbours options shares)
@@ -74,7 +82,9 @@ if(NOT CMAKE_CROSSCOMPILING)
       LIBRARIES profile_support)
     add_dependencies(test_profile_${topic} native_workers)
   endforeach()
-  perfattach_add_test(wall_shares LABEL native SOURCES wall_shares.c LIBRARIES profile_support)
+  foreach(topic label_shares timeline wall_shares)
+    perfattach_add_test(${topic} LABEL native SOURCES ${topic}.c LIBRARIES profile_support)
+  endforeach()
   # Polls see short waits less well while they compete for a CPU.
   set_tests_properties(wall_shares PROPERTIES RUN_SERIAL ON)
   # What glibc keeps for each thread would count as in use.
@@ -86,6 +96,11 @@ if(NOT CMAKE_CROSSCOMPILING)
     perfattach_add_test(profile_languages LABEL native SOURCES profile_languages.c
       LIBRARIES profile_support)
     add_dependencies(test_profile_languages foreign_workers)
+    if(TARGET labelled_worker)
+      perfattach_add_test(go_label_builds LABEL native SOURCES go_label_builds.c
+        LIBRARIES profile_support ${CMAKE_DL_LIBS})
+      add_dependencies(test_go_label_builds foreign_workers labelled_worker)
+    endif()
   else()
     perfattach_skip_test(profile_languages native "go or rustc")
   endif()

@@ -71,3 +71,23 @@ TEST(reads_of_a_stream_allocate_nothing_even_after_losses) {
     }
     assert_int_equal(allocations, after_open);
 }
+
+static atomic_long allocated_by_labels;
+
+static void change_labels(long id) {
+    const long before = allocations;
+    for (int i = 0; i < 100000; i++) {
+        must(perfattach_labels_apply(i % 2 * id, NULL, NULL) == 0);
+    }
+    allocated_by_labels = allocations - before;
+}
+
+TEST(labels_change_with_no_allocation_even_on_a_new_thread) {
+    const struct perfattach_label label = {"key", "value"};
+    uint64_t id = 0;
+    assert_ok(perfattach_labels_open(&label, 1, sizeof label, &id, &failure));
+    allocated_by_labels = -1;
+    run_on(spawn_thread(NULL), change_labels, (long)id);
+    assert_int_equal(allocated_by_labels, 0);
+    perfattach_labels_close(id);
+}

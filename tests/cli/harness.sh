@@ -42,6 +42,7 @@ has_unprivileged() { has_root && ((paranoid == 2)); }
 has_pmu() { compgen -G '/sys/bus/event_source/devices/@(cpu|cpu_core|armv*)' >/dev/null; }
 has_no_pmu() { ! has_pmu; }
 has_first_pid_namespace() { [[ $(readlink /proc/self/ns/pid) == "pid:[4026531836]" ]]; }
+has_go() { command -v worker_labels >/dev/null; }
 has_mounts() { unshare --mount true 2>/dev/null; }
 has_perf() { perf stat -e page-faults xz --version &>/dev/null; }
 has_setuid() { ! findmnt -no OPTIONS -T . | grep -q nosuid && grep -q 'NoNewPrivs:.0' /proc/$$/status; }

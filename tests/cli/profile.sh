@@ -86,6 +86,37 @@ test_formats_follow_the_name() {
     stacks a.svg 'type == "array"'
 }
 
+test_timelines_and_otlp() {
+    needs counting
+    exits 0 perfattach profile "${faults[@]}" -o a.speedscope.json sh -c 'cli_workload 100; cli_workload 50; true'
+    # shellcheck disable=SC2016
+    stacks a.speedscope.json '.shared.frames as $all | [.profiles[] | select(.name | startswith("cli_workload"))
+        | [.samples[] | select($all[.[-1]].name | test("^touch($|[.])"))] | length] == [100, 50]'
+    lacks a.speedscope.json 'time unknown'
+    exits 0 perfattach profile "${faults[@]}" --timeline -f json cli_workload 100
+    stacks out 'length > 0 and all(.count == (.timeline | length) and .timeline == (.timeline | sort_by(.timeNs)))'
+    OTEL_SERVICE_NAME='the shop' exits 0 perfattach profile "${faults[@]}" -o a.otlp.pb cli_workload 100
+    matches a.otlp.pb 'the shop'
+    OTEL_RESOURCE_ATTRIBUTES=team refuses 2 "'team' is not KEY=VALUE" profile -o a.otlp true
+}
+
+test_labels_of_goroutines() {
+    needs root
+    needs go
+    mkfifo food
+    GODEBUG=asyncpreemptoff=1 worker_labels <>food >ready &
+    local worker=$!
+    await test -s ready
+    # shellcheck disable=SC2016
+    local feed=(sh -c ': >ready; echo labelled 100 >food; until grep -aq 0 ready; do sleep 0.01; done')
+    exits 0 perfattach profile "${faults[@]}" --stack-bytes 512 -p $worker "${feed[@]}"
+    matches err '^ +Total +Label$'
+    matches err '^ +[0-9.]+% +endpoint=/search$'
+    exits 0 perfattach profile "${faults[@]}" --no-labels -p $worker "${feed[@]}"
+    lacks err 'Total +Label'
+    kill $worker
+}
+
 test_stdout_holds_only_the_profile() {
     needs counting
     local output

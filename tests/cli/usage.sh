@@ -70,7 +70,7 @@ test_completion() {
     completes 'pr' profile
     completes 'stat --each' --each-cgroup
     completes 'profile --each' ''
-    completes 'profile -f s' svg
+    completes 'profile -f sv' svg
     completes 'stat -e faults,task-c' faults,task-clock
     completes 'stat -e faults:u,task-c' u,task-clock
     completes 'stat -- perfatta' perfattach

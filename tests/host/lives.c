@@ -92,10 +92,11 @@ static int live_as_profiler(void (*meanwhile)(void)) {
     struct perfattach_profile_info info;
     const char *data = NULL;
     size_t size = 0;
-    int result =
-        perfattach_profiler_open(PROFILER(OF_THREAD(0), EACH_FAULT, .memory_budget = 16 << 20,
-                                          .flags = PERFATTACH_PROFILE_SOURCE_LINES),
-                                 &profiler, &failure);
+    int result = perfattach_profiler_open(
+        PROFILER(OF_THREAD(0), EACH_FAULT, .memory_budget = 16 << 20,
+                 .flags = PERFATTACH_PROFILE_SOURCE_LINES | PERFATTACH_PROFILER_OPT_TIMELINE,
+                 .resource = "team=a"),
+        &profiler, &failure);
     STEP(perfattach_profiler_label_cgroup(profiler, "/", "key", "value", &failure));
     STEP(perfattach_profiler_start(profiler, &failure));
     STEP(pause_for(meanwhile));
@@ -104,7 +105,7 @@ static int live_as_profiler(void (*meanwhile)(void)) {
     STEP(perfattach_profiler_take(profiler, &profile, &failure));
     perfattach_profiler_close(profiler);
     STEP(perfattach_profile_get_info(profile, &info, sizeof info, &failure));
-    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SVG; format++) {
+    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SPEEDSCOPE; format++) {
         STEP(perfattach_profile_render(profile, format, &data, &size, &failure));
     }
     must(result < 0 || info.taken >= TOUCHES);

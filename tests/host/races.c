@@ -119,7 +119,7 @@ static void *call_profile(void *profile) {
         must(perfattach_profile_get_frames(profile, stack, INTO(frames), NULL) >= 0);
         must(perfattach_profile_get_labels(profile, stack, INTO(labels), NULL) >= 0);
     }
-    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SVG; format++) {
+    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SPEEDSCOPE; format++) {
         const char *data = NULL;
         size_t size = 0;
         must(perfattach_profile_render(profile, format, &data, &size, NULL) == 0 && !data[size]);
@@ -151,6 +151,32 @@ TEST_SOURCES(on_a_profiler_and_on_its_profile) {
     tell(worker, "run 100 touch 10");
     call_together(call_profiler, profiler);
     assert_true(has_finished(worker, PATIENCE_SECONDS * 1000));
+}
+
+static void *call_labels(void *profiler) {
+    const struct perfattach_label label = {"key", "value"};
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t id = 0;
+        struct perfattach_profiler_info info;
+        must(perfattach_labels_open(&label, 1, sizeof label, &id, NULL) == 0);
+        apply_labels((long)id);
+        touch(1);
+        for (long change = 0; change <= 100; change++) {
+            apply_labels(change % 2 * (long)id);
+        }
+        perfattach_labels_close(id);
+        must(perfattach_profiler_get_info(profiler, &info, sizeof info, NULL) == 0);
+    }
+    return NULL;
+}
+
+TEST(on_labels) {
+    use_source(PERFATTACH_SOURCE_RING);
+    struct perfattach_profiler *profiler = start_profiler(
+        PROFILER(OF_PROCESS(0), EACH_FAULT,
+                 .flags = PERFATTACH_PROFILE_USER_ONLY | PERFATTACH_PROFILE_FRAME_POINTERS));
+    call_together(call_labels, profiler);
+    assert_true(samples_in(take(profiler), .labels = "key=value") > 0);
 }
 
 static const char *root;

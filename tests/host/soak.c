@@ -151,3 +151,48 @@ TEST(memory_and_descriptors_stay_flat_and_the_accounts_add_up) {
     assert_in_range(peaks[2].resident, 0, peaks[1].resident + 4096);
 #endif
 }
+
+/* As a service does: a set of labels for each request, and each profile written as OTLP. */
+TEST(memory_stays_flat_while_every_request_has_new_labels) {
+    const char *setting = getenv("SOAK_SECONDS");
+    const double seconds = (setting ? strtod(setting, NULL) : USUAL_SECONDS) / 4;
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(
+        OF_THREAD(0), SHORT_COPY, .sample_hz = 999, .flags = PERFATTACH_PROFILER_OPT_TIMELINE));
+    struct usage peaks[3] = {0};
+    uint64_t requests = 0;
+    uint64_t samples = 0;
+    uint64_t lost_labels = 0;
+    for (size_t third = 0; third < LENGTH(peaks); third++) {
+        /* The first third fills the log, and the memory for closed sets. */
+        for (const double began = seconds_now();
+             seconds_now() - began < seconds / 3 || requests < 130000 || peaks[third].heap == 0;) {
+            for (const uint64_t end = requests + 10000; requests < end; requests++) {
+                char trace[33];
+                (void)snprintf(trace, sizeof trace, "%032" PRIx64, requests);
+                const struct perfattach_label labels[] = {{"span_id", trace + 16},
+                                                          {"trace_id", trace}};
+                uint64_t id = 0;
+                must(perfattach_labels_open(labels, LENGTH(labels), sizeof *labels, &id, NULL) ==
+                     0);
+                apply_labels((long)id);
+                seconds_now();
+                apply_labels(0);
+                perfattach_labels_close(id);
+            }
+            struct profile *profile = take(profiler);
+            rendered(profile, PERFATTACH_FORMAT_OTLP);
+            samples += profile->info.reported;
+            lost_labels += profile->info.lost_labels;
+            discard(profile);
+            note_peak(&peaks[third]);
+        }
+        print_message("third %zu: at most %ld KiB of heap, %ld KiB resident\n", third + 1,
+                      peaks[third].heap, peaks[third].resident);
+    }
+    print_message("%" PRIu64 " requests, %" PRIu64 " samples\n", requests, samples);
+    assert_true(samples > 0 && lost_labels == 0);
+    assert_in_range(peaks[2].heap, 0, peaks[1].heap + 1024);
+#ifndef __SANITIZE_ADDRESS__
+    assert_in_range(peaks[2].resident, 0, peaks[1].resident + 4096);
+#endif
+}

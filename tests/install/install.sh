@@ -46,6 +46,9 @@ run_examples() {
     output=$("$1/profile")
     [[ $output == *'<svg'*main*work*'</svg>' ]] || fail "profile drew no flame graph of its work"
 
+    output=$("$1/labels")
+    [[ $output == *'"/cart"'* && $output == *'"/search"'* ]] || fail "labels lacks an endpoint"
+
     "$examples/../../tests/install/agent.sh" "$1/agent" || fail "the agent named no stack"
 
     clang -target bpf -O2 -g -Wall -Werror -idirafter "/usr/include/$("$CC" -print-multiarch)" \
@@ -99,7 +102,7 @@ check_pkg_config() {
     expect_equal "the prefix" "$(pkg-config --variable=prefix perfattach)" "$prefix"
     local example flags strict=(-std=gnu99 -Wall -Wextra -Werror)
     read -ra flags < <(pkg-config --cflags --libs perfattach)
-    for example in count meter profile; do
+    for example in count labels meter profile; do
         "$CC" "${strict[@]}" -o $example "$examples/$example.c" "${flags[@]}"
     done
     read -ra flags < <(pkg-config --cflags --libs perfattach libbpf)

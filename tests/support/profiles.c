@@ -63,6 +63,7 @@ static void free_profile(void *untyped) {
     struct profile *profile = untyped;
     for (uint32_t i = 0; profile->stacks && i < profile->info.stacks; i++) {
         free(profile->stacks[i].frames);
+        free(profile->stacks[i].labels);
     }
     free(profile->stacks);
     perfattach_profile_close(profile->handle);
@@ -85,6 +86,19 @@ static void read_frames(const struct profile *profile, struct stack *stack) {
     stack->leaf = stack->is.user_frames ? &stack->frames[stack->is.kernel_frames] : &none;
 }
 
+static void read_labels(const struct profile *profile, struct stack *stack) {
+    struct perfattach_label labels[2 * PERFATTACH_LABELS_MAX_COUNT];
+    assert_int_equal(
+        perfattach_profile_get_labels(profile->handle, stack->index, INTO(labels), NULL),
+        stack->is.labels);
+    size_t size = 0;
+    FILE *list = open_memstream(&stack->labels, &size);
+    for (uint32_t i = 0; i < stack->is.labels; i++) {
+        (void)fprintf(list, "%s%s=%s", i > 0 ? "," : "", labels[i].key, labels[i].value);
+    }
+    (void)fclose(list);
+}
+
 static void read_stacks(struct profile *profile) {
     const uint32_t count = profile->info.stacks;
     struct perfattach_stack *rows = calloc(count + 1, sizeof *rows);
@@ -105,6 +119,7 @@ static void read_stacks(struct profile *profile) {
         weight += rows[i].weight;
         profile->stacks[i] = (struct stack){rows[i], i};
         read_frames(profile, &profile->stacks[i]);
+        read_labels(profile, &profile->stacks[i]);
     }
     undo_now(rows);
     assert_int_equal(profile->info.reported, samples);
@@ -138,7 +153,7 @@ bool matches(const struct stack *stack, const struct pattern *pattern) {
     }
     return passes_through && agrees(pattern->leaf, stack->leaf->function) &&
            agrees(pattern->file, stack->leaf->file) && agrees(pattern->comm, stack->is.comm) &&
-           agrees(pattern->cgroup, stack->is.cgroup) &&
+           agrees(pattern->cgroup, stack->is.cgroup) && agrees(pattern->labels, stack->labels) &&
            (!pattern->pid || pattern->pid == stack->is.pid) &&
            (!pattern->tid || pattern->tid == stack->is.tid);
 }
@@ -148,8 +163,9 @@ void print_hottest(const struct profile *profile) {
                 (uintmax_t)profile->info.lost);
     for (uint32_t i = 0; i < profile->info.stacks && i < 6; i++) {
         const struct stack *stack = &profile->stacks[i];
-        print_error("%6ju %s %d/%d %s %s:", (uintmax_t)stack->is.count, stack->is.comm,
-                    stack->is.pid, stack->is.tid, stack->is.cgroup, stack->leaf->file);
+        print_error("%6ju %s %d/%d %s {%.80s} %s:", (uintmax_t)stack->is.count, stack->is.comm,
+                    stack->is.pid, stack->is.tid, stack->is.cgroup, stack->labels,
+                    stack->leaf->file);
         for (int depth = 0; depth < 10 && stack->frames[depth].function; depth++) {
             print_error(" <%s>", stack->frames[depth].function);
         }
@@ -227,4 +243,24 @@ uint64_t mount_namespace_of(pid_t pid) {
     struct stat status;
     assert_return_code(stat(text("/proc/%d/ns/mnt", pid), &status), errno);
     return status.st_ino;
+}
+
+static void close_labels(void *id) {
+    perfattach_labels_close(*(uint64_t *)id);
+    free(id);
+}
+
+uint64_t open_label_list(const char *const *texts, size_t count) {
+    struct perfattach_label labels[PERFATTACH_LABELS_MAX_COUNT];
+    for (size_t i = 0; i < count; i++) {
+        labels[i] = (struct perfattach_label){texts[2 * i], texts[(2 * i) + 1]};
+    }
+    uint64_t *id = calloc(1, sizeof *id);
+    defer(close_labels, id);
+    assert_ok(perfattach_labels_open(labels, count, sizeof *labels, id, &failure));
+    return *id;
+}
+
+void apply_labels(long id) {
+    must(perfattach_labels_apply(id, NULL, NULL) == 0);
 }

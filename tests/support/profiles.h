@@ -64,6 +64,7 @@ struct stack {
     struct perfattach_stack is;
     uint32_t index;
     struct perfattach_frame *frames;
+    char *labels;                        /* Such as "a=1,b=2". */
     const struct perfattach_frame *leaf; /* The innermost user frame, or one that is all empty. */
 };
 
@@ -84,6 +85,7 @@ struct pattern {
     const char *through; /* A part of the name of any of its functions. */
     const char *comm;
     const char *cgroup;
+    const char *labels; /* All of them, as in struct stack. */
     pid_t pid;
     pid_t tid;
 };
@@ -112,6 +114,13 @@ const char *rendered(const struct profile *profile, uint32_t format);
 
 /* Profiles a worker's `shares` command: each function must be near its share. */
 void assert_shares(const char *program);
+
+/* Opens a set of keys and values in turn, which is closed when the test ends. */
+#define open_labels(...)                                                                           \
+    open_label_list((const char *[]){__VA_ARGS__}, LENGTH(((const char *[]){__VA_ARGS__})) / 2)
+uint64_t open_label_list(const char *const *texts, size_t count);
+/* Gives the calling thread the set. It takes a long, for run_on(). */
+void apply_labels(long id);
 
 uint64_t mount_namespace_of(pid_t pid);
 

@@ -114,7 +114,7 @@ TEST(bad_arguments_are_refused) {
     refused(perfattach_profile_get_frames(&profile, 3, &frame, 1, 3, &error), EINVAL, "size is 3");
     refused(perfattach_profile_get_frames(&profile, 3, nullptr, 1, 8, &error), EINVAL, "NULL");
     refused(perfattach_profile_write(nullptr, 0, 1, &error), EINVAL, "profile is NULL");
-    refused(perfattach_profile_write(&profile, 4, 1, &error), EINVAL, "unknown format 4");
+    refused(perfattach_profile_write(&profile, 6, 1, &error), EINVAL, "unknown format 6");
     refused(perfattach_profile_render(&profile, 0, nullptr, nullptr, &error), EINVAL, "NULL");
     refused(write_json_to(profile, -1, &error), EBADF, "not open for writing");
     refused(write_json_to(profile, Pipe().reader.get(), &error), EBADF, "not open for writing");

@@ -156,3 +156,11 @@ TEST(pprof_labels_have_each_key_once) {
         fmt::format("comm={0} tid=20 cgroup={0} mount_namespace=5 {0}={0} pid=theirs ", awkward));
     assert_text(pprof.labels(5), "comm=worker 1 ");
 }
+
+TEST(a_programs_labels_do_not_replace_ours_or_the_callers) {
+    Profile profile = sample_profile();
+    profile.label_sets.push_back(LabelSet::parse("pid=1,label_pid=2,pod=forged,state=kept"));
+    profile.stacks.at(3).labels = 1;
+    assert_holds(Pprof(profile).labels(3),
+                 " pod=web label_pid=2 label_label_pid=1 label_pod=forged state=kept ");
+}

@@ -146,3 +146,28 @@ TEST(many_stacks_are_streamed) {
     }
     assert_int_equal(split(render(profile, PERFATTACH_FORMAT_FOLDED), '\n').size(), 20'001);
 }
+
+TEST(speedscope_has_samples_at_their_times_and_those_with_none_at_the_end) {
+    Profile profile{.unit = "ns",
+                    .time_ns = 1000,
+                    .end_ns = 1200,
+                    .period = 10,
+                    .flags = PERFATTACH_INFO_FLAG_TIMELINE};
+    profile.mappings = {{"/bin/app"}};
+    profile.locations = {{.lines = {{"inlined"}, {"\"main\""}}}};
+    profile.tasks = {{.comm = "app", .pid = 1, .tid = 2}};
+    profile.label_sets.push_back(LabelSet::parse("endpoint=/,trace_id=ab"));
+    // The first two overlap, and a small gap follows; then a large one.
+    profile.stacks = {{.locations = {0},
+                       .values = {4, 40},
+                       .labels = 1,
+                       .times = {{1150, 10}, {1050, 10}, {1055, 10}}},
+                      {.values = {1, 10}, .times = {{1070, 10}}}};
+    const std::string text = render(profile, PERFATTACH_FORMAT_SPEEDSCOPE);
+    assert_holds(text, R"~("name":"app (pid 1, tid 2)","unit":"nanoseconds",)~"
+                       R"("samples":[[],[0,1,2],[0,1,2],[3],[],[0,1,2],[4,0,1,2],[]],)"
+                       R"("weights":[35,10,10,10,75,10,10,40],"startValue":0,"endValue":200})");
+    assert_holds(
+        text, "{\"name\":\"[endpoint=/]\"},\n{\"name\":\"\\\"main\\\"\",\"file\":\"/bin/app\"},");
+    assert_holds(text, "{\"name\":\"[no stack]\"},\n{\"name\":\"[time unknown]\"}]}}");
+}

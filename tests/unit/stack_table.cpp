@@ -10,7 +10,8 @@ using namespace unit;
 namespace {
 
 struct Table {
-    explicit Table(size_t memory) : budget(memory, 0) {}
+    explicit Table(size_t memory, bool keeps_times = false)
+        : budget(memory, 0), table(budget, keeps_times) {}
 
     static std::vector<Frame> frames_at(std::initializer_list<uint64_t> addresses) {
         std::vector<Frame> frames;
@@ -44,7 +45,7 @@ struct Table {
     }
 
     Budget budget;
-    StackTable table{budget};
+    StackTable table;
 };
 
 } // namespace
@@ -101,4 +102,68 @@ TEST(a_cut_stack_gets_only_the_callers_on_which_enough_reads_agree) {
     assert_text(after(12, 6), "3 frames, whole");
     assert_text(after(12, 7), "2 frames, cut");
     assert_text(after(4, 6), "1 frames, cut");
+}
+
+TEST(labels_beyond_the_budget_are_dropped_and_counted_and_their_samples_stay) {
+    constexpr size_t memory = 256 << 10;
+    constexpr uint64_t rounds = 20'000;
+    // The sets run out first, or the stacks that they multiply.
+    for (const uint64_t distinct : {rounds, uint64_t{199}}) {
+        Table table(memory);
+        const auto add = [&](const std::string &value, uint64_t address) {
+            table.table.add({.values = {1, 1},
+                             .frames = Table::frames_at({address}),
+                             .annotations = {LabelSet({LabelSet::Label("key", value)})}});
+        };
+        for (uint64_t i = 0; i < rounds; i++) {
+            add("hot", 1000);
+            add(std::to_string(i % distinct), i % 100);
+            assert_true(table.budget.in_use() <= memory);
+        }
+        assert_int_equal(table.table.lost(), 0);
+        const Profile profile = table.take();
+        uint64_t unlabelled = 0;
+        for (const Profile::Stack &stack : profile.stacks) {
+            unlabelled += stack.labels == 0 ? stack.values[sample_count] : 0;
+        }
+        assert_int_equal(profile.totals[sample_count], 2 * rounds);
+        assert_in_range(profile.lost_labels, rounds / 2, rounds);
+        assert_int_equal(profile.lost_labels, unlabelled);
+        assert_text(profile.labels_of(profile.stacks.at(0)).at(0).second, "hot");
+    }
+}
+
+TEST(times_beyond_the_budget_are_dropped_and_their_samples_stay) {
+    Table table(256 << 10, true);
+    for (int i = 0; i < 10'000; i++) {
+        table.add(1, {1}, 3);
+    }
+    const Profile profile = table.take();
+    const Profile::Stack &stack = profile.stacks.at(0);
+    assert_int_equal(stack.values[sample_count], 10'000);
+    assert_in_range(stack.times.size(), 1000, 5000);
+    assert_int_equal(profile.untimed_weight(stack), 3 * (10'000 - stack.times.size()));
+    assert_refused(throw Error(profile.notes.at(0)), LIMIT,
+                   fmt::format("lacks {}", 10'000 - stack.times.size()));
+}
+
+TEST(a_flood_of_stacks_or_labels_costs_others_neither_hot_labels_nor_resources) {
+    Table table(256 << 10);
+    const auto resource = std::make_shared<LabelSet>(LabelSet::parse("service.name=shop"));
+    for (uint64_t i = 0; i < 10'000; i++) {
+        table.table.add(
+            {.task = {1, 1}, .values = {1, 1}, .annotations = {LabelSet::parse("a=hot")}});
+        table.add(2, {i % 100, i / 100});
+        table.table.add({.task = {2, 2},
+                         .values = {1, 1},
+                         .annotations = {LabelSet::parse(fmt::format("id={}", i))}});
+    }
+    table.table.add({.task = {1, 1},
+                     .values = {1, 1},
+                     .annotations = {.labels = LabelSet::parse("a=hot"), .resource = resource}});
+    const Profile profile = table.take();
+    const Profile::Stack &hottest = profile.stacks.at(0);
+    assert_int_equal(hottest.values[sample_count], 10'001);
+    assert_text(profile.labels_of(hottest).at(0).second, "hot");
+    assert_false(profile.label_sets.at(profile.tasks.at(hottest.task).resource).empty());
 }

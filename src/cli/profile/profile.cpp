@@ -4,6 +4,7 @@
 #include "cli/common/progress.hpp"
 #include "cli/common/run.hpp"
 #include "cli/common/text.hpp"
+#include "cli/profile/labels_text.hpp"
 #include "cli/profile/text.hpp"
 #include "cli/profile/wall_text.hpp"
 
@@ -27,8 +28,11 @@ struct Format {
     std::optional<perfattach_format> code; // nullopt for the table, which the CLI writes itself
 };
 
-constexpr std::array<Format, 5> formats{{
+// The first that matches a name is chosen.
+constexpr std::array<Format, 7> formats{{
     {"table", ".txt", std::nullopt},
+    {"otlp", ".otlp .otlp.pb", PERFATTACH_FORMAT_OTLP},
+    {"speedscope", ".speedscope .speedscope.json", PERFATTACH_FORMAT_SPEEDSCOPE},
     {"pprof", ".pprof .pprof.gz .pb.gz .pb .prof", PERFATTACH_FORMAT_PPROF},
     {"folded", ".folded .collapsed", PERFATTACH_FORMAT_FOLDED},
     {"json", ".json", PERFATTACH_FORMAT_JSON},
@@ -50,13 +54,14 @@ const Format &choose_format(const ProfileOptions &options) {
             }
         }
     }
-    throw Failure(options.format
-                      ? "--format takes pprof, folded, json, svg or table, not " +
-                            in_quotes(*options.format)
-                      : fmt::format("the name {} shows no format; end it in .pprof, .folded, "
-                                    ".json, .svg or .txt, or add --format",
-                                    in_quotes(path)),
-                  exit_usage);
+    throw Failure(
+        options.format
+            ? "--format takes pprof, otlp, folded, json, svg, speedscope or table, not " +
+                  in_quotes(*options.format)
+            : fmt::format("the name {} shows no format; end it in .pprof, .otlp, .folded, "
+                          ".json, .svg, .speedscope.json or .txt, or add --format",
+                          in_quotes(path)),
+        exit_usage);
 }
 
 uint32_t source_of(const std::optional<std::string> &text) {
@@ -98,7 +103,7 @@ bool runs_in(const std::string &procfs, pid_t pid) {
     return false;
 }
 
-Profiler open_profiler(const ProfileOptions &options, pid_t pid) {
+Profiler open_profiler(const ProfileOptions &options, const Format &format, pid_t pid) {
     const Target &target = options.target;
     perfattach_profiler_opts opts{.size = sizeof opts,
                                   .flags = options.flags,
@@ -112,6 +117,15 @@ Profiler open_profiler(const ProfileOptions &options, pid_t pid) {
                                   .source = source_of(options.source),
                                   .stack_bytes = options.stack_bytes,
                                   .states = options.states};
+    if (format.code == PERFATTACH_FORMAT_OTLP) {
+        // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets a variable.
+        opts.resource = std::getenv("OTEL_RESOURCE_ATTRIBUTES");
+        opts.service_name = std::getenv("OTEL_SERVICE_NAME");
+        // NOLINTEND(concurrency-mt-unsafe)
+    }
+    if (format.code == PERFATTACH_FORMAT_SPEEDSCOPE) {
+        opts.flags |= PERFATTACH_PROFILER_OPT_TIMELINE;
+    }
     if (target.is_task()) {
         opts.scope = PERFATTACH_PROFILER_SCOPE_PROCESS;
         opts.flags |= target.no_inherit ? 0 : PERFATTACH_PROFILE_CHILDREN;
@@ -150,8 +164,8 @@ void wait_with_progress(const ProfileOptions &options, Run &run, perfattach_prof
     }
 }
 
-ProfileView collect(const ProfileOptions &options, Run &run) {
-    const Profiler profiler = open_profiler(options, run.target_pid());
+ProfileView collect(const ProfileOptions &options, const Format &format, Run &run) {
+    const Profiler profiler = open_profiler(options, format, run.target_pid());
     call(perfattach_profiler_start, profiler.get());
     run.begin();
     wait_with_progress(options, run, profiler.get());
@@ -164,10 +178,12 @@ ProfileView collect(const ProfileOptions &options, Run &run) {
 std::string tables_of(const ProfileView &profile) {
     const perfattach_profile_info &info = profile.info();
     if (info.flags & PERFATTACH_INFO_FLAG_WALL) {
-        return wall_clock_tables(profile);
+        return wall_clock_tables(profile) + hottest_labels(profile);
     }
-    return hottest_functions(
-        profile, info.flags & PERFATTACH_PROFILE_WEIGHTED ? info.weight : info.reported, 25);
+    return hottest_functions(profile,
+                             info.flags & PERFATTACH_PROFILE_WEIGHTED ? info.weight : info.reported,
+                             25) +
+           hottest_labels(profile);
 }
 
 } // namespace
@@ -182,8 +198,12 @@ int run_profile(const ProfileOptions &options) {
     const Format &format = choose_format(options);
     const bool is_beside_command = !format.code && !target.command.empty();
     Output output(options.output, is_beside_command ? STDERR_FILENO : STDOUT_FILENO);
-    if (format.code == PERFATTACH_FORMAT_PPROF && output.is_terminal()) {
-        throw Failure("pprof is binary, and the output is a terminal; add -o FILE", exit_usage);
+    const bool is_binary =
+        format.code == PERFATTACH_FORMAT_PPROF || format.code == PERFATTACH_FORMAT_OTLP;
+    if (is_binary && output.is_terminal()) {
+        throw Failure(
+            fmt::format("{} is binary, and the output is a terminal; add -o FILE", format.name),
+            exit_usage);
     }
     if (format.code) {
         output.divert_stdout();
@@ -194,7 +214,7 @@ int run_profile(const ProfileOptions &options) {
     }
 
     Run run(target);
-    const ProfileView profile = collect(options, run);
+    const ProfileView profile = collect(options, format, run);
     for (const std::string &line : profile_summary(profile, options.stack_bytes)) {
         tell(line);
     }

@@ -18,6 +18,13 @@ std::vector<perfattach_frame> ProfileView::frames(uint32_t stack) const {
     return frames;
 }
 
+std::vector<perfattach_label> ProfileView::labels(uint32_t stack) const {
+    std::vector<perfattach_label> labels(stacks_[stack].labels);
+    call(perfattach_profile_get_labels, get(), stack, labels.data(), labels.size(),
+         sizeof(perfattach_label));
+    return labels;
+}
+
 std::vector<perfattach_error> ProfileView::notes() const {
     std::vector<perfattach_error> notes(info_.notes);
     call(perfattach_profile_get_notes, get(), notes.data(), notes.size());

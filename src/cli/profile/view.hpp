@@ -19,6 +19,7 @@ public:
     const perfattach_profile_info &info() const { return info_; }
     const std::vector<perfattach_stack> &stacks() const { return stacks_; }
     std::vector<perfattach_frame> frames(uint32_t stack) const;
+    std::vector<perfattach_label> labels(uint32_t stack) const;
     std::vector<perfattach_error> notes() const;
 
 private:

@@ -73,7 +73,7 @@ public:
     }
 
 private:
-    using Entry = std::pair<const StackTable::Key, Values>;
+    using Entry = StackTable::Stacks::value_type;
 
     std::vector<const Entry *> hottest_first() const {
         std::vector<const Entry *> entries;
@@ -82,20 +82,22 @@ private:
             entries.push_back(&entry);
         }
         std::ranges::sort(entries, [](const Entry *a, const Entry *b) {
-            const uint64_t first = rank_of(a->second);
-            const uint64_t second = rank_of(b->second);
+            const uint64_t first = rank_of(a->second.values);
+            const uint64_t second = rank_of(b->second.values);
             return first != second ? first > second : a->first < b->first;
         });
         return entries;
     }
 
-    void add_stack(const StackTable::Key &key, const Values &values) {
+    void add_stack(const StackTable::Key &key, const StackTable::Sums &sums) {
         const auto traits = StackTable::Traits::of(key);
         Profile::Stack stack{.task = task_index(key[0]),
-                             .values = values,
+                             .values = sums.values,
                              .end = static_cast<perfattach_stack_end>(traits.end),
                              .state = static_cast<ThreadState>(traits.state),
-                             .is_idle = traits.is_idle != 0};
+                             .is_idle = traits.is_idle != 0,
+                             .labels = key[StackTable::labels_word],
+                             .times = sums.times};
         stack.locations.reserve(key.size() - StackTable::first_frame);
         for (const char32_t frame : std::span(key).subspan(StackTable::first_frame)) {
             stack.locations.push_back(location_index(frame));
@@ -110,6 +112,7 @@ private:
             profile_.tasks.push_back({printable(task.comm), printable(task.executable),
                                       printable(task.cgroup), container_id_in(task.cgroup),
                                       task.pid, task.tid, task.mount_namespace, task.cgroup_id});
+            profile_.tasks.back().resource = table_.labels().resource_of(task);
         }
         return known->second;
     }
@@ -150,6 +153,7 @@ private:
             profile_.mappings.push_back({has_file ? printable(region->path) : "", build_id,
                                          region ? region->start : 0, region ? region->limit : 0,
                                          region ? region->file_offset : 0});
+            profile_.mappings.back().file_hash = frame.source ? frame.source->file_hash() : "";
         }
         location.mapping = known->second;
         location.file_offset = has_file ? region->offset_of(frame.address) : frame.address;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sinks/stack_table.hpp"
 
+#include "base/arithmetic.hpp"
 #include "kernel/clock.hpp"
 #include "profiler/sinks/naming.hpp"
 
@@ -14,22 +15,39 @@ constexpr size_t task_memory = 720;
 constexpr size_t frame_memory = 400;
 constexpr size_t region_memory = 800;
 constexpr size_t source_memory = 2048;
+constexpr size_t time_memory = 48;
 
 // With a stack of no frames for each state.
-constexpr size_t totals_memory = 900;
+constexpr size_t totals_memory = 1050;
 
 size_t memory_of(const StackTable::Key &stack) {
-    return 256 + 2 * stack.size() * sizeof(char32_t);
+    return 304 + 2 * stack.size() * sizeof(char32_t);
+}
+
+// Scales the running sum, so that no rounding error is left over.
+void scale_times(std::vector<TimedWeight> &times, uint64_t from, uint64_t to) {
+    uint64_t sum = 0;
+    uint64_t scaled_sum = 0;
+    for (TimedWeight &each : times) {
+        sum += each.weight;
+        const uint64_t before =
+            std::exchange(scaled_sum, multiply_divide(sum, to, std::max<uint64_t>(from, 1)));
+        each.weight = scaled_sum - before;
+    }
 }
 
 } // namespace
+
+void StackTable::Sums::add(const Sums &other) {
+    times.insert(times.end(), other.times.begin(), other.times.end());
+    add_values(values, other.values);
+}
 
 // A table that has been taken still counts against the budget until its profile is written.
 void StackTable::fit() {
     const size_t allowance = budget_.allowance(Budget::stacks);
     allowance_ = allowance - std::min(allowance, budget_.used(Budget::stacks) - charge_.bytes());
-    while (memory() > allowance_ && stack_memory_ > allowance_ / 8) {
-        drop_rare_stacks();
+    while (memory() > allowance_ && make_room()) {
     }
 }
 
@@ -52,14 +70,26 @@ void StackTable::add(Sample &&sample) noexcept {
 }
 
 bool StackTable::with_room(const auto &try_to_add) {
-    if (try_to_add()) {
-        return true;
-    }
-    if (stack_memory_ <= allowance_ / 8) {
+    return try_to_add() || (make_room() && try_to_add());
+}
+
+// Labels can make every sample a stack of its own. Without them, those merge and lose no sample.
+bool StackTable::make_room() {
+    if (stack_memory_ <= allowance_ / 8 || stacks_.empty()) {
         return false;
     }
-    drop_rare_stacks();
-    return try_to_add();
+    const size_t before = stack_memory_;
+    drop_rare_labels();
+    if (before - stack_memory_ <= before / 32) {
+        drop_rare_stacks();
+    }
+    charge_.set(memory());
+    return true;
+}
+
+// Label sets stay until the take, so they get only a part of the memory.
+uint32_t StackTable::labels_of(const Sample &sample) {
+    return labels_.add(sample, allowance_ - std::min(allowance_, memory()), allowance_ / 4);
 }
 
 bool StackTable::count(Sample &sample) {
@@ -67,8 +97,9 @@ bool StackTable::count(Sample &sample) {
     const std::pair ids(task.pid, task.tid);
     const auto index = sample.cut_at ? index_of(*sample.cut_at) : std::nullopt;
     const Traits traits{sample.end, sample.wall.state, sample.wall.is_idle, index ? *index + 1 : 0};
+    const uint32_t labels = labels_of(sample);
     const auto try_to_add = [&] {
-        return make_key(task, sample.frames, traits) && add_to_stack(sample.values);
+        return make_key(task, sample.frames, traits, labels) && add_to_stack(sample);
     };
     if (!with_room(try_to_add)) {
         return false;
@@ -80,8 +111,9 @@ bool StackTable::count(Sample &sample) {
 }
 
 bool StackTable::begin_wait(Sample &sample) {
+    const uint32_t labels = labels_of(sample);
     const auto try_to_add = [&] {
-        return make_key(sample.task, sample.frames, {sample.end, sample.wall.state}) &&
+        return make_key(sample.task, sample.frames, {sample.end, sample.wall.state}, labels) &&
                reserve(wall_memory_, memory_of(key_));
     };
     if (!with_room(try_to_add)) {
@@ -102,7 +134,7 @@ bool StackTable::end_wait(const Sample &sample) {
     Traits traits = Traits::of(key_);
     traits.is_idle = sample.wall.is_idle;
     key_[1] = traits.word();
-    return sample.values[wall_time] == 0 || add_to_stack(sample.values);
+    return sample.values[wall_time] == 0 || add_to_stack(sample);
 }
 
 bool StackTable::add_totals(Sample &sample) {
@@ -126,12 +158,15 @@ void StackTable::settle_totals() {
         return;
     }
     const auto state_of = [](const Key &key) { return ThreadState(Traits::of(key).state); };
-    for (const auto &[key, values] : stacks_) {
-        totals_.count(thread_of(key), state_of(key), values);
+    for (const auto &[key, sums] : stacks_) {
+        totals_.count(thread_of(key), state_of(key), sums.values);
     }
     std::vector<std::pair<const Key *, uint64_t>> wakeup_times;
-    for (auto &[key, values] : stacks_) {
-        if (const uint64_t time = totals_.scale(thread_of(key), state_of(key), values); time != 0) {
+    for (auto &[key, sums] : stacks_) {
+        const uint64_t unscaled = sums.values[wall_time];
+        const uint64_t time = totals_.scale(thread_of(key), state_of(key), sums.values);
+        scale_times(sums.times, unscaled, sums.values[wall_time]);
+        if (time != 0) {
             wakeup_times.emplace_back(&key, time);
         }
     }
@@ -144,11 +179,11 @@ void StackTable::settle_totals() {
             traits.end = PERFATTACH_STACK_UNSAMPLED;
         }
         key_[1] = traits.word();
-        add_values(stacks_[key_], {0, time, time});
+        add_values(stacks_[key_].values, {0, time, time});
     }
     for (const auto &[task, is_idle, state, time] : totals_.left_over()) {
-        const Key key{task, Traits{PERFATTACH_STACK_UNSAMPLED, state, is_idle}.word()};
-        add_values(stacks_[key], {0, state == state_running ? time : 0, time});
+        const Key key{task, Traits{PERFATTACH_STACK_UNSAMPLED, state, is_idle}.word(), 0};
+        add_values(stacks_[key].values, {0, state == state_running ? time : 0, time});
     }
 }
 
@@ -171,7 +206,14 @@ void StackTable::write_to(Profile &profile, KernelNaming kernel) {
                   "the memory budget; raise it, or take profiles more often",
                   merged_));
     }
+    if (untimed_ != 0) {
+        profile.notes.push_back(Error(ENOMEM, PERFATTACH_REASON_LIMIT,
+                                      "the timeline lacks {} samples, whose times did not fit the "
+                                      "memory budget; raise it, or take profiles more often",
+                                      untimed_));
+    }
     name_stacks(*this, kernel, profile);
+    labels_.write_to(profile);
     profile.add_up();
     if (!profile.is_wall()) {
         set_period(profile);
@@ -271,7 +313,7 @@ void StackTable::join_callers() {
                                                     : PERFATTACH_STACK_CUT_OTHER_STACK}
                      .word();
         key += is_known ? callers.frames : Key();
-        add_values(stacks_[std::move(key)], stack.mapped());
+        stacks_[std::move(key)].add(stack.mapped());
     }
 }
 
@@ -289,18 +331,21 @@ void StackTable::merge_if_crowded(Task &task) {
     }
 }
 
-bool StackTable::make_key(Task &task, std::span<const Frame> frames, Traits traits) {
+bool StackTable::make_key(Task &task, std::span<const Frame> frames, Traits traits,
+                          uint32_t labels) {
     key_.clear();
     merge_if_crowded(task);
     if (!append_task(task)) {
         return false;
     }
     key_ += traits.word();
+    key_ += static_cast<Key::value_type>(labels);
     return std::ranges::all_of(
         frames, [&](const Frame &frame) { return append_frame(frame, task.pid == 0); });
 }
 
-bool StackTable::add_to_stack(const Values &values) {
+bool StackTable::add_to_stack(const Sample &sample) {
+    const Values &values = sample.values;
     auto known = stacks_.find(key_);
     if (known == stacks_.end()) {
         if (!reserve(stack_memory_, memory_of(key_))) {
@@ -308,7 +353,13 @@ bool StackTable::add_to_stack(const Values &values) {
         }
         known = stacks_.try_emplace(key_).first;
     }
-    add_values(known->second, values);
+    if (keeps_times_ && time_memory_ < allowance_ / 8 * 3 && reserve(time_memory_, time_memory)) {
+        known->second.times.push_back(
+            {sample.time, values[values[wall_time] != 0 ? wall_time : event_weight]});
+    } else if (keeps_times_) {
+        untimed_ += values[sample_count];
+    }
+    add_values(known->second.values, values);
     reported_ += values[sample_count];
     return true;
 }
@@ -392,27 +443,45 @@ FrameName StackTable::take_name(size_t index) const {
     return frame->source ? sources_.at(frame->source).names->take(in_list) : FrameName();
 }
 
+std::vector<StackTable::Stacks::iterator> StackTable::rarest(size_t one_in) {
+    std::vector<Stacks::iterator> found;
+    found.reserve(stacks_.size());
+    for (auto stack = stacks_.begin(); stack != stacks_.end(); stack++) {
+        found.push_back(stack);
+    }
+    const auto end = found.begin() + static_cast<ptrdiff_t>((found.size() + one_in - 1) / one_in);
+    std::ranges::nth_element(found, end, {},
+                             [](Stacks::iterator stack) { return rank_of(stack->second.values); });
+    found.erase(end, found.end());
+    return found;
+}
+
+// No insertion rehashes, as each follows an extraction.
+void StackTable::drop_rare_labels() {
+    for (const Stacks::iterator &stack : rarest(2)) {
+        if (stack->first[labels_word] == 0) {
+            continue;
+        }
+        labels_.lose(LabelTable::over_budget, stack->second.values[sample_count]);
+        Stacks::node_type node = stacks_.extract(stack);
+        node.key()[labels_word] = 0;
+        if (const auto result = stacks_.insert(std::move(node)); !result.inserted) {
+            stack_memory_ -= memory_of(result.node.key());
+            result.position->second.add(result.node.mapped());
+        }
+    }
+}
+
 // Drops the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
 void StackTable::drop_rare_stacks() {
-    std::vector<uint64_t> counts;
-    counts.reserve(stacks_.size());
-    for (const auto &[key, stack] : stacks_) {
-        counts.push_back(rank_of(stack));
+    for (const Stacks::iterator &stack : rarest(4)) {
+        const auto &[key, sums] = *stack;
+        stack_memory_ -= memory_of(key);
+        time_memory_ -= sums.times.size() * time_memory;
+        reported_ -= sums.values[sample_count];
+        lost_ += sums.values[sample_count];
+        stacks_.erase(stack);
     }
-    size_t to_drop = counts.size() / 4 + 1;
-    const auto boundary = counts.begin() + static_cast<ptrdiff_t>(to_drop - 1);
-    std::ranges::nth_element(counts, boundary);
-    std::erase_if(stacks_, [&](const auto &stack) {
-        if (to_drop == 0 || rank_of(stack.second) > *boundary) {
-            return false;
-        }
-        to_drop--;
-        stack_memory_ -= memory_of(stack.first);
-        reported_ -= stack.second[sample_count];
-        lost_ += stack.second[sample_count];
-        return true;
-    });
-    charge_.set(memory());
 }
 
 } // namespace perfattach

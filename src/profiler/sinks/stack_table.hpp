@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "profiler/sinks/label_table.hpp"
 #include "profiler/sinks/sink.hpp"
 #include "profiler/sinks/thread_totals.hpp"
 
@@ -10,14 +11,23 @@
 
 namespace perfattach {
 
-// Sums the samples' values by task and stack, within the budget. Frames are named through its
-// NameLists.
+// Sums the samples' values by task, labels and stack, within the budget. Frames are named through
+// its NameLists.
 class StackTable final : public SampleSink {
 public:
-    // A stack's task, its Traits, and its frames' indices, leaf first. A string, so that it has a
-    // hash.
+    // A stack's task, its Traits, its labels, and its frames' indices, leaf first. A string, so
+    // that it has a hash.
     using Key = std::u32string;
-    static constexpr size_t first_frame = 2;
+    static constexpr size_t labels_word = 2;
+    static constexpr size_t first_frame = 3;
+
+    struct Sums {
+        Values values{};
+        std::vector<TimedWeight> times;
+
+        void add(const Sums &other);
+    };
+    using Stacks = std::unordered_map<Key, Sums>;
 
     struct Traits {
         uint32_t end : 4;   // a perfattach_stack_end
@@ -29,7 +39,8 @@ public:
         char32_t word() const { return std::bit_cast<char32_t>(*this); }
     };
 
-    explicit StackTable(Budget &budget) : budget_(budget), charge_(budget, Budget::stacks) {}
+    explicit StackTable(Budget &budget, bool keeps_times = false)
+        : budget_(budget), charge_(budget, Budget::stacks), keeps_times_(keeps_times) {}
 
     void add(Sample &&sample) noexcept override;
     void fit() override;
@@ -39,7 +50,8 @@ public:
     void write_to(Profile &profile, KernelNaming kernel) override;
 
     // The rest is for name_stacks().
-    const std::unordered_map<Key, Values> &stacks() const { return stacks_; }
+    const Stacks &stacks() const { return stacks_; }
+    const LabelTable &labels() const { return labels_; }
     size_t task_count() const { return tasks_.size(); }
     size_t frame_count() const { return frames_.size(); }
     const Task &task(size_t index) const { return *tasks_[index]; }
@@ -76,8 +88,9 @@ private:
     bool end_wait(const Sample &sample);
     bool add_totals(Sample &sample);
     // These two use `key_`.
-    bool make_key(Task &task, std::span<const Frame> frames, Traits traits);
-    bool add_to_stack(const Values &values);
+    bool make_key(Task &task, std::span<const Frame> frames, Traits traits, uint32_t labels = 0);
+    bool add_to_stack(const Sample &sample);
+    uint32_t labels_of(const Sample &sample);
 
     ThreadTotals::Thread thread_of(const Key &key) const;
     void settle_totals();
@@ -91,13 +104,20 @@ private:
     bool append_frame(Frame frame, bool is_of_any_process);
     Region *first_region_like(Region &region, NameSource *source);
     bool reserve(size_t &account, size_t bytes);
-    // If `try_to_add` fails and there are enough stacks to drop some, drops them and tries again.
+    // If `try_to_add` fails, makes room and tries again.
     bool with_room(const auto &try_to_add);
+    // Returns false if there are too few stacks to give up any.
+    bool make_room();
+    void drop_rare_labels();
     void drop_rare_stacks();
-    size_t memory() const { return stack_memory_ + wall_memory_ + other_memory_; }
+    std::vector<Stacks::iterator> rarest(size_t one_in);
+    size_t memory() const {
+        return stack_memory_ + wall_memory_ + time_memory_ + other_memory_ + labels_.memory();
+    }
 
     Budget &budget_;
     Budget::Charge charge_;
+    bool keeps_times_;
     std::map<Task, uint32_t> task_indices_;
     std::vector<const Task *> tasks_;
     std::unordered_map<Frame, uint32_t, FrameHash> frame_indices_;
@@ -105,7 +125,8 @@ private:
     std::map<Code, std::shared_ptr<Region>, std::less<>> regions_;
     std::map<FileCode, Region *> first_regions_;
     std::map<const NameSource *, WantedNames> sources_;
-    std::unordered_map<Key, Values> stacks_;
+    Stacks stacks_;
+    LabelTable labels_;
     std::map<SwitchPoint, uint32_t> switch_indices_;
     std::vector<Callers> callers_;
     std::unordered_map<uint64_t, Key> waits_; // that have begun, by id
@@ -114,10 +135,12 @@ private:
     size_t allowance_ = 0;
     size_t stack_memory_ = 0;
     size_t wall_memory_ = 0; // of `waits_` and `totals_`
+    size_t time_memory_ = 0;
     size_t other_memory_ = 0;
     uint64_t reported_ = 0;
     uint64_t lost_ = 0;
-    uint64_t merged_ = 0; // samples whose tid or pid was dropped to save memory
+    uint64_t merged_ = 0;  // samples whose tid or pid was dropped to save memory
+    uint64_t untimed_ = 0; // samples whose time was dropped likewise
     uint64_t period_ = 0;
     bool periods_differ_ = false;
 };

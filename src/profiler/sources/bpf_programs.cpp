@@ -8,6 +8,7 @@
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
 #include "kernel/tasks.hpp"
+#include "kernel/version.hpp"
 #include "profiler/sources/periods.hpp"
 #include "unwind/unwinder.hpp"
 
@@ -41,7 +42,8 @@ profiler_filter filter_for(const ProfilerOptions &options) {
 } // namespace
 
 size_t BpfPrograms::Sizes::scratch_bytes() const {
-    return sizeof(profiler_sample) + 3 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
+    return sizeof(profiler_sample) + PROFILER_LABEL_BYTES +
+           3 * sizeof(uint64_t) * PROFILER_MAX_FRAMES + stack_bytes +
            (stack_bytes != 0 ? 2 * size_t{PROFILER_HANDLER_BYTES} : 0) + 2 * size_t{PROFILER_CHUNK};
 }
 
@@ -78,6 +80,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         .with_idle = options.has(PERFATTACH_PROFILE_IDLE),
         .with_kernel = !options.has(PERFATTACH_PROFILE_USER_ONLY),
         .with_user = !options.has(PERFATTACH_PROFILE_KERNEL_ONLY),
+        .with_labels = options.has_labels() && !KernelVersion::running().may_hang_on_user_reads(),
         .stack_bytes = sizes.stack_bytes,
         .wake_at = sizes.ring_bytes / 4,
     };
@@ -199,6 +202,15 @@ BpfPrograms::WallFds BpfPrograms::wall_fds() const {
 
 profiler_state &BpfPrograms::state() const {
     return object_->bss->state;
+}
+
+std::shared_ptr<profiler_hints> BpfPrograms::map_hints() const {
+    if (object_->rodata->settings.with_labels == 0) {
+        return nullptr;
+    }
+    const auto array =
+        std::make_shared<MappedArray>(bpf_map__fd(object_->maps.hints), sizeof(profiler_hints));
+    return {array, static_cast<profiler_hints *>(array->start())};
 }
 
 // An id that is in both the old and the new list is never missing from the map.

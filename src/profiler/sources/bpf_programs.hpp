@@ -48,6 +48,8 @@ public:
     int ring_fd() const;
     WallFds wall_fds() const;
     profiler_state &state() const;
+    // The mapping may outlive this object. It is null if the programs read no hints.
+    std::shared_ptr<profiler_hints> map_hints() const;
 
     void set_namespaces(std::span<const uint64_t> ids);
 

@@ -80,10 +80,12 @@ RawSample decode(const profiler_task &raw) {
 
 // The sample's values are left for the caller to set.
 RawSample decode(const profiler_sample &raw) {
-    const std::span kernel(reinterpret_cast<const uint64_t *>(&raw + 1), raw.kernel_frames);
+    const std::span labels(reinterpret_cast<const uint64_t *>(&raw + 1), raw.label_bytes / 8);
+    const std::span kernel(labels.data() + labels.size(), raw.kernel_frames);
     const std::span chain(kernel.data() + kernel.size(), raw.user_frames);
     const std::span managed(chain.data() + chain.size(), raw.managed_frames);
     RawSample sample = decode(raw.task);
+    sample.runtime_labels = labels;
     sample.kernel = kernel;
     sample.precise_address = unless_zero(raw.precise_address);
     sample.user.chain = chain;
@@ -140,6 +142,7 @@ public:
     Set &set() override { return set_; }
     ChangeFeed *change_feed() override { return changes_ ? &*changes_ : nullptr; }
     WaitSource *waits() override { return waits_ ? &*waits_ : nullptr; }
+    std::shared_ptr<profiler_hints> hints() override { return programs_.map_hints(); }
     void refresh() override {
         if (changes_) {
             changes_->rings().refresh();

@@ -79,11 +79,12 @@ void PolledWaits::describe(Profile &profile) {
 
 void PolledWaits::set_timer(uint64_t interval) {
     interval_ = interval;
-    next_round_ = monotonic_now() +
-                  std::uniform_int_distribution<uint64_t>(interval / 2, interval / 2 * 3)(random_);
-    const itimerspec when{.it_value = {static_cast<time_t>(next_round_ / second),
-                                       static_cast<long>(next_round_ % second)}};
-    (void)timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &when, nullptr);
+    const uint64_t delay =
+        std::uniform_int_distribution<uint64_t>(interval / 2, interval / 2 * 3)(random_);
+    next_round_ = monotonic_now() + delay;
+    const itimerspec when{
+        .it_value = {static_cast<time_t>(delay / second), static_cast<long>(delay % second)}};
+    (void)timerfd_settime(timer_.get(), 0, &when, nullptr);
 }
 
 void PolledWaits::drain(const SampleStream::Consumer &consume,
@@ -236,12 +237,14 @@ bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
         return false;
     }
     const bool has_stack = position.is_blocked && options_.keeps(state_blocked);
+    // The thread may still have run at `time`, and changed its labels.
+    const uint64_t blocked_at = monotonic_now();
     RawSample sample = has_stack ? stack_.take(files, tid, *totals, position) : RawSample();
     thread.apply(*totals, time, position.is_blocked);
     end_wait(tid, thread, time);
     if (has_stack) {
         was_refused_ |= sample.wall.lacks_user_stack;
-        sample.time = time;
+        sample.time = blocked_at;
         sample.pid = thread.pid;
         sample.tid = tid;
         sample.wall.role = WallClockPart::Role::wait_began;

@@ -8,6 +8,8 @@
 
 #include <functional>
 
+struct profiler_hints;
+
 namespace perfattach {
 
 // What a collector reads. One thread uses it at a time.
@@ -73,6 +75,8 @@ public:
     // Null unless the profile is of wall-clock time.
     virtual WaitSource *waits() = 0;
     virtual Losses losses() = 0;
+    // Where runtimes say what to capture with a process's samples. Null if it captures nothing.
+    virtual std::shared_ptr<profiler_hints> hints() { return nullptr; }
     virtual void set_namespaces(std::span<const uint64_t> /*ids*/) {}
 
     bool has_changes() final { return change_feed() != nullptr; }

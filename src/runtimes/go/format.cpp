@@ -7,8 +7,6 @@
 
 #include <elf.h>
 
-#include <elf.h>
-
 #include <cstring>
 
 namespace perfattach {

@@ -6,8 +6,9 @@
 
 namespace perfattach {
 
-// Reads the stack of a goroutine that has called C, where the source has not copied it.
-std::unique_ptr<Runtime> make_go_runtime(const Kernel &kernel, OpenFiles &files);
+// Adds a goroutine's labels. Reads the stack of one that has called C, where the source has not
+// copied it.
+std::unique_ptr<Runtime> make_go_runtime(const RuntimeContext &context);
 
 const RuntimeFormat &go_format();
 

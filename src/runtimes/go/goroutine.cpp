@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Reading the stack of a goroutine that has called C.
 #include "runtimes/go/go.hpp"
+#include "runtimes/go/labels.hpp"
 
 namespace perfattach {
 namespace {
@@ -99,6 +100,15 @@ private:
 
 class GoRuntime final : public Runtime {
 public:
+    explicit GoRuntime(const RuntimeContext &context) : labels_(context) {}
+
+    void prepare(ProcessFiles &process) override { labels_.prepare(process); }
+
+    void annotate(const SampledThread &thread, std::span<const Frame> frames,
+                  Annotations &annotations) override {
+        labels_.annotate(thread, frames, annotations);
+    }
+
     std::unique_ptr<OtherStack> find_managed_stack(const SampledThread &thread,
                                                    std::span<const RawFrame> frames,
                                                    StackSwitch cut_at) override {
@@ -113,12 +123,15 @@ public:
             address - code->address + code->rules->function_start(code->address);
         return std::make_unique<GoroutineStack>(thread, *call, cut_at.sp, function);
     }
+
+private:
+    GoLabels labels_;
 };
 
 } // namespace
 
-std::unique_ptr<Runtime> make_go_runtime(const Kernel & /*kernel*/, OpenFiles & /*files*/) {
-    return std::make_unique<GoRuntime>();
+std::unique_ptr<Runtime> make_go_runtime(const RuntimeContext &context) {
+    return std::make_unique<GoRuntime>(context);
 }
 
 } // namespace perfattach

@@ -88,8 +88,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Runtime> make_jit_runtime(const Kernel &kernel, OpenFiles &files) {
-    return std::make_unique<JitRuntime>(kernel, files);
+std::unique_ptr<Runtime> make_jit_runtime(const RuntimeContext &context) {
+    return std::make_unique<JitRuntime>(context.kernel, context.files);
 }
 
 } // namespace perfattach

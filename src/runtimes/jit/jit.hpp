@@ -6,6 +6,6 @@
 namespace perfattach {
 
 // Names code that is in no binary, from the perf map of whichever JIT has made it.
-std::unique_ptr<Runtime> make_jit_runtime(const Kernel &kernel, OpenFiles &files);
+std::unique_ptr<Runtime> make_jit_runtime(const RuntimeContext &context);
 
 } // namespace perfattach

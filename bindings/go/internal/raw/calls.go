@@ -37,6 +37,18 @@ var symbols = [...]string{
 	"perf_set_get_groups",
 	"perf_set_get_cpus",
 	"perf_set_get_fds",
+	"perfattach_profile_get_info",
+	"perfattach_profile_get_notes",
+	"perfattach_profile_get_stacks",
+	"perfattach_profile_get_frames",
+	"perfattach_profile_get_labels",
+	"perfattach_profile_get_timeline",
+	"perfattach_profile_write",
+	"perfattach_profile_render",
+	"perfattach_profile_close",
+	"perfattach_labels_open",
+	"perfattach_labels_apply",
+	"perfattach_labels_close",
 	"perfattach_snapshot_open",
 	"perfattach_snapshot_get_info",
 	"perfattach_snapshot_get_cgroups",
@@ -51,14 +63,6 @@ var symbols = [...]string{
 	"perfattach_meter_get_events",
 	"perfattach_meter_explain",
 	"perfattach_meter_close",
-	"perfattach_profile_get_info",
-	"perfattach_profile_get_notes",
-	"perfattach_profile_get_stacks",
-	"perfattach_profile_get_frames",
-	"perfattach_profile_get_labels",
-	"perfattach_profile_write",
-	"perfattach_profile_render",
-	"perfattach_profile_close",
 	"perfattach_profiler_open",
 	"perfattach_profiler_start",
 	"perfattach_profiler_stop",
@@ -440,200 +444,10 @@ func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uin
 	return int(outcome.result), nil
 }
 
-// SnapshotOpen calls perfattach_snapshot_open.
-func SnapshotOpen(snapshot **Snapshot) (int, error) {
-	if !callable[26].Load() {
-		if err := resolve(26); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_snapshot_open((**C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// SnapshotGetInfo calls perfattach_snapshot_get_info.
-func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) (int, error) {
-	if !callable[27].Load() {
-		if err := resolve(27); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_snapshot_get_info(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_snapshot_info)(unsafe.Pointer(info)), C.size_t(info_size))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// SnapshotGetCgroups calls perfattach_snapshot_get_cgroups.
-func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, cgroup_size uintptr) (int, error) {
-	if !callable[28].Load() {
-		if err := resolve(28); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_snapshot_get_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_cgroup)(unsafe.Pointer(cgroups)), C.size_t(capacity), C.size_t(cgroup_size))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// SnapshotGetCounts calls perfattach_snapshot_get_counts.
-func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[29].Load() {
-		if err := resolve(29); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_snapshot_get_counts(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// SnapshotClose calls perfattach_snapshot_close.
-func SnapshotClose(snapshot *Snapshot) error {
-	if !callable[30].Load() {
-		if err := resolve(30); err != nil {
-			return err
-		}
-	}
-	C.call_perfattach_snapshot_close(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
-	return nil
-}
-
-// MeterOpen calls perfattach_meter_open.
-func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
-	if !callable[31].Load() {
-		if err := resolve(31); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_open((*C.char)(unsafe.Pointer(events)), (*C.struct_perfattach_meter_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_meter)(unsafe.Pointer(meter)))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterStart calls perfattach_meter_start.
-func MeterStart(meter *Meter) (int, error) {
-	if !callable[32].Load() {
-		if err := resolve(32); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_start(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterStop calls perfattach_meter_stop.
-func MeterStop(meter *Meter) (int, error) {
-	if !callable[33].Load() {
-		if err := resolve(33); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_stop(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterReadTotals calls perfattach_meter_read_totals.
-func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uintptr, count_size uintptr, time_ns *uint64) (int, error) {
-	if !callable[34].Load() {
-		if err := resolve(34); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_read_totals(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size), (*C.uint64_t)(unsafe.Pointer(time_ns)))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterReadCgroups calls perfattach_meter_read_cgroups.
-func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, error) {
-	if !callable[35].Load() {
-		if err := resolve(35); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_read_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterGetInfo calls perfattach_meter_get_info.
-func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error) {
-	if !callable[36].Load() {
-		if err := resolve(36); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_get_info(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perfattach_meter_info)(unsafe.Pointer(info)), C.size_t(info_size))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterGetEvents calls perfattach_meter_get_events.
-func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
-	if !callable[37].Load() {
-		if err := resolve(37); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_get_events(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterExplain calls perfattach_meter_explain.
-func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
-	if !callable[38].Load() {
-		if err := resolve(38); err != nil {
-			return 0, err
-		}
-	}
-	outcome := C.call_perfattach_meter_explain(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
-	if outcome.result < 0 {
-		return 0, failure(outcome)
-	}
-	return int(outcome.result), nil
-}
-
-// MeterClose calls perfattach_meter_close.
-func MeterClose(meter *Meter) error {
-	if !callable[39].Load() {
-		if err := resolve(39); err != nil {
-			return err
-		}
-	}
-	C.call_perfattach_meter_close(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
-	return nil
-}
-
 // ProfileGetInfo calls perfattach_profile_get_info.
 func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int, error) {
-	if !callable[40].Load() {
-		if err := resolve(40); err != nil {
+	if !callable[26].Load() {
+		if err := resolve(26); err != nil {
 			return 0, err
 		}
 	}
@@ -646,8 +460,8 @@ func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int
 
 // ProfileGetNotes calls perfattach_profile_get_notes.
 func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, error) {
-	if !callable[41].Load() {
-		if err := resolve(41); err != nil {
+	if !callable[27].Load() {
+		if err := resolve(27); err != nil {
 			return 0, err
 		}
 	}
@@ -660,8 +474,8 @@ func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, err
 
 // ProfileGetStacks calls perfattach_profile_get_stacks.
 func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_size uintptr) (int, error) {
-	if !callable[42].Load() {
-		if err := resolve(42); err != nil {
+	if !callable[28].Load() {
+		if err := resolve(28); err != nil {
 			return 0, err
 		}
 	}
@@ -674,8 +488,8 @@ func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_s
 
 // ProfileGetFrames calls perfattach_profile_get_frames.
 func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[43].Load() {
-		if err := resolve(43); err != nil {
+	if !callable[29].Load() {
+		if err := resolve(29); err != nil {
 			return 0, err
 		}
 	}
@@ -688,8 +502,8 @@ func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity ui
 
 // ProfileGetLabels calls perfattach_profile_get_labels.
 func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
-	if !callable[44].Load() {
-		if err := resolve(44); err != nil {
+	if !callable[30].Load() {
+		if err := resolve(30); err != nil {
 			return 0, err
 		}
 	}
@@ -700,10 +514,24 @@ func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity ui
 	return int(outcome.result), nil
 }
 
+// ProfileGetTimeline calls perfattach_profile_get_timeline.
+func ProfileGetTimeline(profile *Profile, samples *Sample, capacity uintptr, sample_size uintptr) (int, error) {
+	if !callable[31].Load() {
+		if err := resolve(31); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_get_timeline(C.uintptr_t(uintptr(unsafe.Pointer(profile))), (*C.struct_perfattach_sample)(unsafe.Pointer(samples)), C.size_t(capacity), C.size_t(sample_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
 // ProfileWrite calls perfattach_profile_write.
 func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
-	if !callable[45].Load() {
-		if err := resolve(45); err != nil {
+	if !callable[32].Load() {
+		if err := resolve(32); err != nil {
 			return 0, err
 		}
 	}
@@ -716,8 +544,8 @@ func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
 
 // ProfileRender calls perfattach_profile_render.
 func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) (int, error) {
-	if !callable[46].Load() {
-		if err := resolve(46); err != nil {
+	if !callable[33].Load() {
+		if err := resolve(33); err != nil {
 			return 0, err
 		}
 	}
@@ -730,8 +558,8 @@ func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) 
 
 // ProfileClose calls perfattach_profile_close.
 func ProfileClose(profile *Profile) error {
-	if !callable[47].Load() {
-		if err := resolve(47); err != nil {
+	if !callable[34].Load() {
+		if err := resolve(34); err != nil {
 			return err
 		}
 	}
@@ -739,10 +567,239 @@ func ProfileClose(profile *Profile) error {
 	return nil
 }
 
-// ProfilerOpen calls perfattach_profiler_open.
-func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
+// LabelsOpen calls perfattach_labels_open.
+func LabelsOpen(labels *Label, count uintptr, label_size uintptr, id *uint64) (int, error) {
+	if !callable[35].Load() {
+		if err := resolve(35); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_labels_open((*C.struct_perfattach_label)(unsafe.Pointer(labels)), C.size_t(count), C.size_t(label_size), (*C.uint64_t)(unsafe.Pointer(id)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// LabelsApply calls perfattach_labels_apply.
+func LabelsApply(id uint64, previous *uint64) (int, error) {
+	if !callable[36].Load() {
+		if err := resolve(36); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_labels_apply(C.uint64_t(id), (*C.uint64_t)(unsafe.Pointer(previous)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// LabelsClose calls perfattach_labels_close.
+func LabelsClose(id uint64) error {
+	if !callable[37].Load() {
+		if err := resolve(37); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_labels_close(C.uint64_t(id))
+	return nil
+}
+
+// SnapshotOpen calls perfattach_snapshot_open.
+func SnapshotOpen(snapshot **Snapshot) (int, error) {
+	if !callable[38].Load() {
+		if err := resolve(38); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_snapshot_open((**C.struct_perfattach_snapshot)(unsafe.Pointer(snapshot)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SnapshotGetInfo calls perfattach_snapshot_get_info.
+func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) (int, error) {
+	if !callable[39].Load() {
+		if err := resolve(39); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_snapshot_get_info(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_snapshot_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SnapshotGetCgroups calls perfattach_snapshot_get_cgroups.
+func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, cgroup_size uintptr) (int, error) {
+	if !callable[40].Load() {
+		if err := resolve(40); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_snapshot_get_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perfattach_cgroup)(unsafe.Pointer(cgroups)), C.size_t(capacity), C.size_t(cgroup_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SnapshotGetCounts calls perfattach_snapshot_get_counts.
+func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
+	if !callable[41].Load() {
+		if err := resolve(41); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_snapshot_get_counts(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SnapshotClose calls perfattach_snapshot_close.
+func SnapshotClose(snapshot *Snapshot) error {
+	if !callable[42].Load() {
+		if err := resolve(42); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_snapshot_close(C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
+	return nil
+}
+
+// MeterOpen calls perfattach_meter_open.
+func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
+	if !callable[43].Load() {
+		if err := resolve(43); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_open((*C.char)(unsafe.Pointer(events)), (*C.struct_perfattach_meter_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_meter)(unsafe.Pointer(meter)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterStart calls perfattach_meter_start.
+func MeterStart(meter *Meter) (int, error) {
+	if !callable[44].Load() {
+		if err := resolve(44); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_start(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterStop calls perfattach_meter_stop.
+func MeterStop(meter *Meter) (int, error) {
+	if !callable[45].Load() {
+		if err := resolve(45); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_stop(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterReadTotals calls perfattach_meter_read_totals.
+func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uintptr, count_size uintptr, time_ns *uint64) (int, error) {
+	if !callable[46].Load() {
+		if err := resolve(46); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_read_totals(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size), (*C.uint64_t)(unsafe.Pointer(time_ns)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterReadCgroups calls perfattach_meter_read_cgroups.
+func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, error) {
+	if !callable[47].Load() {
+		if err := resolve(47); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_read_cgroups(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(flags), C.uintptr_t(uintptr(unsafe.Pointer(snapshot))))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterGetInfo calls perfattach_meter_get_info.
+func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error) {
 	if !callable[48].Load() {
 		if err := resolve(48); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_get_info(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perfattach_meter_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterGetEvents calls perfattach_meter_get_events.
+func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
+	if !callable[49].Load() {
+		if err := resolve(49); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_get_events(C.uintptr_t(uintptr(unsafe.Pointer(meter))), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterExplain calls perfattach_meter_explain.
+func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
+	if !callable[50].Load() {
+		if err := resolve(50); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_meter_explain(C.uintptr_t(uintptr(unsafe.Pointer(meter))), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeterClose calls perfattach_meter_close.
+func MeterClose(meter *Meter) error {
+	if !callable[51].Load() {
+		if err := resolve(51); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_meter_close(C.uintptr_t(uintptr(unsafe.Pointer(meter))))
+	return nil
+}
+
+// ProfilerOpen calls perfattach_profiler_open.
+func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
+	if !callable[52].Load() {
+		if err := resolve(52); err != nil {
 			return 0, err
 		}
 	}
@@ -755,8 +812,8 @@ func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
 
 // ProfilerStart calls perfattach_profiler_start.
 func ProfilerStart(profiler *Profiler) (int, error) {
-	if !callable[49].Load() {
-		if err := resolve(49); err != nil {
+	if !callable[53].Load() {
+		if err := resolve(53); err != nil {
 			return 0, err
 		}
 	}
@@ -769,8 +826,8 @@ func ProfilerStart(profiler *Profiler) (int, error) {
 
 // ProfilerStop calls perfattach_profiler_stop.
 func ProfilerStop(profiler *Profiler) (int, error) {
-	if !callable[50].Load() {
-		if err := resolve(50); err != nil {
+	if !callable[54].Load() {
+		if err := resolve(54); err != nil {
 			return 0, err
 		}
 	}
@@ -783,8 +840,8 @@ func ProfilerStop(profiler *Profiler) (int, error) {
 
 // ProfilerTake calls perfattach_profiler_take.
 func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
-	if !callable[51].Load() {
-		if err := resolve(51); err != nil {
+	if !callable[55].Load() {
+		if err := resolve(55); err != nil {
 			return 0, err
 		}
 	}
@@ -797,8 +854,8 @@ func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
 
 // ProfilerSetNamespaces calls perfattach_profiler_set_namespaces.
 func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int, error) {
-	if !callable[52].Load() {
-		if err := resolve(52); err != nil {
+	if !callable[56].Load() {
+		if err := resolve(56); err != nil {
 			return 0, err
 		}
 	}
@@ -811,8 +868,8 @@ func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int,
 
 // ProfilerLabelNamespace calls perfattach_profiler_label_namespace.
 func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byte) (int, error) {
-	if !callable[53].Load() {
-		if err := resolve(53); err != nil {
+	if !callable[57].Load() {
+		if err := resolve(57); err != nil {
 			return 0, err
 		}
 	}
@@ -825,8 +882,8 @@ func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byt
 
 // ProfilerLabelCgroup calls perfattach_profiler_label_cgroup.
 func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byte) (int, error) {
-	if !callable[54].Load() {
-		if err := resolve(54); err != nil {
+	if !callable[58].Load() {
+		if err := resolve(58); err != nil {
 			return 0, err
 		}
 	}
@@ -839,8 +896,8 @@ func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byt
 
 // ProfilerGetInfo calls perfattach_profiler_get_info.
 func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) (int, error) {
-	if !callable[55].Load() {
-		if err := resolve(55); err != nil {
+	if !callable[59].Load() {
+		if err := resolve(59); err != nil {
 			return 0, err
 		}
 	}
@@ -853,8 +910,8 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 
 // ProfilerClose calls perfattach_profiler_close.
 func ProfilerClose(profiler *Profiler) error {
-	if !callable[56].Load() {
-		if err := resolve(56); err != nil {
+	if !callable[60].Load() {
+		if err := resolve(60); err != nil {
 			return err
 		}
 	}
@@ -864,8 +921,8 @@ func ProfilerClose(profiler *Profiler) error {
 
 // StreamOpen calls perfattach_stream_open.
 func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stream) (int, error) {
-	if !callable[57].Load() {
-		if err := resolve(57); err != nil {
+	if !callable[61].Load() {
+		if err := resolve(61); err != nil {
 			return 0, err
 		}
 	}
@@ -878,8 +935,8 @@ func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stre
 
 // StreamGetSet calls perfattach_stream_get_set.
 func StreamGetSet(stream *Stream, set **Set) (int, error) {
-	if !callable[58].Load() {
-		if err := resolve(58); err != nil {
+	if !callable[62].Load() {
+		if err := resolve(62); err != nil {
 			return 0, err
 		}
 	}
@@ -892,8 +949,8 @@ func StreamGetSet(stream *Stream, set **Set) (int, error) {
 
 // StreamStart calls perfattach_stream_start.
 func StreamStart(stream *Stream) (int, error) {
-	if !callable[59].Load() {
-		if err := resolve(59); err != nil {
+	if !callable[63].Load() {
+		if err := resolve(63); err != nil {
 			return 0, err
 		}
 	}
@@ -906,8 +963,8 @@ func StreamStart(stream *Stream) (int, error) {
 
 // StreamStop calls perfattach_stream_stop.
 func StreamStop(stream *Stream) (int, error) {
-	if !callable[60].Load() {
-		if err := resolve(60); err != nil {
+	if !callable[64].Load() {
+		if err := resolve(64); err != nil {
 			return 0, err
 		}
 	}
@@ -920,8 +977,8 @@ func StreamStop(stream *Stream) (int, error) {
 
 // StreamRead calls perfattach_stream_read.
 func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size uintptr, data *byte, data_size uintptr, timeout_ms int32) (int, error) {
-	if !callable[61].Load() {
-		if err := resolve(61); err != nil {
+	if !callable[65].Load() {
+		if err := resolve(65); err != nil {
 			return 0, err
 		}
 	}
@@ -934,8 +991,8 @@ func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size u
 
 // StreamGetPayloadFields calls perfattach_stream_get_payload_fields.
 func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, capacity uintptr, field_size uintptr) (int, error) {
-	if !callable[62].Load() {
-		if err := resolve(62); err != nil {
+	if !callable[66].Load() {
+		if err := resolve(66); err != nil {
 			return 0, err
 		}
 	}
@@ -948,8 +1005,8 @@ func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, 
 
 // StreamDecode calls perfattach_stream_decode.
 func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size uintptr, value *Value, value_size uintptr) (int, error) {
-	if !callable[63].Load() {
-		if err := resolve(63); err != nil {
+	if !callable[67].Load() {
+		if err := resolve(67); err != nil {
 			return 0, err
 		}
 	}
@@ -962,8 +1019,8 @@ func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size
 
 // StreamGetInfo calls perfattach_stream_get_info.
 func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, error) {
-	if !callable[64].Load() {
-		if err := resolve(64); err != nil {
+	if !callable[68].Load() {
+		if err := resolve(68); err != nil {
 			return 0, err
 		}
 	}
@@ -976,8 +1033,8 @@ func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, er
 
 // StreamClose calls perfattach_stream_close.
 func StreamClose(stream *Stream) error {
-	if !callable[65].Load() {
-		if err := resolve(65); err != nil {
+	if !callable[69].Load() {
+		if err := resolve(69); err != nil {
 			return err
 		}
 	}
@@ -987,8 +1044,8 @@ func StreamClose(stream *Stream) error {
 
 // SymbolizerOpen calls perfattach_symbolizer_open.
 func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) {
-	if !callable[66].Load() {
-		if err := resolve(66); err != nil {
+	if !callable[70].Load() {
+		if err := resolve(70); err != nil {
 			return 0, err
 		}
 	}
@@ -1001,8 +1058,8 @@ func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) 
 
 // SymbolizerName calls perfattach_symbolizer_name.
 func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, opts *NameOpts, names **Names) (int, error) {
-	if !callable[67].Load() {
-		if err := resolve(67); err != nil {
+	if !callable[71].Load() {
+		if err := resolve(71); err != nil {
 			return 0, err
 		}
 	}
@@ -1015,8 +1072,8 @@ func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, op
 
 // SymbolizerClose calls perfattach_symbolizer_close.
 func SymbolizerClose(symbolizer *Symbolizer) error {
-	if !callable[68].Load() {
-		if err := resolve(68); err != nil {
+	if !callable[72].Load() {
+		if err := resolve(72); err != nil {
 			return err
 		}
 	}
@@ -1026,8 +1083,8 @@ func SymbolizerClose(symbolizer *Symbolizer) error {
 
 // NamesGetFrames calls perfattach_names_get_frames.
 func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[69].Load() {
-		if err := resolve(69); err != nil {
+	if !callable[73].Load() {
+		if err := resolve(73); err != nil {
 			return 0, err
 		}
 	}
@@ -1040,8 +1097,8 @@ func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size ui
 
 // NamesGetNotes calls perfattach_names_get_notes.
 func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
-	if !callable[70].Load() {
-		if err := resolve(70); err != nil {
+	if !callable[74].Load() {
+		if err := resolve(74); err != nil {
 			return 0, err
 		}
 	}
@@ -1054,8 +1111,8 @@ func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
 
 // NamesClose calls perfattach_names_close.
 func NamesClose(names *Names) error {
-	if !callable[71].Load() {
-		if err := resolve(71); err != nil {
+	if !callable[75].Load() {
+		if err := resolve(75); err != nil {
 			return err
 		}
 	}
@@ -1065,8 +1122,8 @@ func NamesClose(names *Names) error {
 
 // Version calls perfattach_version.
 func Version() (*byte, error) {
-	if !callable[72].Load() {
-		if err := resolve(72); err != nil {
+	if !callable[76].Load() {
+		if err := resolve(76); err != nil {
 			return nil, err
 		}
 	}
@@ -1154,34 +1211,6 @@ var (
 	_ [unsafe.Offsetof(SetFd{}.Event)]byte                 = [unsafe.Offsetof(C.struct_perf_set_fd{}.event)]byte{}
 	_ [unsafe.Offsetof(SetFd{}.Cpu)]byte                   = [unsafe.Offsetof(C.struct_perf_set_fd{}.cpu)]byte{}
 	_ [unsafe.Offsetof(SetFd{}.Tid)]byte                   = [unsafe.Offsetof(C.struct_perf_set_fd{}.tid)]byte{}
-	_ [unsafe.Sizeof(SnapshotInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_snapshot_info{})]byte{}
-	_ [unsafe.Offsetof(SnapshotInfo{}.TimeNs)]byte         = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.time_ns)]byte{}
-	_ [unsafe.Offsetof(SnapshotInfo{}.Cgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.cgroups)]byte{}
-	_ [unsafe.Offsetof(SnapshotInfo{}.Rows)]byte           = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.rows)]byte{}
-	_ [unsafe.Offsetof(SnapshotInfo{}.Overflowed)]byte     = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.overflowed)]byte{}
-	_ [unsafe.Offsetof(SnapshotInfo{}.Reserved)]byte       = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.reserved)]byte{}
-	_ [unsafe.Sizeof(Cgroup{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_cgroup{})]byte{}
-	_ [unsafe.Offsetof(Cgroup{}.Path)]byte                 = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.path)]byte{}
-	_ [unsafe.Offsetof(Cgroup{}.ContainerId)]byte          = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.container_id)]byte{}
-	_ [unsafe.Offsetof(Cgroup{}.Id)]byte                   = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.id)]byte{}
-	_ [unsafe.Offsetof(Cgroup{}.Flags)]byte                = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.flags)]byte{}
-	_ [unsafe.Offsetof(Cgroup{}.Reserved)]byte             = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.reserved)]byte{}
-	_ [unsafe.Sizeof(MeterOpts{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_meter_opts{})]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Size)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.size)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Flags)]byte             = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.flags)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Root)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.root)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Cgroups)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroups)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.CgroupCount)]byte       = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroup_count)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cpus)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.MaxAgeNs)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_age_ns)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.MaxCgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_cgroups)]byte{}
-	_ [unsafe.Offsetof(MeterOpts{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.method)]byte{}
-	_ [unsafe.Sizeof(MeterInfo{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_meter_info{})]byte{}
-	_ [unsafe.Offsetof(MeterInfo{}.Events)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.events)]byte{}
-	_ [unsafe.Offsetof(MeterInfo{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.cpus)]byte{}
-	_ [unsafe.Offsetof(MeterInfo{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.method)]byte{}
-	_ [unsafe.Offsetof(MeterInfo{}.Running)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.running)]byte{}
-	_ [unsafe.Offsetof(MeterInfo{}.Fallback)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.fallback)]byte{}
 	_ [unsafe.Sizeof(ProfileInfo{})]byte                   = [unsafe.Sizeof(C.struct_perfattach_profile_info{})]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.Event)]byte           = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.event)]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.Unit)]byte            = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.unit)]byte{}
@@ -1201,6 +1230,9 @@ var (
 	_ [unsafe.Offsetof(ProfileInfo{}.StackBytes)]byte      = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.stack_bytes)]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.Flags)]byte           = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.flags)]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.Reserved)]byte        = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.reserved)]byte{}
+	_ [unsafe.Offsetof(ProfileInfo{}.EndNs)]byte           = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.end_ns)]byte{}
+	_ [unsafe.Offsetof(ProfileInfo{}.LostLabels)]byte      = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.lost_labels)]byte{}
+	_ [unsafe.Offsetof(ProfileInfo{}.Timeline)]byte        = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.timeline)]byte{}
 	_ [unsafe.Sizeof(Stack{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_stack{})]byte{}
 	_ [unsafe.Offsetof(Stack{}.Comm)]byte                  = [unsafe.Offsetof(C.struct_perfattach_stack{}.comm)]byte{}
 	_ [unsafe.Offsetof(Stack{}.Cgroup)]byte                = [unsafe.Offsetof(C.struct_perfattach_stack{}.cgroup)]byte{}
@@ -1231,6 +1263,39 @@ var (
 	_ [unsafe.Sizeof(Label{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_label{})]byte{}
 	_ [unsafe.Offsetof(Label{}.Key)]byte                   = [unsafe.Offsetof(C.struct_perfattach_label{}.key)]byte{}
 	_ [unsafe.Offsetof(Label{}.Value)]byte                 = [unsafe.Offsetof(C.struct_perfattach_label{}.value)]byte{}
+	_ [unsafe.Sizeof(Sample{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_sample{})]byte{}
+	_ [unsafe.Offsetof(Sample{}.TimeNs)]byte               = [unsafe.Offsetof(C.struct_perfattach_sample{}.time_ns)]byte{}
+	_ [unsafe.Offsetof(Sample{}.Weight)]byte               = [unsafe.Offsetof(C.struct_perfattach_sample{}.weight)]byte{}
+	_ [unsafe.Offsetof(Sample{}.Stack)]byte                = [unsafe.Offsetof(C.struct_perfattach_sample{}.stack)]byte{}
+	_ [unsafe.Offsetof(Sample{}.Reserved)]byte             = [unsafe.Offsetof(C.struct_perfattach_sample{}.reserved)]byte{}
+	_ [unsafe.Sizeof(SnapshotInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_snapshot_info{})]byte{}
+	_ [unsafe.Offsetof(SnapshotInfo{}.TimeNs)]byte         = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.time_ns)]byte{}
+	_ [unsafe.Offsetof(SnapshotInfo{}.Cgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.cgroups)]byte{}
+	_ [unsafe.Offsetof(SnapshotInfo{}.Rows)]byte           = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.rows)]byte{}
+	_ [unsafe.Offsetof(SnapshotInfo{}.Overflowed)]byte     = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.overflowed)]byte{}
+	_ [unsafe.Offsetof(SnapshotInfo{}.Reserved)]byte       = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.reserved)]byte{}
+	_ [unsafe.Sizeof(Cgroup{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_cgroup{})]byte{}
+	_ [unsafe.Offsetof(Cgroup{}.Path)]byte                 = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.path)]byte{}
+	_ [unsafe.Offsetof(Cgroup{}.ContainerId)]byte          = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.container_id)]byte{}
+	_ [unsafe.Offsetof(Cgroup{}.Id)]byte                   = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.id)]byte{}
+	_ [unsafe.Offsetof(Cgroup{}.Flags)]byte                = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.flags)]byte{}
+	_ [unsafe.Offsetof(Cgroup{}.Reserved)]byte             = [unsafe.Offsetof(C.struct_perfattach_cgroup{}.reserved)]byte{}
+	_ [unsafe.Sizeof(MeterOpts{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_meter_opts{})]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Size)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.size)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Flags)]byte             = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.flags)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Root)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.root)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Cgroups)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroups)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.CgroupCount)]byte       = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cgroup_count)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.cpus)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.MaxAgeNs)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_age_ns)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.MaxCgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.max_cgroups)]byte{}
+	_ [unsafe.Offsetof(MeterOpts{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_opts{}.method)]byte{}
+	_ [unsafe.Sizeof(MeterInfo{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_meter_info{})]byte{}
+	_ [unsafe.Offsetof(MeterInfo{}.Events)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.events)]byte{}
+	_ [unsafe.Offsetof(MeterInfo{}.Cpus)]byte              = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.cpus)]byte{}
+	_ [unsafe.Offsetof(MeterInfo{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.method)]byte{}
+	_ [unsafe.Offsetof(MeterInfo{}.Running)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.running)]byte{}
+	_ [unsafe.Offsetof(MeterInfo{}.Fallback)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.fallback)]byte{}
 	_ [unsafe.Sizeof(ProfilerOpts{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_profiler_opts{})]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Size)]byte           = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.size)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Flags)]byte          = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.flags)]byte{}
@@ -1248,6 +1313,8 @@ var (
 	_ [unsafe.Offsetof(ProfilerOpts{}.NamespaceMapFd)]byte = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.namespace_map_fd)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Reserved)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.reserved)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.States)]byte         = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.states)]byte{}
+	_ [unsafe.Offsetof(ProfilerOpts{}.Resource)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.resource)]byte{}
+	_ [unsafe.Offsetof(ProfilerOpts{}.ServiceName)]byte    = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.service_name)]byte{}
 	_ [unsafe.Sizeof(ProfilerInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_profiler_info{})]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Reported)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.reported)]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Lost)]byte           = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.lost)]byte{}

@@ -137,6 +137,66 @@ func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uin
 	return 0, errNoCgo
 }
 
+// ProfileGetInfo calls perfattach_profile_get_info.
+func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetNotes calls perfattach_profile_get_notes.
+func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetStacks calls perfattach_profile_get_stacks.
+func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetFrames calls perfattach_profile_get_frames.
+func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetLabels calls perfattach_profile_get_labels.
+func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetTimeline calls perfattach_profile_get_timeline.
+func ProfileGetTimeline(profile *Profile, samples *Sample, capacity uintptr, sample_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileWrite calls perfattach_profile_write.
+func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileRender calls perfattach_profile_render.
+func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileClose calls perfattach_profile_close.
+func ProfileClose(profile *Profile) error {
+	return errNoCgo
+}
+
+// LabelsOpen calls perfattach_labels_open.
+func LabelsOpen(labels *Label, count uintptr, label_size uintptr, id *uint64) (int, error) {
+	return 0, errNoCgo
+}
+
+// LabelsApply calls perfattach_labels_apply.
+func LabelsApply(id uint64, previous *uint64) (int, error) {
+	return 0, errNoCgo
+}
+
+// LabelsClose calls perfattach_labels_close.
+func LabelsClose(id uint64) error {
+	return errNoCgo
+}
+
 // SnapshotOpen calls perfattach_snapshot_open.
 func SnapshotOpen(snapshot **Snapshot) (int, error) {
 	return 0, errNoCgo
@@ -204,46 +264,6 @@ func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
 
 // MeterClose calls perfattach_meter_close.
 func MeterClose(meter *Meter) error {
-	return errNoCgo
-}
-
-// ProfileGetInfo calls perfattach_profile_get_info.
-func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileGetNotes calls perfattach_profile_get_notes.
-func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileGetStacks calls perfattach_profile_get_stacks.
-func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_size uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileGetFrames calls perfattach_profile_get_frames.
-func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileGetLabels calls perfattach_profile_get_labels.
-func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileWrite calls perfattach_profile_write.
-func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileRender calls perfattach_profile_render.
-func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) (int, error) {
-	return 0, errNoCgo
-}
-
-// ProfileClose calls perfattach_profile_close.
-func ProfileClose(profile *Profile) error {
 	return errNoCgo
 }
 

@@ -4,7 +4,7 @@
 #include "trampolines.h"
 
 #ifdef PERFATTACH_GO_LINKED
-void *perfattach_go_table[73] = {
+void *perfattach_go_table[77] = {
     (void *)perfattach_reason_name,
     (void *)perf_set_open,
     (void *)perf_set_open_attrs,
@@ -31,6 +31,18 @@ void *perfattach_go_table[73] = {
     (void *)perf_set_get_groups,
     (void *)perf_set_get_cpus,
     (void *)perf_set_get_fds,
+    (void *)perfattach_profile_get_info,
+    (void *)perfattach_profile_get_notes,
+    (void *)perfattach_profile_get_stacks,
+    (void *)perfattach_profile_get_frames,
+    (void *)perfattach_profile_get_labels,
+    (void *)perfattach_profile_get_timeline,
+    (void *)perfattach_profile_write,
+    (void *)perfattach_profile_render,
+    (void *)perfattach_profile_close,
+    (void *)perfattach_labels_open,
+    (void *)perfattach_labels_apply,
+    (void *)perfattach_labels_close,
     (void *)perfattach_snapshot_open,
     (void *)perfattach_snapshot_get_info,
     (void *)perfattach_snapshot_get_cgroups,
@@ -45,14 +57,6 @@ void *perfattach_go_table[73] = {
     (void *)perfattach_meter_get_events,
     (void *)perfattach_meter_explain,
     (void *)perfattach_meter_close,
-    (void *)perfattach_profile_get_info,
-    (void *)perfattach_profile_get_notes,
-    (void *)perfattach_profile_get_stacks,
-    (void *)perfattach_profile_get_frames,
-    (void *)perfattach_profile_get_labels,
-    (void *)perfattach_profile_write,
-    (void *)perfattach_profile_render,
-    (void *)perfattach_profile_close,
     (void *)perfattach_profiler_open,
     (void *)perfattach_profiler_start,
     (void *)perfattach_profiler_stop,
@@ -80,5 +84,5 @@ void *perfattach_go_table[73] = {
     (void *)perfattach_version,
 };
 #else
-void *perfattach_go_table[73];
+void *perfattach_go_table[77];
 #endif

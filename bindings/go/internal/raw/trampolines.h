@@ -3,7 +3,7 @@
 
 #include "outcome.h"
 
-extern void *perfattach_go_table[73];
+extern void *perfattach_go_table[77];
 
 static inline const char *call_perfattach_reason_name(uint32_t reason) {
     __typeof__(perfattach_reason_name) *function = perfattach_go_table[0];
@@ -185,112 +185,10 @@ static inline struct outcome call_perf_set_get_fds(uintptr_t set, uint32_t event
     return outcome_of(function((void *)set, event, fds, capacity, fd_size, &error), &error);
 }
 
-static inline struct outcome call_perfattach_snapshot_open(struct perfattach_snapshot **snapshot) {
-    __typeof__(perfattach_snapshot_open) *function = perfattach_go_table[26];
-    struct perfattach_error error;
-    return outcome_of(function(snapshot, &error), &error);
-}
-
-static inline struct outcome
-call_perfattach_snapshot_get_info(uintptr_t snapshot, struct perfattach_snapshot_info *info,
-                                  size_t info_size) {
-    __typeof__(perfattach_snapshot_get_info) *function = perfattach_go_table[27];
-    struct perfattach_error error;
-    return outcome_of(function((void *)snapshot, info, info_size, &error), &error);
-}
-
-static inline struct outcome call_perfattach_snapshot_get_cgroups(uintptr_t snapshot,
-                                                                  struct perfattach_cgroup *cgroups,
-                                                                  size_t capacity,
-                                                                  size_t cgroup_size) {
-    __typeof__(perfattach_snapshot_get_cgroups) *function = perfattach_go_table[28];
-    struct perfattach_error error;
-    return outcome_of(function((void *)snapshot, cgroups, capacity, cgroup_size, &error), &error);
-}
-
-static inline struct outcome call_perfattach_snapshot_get_counts(uintptr_t snapshot,
-                                                                 struct perf_set_count *counts,
-                                                                 size_t capacity,
-                                                                 size_t count_size) {
-    __typeof__(perfattach_snapshot_get_counts) *function = perfattach_go_table[29];
-    struct perfattach_error error;
-    return outcome_of(function((void *)snapshot, counts, capacity, count_size, &error), &error);
-}
-
-static inline void call_perfattach_snapshot_close(uintptr_t snapshot) {
-    __typeof__(perfattach_snapshot_close) *function = perfattach_go_table[30];
-    function((void *)snapshot);
-}
-
-static inline struct outcome call_perfattach_meter_open(const char *events,
-                                                        const struct perfattach_meter_opts *opts,
-                                                        struct perfattach_meter **meter) {
-    __typeof__(perfattach_meter_open) *function = perfattach_go_table[31];
-    struct perfattach_error error;
-    return outcome_of(function(events, opts, meter, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_start(uintptr_t meter) {
-    __typeof__(perfattach_meter_start) *function = perfattach_go_table[32];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_stop(uintptr_t meter) {
-    __typeof__(perfattach_meter_stop) *function = perfattach_go_table[33];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_read_totals(uintptr_t meter, uint32_t flags,
-                                                               struct perf_set_count *counts,
-                                                               size_t capacity, size_t count_size,
-                                                               uint64_t *time_ns) {
-    __typeof__(perfattach_meter_read_totals) *function = perfattach_go_table[34];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, flags, counts, capacity, count_size, time_ns, &error),
-                      &error);
-}
-
-static inline struct outcome call_perfattach_meter_read_cgroups(uintptr_t meter, uint32_t flags,
-                                                                uintptr_t snapshot) {
-    __typeof__(perfattach_meter_read_cgroups) *function = perfattach_go_table[35];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, flags, (void *)snapshot, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_get_info(uintptr_t meter,
-                                                            struct perfattach_meter_info *info,
-                                                            size_t info_size) {
-    __typeof__(perfattach_meter_get_info) *function = perfattach_go_table[36];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, info, info_size, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_get_events(uintptr_t meter,
-                                                              struct perf_set_event *events,
-                                                              size_t capacity, size_t event_size) {
-    __typeof__(perfattach_meter_get_events) *function = perfattach_go_table[37];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, events, capacity, event_size, &error), &error);
-}
-
-static inline struct outcome call_perfattach_meter_explain(uintptr_t meter, uint32_t event,
-                                                           struct perfattach_error *explanation) {
-    __typeof__(perfattach_meter_explain) *function = perfattach_go_table[38];
-    struct perfattach_error error;
-    return outcome_of(function((void *)meter, event, explanation, &error), &error);
-}
-
-static inline void call_perfattach_meter_close(uintptr_t meter) {
-    __typeof__(perfattach_meter_close) *function = perfattach_go_table[39];
-    function((void *)meter);
-}
-
 static inline struct outcome call_perfattach_profile_get_info(uintptr_t profile,
                                                               struct perfattach_profile_info *info,
                                                               size_t info_size) {
-    __typeof__(perfattach_profile_get_info) *function = perfattach_go_table[40];
+    __typeof__(perfattach_profile_get_info) *function = perfattach_go_table[26];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, info, info_size, &error), &error);
 }
@@ -298,7 +196,7 @@ static inline struct outcome call_perfattach_profile_get_info(uintptr_t profile,
 static inline struct outcome call_perfattach_profile_get_notes(uintptr_t profile,
                                                                struct perfattach_error *notes,
                                                                size_t capacity) {
-    __typeof__(perfattach_profile_get_notes) *function = perfattach_go_table[41];
+    __typeof__(perfattach_profile_get_notes) *function = perfattach_go_table[27];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, notes, capacity, &error), &error);
 }
@@ -307,7 +205,7 @@ static inline struct outcome call_perfattach_profile_get_stacks(uintptr_t profil
                                                                 struct perfattach_stack *stacks,
                                                                 size_t capacity,
                                                                 size_t stack_size) {
-    __typeof__(perfattach_profile_get_stacks) *function = perfattach_go_table[42];
+    __typeof__(perfattach_profile_get_stacks) *function = perfattach_go_table[28];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stacks, capacity, stack_size, &error), &error);
 }
@@ -316,7 +214,7 @@ static inline struct outcome call_perfattach_profile_get_frames(uintptr_t profil
                                                                 struct perfattach_frame *frames,
                                                                 size_t capacity,
                                                                 size_t frame_size) {
-    __typeof__(perfattach_profile_get_frames) *function = perfattach_go_table[43];
+    __typeof__(perfattach_profile_get_frames) *function = perfattach_go_table[29];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stack, frames, capacity, frame_size, &error),
                       &error);
@@ -326,61 +224,191 @@ static inline struct outcome call_perfattach_profile_get_labels(uintptr_t profil
                                                                 struct perfattach_label *labels,
                                                                 size_t capacity,
                                                                 size_t label_size) {
-    __typeof__(perfattach_profile_get_labels) *function = perfattach_go_table[44];
+    __typeof__(perfattach_profile_get_labels) *function = perfattach_go_table[30];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stack, labels, capacity, label_size, &error),
                       &error);
 }
 
+static inline struct outcome call_perfattach_profile_get_timeline(uintptr_t profile,
+                                                                  struct perfattach_sample *samples,
+                                                                  size_t capacity,
+                                                                  size_t sample_size) {
+    __typeof__(perfattach_profile_get_timeline) *function = perfattach_go_table[31];
+    struct perfattach_error error;
+    return outcome_of(function((void *)profile, samples, capacity, sample_size, &error), &error);
+}
+
 static inline struct outcome call_perfattach_profile_write(uintptr_t profile, uint32_t format,
                                                            int fd) {
-    __typeof__(perfattach_profile_write) *function = perfattach_go_table[45];
+    __typeof__(perfattach_profile_write) *function = perfattach_go_table[32];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, format, fd, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profile_render(uintptr_t profile, uint32_t format,
                                                             const char **data, size_t *size) {
-    __typeof__(perfattach_profile_render) *function = perfattach_go_table[46];
+    __typeof__(perfattach_profile_render) *function = perfattach_go_table[33];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, format, data, size, &error), &error);
 }
 
 static inline void call_perfattach_profile_close(uintptr_t profile) {
-    __typeof__(perfattach_profile_close) *function = perfattach_go_table[47];
+    __typeof__(perfattach_profile_close) *function = perfattach_go_table[34];
     function((void *)profile);
+}
+
+static inline struct outcome call_perfattach_labels_open(const struct perfattach_label *labels,
+                                                         size_t count, size_t label_size,
+                                                         uint64_t *id) {
+    __typeof__(perfattach_labels_open) *function = perfattach_go_table[35];
+    struct perfattach_error error;
+    return outcome_of(function(labels, count, label_size, id, &error), &error);
+}
+
+static inline struct outcome call_perfattach_labels_apply(uint64_t id, uint64_t *previous) {
+    __typeof__(perfattach_labels_apply) *function = perfattach_go_table[36];
+    struct perfattach_error error;
+    return outcome_of(function(id, previous, &error), &error);
+}
+
+static inline void call_perfattach_labels_close(uint64_t id) {
+    __typeof__(perfattach_labels_close) *function = perfattach_go_table[37];
+    function(id);
+}
+
+static inline struct outcome call_perfattach_snapshot_open(struct perfattach_snapshot **snapshot) {
+    __typeof__(perfattach_snapshot_open) *function = perfattach_go_table[38];
+    struct perfattach_error error;
+    return outcome_of(function(snapshot, &error), &error);
+}
+
+static inline struct outcome
+call_perfattach_snapshot_get_info(uintptr_t snapshot, struct perfattach_snapshot_info *info,
+                                  size_t info_size) {
+    __typeof__(perfattach_snapshot_get_info) *function = perfattach_go_table[39];
+    struct perfattach_error error;
+    return outcome_of(function((void *)snapshot, info, info_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_snapshot_get_cgroups(uintptr_t snapshot,
+                                                                  struct perfattach_cgroup *cgroups,
+                                                                  size_t capacity,
+                                                                  size_t cgroup_size) {
+    __typeof__(perfattach_snapshot_get_cgroups) *function = perfattach_go_table[40];
+    struct perfattach_error error;
+    return outcome_of(function((void *)snapshot, cgroups, capacity, cgroup_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_snapshot_get_counts(uintptr_t snapshot,
+                                                                 struct perf_set_count *counts,
+                                                                 size_t capacity,
+                                                                 size_t count_size) {
+    __typeof__(perfattach_snapshot_get_counts) *function = perfattach_go_table[41];
+    struct perfattach_error error;
+    return outcome_of(function((void *)snapshot, counts, capacity, count_size, &error), &error);
+}
+
+static inline void call_perfattach_snapshot_close(uintptr_t snapshot) {
+    __typeof__(perfattach_snapshot_close) *function = perfattach_go_table[42];
+    function((void *)snapshot);
+}
+
+static inline struct outcome call_perfattach_meter_open(const char *events,
+                                                        const struct perfattach_meter_opts *opts,
+                                                        struct perfattach_meter **meter) {
+    __typeof__(perfattach_meter_open) *function = perfattach_go_table[43];
+    struct perfattach_error error;
+    return outcome_of(function(events, opts, meter, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_start(uintptr_t meter) {
+    __typeof__(perfattach_meter_start) *function = perfattach_go_table[44];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_stop(uintptr_t meter) {
+    __typeof__(perfattach_meter_stop) *function = perfattach_go_table[45];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_read_totals(uintptr_t meter, uint32_t flags,
+                                                               struct perf_set_count *counts,
+                                                               size_t capacity, size_t count_size,
+                                                               uint64_t *time_ns) {
+    __typeof__(perfattach_meter_read_totals) *function = perfattach_go_table[46];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, flags, counts, capacity, count_size, time_ns, &error),
+                      &error);
+}
+
+static inline struct outcome call_perfattach_meter_read_cgroups(uintptr_t meter, uint32_t flags,
+                                                                uintptr_t snapshot) {
+    __typeof__(perfattach_meter_read_cgroups) *function = perfattach_go_table[47];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, flags, (void *)snapshot, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_get_info(uintptr_t meter,
+                                                            struct perfattach_meter_info *info,
+                                                            size_t info_size) {
+    __typeof__(perfattach_meter_get_info) *function = perfattach_go_table[48];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, info, info_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_get_events(uintptr_t meter,
+                                                              struct perf_set_event *events,
+                                                              size_t capacity, size_t event_size) {
+    __typeof__(perfattach_meter_get_events) *function = perfattach_go_table[49];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, events, capacity, event_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_meter_explain(uintptr_t meter, uint32_t event,
+                                                           struct perfattach_error *explanation) {
+    __typeof__(perfattach_meter_explain) *function = perfattach_go_table[50];
+    struct perfattach_error error;
+    return outcome_of(function((void *)meter, event, explanation, &error), &error);
+}
+
+static inline void call_perfattach_meter_close(uintptr_t meter) {
+    __typeof__(perfattach_meter_close) *function = perfattach_go_table[51];
+    function((void *)meter);
 }
 
 static inline struct outcome
 call_perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
                               struct perfattach_profiler **profiler) {
-    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[48];
+    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[52];
     struct perfattach_error error;
     return outcome_of(function(opts, profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_start(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[49];
+    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[53];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_stop(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[50];
+    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[54];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_take(uintptr_t profiler,
                                                            struct perfattach_profile **profile) {
-    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[51];
+    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[55];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, profile, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids, size_t count) {
-    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[52];
+    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[56];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, ids, count, &error), &error);
 }
@@ -388,7 +416,7 @@ call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids,
 static inline struct outcome call_perfattach_profiler_label_namespace(uintptr_t profiler,
                                                                       uint64_t id, const char *key,
                                                                       const char *value) {
-    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[53];
+    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[57];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, id, key, value, &error), &error);
 }
@@ -397,7 +425,7 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
                                                                    const char *cgroup,
                                                                    const char *key,
                                                                    const char *value) {
-    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[54];
+    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[58];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, cgroup, key, value, &error), &error);
 }
@@ -405,13 +433,13 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
 static inline struct outcome
 call_perfattach_profiler_get_info(uintptr_t profiler, struct perfattach_profiler_info *info,
                                   size_t info_size) {
-    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[55];
+    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[59];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_profiler_close(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[56];
+    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[60];
     function((void *)profiler);
 }
 
@@ -419,26 +447,26 @@ static inline struct outcome call_perfattach_stream_open(const char *events,
                                                          const struct perf_set_opts *set_opts,
                                                          const struct perfattach_stream_opts *opts,
                                                          struct perfattach_stream **stream) {
-    __typeof__(perfattach_stream_open) *function = perfattach_go_table[57];
+    __typeof__(perfattach_stream_open) *function = perfattach_go_table[61];
     struct perfattach_error error;
     return outcome_of(function(events, set_opts, opts, stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_get_set(uintptr_t stream,
                                                             struct perf_set **set) {
-    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[58];
+    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[62];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, set, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_start(uintptr_t stream) {
-    __typeof__(perfattach_stream_start) *function = perfattach_go_table[59];
+    __typeof__(perfattach_stream_start) *function = perfattach_go_table[63];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
-    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[60];
+    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[64];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
@@ -446,7 +474,7 @@ static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
 static inline struct outcome
 call_perfattach_stream_read(uintptr_t stream, struct perfattach_record *records, size_t capacity,
                             size_t record_size, uint8_t *data, size_t data_size, int timeout_ms) {
-    __typeof__(perfattach_stream_read) *function = perfattach_go_table[61];
+    __typeof__(perfattach_stream_read) *function = perfattach_go_table[65];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, records, capacity, record_size, data, data_size,
                                timeout_ms, &error),
@@ -457,7 +485,7 @@ static inline struct outcome
 call_perfattach_stream_get_payload_fields(uintptr_t stream, uint32_t event,
                                           struct perfattach_payload_field *fields, size_t capacity,
                                           size_t field_size) {
-    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[62];
+    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[66];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, event, fields, capacity, field_size, &error),
                       &error);
@@ -468,7 +496,7 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
                                                            size_t raw_size,
                                                            struct perfattach_value *value,
                                                            size_t value_size) {
-    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[63];
+    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[67];
     struct perfattach_error error;
     return outcome_of(
         function((void *)stream, event, field, raw, raw_size, value, value_size, &error), &error);
@@ -477,20 +505,20 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
 static inline struct outcome call_perfattach_stream_get_info(uintptr_t stream,
                                                              struct perfattach_stream_info *info,
                                                              size_t info_size) {
-    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[64];
+    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[68];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_stream_close(uintptr_t stream) {
-    __typeof__(perfattach_stream_close) *function = perfattach_go_table[65];
+    __typeof__(perfattach_stream_close) *function = perfattach_go_table[69];
     function((void *)stream);
 }
 
 static inline struct outcome
 call_perfattach_symbolizer_open(const struct perfattach_symbolizer_opts *opts,
                                 struct perfattach_symbolizer **symbolizer) {
-    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[66];
+    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[70];
     struct perfattach_error error;
     return outcome_of(function(opts, symbolizer, &error), &error);
 }
@@ -499,37 +527,37 @@ static inline struct outcome
 call_perfattach_symbolizer_name(uintptr_t symbolizer, const uint64_t *addresses, size_t count,
                                 const struct perfattach_name_opts *opts,
                                 struct perfattach_names **names) {
-    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[67];
+    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[71];
     struct perfattach_error error;
     return outcome_of(function((void *)symbolizer, addresses, count, opts, names, &error), &error);
 }
 
 static inline void call_perfattach_symbolizer_close(uintptr_t symbolizer) {
-    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[68];
+    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[72];
     function((void *)symbolizer);
 }
 
 static inline struct outcome call_perfattach_names_get_frames(uintptr_t names,
                                                               struct perfattach_frame *frames,
                                                               size_t capacity, size_t frame_size) {
-    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[69];
+    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[73];
     struct perfattach_error error;
     return outcome_of(function((void *)names, frames, capacity, frame_size, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_names_get_notes(uintptr_t names, struct perfattach_error *notes, size_t capacity) {
-    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[70];
+    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[74];
     struct perfattach_error error;
     return outcome_of(function((void *)names, notes, capacity, &error), &error);
 }
 
 static inline void call_perfattach_names_close(uintptr_t names) {
-    __typeof__(perfattach_names_close) *function = perfattach_go_table[71];
+    __typeof__(perfattach_names_close) *function = perfattach_go_table[75];
     function((void *)names);
 }
 
 static inline const char *call_perfattach_version(void) {
-    __typeof__(perfattach_version) *function = perfattach_go_table[72];
+    __typeof__(perfattach_version) *function = perfattach_go_table[76];
     return function();
 }

@@ -4,6 +4,8 @@
 package raw
 
 const (
+	PERFATTACH_LABELS_MAX_BYTES         = 8192
+	PERFATTACH_LABELS_MAX_COUNT         = 64
 	PERFATTACH_MESSAGE_SIZE             = 512
 	PERFATTACH_METER_MAX_CGROUPS        = 65536
 	PERFATTACH_METER_MAX_EVENTS         = 32
@@ -205,52 +207,6 @@ var SetCountFlagNames = map[uint32]string{
 	PERF_SET_COUNT_PER_CORE:    "per_core",
 }
 
-// enum perfattach_cgroup_flag
-const (
-	PERFATTACH_CGROUP_REMOVED  = 1
-	PERFATTACH_CGROUP_OVERFLOW = 2
-)
-
-var CgroupFlagNames = map[uint32]string{
-	PERFATTACH_CGROUP_REMOVED:  "removed",
-	PERFATTACH_CGROUP_OVERFLOW: "overflow",
-}
-
-// enum perfattach_meter_method
-const (
-	PERFATTACH_METER_METHOD_AUTO   = 0
-	PERFATTACH_METER_METHOD_BPF    = 1
-	PERFATTACH_METER_METHOD_EVENTS = 2
-)
-
-var MeterMethodNames = map[uint32]string{
-	PERFATTACH_METER_METHOD_AUTO:   "auto",
-	PERFATTACH_METER_METHOD_BPF:    "bpf",
-	PERFATTACH_METER_METHOD_EVENTS: "events",
-}
-
-// enum perfattach_meter_flag
-const (
-	PERFATTACH_METER_BEST_EFFORT = 1
-)
-
-var MeterFlagNames = map[uint32]string{
-	PERFATTACH_METER_BEST_EFFORT: "effort",
-}
-
-// enum perfattach_read_flag
-const (
-	PERFATTACH_READ_CACHED  = 1
-	PERFATTACH_READ_DELTA   = 2
-	PERFATTACH_READ_PER_CPU = 4
-)
-
-var ReadFlagNames = map[uint32]string{
-	PERFATTACH_READ_CACHED:  "cached",
-	PERFATTACH_READ_DELTA:   "delta",
-	PERFATTACH_READ_PER_CPU: "per_cpu",
-}
-
 // enum perfattach_source
 const (
 	PERFATTACH_SOURCE_AUTO = 0
@@ -304,17 +260,21 @@ var ThreadStateNames = map[uint32]string{
 
 // enum perfattach_format
 const (
-	PERFATTACH_FORMAT_PPROF  = 0
-	PERFATTACH_FORMAT_FOLDED = 1
-	PERFATTACH_FORMAT_JSON   = 2
-	PERFATTACH_FORMAT_SVG    = 3
+	PERFATTACH_FORMAT_PPROF      = 0
+	PERFATTACH_FORMAT_FOLDED     = 1
+	PERFATTACH_FORMAT_JSON       = 2
+	PERFATTACH_FORMAT_SVG        = 3
+	PERFATTACH_FORMAT_OTLP       = 4
+	PERFATTACH_FORMAT_SPEEDSCOPE = 5
 )
 
 var FormatNames = map[uint32]string{
-	PERFATTACH_FORMAT_PPROF:  "pprof",
-	PERFATTACH_FORMAT_FOLDED: "folded",
-	PERFATTACH_FORMAT_JSON:   "json",
-	PERFATTACH_FORMAT_SVG:    "svg",
+	PERFATTACH_FORMAT_PPROF:      "pprof",
+	PERFATTACH_FORMAT_FOLDED:     "folded",
+	PERFATTACH_FORMAT_JSON:       "json",
+	PERFATTACH_FORMAT_SVG:        "svg",
+	PERFATTACH_FORMAT_OTLP:       "otlp",
+	PERFATTACH_FORMAT_SPEEDSCOPE: "speedscope",
 }
 
 // enum perfattach_profile_flag
@@ -323,6 +283,7 @@ const (
 	PERFATTACH_PROFILE_KERNEL_DROPPED = 2
 	PERFATTACH_INFO_FLAG_WALL         = 4
 	PERFATTACH_INFO_FLAG_POLLED       = 8
+	PERFATTACH_INFO_FLAG_TIMELINE     = 16
 )
 
 var ProfileFlagNames = map[uint32]string{
@@ -330,6 +291,7 @@ var ProfileFlagNames = map[uint32]string{
 	PERFATTACH_PROFILE_KERNEL_DROPPED: "profile_kernel_dropped",
 	PERFATTACH_INFO_FLAG_WALL:         "info_flag_wall",
 	PERFATTACH_INFO_FLAG_POLLED:       "info_flag_polled",
+	PERFATTACH_INFO_FLAG_TIMELINE:     "info_flag_timeline",
 }
 
 // enum perfattach_stack_flag
@@ -352,6 +314,52 @@ const (
 var FrameFlagNames = map[uint32]string{
 	PERFATTACH_FRAME_KERNEL:  "kernel",
 	PERFATTACH_FRAME_INLINED: "inlined",
+}
+
+// enum perfattach_cgroup_flag
+const (
+	PERFATTACH_CGROUP_REMOVED  = 1
+	PERFATTACH_CGROUP_OVERFLOW = 2
+)
+
+var CgroupFlagNames = map[uint32]string{
+	PERFATTACH_CGROUP_REMOVED:  "removed",
+	PERFATTACH_CGROUP_OVERFLOW: "overflow",
+}
+
+// enum perfattach_meter_method
+const (
+	PERFATTACH_METER_METHOD_AUTO   = 0
+	PERFATTACH_METER_METHOD_BPF    = 1
+	PERFATTACH_METER_METHOD_EVENTS = 2
+)
+
+var MeterMethodNames = map[uint32]string{
+	PERFATTACH_METER_METHOD_AUTO:   "auto",
+	PERFATTACH_METER_METHOD_BPF:    "bpf",
+	PERFATTACH_METER_METHOD_EVENTS: "events",
+}
+
+// enum perfattach_meter_flag
+const (
+	PERFATTACH_METER_BEST_EFFORT = 1
+)
+
+var MeterFlagNames = map[uint32]string{
+	PERFATTACH_METER_BEST_EFFORT: "effort",
+}
+
+// enum perfattach_read_flag
+const (
+	PERFATTACH_READ_CACHED  = 1
+	PERFATTACH_READ_DELTA   = 2
+	PERFATTACH_READ_PER_CPU = 4
+)
+
+var ReadFlagNames = map[uint32]string{
+	PERFATTACH_READ_CACHED:  "cached",
+	PERFATTACH_READ_DELTA:   "delta",
+	PERFATTACH_READ_PER_CPU: "per_cpu",
 }
 
 // enum perfattach_profiler_scope
@@ -386,6 +394,8 @@ const (
 	PERFATTACH_PROFILE_KERNEL_ADDRESSES     = 256
 	PERFATTACH_PROFILER_OPT_WALL            = 512
 	PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS = 1024
+	PERFATTACH_PROFILER_OPT_TIMELINE        = 2048
+	PERFATTACH_PROFILER_OPT_NO_LABELS       = 4096
 )
 
 var ProfilerFlagNames = map[uint32]string{
@@ -400,6 +410,8 @@ var ProfilerFlagNames = map[uint32]string{
 	PERFATTACH_PROFILE_KERNEL_ADDRESSES:     "profile_kernel_addresses",
 	PERFATTACH_PROFILER_OPT_WALL:            "profiler_opt_wall",
 	PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS: "profiler_opt_no_idle_threads",
+	PERFATTACH_PROFILER_OPT_TIMELINE:        "profiler_opt_timeline",
+	PERFATTACH_PROFILER_OPT_NO_LABELS:       "profiler_opt_no_labels",
 }
 
 // enum perfattach_record_kind
@@ -551,14 +563,14 @@ type Set struct{ _ byte }
 // Catalog is the opaque struct perfattach_catalog.
 type Catalog struct{ _ byte }
 
+// Profile is the opaque struct perfattach_profile.
+type Profile struct{ _ byte }
+
 // Snapshot is the opaque struct perfattach_snapshot.
 type Snapshot struct{ _ byte }
 
 // Meter is the opaque struct perfattach_meter.
 type Meter struct{ _ byte }
-
-// Profile is the opaque struct perfattach_profile.
-type Profile struct{ _ byte }
 
 // Profiler is the opaque struct perfattach_profiler.
 type Profiler struct{ _ byte }
@@ -684,46 +696,6 @@ type SetFd struct {
 	Tid   int32
 }
 
-// SnapshotInfo is struct perfattach_snapshot_info.
-type SnapshotInfo struct {
-	TimeNs     uint64
-	Cgroups    uint32
-	Rows       uint32
-	Overflowed uint32
-	Reserved   uint32
-}
-
-// Cgroup is struct perfattach_cgroup.
-type Cgroup struct {
-	Path        *byte
-	ContainerId *byte
-	Id          uint64
-	Flags       uint32
-	Reserved    uint32
-}
-
-// MeterOpts is struct perfattach_meter_opts.
-type MeterOpts struct {
-	Size        uint32
-	Flags       uint32
-	Root        *byte
-	Cgroups     **byte
-	CgroupCount uintptr
-	Cpus        *byte
-	MaxAgeNs    uint64
-	MaxCgroups  uint32
-	Method      uint32
-}
-
-// MeterInfo is struct perfattach_meter_info.
-type MeterInfo struct {
-	Events   uint32
-	Cpus     uint32
-	Method   uint32
-	Running  uint32
-	Fallback Error
-}
-
 // ProfileInfo is struct perfattach_profile_info.
 type ProfileInfo struct {
 	Event      *byte
@@ -744,6 +716,9 @@ type ProfileInfo struct {
 	StackBytes uint32
 	Flags      uint32
 	Reserved   uint32
+	EndNs      uint64
+	LostLabels uint64
+	Timeline   uint64
 }
 
 // Stack is struct perfattach_stack.
@@ -785,6 +760,54 @@ type Label struct {
 	Value *byte
 }
 
+// Sample is struct perfattach_sample.
+type Sample struct {
+	TimeNs   uint64
+	Weight   uint64
+	Stack    uint32
+	Reserved uint32
+}
+
+// SnapshotInfo is struct perfattach_snapshot_info.
+type SnapshotInfo struct {
+	TimeNs     uint64
+	Cgroups    uint32
+	Rows       uint32
+	Overflowed uint32
+	Reserved   uint32
+}
+
+// Cgroup is struct perfattach_cgroup.
+type Cgroup struct {
+	Path        *byte
+	ContainerId *byte
+	Id          uint64
+	Flags       uint32
+	Reserved    uint32
+}
+
+// MeterOpts is struct perfattach_meter_opts.
+type MeterOpts struct {
+	Size        uint32
+	Flags       uint32
+	Root        *byte
+	Cgroups     **byte
+	CgroupCount uintptr
+	Cpus        *byte
+	MaxAgeNs    uint64
+	MaxCgroups  uint32
+	Method      uint32
+}
+
+// MeterInfo is struct perfattach_meter_info.
+type MeterInfo struct {
+	Events   uint32
+	Cpus     uint32
+	Method   uint32
+	Running  uint32
+	Fallback Error
+}
+
 // ProfilerOpts is struct perfattach_profiler_opts.
 type ProfilerOpts struct {
 	Size           uint32
@@ -803,6 +826,8 @@ type ProfilerOpts struct {
 	NamespaceMapFd int32
 	Reserved       uint32
 	States         uint64
+	Resource       *byte
+	ServiceName    *byte
 }
 
 // ProfilerInfo is struct perfattach_profiler_info.

@@ -200,6 +200,99 @@ extern "C" {
     ) -> ::std::os::raw::c_int;
 }
 extern "C" {
+    pub fn perfattach_profile_get_info(
+        profile: *const perfattach_profile,
+        info: *mut perfattach_profile_info,
+        info_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_notes(
+        profile: *const perfattach_profile,
+        notes: *mut perfattach_error,
+        capacity: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_stacks(
+        profile: *const perfattach_profile,
+        stacks: *mut perfattach_stack,
+        capacity: usize,
+        stack_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_frames(
+        profile: *const perfattach_profile,
+        stack: u32,
+        frames: *mut perfattach_frame,
+        capacity: usize,
+        frame_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_labels(
+        profile: *const perfattach_profile,
+        stack: u32,
+        labels: *mut perfattach_label,
+        capacity: usize,
+        label_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_timeline(
+        profile: *const perfattach_profile,
+        samples: *mut perfattach_sample,
+        capacity: usize,
+        sample_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_write(
+        profile: *const perfattach_profile,
+        format: u32,
+        fd: ::std::os::raw::c_int,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_render(
+        profile: *const perfattach_profile,
+        format: u32,
+        data: *mut *const ::std::os::raw::c_char,
+        size: *mut usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_close(profile: *mut perfattach_profile);
+}
+extern "C" {
+    pub fn perfattach_labels_open(
+        labels: *const perfattach_label,
+        count: usize,
+        label_size: usize,
+        id: *mut u64,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_labels_apply(
+        id: u64,
+        previous: *mut u64,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_labels_close(id: u64);
+}
+extern "C" {
     pub fn perfattach_snapshot_open(
         snapshot: *mut *mut perfattach_snapshot,
         error: *mut perfattach_error,
@@ -300,71 +393,6 @@ extern "C" {
 }
 extern "C" {
     pub fn perfattach_meter_close(meter: *mut perfattach_meter);
-}
-extern "C" {
-    pub fn perfattach_profile_get_info(
-        profile: *const perfattach_profile,
-        info: *mut perfattach_profile_info,
-        info_size: usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_get_notes(
-        profile: *const perfattach_profile,
-        notes: *mut perfattach_error,
-        capacity: usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_get_stacks(
-        profile: *const perfattach_profile,
-        stacks: *mut perfattach_stack,
-        capacity: usize,
-        stack_size: usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_get_frames(
-        profile: *const perfattach_profile,
-        stack: u32,
-        frames: *mut perfattach_frame,
-        capacity: usize,
-        frame_size: usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_get_labels(
-        profile: *const perfattach_profile,
-        stack: u32,
-        labels: *mut perfattach_label,
-        capacity: usize,
-        label_size: usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_write(
-        profile: *const perfattach_profile,
-        format: u32,
-        fd: ::std::os::raw::c_int,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_render(
-        profile: *const perfattach_profile,
-        format: u32,
-        data: *mut *const ::std::os::raw::c_char,
-        size: *mut usize,
-        error: *mut perfattach_error,
-    ) -> ::std::os::raw::c_int;
-}
-extern "C" {
-    pub fn perfattach_profile_close(profile: *mut perfattach_profile);
 }
 extern "C" {
     pub fn perfattach_profiler_open(

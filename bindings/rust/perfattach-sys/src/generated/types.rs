@@ -9,6 +9,8 @@ pub const PERF_SET_PRESET_CACHE: &[u8; 7usize] = b"@cache\0";
 pub const PERF_SET_PRESET_SOFTWARE: &[u8; 10usize] = b"@software\0";
 pub const PERF_SET_ALL_GROUPS: u32 = 4294967295;
 pub const PERF_SET_ALL_EVENTS: u32 = 4294967295;
+pub const PERFATTACH_LABELS_MAX_COUNT: u32 = 64;
+pub const PERFATTACH_LABELS_MAX_BYTES: u32 = 8192;
 pub const PERFATTACH_METER_MAX_EVENTS: u32 = 32;
 pub const PERFATTACH_METER_MAX_CGROUPS: u32 = 65536;
 pub const PERFATTACH_PROFILER_MAX_NAMESPACES: u32 = 16384;
@@ -255,6 +257,156 @@ pub struct perf_set_fd {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct perfattach_profile {
+    _unused: [u8; 0],
+}
+pub const PERFATTACH_SOURCE_AUTO: perfattach_source = 0;
+pub const PERFATTACH_SOURCE_BPF: perfattach_source = 1;
+pub const PERFATTACH_SOURCE_RING: perfattach_source = 2;
+pub type perfattach_source = ::std::os::raw::c_uint;
+pub const PERFATTACH_STACK_NO_USER: perfattach_stack_end = 0;
+pub const PERFATTACH_STACK_COMPLETE: perfattach_stack_end = 1;
+pub const PERFATTACH_STACK_FRAME_POINTERS: perfattach_stack_end = 2;
+pub const PERFATTACH_STACK_CUT_BY_COPY: perfattach_stack_end = 3;
+pub const PERFATTACH_STACK_CUT_BY_DEPTH: perfattach_stack_end = 4;
+pub const PERFATTACH_STACK_CUT_NO_RULE: perfattach_stack_end = 5;
+pub const PERFATTACH_STACK_CUT_BAD_FRAME: perfattach_stack_end = 6;
+pub const PERFATTACH_STACK_CUT_OTHER_STACK: perfattach_stack_end = 7;
+pub const PERFATTACH_STACK_UNSAMPLED: perfattach_stack_end = 8;
+pub type perfattach_stack_end = ::std::os::raw::c_uint;
+pub const PERFATTACH_THREAD_RUNNING: perfattach_thread_state = 1;
+pub const PERFATTACH_THREAD_RUNNABLE: perfattach_thread_state = 2;
+pub const PERFATTACH_THREAD_BLOCKED: perfattach_thread_state = 4;
+pub type perfattach_thread_state = ::std::os::raw::c_uint;
+pub const PERFATTACH_FORMAT_PPROF: perfattach_format = 0;
+pub const PERFATTACH_FORMAT_FOLDED: perfattach_format = 1;
+pub const PERFATTACH_FORMAT_JSON: perfattach_format = 2;
+pub const PERFATTACH_FORMAT_SVG: perfattach_format = 3;
+pub const PERFATTACH_FORMAT_OTLP: perfattach_format = 4;
+pub const PERFATTACH_FORMAT_SPEEDSCOPE: perfattach_format = 5;
+pub type perfattach_format = ::std::os::raw::c_uint;
+pub const PERFATTACH_PROFILE_WEIGHTED: perfattach_profile_flag = 1;
+pub const PERFATTACH_PROFILE_KERNEL_DROPPED: perfattach_profile_flag = 2;
+pub const PERFATTACH_INFO_FLAG_WALL: perfattach_profile_flag = 4;
+pub const PERFATTACH_INFO_FLAG_POLLED: perfattach_profile_flag = 8;
+pub const PERFATTACH_INFO_FLAG_TIMELINE: perfattach_profile_flag = 16;
+pub type perfattach_profile_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_profile_info {
+    pub event: *const ::std::os::raw::c_char,
+    pub unit: *const ::std::os::raw::c_char,
+    pub time_ns: u64,
+    pub duration_ns: u64,
+    pub period: u64,
+    pub taken: u64,
+    pub reported: u64,
+    pub weight: u64,
+    pub lost: u64,
+    pub lost_buffer: u64,
+    pub lost_memory: u64,
+    pub unsampled: u64,
+    pub stacks: u32,
+    pub notes: u32,
+    pub source: u32,
+    pub stack_bytes: u32,
+    pub flags: u32,
+    pub reserved: u32,
+    pub end_ns: u64,
+    pub lost_labels: u64,
+    pub timeline: u64,
+}
+impl Default for perfattach_profile_info {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const PERFATTACH_STACK_FLAG_CUT: perfattach_stack_flag = 1;
+pub const PERFATTACH_STACK_FLAG_IDLE_THREAD: perfattach_stack_flag = 2;
+pub type perfattach_stack_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_stack {
+    pub comm: *const ::std::os::raw::c_char,
+    pub cgroup: *const ::std::os::raw::c_char,
+    pub container_id: *const ::std::os::raw::c_char,
+    pub executable: *const ::std::os::raw::c_char,
+    pub count: u64,
+    pub weight: u64,
+    pub mount_namespace: u64,
+    pub cgroup_id: u64,
+    pub pid: i32,
+    pub tid: i32,
+    pub kernel_frames: u32,
+    pub user_frames: u32,
+    pub labels: u32,
+    pub end: u32,
+    pub flags: u32,
+    pub state: u32,
+}
+impl Default for perfattach_stack {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+pub const PERFATTACH_FRAME_KERNEL: perfattach_frame_flag = 1;
+pub const PERFATTACH_FRAME_INLINED: perfattach_frame_flag = 2;
+pub type perfattach_frame_flag = ::std::os::raw::c_uint;
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_frame {
+    pub function: *const ::std::os::raw::c_char,
+    pub file: *const ::std::os::raw::c_char,
+    pub build_id: *const ::std::os::raw::c_char,
+    pub source_file: *const ::std::os::raw::c_char,
+    pub address: u64,
+    pub offset: u64,
+    pub file_offset: u64,
+    pub line: u32,
+    pub flags: u32,
+}
+impl Default for perfattach_frame {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_label {
+    pub key: *const ::std::os::raw::c_char,
+    pub value: *const ::std::os::raw::c_char,
+}
+impl Default for perfattach_label {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_sample {
+    pub time_ns: u64,
+    pub weight: u64,
+    pub stack: u32,
+    pub reserved: u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct perfattach_snapshot {
     _unused: [u8; 0],
 }
@@ -345,142 +497,6 @@ pub const PERFATTACH_READ_PER_CPU: perfattach_read_flag = 4;
 pub type perfattach_read_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct perfattach_profile {
-    _unused: [u8; 0],
-}
-pub const PERFATTACH_SOURCE_AUTO: perfattach_source = 0;
-pub const PERFATTACH_SOURCE_BPF: perfattach_source = 1;
-pub const PERFATTACH_SOURCE_RING: perfattach_source = 2;
-pub type perfattach_source = ::std::os::raw::c_uint;
-pub const PERFATTACH_STACK_NO_USER: perfattach_stack_end = 0;
-pub const PERFATTACH_STACK_COMPLETE: perfattach_stack_end = 1;
-pub const PERFATTACH_STACK_FRAME_POINTERS: perfattach_stack_end = 2;
-pub const PERFATTACH_STACK_CUT_BY_COPY: perfattach_stack_end = 3;
-pub const PERFATTACH_STACK_CUT_BY_DEPTH: perfattach_stack_end = 4;
-pub const PERFATTACH_STACK_CUT_NO_RULE: perfattach_stack_end = 5;
-pub const PERFATTACH_STACK_CUT_BAD_FRAME: perfattach_stack_end = 6;
-pub const PERFATTACH_STACK_CUT_OTHER_STACK: perfattach_stack_end = 7;
-pub const PERFATTACH_STACK_UNSAMPLED: perfattach_stack_end = 8;
-pub type perfattach_stack_end = ::std::os::raw::c_uint;
-pub const PERFATTACH_THREAD_RUNNING: perfattach_thread_state = 1;
-pub const PERFATTACH_THREAD_RUNNABLE: perfattach_thread_state = 2;
-pub const PERFATTACH_THREAD_BLOCKED: perfattach_thread_state = 4;
-pub type perfattach_thread_state = ::std::os::raw::c_uint;
-pub const PERFATTACH_FORMAT_PPROF: perfattach_format = 0;
-pub const PERFATTACH_FORMAT_FOLDED: perfattach_format = 1;
-pub const PERFATTACH_FORMAT_JSON: perfattach_format = 2;
-pub const PERFATTACH_FORMAT_SVG: perfattach_format = 3;
-pub type perfattach_format = ::std::os::raw::c_uint;
-pub const PERFATTACH_PROFILE_WEIGHTED: perfattach_profile_flag = 1;
-pub const PERFATTACH_PROFILE_KERNEL_DROPPED: perfattach_profile_flag = 2;
-pub const PERFATTACH_INFO_FLAG_WALL: perfattach_profile_flag = 4;
-pub const PERFATTACH_INFO_FLAG_POLLED: perfattach_profile_flag = 8;
-pub type perfattach_profile_flag = ::std::os::raw::c_uint;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct perfattach_profile_info {
-    pub event: *const ::std::os::raw::c_char,
-    pub unit: *const ::std::os::raw::c_char,
-    pub time_ns: u64,
-    pub duration_ns: u64,
-    pub period: u64,
-    pub taken: u64,
-    pub reported: u64,
-    pub weight: u64,
-    pub lost: u64,
-    pub lost_buffer: u64,
-    pub lost_memory: u64,
-    pub unsampled: u64,
-    pub stacks: u32,
-    pub notes: u32,
-    pub source: u32,
-    pub stack_bytes: u32,
-    pub flags: u32,
-    pub reserved: u32,
-}
-impl Default for perfattach_profile_info {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const PERFATTACH_STACK_FLAG_CUT: perfattach_stack_flag = 1;
-pub const PERFATTACH_STACK_FLAG_IDLE_THREAD: perfattach_stack_flag = 2;
-pub type perfattach_stack_flag = ::std::os::raw::c_uint;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct perfattach_stack {
-    pub comm: *const ::std::os::raw::c_char,
-    pub cgroup: *const ::std::os::raw::c_char,
-    pub container_id: *const ::std::os::raw::c_char,
-    pub executable: *const ::std::os::raw::c_char,
-    pub count: u64,
-    pub weight: u64,
-    pub mount_namespace: u64,
-    pub cgroup_id: u64,
-    pub pid: i32,
-    pub tid: i32,
-    pub kernel_frames: u32,
-    pub user_frames: u32,
-    pub labels: u32,
-    pub end: u32,
-    pub flags: u32,
-    pub state: u32,
-}
-impl Default for perfattach_stack {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const PERFATTACH_FRAME_KERNEL: perfattach_frame_flag = 1;
-pub const PERFATTACH_FRAME_INLINED: perfattach_frame_flag = 2;
-pub type perfattach_frame_flag = ::std::os::raw::c_uint;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct perfattach_frame {
-    pub function: *const ::std::os::raw::c_char,
-    pub file: *const ::std::os::raw::c_char,
-    pub build_id: *const ::std::os::raw::c_char,
-    pub source_file: *const ::std::os::raw::c_char,
-    pub address: u64,
-    pub offset: u64,
-    pub file_offset: u64,
-    pub line: u32,
-    pub flags: u32,
-}
-impl Default for perfattach_frame {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct perfattach_label {
-    pub key: *const ::std::os::raw::c_char,
-    pub value: *const ::std::os::raw::c_char,
-}
-impl Default for perfattach_label {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
 pub struct perfattach_profiler {
     _unused: [u8; 0],
 }
@@ -502,6 +518,8 @@ pub const PERFATTACH_PROFILE_FRAME_POINTERS: perfattach_profiler_flag = 128;
 pub const PERFATTACH_PROFILE_KERNEL_ADDRESSES: perfattach_profiler_flag = 256;
 pub const PERFATTACH_PROFILER_OPT_WALL: perfattach_profiler_flag = 512;
 pub const PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS: perfattach_profiler_flag = 1024;
+pub const PERFATTACH_PROFILER_OPT_TIMELINE: perfattach_profiler_flag = 2048;
+pub const PERFATTACH_PROFILER_OPT_NO_LABELS: perfattach_profiler_flag = 4096;
 pub type perfattach_profiler_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -522,6 +540,8 @@ pub struct perfattach_profiler_opts {
     pub namespace_map_fd: i32,
     pub reserved: u32,
     pub states: u64,
+    pub resource: *const ::std::os::raw::c_char,
+    pub service_name: *const ::std::os::raw::c_char,
 }
 impl Default for perfattach_profiler_opts {
     fn default() -> Self {

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "profile/profile.hpp"
+
+#include <algorithm>
+
+namespace perfattach {
+
+void Profile::add_up() {
+    totals = {};
+    uint64_t without_stack = 0;
+    for (const Stack &stack : stacks) {
+        add_values(totals, stack.values);
+        without_stack += stack.end == PERFATTACH_STACK_UNSAMPLED ? stack.values[wall_time] : 0;
+    }
+    unsampled = is_wall() ? without_stack : unsampled;
+}
+
+std::vector<LabelSet::Label> Profile::labels_of(const Stack &stack) const {
+    std::vector<LabelSet::Label> labels = label_sets[stack.labels].labels();
+    for (const auto &[key, value] : tasks[stack.task].labels) {
+        const auto at = std::ranges::lower_bound(labels, key, {}, &LabelSet::Label::first);
+        if (at != labels.end() && at->first == key) {
+            at->second = value;
+        } else {
+            labels.emplace(at, key, value);
+        }
+    }
+    return labels;
+}
+
+uint64_t Profile::untimed_weight(const Stack &stack) const {
+    uint64_t rest = stack.values[weight()];
+    for (const TimedWeight &each : stack.times) {
+        rest -= std::min(rest, each.weight);
+    }
+    return rest;
+}
+
+// A wait that was first blocked and then runnable is two samples with one time.
+std::vector<perfattach_sample> Profile::timeline() const {
+    std::vector<perfattach_sample> samples;
+    for (uint32_t index = 0; index < stacks.size(); index++) {
+        for (const TimedWeight &each : stacks[index].times) {
+            samples.push_back({each.time, each.weight, index});
+        }
+    }
+    std::ranges::sort(samples, [&](const perfattach_sample &a, const perfattach_sample &b) {
+        return std::tie(a.time_ns, stacks[b.stack].state, a.stack) <
+               std::tie(b.time_ns, stacks[a.stack].state, b.stack);
+    });
+    return samples;
+}
+
+} // namespace perfattach
