@@ -72,7 +72,7 @@ go_test_strictly() {
     [[ $(go env GOVERSION) != go1.@(19|20)?(.*) ]] || checks=GODEBUG=cgocheck=2
     # These checks need a standard library of their own, which compiles faster unoptimised.
     (cd "$go_folder" && env "$checks" go test -race -gcflags='std=-N -l -dwarf=false' \
-        -exec 'env GOGC=25' -vet=off -count=1 . ./perfhttp "$@")
+        -exec 'env GOGC=25' -vet=off -count=1 . ./perfhttp ./push "$@")
 }
 
 go_test_with_oldest() {
@@ -103,6 +103,41 @@ suite_go() {
     return $failed
 }
 
+# Its arguments are packages of collector/, which needs Go 1.26: conformance, receiver or both.
+suite_otlp() {
+    local packages=("${@:-...}")
+    go_prepare
+    use_installed_library
+    if ! printf '%s\n' go1.21 "$(go env GOVERSION)" | sort -CV; then
+        [[ ! ${CI:-} ]] || die "CI may not skip the tests of OTLP"
+        say "skipping the tests of OTLP: they need Go 1.21, which fetches a newer one"
+        return
+    fi
+    # A signal's frame can take a page fault of its own, and the tests count those.
+    (cd "$go_folder/collector" && GODEBUG=asyncpreemptoff=1 with_library \
+        go test -vet=all -count=1 "${packages[@]/#/./}")
+}
+
+go_releases=(1.20.14 1.21.13 1.22.12 1.23.12 1.24.13 1.25.14 1.26.8 1.27.5)
+
+# Reads labels from programs that each release has built. The native suite has Debian's 1.19.
+suite_releases() {
+    local release goroot workers=$builds/go/workers from=$root/tests/fixtures/profile
+    go_prepare "${test_packages[@]}"
+    configure_native
+    compile native test_go_labels test_go_label_builds
+    mkdir -p "$workers"
+    for release in "${@:-${go_releases[@]}}"; do
+        goroot=$(cd / && go mod download -json "golang.org/toolchain@v0.0.1-go$release.linux-$(host_arch)" | jq -r .Dir)
+        # A module's files are not executable.
+        chmod -R u+x "$goroot"/{bin,pkg/tool}
+        CGO_ENABLED=0 GOROOT=$goroot "$goroot/bin/go" build -ldflags='-s -w' -o "$workers/pure" "$from"/worker{,_labels}.go
+        GOROOT=$goroot "$goroot/bin/go" build -buildmode=pie -ldflags='-s -w' -o "$workers/with-c" "$from"/worker{,_labels,_cgo}.go
+        GO_WORKER=$workers/pure GO_WORKER_WITH_C=$workers/with-c stage "Go $release" run_ctest native -R '^go_label'
+        GO_WORKER=$workers/with-c stage "Go $release, with C" run_ctest native -R '^go_labels'
+    done
+}
+
 # Writes the module where GOPROXY=file://FOLDER finds it. Existing versions are kept.
 command_goproxy() {
     local module=perfattach.invalid/perfattach version folder files
@@ -111,7 +146,7 @@ command_goproxy() {
     folder=$(realpath -m "${1:-$builds/goproxy}")
     files=$(mktemp -d)
     mkdir -p "$folder/$module/@v" "$files/$module@$version"
-    (cd "$go_folder" && sources . ':!exporter' ':!peers' | xargs -0 cp --parents -t "$files/$module@$version")
+    (cd "$go_folder" && sources . ':!collector' ':!exporter' ':!peers' | xargs -0 cp --parents -t "$files/$module@$version")
     cp "$root/LICENSE" "$files/$module@$version"
     (cd "$files" && zip --quiet --recurse-paths --no-dir-entries module.zip "$module@$version")
     mv "$files/module.zip" "$folder/$module/@v/$version.zip"
@@ -133,6 +168,10 @@ go_benchmark() {
 
 benchmark_go() {
     go_benchmark ./bench "$@"
+}
+
+benchmark_go_service() {
+    go_benchmark ./bench/service "$@"
 }
 
 benchmark_go_stream() {

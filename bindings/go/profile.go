@@ -20,6 +20,9 @@ const (
 	FormatFolded Format = raw.PERFATTACH_FORMAT_FOLDED // Lines of "comm;root;...;leaf count".
 	FormatJSON   Format = raw.PERFATTACH_FORMAT_JSON   // An array of stacks.
 	FormatSVG    Format = raw.PERFATTACH_FORMAT_SVG    // An interactive flame graph.
+
+	FormatOTLP       Format = raw.PERFATTACH_FORMAT_OTLP       // An ExportProfilesServiceRequest of OTLP 1.11.
+	FormatSpeedscope Format = raw.PERFATTACH_FORMAT_SPEEDSCOPE // speedscope's JSON, with a lane for each thread.
 )
 
 func (f Format) String() string { return nameOf(raw.FormatNames, uint32(f)) }
@@ -33,6 +36,7 @@ type ProfileInfo struct {
 	Event    string
 	Unit     string        // The unit of weights: "ns" for the clocks, else "".
 	Start    time.Time     // When it began.
+	End      time.Time     // When it ended. While the profiler runs on, that is when the next begins.
 	Duration time.Duration // How long the profiler was running.
 	Period   uint64        // The events per sample; their mean, if it is Weighted.
 
@@ -43,6 +47,7 @@ type ProfileInfo struct {
 	LostBuffer uint64 // Of those: the kernel's buffer was full.
 	LostMemory uint64 // Of those: the memory budget was used up.
 	Unsampled  uint64 // Events that led to no sample, as when the kernel throttled.
+	LostLabels uint64 // Reported samples that may lack their labels. A note says why.
 
 	Stacks        int // The number of distinct stacks.
 	Source        Source
@@ -51,6 +56,7 @@ type ProfileInfo struct {
 	KernelDropped bool // The caller may not sample kernel mode, so kernel time is missing.
 	Wall          bool // Weights are wall-clock time, and each thread's add up to the time that it existed.
 	Polled        bool // Waits were found by polling, so runnable time has no stacks.
+	Timeline      bool // It has each sample's time.
 }
 
 // Info returns the profile's size and sample counts.
@@ -68,6 +74,8 @@ func (p *Profile) Info() (ProfileInfo, error) {
 			KernelDropped: info.Flags&raw.PERFATTACH_PROFILE_KERNEL_DROPPED != 0,
 			Wall:          info.Flags&raw.PERFATTACH_INFO_FLAG_WALL != 0,
 			Polled:        info.Flags&raw.PERFATTACH_INFO_FLAG_POLLED != 0,
+			Timeline:      info.Flags&raw.PERFATTACH_INFO_FLAG_TIMELINE != 0,
+			End:           time.Unix(0, int64(info.EndNs)), LostLabels: info.LostLabels,
 		}, err
 	})
 }
@@ -81,6 +89,25 @@ func (p *Profile) Notes() ([]*Error, error) {
 		}, func(first *raw.Error, capacity, _ uintptr) (int, error) {
 			return raw.ProfileGetNotes(profile, first, capacity)
 		}, errorFrom)
+	})
+}
+
+// Sample is one sample of a timeline.
+type Sample struct {
+	Time   time.Time // When it was taken. For a wait, that is its end.
+	Weight uint64    // Its part of its stack's weight.
+	Stack  int       // Its stack's index in [Profile.Stacks].
+}
+
+// Timeline returns the samples in time order. There are none without ProfilerOptions.Timeline.
+func (p *Profile) Timeline() ([]Sample, error) {
+	return get(&p.handle, func(profile *raw.Profile) ([]Sample, error) {
+		return list(func() (uint32, error) {
+			info, err := describe(profile, raw.ProfileGetInfo)
+			return uint32(info.Timeline), err
+		}, func(first *raw.Sample, capacity, size uintptr) (int, error) {
+			return raw.ProfileGetTimeline(profile, first, capacity, size)
+		}, func(s *raw.Sample) Sample { return Sample{time.Unix(0, int64(s.TimeNs)), s.Weight, int(s.Stack)} })
 	})
 }
 

@@ -67,6 +67,13 @@ type ProfilerOptions struct {
 	Wall          bool
 	States        ThreadState // With Wall, the states to keep, such as ThreadRunnable | ThreadBlocked. 0 is all.
 	NoIdleThreads bool        // With Wall, leave out the threads that never ran.
+
+	Timeline bool // Keep each sample's time.
+	NoLabels bool // Leave out the labels of goroutines and threads.
+
+	// For FormatOTLP: attributes of every resource, written as in OTEL_RESOURCE_ATTRIBUTES.
+	Resource    string
+	ServiceName string // It replaces service.name there.
 }
 
 func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
@@ -81,6 +88,8 @@ func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
 			flagIf(o.SourceLines, raw.PERFATTACH_PROFILE_SOURCE_LINES) |
 			flagIf(o.FramePointers, raw.PERFATTACH_PROFILE_FRAME_POINTERS) |
 			flagIf(o.KernelAddresses, raw.PERFATTACH_PROFILE_KERNEL_ADDRESSES) |
+			flagIf(o.Timeline, raw.PERFATTACH_PROFILER_OPT_TIMELINE) |
+			flagIf(o.NoLabels, raw.PERFATTACH_PROFILER_OPT_NO_LABELS) |
 			flagIf(o.Wall, raw.PERFATTACH_PROFILER_OPT_WALL) |
 			flagIf(o.NoIdleThreads, raw.PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS),
 		States:       uint64(o.States),
@@ -90,6 +99,8 @@ func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
 		Cpus:         a.optionalText("CPUs", o.CPUs),
 		Event:        a.optionalText("Event", o.Event),
 		Procfs:       a.optionalText("Procfs", o.Procfs),
+		Resource:     a.optionalText("Resource", o.Resource),
+		ServiceName:  a.optionalText("ServiceName", o.ServiceName),
 		SampleHz:     o.SampleHz,
 		SamplePeriod: o.SamplePeriod,
 		MemoryBudget: a.amount("MemoryBudget", o.MemoryBudget),

@@ -41,7 +41,7 @@ type Stack struct {
 	Cut    bool              // Some of its callers are missing. End says why.
 	Count  uint64            // The number of samples.
 	Weight uint64            // The sum of their periods, or wall-clock nanoseconds.
-	Labels map[string]string // The labels set on the profiler, or nil.
+	Labels map[string]string // Those of its goroutine or thread, and those set on the profiler; or nil.
 
 	State      ThreadState
 	IdleThread bool // Its thread never ran during the profile, except to start or to end.

@@ -23,6 +23,7 @@ const asExporter = "PERFATTACH_TEST_AS_EXPORTER"
 func TestMain(m *testing.M) {
 	if os.Getenv(asExporter) != "" {
 		main()
+		return
 	}
 	testenv.RunProfiled(m)
 }
@@ -134,6 +135,8 @@ func TestRefusals(t *testing.T) {
 	root := testenv.NewCgroup(t)
 	for argument, cause := range map[string]string{
 		"-profile=all":                    "choose self, root or none",
+		"-push=grpc":                      "choose otlp, pyroscope or none",
+		"-push-url=http://127.0.0.1:1":    "needs -push",
 		"-linger=1s":                      "must be longer",
 		"-events=page-faults,page-faults": "twice",
 		"-events=no-such-event":           "no-such-event",

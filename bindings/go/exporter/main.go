@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: MIT
 
 // Exporter serves per-cgroup counters to Prometheus, and CPU profiles to anything that reads pprof.
+// It can also send profiles all the time, to an OpenTelemetry collector or to Pyroscope.
 package main
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"log"
 	"net"
 	"net/http"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,13 +34,18 @@ var (
 	linger     = flag.Duration("linger", 2*time.Minute, "for how long to serve a removed cgroup's last counts")
 	profile    = flag.String("profile", "self", "`whose` stacks to serve: self, root (the cgroup of -root) or none")
 	profileHz  = flag.Uint64("profile-hz", 49, "a profile's samples per second and CPU")
+	pushTo     = flag.String("push", "none", "send profiles of -root all the time, by this `protocol`: otlp, pyroscope or none")
+	pushURL    = flag.String("push-url", "", "the `server` to send to; for otlp, by default OTEL_EXPORTER_OTLP_ENDPOINT")
+	pushEvery  = flag.Duration("push-interval", 10*time.Second, "the time between sent profiles")
 	library    = flag.String("library", "", "the `path` of libperfattach.so.0, if the loader does not find it")
 )
 
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	log.Fatal(run())
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func run() error {
@@ -46,7 +55,7 @@ func run() error {
 	if *linger <= readInterval {
 		return fmt.Errorf("-linger must be longer than %v", readInterval)
 	}
-	mux := http.NewServeMux()
+	mux, registry := http.NewServeMux(), prometheus.NewRegistry()
 	if err := addProfiles(mux); err != nil {
 		return err
 	}
@@ -58,7 +67,7 @@ func run() error {
 		return err
 	}
 	defer meter.Close()
-	if err := addMetrics(mux, meter); err != nil {
+	if err := addMetrics(mux, registry, meter); err != nil {
 		return err
 	}
 
@@ -66,9 +75,25 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	pusher, err := startPushing(registry)
+	if err != nil {
+		return err
+	}
 	log.Printf("serving on http://%s/metrics", listener.Addr())
 	server := http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
-	return server.Serve(listener)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	stop() // A second signal ends it at once.
+	if err := pusher.Shutdown(context.Background()); err != nil {
+		log.Print(err)
+	}
+	return err
 }
 
 func addProfiles(mux *http.ServeMux) error {
@@ -91,12 +116,11 @@ func addProfiles(mux *http.ServeMux) error {
 	return nil
 }
 
-func addMetrics(mux *http.ServeMux, meter *perfattach.Meter) error {
+func addMetrics(mux *http.ServeMux, registry *prometheus.Registry, meter *perfattach.Meter) error {
 	collector, err := newCollector(meter, *linger)
 	if err != nil {
 		return err
 	}
-	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector)
 	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: log.Default()}))
 	go func() {

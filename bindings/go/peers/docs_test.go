@@ -3,6 +3,8 @@
 package peers
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,10 +17,13 @@ import (
 
 func TestGoSamples(t *testing.T) {
 	testenv.NeedRoot(t)
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer collector.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
 	folder, seen := t.TempDir(), map[string]bool{}
 	compileProgram(t, "attach", folder)
 	testenv.Output(t, exec.Command("cp", testenv.Library(t), filepath.Join(folder, "libperfattach.so.0")))
-	for _, page := range []string{"docs/go.md", "README.md"} {
+	for _, page := range []string{"docs/go.md", "docs/continuous.md", "README.md"} {
 		for _, sample := range testenv.Samples(t, page, "go") {
 			if !seen[sample] {
 				t.Run(page, func(t *testing.T) { runSample(t, sample, folder) })

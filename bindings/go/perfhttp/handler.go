@@ -36,12 +36,15 @@ var contentTypes = map[perfattach.Format]string{
 	perfattach.FormatFolded: "text/plain; charset=utf-8",
 	perfattach.FormatJSON:   "application/json",
 	perfattach.FormatSVG:    "image/svg+xml",
+
+	perfattach.FormatOTLP:       "application/x-protobuf",
+	perfattach.FormatSpeedscope: "application/json",
 }
 
 // Handler records a profile for each request. The zero value profiles its own process.
 //
-// The query may have seconds (by default 30) and format (pprof, folded, json or svg). With
-// wall=1 the profile is of wall-clock time. So it is with states (a list of running, runnable and
+// The query may have seconds (by default 30) and format (pprof, otlp, folded, json, svg or
+// speedscope). With wall=1 the profile is of wall-clock time. So it is with states (a list of running, runnable and
 // blocked) or no_idle_threads=1, which leave out a part of that.
 //
 // pprof asks a sibling path, symbol, about frames that have no name, and fails if nothing answers. So mount
@@ -134,6 +137,7 @@ func (h *Handler) parse(r *http.Request, options *perfattach.ProfilerOptions) (t
 		return 0, 0, err
 	}
 	format, err := parseFormat(query.Get("format"))
+	options.Timeline = options.Timeline || format == perfattach.FormatSpeedscope
 	return duration, format, err
 }
 
@@ -191,7 +195,7 @@ func parseFormat(name string) (perfattach.Format, error) {
 			return format, nil
 		}
 	}
-	return 0, errors.New("format must be pprof, folded, json or svg")
+	return 0, errors.New("format must be pprof, otlp, folded, json, svg or speedscope")
 }
 
 func statusOf(err error) int {
