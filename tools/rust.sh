@@ -6,8 +6,8 @@ rust_generated=$rust_folder/perfattach-sys/src/generated
 
 # Other versions generate different output. This is Debian 12's.
 rust_bindgen_version=0.60
-# What the dependencies of peers/ need.
-rust_for_peers=1.82
+# What the dependencies of peers/ and perfattach-telemetry/ need.
+rust_for_peers=1.85
 
 # rust_skip WHAT WHY
 rust_skip() {
@@ -26,7 +26,7 @@ rust_prepare() {
     export CARGO_TARGET_DIR=$builds/rust CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0
 }
 
-# rust_cargo FOLDER COMMAND [ARGUMENT...]: FOLDER is . for the core crates, or peers.
+# rust_cargo FOLDER COMMAND [ARGUMENT...]: FOLDER is . for the core crates, or another workspace.
 rust_cargo() {
     (cd "$rust_folder/$1" && cargo "$2" --locked --quiet "${@:3}")
 }
@@ -117,9 +117,11 @@ linter_rust() {
         PKG_CONFIG_PATH=$empty rust_cargo . clippy -p perfattach-sys --features $feature -- -D warnings
     done
     RUSTDOCFLAGS='-D warnings' rust_cargo . doc --no-deps
-    if rust_can_build_peers "clippy on peers/"; then
+    if rust_can_build_peers "clippy on the crates with dependencies"; then
         rust_need_for_peers
         rust_cargo peers clippy --all-targets --all-features -- -D warnings
+        rust_cargo perfattach-telemetry clippy --all-targets --all-features -- -D warnings
+        RUSTDOCFLAGS='-D warnings' rust_cargo perfattach-telemetry doc --no-deps --all-features
     fi
 }
 
@@ -177,8 +179,9 @@ suite_rust() {
         return
     fi
     rust_test_samples
-    if rust_can_build_peers "the test with libbpf-rs"; then
+    if rust_can_build_peers "the tests of perfattach-telemetry and with libbpf-rs"; then
         stage "libbpf-rs" rust_test_peers
+        stage "perfattach-telemetry" with_library rust_cargo perfattach-telemetry test --all-features
     fi
 }
 

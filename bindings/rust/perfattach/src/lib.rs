@@ -7,6 +7,7 @@
 //! | Count events, or attach a BPF program to them | [`Set`] |
 //! | Count many cgroups at once | [`Meter`] and [`Snapshot`] |
 //! | Sample stacks | [`Profiler`] and [`Profile`] |
+//! | Say which request a sample belongs to | [`Labels`] |
 //! | Read samples, or the output of a BPF program | [`Stream`] |
 //! | Name addresses | [`Symbolizer`] |
 //! | List this machine's events | [`Catalog`] |
@@ -43,6 +44,7 @@ mod catalog;
 mod count;
 mod error;
 mod inspect;
+mod labels;
 mod library;
 mod meter;
 mod meter_builder;
@@ -65,11 +67,12 @@ pub use catalog::{Catalog, CatalogEntry, EventKind};
 pub use count::{Count, CountFlags, State};
 pub use error::{Error, Reason, Result};
 pub use inspect::{Cpu, Descriptor, Event, Group, SetInfo};
+pub use labels::{LabelGuard, Labelled, Labels};
 pub use library::{load, load_from, load_from_bytes, version};
 pub use meter::{Meter, MeterInfo, MeterMethod, MeterRead};
 pub use meter_builder::MeterBuilder;
 pub use payload::{PayloadField, Value};
-pub use profile::{Format, Profile, ProfileInfo, Source};
+pub use profile::{Format, Profile, ProfileInfo, Sample, Source};
 pub use profiler::{Profiler, ProfilerInfo};
 pub use profiler_builder::{Filter, ProfilerBuilder};
 pub use record::{Batch, Branch, Fields, Record, RecordCount, RecordKind};

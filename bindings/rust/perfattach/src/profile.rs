@@ -30,6 +30,10 @@ open_enum! {
         Json = PERFATTACH_FORMAT_JSON,
         /// A self-contained, interactive flame graph.
         Svg = PERFATTACH_FORMAT_SVG,
+        /// An `ExportProfilesServiceRequest` of OpenTelemetry's protocol 1.11, in protobuf.
+        Otlp = PERFATTACH_FORMAT_OTLP,
+        /// speedscope's JSON, with a lane for each thread.
+        Speedscope = PERFATTACH_FORMAT_SPEEDSCOPE,
     }
 }
 
@@ -64,6 +68,8 @@ pub struct ProfileInfo<'a> {
     pub unit: &'a str,
     /// When it began.
     pub time: SystemTime,
+    /// When it ended. While the profiler runs on, that is when the next profile begins.
+    pub end: SystemTime,
     /// How long the profiler was running.
     pub duration: Duration,
     /// The events per sample; their mean, if it is weighted.
@@ -83,6 +89,10 @@ pub struct ProfileInfo<'a> {
     /// Events that led to no sample: the kernel skipped or throttled, or a thread ended within a
     /// period. The BPF source counts these for all the CPUs' work, before the filter.
     pub unsampled: u64,
+    /// Reported samples that may lack their labels. A note says why.
+    pub lost_labels: u64,
+    /// The number of samples whose times it has.
+    pub timeline: usize,
     /// The number of distinct stacks.
     pub stacks: usize,
     /// The number of notes.
@@ -101,6 +111,18 @@ pub struct ProfileInfo<'a> {
     pub polled: bool,
 }
 
+/// One sample of a timeline.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// When it was taken. For a wait, that is its end.
+    pub time: SystemTime,
+    /// Its part of its stack's weight.
+    pub weight: u64,
+    /// Its stack's index in [`Profile::stacks`].
+    pub stack: usize,
+}
+
 impl Profile {
     /// Returns the profile's size and sample counts.
     pub fn info(&self) -> Result<ProfileInfo<'_>> {
@@ -113,6 +135,7 @@ impl Profile {
             event,
             unit,
             time: SystemTime::UNIX_EPOCH + Duration::from_nanos(raw.time_ns),
+            end: SystemTime::UNIX_EPOCH + Duration::from_nanos(raw.end_ns),
             duration: Duration::from_nanos(raw.duration_ns),
             period: raw.period,
             taken: raw.taken,
@@ -122,6 +145,8 @@ impl Profile {
             lost_buffer: raw.lost_buffer,
             lost_memory: raw.lost_memory,
             unsampled: raw.unsampled,
+            lost_labels: raw.lost_labels,
+            timeline: raw.timeline as usize,
             stacks: raw.stacks as usize,
             notes: raw.notes as usize,
             source: raw.source.into(),
@@ -153,6 +178,19 @@ impl Profile {
         // SAFETY: each stack came from this profile.
         let describe = |(index, raw)| unsafe { Stack::from_raw(self, index as u32, &raw) };
         Ok(stacks.into_iter().enumerate().map(describe))
+    }
+
+    /// Returns the samples in time order. There are none without
+    /// [`timeline`](crate::ProfilerBuilder::timeline).
+    pub fn timeline(&self) -> Result<impl ExactSizeIterator<Item = Sample>> {
+        let expected = self.info().map_or(0, |info| info.timeline);
+        // SAFETY: the profile is open.
+        let samples = unsafe { get_list!(self.perfattach_profile_get_timeline(), expected) }?;
+        Ok(samples.into_iter().map(|raw: sys::perfattach_sample| Sample {
+            time: SystemTime::UNIX_EPOCH + Duration::from_nanos(raw.time_ns),
+            weight: raw.weight,
+            stack: raw.stack as usize,
+        }))
     }
 
     /// Returns the profile in `format`. The profile keeps the bytes until it is dropped.

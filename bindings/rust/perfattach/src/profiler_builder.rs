@@ -41,6 +41,8 @@ pub struct ProfilerBuilder<'fd> {
     source: Source,
     stack_bytes: usize,
     states: u32,
+    resource: Option<String>,
+    service_name: Option<String>,
 }
 
 impl<'fd> ProfilerBuilder<'fd> {
@@ -57,6 +59,8 @@ impl<'fd> ProfilerBuilder<'fd> {
             source: Source::Auto,
             stack_bytes: 0,
             states: 0,
+            resource: None,
+            service_name: None,
         }
     }
 
@@ -171,6 +175,38 @@ impl<'fd> ProfilerBuilder<'fd> {
         self.flag(sys::PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS, !wanted)
     }
 
+    /// Keeps each sample's time.
+    pub fn timeline(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILER_OPT_TIMELINE, wanted)
+    }
+
+    /// Keeps the [`Labels`](crate::Labels) of threads and goroutines, as it does by default.
+    pub fn labels(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERFATTACH_PROFILER_OPT_NO_LABELS, !wanted)
+    }
+
+    /// For OTLP: attributes of every resource, written as in `OTEL_RESOURCE_ATTRIBUTES`.
+    pub fn resource(&mut self, attributes: impl Into<String>) -> &mut Self {
+        self.resource = Some(attributes.into());
+        self
+    }
+
+    /// For OTLP: it replaces `service.name` in the [`resource`](Self::resource), unless it is "".
+    pub fn service_name(&mut self, name: impl Into<String>) -> &mut Self {
+        self.service_name = Some(name.into());
+        self
+    }
+
+    /// Returns what [`resource`](Self::resource) has set.
+    pub fn get_resource(&self) -> Option<&str> {
+        self.resource.as_deref()
+    }
+
+    /// Returns what [`service_name`](Self::service_name) has set.
+    pub fn get_service_name(&self) -> Option<&str> {
+        self.service_name.as_deref()
+    }
+
     /// Opens the profiler. It opens stopped.
     pub fn open(&self) -> Result<Profiler> {
         let (scope, namespace_map_fd) = match &self.filter {
@@ -182,6 +218,8 @@ impl<'fd> ProfilerBuilder<'fd> {
         let cpus = Argument::optional("the CPU list", self.cpus.as_ref())?;
         let event = Argument::optional("the event's name", self.event.as_ref())?;
         let procfs = Argument::optional("the path of procfs", self.procfs.as_ref())?;
+        let resource = Argument::optional("the resource", self.resource.as_ref())?;
+        let service_name = Argument::optional("the service's name", self.service_name.as_ref())?;
         let options = sys::perfattach_profiler_opts {
             size: size_of::<sys::perfattach_profiler_opts>() as u32,
             flags: self.flags,
@@ -199,6 +237,8 @@ impl<'fd> ProfilerBuilder<'fd> {
             namespace_map_fd,
             reserved: 0,
             states: self.states.into(),
+            resource: resource.as_ptr(),
+            service_name: service_name.as_ptr(),
         };
         let library = library()?;
         // SAFETY: the strings, the map and the options outlive the call, which copies them.

@@ -108,7 +108,7 @@ pub struct Frame<'a> {
     pub inlined: bool,
 }
 
-/// A label that the caller gave to a mount namespace or cgroup.
+/// A label of a thread, a goroutine, a mount namespace or a cgroup.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub struct Label<'a> {

@@ -3,7 +3,7 @@
 
 use crate::bpf::create_map;
 use crate::support::*;
-use perfattach::{Filter, Format, Profile, Profiler, ProfilerBuilder, Reason, Scope};
+use perfattach::{Filter, Format, Labels, Profile, Profiler, ProfilerBuilder, Reason, Scope};
 use perfattach::{Source, Stack, StackEnd, ThreadState};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -221,4 +221,36 @@ fn filters_by_mount_namespace() -> Outcome {
         assert_eq!(error.reason(), Reason::BadMap);
         Ok(())
     })
+}
+
+#[test]
+fn guards_nest_and_the_timeline_has_their_order() -> Outcome {
+    require!(perf);
+    let outer = Labels::new([("tenant", "7"), ("step", "outer")])?;
+    let mut builder = of_faults(Scope::CurrentThread);
+    builder.stack_bytes(512).timeline(true).resource("team=a%2Cb").service_name("shop");
+    let profile = profile_of(&builder.open()?, || {
+        let guard = outer.enter();
+        let inner = guard.labels().with([("step", "inner")]).unwrap().entered();
+        touch_pages();
+        drop(inner);
+        touch_pages();
+        drop(guard);
+        touch_pages();
+    })?;
+    let stacks: Vec<_> = profile.stacks()?.collect();
+    let mut order: Vec<String> = Vec::new();
+    for sample in profile.timeline()?.filter(|at| passes_through(&stacks[at.stack], TOUCH_PAGES)) {
+        assert!((profile.info()?.time..profile.info()?.end).contains(&sample.time));
+        order.push(stacks[sample.stack].labels()?.map(|label| label.value).collect());
+    }
+    order.dedup();
+    assert_eq!(order, ["inner7", "outer7", ""]);
+    let otlp = String::from_utf8_lossy(profile.render(Format::Otlp)?).into_owned();
+    assert!(otlp.contains("shop") && otlp.contains("a,b"));
+
+    let endless = (0..).map(|number: u32| (number.to_string(), ""));
+    assert_eq!(Labels::new(endless).unwrap_err().reason(), Reason::Limit);
+    assert_eq!(Labels::new([("a", "\0")]).unwrap_err().reason(), Reason::InvalidArgument);
+    Ok(())
 }
