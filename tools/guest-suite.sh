@@ -5,10 +5,10 @@ guests_at_once=2
 guest_seconds=900
 
 # The filter `brief` is what CI has time for. Every kernel and architecture is in it, but only x86
-# runs the programs that are slow to emulate, and only one kernel the slowest two.
+# runs the programs that are slow to emulate, and only one kernel the slowest.
 brief_guests=(x86-5.10 x86-6.1 arm64-6.12 exact-6.1 exact-6.12 v1-5.10 hybrid-6.12)
 slow_programs='cfi_oracle|faults|meter|privileges|profile_(filters|machine|samples)|stepping|tasks'
-slow_programs+='|wall_clock'
+slow_programs+='|(go_)?labels|wall_clock'
 
 # select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a
 # machine or a kernel; any other is a regular expression for the test programs to run or, after a
@@ -48,7 +48,7 @@ test_guest() {
     local build files=$2/$1 start=$SECONDS spared=$spared_programs
     use_guest "$1"
     [[ ! $is_brief || $1 != arm64-* ]] || spared+="|^($slow_programs)$"
-    [[ ! $is_brief || $1 != x86-5.10 ]] || spared+='|^(faults|privileges)$'
+    [[ ! $is_brief || $1 != x86-5.10 ]] || spared+='|^(faults|labels|privileges)$'
     build=$(build_name "$guest_arch")
     ctest --test-dir "$builds/$build" --show-only=json-v1 --label-regex "^($guest_labels)$" \
         --tests-regex "$selected_programs" --exclude-regex "$spared" |
