@@ -164,8 +164,8 @@ TEST(memory_stays_flat_while_every_request_has_new_labels) {
     uint64_t lost_labels = 0;
     for (size_t third = 0; third < LENGTH(peaks); third++) {
         /* The first third fills the log, and the memory for closed sets. */
-        for (const double began = seconds_now();
-             seconds_now() - began < seconds / 3 || requests < 130000 || peaks[third].heap == 0;) {
+        for (const double began = seconds_now(); seconds_now() - began < seconds / 3 ||
+                                                 requests < 130000 || peaks[third].resident == 0;) {
             for (const uint64_t end = requests + 10000; requests < end; requests++) {
                 char trace[33];
                 (void)snprintf(trace, sizeof trace, "%032" PRIx64, requests);

@@ -347,9 +347,11 @@ TEST(an_acl_can_grant_or_deny_what_the_mode_does_not) {
 }
 
 TEST(unwind_rules_stay_within_their_cap_and_come_out_the_same) {
-    constexpr size_t cap = 256 << 10;
     const Fd file = open_path("/proc/self/exe");
     const Section text = *ElfFile(file).section(".text");
+    // The index of functions must fit in half of the cap, and it grows with this program.
+    const size_t cap =
+        std::max<size_t>(256 << 10, 2 * ElfFile(file).section(".eh_frame_hdr")->size);
     CallFrameInfo capped(file, cap);
     CallFrameInfo roomy(file, plenty);
     size_t stated = 0;
