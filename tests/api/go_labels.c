@@ -14,7 +14,7 @@ TEST(samples_have_their_goroutines_labels) {
     assert_samples(profile, 10, IN_GO, .labels = "endpoint=/cart,tenant=7");
     assert_samples(profile, 11, IN_GO, .labels = "endpoint=/search");
     assert_samples(profile, 12, IN_GO, .labels = "");
-    assert_int_equal(profile->info.lost_labels, 0);
+    assert_no_lost_labels(profile);
 
     /* In an older Go, these are maps of several buckets, and some are in the middle of growing. */
     ask(worker, "labels-up-to 17");

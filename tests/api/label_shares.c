@@ -48,7 +48,7 @@ static void assert_split(uint32_t flags) {
     assert_samples(profile, samples_in(profile, .through = "for_search"), .through = "for_search",
                    .labels = "endpoint=/search");
     assert_true(samples_in(profile, .through = "for_search") > 1000);
-    assert_int_equal(profile->info.lost_labels, 0);
+    assert_no_lost_labels(profile);
 }
 
 TEST_SOURCES(two_labels_split_the_cpu_time_70_to_30) {

@@ -33,7 +33,7 @@ static void set_replace_and_clear(void) {
     assert_samples(profile, 11, TOUCHED, .labels = "endpoint=/cart,tenant=7");
     assert_samples(profile, 12, TOUCHED, .labels = "endpoint=/search");
     assert_samples(profile, 13, TOUCHED, .labels = "");
-    assert_int_equal(profile->info.lost_labels, 0);
+    assert_no_lost_labels(profile);
 }
 
 TEST_SOURCES(labels_are_set_replaced_and_cleared) {

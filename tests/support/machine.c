@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <mntent.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 static cpu_set_t usable;
@@ -12,6 +13,9 @@ static bool private_mounts;
 
 void prepare_machine(void) {
     must(sched_getaffinity(0, sizeof usable, &usable) == 0);
+    /* While the kernel splits a huge page, its memory is absent: that makes faults which no test
+     * asked for, and their samples cannot read it. Workers inherit this. */
+    must(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     private_mounts =
         unshare(CLONE_NEWNS) == 0 && mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
     if (private_mounts && access(TRACEFS_PATH "/events", F_OK) != 0) {

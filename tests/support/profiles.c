@@ -214,6 +214,12 @@ bool has_note(const struct profile *profile, const char *words) {
     return false;
 }
 
+void assert_no_lost_labels(const struct profile *profile) {
+    if (profile->info.lost_labels != 0) {
+        fail_msg("%s", has_note(profile, "may lack labels") ? failure.message : "no note says why");
+    }
+}
+
 const char *rendered(const struct profile *profile, uint32_t format) {
     const char *data = NULL;
     size_t size = 0;

@@ -109,6 +109,7 @@ const struct stack *find_match(const struct profile *profile, const struct patte
 
 /* Whether a note has these words. That note is left in `failure`. */
 bool has_note(const struct profile *profile, const char *words);
+void assert_no_lost_labels(const struct profile *profile);
 
 const char *rendered(const struct profile *profile, uint32_t format);
 

@@ -29,7 +29,7 @@ constexpr LabelLoss go_is_forbidden{EACCES, PERFATTACH_REASON_PERMISSION,
                                     "their Go program may not be traced; grant CAP_SYS_PTRACE"};
 constexpr LabelLoss go_is_hidden{
     EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
-    "their goroutine could not be found from the C code that it had called"};
+    "their goroutine could not be found: C code hid it, or the kernel was moving its memory"};
 
 Fd open_program(ProcessFiles &process) {
     return Fd(open(process.path("exe").c_str(), O_RDONLY | O_CLOEXEC));
