@@ -8,6 +8,7 @@ rust_generated=$rust_folder/perfattach-sys/src/generated
 rust_bindgen_version=0.60
 # What the dependencies of peers/ and perfattach-telemetry/ need.
 rust_for_peers=1.85
+rust_for_criterion=1.86
 
 # rust_skip WHAT WHY
 rust_skip() {
@@ -31,12 +32,13 @@ rust_cargo() {
     (cd "$rust_folder/$1" && cargo "$2" --locked --quiet "${@:3}")
 }
 
-# rust_can_build_peers WHAT: reports WHAT as skipped if peers/ cannot be built.
+# rust_can_build_peers WHAT [VERSION]: reports WHAT as skipped if Rust is older than peers/ needs, or
+# than VERSION.
 rust_can_build_peers() {
-    local version
+    local version needed=${2:-$rust_for_peers}
     version=$(rustc --version | cut -d' ' -f2)
-    printf '%s\n' "$rust_for_peers" "$version" | sort -CV && return
-    rust_skip "$1" "it needs Rust $rust_for_peers, and this is $version"
+    printf '%s\n' "$needed" "$version" | sort -CV && return
+    rust_skip "$1" "it needs Rust $needed, and this is $version"
     return 1
 }
 
@@ -183,6 +185,16 @@ suite_rust() {
         stage "libbpf-rs" rust_test_peers
         stage "perfattach-telemetry" with_library rust_cargo perfattach-telemetry test --all-features
     fi
+}
+
+# Criterion compiles too slowly for CI.
+suite_criterion() {
+    rust_prepare cargo-clippy:rust-clippy
+    rust_can_build_peers "perfattach-criterion" $rust_for_criterion || return 0
+    use_installed_library
+    rust_cargo perfattach-criterion clippy --all-targets -- -D warnings
+    RUSTDOCFLAGS='-D warnings' rust_cargo perfattach-criterion doc --no-deps
+    with_library rust_cargo perfattach-criterion test
 }
 
 benchmark_rust() {
