@@ -28,8 +28,9 @@ add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expressio
 add_layer(events event file_finder generic indirect_functions modifiers parser pmu_events
   probed_file probes resolver terms uprobes usdt)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
-  liveness_event map_fill open_fallbacks opener options set set_attach set_inspect set_open
-  set_watch target tool_clock tracing_hook uprobe_anchors)
+  exit_counts liveness_event map_fill measurer open_fallbacks opener options set set_attach
+  set_inspect set_open set_watch target thread_counts tool_clock tracing_hook uprobe_anchors)
+add_layer(metrics builtin formula metric_groups metrics topdown)
 add_layer(stream payload raw_sample record_layout rings sample_records stream stream_buffers
   stream_options stream_reader)
 add_layer(labels label_log label_set thread_labels)
@@ -81,7 +82,9 @@ add_library(perfattach SHARED
   abi/guard.cpp
   abi/inspect.cpp
   abi/labels.cpp
+  abi/measurer.cpp
   abi/meter.cpp
+  abi/metrics.cpp
   abi/profile.cpp
   abi/profiler.cpp
   abi/set.cpp

@@ -33,14 +33,16 @@ enum perfattach_event_kind {
     PERFATTACH_EVENT_TRACEPOINT = 1 << 5, /**< A tracepoint; these need a readable tracefs. */
     PERFATTACH_EVENT_VENDOR = 1 << 6,     /**< A vendor's name for an event, from libpfm4. */
     PERFATTACH_EVENT_UPROBE = 1 << 7,     /**< A function of a file. */
-    PERFATTACH_EVENT_USDT = 1 << 8        /**< A USDT probe of a file. */
+    PERFATTACH_EVENT_USDT = 1 << 8,       /**< A USDT probe of a file. */
+    /** A name for perfattach_metrics_open(). It is no event, so it is listed only if asked for. */
+    PERFATTACH_EVENT_METRIC = 1 << 9
 };
 
-/** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every kind. */
+/** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every event. */
 struct perfattach_catalog_opts {
     uint32_t size;     /**< `sizeof(struct perfattach_catalog_opts)`. */
     uint32_t flags;    /**< None yet; zero. */
-    uint32_t kinds;    /**< #perfattach_event_kind bits; 0 is all. */
+    uint32_t kinds;    /**< #perfattach_event_kind bits; 0 is all events. */
     uint32_t reserved; /**< Zero. */
 };
 
@@ -53,7 +55,7 @@ struct perfattach_catalog_entry {
     uint32_t kind;           /**< A #perfattach_event_kind. */
     /**
      * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Only hardware,
-     * cache and software events are checked, by opening them.
+     * cache and software events and metrics are checked, by opening them.
      */
     uint32_t reason;
 };

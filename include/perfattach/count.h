@@ -105,6 +105,50 @@ int perf_set_group_delta_per_cpu(struct perf_set *set, uint32_t group,
                                  struct perf_set_count *counts, size_t capacity, size_t count_size,
                                  struct perfattach_error *error);
 
+/** The most ended threads that have rows of their own. Earlier ones are summed, with `tid` 0. */
+#define PERF_SET_MAX_ENDED_THREADS 16384
+
+/** One thread of a #PERF_SET_PER_THREAD set. */
+struct perf_set_thread {
+    int32_t pid;   /**< Its process. */
+    int32_t tid;   /**< Its id. An ended thread and a later one can have the same. */
+    char name[16]; /**< Its latest name: valid UTF-8 with no control characters, and a NUL. */
+};
+
+/**
+ * @brief Reads each thread's totals since the last reset, in the order in which they started.
+ *
+ * It needs #PERF_SET_PER_THREAD. The rows of a thread that has ended have #PERF_SET_COUNT_ENDED. A
+ * thread that starts while the set runs gets its own events a moment later, so its first interval
+ * is partial. If the thread ends within that interval, the kernel gives its whole count instead.
+ *
+ * @param set The set.
+ * @param[out] threads The caller's array. perf_set_info::threads is the capacity needed; it grows
+ *     when a thread starts.
+ * @param thread_capacity The number of elements in `threads`.
+ * @param thread_size `sizeof(struct perf_set_thread)`.
+ * @param[out] counts The caller's array: for each thread in turn, a row per event.
+ * @param count_capacity The number of rows that `counts` holds.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of threads written, or a negative errno.
+ */
+int perf_set_read_per_thread(struct perf_set *set, struct perf_set_thread *threads,
+                             size_t thread_capacity, size_t thread_size,
+                             struct perf_set_count *counts, size_t count_capacity,
+                             size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Reads each thread's interval since the last such call or reset. An ended thread is in one
+ *     interval only. The groups' deltas are unaffected.
+ *
+ * @copydetails perf_set_read_per_thread
+ */
+int perf_set_delta_per_thread(struct perf_set *set, struct perf_set_thread *threads,
+                              size_t thread_capacity, size_t thread_size,
+                              struct perf_set_count *counts, size_t count_capacity,
+                              size_t count_size, struct perfattach_error *error);
+
 /**
  * @brief Says why an event's total is unsupported, not counted, partial or cut off.
  * @param set The set.

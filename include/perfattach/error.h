@@ -27,11 +27,11 @@ enum perfattach_reason {
     PERFATTACH_REASON_NO_MEMORY = 5,        /**< An allocation failed. */
     PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few file descriptors are left. */
     PERFATTACH_REASON_FORKED = 7,           /**< The handle belongs to a parent process. */
-    PERFATTACH_REASON_SYNTAX = 8,           /**< The event string is malformed. */
-    PERFATTACH_REASON_UNKNOWN_EVENT = 9,    /**< No event, PMU, term or symbol has this name. */
-    PERFATTACH_REASON_UNSUPPORTED = 10,     /**< This machine cannot count the event as asked. */
-    PERFATTACH_REASON_NO_PMU = 11,          /**< The machine has no hardware counters. */
-    PERFATTACH_REASON_KERNEL_ONLY = 12,     /**< The event needs kernel mode, which is excluded. */
+    PERFATTACH_REASON_SYNTAX = 8,        /**< An event string, a formula or a file is malformed. */
+    PERFATTACH_REASON_UNKNOWN_EVENT = 9, /**< No event, PMU, term or symbol has this name. */
+    PERFATTACH_REASON_UNSUPPORTED = 10,  /**< This machine cannot count the event as asked. */
+    PERFATTACH_REASON_NO_PMU = 11,       /**< The machine has no hardware counters. */
+    PERFATTACH_REASON_KERNEL_ONLY = 12,  /**< The event needs kernel mode, which is excluded. */
     PERFATTACH_REASON_GROUP_TOO_LARGE = 13, /**< The group does not fit on the PMU. */
     PERFATTACH_REASON_BUSY = 14,            /**< Others hold the counters or breakpoints. */
     PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl forbids the call. */

@@ -26,6 +26,8 @@ struct perf_set_info {
     uint32_t per_cpu_rows; /**< The rows of a per-CPU read of all groups. */
     uint32_t fds;          /**< The rows of perf_set_get_fds() for all events. */
     uint32_t running;      /**< 1 if started or waiting for an exec, else 0. */
+    uint32_t threads;      /**< The threads of perf_set_read_per_thread(). */
+    uint32_t reserved;     /**< Zero. */
 };
 
 /** One event of a set. Its strings belong to the set, and last until it is closed. */

@@ -25,8 +25,11 @@
 #include <perfattach/error.h>
 #include <perfattach/inspect.h>
 #include <perfattach/labels.h>
+#include <perfattach/measurer.h>
 #include <perfattach/meter.h>
+#include <perfattach/metrics.h>
 #include <perfattach/profile.h>
+#include <perfattach/profile_files.h>
 #include <perfattach/profiler.h>
 #include <perfattach/record.h>
 #include <perfattach/set.h>

@@ -22,12 +22,12 @@ extern "C" {
  * @{
  */
 
-/** The stacks that a profiler sampled between two takes. */
+/** The stacks that a profiler sampled between two takes, or that a file holds. */
 struct perfattach_profile;
 
 /** How samples get from the kernel to the library. */
 enum perfattach_source {
-    PERFATTACH_SOURCE_AUTO = 0, /**< Only in options: let the library choose. */
+    PERFATTACH_SOURCE_AUTO = 0, /**< The library chooses; in a profile, unknown. */
     PERFATTACH_SOURCE_BPF = 1,  /**< A BPF program, which copies only the live stack. */
     PERFATTACH_SOURCE_RING = 2  /**< The perf ring buffer, which needs no privilege. */
 };
@@ -46,7 +46,9 @@ enum perfattach_stack_end {
     /** Cut: it continues in a stack that was not copied, such as a goroutine's. */
     PERFATTACH_STACK_CUT_OTHER_STACK = 7,
     /** In a wall-clock profile: the thread's time is known, but no user stack was taken of it. */
-    PERFATTACH_STACK_UNSAMPLED = 8
+    PERFATTACH_STACK_UNSAMPLED = 8,
+    PERFATTACH_STACK_UNSTATED = 9,     /**< It was read from a file, which does not say. */
+    PERFATTACH_STACK_CUT_UNSTATED = 10 /**< Cut: the file that it was read from does not say why. */
 };
 
 /** What a thread was doing. They are bits, so that options can have several. */
@@ -77,12 +79,13 @@ enum perfattach_profile_flag {
     PERFATTACH_INFO_FLAG_WALL = 1 << 2,
     /** Waits were found by polling, so runnable time has no stacks. A note says what else lacks. */
     PERFATTACH_INFO_FLAG_POLLED = 1 << 3,
-    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4 /**< It has each sample's time. */
+    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4,  /**< It has each sample's time. */
+    PERFATTACH_INFO_FLAG_COMPARISON = 1 << 5 /**< It is from perfattach_profile_compare(). */
 };
 
 /** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
 struct perfattach_profile_info {
-    const char *event;    /**< The name of the sampled event. */
+    const char *event;    /**< The name of the sampled event; of several, the first. */
     const char *unit;     /**< The unit of weights: `ns` for the clocks, else "". */
     uint64_t time_ns;     /**< When it began, in nanoseconds since the Unix epoch. */
     uint64_t duration_ns; /**< For how long the profiler was running. */
@@ -110,6 +113,15 @@ struct perfattach_profile_info {
     uint64_t end_ns;
     uint64_t lost_labels; /**< Reported samples that may lack their labels. A note says why. */
     uint64_t timeline;    /**< The number of samples whose times it has. */
+    const char *title;    /**< What was profiled, such as `process 42 (nginx)`. */
+    size_t value_types;   /**< The number of its value types. */
+};
+
+/** What one number of each stack measures. */
+struct perfattach_value_type {
+    const char *name; /**< `samples`, `wall`, an event's name, or what a file calls it. */
+    const char *unit; /**< `ns`, "" for a count, or what a file says, such as `bytes`. */
+    uint64_t total;   /**< The sum over all stacks. */
 };
 
 /** Bits of perfattach_stack::flags. */
@@ -224,6 +236,33 @@ int perfattach_profile_get_stacks(const struct perfattach_profile *profile,
 int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint32_t stack,
                                   struct perfattach_frame *frames, size_t capacity,
                                   size_t frame_size, struct perfattach_error *error);
+
+/**
+ * @brief Returns a profile's value types: the samples, the first event, and then the wall-clock
+ * time or the other events.
+ * @param profile The profile.
+ * @param[out] types The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param type_size `sizeof(struct perfattach_value_type)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of value types, or a negative errno.
+ */
+int perfattach_profile_get_value_types(const struct perfattach_profile *profile,
+                                       struct perfattach_value_type *types, size_t capacity,
+                                       size_t type_size, struct perfattach_error *error);
+
+/**
+ * @brief Returns a stack's values, one for each value type.
+ * @param profile The profile.
+ * @param stack The stack's index in the order of perfattach_profile_get_stacks().
+ * @param[out] values The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of values, or a negative errno.
+ */
+int perfattach_profile_get_values(const struct perfattach_profile *profile, uint32_t stack,
+                                  uint64_t *values, size_t capacity,
+                                  struct perfattach_error *error);
 
 /**
  * @brief Returns the labels on a stack, in the order of their keys.

@@ -57,6 +57,9 @@ enum perfattach_profiler_flag {
 /** The most mount namespaces in a filter. */
 #define PERFATTACH_PROFILER_MAX_NAMESPACES 16384
 
+/** The most events of a profiler. */
+#define PERFATTACH_PROFILER_MAX_EVENTS 8
+
 /** Options of perfattach_profiler_open(). NULL, or `size` alone, profiles the whole system. */
 struct perfattach_profiler_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_profiler_opts)`. */
@@ -65,8 +68,12 @@ struct perfattach_profiler_opts {
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
     /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
-    const char *cpus;  /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
-    const char *event; /**< One event, such as `page-faults` or `cycles`. NULL is `cpu-clock`. */
+    const char *cpus; /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
+    /**
+     * An event, such as `page-faults`. NULL is `cpu-clock`. Of several, as in
+     * `{cycles,instructions}`, each is sampled, and is a value type. Weights are the first's.
+     */
+    const char *event;
     /**
      * The host's procfs, for an agent in a pid namespace of its own. Pids in the options and in
      * profiles are then those of that procfs. It needs the BPF source. NULL is `/proc`.
@@ -90,6 +97,8 @@ struct perfattach_profiler_opts {
      */
     const char *resource;
     const char *service_name; /**< Unless NULL or "", it replaces `service.name` there. */
+    const char *title;        /**< What its profiles say was profiled. NULL describes the scope. */
+    size_t reserved2;         /**< Zero. */
 };
 
 /** The current state of a profiler. */

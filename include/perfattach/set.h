@@ -74,7 +74,12 @@ enum perf_set_flag {
      * syscall. If an administrator withdraws that access meanwhile, a read raises `SIGSEGV` or
      * `SIGILL`.
      */
-    PERF_SET_REGISTER_READS = 1 << 7
+    PERF_SET_REGISTER_READS = 1 << 7,
+    /**
+     * Also count each thread of a process by itself, for perf_set_read_per_thread(). A thread then
+     * has two copies of each event. It takes no CPU list, and no sampling.
+     */
+    PERF_SET_PER_THREAD = 1 << 8
 };
 
 /** Options of perf_set_open(). NULL, or `size` alone, counts the whole system. */

@@ -2,6 +2,7 @@
 #include "set/catalog.hpp"
 #include "abi/arguments.hpp"
 #include "abi/guard.hpp"
+#include "metrics/metrics.hpp"
 
 using namespace perfattach;
 
@@ -12,11 +13,11 @@ struct perfattach_catalog {
 namespace {
 
 uint32_t kinds_in(const perfattach_catalog_opts *opts) {
-    constexpr uint32_t all_kinds = (PERFATTACH_EVENT_USDT << 1) - 1;
+    constexpr uint32_t all_events = PERFATTACH_EVENT_METRIC - 1;
     const perfattach_catalog_opts options = copy_options(opts);
     refuse_unknown_flags(options.flags | options.reserved, 0);
-    refuse_unknown_flags(options.kinds, all_kinds);
-    return options.kinds != 0 ? options.kinds : all_kinds;
+    refuse_unknown_flags(options.kinds, all_events | PERFATTACH_EVENT_METRIC);
+    return options.kinds != 0 ? options.kinds : all_events;
 }
 
 } // namespace
@@ -26,7 +27,11 @@ int perfattach_catalog_open(const perfattach_catalog_opts *opts, perfattach_cata
     return guard(error, [&] {
         require(catalog, "catalog") = nullptr;
         const uint32_t kinds = kinds_in(opts);
-        *catalog = new perfattach_catalog{list_events(supported_kernel(), kinds)};
+        std::vector<CatalogEntry> entries = list_events(supported_kernel(), kinds);
+        if (kinds & PERFATTACH_EVENT_METRIC) {
+            std::ranges::move(list_metrics(supported_kernel()), std::back_inserter(entries));
+        }
+        *catalog = new perfattach_catalog{std::move(entries)};
         return (*catalog)->entries.size();
     });
 }

@@ -16,6 +16,17 @@ template <Rows rows, Since since>
     });
 }
 
+int read_threads(perf_set *set, Since since, perf_set_thread *threads, size_t thread_capacity,
+                 size_t thread_size, perf_set_count *counts, size_t count_capacity,
+                 size_t count_size, perfattach_error *error) {
+    return guard(error, [&] {
+        auto listed = out_array("threads", threads, thread_capacity, thread_size);
+        auto rows = out_counts(counts, count_capacity, count_size);
+        require(set, "set").read_threads(since, listed, rows);
+        return listed.size();
+    });
+}
+
 } // namespace
 
 int perf_set_group_read(perf_set *set, uint32_t group, perf_set_count *counts, size_t capacity,
@@ -36,6 +47,20 @@ int perf_set_group_delta(perf_set *set, uint32_t group, perf_set_count *counts, 
 int perf_set_group_delta_per_cpu(perf_set *set, uint32_t group, perf_set_count *counts,
                                  size_t capacity, size_t count_size, perfattach_error *error) {
     return read<Rows::per_cpu, since_delta>(set, group, counts, capacity, count_size, error);
+}
+
+int perf_set_read_per_thread(perf_set *set, perf_set_thread *threads, size_t thread_capacity,
+                             size_t thread_size, perf_set_count *counts, size_t count_capacity,
+                             size_t count_size, perfattach_error *error) {
+    return read_threads(set, since_reset, threads, thread_capacity, thread_size, counts,
+                        count_capacity, count_size, error);
+}
+
+int perf_set_delta_per_thread(perf_set *set, perf_set_thread *threads, size_t thread_capacity,
+                              size_t thread_size, perf_set_count *counts, size_t count_capacity,
+                              size_t count_size, perfattach_error *error) {
+    return read_threads(set, since_delta, threads, thread_capacity, thread_size, counts,
+                        count_capacity, count_size, error);
 }
 
 int perf_set_explain(perf_set *set, uint32_t event, perfattach_error *explanation,

@@ -11,9 +11,9 @@ add_executable(perfattach-cli
   common/replacement.cpp common/run.cpp common/symbolizer.cpp common/table.cpp common/target.cpp
   common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
   profile/labels_text.cpp profile/profile.cpp profile/states.cpp profile/text.cpp profile/view.cpp
-  profile/wait_kind.cpp profile/wall_text.cpp stat/cgroup_meter.cpp stat/cgroup_table.cpp
-  stat/json.cpp stat/rates.cpp stat/rows.cpp stat/stat.cpp stat/table.cpp stream/record_text.cpp
-  stream/stream.cpp symbolize/symbolize.cpp)
+  profile/wait_kind.cpp profile/wall_text.cpp stream/record_text.cpp stream/stream.cpp
+  symbolize/symbolize.cpp)
+add_subdirectory(stat)
 perfattach_compile_by_directory(perfattach-cli)
 # CLI11 takes as long as all the rest, so the two go side by side.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -94,7 +94,9 @@ void apply_modifiers(Event &event, std::string_view own, std::string_view group,
     event.is_weak = has(letters, 'W');
     event.sample_with |= has(letters, 'S') ? PERF_SAMPLE_READ : 0;
     event.mode_is_set |= letters.find_first_of("ukh") != std::string::npos;
-    event.name += (event.name.ends_with('/') ? "" : ":") + letters;
+    // As in perf, a name does not show how its group is scheduled.
+    std::erase(letters, 'W');
+    event.name += (letters.empty() || event.name.ends_with('/') ? "" : ":") + letters;
 }
 
 } // namespace perfattach

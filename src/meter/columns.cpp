@@ -29,7 +29,6 @@ void mark_unsupported(std::vector<EventGroup> &events) {
                 event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                                           "the kernel does not count it; count it with a set");
             }
-            event.is_weak = false; // the columns are laid out by the groups as written
             if (!event.more_sites().empty()) {
                 event.unsupported = Error(EINVAL, PERFATTACH_REASON_UNSUPPORTED,
                                           "it has several definitions, and a meter takes one; give "
@@ -54,16 +53,20 @@ Columns::Columns(const Kernel &kernel, std::vector<EventGroup> events, const Set
     mark_unsupported(events);
     describe(kernel, events, options);
     auto column = columns_.begin();
+    std::optional<uint32_t> last_group;
     for (EventGroup &group : events) {
-        EventGroup kept;
         for (Event &event : group) {
-            event.optional = false;
-            if (!column++->unsupported) {
-                kept.push_back(std::move(event));
+            const Column &described = *column++;
+            event.optional = event.is_weak = false;
+            if (described.unsupported) {
+                continue;
             }
-        }
-        if (!kept.empty()) {
-            supported_.push_back(std::move(kept));
+            // The trial has split the weak groups that do not fit.
+            if (std::exchange(last_group, described.description.group) !=
+                described.description.group) {
+                supported_.emplace_back();
+            }
+            supported_.back().push_back(std::move(event));
         }
     }
     lay_out(parse_events(kernel, "cpu-clock").front().front());

@@ -16,19 +16,6 @@ namespace {
 
 using Entries = std::vector<CatalogEntry>;
 
-// Opens a real set, so that the catalog and perf_set_open cannot disagree.
-perfattach_reason try_counting(const Kernel &kernel, std::string_view name) {
-    try {
-        const Set set(kernel, parse_events(kernel, name), {.scope = PERF_SET_SCOPE_THREAD});
-        return PERFATTACH_REASON_NONE;
-    } catch (const Error &error) {
-        if (error.is_shortage()) {
-            throw;
-        }
-        return error.reason();
-    }
-}
-
 perfattach_event_kind kind_of(const GenericEvent &event) {
     switch (event.type) {
     case PERF_TYPE_HARDWARE:
@@ -96,6 +83,19 @@ void add_usdt_probes(Entries &entries, const Binary &binary, const std::string &
 }
 
 } // namespace
+
+// Opens a real set, so that the catalog and perf_set_open cannot disagree.
+perfattach_reason try_counting(const Kernel &kernel, std::string_view events) {
+    try {
+        const Set set(kernel, parse_events(kernel, events), {.scope = PERF_SET_SCOPE_THREAD});
+        return PERFATTACH_REASON_NONE;
+    } catch (const Error &error) {
+        if (error.is_shortage()) {
+            throw;
+        }
+        return error.reason();
+    }
+}
 
 std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds) {
     Entries entries;

@@ -18,6 +18,9 @@ struct CatalogEntry {
     perfattach_reason reason = PERFATTACH_REASON_NONE;
 };
 
+// Why the calling thread cannot count all of these events on itself, if it cannot.
+perfattach_reason try_counting(const Kernel &kernel, std::string_view events);
+
 // The events of these kinds that the machine offers, ordered by kind.
 std::vector<CatalogEntry> list_events(const Kernel &kernel, uint32_t kinds);
 

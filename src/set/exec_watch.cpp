@@ -84,7 +84,9 @@ size_t FamilyWatch::fds_needed(const Kernel &kernel, size_t threads) {
     return fds <= limit.rlim_cur / 4 ? fds : 0;
 }
 
-FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker) {
+FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker,
+                         Observer observer)
+    : observer_(std::move(observer)) {
     for (const pid_t thread : threads) {
         threads_.emplace(thread, 0);
     }
@@ -113,7 +115,7 @@ void FamilyWatch::open(const Kernel &kernel, const Waker *waker) {
     attr.inherit = attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
     attr.sample_type = PERF_SAMPLE_TIME;
     attr.clockid = CLOCK_MONOTONIC;
-    attr.wakeup_watermark = bytes / 8;
+    attr.wakeup_watermark = observer_ ? 1 : bytes / 8;
     for (const int cpu : cpus) {
         int first = -1;
         for (auto thread = threads_.begin(); thread != threads_.end();) {
@@ -192,6 +194,13 @@ void FamilyWatch::apply(const RingBuffer &ring) {
         }
     } else if (header.type == PERF_RECORD_LOST) {
         failure_ = family_too_fast;
+    }
+    if (observer_ && is_of_task) {
+        observer_({header.type == PERF_RECORD_FORK ? ThreadChange::started : ThreadChange::ended,
+                   pid, tid, std::bit_cast<Ids>(ring.word(2))[1]});
+    } else if (observer_ && header.type == PERF_RECORD_COMM) {
+        observer_({is_exec(header) ? ThreadChange::ran_exec : ThreadChange::renamed, pid, tid, 0,
+                   std::bit_cast<std::array<char, 16>>(std::array{ring.word(2), ring.word(3)})});
     }
 }
 

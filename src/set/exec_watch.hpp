@@ -10,6 +10,7 @@
 #include "kernel/perf/event_page.hpp"
 #include "kernel/perf/ring_buffer.hpp"
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -32,12 +33,25 @@ private:
     EventMapping ring_;
 };
 
+// What has happened to one thread of a family.
+struct ThreadChange {
+    enum Kind : uint8_t { started, renamed, ran_exec, ended } kind;
+    pid_t pid;
+    pid_t tid;
+    pid_t creator = 0;           // the thread that started it
+    std::array<char, 16> name{}; // the new one
+};
+
 // Watches some threads and all their descendants. An inherited event can have a ring only if it is
 // bound to a CPU, so this needs a file descriptor for each thread and CPU.
 class FamilyWatch {
 public:
-    // The waker, if any, wakes when drain() is due. A family that is too large is not watched.
-    FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker);
+    using Observer = std::function<void(const ThreadChange &)>;
+
+    // The waker, if any, wakes when drain() is due: with an observer, at every record. A family
+    // that is too large is not watched.
+    FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker,
+                Observer observer = {});
 
     static size_t fds_needed(const Kernel &kernel, size_t threads);
 
@@ -54,6 +68,7 @@ private:
     void open(const Kernel &kernel, const Waker *waker);
     void apply(const RingBuffer &ring);
 
+    Observer observer_;
     std::vector<Fd> events_;
     std::vector<RingBuffer> rings_;
     std::map<pid_t, pid_t> threads_;

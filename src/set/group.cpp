@@ -112,6 +112,12 @@ void Group::stop(const Kernel &kernel) const {
     }
 }
 
+void Group::disable_for_good(const Kernel &kernel) const noexcept {
+    for (const Instance &instance : instances_) {
+        instance.counters.disable_for_good(kernel);
+    }
+}
+
 void Group::switch_instance(const Kernel &kernel, const Binding &binding, const Counters &counters,
                             bool on) const {
     const auto action = [&] { on ? counters.start(kernel) : counters.stop(kernel); };

@@ -50,6 +50,7 @@ public:
 
     void start(const Kernel &kernel) const;
     void stop(const Kernel &kernel) const;
+    void disable_for_good(const Kernel &kernel) const noexcept;
 
     // Updates the totals. Returns false if a CPU has been offline.
     [[gnu::always_inline]] bool sample(Scratch &scratch, bool by_target) {

@@ -102,7 +102,7 @@ bool GroupSpec::samples() const {
 }
 
 bool GroupSpec::inherits(const Context &context) const {
-    return context.options.inherits() && !has_undefined_probe_;
+    return context.options.inherits() && !has_undefined_probe_ && !is_for_one_thread;
 }
 
 std::optional<perf_event_attr> GroupSpec::slots_leader(const Context &context,
@@ -231,7 +231,7 @@ perf_event_attr GroupSpec::attr(const Context &context, size_t index,
     // Members stay enabled, and only the leader is toggled: toggling them all loses counts.
     attr.disabled = leads;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-    if (leads && members_.size() > 1 && !has_extra_events()) {
+    if (leads && is_read_as_a_group()) {
         attr.read_format |= PERF_FORMAT_GROUP;
     }
     // Without the group format, a sample would have the count of only one kernel event.
@@ -251,6 +251,7 @@ perf_event_attr GroupSpec::attr(const Context &context, size_t index,
 void GroupSpec::follow_leader(const Context &context, perf_event_attr &attr) const {
     attr.inherit = inherits(context);
     attr.inherit_thread = attr.inherit && !context.target.passes_to_children();
+    attr.inherit_stat |= attr.inherit && context.options.has(PERF_SET_PER_THREAD);
     attr.enable_on_exec |= attr.disabled && context.phase == Phase::awaiting_exec;
 }
 

@@ -44,6 +44,9 @@ public:
     // Sampling programs, by event index. They are attached to all events that are opened later.
     std::map<size_t, BpfProgram> programs;
 
+    // It is a copy for one thread of a set, and new threads do not inherit it.
+    bool is_for_one_thread = false;
+
     bool has(Source source) const { return (sources_ & bit(source)) != 0; }
     bool may_multiplex() const { return may_multiplex_; }
     bool is_pinned() const { return events_[members_.front()].encodings.front().attr.pinned; }
@@ -56,6 +59,7 @@ public:
     bool has_levels() const { return has_levels_; }
     // Whether the kernel's groups contain events besides the members.
     bool has_extra_events() const { return has_more_sites_ || needs_slots_; }
+    bool is_read_as_a_group() const { return members_.size() > 1 && !has_extra_events(); }
     // The attribute of a `slots` event that has to lead the members on this PMU.
     std::optional<perf_event_attr> slots_leader(const Context &context,
                                                 const std::string &pmu) const;

@@ -121,6 +121,14 @@ Counters Opener::open_on_cpu(Group &group, const Binding &binding) {
     }
 }
 
+void Opener::open_on_thread(Group &group, pid_t thread) {
+    try {
+        group.replace(context_, open_everywhere(group, {thread}), scratch_);
+    } catch (const OpenRefused &refused) {
+        throw explain(group.spec(), refused);
+    }
+}
+
 Counters Opener::open_at(Group &group, const Binding &binding, pid_t thread) {
     for (int attempt = 1;; attempt++) {
         try {

@@ -19,6 +19,8 @@ public:
     // Opens a group on one CPU of a system or cgroup set. Returns empty Counters if the CPU is
     // going offline.
     Counters open_on_cpu(Group &group, const Binding &binding);
+    // Gives the group new events on one thread only. It has none if the thread has exited.
+    void open_on_thread(Group &group, pid_t thread);
 
 private:
     // Returns nullopt after a race with a new thread.

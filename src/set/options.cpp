@@ -28,6 +28,11 @@ void check_target(const SetOptions &options, const char *cgroup) {
         throw invalid_argument(
             "PERF_SET_CHILDREN and PERF_SET_START_ON_EXEC need the thread or process scope");
     }
+    if (options.has(PERF_SET_PER_THREAD) &&
+        (options.scope != PERF_SET_SCOPE_PROCESS || options.is_per_cpu())) {
+        throw invalid_argument("PERF_SET_PER_THREAD needs the process scope, with no CPU list and "
+                               "without PERF_SET_PER_CPU");
+    }
 }
 
 } // namespace

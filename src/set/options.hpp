@@ -25,10 +25,10 @@ protected:
 
 // perf_set_opts, checked and copied.
 struct SetOptions {
-    static constexpr uint32_t known_flags = PERF_SET_BEST_EFFORT | PERF_SET_CHILDREN |
-                                            PERF_SET_START_ON_EXEC | PERF_SET_CLOCK_FALLBACK |
-                                            PERF_SET_PER_CPU | PERF_SET_WATCH_CPUS |
-                                            PERF_SET_SYSCALL_READS | PERF_SET_REGISTER_READS;
+    static constexpr uint32_t known_flags =
+        PERF_SET_BEST_EFFORT | PERF_SET_CHILDREN | PERF_SET_START_ON_EXEC |
+        PERF_SET_CLOCK_FALLBACK | PERF_SET_PER_CPU | PERF_SET_WATCH_CPUS | PERF_SET_SYSCALL_READS |
+        PERF_SET_REGISTER_READS | PERF_SET_PER_THREAD;
 
     perf_set_scope scope = PERF_SET_SCOPE_SYSTEM;
     uint32_t flags = 0;

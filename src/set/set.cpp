@@ -37,6 +37,7 @@ void Set::start() {
     const ForkGuard::Change change(fork_guard_);
     update_tool_events();
     stop_awaiting_exec();
+    follow_threads();
     const bool was_counting = is_counting();
     check_for_children(was_counting);
     if (was_counting) {
@@ -51,6 +52,9 @@ void Set::start() {
                                                    [&] { arm(entry.first, entry.second); });
         }
         switch_groups(groups_, true);
+        if (threads_) {
+            threads_->switch_groups(true);
+        }
     } catch (...) {
         if (!was_counting) {
             stop_quietly();
@@ -85,6 +89,10 @@ void Set::stop() {
     context_.target.read_records(is_counting());
     update_tool_events();
     stop_awaiting_exec();
+    follow_threads();
+    if (threads_) {
+        threads_->switch_groups(false);
+    }
     switch_groups(groups_, false);
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
@@ -129,9 +137,10 @@ void Set::switch_groups(std::span<const Group> groups, bool on) const {
 
 void Set::stop_quietly() noexcept {
     for (const Group &group : groups_) {
-        for (const Instance &instance : group.instances()) {
-            instance.counters.disable_for_good(context_.kernel);
-        }
+        group.disable_for_good(context_.kernel);
+    }
+    if (threads_) {
+        threads_->stop_quietly();
     }
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
@@ -152,6 +161,31 @@ void Set::reset() {
     for (Group &group : groups_) {
         group.restart(since_reset);
         group.restart(since_delta);
+    }
+    if (threads_) {
+        follow_threads();
+        threads_->reset();
+    }
+}
+
+void Set::read_threads(Since since, OutArray<perf_set_thread> &threads,
+                       OutArray<perf_set_count> &counts) {
+    const ForkGuard::Lock lock(fork_guard_, mutex_);
+    if (!threads_) {
+        throw invalid_argument(
+            "the set does not count each thread; open it with PERF_SET_PER_THREAD");
+    }
+    try_poll(is_counting());
+    follow_threads();
+    threads_->read(since, threads, counts);
+}
+
+void Set::follow_threads() {
+    if (threads_) {
+        const ForkGuard::Change change(fork_guard_);
+        // A thread that starts after the exec must not wait for another.
+        notice_exec();
+        threads_->follow();
     }
 }
 
@@ -202,6 +236,9 @@ void Set::reopen(std::span<Group> groups) {
     Opener(context_, scratch_).open(groups);
     for (Group &group : loses_children ? groups : std::span<Group>()) {
         group.mark_partial(children_lost);
+    }
+    if (threads_) {
+        threads_->reopen();
     }
     if (!fills_.empty()) {
         try_poll(is_counting());

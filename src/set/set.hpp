@@ -9,6 +9,7 @@
 #include "kernel/host/threads.hpp"
 #include "set/hotplug.hpp"
 #include "set/map_fill.hpp"
+#include "set/thread_counts.hpp"
 #include "set/tracing_hook.hpp"
 
 #include <perfattach/attach.h>
@@ -42,6 +43,8 @@ public:
     // Inline, so that the syscall is made in the exported function's own frame.
     template <Rows rows, Since since>
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
+    void read_threads(Since since, OutArray<perf_set_thread> &threads,
+                      OutArray<perf_set_count> &counts);
     std::optional<Error> explain(size_t event);
     // For events that count their losses: sets each one's element to its lost records on a CPU.
     void read_losses(int cpu, std::span<uint64_t> lost);
@@ -93,6 +96,7 @@ private:
     void switch_groups(std::span<const Group> groups, bool on) const;
     void read_before_start();
     void stop_quietly() noexcept;
+    void follow_threads();
     void notice_exec();
     void stop_awaiting_exec();
 
@@ -129,6 +133,7 @@ private:
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
     std::vector<Group> groups_;
+    std::unique_ptr<ThreadCounts> threads_;
     std::optional<ToolClock> tool_clock_;
     std::map<size_t, TracingHook> hooks_; // by event
     std::list<MapFill> fills_;

@@ -57,11 +57,13 @@ void Set::refuse_group(uint32_t group) const {
 
 perf_set_info Set::info() {
     const auto lock = fork_guard_.lock(mutex_);
+    follow_threads();
     perf_set_info info{
         .events = static_cast<uint32_t>(event_count()),
         .groups = static_cast<uint32_t>(groups_.size()),
         .cpus = static_cast<uint32_t>(context_.covered_cpus.describe().size()),
         .running = is_counting(),
+        .threads = static_cast<uint32_t>(threads_ ? threads_->size() : 0),
     };
     for (const Group &group : groups_) {
         info.per_cpu_rows += group.per_cpu_rows();

@@ -33,7 +33,7 @@ bool has_uprobes(std::span<const Group> groups) {
 }
 
 bool needs_listener(const Context &context, std::span<const Group> groups) {
-    return Target::follows_family(context.options) ||
+    return Target::follows_family(context.options) || context.options.has(PERF_SET_PER_THREAD) ||
            (has_uprobes(groups) && !context.options.shares_probes);
 }
 
@@ -50,6 +50,9 @@ size_t fds_needed(Context &context, std::span<const Group> groups) {
             others += (event.file && files.insert(event.file.get()).second ? 1 : 0) +
                       (event.definition ? event.definition->fds() : 0);
         }
+    }
+    if (context.options.has(PERF_SET_PER_THREAD)) {
+        others += ThreadCounts::fds_needed(context, groups);
     }
     return per_thread * context.target.threads().size() + others;
 }
@@ -144,6 +147,10 @@ void Set::open() {
         tool_clock_.emplace(context_, has_cpu_times);
     }
     context_.target.watch(listener_ ? &listener_->waker() : nullptr);
+    if (context_.options.has(PERF_SET_PER_THREAD)) {
+        threads_ = std::make_unique<ThreadCounts>(context_, groups_, scratch_,
+                                                  listener_ ? &listener_->waker() : nullptr);
+    }
     may_drop_ = std::ranges::any_of(groups_, [](const Group &group) {
         return group.spec().has(Source::tracepoint) || group.spec().samples();
     });

@@ -72,6 +72,7 @@ void Set::on_wakeup() noexcept {
     const ForkGuard::Change change(fork_guard_);
     try {
         remove_stale_probes();
+        follow_threads();
         context_.target.read_records(is_counting());
     } catch (const std::exception &) {
         std::ranges::for_each(groups_, &Group::note_gap);
@@ -89,6 +90,7 @@ void Set::remove_stale_probes() {
             }
         }
     }
+    bool has_closed_some = false;
     for (Group &group : groups_) {
         if (!group.spec().stale_probe()) {
             continue;
@@ -102,9 +104,12 @@ void Set::remove_stale_probes() {
         for (Instance &instance : group.instances()) {
             if (instance.counters) {
                 group.retire(context_.kernel, instance, true, scratch_);
-                fills_are_stale_ = true;
+                fills_are_stale_ = has_closed_some = true;
             }
         }
+    }
+    if (threads_ && has_closed_some) {
+        threads_->reopen();
     }
 }
 

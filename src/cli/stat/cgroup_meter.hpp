@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/commands.hpp"
 #include "cli/stat/rows.hpp"
+#include "cli/stat/stat.hpp"
 
 namespace perfattach::cli {
 

@@ -2,8 +2,8 @@
 // What stat has to report, whatever the format.
 #pragma once
 
-#include "cli/commands.hpp"
 #include "cli/common/event_set.hpp"
+#include "cli/stat/stat.hpp"
 
 #include <chrono>
 #include <functional>

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/commands.hpp"
 #include "cli/common/child.hpp"
 #include "cli/common/table.hpp"
 #include "cli/stat/rows.hpp"
+#include "cli/stat/stat.hpp"
 
 namespace perfattach::cli {
 
