@@ -47,7 +47,7 @@ type Options struct {
 	Timeout       time.Duration // Of one attempt, and of the shutdown: by default 10 s.
 	MaxQueueBytes int           // Beyond it the oldest profiles are dropped: by default 16 MiB.
 
-	// OnError is told of each failure, on a goroutine of the Pusher. By default it is logged.
+	// OnError is told of each failure and ignored variable, on a goroutine of the Pusher. By default it is logged.
 	OnError func(error)
 }
 
@@ -62,11 +62,13 @@ var firstBackoff = time.Second
 // settings are options with the environment and the defaults filled in.
 type settings struct {
 	Options
-	profiler     perfattach.ProfilerOptions
-	endpoint     *url.URL
-	header       http.Header
-	compresses   bool
-	firstBackoff time.Duration
+	profiler      perfattach.ProfilerOptions
+	endpoint      *url.URL
+	header        http.Header
+	compresses    bool
+	firstBackoff  time.Duration
+	pyroscopeName string
+	warnings      []error // About the variables that are ignored.
 }
 
 func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
@@ -81,6 +83,22 @@ func (s *settings) otlpVariable(suffix string) (name, value string) {
 		name = "OTEL_EXPORTER_OTLP_" + suffix
 	}
 	return name, variable(name)
+}
+
+// parseOTLPVariable is otlpVariable for a setting whose bad value is a warning, as OpenTelemetry
+// specifies. Such a variable counts as unset.
+func (s *settings) parseOTLPVariable(suffix, expected string, parse func(string) (ok bool)) {
+	if s.Protocol != OTLP {
+		return
+	}
+	for _, name := range []string{"OTEL_EXPORTER_OTLP_PROFILES_" + suffix, "OTEL_EXPORTER_OTLP_" + suffix} {
+		if text := variable(name); text != "" {
+			if parse(text) {
+				return
+			}
+			s.warnings = append(s.warnings, fmt.Errorf("%s is ignored, as %q is not %s", name, text, expected))
+		}
+	}
 }
 
 func isDisabled() bool {
@@ -114,10 +132,15 @@ func settingsFrom(options *Options) (settings, error) {
 	if s.Interval < shortestInterval || s.Timeout < 0 || s.MaxQueueBytes < 0 || s.Protocol != OTLP && s.Protocol != Pyroscope {
 		return s, fmt.Errorf("the interval must be at least %v, the protocol known, and no limit negative", shortestInterval)
 	}
-	for _, read := range []func() error{s.readEndpoint, s.readHeaders, s.readEncoding, s.readTimeout, s.makeClient} {
+	for _, read := range []func() error{s.readEndpoint, s.readHeaders, s.checkProtocol, s.makeClient} {
 		if err := read(); err != nil {
 			return s, err
 		}
+	}
+	s.readCompression()
+	s.readTimeout()
+	if s.Protocol == Pyroscope {
+		s.pyroscopeName = pyroscopeName(&s.profiler)
 	}
 	return s, nil
 }
@@ -179,29 +202,31 @@ func (s *settings) readHeaders() error {
 	return nil
 }
 
-func (s *settings) readEncoding() error {
+func (s *settings) checkProtocol() error {
 	// A collector that takes JSON over HTTP also takes protobuf there, but gRPC has another port.
 	if name, text := s.otlpVariable("PROTOCOL"); s.URL == "" && strings.EqualFold(text, "grpc") {
 		return fmt.Errorf("%s is grpc, but profiles are sent over HTTP; set OTEL_EXPORTER_OTLP_PROFILES_PROTOCOL "+
 			"to http/protobuf, and OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT to its URL", name)
 	}
-	name, text := s.otlpVariable("COMPRESSION")
-	if s.compresses = strings.EqualFold(text, "gzip"); !s.compresses && text != "" && !strings.EqualFold(text, "none") {
-		return fmt.Errorf("%s is %q; choose gzip or none", name, text)
-	}
 	return nil
 }
 
-func (s *settings) readTimeout() error {
-	if name, text := s.otlpVariable("TIMEOUT"); text != "" {
+func (s *settings) readCompression() {
+	s.parseOTLPVariable("COMPRESSION", "gzip or none", func(text string) bool {
+		s.compresses = strings.EqualFold(text, "gzip")
+		return s.compresses || strings.EqualFold(text, "none")
+	})
+}
+
+func (s *settings) readTimeout() {
+	s.parseOTLPVariable("TIMEOUT", "a number of milliseconds", func(text string) bool {
 		milliseconds, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
-			return fmt.Errorf("%s is %q, and not a number of milliseconds", name, text)
+		if err == nil {
+			orElse(&s.Timeout, time.Duration(milliseconds)*time.Millisecond)
 		}
-		orElse(&s.Timeout, time.Duration(milliseconds)*time.Millisecond)
-	}
+		return err == nil
+	})
 	orElse(&s.Timeout, 10*time.Second)
-	return nil
 }
 
 func (s *settings) makeClient() error {

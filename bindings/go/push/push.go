@@ -114,6 +114,9 @@ func (p *Pusher) Shutdown(ctx context.Context) error {
 func (p *Pusher) takeAll() {
 	defer close(p.taken)
 	defer p.profiler.Close()
+	for _, warning := range p.settings.warnings {
+		p.report(warning)
+	}
 	ticker := time.NewTicker(p.settings.Interval)
 	defer ticker.Stop()
 	for {

@@ -223,14 +223,25 @@ func TestItCanBeDisabled(t *testing.T) {
 	}
 }
 
+func TestABadCompressionOrTimeoutIsReportedAndIgnored(t *testing.T) {
+	s := serve(t)
+	t.Setenv("OTEL_EXPORTER_OTLP_PROFILES_COMPRESSION", "zstd")
+	t.Setenv("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip")
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "1s")
+	pusher := s.start(t, Options{URL: s.URL, Interval: time.Hour})
+	testenv.Check(t, pusher.Shutdown(context.Background()))
+	requests, errors := s.seen()
+	testenv.Match(t, errors, `PROFILES_COMPRESSION is ignored, as "zstd" is not gzip or none`, `OTLP_TIMEOUT is ignored, as "1s"`)
+	want(t, len(requests) == 1 && requests[0].Header.Get("Content-Encoding") == "gzip", requests)
+	want(t, pusher.settings.Timeout == 10*time.Second, pusher.settings.Timeout)
+}
+
 func TestBadVariablesAreNamed(t *testing.T) {
 	for setting, cause := range map[string]string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318":  "OTEL_EXPORTER_OTLP_ENDPOINT must be such as http://",
 		"OTEL_EXPORTER_OTLP_HEADERS=secret":           "OTEL_EXPORTER_OTLP_HEADERS: it must be a list of KEY=VALUE, with percent-encoded values$",
 		"OTEL_EXPORTER_OTLP_HEADERS=a=%0D%0Ab":        "HTTP forbids",
 		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":            "sent over HTTP",
-		"OTEL_EXPORTER_OTLP_PROFILES_TIMEOUT=10s":     "PROFILES_TIMEOUT .* milliseconds",
-		"OTEL_EXPORTER_OTLP_COMPRESSION=zstd":         "choose gzip or none",
 		"OTEL_EXPORTER_OTLP_CERTIFICATE=/dev/null":    "no certificate",
 		"OTEL_EXPORTER_OTLP_CLIENT_KEY=/no/such/file": "CLIENT_CERTIFICATE and its key",
 		"OTEL_RESOURCE_ATTRIBUTES=team":               "resource attributes: 'team' is not KEY=VALUE",

@@ -35,7 +35,7 @@ func (s *settings) requestFor(profile *perfattach.Profile, info *perfattach.Prof
 	endpoint, format := *s.endpoint, perfattach.FormatOTLP
 	if s.Protocol == Pyroscope {
 		query := endpoint.Query()
-		query.Set("name", pyroscopeName(&s.profiler))
+		query.Set("name", s.pyroscopeName)
 		query.Set("from", strconv.FormatInt(info.Start.UnixNano(), 10))
 		query.Set("until", strconv.FormatInt(info.End.UnixNano(), 10))
 		query.Set("format", "pprof")
@@ -57,7 +57,7 @@ var notInKey, notInName, notInValue = regexp.MustCompile(`\W`), regexp.MustCompi
 
 // pyroscopeName is such as "shop{region=eu}". The syntax has no escapes.
 func pyroscopeName(options *perfattach.ProfilerOptions) string {
-	attributes, _ := pairsIn(options.Resource) // The profiler has accepted them.
+	attributes, _ := pairsIn(options.Resource) // The profiler refuses bad ones.
 	service := options.ServiceName
 	orElse(&service, attributes["service.name"])
 	orElse(&service, filepath.Base(os.Args[0]))

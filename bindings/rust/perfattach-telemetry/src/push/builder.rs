@@ -12,6 +12,8 @@ use std::{env, fmt};
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use ureq::Agent;
 
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
 /// How profiles are sent.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
@@ -111,7 +113,8 @@ impl<'fd> PusherBuilder<'fd> {
         self
     }
 
-    /// Is told of each failure, on a thread of the pusher. By default they go to stderr.
+    /// Is told of each failure and ignored variable, on a thread of the pusher. By default they go
+    /// to stderr.
     pub fn on_error(&mut self, tell: impl Fn(&PushError) + Send + Sync + 'static) -> &mut Self {
         self.on_error = Arc::new(tell);
         self
@@ -122,9 +125,10 @@ impl<'fd> PusherBuilder<'fd> {
         if is_disabled() {
             return Ok(Pusher(None));
         }
-        let timeout = self.read_timeout()?;
-        let day = Duration::from_secs(24 * 3600);
-        if !(Duration::from_millis(10)..=day).contains(&self.interval) || timeout > day {
+        self.check_protocol()?;
+        let mut warnings = Vec::new();
+        let timeout = self.read_timeout(&mut warnings);
+        if !(Duration::from_millis(10)..=DAY).contains(&self.interval) || timeout > DAY {
             let limits = "the interval must be from 10 ms to a day, and the timeout at most a day";
             return Err(PushError::Setting(limits.into()));
         }
@@ -139,7 +143,7 @@ impl<'fd> PusherBuilder<'fd> {
             agent: config.build().into(),
             endpoint: self.read_endpoint()?,
             headers: self.read_headers()?,
-            compresses: self.read_encoding()?,
+            compresses: self.read_compression(&mut warnings),
             pyroscope_name: (self.protocol == Protocol::Pyroscope).then(|| self.pyroscope_name()),
             timeout,
         };
@@ -149,7 +153,7 @@ impl<'fd> PusherBuilder<'fd> {
         let profiler = profiler.open()?;
         profiler.start()?;
         let (queue, on_error) = (Queue::new(self.max_queue_bytes), self.on_error.clone());
-        Pusher::spawn(Shared { profiler, server, queue, on_error }, self.interval)
+        Pusher::spawn(Shared { profiler, server, queue, on_error }, self.interval, warnings)
     }
 
     fn read_resource(&self) -> Option<String> {
@@ -204,8 +208,7 @@ impl<'fd> PusherBuilder<'fd> {
         Ok(headers)
     }
 
-    /// Returns whether to compress.
-    fn read_encoding(&self) -> Result<bool, PushError> {
+    fn check_protocol(&self) -> Result<(), PushError> {
         // A collector that takes JSON over HTTP also takes protobuf there, but gRPC has another port.
         let is_grpc = |protocol: &OtlpVariable| protocol.value.eq_ignore_ascii_case("grpc");
         if let (None, Some(protocol)) = (&self.url, self.otlp_variable("PROTOCOL").filter(is_grpc))
@@ -216,22 +219,29 @@ impl<'fd> PusherBuilder<'fd> {
                  OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT to its URL",
             ));
         }
-        self.otlp_variable("COMPRESSION").map_or(Ok(false), |choice| {
-            match choice.value.to_ascii_lowercase().as_str() {
-                "gzip" => Ok(true),
-                "none" => Ok(false),
-                _ => Err(choice.refuse("choose gzip or none")),
-            }
-        })
+        Ok(())
     }
 
-    fn read_timeout(&self) -> Result<Duration, PushError> {
-        let listed = self.otlp_variable("TIMEOUT").map(|time| {
-            let milliseconds = time.value.parse().map(Duration::from_millis);
-            milliseconds.map_err(|_| time.refuse("it must be a number of milliseconds"))
-        });
-        let timeout = self.timeout.or(listed.transpose()?).filter(|time| !time.is_zero());
-        Ok(timeout.unwrap_or(Duration::from_secs(10)))
+    /// Returns whether to compress.
+    fn read_compression(&self, warnings: &mut Vec<PushError>) -> bool {
+        let parse = |choice: &str| match choice.to_ascii_lowercase().as_str() {
+            "gzip" => Some(true),
+            "none" => Some(false),
+            _ => None,
+        };
+        self.protocol == Protocol::Otlp
+            && OtlpVariable::parse("COMPRESSION", "gzip or none", warnings, parse) == Some(true)
+    }
+
+    fn read_timeout(&self, warnings: &mut Vec<PushError>) -> Duration {
+        let parse =
+            |time: &str| time.parse().ok().map(Duration::from_millis).filter(|&time| time <= DAY);
+        let expected = "a number of milliseconds up to a day";
+        let listed = match self.protocol {
+            Protocol::Otlp => OtlpVariable::parse("TIMEOUT", expected, warnings, parse),
+            Protocol::Pyroscope => None,
+        };
+        self.timeout.or(listed).filter(|time| !time.is_zero()).unwrap_or(Duration::from_secs(10))
     }
 
     /// Such as `shop{region=eu}`. The syntax has no escapes.

@@ -100,12 +100,19 @@ impl Pusher {
         })
     }
 
-    fn spawn(shared: Shared, interval: Duration) -> Result<Self, PushError> {
+    fn spawn(
+        shared: Shared,
+        interval: Duration,
+        warnings: Vec<PushError>,
+    ) -> Result<Self, PushError> {
         let shared = Arc::new(shared);
         let (taker, sender) = (shared.clone(), shared.clone());
         let named = |name: &str| thread::Builder::new().name(name.into());
         let spawned = named("profile-taker")
-            .spawn(move || taker.take_all(interval))
+            .spawn(move || {
+                warnings.iter().for_each(|warning| (taker.on_error)(warning));
+                taker.take_all(interval)
+            })
             .and_then(|_| named("profile-sender").spawn(move || sender.send_all()));
         if let Err(error) = spawned {
             shared.queue.shut_down(Duration::ZERO);

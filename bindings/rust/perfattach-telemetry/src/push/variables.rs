@@ -26,7 +26,28 @@ pub struct OtlpVariable {
 impl OtlpVariable {
     /// Prefers the variable for profiles to the one for all signals.
     pub fn find(suffix: &str) -> Option<Self> {
-        ["PROFILES_", ""].into_iter().find_map(|signal| {
+        Self::each(suffix).next()
+    }
+
+    /// For a setting whose bad value is a warning, as OpenTelemetry specifies. Such a variable
+    /// counts as unset.
+    pub fn parse<T>(
+        suffix: &str,
+        expected: &str,
+        warnings: &mut Vec<PushError>,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        Self::each(suffix).find_map(|Self { name, value }| {
+            parse(&value).or_else(|| {
+                let warning = format!("{name} is ignored, as {value:?} is not {expected}");
+                warnings.push(PushError::Setting(warning));
+                None
+            })
+        })
+    }
+
+    fn each(suffix: &str) -> impl Iterator<Item = Self> + '_ {
+        ["PROFILES_", ""].into_iter().filter_map(move |signal| {
             let name = format!("OTEL_EXPORTER_OTLP_{signal}{suffix}");
             Some(Self { value: variable(&name)?, name })
         })

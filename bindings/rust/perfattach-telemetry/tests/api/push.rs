@@ -123,12 +123,21 @@ fn the_variables_say_where_and_how_and_the_shutdown_sends_the_rest() -> Outcome 
                     && pyroscope.body.starts_with(b"\x1f\x8b")
             );
 
+            env::set_var("OTEL_EXPORTER_OTLP_PROFILES_COMPRESSION", "zstd");
+            env::set_var("OTEL_EXPORTER_OTLP_TIMEOUT", "10s");
+            let pusher = server.builder().interval(HOUR).start()?;
+            touch_pages();
+            assert_eq!(pusher.shutdown().sent, 1);
+            assert!(server.requests()[2].head.contains("content-encoding: gzip"));
+            let errors = server.errors.lock().unwrap().clone();
+            for warning in ["PROFILES_COMPRESSION is ignored, as \"zstd\"", "TIMEOUT is ignored"] {
+                assert!(errors.contains(warning), "{errors}");
+            }
+
             for (suffix, value, cause) in [
                 ("PROFILES_ENDPOINT", "collector:4318", "such as http://"),
                 ("PROFILES_HEADERS", "secret", "list of KEY=VALUE"),
                 ("PROTOCOL", "grpc", "sent over HTTP"),
-                ("TIMEOUT", "10s", "milliseconds"),
-                ("PROFILES_COMPRESSION", "zstd", "gzip or none"),
                 ("CERTIFICATE", "/dev/null", "no certificate"),
                 ("CLIENT_KEY", "/dev/null", "both a certificate and a key"),
             ] {
