@@ -40,6 +40,14 @@ func lacksCapacity(err error) bool {
 	return fromLibrary && details.Reason == raw.PERFATTACH_REASON_CAPACITY
 }
 
+// firstOf returns nil for an empty slice.
+func firstOf[T any](elements []T) *T {
+	if len(elements) == 0 {
+		return nil
+	}
+	return &elements[0]
+}
+
 func exactly(count uint32) func() (uint32, error) {
 	return func() (uint32, error) { return count, nil }
 }

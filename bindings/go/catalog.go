@@ -24,6 +24,7 @@ const (
 	KindVendor     EventKind = raw.PERFATTACH_EVENT_VENDOR     // A vendor's name, from libpfm4.
 	KindUprobe     EventKind = raw.PERFATTACH_EVENT_UPROBE     // A function of a file.
 	KindUSDT       EventKind = raw.PERFATTACH_EVENT_USDT       // A USDT probe of a file.
+	KindMetric     EventKind = raw.PERFATTACH_EVENT_METRIC     // A name for OpenMetrics. It is no event, so AllKinds leaves it out.
 )
 
 func (k EventKind) String() string { return namesOfBits(raw.EventKindNames, uint32(k)) }
@@ -36,7 +37,7 @@ type CatalogEntry struct {
 	Unit        string
 	Kind        EventKind
 	// Reason is why the caller cannot count the event on its own thread, or ReasonNone. Only
-	// hardware, cache and software events are tried.
+	// hardware, cache and software events and metrics are tried.
 	Reason Reason
 }
 

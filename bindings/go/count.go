@@ -23,6 +23,8 @@ const (
 
 func (s State) String() string { return nameOf(raw.SetStateNames, uint32(s)) }
 
+func (s State) hasValue() bool { return s == StateExact || s == StateScaled }
+
 // CountFlags qualify a count.
 type CountFlags uint32
 
@@ -65,11 +67,13 @@ var (
 	_ [unsafe.Offsetof(Count{}.CPU)]byte       = [unsafe.Offsetof(raw.SetCount{}.Cpu)]byte{}
 )
 
+const countSize = unsafe.Sizeof(Count{})
+
 func (c *Count) toC() *raw.SetCount { return (*raw.SetCount)(unsafe.Pointer(c)) }
 
 // Value returns the best estimate. If counted is false there is no value, not even 0.
 func (c Count) Value() (value uint64, counted bool) {
-	if c.State != StateExact && c.State != StateScaled {
+	if !c.State.hasValue() {
 		return 0, false
 	}
 	return c.value, true
@@ -78,13 +82,18 @@ func (c Count) Value() (value uint64, counted bool) {
 // String returns the value, or the state if there is no value, and any qualifiers: "12",
 // "12 (scaled|partial)", "not_counted".
 func (c Count) String() string {
-	text, notes := c.State.String(), c.Flags.String()
+	text := c.State.String()
 	if value, counted := c.Value(); counted {
 		text = strconv.FormatUint(value, 10)
 	}
-	if c.State == StateScaled && notes == "" {
+	return qualified(text, c.State, c.Flags)
+}
+
+func qualified(text string, state State, flags CountFlags) string {
+	notes := flags.String()
+	if state == StateScaled && notes == "" {
 		notes = "scaled"
-	} else if c.State == StateScaled {
+	} else if state == StateScaled {
 		notes = "scaled|" + notes
 	}
 	if notes == "" {

@@ -3,8 +3,9 @@
 // Package perfattach counts Linux perf events, attaches BPF programs to them and profiles CPU
 // stacks, through libperfattach.
 //
-// [Measure] counts one function. A [Set] counts a thread, process, cgroup or the system, and takes
-// BPF programs. A [Meter] counts many cgroups at once. [Record] and [Profiler] sample stacks.
+// [Measure] counts one function, and a [Measurer] counts every request. A [Set] counts a thread,
+// process, cgroup or the system, and takes BPF programs. A [Meter] counts many cgroups at once.
+// [Metrics] turn counts into answers. [Record] and [Profiler] sample stacks, and [ReadProfile] reads them.
 // A [Stream] reads samples and the output of BPF programs, and a [Symbolizer] names addresses.
 //
 // A program builds and starts without the library. The first call loads libperfattach.so.0, or

@@ -2,7 +2,11 @@
 
 package perfattach
 
-import "sync"
+import (
+	"sort"
+	"sync"
+	"unsafe"
+)
 
 // handle owns an object of the library, and keeps close from overlapping any other call on that
 // object.
@@ -18,6 +22,29 @@ func (h *handle[T]) use(call func(*T) (int, error)) error {
 		return ErrClosed
 	}
 	_, err := call(h.object)
+	return public(err)
+}
+
+// useAll is like handle.use, for several handles. It locks each once, and always in one order,
+// because a Close that is waiting blocks further readers.
+func useAll[T any](handles []*handle[T], call func([]*T) (int, error)) error {
+	ordered := append([]*handle[T](nil), handles...)
+	sort.Slice(ordered, func(i, j int) bool {
+		return uintptr(unsafe.Pointer(ordered[i])) < uintptr(unsafe.Pointer(ordered[j]))
+	})
+	for i, h := range ordered {
+		if i == 0 || h != ordered[i-1] {
+			h.lock.RLock()
+			defer h.lock.RUnlock()
+		}
+	}
+	objects := make([]*T, len(handles))
+	for i, h := range handles {
+		if objects[i] = h.object; h.object == nil {
+			return ErrClosed
+		}
+	}
+	_, err := call(objects)
 	return public(err)
 }
 

@@ -19,6 +19,7 @@ type SetInfo struct {
 	PerCPURows int  // The rows of a per-CPU read of all groups.
 	Files      int  // The length of Files(AllEvents).
 	Running    bool // Started, or waiting for an exec.
+	Threads    int  // The length of ReadPerThread.
 }
 
 // Event is one event of a set or meter.
@@ -75,6 +76,7 @@ func (s *Set) Info() (SetInfo, error) {
 		return SetInfo{
 			Events: int(info.Events), Groups: int(info.Groups), CPUs: int(info.Cpus),
 			PerCPURows: int(info.PerCpuRows), Files: int(info.Fds), Running: info.Running != 0,
+			Threads: int(info.Threads),
 		}, err
 	})
 }

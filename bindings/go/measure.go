@@ -27,6 +27,8 @@ func (m Measurement) String() string {
 // Measure calls function on the caller's goroutine, locked to its thread, and counts that thread's
 // events meanwhile. Other goroutines are not counted, even those that function starts. If the events
 // cannot be counted, function is still called, and the error says why.
+//
+// Each call opens the events. A [Measurer] reuses them.
 func Measure(events string, function func()) ([]Measurement, error) {
 	if function == nil {
 		return nil, invalid("the function is nil")

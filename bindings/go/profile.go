@@ -27,15 +27,16 @@ const (
 
 func (f Format) String() string { return nameOf(raw.FormatNames, uint32(f)) }
 
-// Profile is the stacks that a profiler sampled between two takes. It never changes. Its methods
-// return Go memory, which stays valid after Close.
+// Profile is the stacks that a profiler sampled between two takes, or that a file holds. It never
+// changes. Its methods return Go memory, which stays valid after Close.
 type Profile struct{ handle handle[raw.Profile] }
 
 // ProfileInfo is a profile's size and sample counts. Taken is Reported plus Lost.
 type ProfileInfo struct {
-	Event    string
+	Title    string        // What was profiled, such as "process 42 (nginx)".
+	Event    string        // Of several, the first.
 	Unit     string        // The unit of weights: "ns" for the clocks, else "".
-	Start    time.Time     // When it began.
+	Start    time.Time     // When it began. It is the zero time if a file does not say.
 	End      time.Time     // When it ended. While the profiler runs on, that is when the next begins.
 	Duration time.Duration // How long the profiler was running.
 	Period   uint64        // The events per sample; their mean, if it is Weighted.
@@ -57,6 +58,7 @@ type ProfileInfo struct {
 	Wall          bool // Weights are wall-clock time, and each thread's add up to the time that it existed.
 	Polled        bool // Waits were found by polling, so runnable time has no stacks.
 	Timeline      bool // It has each sample's time.
+	Comparison    bool // It is from CompareProfiles.
 }
 
 // Info returns the profile's size and sample counts.
@@ -65,7 +67,7 @@ func (p *Profile) Info() (ProfileInfo, error) {
 		info, err := describe(profile, raw.ProfileGetInfo)
 		return ProfileInfo{
 			Event: raw.String(info.Event), Unit: raw.String(info.Unit),
-			Start: time.Unix(0, int64(info.TimeNs)), Duration: time.Duration(info.DurationNs),
+			Start: timeIfKnown(info.TimeNs), Duration: time.Duration(info.DurationNs),
 			Period: info.Period, Taken: info.Taken, Reported: info.Reported, Weight: info.Weight,
 			Lost: info.Lost, LostBuffer: info.LostBuffer, LostMemory: info.LostMemory,
 			Unsampled: info.Unsampled, Stacks: int(info.Stacks), Source: Source(info.Source),
@@ -75,8 +77,35 @@ func (p *Profile) Info() (ProfileInfo, error) {
 			Wall:          info.Flags&raw.PERFATTACH_INFO_FLAG_WALL != 0,
 			Polled:        info.Flags&raw.PERFATTACH_INFO_FLAG_POLLED != 0,
 			Timeline:      info.Flags&raw.PERFATTACH_INFO_FLAG_TIMELINE != 0,
-			End:           time.Unix(0, int64(info.EndNs)), LostLabels: info.LostLabels,
+			End:           timeIfKnown(info.EndNs), LostLabels: info.LostLabels,
+			Title: raw.String(info.Title), Comparison: info.Flags&raw.PERFATTACH_INFO_FLAG_COMPARISON != 0,
 		}, err
+	})
+}
+
+func timeIfKnown(nanoseconds uint64) time.Time {
+	if nanoseconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(nanoseconds))
+}
+
+// ValueType is what one of each stack's Values measures.
+type ValueType struct {
+	Name  string // "samples", "wall", an event's name, or what a file calls it.
+	Unit  string // "ns", "" for a count, or what a file says, such as "bytes".
+	Total uint64 // The sum over all stacks.
+}
+
+// ValueTypes returns the samples, the first event, and then the wall-clock time or the other events.
+func (p *Profile) ValueTypes() ([]ValueType, error) {
+	return get(&p.handle, func(profile *raw.Profile) ([]ValueType, error) {
+		return list(func() (uint32, error) {
+			info, err := describe(profile, raw.ProfileGetInfo)
+			return uint32(info.ValueTypes), err
+		}, func(first *raw.ValueType, capacity, size uintptr) (int, error) {
+			return raw.ProfileGetValueTypes(profile, first, capacity, size)
+		}, func(t *raw.ValueType) ValueType { return ValueType{raw.String(t.Name), raw.String(t.Unit), t.Total} })
 	})
 }
 

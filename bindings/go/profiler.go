@@ -13,6 +13,9 @@ import (
 // MaxNamespaces is the maximum number of ids that [Profiler.SetNamespaces] accepts.
 const MaxNamespaces = raw.PERFATTACH_PROFILER_MAX_NAMESPACES
 
+// MaxProfilerEvents is the maximum number of events in ProfilerOptions.Event.
+const MaxProfilerEvents = raw.PERFATTACH_PROFILER_MAX_EVENTS
+
 // Profiler collects samples on a thread of the library, until they are taken as a profile. It uses
 // no signal, so Go's own CPU profiler can run beside it.
 type Profiler struct {
@@ -131,13 +134,10 @@ func (p *Profiler) Take(ctx context.Context) (*Profile, error) {
 }
 
 func (p *Profiler) takeInto(results chan<- taken) {
-	var object *raw.Profile
-	err := p.handle.use(func(profiler *raw.Profiler) (int, error) { return raw.ProfilerTake(profiler, &object) })
-	if err != nil {
-		results <- taken{nil, err}
-		return
-	}
-	results <- taken{&Profile{handle[raw.Profile]{object: object}}, nil}
+	profile, err := get(&p.handle, func(profiler *raw.Profiler) (*Profile, error) {
+		return newProfile(func(profile **raw.Profile) (int, error) { return raw.ProfilerTake(profiler, profile) })
+	})
+	results <- taken{profile, err}
 }
 
 // SetNamespaces replaces the mount namespaces of a [ProfileNamespaces] profiler, at any time. An id

@@ -28,7 +28,7 @@ type Source uint32
 
 // The sources.
 const (
-	SourceAuto Source = raw.PERFATTACH_SOURCE_AUTO // Only in options: BPF where that works.
+	SourceAuto Source = raw.PERFATTACH_SOURCE_AUTO // BPF where that works. In a profile, unknown.
 	SourceBPF  Source = raw.PERFATTACH_SOURCE_BPF  // A BPF program, which copies only the live stack.
 	SourceRing Source = raw.PERFATTACH_SOURCE_RING // The perf ring buffer, which needs no privilege.
 )
@@ -44,7 +44,7 @@ type ProfilerOptions struct {
 	CPUs         string     // Such as "0-3,8". By default, every CPU.
 	Procfs       string     // The host's procfs, for an agent in a pid namespace of its own.
 
-	Event        string // One event. By default, cpu-clock.
+	Event        string // By default, cpu-clock. Of several, as in "{cycles,instructions}", each is a value type.
 	SampleHz     uint64 // Samples per second and CPU. With no period either, 49.
 	SamplePeriod uint64 // Or: one sample per this many events.
 	Source       Source
@@ -70,6 +70,8 @@ type ProfilerOptions struct {
 
 	Timeline bool // Keep each sample's time.
 	NoLabels bool // Leave out the labels of goroutines and threads.
+
+	Title string // What its profiles say was profiled. By default it describes the scope.
 
 	// For FormatOTLP: attributes of every resource, written as in OTEL_RESOURCE_ATTRIBUTES.
 	Resource    string
@@ -101,6 +103,7 @@ func (o *ProfilerOptions) toC(a *arguments) *raw.ProfilerOpts {
 		Procfs:       a.optionalText("Procfs", o.Procfs),
 		Resource:     a.optionalText("Resource", o.Resource),
 		ServiceName:  a.optionalText("ServiceName", o.ServiceName),
+		Title:        a.optionalText("Title", o.Title),
 		SampleHz:     o.SampleHz,
 		SamplePeriod: o.SamplePeriod,
 		MemoryBudget: a.amount("MemoryBudget", o.MemoryBudget),

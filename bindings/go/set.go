@@ -54,6 +54,7 @@ type SetOptions struct {
 	StartOnExec   bool // Start when the target next calls exec.
 	ClockFallback bool // Open cpu-clock where cycles cannot be opened.
 	PerCPU        bool // Keep a thread's or process's counts separate for each CPU.
+	PerThread     bool // Also count each thread of a process by itself, for ReadPerThread.
 	WatchCPUs     bool // Follow CPU hotplug on a thread of the library, for a set that nobody reads.
 	SyscallReads  bool // Always read with a syscall. This is the default, and overrides RegisterReads.
 	RegisterReads bool // Read the PMU's registers directly. A read crashes if that access is revoked meanwhile.
@@ -68,6 +69,7 @@ func (o *SetOptions) toC(a *arguments) *raw.SetOpts {
 			flagIf(o.StartOnExec, raw.PERF_SET_START_ON_EXEC) |
 			flagIf(o.ClockFallback, raw.PERF_SET_CLOCK_FALLBACK) |
 			flagIf(o.PerCPU, raw.PERF_SET_PER_CPU) |
+			flagIf(o.PerThread, raw.PERF_SET_PER_THREAD) |
 			flagIf(o.WatchCPUs, raw.PERF_SET_WATCH_CPUS) |
 			flagIf(o.SyscallReads, raw.PERF_SET_SYSCALL_READS) |
 			flagIf(o.RegisterReads, raw.PERF_SET_REGISTER_READS),

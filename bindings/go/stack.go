@@ -18,6 +18,8 @@ const (
 	StackCutBadFrame   StackEnd = raw.PERFATTACH_STACK_CUT_BAD_FRAME   // It or its unwind rules are garbage.
 	StackCutOtherStack StackEnd = raw.PERFATTACH_STACK_CUT_OTHER_STACK // It goes on in another stack than the one copied.
 	StackUnsampled     StackEnd = raw.PERFATTACH_STACK_UNSAMPLED       // Its wall-clock time is known, but no user stack was taken.
+	StackUnstated      StackEnd = raw.PERFATTACH_STACK_UNSTATED        // It was read from a file, which does not say.
+	StackCutUnstated   StackEnd = raw.PERFATTACH_STACK_CUT_UNSTATED    // It is cut, and its file does not say why.
 )
 
 func (e StackEnd) String() string { return nameOf(raw.StackEndNames, uint32(e)) }
@@ -41,6 +43,7 @@ type Stack struct {
 	Cut    bool              // Some of its callers are missing. End says why.
 	Count  uint64            // The number of samples.
 	Weight uint64            // The sum of their periods, or wall-clock nanoseconds.
+	Values []uint64          // One for each of Profile.ValueTypes.
 	Labels map[string]string // Those of its goroutine or thread, and those set on the profiler; or nil.
 
 	State      ThreadState
@@ -86,9 +89,11 @@ func (p *Profile) EachStack(visit func(Stack) bool) error {
 	if visit == nil {
 		return invalid("the function is nil")
 	}
+	var valueTypes uint32
 	headers, err := get(&p.handle, func(profile *raw.Profile) ([]raw.Stack, error) {
 		return fill(nil, func() (uint32, error) {
 			info, err := describe(profile, raw.ProfileGetInfo)
+			valueTypes = uint32(info.ValueTypes)
 			return info.Stacks, err
 		}, func(first *raw.Stack, capacity, size uintptr) (int, error) {
 			return raw.ProfileGetStacks(profile, first, capacity, size)
@@ -101,7 +106,7 @@ func (p *Profile) EachStack(visit func(Stack) bool) error {
 	for index := range headers {
 		// The lock is not held during a visit, which may close the profile.
 		stack, err := get(&p.handle, func(profile *raw.Profile) (Stack, error) {
-			return names.stack(profile, uint32(index), &headers[index])
+			return names.stack(profile, uint32(index), &headers[index], valueTypes)
 		})
 		if err != nil || !visit(stack) {
 			return err
@@ -122,7 +127,7 @@ func (names interned) of(text *byte) string {
 	return name
 }
 
-func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack) (stack Stack, err error) {
+func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack, valueTypes uint32) (stack Stack, err error) {
 	stack = Stack{
 		End: StackEnd(s.End), Count: s.Count, Weight: s.Weight, PID: int(s.Pid), TID: int(s.Tid),
 		Comm: names.of(s.Comm), Executable: names.of(s.Executable), Cgroup: names.of(s.Cgroup),
@@ -133,6 +138,11 @@ func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack) (s
 	stack.Frames, err = list(exactly(s.KernelFrames+s.UserFrames), func(first *raw.Frame, capacity, size uintptr) (int, error) {
 		return raw.ProfileGetFrames(profile, index, first, capacity, size)
 	}, names.frame)
+	if err == nil && valueTypes > 0 { // An older library has none.
+		stack.Values, err = fill(nil, exactly(valueTypes), func(first *uint64, capacity, _ uintptr) (int, error) {
+			return raw.ProfileGetValues(profile, index, first, capacity)
+		})
+	}
 	if err != nil || s.Labels == 0 {
 		return stack, err
 	}

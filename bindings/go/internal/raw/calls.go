@@ -31,6 +31,8 @@ var symbols = [...]string{
 	"perf_set_group_read_per_cpu",
 	"perf_set_group_delta",
 	"perf_set_group_delta_per_cpu",
+	"perf_set_read_per_thread",
+	"perf_set_delta_per_thread",
 	"perf_set_explain",
 	"perf_set_get_info",
 	"perf_set_get_events",
@@ -41,6 +43,8 @@ var symbols = [...]string{
 	"perfattach_profile_get_notes",
 	"perfattach_profile_get_stacks",
 	"perfattach_profile_get_frames",
+	"perfattach_profile_get_value_types",
+	"perfattach_profile_get_values",
 	"perfattach_profile_get_labels",
 	"perfattach_profile_get_timeline",
 	"perfattach_profile_write",
@@ -49,6 +53,12 @@ var symbols = [...]string{
 	"perfattach_labels_open",
 	"perfattach_labels_apply",
 	"perfattach_labels_close",
+	"perfattach_measurer_open",
+	"perfattach_measurer_get_events",
+	"perfattach_measurer_begin",
+	"perfattach_measurer_end",
+	"perfattach_measurer_explain",
+	"perfattach_measurer_close",
 	"perfattach_snapshot_open",
 	"perfattach_snapshot_get_info",
 	"perfattach_snapshot_get_cgroups",
@@ -63,6 +73,15 @@ var symbols = [...]string{
 	"perfattach_meter_get_events",
 	"perfattach_meter_explain",
 	"perfattach_meter_close",
+	"perfattach_metrics_open",
+	"perfattach_metrics_get_info",
+	"perfattach_metrics_get_list",
+	"perfattach_metrics_compute",
+	"perfattach_metrics_close",
+	"perfattach_profile_parse",
+	"perfattach_profile_read",
+	"perfattach_profile_merge",
+	"perfattach_profile_compare",
 	"perfattach_profiler_open",
 	"perfattach_profiler_start",
 	"perfattach_profiler_stop",
@@ -360,10 +379,38 @@ func SetGroupDeltaPerCpu(set *Set, group uint32, counts *SetCount, capacity uint
 	return int(outcome.result), nil
 }
 
-// SetExplain calls perf_set_explain.
-func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
+// SetReadPerThread calls perf_set_read_per_thread.
+func SetReadPerThread(set *Set, threads *SetThread, thread_capacity uintptr, thread_size uintptr, counts *SetCount, count_capacity uintptr, count_size uintptr) (int, error) {
 	if !callable[20].Load() {
 		if err := resolve(20); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perf_set_read_per_thread(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_thread)(unsafe.Pointer(threads)), C.size_t(thread_capacity), C.size_t(thread_size), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(count_capacity), C.size_t(count_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SetDeltaPerThread calls perf_set_delta_per_thread.
+func SetDeltaPerThread(set *Set, threads *SetThread, thread_capacity uintptr, thread_size uintptr, counts *SetCount, count_capacity uintptr, count_size uintptr) (int, error) {
+	if !callable[21].Load() {
+		if err := resolve(21); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perf_set_delta_per_thread(C.uintptr_t(uintptr(unsafe.Pointer(set))), (*C.struct_perf_set_thread)(unsafe.Pointer(threads)), C.size_t(thread_capacity), C.size_t(thread_size), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(count_capacity), C.size_t(count_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// SetExplain calls perf_set_explain.
+func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
+	if !callable[22].Load() {
+		if err := resolve(22); err != nil {
 			return 0, err
 		}
 	}
@@ -376,8 +423,8 @@ func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
 
 // SetGetInfo calls perf_set_get_info.
 func SetGetInfo(set *Set, info *SetInfo, info_size uintptr) (int, error) {
-	if !callable[21].Load() {
-		if err := resolve(21); err != nil {
+	if !callable[23].Load() {
+		if err := resolve(23); err != nil {
 			return 0, err
 		}
 	}
@@ -390,8 +437,8 @@ func SetGetInfo(set *Set, info *SetInfo, info_size uintptr) (int, error) {
 
 // SetGetEvents calls perf_set_get_events.
 func SetGetEvents(set *Set, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
-	if !callable[22].Load() {
-		if err := resolve(22); err != nil {
+	if !callable[24].Load() {
+		if err := resolve(24); err != nil {
 			return 0, err
 		}
 	}
@@ -404,8 +451,8 @@ func SetGetEvents(set *Set, events *SetEvent, capacity uintptr, event_size uintp
 
 // SetGetGroups calls perf_set_get_groups.
 func SetGetGroups(set *Set, groups *SetGroup, capacity uintptr, group_size uintptr) (int, error) {
-	if !callable[23].Load() {
-		if err := resolve(23); err != nil {
+	if !callable[25].Load() {
+		if err := resolve(25); err != nil {
 			return 0, err
 		}
 	}
@@ -418,8 +465,8 @@ func SetGetGroups(set *Set, groups *SetGroup, capacity uintptr, group_size uintp
 
 // SetGetCpus calls perf_set_get_cpus.
 func SetGetCpus(set *Set, cpus *SetCpu, capacity uintptr, cpu_size uintptr) (int, error) {
-	if !callable[24].Load() {
-		if err := resolve(24); err != nil {
+	if !callable[26].Load() {
+		if err := resolve(26); err != nil {
 			return 0, err
 		}
 	}
@@ -432,8 +479,8 @@ func SetGetCpus(set *Set, cpus *SetCpu, capacity uintptr, cpu_size uintptr) (int
 
 // SetGetFds calls perf_set_get_fds.
 func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uintptr) (int, error) {
-	if !callable[25].Load() {
-		if err := resolve(25); err != nil {
+	if !callable[27].Load() {
+		if err := resolve(27); err != nil {
 			return 0, err
 		}
 	}
@@ -446,8 +493,8 @@ func SetGetFds(set *Set, event uint32, fds *SetFd, capacity uintptr, fd_size uin
 
 // ProfileGetInfo calls perfattach_profile_get_info.
 func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int, error) {
-	if !callable[26].Load() {
-		if err := resolve(26); err != nil {
+	if !callable[28].Load() {
+		if err := resolve(28); err != nil {
 			return 0, err
 		}
 	}
@@ -460,8 +507,8 @@ func ProfileGetInfo(profile *Profile, info *ProfileInfo, info_size uintptr) (int
 
 // ProfileGetNotes calls perfattach_profile_get_notes.
 func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, error) {
-	if !callable[27].Load() {
-		if err := resolve(27); err != nil {
+	if !callable[29].Load() {
+		if err := resolve(29); err != nil {
 			return 0, err
 		}
 	}
@@ -474,8 +521,8 @@ func ProfileGetNotes(profile *Profile, notes *Error, capacity uintptr) (int, err
 
 // ProfileGetStacks calls perfattach_profile_get_stacks.
 func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_size uintptr) (int, error) {
-	if !callable[28].Load() {
-		if err := resolve(28); err != nil {
+	if !callable[30].Load() {
+		if err := resolve(30); err != nil {
 			return 0, err
 		}
 	}
@@ -488,8 +535,8 @@ func ProfileGetStacks(profile *Profile, stacks *Stack, capacity uintptr, stack_s
 
 // ProfileGetFrames calls perfattach_profile_get_frames.
 func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[29].Load() {
-		if err := resolve(29); err != nil {
+	if !callable[31].Load() {
+		if err := resolve(31); err != nil {
 			return 0, err
 		}
 	}
@@ -500,10 +547,38 @@ func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity ui
 	return int(outcome.result), nil
 }
 
+// ProfileGetValueTypes calls perfattach_profile_get_value_types.
+func ProfileGetValueTypes(profile *Profile, types *ValueType, capacity uintptr, type_size uintptr) (int, error) {
+	if !callable[32].Load() {
+		if err := resolve(32); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_get_value_types(C.uintptr_t(uintptr(unsafe.Pointer(profile))), (*C.struct_perfattach_value_type)(unsafe.Pointer(types)), C.size_t(capacity), C.size_t(type_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// ProfileGetValues calls perfattach_profile_get_values.
+func ProfileGetValues(profile *Profile, stack uint32, values *uint64, capacity uintptr) (int, error) {
+	if !callable[33].Load() {
+		if err := resolve(33); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_get_values(C.uintptr_t(uintptr(unsafe.Pointer(profile))), C.uint32_t(stack), (*C.uint64_t)(unsafe.Pointer(values)), C.size_t(capacity))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
 // ProfileGetLabels calls perfattach_profile_get_labels.
 func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
-	if !callable[30].Load() {
-		if err := resolve(30); err != nil {
+	if !callable[34].Load() {
+		if err := resolve(34); err != nil {
 			return 0, err
 		}
 	}
@@ -516,8 +591,8 @@ func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity ui
 
 // ProfileGetTimeline calls perfattach_profile_get_timeline.
 func ProfileGetTimeline(profile *Profile, samples *Sample, capacity uintptr, sample_size uintptr) (int, error) {
-	if !callable[31].Load() {
-		if err := resolve(31); err != nil {
+	if !callable[35].Load() {
+		if err := resolve(35); err != nil {
 			return 0, err
 		}
 	}
@@ -530,8 +605,8 @@ func ProfileGetTimeline(profile *Profile, samples *Sample, capacity uintptr, sam
 
 // ProfileWrite calls perfattach_profile_write.
 func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
-	if !callable[32].Load() {
-		if err := resolve(32); err != nil {
+	if !callable[36].Load() {
+		if err := resolve(36); err != nil {
 			return 0, err
 		}
 	}
@@ -544,8 +619,8 @@ func ProfileWrite(profile *Profile, format uint32, fd int32) (int, error) {
 
 // ProfileRender calls perfattach_profile_render.
 func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) (int, error) {
-	if !callable[33].Load() {
-		if err := resolve(33); err != nil {
+	if !callable[37].Load() {
+		if err := resolve(37); err != nil {
 			return 0, err
 		}
 	}
@@ -558,8 +633,8 @@ func ProfileRender(profile *Profile, format uint32, data **byte, size *uintptr) 
 
 // ProfileClose calls perfattach_profile_close.
 func ProfileClose(profile *Profile) error {
-	if !callable[34].Load() {
-		if err := resolve(34); err != nil {
+	if !callable[38].Load() {
+		if err := resolve(38); err != nil {
 			return err
 		}
 	}
@@ -569,8 +644,8 @@ func ProfileClose(profile *Profile) error {
 
 // LabelsOpen calls perfattach_labels_open.
 func LabelsOpen(labels *Label, count uintptr, label_size uintptr, id *uint64) (int, error) {
-	if !callable[35].Load() {
-		if err := resolve(35); err != nil {
+	if !callable[39].Load() {
+		if err := resolve(39); err != nil {
 			return 0, err
 		}
 	}
@@ -583,8 +658,8 @@ func LabelsOpen(labels *Label, count uintptr, label_size uintptr, id *uint64) (i
 
 // LabelsApply calls perfattach_labels_apply.
 func LabelsApply(id uint64, previous *uint64) (int, error) {
-	if !callable[36].Load() {
-		if err := resolve(36); err != nil {
+	if !callable[40].Load() {
+		if err := resolve(40); err != nil {
 			return 0, err
 		}
 	}
@@ -597,8 +672,8 @@ func LabelsApply(id uint64, previous *uint64) (int, error) {
 
 // LabelsClose calls perfattach_labels_close.
 func LabelsClose(id uint64) error {
-	if !callable[37].Load() {
-		if err := resolve(37); err != nil {
+	if !callable[41].Load() {
+		if err := resolve(41); err != nil {
 			return err
 		}
 	}
@@ -606,10 +681,91 @@ func LabelsClose(id uint64) error {
 	return nil
 }
 
+// MeasurerOpen calls perfattach_measurer_open.
+func MeasurerOpen(events *byte, opts *MeasurerOpts, measurer **Measurer) (int, error) {
+	if !callable[42].Load() {
+		if err := resolve(42); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_measurer_open((*C.char)(unsafe.Pointer(events)), (*C.struct_perfattach_measurer_opts)(unsafe.Pointer(opts)), (**C.struct_perfattach_measurer)(unsafe.Pointer(measurer)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeasurerGetEvents calls perfattach_measurer_get_events.
+func MeasurerGetEvents(measurer *Measurer, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
+	if !callable[43].Load() {
+		if err := resolve(43); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_measurer_get_events(C.uintptr_t(uintptr(unsafe.Pointer(measurer))), (*C.struct_perf_set_event)(unsafe.Pointer(events)), C.size_t(capacity), C.size_t(event_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeasurerBegin calls perfattach_measurer_begin.
+func MeasurerBegin(measurer *Measurer, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
+	if !callable[44].Load() {
+		if err := resolve(44); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_measurer_begin(C.uintptr_t(uintptr(unsafe.Pointer(measurer))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeasurerEnd calls perfattach_measurer_end.
+func MeasurerEnd(measurer *Measurer, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
+	if !callable[45].Load() {
+		if err := resolve(45); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_measurer_end(C.uintptr_t(uintptr(unsafe.Pointer(measurer))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(capacity), C.size_t(count_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeasurerExplain calls perfattach_measurer_explain.
+func MeasurerExplain(measurer *Measurer, event uint32, explanation *Error) (int, error) {
+	if !callable[46].Load() {
+		if err := resolve(46); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_measurer_explain(C.uintptr_t(uintptr(unsafe.Pointer(measurer))), C.uint32_t(event), (*C.struct_perfattach_error)(unsafe.Pointer(explanation)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MeasurerClose calls perfattach_measurer_close.
+func MeasurerClose(measurer *Measurer) error {
+	if !callable[47].Load() {
+		if err := resolve(47); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_measurer_close(C.uintptr_t(uintptr(unsafe.Pointer(measurer))))
+	return nil
+}
+
 // SnapshotOpen calls perfattach_snapshot_open.
 func SnapshotOpen(snapshot **Snapshot) (int, error) {
-	if !callable[38].Load() {
-		if err := resolve(38); err != nil {
+	if !callable[48].Load() {
+		if err := resolve(48); err != nil {
 			return 0, err
 		}
 	}
@@ -622,8 +778,8 @@ func SnapshotOpen(snapshot **Snapshot) (int, error) {
 
 // SnapshotGetInfo calls perfattach_snapshot_get_info.
 func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) (int, error) {
-	if !callable[39].Load() {
-		if err := resolve(39); err != nil {
+	if !callable[49].Load() {
+		if err := resolve(49); err != nil {
 			return 0, err
 		}
 	}
@@ -636,8 +792,8 @@ func SnapshotGetInfo(snapshot *Snapshot, info *SnapshotInfo, info_size uintptr) 
 
 // SnapshotGetCgroups calls perfattach_snapshot_get_cgroups.
 func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, cgroup_size uintptr) (int, error) {
-	if !callable[40].Load() {
-		if err := resolve(40); err != nil {
+	if !callable[50].Load() {
+		if err := resolve(50); err != nil {
 			return 0, err
 		}
 	}
@@ -650,8 +806,8 @@ func SnapshotGetCgroups(snapshot *Snapshot, cgroups *Cgroup, capacity uintptr, c
 
 // SnapshotGetCounts calls perfattach_snapshot_get_counts.
 func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
-	if !callable[41].Load() {
-		if err := resolve(41); err != nil {
+	if !callable[51].Load() {
+		if err := resolve(51); err != nil {
 			return 0, err
 		}
 	}
@@ -664,8 +820,8 @@ func SnapshotGetCounts(snapshot *Snapshot, counts *SetCount, capacity uintptr, c
 
 // SnapshotClose calls perfattach_snapshot_close.
 func SnapshotClose(snapshot *Snapshot) error {
-	if !callable[42].Load() {
-		if err := resolve(42); err != nil {
+	if !callable[52].Load() {
+		if err := resolve(52); err != nil {
 			return err
 		}
 	}
@@ -675,8 +831,8 @@ func SnapshotClose(snapshot *Snapshot) error {
 
 // MeterOpen calls perfattach_meter_open.
 func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
-	if !callable[43].Load() {
-		if err := resolve(43); err != nil {
+	if !callable[53].Load() {
+		if err := resolve(53); err != nil {
 			return 0, err
 		}
 	}
@@ -689,8 +845,8 @@ func MeterOpen(events *byte, opts *MeterOpts, meter **Meter) (int, error) {
 
 // MeterStart calls perfattach_meter_start.
 func MeterStart(meter *Meter) (int, error) {
-	if !callable[44].Load() {
-		if err := resolve(44); err != nil {
+	if !callable[54].Load() {
+		if err := resolve(54); err != nil {
 			return 0, err
 		}
 	}
@@ -703,8 +859,8 @@ func MeterStart(meter *Meter) (int, error) {
 
 // MeterStop calls perfattach_meter_stop.
 func MeterStop(meter *Meter) (int, error) {
-	if !callable[45].Load() {
-		if err := resolve(45); err != nil {
+	if !callable[55].Load() {
+		if err := resolve(55); err != nil {
 			return 0, err
 		}
 	}
@@ -717,8 +873,8 @@ func MeterStop(meter *Meter) (int, error) {
 
 // MeterReadTotals calls perfattach_meter_read_totals.
 func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uintptr, count_size uintptr, time_ns *uint64) (int, error) {
-	if !callable[46].Load() {
-		if err := resolve(46); err != nil {
+	if !callable[56].Load() {
+		if err := resolve(56); err != nil {
 			return 0, err
 		}
 	}
@@ -731,8 +887,8 @@ func MeterReadTotals(meter *Meter, flags uint32, counts *SetCount, capacity uint
 
 // MeterReadCgroups calls perfattach_meter_read_cgroups.
 func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, error) {
-	if !callable[47].Load() {
-		if err := resolve(47); err != nil {
+	if !callable[57].Load() {
+		if err := resolve(57); err != nil {
 			return 0, err
 		}
 	}
@@ -745,8 +901,8 @@ func MeterReadCgroups(meter *Meter, flags uint32, snapshot *Snapshot) (int, erro
 
 // MeterGetInfo calls perfattach_meter_get_info.
 func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error) {
-	if !callable[48].Load() {
-		if err := resolve(48); err != nil {
+	if !callable[58].Load() {
+		if err := resolve(58); err != nil {
 			return 0, err
 		}
 	}
@@ -759,8 +915,8 @@ func MeterGetInfo(meter *Meter, info *MeterInfo, info_size uintptr) (int, error)
 
 // MeterGetEvents calls perfattach_meter_get_events.
 func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
-	if !callable[49].Load() {
-		if err := resolve(49); err != nil {
+	if !callable[59].Load() {
+		if err := resolve(59); err != nil {
 			return 0, err
 		}
 	}
@@ -773,8 +929,8 @@ func MeterGetEvents(meter *Meter, events *SetEvent, capacity uintptr, event_size
 
 // MeterExplain calls perfattach_meter_explain.
 func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
-	if !callable[50].Load() {
-		if err := resolve(50); err != nil {
+	if !callable[60].Load() {
+		if err := resolve(60); err != nil {
 			return 0, err
 		}
 	}
@@ -787,8 +943,8 @@ func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
 
 // MeterClose calls perfattach_meter_close.
 func MeterClose(meter *Meter) error {
-	if !callable[51].Load() {
-		if err := resolve(51); err != nil {
+	if !callable[61].Load() {
+		if err := resolve(61); err != nil {
 			return err
 		}
 	}
@@ -796,10 +952,133 @@ func MeterClose(meter *Meter) error {
 	return nil
 }
 
+// MetricsOpen calls perfattach_metrics_open.
+func MetricsOpen(list *byte, metrics **Metrics) (int, error) {
+	if !callable[62].Load() {
+		if err := resolve(62); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_metrics_open((*C.char)(unsafe.Pointer(list)), (**C.struct_perfattach_metrics)(unsafe.Pointer(metrics)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MetricsGetInfo calls perfattach_metrics_get_info.
+func MetricsGetInfo(metrics *Metrics, info *MetricsInfo, info_size uintptr) (int, error) {
+	if !callable[63].Load() {
+		if err := resolve(63); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_metrics_get_info(C.uintptr_t(uintptr(unsafe.Pointer(metrics))), (*C.struct_perfattach_metrics_info)(unsafe.Pointer(info)), C.size_t(info_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MetricsGetList calls perfattach_metrics_get_list.
+func MetricsGetList(metrics *Metrics, list *Metric, capacity uintptr, metric_size uintptr) (int, error) {
+	if !callable[64].Load() {
+		if err := resolve(64); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_metrics_get_list(C.uintptr_t(uintptr(unsafe.Pointer(metrics))), (*C.struct_perfattach_metric)(unsafe.Pointer(list)), C.size_t(capacity), C.size_t(metric_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MetricsCompute calls perfattach_metrics_compute.
+func MetricsCompute(metrics *Metrics, counts *SetCount, count uintptr, count_size uintptr, elapsed_ns uint64, values *MetricValue, capacity uintptr, value_size uintptr) (int, error) {
+	if !callable[65].Load() {
+		if err := resolve(65); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_metrics_compute(C.uintptr_t(uintptr(unsafe.Pointer(metrics))), (*C.struct_perf_set_count)(unsafe.Pointer(counts)), C.size_t(count), C.size_t(count_size), C.uint64_t(elapsed_ns), (*C.struct_perfattach_metric_value)(unsafe.Pointer(values)), C.size_t(capacity), C.size_t(value_size))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// MetricsClose calls perfattach_metrics_close.
+func MetricsClose(metrics *Metrics) error {
+	if !callable[66].Load() {
+		if err := resolve(66); err != nil {
+			return err
+		}
+	}
+	C.call_perfattach_metrics_close(C.uintptr_t(uintptr(unsafe.Pointer(metrics))))
+	return nil
+}
+
+// ProfileParse calls perfattach_profile_parse.
+func ProfileParse(data *byte, size uintptr, name *byte, profile **Profile) (int, error) {
+	if !callable[67].Load() {
+		if err := resolve(67); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_parse((*C.char)(unsafe.Pointer(data)), C.size_t(size), (*C.char)(unsafe.Pointer(name)), (**C.struct_perfattach_profile)(unsafe.Pointer(profile)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// ProfileRead calls perfattach_profile_read.
+func ProfileRead(fd int32, name *byte, profile **Profile) (int, error) {
+	if !callable[68].Load() {
+		if err := resolve(68); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_read(C.int(fd), (*C.char)(unsafe.Pointer(name)), (**C.struct_perfattach_profile)(unsafe.Pointer(profile)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// ProfileMerge calls perfattach_profile_merge.
+func ProfileMerge(profiles **Profile, count uintptr, merged **Profile) (int, error) {
+	if !callable[69].Load() {
+		if err := resolve(69); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_merge((**C.struct_perfattach_profile)(unsafe.Pointer(profiles)), C.size_t(count), (**C.struct_perfattach_profile)(unsafe.Pointer(merged)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// ProfileCompare calls perfattach_profile_compare.
+func ProfileCompare(before *Profile, after *Profile, comparison **Profile) (int, error) {
+	if !callable[70].Load() {
+		if err := resolve(70); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_compare(C.uintptr_t(uintptr(unsafe.Pointer(before))), C.uintptr_t(uintptr(unsafe.Pointer(after))), (**C.struct_perfattach_profile)(unsafe.Pointer(comparison)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
 // ProfilerOpen calls perfattach_profiler_open.
 func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
-	if !callable[52].Load() {
-		if err := resolve(52); err != nil {
+	if !callable[71].Load() {
+		if err := resolve(71); err != nil {
 			return 0, err
 		}
 	}
@@ -812,8 +1091,8 @@ func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
 
 // ProfilerStart calls perfattach_profiler_start.
 func ProfilerStart(profiler *Profiler) (int, error) {
-	if !callable[53].Load() {
-		if err := resolve(53); err != nil {
+	if !callable[72].Load() {
+		if err := resolve(72); err != nil {
 			return 0, err
 		}
 	}
@@ -826,8 +1105,8 @@ func ProfilerStart(profiler *Profiler) (int, error) {
 
 // ProfilerStop calls perfattach_profiler_stop.
 func ProfilerStop(profiler *Profiler) (int, error) {
-	if !callable[54].Load() {
-		if err := resolve(54); err != nil {
+	if !callable[73].Load() {
+		if err := resolve(73); err != nil {
 			return 0, err
 		}
 	}
@@ -840,8 +1119,8 @@ func ProfilerStop(profiler *Profiler) (int, error) {
 
 // ProfilerTake calls perfattach_profiler_take.
 func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
-	if !callable[55].Load() {
-		if err := resolve(55); err != nil {
+	if !callable[74].Load() {
+		if err := resolve(74); err != nil {
 			return 0, err
 		}
 	}
@@ -854,8 +1133,8 @@ func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
 
 // ProfilerSetNamespaces calls perfattach_profiler_set_namespaces.
 func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int, error) {
-	if !callable[56].Load() {
-		if err := resolve(56); err != nil {
+	if !callable[75].Load() {
+		if err := resolve(75); err != nil {
 			return 0, err
 		}
 	}
@@ -868,8 +1147,8 @@ func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int,
 
 // ProfilerLabelNamespace calls perfattach_profiler_label_namespace.
 func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byte) (int, error) {
-	if !callable[57].Load() {
-		if err := resolve(57); err != nil {
+	if !callable[76].Load() {
+		if err := resolve(76); err != nil {
 			return 0, err
 		}
 	}
@@ -882,8 +1161,8 @@ func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byt
 
 // ProfilerLabelCgroup calls perfattach_profiler_label_cgroup.
 func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byte) (int, error) {
-	if !callable[58].Load() {
-		if err := resolve(58); err != nil {
+	if !callable[77].Load() {
+		if err := resolve(77); err != nil {
 			return 0, err
 		}
 	}
@@ -896,8 +1175,8 @@ func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byt
 
 // ProfilerGetInfo calls perfattach_profiler_get_info.
 func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) (int, error) {
-	if !callable[59].Load() {
-		if err := resolve(59); err != nil {
+	if !callable[78].Load() {
+		if err := resolve(78); err != nil {
 			return 0, err
 		}
 	}
@@ -910,8 +1189,8 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 
 // ProfilerClose calls perfattach_profiler_close.
 func ProfilerClose(profiler *Profiler) error {
-	if !callable[60].Load() {
-		if err := resolve(60); err != nil {
+	if !callable[79].Load() {
+		if err := resolve(79); err != nil {
 			return err
 		}
 	}
@@ -921,8 +1200,8 @@ func ProfilerClose(profiler *Profiler) error {
 
 // StreamOpen calls perfattach_stream_open.
 func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stream) (int, error) {
-	if !callable[61].Load() {
-		if err := resolve(61); err != nil {
+	if !callable[80].Load() {
+		if err := resolve(80); err != nil {
 			return 0, err
 		}
 	}
@@ -935,8 +1214,8 @@ func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stre
 
 // StreamGetSet calls perfattach_stream_get_set.
 func StreamGetSet(stream *Stream, set **Set) (int, error) {
-	if !callable[62].Load() {
-		if err := resolve(62); err != nil {
+	if !callable[81].Load() {
+		if err := resolve(81); err != nil {
 			return 0, err
 		}
 	}
@@ -949,8 +1228,8 @@ func StreamGetSet(stream *Stream, set **Set) (int, error) {
 
 // StreamStart calls perfattach_stream_start.
 func StreamStart(stream *Stream) (int, error) {
-	if !callable[63].Load() {
-		if err := resolve(63); err != nil {
+	if !callable[82].Load() {
+		if err := resolve(82); err != nil {
 			return 0, err
 		}
 	}
@@ -963,8 +1242,8 @@ func StreamStart(stream *Stream) (int, error) {
 
 // StreamStop calls perfattach_stream_stop.
 func StreamStop(stream *Stream) (int, error) {
-	if !callable[64].Load() {
-		if err := resolve(64); err != nil {
+	if !callable[83].Load() {
+		if err := resolve(83); err != nil {
 			return 0, err
 		}
 	}
@@ -977,8 +1256,8 @@ func StreamStop(stream *Stream) (int, error) {
 
 // StreamRead calls perfattach_stream_read.
 func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size uintptr, data *byte, data_size uintptr, timeout_ms int32) (int, error) {
-	if !callable[65].Load() {
-		if err := resolve(65); err != nil {
+	if !callable[84].Load() {
+		if err := resolve(84); err != nil {
 			return 0, err
 		}
 	}
@@ -991,8 +1270,8 @@ func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size u
 
 // StreamGetPayloadFields calls perfattach_stream_get_payload_fields.
 func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, capacity uintptr, field_size uintptr) (int, error) {
-	if !callable[66].Load() {
-		if err := resolve(66); err != nil {
+	if !callable[85].Load() {
+		if err := resolve(85); err != nil {
 			return 0, err
 		}
 	}
@@ -1005,8 +1284,8 @@ func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, 
 
 // StreamDecode calls perfattach_stream_decode.
 func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size uintptr, value *Value, value_size uintptr) (int, error) {
-	if !callable[67].Load() {
-		if err := resolve(67); err != nil {
+	if !callable[86].Load() {
+		if err := resolve(86); err != nil {
 			return 0, err
 		}
 	}
@@ -1019,8 +1298,8 @@ func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size
 
 // StreamGetInfo calls perfattach_stream_get_info.
 func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, error) {
-	if !callable[68].Load() {
-		if err := resolve(68); err != nil {
+	if !callable[87].Load() {
+		if err := resolve(87); err != nil {
 			return 0, err
 		}
 	}
@@ -1033,8 +1312,8 @@ func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, er
 
 // StreamClose calls perfattach_stream_close.
 func StreamClose(stream *Stream) error {
-	if !callable[69].Load() {
-		if err := resolve(69); err != nil {
+	if !callable[88].Load() {
+		if err := resolve(88); err != nil {
 			return err
 		}
 	}
@@ -1044,8 +1323,8 @@ func StreamClose(stream *Stream) error {
 
 // SymbolizerOpen calls perfattach_symbolizer_open.
 func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) {
-	if !callable[70].Load() {
-		if err := resolve(70); err != nil {
+	if !callable[89].Load() {
+		if err := resolve(89); err != nil {
 			return 0, err
 		}
 	}
@@ -1058,8 +1337,8 @@ func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) 
 
 // SymbolizerName calls perfattach_symbolizer_name.
 func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, opts *NameOpts, names **Names) (int, error) {
-	if !callable[71].Load() {
-		if err := resolve(71); err != nil {
+	if !callable[90].Load() {
+		if err := resolve(90); err != nil {
 			return 0, err
 		}
 	}
@@ -1072,8 +1351,8 @@ func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, op
 
 // SymbolizerClose calls perfattach_symbolizer_close.
 func SymbolizerClose(symbolizer *Symbolizer) error {
-	if !callable[72].Load() {
-		if err := resolve(72); err != nil {
+	if !callable[91].Load() {
+		if err := resolve(91); err != nil {
 			return err
 		}
 	}
@@ -1083,8 +1362,8 @@ func SymbolizerClose(symbolizer *Symbolizer) error {
 
 // NamesGetFrames calls perfattach_names_get_frames.
 func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[73].Load() {
-		if err := resolve(73); err != nil {
+	if !callable[92].Load() {
+		if err := resolve(92); err != nil {
 			return 0, err
 		}
 	}
@@ -1097,8 +1376,8 @@ func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size ui
 
 // NamesGetNotes calls perfattach_names_get_notes.
 func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
-	if !callable[74].Load() {
-		if err := resolve(74); err != nil {
+	if !callable[93].Load() {
+		if err := resolve(93); err != nil {
 			return 0, err
 		}
 	}
@@ -1111,8 +1390,8 @@ func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
 
 // NamesClose calls perfattach_names_close.
 func NamesClose(names *Names) error {
-	if !callable[75].Load() {
-		if err := resolve(75); err != nil {
+	if !callable[94].Load() {
+		if err := resolve(94); err != nil {
 			return err
 		}
 	}
@@ -1122,8 +1401,8 @@ func NamesClose(names *Names) error {
 
 // Version calls perfattach_version.
 func Version() (*byte, error) {
-	if !callable[76].Load() {
-		if err := resolve(76); err != nil {
+	if !callable[95].Load() {
+		if err := resolve(95); err != nil {
 			return nil, err
 		}
 	}
@@ -1177,6 +1456,10 @@ var (
 	_ [unsafe.Offsetof(SetCount{}.Flags)]byte              = [unsafe.Offsetof(C.struct_perf_set_count{}.flags)]byte{}
 	_ [unsafe.Offsetof(SetCount{}.Event)]byte              = [unsafe.Offsetof(C.struct_perf_set_count{}.event)]byte{}
 	_ [unsafe.Offsetof(SetCount{}.Cpu)]byte                = [unsafe.Offsetof(C.struct_perf_set_count{}.cpu)]byte{}
+	_ [unsafe.Sizeof(SetThread{})]byte                     = [unsafe.Sizeof(C.struct_perf_set_thread{})]byte{}
+	_ [unsafe.Offsetof(SetThread{}.Pid)]byte               = [unsafe.Offsetof(C.struct_perf_set_thread{}.pid)]byte{}
+	_ [unsafe.Offsetof(SetThread{}.Tid)]byte               = [unsafe.Offsetof(C.struct_perf_set_thread{}.tid)]byte{}
+	_ [unsafe.Offsetof(SetThread{}.Name)]byte              = [unsafe.Offsetof(C.struct_perf_set_thread{}.name)]byte{}
 	_ [unsafe.Sizeof(SetInfo{})]byte                       = [unsafe.Sizeof(C.struct_perf_set_info{})]byte{}
 	_ [unsafe.Offsetof(SetInfo{}.Events)]byte              = [unsafe.Offsetof(C.struct_perf_set_info{}.events)]byte{}
 	_ [unsafe.Offsetof(SetInfo{}.Groups)]byte              = [unsafe.Offsetof(C.struct_perf_set_info{}.groups)]byte{}
@@ -1184,6 +1467,8 @@ var (
 	_ [unsafe.Offsetof(SetInfo{}.PerCpuRows)]byte          = [unsafe.Offsetof(C.struct_perf_set_info{}.per_cpu_rows)]byte{}
 	_ [unsafe.Offsetof(SetInfo{}.Fds)]byte                 = [unsafe.Offsetof(C.struct_perf_set_info{}.fds)]byte{}
 	_ [unsafe.Offsetof(SetInfo{}.Running)]byte             = [unsafe.Offsetof(C.struct_perf_set_info{}.running)]byte{}
+	_ [unsafe.Offsetof(SetInfo{}.Threads)]byte             = [unsafe.Offsetof(C.struct_perf_set_info{}.threads)]byte{}
+	_ [unsafe.Offsetof(SetInfo{}.Reserved)]byte            = [unsafe.Offsetof(C.struct_perf_set_info{}.reserved)]byte{}
 	_ [unsafe.Sizeof(SetEvent{})]byte                      = [unsafe.Sizeof(C.struct_perf_set_event{})]byte{}
 	_ [unsafe.Offsetof(SetEvent{}.Name)]byte               = [unsafe.Offsetof(C.struct_perf_set_event{}.name)]byte{}
 	_ [unsafe.Offsetof(SetEvent{}.Unit)]byte               = [unsafe.Offsetof(C.struct_perf_set_event{}.unit)]byte{}
@@ -1233,6 +1518,12 @@ var (
 	_ [unsafe.Offsetof(ProfileInfo{}.EndNs)]byte           = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.end_ns)]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.LostLabels)]byte      = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.lost_labels)]byte{}
 	_ [unsafe.Offsetof(ProfileInfo{}.Timeline)]byte        = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.timeline)]byte{}
+	_ [unsafe.Offsetof(ProfileInfo{}.Title)]byte           = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.title)]byte{}
+	_ [unsafe.Offsetof(ProfileInfo{}.ValueTypes)]byte      = [unsafe.Offsetof(C.struct_perfattach_profile_info{}.value_types)]byte{}
+	_ [unsafe.Sizeof(ValueType{})]byte                     = [unsafe.Sizeof(C.struct_perfattach_value_type{})]byte{}
+	_ [unsafe.Offsetof(ValueType{}.Name)]byte              = [unsafe.Offsetof(C.struct_perfattach_value_type{}.name)]byte{}
+	_ [unsafe.Offsetof(ValueType{}.Unit)]byte              = [unsafe.Offsetof(C.struct_perfattach_value_type{}.unit)]byte{}
+	_ [unsafe.Offsetof(ValueType{}.Total)]byte             = [unsafe.Offsetof(C.struct_perfattach_value_type{}.total)]byte{}
 	_ [unsafe.Sizeof(Stack{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_stack{})]byte{}
 	_ [unsafe.Offsetof(Stack{}.Comm)]byte                  = [unsafe.Offsetof(C.struct_perfattach_stack{}.comm)]byte{}
 	_ [unsafe.Offsetof(Stack{}.Cgroup)]byte                = [unsafe.Offsetof(C.struct_perfattach_stack{}.cgroup)]byte{}
@@ -1268,6 +1559,9 @@ var (
 	_ [unsafe.Offsetof(Sample{}.Weight)]byte               = [unsafe.Offsetof(C.struct_perfattach_sample{}.weight)]byte{}
 	_ [unsafe.Offsetof(Sample{}.Stack)]byte                = [unsafe.Offsetof(C.struct_perfattach_sample{}.stack)]byte{}
 	_ [unsafe.Offsetof(Sample{}.Reserved)]byte             = [unsafe.Offsetof(C.struct_perfattach_sample{}.reserved)]byte{}
+	_ [unsafe.Sizeof(MeasurerOpts{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_measurer_opts{})]byte{}
+	_ [unsafe.Offsetof(MeasurerOpts{}.Size)]byte           = [unsafe.Offsetof(C.struct_perfattach_measurer_opts{}.size)]byte{}
+	_ [unsafe.Offsetof(MeasurerOpts{}.Flags)]byte          = [unsafe.Offsetof(C.struct_perfattach_measurer_opts{}.flags)]byte{}
 	_ [unsafe.Sizeof(SnapshotInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_snapshot_info{})]byte{}
 	_ [unsafe.Offsetof(SnapshotInfo{}.TimeNs)]byte         = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.time_ns)]byte{}
 	_ [unsafe.Offsetof(SnapshotInfo{}.Cgroups)]byte        = [unsafe.Offsetof(C.struct_perfattach_snapshot_info{}.cgroups)]byte{}
@@ -1296,6 +1590,22 @@ var (
 	_ [unsafe.Offsetof(MeterInfo{}.Method)]byte            = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.method)]byte{}
 	_ [unsafe.Offsetof(MeterInfo{}.Running)]byte           = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.running)]byte{}
 	_ [unsafe.Offsetof(MeterInfo{}.Fallback)]byte          = [unsafe.Offsetof(C.struct_perfattach_meter_info{}.fallback)]byte{}
+	_ [unsafe.Sizeof(MetricsInfo{})]byte                   = [unsafe.Sizeof(C.struct_perfattach_metrics_info{})]byte{}
+	_ [unsafe.Offsetof(MetricsInfo{}.Events)]byte          = [unsafe.Offsetof(C.struct_perfattach_metrics_info{}.events)]byte{}
+	_ [unsafe.Offsetof(MetricsInfo{}.EventCount)]byte      = [unsafe.Offsetof(C.struct_perfattach_metrics_info{}.event_count)]byte{}
+	_ [unsafe.Offsetof(MetricsInfo{}.Metrics)]byte         = [unsafe.Offsetof(C.struct_perfattach_metrics_info{}.metrics)]byte{}
+	_ [unsafe.Sizeof(Metric{})]byte                        = [unsafe.Sizeof(C.struct_perfattach_metric{})]byte{}
+	_ [unsafe.Offsetof(Metric{}.Name)]byte                 = [unsafe.Offsetof(C.struct_perfattach_metric{}.name)]byte{}
+	_ [unsafe.Offsetof(Metric{}.Unit)]byte                 = [unsafe.Offsetof(C.struct_perfattach_metric{}.unit)]byte{}
+	_ [unsafe.Offsetof(Metric{}.Description)]byte          = [unsafe.Offsetof(C.struct_perfattach_metric{}.description)]byte{}
+	_ [unsafe.Offsetof(Metric{}.Formula)]byte              = [unsafe.Offsetof(C.struct_perfattach_metric{}.formula)]byte{}
+	_ [unsafe.Offsetof(Metric{}.Unsupported)]byte          = [unsafe.Offsetof(C.struct_perfattach_metric{}.unsupported)]byte{}
+	_ [unsafe.Sizeof(MetricValue{})]byte                   = [unsafe.Sizeof(C.struct_perfattach_metric_value{})]byte{}
+	_ [unsafe.Offsetof(MetricValue{}.Value)]byte           = [unsafe.Offsetof(C.struct_perfattach_metric_value{}.value)]byte{}
+	_ [unsafe.Offsetof(MetricValue{}.State)]byte           = [unsafe.Offsetof(C.struct_perfattach_metric_value{}.state)]byte{}
+	_ [unsafe.Offsetof(MetricValue{}.Flags)]byte           = [unsafe.Offsetof(C.struct_perfattach_metric_value{}.flags)]byte{}
+	_ [unsafe.Offsetof(MetricValue{}.Metric)]byte          = [unsafe.Offsetof(C.struct_perfattach_metric_value{}.metric)]byte{}
+	_ [unsafe.Offsetof(MetricValue{}.Event)]byte           = [unsafe.Offsetof(C.struct_perfattach_metric_value{}.event)]byte{}
 	_ [unsafe.Sizeof(ProfilerOpts{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_profiler_opts{})]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Size)]byte           = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.size)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Flags)]byte          = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.flags)]byte{}
@@ -1315,6 +1625,8 @@ var (
 	_ [unsafe.Offsetof(ProfilerOpts{}.States)]byte         = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.states)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.Resource)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.resource)]byte{}
 	_ [unsafe.Offsetof(ProfilerOpts{}.ServiceName)]byte    = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.service_name)]byte{}
+	_ [unsafe.Offsetof(ProfilerOpts{}.Title)]byte          = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.title)]byte{}
+	_ [unsafe.Offsetof(ProfilerOpts{}.Reserved2)]byte      = [unsafe.Offsetof(C.struct_perfattach_profiler_opts{}.reserved2)]byte{}
 	_ [unsafe.Sizeof(ProfilerInfo{})]byte                  = [unsafe.Sizeof(C.struct_perfattach_profiler_info{})]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Reported)]byte       = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.reported)]byte{}
 	_ [unsafe.Offsetof(ProfilerInfo{}.Lost)]byte           = [unsafe.Offsetof(C.struct_perfattach_profiler_info{}.lost)]byte{}

@@ -107,6 +107,16 @@ func SetGroupDeltaPerCpu(set *Set, group uint32, counts *SetCount, capacity uint
 	return 0, errNoCgo
 }
 
+// SetReadPerThread calls perf_set_read_per_thread.
+func SetReadPerThread(set *Set, threads *SetThread, thread_capacity uintptr, thread_size uintptr, counts *SetCount, count_capacity uintptr, count_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// SetDeltaPerThread calls perf_set_delta_per_thread.
+func SetDeltaPerThread(set *Set, threads *SetThread, thread_capacity uintptr, thread_size uintptr, counts *SetCount, count_capacity uintptr, count_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
 // SetExplain calls perf_set_explain.
 func SetExplain(set *Set, event uint32, explanation *Error) (int, error) {
 	return 0, errNoCgo
@@ -157,6 +167,16 @@ func ProfileGetFrames(profile *Profile, stack uint32, frames *Frame, capacity ui
 	return 0, errNoCgo
 }
 
+// ProfileGetValueTypes calls perfattach_profile_get_value_types.
+func ProfileGetValueTypes(profile *Profile, types *ValueType, capacity uintptr, type_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileGetValues calls perfattach_profile_get_values.
+func ProfileGetValues(profile *Profile, stack uint32, values *uint64, capacity uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
 // ProfileGetLabels calls perfattach_profile_get_labels.
 func ProfileGetLabels(profile *Profile, stack uint32, labels *Label, capacity uintptr, label_size uintptr) (int, error) {
 	return 0, errNoCgo
@@ -194,6 +214,36 @@ func LabelsApply(id uint64, previous *uint64) (int, error) {
 
 // LabelsClose calls perfattach_labels_close.
 func LabelsClose(id uint64) error {
+	return errNoCgo
+}
+
+// MeasurerOpen calls perfattach_measurer_open.
+func MeasurerOpen(events *byte, opts *MeasurerOpts, measurer **Measurer) (int, error) {
+	return 0, errNoCgo
+}
+
+// MeasurerGetEvents calls perfattach_measurer_get_events.
+func MeasurerGetEvents(measurer *Measurer, events *SetEvent, capacity uintptr, event_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MeasurerBegin calls perfattach_measurer_begin.
+func MeasurerBegin(measurer *Measurer, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MeasurerEnd calls perfattach_measurer_end.
+func MeasurerEnd(measurer *Measurer, counts *SetCount, capacity uintptr, count_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MeasurerExplain calls perfattach_measurer_explain.
+func MeasurerExplain(measurer *Measurer, event uint32, explanation *Error) (int, error) {
+	return 0, errNoCgo
+}
+
+// MeasurerClose calls perfattach_measurer_close.
+func MeasurerClose(measurer *Measurer) error {
 	return errNoCgo
 }
 
@@ -265,6 +315,51 @@ func MeterExplain(meter *Meter, event uint32, explanation *Error) (int, error) {
 // MeterClose calls perfattach_meter_close.
 func MeterClose(meter *Meter) error {
 	return errNoCgo
+}
+
+// MetricsOpen calls perfattach_metrics_open.
+func MetricsOpen(list *byte, metrics **Metrics) (int, error) {
+	return 0, errNoCgo
+}
+
+// MetricsGetInfo calls perfattach_metrics_get_info.
+func MetricsGetInfo(metrics *Metrics, info *MetricsInfo, info_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MetricsGetList calls perfattach_metrics_get_list.
+func MetricsGetList(metrics *Metrics, list *Metric, capacity uintptr, metric_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MetricsCompute calls perfattach_metrics_compute.
+func MetricsCompute(metrics *Metrics, counts *SetCount, count uintptr, count_size uintptr, elapsed_ns uint64, values *MetricValue, capacity uintptr, value_size uintptr) (int, error) {
+	return 0, errNoCgo
+}
+
+// MetricsClose calls perfattach_metrics_close.
+func MetricsClose(metrics *Metrics) error {
+	return errNoCgo
+}
+
+// ProfileParse calls perfattach_profile_parse.
+func ProfileParse(data *byte, size uintptr, name *byte, profile **Profile) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileRead calls perfattach_profile_read.
+func ProfileRead(fd int32, name *byte, profile **Profile) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileMerge calls perfattach_profile_merge.
+func ProfileMerge(profiles **Profile, count uintptr, merged **Profile) (int, error) {
+	return 0, errNoCgo
+}
+
+// ProfileCompare calls perfattach_profile_compare.
+func ProfileCompare(before *Profile, after *Profile, comparison **Profile) (int, error) {
+	return 0, errNoCgo
 }
 
 // ProfilerOpen calls perfattach_profiler_open.

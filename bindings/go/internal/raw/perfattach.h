@@ -63,11 +63,11 @@ enum perfattach_reason {
     PERFATTACH_REASON_NO_MEMORY = 5,        /**< An allocation failed. */
     PERFATTACH_REASON_FD_LIMIT = 6,         /**< Too few file descriptors are left. */
     PERFATTACH_REASON_FORKED = 7,           /**< The handle belongs to a parent process. */
-    PERFATTACH_REASON_SYNTAX = 8,           /**< The event string is malformed. */
-    PERFATTACH_REASON_UNKNOWN_EVENT = 9,    /**< No event, PMU, term or symbol has this name. */
-    PERFATTACH_REASON_UNSUPPORTED = 10,     /**< This machine cannot count the event as asked. */
-    PERFATTACH_REASON_NO_PMU = 11,          /**< The machine has no hardware counters. */
-    PERFATTACH_REASON_KERNEL_ONLY = 12,     /**< The event needs kernel mode, which is excluded. */
+    PERFATTACH_REASON_SYNTAX = 8,        /**< An event string, a formula or a file is malformed. */
+    PERFATTACH_REASON_UNKNOWN_EVENT = 9, /**< No event, PMU, term or symbol has this name. */
+    PERFATTACH_REASON_UNSUPPORTED = 10,  /**< This machine cannot count the event as asked. */
+    PERFATTACH_REASON_NO_PMU = 11,       /**< The machine has no hardware counters. */
+    PERFATTACH_REASON_KERNEL_ONLY = 12,  /**< The event needs kernel mode, which is excluded. */
     PERFATTACH_REASON_GROUP_TOO_LARGE = 13, /**< The group does not fit on the PMU. */
     PERFATTACH_REASON_BUSY = 14,            /**< Others hold the counters or breakpoints. */
     PERFATTACH_REASON_PERMISSION = 15,      /**< A capability or a sysctl forbids the call. */
@@ -187,7 +187,12 @@ enum perf_set_flag {
      * syscall. If an administrator withdraws that access meanwhile, a read raises `SIGSEGV` or
      * `SIGILL`.
      */
-    PERF_SET_REGISTER_READS = 1 << 7
+    PERF_SET_REGISTER_READS = 1 << 7,
+    /**
+     * Also count each thread of a process by itself, for perf_set_read_per_thread(). A thread then
+     * has two copies of each event. It takes no CPU list, and no sampling.
+     */
+    PERF_SET_PER_THREAD = 1 << 8
 };
 
 /** Options of perf_set_open(). NULL, or `size` alone, counts the whole system. */
@@ -426,14 +431,16 @@ enum perfattach_event_kind {
     PERFATTACH_EVENT_TRACEPOINT = 1 << 5, /**< A tracepoint; these need a readable tracefs. */
     PERFATTACH_EVENT_VENDOR = 1 << 6,     /**< A vendor's name for an event, from libpfm4. */
     PERFATTACH_EVENT_UPROBE = 1 << 7,     /**< A function of a file. */
-    PERFATTACH_EVENT_USDT = 1 << 8        /**< A USDT probe of a file. */
+    PERFATTACH_EVENT_USDT = 1 << 8,       /**< A USDT probe of a file. */
+    /** A name for perfattach_metrics_open(). It is no event, so it is listed only if asked for. */
+    PERFATTACH_EVENT_METRIC = 1 << 9
 };
 
-/** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every kind. */
+/** Options of perfattach_catalog_open(). NULL, or `size` alone, lists every event. */
 struct perfattach_catalog_opts {
     uint32_t size;     /**< `sizeof(struct perfattach_catalog_opts)`. */
     uint32_t flags;    /**< None yet; zero. */
-    uint32_t kinds;    /**< #perfattach_event_kind bits; 0 is all. */
+    uint32_t kinds;    /**< #perfattach_event_kind bits; 0 is all events. */
     uint32_t reserved; /**< Zero. */
 };
 
@@ -446,7 +453,7 @@ struct perfattach_catalog_entry {
     uint32_t kind;           /**< A #perfattach_event_kind. */
     /**
      * The #perfattach_reason why the caller cannot count it on its own thread, or 0. Only hardware,
-     * cache and software events are checked, by opening them.
+     * cache and software events and metrics are checked, by opening them.
      */
     uint32_t reason;
 };
@@ -603,6 +610,50 @@ int perf_set_group_delta_per_cpu(struct perf_set *set, uint32_t group,
                                  struct perf_set_count *counts, size_t capacity, size_t count_size,
                                  struct perfattach_error *error);
 
+/** The most ended threads that have rows of their own. Earlier ones are summed, with `tid` 0. */
+#define PERF_SET_MAX_ENDED_THREADS 16384
+
+/** One thread of a #PERF_SET_PER_THREAD set. */
+struct perf_set_thread {
+    int32_t pid;   /**< Its process. */
+    int32_t tid;   /**< Its id. An ended thread and a later one can have the same. */
+    char name[16]; /**< Its latest name: valid UTF-8 with no control characters, and a NUL. */
+};
+
+/**
+ * @brief Reads each thread's totals since the last reset, in the order in which they started.
+ *
+ * It needs #PERF_SET_PER_THREAD. The rows of a thread that has ended have #PERF_SET_COUNT_ENDED. A
+ * thread that starts while the set runs gets its own events a moment later, so its first interval
+ * is partial. If the thread ends within that interval, the kernel gives its whole count instead.
+ *
+ * @param set The set.
+ * @param[out] threads The caller's array. perf_set_info::threads is the capacity needed; it grows
+ *     when a thread starts.
+ * @param thread_capacity The number of elements in `threads`.
+ * @param thread_size `sizeof(struct perf_set_thread)`.
+ * @param[out] counts The caller's array: for each thread in turn, a row per event.
+ * @param count_capacity The number of rows that `counts` holds.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of threads written, or a negative errno.
+ */
+int perf_set_read_per_thread(struct perf_set *set, struct perf_set_thread *threads,
+                             size_t thread_capacity, size_t thread_size,
+                             struct perf_set_count *counts, size_t count_capacity,
+                             size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Reads each thread's interval since the last such call or reset. An ended thread is in one
+ *     interval only. The groups' deltas are unaffected.
+ *
+ * @copydetails perf_set_read_per_thread
+ */
+int perf_set_delta_per_thread(struct perf_set *set, struct perf_set_thread *threads,
+                              size_t thread_capacity, size_t thread_size,
+                              struct perf_set_count *counts, size_t count_capacity,
+                              size_t count_size, struct perfattach_error *error);
+
 /**
  * @brief Says why an event's total is unsupported, not counted, partial or cut off.
  * @param set The set.
@@ -647,6 +698,8 @@ struct perf_set_info {
     uint32_t per_cpu_rows; /**< The rows of a per-CPU read of all groups. */
     uint32_t fds;          /**< The rows of perf_set_get_fds() for all events. */
     uint32_t running;      /**< 1 if started or waiting for an exec, else 0. */
+    uint32_t threads;      /**< The threads of perf_set_read_per_thread(). */
+    uint32_t reserved;     /**< Zero. */
 };
 
 /** One event of a set. Its strings belong to the set, and last until it is closed. */
@@ -793,12 +846,12 @@ extern "C" {
  * @{
  */
 
-/** The stacks that a profiler sampled between two takes. */
+/** The stacks that a profiler sampled between two takes, or that a file holds. */
 struct perfattach_profile;
 
 /** How samples get from the kernel to the library. */
 enum perfattach_source {
-    PERFATTACH_SOURCE_AUTO = 0, /**< Only in options: let the library choose. */
+    PERFATTACH_SOURCE_AUTO = 0, /**< The library chooses; in a profile, unknown. */
     PERFATTACH_SOURCE_BPF = 1,  /**< A BPF program, which copies only the live stack. */
     PERFATTACH_SOURCE_RING = 2  /**< The perf ring buffer, which needs no privilege. */
 };
@@ -817,7 +870,9 @@ enum perfattach_stack_end {
     /** Cut: it continues in a stack that was not copied, such as a goroutine's. */
     PERFATTACH_STACK_CUT_OTHER_STACK = 7,
     /** In a wall-clock profile: the thread's time is known, but no user stack was taken of it. */
-    PERFATTACH_STACK_UNSAMPLED = 8
+    PERFATTACH_STACK_UNSAMPLED = 8,
+    PERFATTACH_STACK_UNSTATED = 9,     /**< It was read from a file, which does not say. */
+    PERFATTACH_STACK_CUT_UNSTATED = 10 /**< Cut: the file that it was read from does not say why. */
 };
 
 /** What a thread was doing. They are bits, so that options can have several. */
@@ -848,12 +903,13 @@ enum perfattach_profile_flag {
     PERFATTACH_INFO_FLAG_WALL = 1 << 2,
     /** Waits were found by polling, so runnable time has no stacks. A note says what else lacks. */
     PERFATTACH_INFO_FLAG_POLLED = 1 << 3,
-    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4 /**< It has each sample's time. */
+    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4,  /**< It has each sample's time. */
+    PERFATTACH_INFO_FLAG_COMPARISON = 1 << 5 /**< It is from perfattach_profile_compare(). */
 };
 
 /** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
 struct perfattach_profile_info {
-    const char *event;    /**< The name of the sampled event. */
+    const char *event;    /**< The name of the sampled event; of several, the first. */
     const char *unit;     /**< The unit of weights: `ns` for the clocks, else "". */
     uint64_t time_ns;     /**< When it began, in nanoseconds since the Unix epoch. */
     uint64_t duration_ns; /**< For how long the profiler was running. */
@@ -881,6 +937,15 @@ struct perfattach_profile_info {
     uint64_t end_ns;
     uint64_t lost_labels; /**< Reported samples that may lack their labels. A note says why. */
     uint64_t timeline;    /**< The number of samples whose times it has. */
+    const char *title;    /**< What was profiled, such as `process 42 (nginx)`. */
+    size_t value_types;   /**< The number of its value types. */
+};
+
+/** What one number of each stack measures. */
+struct perfattach_value_type {
+    const char *name; /**< `samples`, `wall`, an event's name, or what a file calls it. */
+    const char *unit; /**< `ns`, "" for a count, or what a file says, such as `bytes`. */
+    uint64_t total;   /**< The sum over all stacks. */
 };
 
 /** Bits of perfattach_stack::flags. */
@@ -997,6 +1062,33 @@ int perfattach_profile_get_frames(const struct perfattach_profile *profile, uint
                                   size_t frame_size, struct perfattach_error *error);
 
 /**
+ * @brief Returns a profile's value types: the samples, the first event, and then the wall-clock
+ * time or the other events.
+ * @param profile The profile.
+ * @param[out] types The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param type_size `sizeof(struct perfattach_value_type)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of value types, or a negative errno.
+ */
+int perfattach_profile_get_value_types(const struct perfattach_profile *profile,
+                                       struct perfattach_value_type *types, size_t capacity,
+                                       size_t type_size, struct perfattach_error *error);
+
+/**
+ * @brief Returns a stack's values, one for each value type.
+ * @param profile The profile.
+ * @param stack The stack's index in the order of perfattach_profile_get_stacks().
+ * @param[out] values The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of values, or a negative errno.
+ */
+int perfattach_profile_get_values(const struct perfattach_profile *profile, uint32_t stack,
+                                  uint64_t *values, size_t capacity,
+                                  struct perfattach_error *error);
+
+/**
  * @brief Returns the labels on a stack, in the order of their keys.
  * @param profile The profile.
  * @param stack The stack's index in the order of perfattach_profile_get_stacks().
@@ -1104,6 +1196,115 @@ int perfattach_labels_apply(uint64_t id, uint64_t *previous, struct perfattach_e
  * @param id The set, or 0.
  */
 void perfattach_labels_close(uint64_t id);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
+ * @brief Counting regions of code, on whichever thread runs them.
+ */
+#ifndef PERFATTACH_MEASURER_H
+#define PERFATTACH_MEASURER_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-measurer Measurer
+ * @brief A measurer opens its events on a thread at that thread's first region, and keeps them
+ *     until the thread exits. A region then costs two reads of each group.
+ * @{
+ */
+
+/** Events that each thread has a copy of. */
+struct perfattach_measurer;
+
+/** Options of perfattach_measurer_open(). NULL, or `size` alone, is the default. */
+struct perfattach_measurer_opts {
+    uint32_t size;  /**< `sizeof(struct perfattach_measurer_opts)`. */
+    uint32_t flags; /**< #PERF_SET_BEST_EFFORT and #PERF_SET_REGISTER_READS. */
+};
+
+/**
+ * @brief Opens a measurer, and its events on the calling thread.
+ * @param events As for perf_set_open(). One group, as in `{cycles,instructions}`, is cheapest.
+ * @param opts The options, or NULL.
+ * @param[out] measurer The new measurer, for perfattach_measurer_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of events, or a negative errno.
+ */
+int perfattach_measurer_open(const char *events, const struct perfattach_measurer_opts *opts,
+                             struct perfattach_measurer **measurer, struct perfattach_error *error);
+
+/**
+ * @brief Describes every event, in order. The strings last until the measurer is closed.
+ * @param measurer The measurer.
+ * @param[out] events The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param event_size `sizeof(struct perf_set_event)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of events, or a negative errno.
+ */
+int perfattach_measurer_get_events(struct perfattach_measurer *measurer,
+                                   struct perf_set_event *events, size_t capacity,
+                                   size_t event_size, struct perfattach_error *error);
+
+/**
+ * @brief Begins a region on the calling thread.
+ *
+ * The region's state is in the caller's rows, so regions may nest and overlap. Until its end, the
+ * rows hold no count.
+ *
+ * @param measurer The measurer.
+ * @param[in,out] counts A row for each event: all zero, or as an earlier region left them, on any
+ *     thread. The new region is then added to it.
+ * @param capacity The number of rows that `counts` holds.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of rows, or a negative errno. A failure leaves the rows as they were.
+ */
+int perfattach_measurer_begin(struct perfattach_measurer *measurer, struct perf_set_count *counts,
+                              size_t capacity, size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief Ends a region, on the thread that began it.
+ * @param measurer The measurer.
+ * @param[in,out] counts The rows that perfattach_measurer_begin() was given. They get the counts.
+ * @param capacity The number of rows that `counts` holds.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of rows, or a negative errno. After a failure the rows hold no count, and must
+ *     be zeroed before they are used again.
+ */
+int perfattach_measurer_end(struct perfattach_measurer *measurer, struct perf_set_count *counts,
+                            size_t capacity, size_t count_size, struct perfattach_error *error);
+
+/**
+ * @brief As perf_set_explain(), for the calling thread's copy of an event.
+ * @param measurer The measurer.
+ * @param event The event's index.
+ * @param[out] explanation The cause and the remedy.
+ * @param[out] error The details of a failure of this call, or NULL.
+ * @return 1 if there is something to explain, 0 if not, or a negative errno.
+ */
+int perfattach_measurer_explain(struct perfattach_measurer *measurer, uint32_t event,
+                                struct perfattach_error *explanation,
+                                struct perfattach_error *error);
+
+/**
+ * @brief Closes every thread's events, and frees the measurer.
+ *
+ * In a forked child the parent's events keep counting, and every other call fails.
+ *
+ * @param measurer The measurer, or NULL. No other call on it may be under way.
+ */
+void perfattach_measurer_close(struct perfattach_measurer *measurer);
 
 /** @} */
 
@@ -1418,6 +1619,219 @@ void perfattach_meter_close(struct perfattach_meter *meter);
 #endif
 /**
  * @file
+ * @brief Named formulas over counts, such as instructions per cycle.
+ */
+#ifndef PERFATTACH_METRICS_H
+#define PERFATTACH_METRICS_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-metrics Metrics
+ * @brief Metrics say which events to open, and turn the counts of a set, a thread, a cgroup or a
+ *     region into values. They open nothing themselves, and never change.
+ * @{
+ */
+
+/** Some metrics, as this machine computes them. */
+struct perfattach_metrics;
+
+/** The most metrics in a list, after `topdown` is expanded. */
+#define PERFATTACH_METRICS_MAX 256
+
+/** What some metrics need. The string lasts until they are closed. */
+struct perfattach_metrics_info {
+    /**
+     * The event string for a set, a meter or a measurer, best opened with the flag for best effort.
+     * The caller's own events may follow it, after a comma.
+     */
+    const char *events;
+    uint32_t event_count; /**< The number of events in that string. */
+    uint32_t metrics;     /**< The number of metrics. */
+};
+
+/** One metric. Its strings are never NULL, and last until the metrics are closed. */
+struct perfattach_metric {
+    const char *name;        /**< Such as `ipc`, or `topdown-retiring`. */
+    const char *unit;        /**< Such as `%` or `GHz`, or "". */
+    const char *description; /**< What it means; "" for the caller's own. */
+    const char *formula;     /**< Its formula on this machine, or "" if there is none. */
+    const char *unsupported; /**< Why there is none, or "". */
+};
+
+/** One metric's value. */
+struct perfattach_metric_value {
+    double value; /**< Valid only if `state` is exact or scaled, and otherwise NaN. */
+    /** A #perf_set_state: the worst of its events'. Dividing by 0 makes it not counted. */
+    uint32_t state;
+    uint32_t flags;  /**< The #perf_set_count_flag bits of all its events. */
+    uint32_t metric; /**< The metric's index. */
+    int32_t event;   /**< An event whose count is missing or partial, to have explained; or -1. */
+};
+
+/**
+ * @brief Looks up or parses some metrics.
+ *
+ * A metric's events are one group, which is split if the PMU cannot hold it.
+ *
+ * @param list Names and formulas, with commas between: `ipc,topdown,per-ms=page-faults * 1e6 /
+ *     task-clock`. A name can have an event's modifiers, as in `ipc:u`.
+ * @param[out] metrics The new metrics, for perfattach_metrics_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of metrics, or a negative errno. It fails if none has a formula here.
+ */
+int perfattach_metrics_open(const char *list, struct perfattach_metrics **metrics,
+                            struct perfattach_error *error);
+
+/**
+ * @brief Returns the events that the metrics need.
+ * @param metrics The metrics.
+ * @param[out] info The caller's struct.
+ * @param info_size `sizeof(struct perfattach_metrics_info)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_metrics_get_info(const struct perfattach_metrics *metrics,
+                                struct perfattach_metrics_info *info, size_t info_size,
+                                struct perfattach_error *error);
+
+/**
+ * @brief Describes every metric, in order.
+ * @param metrics The metrics.
+ * @param[out] list The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param metric_size `sizeof(struct perfattach_metric)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of metrics, or a negative errno.
+ */
+int perfattach_metrics_get_list(const struct perfattach_metrics *metrics,
+                                struct perfattach_metric *list, size_t capacity, size_t metric_size,
+                                struct perfattach_error *error);
+
+/**
+ * @brief Computes every metric, in order.
+ * @param metrics The metrics.
+ * @param counts Rows of what was opened with perfattach_metrics_info::events, in any order. Rows of
+ *     one event, such as those of several CPUs, are summed. Those of later events are ignored.
+ * @param count The number of `counts`.
+ * @param count_size `sizeof(struct perf_set_count)`.
+ * @param elapsed_ns The wall-clock time that the rows cover. With 0, a metric that needs it, such
+ *     as `cpus-utilised`, is not counted.
+ * @param[out] values The caller's array.
+ * @param capacity The number of elements in the array.
+ * @param value_size `sizeof(struct perfattach_metric_value)`.
+ * @param[out] error The details of a failure, or NULL.
+ * @return The number of metrics, or a negative errno.
+ */
+int perfattach_metrics_compute(const struct perfattach_metrics *metrics,
+                               const struct perf_set_count *counts, size_t count, size_t count_size,
+                               uint64_t elapsed_ns, struct perfattach_metric_value *values,
+                               size_t capacity, size_t value_size, struct perfattach_error *error);
+
+/**
+ * @brief Frees some metrics and their strings.
+ * @param metrics The metrics, or NULL.
+ */
+void perfattach_metrics_close(struct perfattach_metrics *metrics);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
+ * @brief Reading, merging and comparing profiles.
+ */
+#ifndef PERFATTACH_PROFILE_FILES_H
+#define PERFATTACH_PROFILE_FILES_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * @defgroup perfattach-profile-files Reading and combining profiles
+ * @brief Each call makes a new profile, which the caller closes. It is independent of its inputs.
+ * @{
+ */
+
+/** The most bytes of a profile's file, both as it is and unzipped. */
+#define PERFATTACH_READ_MAX_BYTES 268435456
+
+/**
+ * @brief Reads a profile from memory: pprof, JSON or folded stacks, gzipped or not.
+ *
+ * The contents show the format. Corrupt contents are #PERFATTACH_REASON_SYNTAX. What the format
+ * does not hold is 0 or "" in the profile.
+ *
+ * @param data The file's bytes.
+ * @param size Their number.
+ * @param name What to call it in errors, and its title if it has none; or NULL.
+ * @param[out] profile The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_parse(const char *data, size_t size, const char *name,
+                             struct perfattach_profile **profile, struct perfattach_error *error);
+
+/**
+ * @brief As perfattach_profile_parse(), from a file descriptor up to its end.
+ * @param fd Where to read. It stays open.
+ * @param name What to call it in errors, and its title if it has none; or NULL.
+ * @param[out] profile The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_read(int fd, const char *name, struct perfattach_profile **profile,
+                            struct perfattach_error *error);
+
+/**
+ * @brief Adds up some profiles, with their losses. Equal stacks of a thread become one.
+ *
+ * It fails if they measure different things. A value type that some lack is left out, and a note
+ * says so.
+ *
+ * @param profiles An array of profiles.
+ * @param count Their number, at least 1.
+ * @param[out] merged The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_merge(const struct perfattach_profile *const *profiles, size_t count,
+                             struct perfattach_profile **merged, struct perfattach_error *error);
+
+/**
+ * @brief Makes a comparison: a profile with the stacks of both, whose SVG is a differential flame
+ *     graph.
+ *
+ * Its four value types are the samples and the weight of `after`, and then those of `before`. Its
+ * counts, weights and info are those of `after`. It fails if they measure different things.
+ *
+ * @param before The old profile.
+ * @param after The new one.
+ * @param[out] comparison The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_compare(const struct perfattach_profile *before,
+                               const struct perfattach_profile *after,
+                               struct perfattach_profile **comparison,
+                               struct perfattach_error *error);
+
+/** @} */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+/**
+ * @file
  * @brief Sampling the stacks of a process, a container or the whole machine.
  */
 #ifndef PERFATTACH_PROFILER_H
@@ -1472,6 +1886,9 @@ enum perfattach_profiler_flag {
 /** The most mount namespaces in a filter. */
 #define PERFATTACH_PROFILER_MAX_NAMESPACES 16384
 
+/** The most events of a profiler. */
+#define PERFATTACH_PROFILER_MAX_EVENTS 8
+
 /** Options of perfattach_profiler_open(). NULL, or `size` alone, profiles the whole system. */
 struct perfattach_profiler_opts {
     uint32_t size;  /**< `sizeof(struct perfattach_profiler_opts)`. */
@@ -1480,8 +1897,12 @@ struct perfattach_profiler_opts {
     int32_t pid;    /**< The thread or process; 0 is the caller. Other scopes refuse it. */
     /** A cgroup's directory, or its path below the cgroup mount. Other scopes refuse it. */
     const char *cgroup;
-    const char *cpus;  /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
-    const char *event; /**< One event, such as `page-faults` or `cycles`. NULL is `cpu-clock`. */
+    const char *cpus; /**< Online CPUs, such as `0-3,8`. NULL is every CPU. */
+    /**
+     * An event, such as `page-faults`. NULL is `cpu-clock`. Of several, as in
+     * `{cycles,instructions}`, each is sampled, and is a value type. Weights are the first's.
+     */
+    const char *event;
     /**
      * The host's procfs, for an agent in a pid namespace of its own. Pids in the options and in
      * profiles are then those of that procfs. It needs the BPF source. NULL is `/proc`.
@@ -1505,6 +1926,8 @@ struct perfattach_profiler_opts {
      */
     const char *resource;
     const char *service_name; /**< Unless NULL or "", it replaces `service.name` there. */
+    const char *title;        /**< What its profiles say was profiled. NULL describes the scope. */
+    size_t reserved2;         /**< Zero. */
 };
 
 /** The current state of a profiler. */

@@ -4,7 +4,7 @@
 #include "trampolines.h"
 
 #ifdef PERFATTACH_GO_LINKED
-void *perfattach_go_table[77] = {
+void *perfattach_go_table[96] = {
     (void *)perfattach_reason_name,
     (void *)perf_set_open,
     (void *)perf_set_open_attrs,
@@ -25,6 +25,8 @@ void *perfattach_go_table[77] = {
     (void *)perf_set_group_read_per_cpu,
     (void *)perf_set_group_delta,
     (void *)perf_set_group_delta_per_cpu,
+    (void *)perf_set_read_per_thread,
+    (void *)perf_set_delta_per_thread,
     (void *)perf_set_explain,
     (void *)perf_set_get_info,
     (void *)perf_set_get_events,
@@ -35,6 +37,8 @@ void *perfattach_go_table[77] = {
     (void *)perfattach_profile_get_notes,
     (void *)perfattach_profile_get_stacks,
     (void *)perfattach_profile_get_frames,
+    (void *)perfattach_profile_get_value_types,
+    (void *)perfattach_profile_get_values,
     (void *)perfattach_profile_get_labels,
     (void *)perfattach_profile_get_timeline,
     (void *)perfattach_profile_write,
@@ -43,6 +47,12 @@ void *perfattach_go_table[77] = {
     (void *)perfattach_labels_open,
     (void *)perfattach_labels_apply,
     (void *)perfattach_labels_close,
+    (void *)perfattach_measurer_open,
+    (void *)perfattach_measurer_get_events,
+    (void *)perfattach_measurer_begin,
+    (void *)perfattach_measurer_end,
+    (void *)perfattach_measurer_explain,
+    (void *)perfattach_measurer_close,
     (void *)perfattach_snapshot_open,
     (void *)perfattach_snapshot_get_info,
     (void *)perfattach_snapshot_get_cgroups,
@@ -57,6 +67,15 @@ void *perfattach_go_table[77] = {
     (void *)perfattach_meter_get_events,
     (void *)perfattach_meter_explain,
     (void *)perfattach_meter_close,
+    (void *)perfattach_metrics_open,
+    (void *)perfattach_metrics_get_info,
+    (void *)perfattach_metrics_get_list,
+    (void *)perfattach_metrics_compute,
+    (void *)perfattach_metrics_close,
+    (void *)perfattach_profile_parse,
+    (void *)perfattach_profile_read,
+    (void *)perfattach_profile_merge,
+    (void *)perfattach_profile_compare,
     (void *)perfattach_profiler_open,
     (void *)perfattach_profiler_start,
     (void *)perfattach_profiler_stop,
@@ -84,5 +103,5 @@ void *perfattach_go_table[77] = {
     (void *)perfattach_version,
 };
 #else
-void *perfattach_go_table[77];
+void *perfattach_go_table[96];
 #endif

@@ -3,7 +3,7 @@
 
 #include "outcome.h"
 
-extern void *perfattach_go_table[77];
+extern void *perfattach_go_table[96];
 
 static inline const char *call_perfattach_reason_name(uint32_t reason) {
     __typeof__(perfattach_reason_name) *function = perfattach_go_table[0];
@@ -142,37 +142,57 @@ static inline struct outcome call_perf_set_group_delta_per_cpu(uintptr_t set, ui
     return outcome_of(function((void *)set, group, counts, capacity, count_size, &error), &error);
 }
 
+static inline struct outcome call_perf_set_read_per_thread(
+    uintptr_t set, struct perf_set_thread *threads, size_t thread_capacity, size_t thread_size,
+    struct perf_set_count *counts, size_t count_capacity, size_t count_size) {
+    __typeof__(perf_set_read_per_thread) *function = perfattach_go_table[20];
+    struct perfattach_error error;
+    return outcome_of(function((void *)set, threads, thread_capacity, thread_size, counts,
+                               count_capacity, count_size, &error),
+                      &error);
+}
+
+static inline struct outcome call_perf_set_delta_per_thread(
+    uintptr_t set, struct perf_set_thread *threads, size_t thread_capacity, size_t thread_size,
+    struct perf_set_count *counts, size_t count_capacity, size_t count_size) {
+    __typeof__(perf_set_delta_per_thread) *function = perfattach_go_table[21];
+    struct perfattach_error error;
+    return outcome_of(function((void *)set, threads, thread_capacity, thread_size, counts,
+                               count_capacity, count_size, &error),
+                      &error);
+}
+
 static inline struct outcome call_perf_set_explain(uintptr_t set, uint32_t event,
                                                    struct perfattach_error *explanation) {
-    __typeof__(perf_set_explain) *function = perfattach_go_table[20];
+    __typeof__(perf_set_explain) *function = perfattach_go_table[22];
     struct perfattach_error error;
     return outcome_of(function((void *)set, event, explanation, &error), &error);
 }
 
 static inline struct outcome call_perf_set_get_info(uintptr_t set, struct perf_set_info *info,
                                                     size_t info_size) {
-    __typeof__(perf_set_get_info) *function = perfattach_go_table[21];
+    __typeof__(perf_set_get_info) *function = perfattach_go_table[23];
     struct perfattach_error error;
     return outcome_of(function((void *)set, info, info_size, &error), &error);
 }
 
 static inline struct outcome call_perf_set_get_events(uintptr_t set, struct perf_set_event *events,
                                                       size_t capacity, size_t event_size) {
-    __typeof__(perf_set_get_events) *function = perfattach_go_table[22];
+    __typeof__(perf_set_get_events) *function = perfattach_go_table[24];
     struct perfattach_error error;
     return outcome_of(function((void *)set, events, capacity, event_size, &error), &error);
 }
 
 static inline struct outcome call_perf_set_get_groups(uintptr_t set, struct perf_set_group *groups,
                                                       size_t capacity, size_t group_size) {
-    __typeof__(perf_set_get_groups) *function = perfattach_go_table[23];
+    __typeof__(perf_set_get_groups) *function = perfattach_go_table[25];
     struct perfattach_error error;
     return outcome_of(function((void *)set, groups, capacity, group_size, &error), &error);
 }
 
 static inline struct outcome call_perf_set_get_cpus(uintptr_t set, struct perf_set_cpu *cpus,
                                                     size_t capacity, size_t cpu_size) {
-    __typeof__(perf_set_get_cpus) *function = perfattach_go_table[24];
+    __typeof__(perf_set_get_cpus) *function = perfattach_go_table[26];
     struct perfattach_error error;
     return outcome_of(function((void *)set, cpus, capacity, cpu_size, &error), &error);
 }
@@ -180,7 +200,7 @@ static inline struct outcome call_perf_set_get_cpus(uintptr_t set, struct perf_s
 static inline struct outcome call_perf_set_get_fds(uintptr_t set, uint32_t event,
                                                    struct perf_set_fd *fds, size_t capacity,
                                                    size_t fd_size) {
-    __typeof__(perf_set_get_fds) *function = perfattach_go_table[25];
+    __typeof__(perf_set_get_fds) *function = perfattach_go_table[27];
     struct perfattach_error error;
     return outcome_of(function((void *)set, event, fds, capacity, fd_size, &error), &error);
 }
@@ -188,7 +208,7 @@ static inline struct outcome call_perf_set_get_fds(uintptr_t set, uint32_t event
 static inline struct outcome call_perfattach_profile_get_info(uintptr_t profile,
                                                               struct perfattach_profile_info *info,
                                                               size_t info_size) {
-    __typeof__(perfattach_profile_get_info) *function = perfattach_go_table[26];
+    __typeof__(perfattach_profile_get_info) *function = perfattach_go_table[28];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, info, info_size, &error), &error);
 }
@@ -196,7 +216,7 @@ static inline struct outcome call_perfattach_profile_get_info(uintptr_t profile,
 static inline struct outcome call_perfattach_profile_get_notes(uintptr_t profile,
                                                                struct perfattach_error *notes,
                                                                size_t capacity) {
-    __typeof__(perfattach_profile_get_notes) *function = perfattach_go_table[27];
+    __typeof__(perfattach_profile_get_notes) *function = perfattach_go_table[29];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, notes, capacity, &error), &error);
 }
@@ -205,7 +225,7 @@ static inline struct outcome call_perfattach_profile_get_stacks(uintptr_t profil
                                                                 struct perfattach_stack *stacks,
                                                                 size_t capacity,
                                                                 size_t stack_size) {
-    __typeof__(perfattach_profile_get_stacks) *function = perfattach_go_table[28];
+    __typeof__(perfattach_profile_get_stacks) *function = perfattach_go_table[30];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stacks, capacity, stack_size, &error), &error);
 }
@@ -214,17 +234,32 @@ static inline struct outcome call_perfattach_profile_get_frames(uintptr_t profil
                                                                 struct perfattach_frame *frames,
                                                                 size_t capacity,
                                                                 size_t frame_size) {
-    __typeof__(perfattach_profile_get_frames) *function = perfattach_go_table[29];
+    __typeof__(perfattach_profile_get_frames) *function = perfattach_go_table[31];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stack, frames, capacity, frame_size, &error),
                       &error);
+}
+
+static inline struct outcome
+call_perfattach_profile_get_value_types(uintptr_t profile, struct perfattach_value_type *types,
+                                        size_t capacity, size_t type_size) {
+    __typeof__(perfattach_profile_get_value_types) *function = perfattach_go_table[32];
+    struct perfattach_error error;
+    return outcome_of(function((void *)profile, types, capacity, type_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_profile_get_values(uintptr_t profile, uint32_t stack,
+                                                                uint64_t *values, size_t capacity) {
+    __typeof__(perfattach_profile_get_values) *function = perfattach_go_table[33];
+    struct perfattach_error error;
+    return outcome_of(function((void *)profile, stack, values, capacity, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profile_get_labels(uintptr_t profile, uint32_t stack,
                                                                 struct perfattach_label *labels,
                                                                 size_t capacity,
                                                                 size_t label_size) {
-    __typeof__(perfattach_profile_get_labels) *function = perfattach_go_table[30];
+    __typeof__(perfattach_profile_get_labels) *function = perfattach_go_table[34];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, stack, labels, capacity, label_size, &error),
                       &error);
@@ -234,51 +269,97 @@ static inline struct outcome call_perfattach_profile_get_timeline(uintptr_t prof
                                                                   struct perfattach_sample *samples,
                                                                   size_t capacity,
                                                                   size_t sample_size) {
-    __typeof__(perfattach_profile_get_timeline) *function = perfattach_go_table[31];
+    __typeof__(perfattach_profile_get_timeline) *function = perfattach_go_table[35];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, samples, capacity, sample_size, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profile_write(uintptr_t profile, uint32_t format,
                                                            int fd) {
-    __typeof__(perfattach_profile_write) *function = perfattach_go_table[32];
+    __typeof__(perfattach_profile_write) *function = perfattach_go_table[36];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, format, fd, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profile_render(uintptr_t profile, uint32_t format,
                                                             const char **data, size_t *size) {
-    __typeof__(perfattach_profile_render) *function = perfattach_go_table[33];
+    __typeof__(perfattach_profile_render) *function = perfattach_go_table[37];
     struct perfattach_error error;
     return outcome_of(function((void *)profile, format, data, size, &error), &error);
 }
 
 static inline void call_perfattach_profile_close(uintptr_t profile) {
-    __typeof__(perfattach_profile_close) *function = perfattach_go_table[34];
+    __typeof__(perfattach_profile_close) *function = perfattach_go_table[38];
     function((void *)profile);
 }
 
 static inline struct outcome call_perfattach_labels_open(const struct perfattach_label *labels,
                                                          size_t count, size_t label_size,
                                                          uint64_t *id) {
-    __typeof__(perfattach_labels_open) *function = perfattach_go_table[35];
+    __typeof__(perfattach_labels_open) *function = perfattach_go_table[39];
     struct perfattach_error error;
     return outcome_of(function(labels, count, label_size, id, &error), &error);
 }
 
 static inline struct outcome call_perfattach_labels_apply(uint64_t id, uint64_t *previous) {
-    __typeof__(perfattach_labels_apply) *function = perfattach_go_table[36];
+    __typeof__(perfattach_labels_apply) *function = perfattach_go_table[40];
     struct perfattach_error error;
     return outcome_of(function(id, previous, &error), &error);
 }
 
 static inline void call_perfattach_labels_close(uint64_t id) {
-    __typeof__(perfattach_labels_close) *function = perfattach_go_table[37];
+    __typeof__(perfattach_labels_close) *function = perfattach_go_table[41];
     function(id);
 }
 
+static inline struct outcome
+call_perfattach_measurer_open(const char *events, const struct perfattach_measurer_opts *opts,
+                              struct perfattach_measurer **measurer) {
+    __typeof__(perfattach_measurer_open) *function = perfattach_go_table[42];
+    struct perfattach_error error;
+    return outcome_of(function(events, opts, measurer, &error), &error);
+}
+
+static inline struct outcome call_perfattach_measurer_get_events(uintptr_t measurer,
+                                                                 struct perf_set_event *events,
+                                                                 size_t capacity,
+                                                                 size_t event_size) {
+    __typeof__(perfattach_measurer_get_events) *function = perfattach_go_table[43];
+    struct perfattach_error error;
+    return outcome_of(function((void *)measurer, events, capacity, event_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_measurer_begin(uintptr_t measurer,
+                                                            struct perf_set_count *counts,
+                                                            size_t capacity, size_t count_size) {
+    __typeof__(perfattach_measurer_begin) *function = perfattach_go_table[44];
+    struct perfattach_error error;
+    return outcome_of(function((void *)measurer, counts, capacity, count_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_measurer_end(uintptr_t measurer,
+                                                          struct perf_set_count *counts,
+                                                          size_t capacity, size_t count_size) {
+    __typeof__(perfattach_measurer_end) *function = perfattach_go_table[45];
+    struct perfattach_error error;
+    return outcome_of(function((void *)measurer, counts, capacity, count_size, &error), &error);
+}
+
+static inline struct outcome
+call_perfattach_measurer_explain(uintptr_t measurer, uint32_t event,
+                                 struct perfattach_error *explanation) {
+    __typeof__(perfattach_measurer_explain) *function = perfattach_go_table[46];
+    struct perfattach_error error;
+    return outcome_of(function((void *)measurer, event, explanation, &error), &error);
+}
+
+static inline void call_perfattach_measurer_close(uintptr_t measurer) {
+    __typeof__(perfattach_measurer_close) *function = perfattach_go_table[47];
+    function((void *)measurer);
+}
+
 static inline struct outcome call_perfattach_snapshot_open(struct perfattach_snapshot **snapshot) {
-    __typeof__(perfattach_snapshot_open) *function = perfattach_go_table[38];
+    __typeof__(perfattach_snapshot_open) *function = perfattach_go_table[48];
     struct perfattach_error error;
     return outcome_of(function(snapshot, &error), &error);
 }
@@ -286,7 +367,7 @@ static inline struct outcome call_perfattach_snapshot_open(struct perfattach_sna
 static inline struct outcome
 call_perfattach_snapshot_get_info(uintptr_t snapshot, struct perfattach_snapshot_info *info,
                                   size_t info_size) {
-    __typeof__(perfattach_snapshot_get_info) *function = perfattach_go_table[39];
+    __typeof__(perfattach_snapshot_get_info) *function = perfattach_go_table[49];
     struct perfattach_error error;
     return outcome_of(function((void *)snapshot, info, info_size, &error), &error);
 }
@@ -295,7 +376,7 @@ static inline struct outcome call_perfattach_snapshot_get_cgroups(uintptr_t snap
                                                                   struct perfattach_cgroup *cgroups,
                                                                   size_t capacity,
                                                                   size_t cgroup_size) {
-    __typeof__(perfattach_snapshot_get_cgroups) *function = perfattach_go_table[40];
+    __typeof__(perfattach_snapshot_get_cgroups) *function = perfattach_go_table[50];
     struct perfattach_error error;
     return outcome_of(function((void *)snapshot, cgroups, capacity, cgroup_size, &error), &error);
 }
@@ -304,32 +385,32 @@ static inline struct outcome call_perfattach_snapshot_get_counts(uintptr_t snaps
                                                                  struct perf_set_count *counts,
                                                                  size_t capacity,
                                                                  size_t count_size) {
-    __typeof__(perfattach_snapshot_get_counts) *function = perfattach_go_table[41];
+    __typeof__(perfattach_snapshot_get_counts) *function = perfattach_go_table[51];
     struct perfattach_error error;
     return outcome_of(function((void *)snapshot, counts, capacity, count_size, &error), &error);
 }
 
 static inline void call_perfattach_snapshot_close(uintptr_t snapshot) {
-    __typeof__(perfattach_snapshot_close) *function = perfattach_go_table[42];
+    __typeof__(perfattach_snapshot_close) *function = perfattach_go_table[52];
     function((void *)snapshot);
 }
 
 static inline struct outcome call_perfattach_meter_open(const char *events,
                                                         const struct perfattach_meter_opts *opts,
                                                         struct perfattach_meter **meter) {
-    __typeof__(perfattach_meter_open) *function = perfattach_go_table[43];
+    __typeof__(perfattach_meter_open) *function = perfattach_go_table[53];
     struct perfattach_error error;
     return outcome_of(function(events, opts, meter, &error), &error);
 }
 
 static inline struct outcome call_perfattach_meter_start(uintptr_t meter) {
-    __typeof__(perfattach_meter_start) *function = perfattach_go_table[44];
+    __typeof__(perfattach_meter_start) *function = perfattach_go_table[54];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, &error), &error);
 }
 
 static inline struct outcome call_perfattach_meter_stop(uintptr_t meter) {
-    __typeof__(perfattach_meter_stop) *function = perfattach_go_table[45];
+    __typeof__(perfattach_meter_stop) *function = perfattach_go_table[55];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, &error), &error);
 }
@@ -338,7 +419,7 @@ static inline struct outcome call_perfattach_meter_read_totals(uintptr_t meter, 
                                                                struct perf_set_count *counts,
                                                                size_t capacity, size_t count_size,
                                                                uint64_t *time_ns) {
-    __typeof__(perfattach_meter_read_totals) *function = perfattach_go_table[46];
+    __typeof__(perfattach_meter_read_totals) *function = perfattach_go_table[56];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, flags, counts, capacity, count_size, time_ns, &error),
                       &error);
@@ -346,7 +427,7 @@ static inline struct outcome call_perfattach_meter_read_totals(uintptr_t meter, 
 
 static inline struct outcome call_perfattach_meter_read_cgroups(uintptr_t meter, uint32_t flags,
                                                                 uintptr_t snapshot) {
-    __typeof__(perfattach_meter_read_cgroups) *function = perfattach_go_table[47];
+    __typeof__(perfattach_meter_read_cgroups) *function = perfattach_go_table[57];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, flags, (void *)snapshot, &error), &error);
 }
@@ -354,7 +435,7 @@ static inline struct outcome call_perfattach_meter_read_cgroups(uintptr_t meter,
 static inline struct outcome call_perfattach_meter_get_info(uintptr_t meter,
                                                             struct perfattach_meter_info *info,
                                                             size_t info_size) {
-    __typeof__(perfattach_meter_get_info) *function = perfattach_go_table[48];
+    __typeof__(perfattach_meter_get_info) *function = perfattach_go_table[58];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, info, info_size, &error), &error);
 }
@@ -362,53 +443,125 @@ static inline struct outcome call_perfattach_meter_get_info(uintptr_t meter,
 static inline struct outcome call_perfattach_meter_get_events(uintptr_t meter,
                                                               struct perf_set_event *events,
                                                               size_t capacity, size_t event_size) {
-    __typeof__(perfattach_meter_get_events) *function = perfattach_go_table[49];
+    __typeof__(perfattach_meter_get_events) *function = perfattach_go_table[59];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, events, capacity, event_size, &error), &error);
 }
 
 static inline struct outcome call_perfattach_meter_explain(uintptr_t meter, uint32_t event,
                                                            struct perfattach_error *explanation) {
-    __typeof__(perfattach_meter_explain) *function = perfattach_go_table[50];
+    __typeof__(perfattach_meter_explain) *function = perfattach_go_table[60];
     struct perfattach_error error;
     return outcome_of(function((void *)meter, event, explanation, &error), &error);
 }
 
 static inline void call_perfattach_meter_close(uintptr_t meter) {
-    __typeof__(perfattach_meter_close) *function = perfattach_go_table[51];
+    __typeof__(perfattach_meter_close) *function = perfattach_go_table[61];
     function((void *)meter);
+}
+
+static inline struct outcome call_perfattach_metrics_open(const char *list,
+                                                          struct perfattach_metrics **metrics) {
+    __typeof__(perfattach_metrics_open) *function = perfattach_go_table[62];
+    struct perfattach_error error;
+    return outcome_of(function(list, metrics, &error), &error);
+}
+
+static inline struct outcome call_perfattach_metrics_get_info(uintptr_t metrics,
+                                                              struct perfattach_metrics_info *info,
+                                                              size_t info_size) {
+    __typeof__(perfattach_metrics_get_info) *function = perfattach_go_table[63];
+    struct perfattach_error error;
+    return outcome_of(function((void *)metrics, info, info_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_metrics_get_list(uintptr_t metrics,
+                                                              struct perfattach_metric *list,
+                                                              size_t capacity, size_t metric_size) {
+    __typeof__(perfattach_metrics_get_list) *function = perfattach_go_table[64];
+    struct perfattach_error error;
+    return outcome_of(function((void *)metrics, list, capacity, metric_size, &error), &error);
+}
+
+static inline struct outcome call_perfattach_metrics_compute(uintptr_t metrics,
+                                                             const struct perf_set_count *counts,
+                                                             size_t count, size_t count_size,
+                                                             uint64_t elapsed_ns,
+                                                             struct perfattach_metric_value *values,
+                                                             size_t capacity, size_t value_size) {
+    __typeof__(perfattach_metrics_compute) *function = perfattach_go_table[65];
+    struct perfattach_error error;
+    return outcome_of(function((void *)metrics, counts, count, count_size, elapsed_ns, values,
+                               capacity, value_size, &error),
+                      &error);
+}
+
+static inline void call_perfattach_metrics_close(uintptr_t metrics) {
+    __typeof__(perfattach_metrics_close) *function = perfattach_go_table[66];
+    function((void *)metrics);
+}
+
+static inline struct outcome call_perfattach_profile_parse(const char *data, size_t size,
+                                                           const char *name,
+                                                           struct perfattach_profile **profile) {
+    __typeof__(perfattach_profile_parse) *function = perfattach_go_table[67];
+    struct perfattach_error error;
+    return outcome_of(function(data, size, name, profile, &error), &error);
+}
+
+static inline struct outcome call_perfattach_profile_read(int fd, const char *name,
+                                                          struct perfattach_profile **profile) {
+    __typeof__(perfattach_profile_read) *function = perfattach_go_table[68];
+    struct perfattach_error error;
+    return outcome_of(function(fd, name, profile, &error), &error);
+}
+
+static inline struct outcome
+call_perfattach_profile_merge(const struct perfattach_profile *const *profiles, size_t count,
+                              struct perfattach_profile **merged) {
+    __typeof__(perfattach_profile_merge) *function = perfattach_go_table[69];
+    struct perfattach_error error;
+    return outcome_of(function(profiles, count, merged, &error), &error);
+}
+
+static inline struct outcome
+call_perfattach_profile_compare(uintptr_t before, uintptr_t after,
+                                struct perfattach_profile **comparison) {
+    __typeof__(perfattach_profile_compare) *function = perfattach_go_table[70];
+    struct perfattach_error error;
+    return outcome_of(function((void *)before, (void *)after, comparison, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
                               struct perfattach_profiler **profiler) {
-    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[52];
+    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[71];
     struct perfattach_error error;
     return outcome_of(function(opts, profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_start(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[53];
+    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[72];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_stop(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[54];
+    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[73];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_take(uintptr_t profiler,
                                                            struct perfattach_profile **profile) {
-    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[55];
+    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[74];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, profile, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids, size_t count) {
-    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[56];
+    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[75];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, ids, count, &error), &error);
 }
@@ -416,7 +569,7 @@ call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids,
 static inline struct outcome call_perfattach_profiler_label_namespace(uintptr_t profiler,
                                                                       uint64_t id, const char *key,
                                                                       const char *value) {
-    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[57];
+    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[76];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, id, key, value, &error), &error);
 }
@@ -425,7 +578,7 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
                                                                    const char *cgroup,
                                                                    const char *key,
                                                                    const char *value) {
-    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[58];
+    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[77];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, cgroup, key, value, &error), &error);
 }
@@ -433,13 +586,13 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
 static inline struct outcome
 call_perfattach_profiler_get_info(uintptr_t profiler, struct perfattach_profiler_info *info,
                                   size_t info_size) {
-    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[59];
+    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[78];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_profiler_close(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[60];
+    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[79];
     function((void *)profiler);
 }
 
@@ -447,26 +600,26 @@ static inline struct outcome call_perfattach_stream_open(const char *events,
                                                          const struct perf_set_opts *set_opts,
                                                          const struct perfattach_stream_opts *opts,
                                                          struct perfattach_stream **stream) {
-    __typeof__(perfattach_stream_open) *function = perfattach_go_table[61];
+    __typeof__(perfattach_stream_open) *function = perfattach_go_table[80];
     struct perfattach_error error;
     return outcome_of(function(events, set_opts, opts, stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_get_set(uintptr_t stream,
                                                             struct perf_set **set) {
-    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[62];
+    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[81];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, set, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_start(uintptr_t stream) {
-    __typeof__(perfattach_stream_start) *function = perfattach_go_table[63];
+    __typeof__(perfattach_stream_start) *function = perfattach_go_table[82];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
-    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[64];
+    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[83];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
@@ -474,7 +627,7 @@ static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
 static inline struct outcome
 call_perfattach_stream_read(uintptr_t stream, struct perfattach_record *records, size_t capacity,
                             size_t record_size, uint8_t *data, size_t data_size, int timeout_ms) {
-    __typeof__(perfattach_stream_read) *function = perfattach_go_table[65];
+    __typeof__(perfattach_stream_read) *function = perfattach_go_table[84];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, records, capacity, record_size, data, data_size,
                                timeout_ms, &error),
@@ -485,7 +638,7 @@ static inline struct outcome
 call_perfattach_stream_get_payload_fields(uintptr_t stream, uint32_t event,
                                           struct perfattach_payload_field *fields, size_t capacity,
                                           size_t field_size) {
-    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[66];
+    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[85];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, event, fields, capacity, field_size, &error),
                       &error);
@@ -496,7 +649,7 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
                                                            size_t raw_size,
                                                            struct perfattach_value *value,
                                                            size_t value_size) {
-    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[67];
+    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[86];
     struct perfattach_error error;
     return outcome_of(
         function((void *)stream, event, field, raw, raw_size, value, value_size, &error), &error);
@@ -505,20 +658,20 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
 static inline struct outcome call_perfattach_stream_get_info(uintptr_t stream,
                                                              struct perfattach_stream_info *info,
                                                              size_t info_size) {
-    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[68];
+    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[87];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_stream_close(uintptr_t stream) {
-    __typeof__(perfattach_stream_close) *function = perfattach_go_table[69];
+    __typeof__(perfattach_stream_close) *function = perfattach_go_table[88];
     function((void *)stream);
 }
 
 static inline struct outcome
 call_perfattach_symbolizer_open(const struct perfattach_symbolizer_opts *opts,
                                 struct perfattach_symbolizer **symbolizer) {
-    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[70];
+    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[89];
     struct perfattach_error error;
     return outcome_of(function(opts, symbolizer, &error), &error);
 }
@@ -527,37 +680,37 @@ static inline struct outcome
 call_perfattach_symbolizer_name(uintptr_t symbolizer, const uint64_t *addresses, size_t count,
                                 const struct perfattach_name_opts *opts,
                                 struct perfattach_names **names) {
-    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[71];
+    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[90];
     struct perfattach_error error;
     return outcome_of(function((void *)symbolizer, addresses, count, opts, names, &error), &error);
 }
 
 static inline void call_perfattach_symbolizer_close(uintptr_t symbolizer) {
-    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[72];
+    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[91];
     function((void *)symbolizer);
 }
 
 static inline struct outcome call_perfattach_names_get_frames(uintptr_t names,
                                                               struct perfattach_frame *frames,
                                                               size_t capacity, size_t frame_size) {
-    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[73];
+    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[92];
     struct perfattach_error error;
     return outcome_of(function((void *)names, frames, capacity, frame_size, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_names_get_notes(uintptr_t names, struct perfattach_error *notes, size_t capacity) {
-    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[74];
+    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[93];
     struct perfattach_error error;
     return outcome_of(function((void *)names, notes, capacity, &error), &error);
 }
 
 static inline void call_perfattach_names_close(uintptr_t names) {
-    __typeof__(perfattach_names_close) *function = perfattach_go_table[75];
+    __typeof__(perfattach_names_close) *function = perfattach_go_table[94];
     function((void *)names);
 }
 
 static inline const char *call_perfattach_version(void) {
-    __typeof__(perfattach_version) *function = perfattach_go_table[76];
+    __typeof__(perfattach_version) *function = perfattach_go_table[95];
     return function();
 }

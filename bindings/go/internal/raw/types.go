@@ -9,12 +9,16 @@ const (
 	PERFATTACH_MESSAGE_SIZE             = 512
 	PERFATTACH_METER_MAX_CGROUPS        = 65536
 	PERFATTACH_METER_MAX_EVENTS         = 32
+	PERFATTACH_METRICS_MAX              = 256
 	PERFATTACH_NO_EVENT                 = 0xffffffff
+	PERFATTACH_PROFILER_MAX_EVENTS      = 8
 	PERFATTACH_PROFILER_MAX_NAMESPACES  = 16384
+	PERFATTACH_READ_MAX_BYTES           = 268435456
 	PERFATTACH_STREAM_MAX_DATA          = 131072
 	PERFATTACH_SYMBOLIZER_MAX_ADDRESSES = 1048576
 	PERF_SET_ALL_EVENTS                 = 0xffffffff
 	PERF_SET_ALL_GROUPS                 = 0xffffffff
+	PERF_SET_MAX_ENDED_THREADS          = 16384
 	PERF_SET_MAX_EVENTS                 = 1024
 	PERF_SET_MAX_EVENTS_LENGTH          = 65536
 	PERF_SET_PRESET_CACHE               = "@cache"
@@ -116,6 +120,7 @@ const (
 	PERF_SET_WATCH_CPUS     = 32
 	PERF_SET_SYSCALL_READS  = 64
 	PERF_SET_REGISTER_READS = 128
+	PERF_SET_PER_THREAD     = 256
 )
 
 var SetFlagNames = map[uint32]string{
@@ -127,6 +132,7 @@ var SetFlagNames = map[uint32]string{
 	PERF_SET_WATCH_CPUS:     "watch_cpus",
 	PERF_SET_SYSCALL_READS:  "syscall_reads",
 	PERF_SET_REGISTER_READS: "register_reads",
+	PERF_SET_PER_THREAD:     "per_thread",
 }
 
 // enum perf_set_attachment
@@ -153,6 +159,7 @@ const (
 	PERFATTACH_EVENT_VENDOR     = 64
 	PERFATTACH_EVENT_UPROBE     = 128
 	PERFATTACH_EVENT_USDT       = 256
+	PERFATTACH_EVENT_METRIC     = 512
 )
 
 var EventKindNames = map[uint32]string{
@@ -165,6 +172,7 @@ var EventKindNames = map[uint32]string{
 	PERFATTACH_EVENT_VENDOR:     "vendor",
 	PERFATTACH_EVENT_UPROBE:     "uprobe",
 	PERFATTACH_EVENT_USDT:       "usdt",
+	PERFATTACH_EVENT_METRIC:     "metric",
 }
 
 // enum perf_set_state
@@ -231,6 +239,8 @@ const (
 	PERFATTACH_STACK_CUT_BAD_FRAME   = 6
 	PERFATTACH_STACK_CUT_OTHER_STACK = 7
 	PERFATTACH_STACK_UNSAMPLED       = 8
+	PERFATTACH_STACK_UNSTATED        = 9
+	PERFATTACH_STACK_CUT_UNSTATED    = 10
 )
 
 var StackEndNames = map[uint32]string{
@@ -243,6 +253,8 @@ var StackEndNames = map[uint32]string{
 	PERFATTACH_STACK_CUT_BAD_FRAME:   "cut_bad_frame",
 	PERFATTACH_STACK_CUT_OTHER_STACK: "cut_other_stack",
 	PERFATTACH_STACK_UNSAMPLED:       "unsampled",
+	PERFATTACH_STACK_UNSTATED:        "unstated",
+	PERFATTACH_STACK_CUT_UNSTATED:    "cut_unstated",
 }
 
 // enum perfattach_thread_state
@@ -284,6 +296,7 @@ const (
 	PERFATTACH_INFO_FLAG_WALL         = 4
 	PERFATTACH_INFO_FLAG_POLLED       = 8
 	PERFATTACH_INFO_FLAG_TIMELINE     = 16
+	PERFATTACH_INFO_FLAG_COMPARISON   = 32
 )
 
 var ProfileFlagNames = map[uint32]string{
@@ -292,6 +305,7 @@ var ProfileFlagNames = map[uint32]string{
 	PERFATTACH_INFO_FLAG_WALL:         "info_flag_wall",
 	PERFATTACH_INFO_FLAG_POLLED:       "info_flag_polled",
 	PERFATTACH_INFO_FLAG_TIMELINE:     "info_flag_timeline",
+	PERFATTACH_INFO_FLAG_COMPARISON:   "info_flag_comparison",
 }
 
 // enum perfattach_stack_flag
@@ -566,11 +580,17 @@ type Catalog struct{ _ byte }
 // Profile is the opaque struct perfattach_profile.
 type Profile struct{ _ byte }
 
+// Measurer is the opaque struct perfattach_measurer.
+type Measurer struct{ _ byte }
+
 // Snapshot is the opaque struct perfattach_snapshot.
 type Snapshot struct{ _ byte }
 
 // Meter is the opaque struct perfattach_meter.
 type Meter struct{ _ byte }
+
+// Metrics is the opaque struct perfattach_metrics.
+type Metrics struct{ _ byte }
 
 // Profiler is the opaque struct perfattach_profiler.
 type Profiler struct{ _ byte }
@@ -647,6 +667,13 @@ type SetCount struct {
 	Cpu       int32
 }
 
+// SetThread is struct perf_set_thread.
+type SetThread struct {
+	Pid  int32
+	Tid  int32
+	Name [16]byte
+}
+
 // SetInfo is struct perf_set_info.
 type SetInfo struct {
 	Events     uint32
@@ -655,6 +682,8 @@ type SetInfo struct {
 	PerCpuRows uint32
 	Fds        uint32
 	Running    uint32
+	Threads    uint32
+	Reserved   uint32
 }
 
 // SetEvent is struct perf_set_event.
@@ -719,6 +748,15 @@ type ProfileInfo struct {
 	EndNs      uint64
 	LostLabels uint64
 	Timeline   uint64
+	Title      *byte
+	ValueTypes uintptr
+}
+
+// ValueType is struct perfattach_value_type.
+type ValueType struct {
+	Name  *byte
+	Unit  *byte
+	Total uint64
 }
 
 // Stack is struct perfattach_stack.
@@ -768,6 +806,12 @@ type Sample struct {
 	Reserved uint32
 }
 
+// MeasurerOpts is struct perfattach_measurer_opts.
+type MeasurerOpts struct {
+	Size  uint32
+	Flags uint32
+}
+
 // SnapshotInfo is struct perfattach_snapshot_info.
 type SnapshotInfo struct {
 	TimeNs     uint64
@@ -808,6 +852,31 @@ type MeterInfo struct {
 	Fallback Error
 }
 
+// MetricsInfo is struct perfattach_metrics_info.
+type MetricsInfo struct {
+	Events     *byte
+	EventCount uint32
+	Metrics    uint32
+}
+
+// Metric is struct perfattach_metric.
+type Metric struct {
+	Name        *byte
+	Unit        *byte
+	Description *byte
+	Formula     *byte
+	Unsupported *byte
+}
+
+// MetricValue is struct perfattach_metric_value.
+type MetricValue struct {
+	Value  float64
+	State  uint32
+	Flags  uint32
+	Metric uint32
+	Event  int32
+}
+
 // ProfilerOpts is struct perfattach_profiler_opts.
 type ProfilerOpts struct {
 	Size           uint32
@@ -828,6 +897,8 @@ type ProfilerOpts struct {
 	States         uint64
 	Resource       *byte
 	ServiceName    *byte
+	Title          *byte
+	Reserved2      uintptr
 }
 
 // ProfilerInfo is struct perfattach_profiler_info.

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 
 // Bench times a read of a group of four events: bare, through the binding, and through
-// hodgesds/perf-utils. The three run alternately, and ratios are medians over the rounds.
+// hodgesds/perf-utils. Then it times a Measurer's region against two bare reads. The contenders run
+// alternately, and ratios are medians over the rounds.
 package main
 
 import (
@@ -45,20 +46,37 @@ func main() {
 		log.Fatal("-rounds must be positive")
 	}
 	runtime.LockOSThread()
-	bare := &contender{name: "syscall.Read", read: openBare()}
-	ours := &contender{name: "perfattach", read: openOurs()}
-	peer := &contender{name: "hodgesds/perf-utils", read: openPeer()}
-	all := []*contender{bare, ours, peer}
+	compareReads()
+	fmt.Println()
+	compareRegions()
+}
+
+func compare(what string, all ...*contender) {
 	for round := 0; round < *rounds; round++ {
 		for i := range all {
 			all[(round+i)%len(all)].takeTurn()
 		}
 	}
-
-	fmt.Printf("A read of a group of four, with %s\n%-22s %8s %8s %12s\n", runtime.Version(), "", "ns", "x bare", "allocations")
+	fmt.Printf("%s of a group of four, with %s\n%-22s %8s %8s %12s\n", what, runtime.Version(), "", "ns", "x bare", "allocations")
 	for _, c := range all {
-		fmt.Printf("%-22s %8.0f %8.3f %12.0f\n", c.name, median(c.turns), c.ratioTo(bare), c.allocations())
+		fmt.Printf("%-22s %8.0f %8.3f %12.0f\n", c.name, median(c.turns), c.ratioTo(all[0]), c.allocations())
 	}
+}
+
+func compareRegions() {
+	read := openBare()
+	bare := &contender{name: "two syscall.Read", read: func(times int) { read(2 * times) }}
+	ours := &contender{name: "Measurer.Measure", read: openMeasurer()}
+	compare("A region", bare, ours)
+	report("no allocation per region", ours.allocations() == 0)
+	report("within 1.20x two bare reads", ours.ratioTo(bare) <= 1.20)
+}
+
+func compareReads() {
+	bare := &contender{name: "syscall.Read", read: openBare()}
+	ours := &contender{name: "perfattach", read: openOurs()}
+	peer := &contender{name: "hodgesds/perf-utils", read: openPeer()}
+	compare("A read", bare, ours, peer)
 	report("no allocation per read", ours.allocations() == 0)
 	report("within 1.10x a bare read", ours.ratioTo(bare) <= 1.10)
 	report(fmt.Sprintf("ahead of perf-utils (%.3fx its time)", ours.ratioTo(peer)), ours.ratioTo(peer) < 1)
@@ -136,6 +154,18 @@ func openOurs() func(int) {
 	return func(times int) {
 		for i := 0; i < times; i++ {
 			counts, err = set.Read(0, counts)
+			check(err)
+		}
+	}
+}
+
+func openMeasurer() func(int) {
+	measurer, err := perfattach.OpenMeasurer(events, nil)
+	check(err)
+	var counts []perfattach.Count
+	return func(times int) {
+		for i := 0; i < times; i++ {
+			counts, err = measurer.Measure(counts, func() {})
 			check(err)
 		}
 	}
