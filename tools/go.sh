@@ -72,7 +72,7 @@ go_test_strictly() {
     [[ $(go env GOVERSION) != go1.@(19|20)?(.*) ]] || checks=GODEBUG=cgocheck=2
     # These checks need a standard library of their own, which compiles faster unoptimised.
     (cd "$go_folder" && env "$checks" go test -race -gcflags='std=-N -l -dwarf=false' \
-        -exec 'env GOGC=25' -vet=off -count=1 . ./perfhttp ./push "$@")
+        -exec 'env GOGC=25' -vet=off -count=1 . ./perfbench ./perfhttp ./push "$@")
 }
 
 go_test_with_oldest() {

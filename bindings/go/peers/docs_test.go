@@ -25,7 +25,7 @@ func TestGoSamples(t *testing.T) {
 	testenv.Output(t, exec.Command("cp", testenv.Library(t), filepath.Join(folder, "libperfattach.so.0")))
 	for _, page := range []string{"docs/go.md", "docs/continuous.md", "README.md"} {
 		for _, sample := range testenv.Samples(t, page, "go") {
-			if !seen[sample] {
+			if !seen[sample] && !isBenchmark(sample) {
 				t.Run(page, func(t *testing.T) { runSample(t, sample, folder) })
 			}
 			seen[sample] = true
@@ -35,6 +35,8 @@ func TestGoSamples(t *testing.T) {
 		t.Error("there are no samples")
 	}
 }
+
+func isBenchmark(sample string) bool { return strings.Contains(sample, "*testing.B") }
 
 func runSample(t *testing.T, sample, folder string) {
 	source := filepath.Join(folder, "main.go")
