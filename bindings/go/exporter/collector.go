@@ -37,9 +37,10 @@ type collector struct {
 	lock     sync.Mutex
 	snapshot perfattach.Snapshot
 	cgroups  totalsByPath
+	window   *window
 }
 
-func newCollector(meter *perfattach.Meter, linger time.Duration) (*collector, error) {
+func newCollector(meter *perfattach.Meter, window *window, linger time.Duration) (*collector, error) {
 	version, err := perfattach.Version()
 	if err != nil {
 		return nil, err
@@ -51,7 +52,8 @@ func newCollector(meter *perfattach.Meter, linger time.Duration) (*collector, er
 	if info.Fallback != nil {
 		log.Print(info.Fallback)
 	}
-	c := &collector{meter: meter, linger: linger, cgroups: totalsByPath{}}
+	c := &collector{meter: meter, linger: linger, cgroups: totalsByPath{}, window: window}
+	window.start = time.Now()
 	c.fixed = append(c.fixed, gauge(infoMetric, 1, info.Method.String(), version))
 	return c, c.describeEvents()
 }
@@ -62,15 +64,16 @@ func (c *collector) describeEvents() (err error) {
 	}
 	seen := map[string]bool{}
 	for index, event := range c.events {
-		if seen[event.Name] {
-			return fmt.Errorf("-events has %s twice, and its series would clash", event.Name)
+		if index >= c.window.eventCount() {
+			if seen[event.Name] {
+				return fmt.Errorf("-events has %s twice, and its series would clash", event.Name)
+			}
+			seen[event.Name] = true
+			c.fixed = append(c.fixed, supportOf(event))
 		}
-		seen[event.Name] = true
 		if event.Reason == perfattach.ReasonNone {
-			c.fixed = append(c.fixed, gauge(supportedMetric, 1, event.Name, event.Unit, ""))
 			continue
 		}
-		c.fixed = append(c.fixed, gauge(supportedMetric, 0, event.Name, event.Unit, event.Reason.String()))
 		explanation, err := c.meter.Explain(index)
 		if err != nil {
 			return err
@@ -82,6 +85,13 @@ func (c *collector) describeEvents() (err error) {
 	return nil
 }
 
+func supportOf(event perfattach.Event) prometheus.Metric {
+	if event.Reason == perfattach.ReasonNone {
+		return gauge(supportedMetric, 1, event.Name, event.Unit, "")
+	}
+	return gauge(supportedMetric, 0, event.Name, event.Unit, event.Reason.String())
+}
+
 func gauge(metric *prometheus.Desc, value float64, labels ...string) prometheus.Metric {
 	return prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, value, labels...)
 }
@@ -89,35 +99,43 @@ func gauge(metric *prometheus.Desc, value float64, labels ...string) prometheus.
 func (c *collector) read() error {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	return c.readLocked()
+}
+
+func (c *collector) readLocked() error {
 	if err := c.meter.ReadCgroups(perfattach.ReadDelta, &c.snapshot); err != nil {
 		return err
 	}
 	now := time.Now()
 	c.cgroups.add(c.snapshot.Cgroups, now)
+	c.window.add(c.snapshot.Cgroups, now)
 	c.cgroups.forgetBefore(now.Add(-c.linger))
 	return nil
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	for _, metric := range []*prometheus.Desc{eventsMetric, caveatMetric, supportedMetric, overflowedMetric, infoMetric} {
+	for _, metric := range []*prometheus.Desc{
+		eventsMetric, caveatMetric, valueMetric, valueCaveatMetric, supportedMetric, overflowedMetric, infoMetric,
+	} {
 		out <- metric
 	}
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	if err := c.read(); err != nil {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if err := c.readLocked(); err != nil {
 		out <- prometheus.NewInvalidMetric(eventsMetric, err) // The scrape fails, and serves nothing stale.
 		return
 	}
-	c.lock.Lock()
-	defer c.lock.Unlock()
+	c.window.collect(out)
 	for _, metric := range c.fixed {
 		out <- metric
 	}
 	out <- gauge(overflowedMetric, float64(c.snapshot.Overflowed))
 	for path, entry := range c.cgroups {
-		for index, total := range entry.totals {
-			event := c.events[index]
+		for index := c.window.eventCount(); index < len(c.events); index++ {
+			event, total := c.events[index], entry.totals[index]
 			if total.counted {
 				out <- prometheus.MustNewConstMetric(eventsMetric, prometheus.CounterValue,
 					float64(total.value)*event.Scale, path, entry.containerID, event.Name)

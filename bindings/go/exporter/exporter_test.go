@@ -134,15 +134,17 @@ func TestItListensOnLoopbackByDefault(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	root := testenv.NewCgroup(t)
 	for argument, cause := range map[string]string{
-		"-profile=all":                    "choose self, root or none",
-		"-push=grpc":                      "choose otlp, pyroscope or none",
-		"-push-url=http://127.0.0.1:1":    "needs -push",
-		"-linger=1s":                      "must be longer",
-		"-events=page-faults,page-faults": "twice",
-		"-events=no-such-event":           "no-such-event",
-		"-root=" + root.Path + "/absent":  "absent",
-		"-library=" + root.Folder + "/so": "install libperfattach",
-		"stray":                           "is no flag",
+		"-profile=all":                        "choose self, root or none",
+		"-push=grpc":                          "choose otlp, pyroscope or none",
+		"-push-url=http://127.0.0.1:1":        "needs -push",
+		"-linger=1s":                          "must be longer",
+		"-events=page-faults,page-faults":     "twice",
+		"-metrics=a=(page-faults":             "-metrics: ",
+		"-metrics=a=page-faults,a=task-clock": "same name",
+		"-events=no-such-event":               "no-such-event",
+		"-root=" + root.Path + "/absent":      "absent",
+		"-library=" + root.Folder + "/so":     "install libperfattach",
+		"stray":                               "is no flag",
 	} {
 		output, err := exporter("-root", root.Path, argument).CombinedOutput()
 		if err == nil {

@@ -30,6 +30,7 @@ var (
 	listen     = flag.String("listen", "127.0.0.1:9464", "the `address` to serve on")
 	root       = flag.String("root", "/", "count this `cgroup` and all below it")
 	events     = flag.String("events", "{task-clock,context-switches,page-faults},{cycles,instructions}", "the `events`, as for perf stat -e")
+	metrics    = flag.String("metrics", "", "the `metrics` to serve, as for perfattach stat -M")
 	maxCgroups = flag.Int("max-cgroups", 2048, "the most cgroups to count apart")
 	linger     = flag.Duration("linger", 2*time.Minute, "for how long to serve a removed cgroup's last counts")
 	profile    = flag.String("profile", "self", "`whose` stacks to serve: self, root (the cgroup of -root) or none")
@@ -62,12 +63,16 @@ func run() error {
 	if err := perfattach.Load(*library); err != nil {
 		return err
 	}
-	meter, err := perfattach.OpenMeter(*events, &perfattach.MeterOptions{Root: *root, MaxCgroups: *maxCgroups, BestEffort: true})
+	window, err := openWindow(*metrics)
+	if err != nil {
+		return err
+	}
+	meter, err := perfattach.OpenMeter(window.eventsBefore(*events), &perfattach.MeterOptions{Root: *root, MaxCgroups: *maxCgroups, BestEffort: true})
 	if err != nil {
 		return err
 	}
 	defer meter.Close()
-	if err := addMetrics(mux, registry, meter); err != nil {
+	if err := addMetrics(mux, registry, meter, window); err != nil {
 		return err
 	}
 
@@ -116,8 +121,8 @@ func addProfiles(mux *http.ServeMux) error {
 	return nil
 }
 
-func addMetrics(mux *http.ServeMux, registry *prometheus.Registry, meter *perfattach.Meter) error {
-	collector, err := newCollector(meter, *linger)
+func addMetrics(mux *http.ServeMux, registry *prometheus.Registry, meter *perfattach.Meter, window *window) error {
+	collector, err := newCollector(meter, window, *linger)
 	if err != nil {
 		return err
 	}

@@ -69,15 +69,17 @@ func (t *total) add(delta perfattach.Count) {
 	t.value += value
 	t.counted = t.counted || counted
 	t.scaled = t.scaled || delta.State == perfattach.StateScaled
-	t.flags |= delta.Flags &^ perfattach.CountEnded
+	t.flags |= delta.Flags
 }
 
-// caveats names each way in which the total is not an exact count of everything.
-func (t *total) caveats() (names []string) {
-	if t.scaled {
+func (t *total) caveats() []string { return caveatsOf(t.scaled, t.flags) }
+
+// caveatsOf names each way in which a number is not an exact count of everything.
+func caveatsOf(scaled bool, flags perfattach.CountFlags) (names []string) {
+	if scaled {
 		names = append(names, perfattach.StateScaled.String())
 	}
-	for flags := t.flags; flags != 0; flags &= flags - 1 {
+	for flags &^= perfattach.CountEnded; flags != 0; flags &= flags - 1 {
 		names = append(names, (flags & -flags).String())
 	}
 	return names
