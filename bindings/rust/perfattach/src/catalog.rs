@@ -28,6 +28,8 @@ open_enum! {
         Uprobe = PERFATTACH_EVENT_UPROBE,
         /// A USDT probe of a file.
         Usdt = PERFATTACH_EVENT_USDT,
+        /// A name for [`Metrics`](crate::Metrics). It is no event, so it is listed only if asked for.
+        Metric = PERFATTACH_EVENT_METRIC,
     }
 }
 
@@ -58,7 +60,7 @@ pub struct CatalogEntry<'a> {
     /// Where its name comes from.
     pub kind: EventKind,
     /// Why the caller cannot count it on its own thread. Only hardware, cache and software events
-    /// are tried.
+    /// and metrics are tried.
     pub unsupported: Option<Reason>,
 }
 

@@ -21,6 +21,13 @@ open_enum! {
     }
 }
 
+impl State {
+    #[inline]
+    pub(crate) fn has_value(self) -> bool {
+        matches!(self, Self::Exact | Self::Scaled)
+    }
+}
+
 /// Flags that qualify a [`Count`]. Unknown bits from a newer library are kept.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct CountFlags(pub(crate) u32);
@@ -83,10 +90,15 @@ impl BitOr for CountFlags {
 pub struct Count(sys::perf_set_count);
 
 impl Count {
+    #[inline]
+    pub(crate) fn zeroed() -> Self {
+        Self(Default::default())
+    }
+
     /// The best estimate, if the state is exact or scaled.
     #[inline]
     pub fn value(&self) -> Option<u64> {
-        matches!(self.state(), State::Exact | State::Scaled).then_some(self.0.value)
+        self.state().has_value().then_some(self.0.value)
     }
 
     /// The count before scaling. It is meaningless if [`value`](Self::value) is `None`.
@@ -135,19 +147,36 @@ impl Count {
 /// The value, and then any qualifiers, as in `12 (scaled, partial)`.
 impl fmt::Display for Count {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let doubts = [
-            (self.state() == State::Scaled, "scaled"),
-            (self.flags().contains(CountFlags::PARTIAL), "partial"),
-            (self.flags().contains(CountFlags::MIXED), "mixed"),
-        ];
-        let doubts: Vec<_> = doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
-        match (self.value(), self.state()) {
-            (Some(value), _) if doubts.is_empty() => fmt::Display::fmt(&value, formatter),
-            (Some(value), _) => formatter.pad(&format!("{value} ({})", doubts.join(", "))),
-            (None, State::NotCounted) => formatter.pad("<not counted>"),
-            (None, State::Unsupported) => formatter.pad("<unsupported>"),
-            (None, _) => formatter.pad("<unknown>"),
-        }
+        show(self.value(), self.state(), self.flags(), formatter)
+    }
+}
+
+pub(crate) fn show(
+    value: Option<impl fmt::Display>,
+    state: State,
+    flags: CountFlags,
+    formatter: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    let doubts = [
+        (state == State::Scaled, "scaled"),
+        (flags.contains(CountFlags::PARTIAL), "partial"),
+        (flags.contains(CountFlags::MIXED), "mixed"),
+    ];
+    let doubts: Vec<_> = doubts.iter().filter(|doubt| doubt.0).map(|doubt| doubt.1).collect();
+    let text = match (value, state) {
+        (Some(value), _) if doubts.is_empty() => return value.fmt(formatter),
+        (Some(value), _) => match formatter.precision() {
+            Some(digits) => format!("{value:.digits$} ({})", doubts.join(", ")),
+            None => format!("{value} ({})", doubts.join(", ")),
+        },
+        (None, State::NotCounted) => "<not counted>".into(),
+        (None, State::Unsupported) => "<unsupported>".into(),
+        (None, _) => "<unknown>".into(),
+    };
+    // A precision is the number's. `pad` would cut the text to it.
+    match (formatter.precision(), formatter.width().unwrap_or(0)) {
+        (None, _) => formatter.pad(&text),
+        (Some(_), width) => write!(formatter, "{text:>width$}"),
     }
 }
 

@@ -204,7 +204,7 @@ reasons! {
     FdLimit = PERFATTACH_REASON_FD_LIMIT, "fd_limit";
     /// The handle belongs to a parent process.
     Forked = PERFATTACH_REASON_FORKED, "forked";
-    /// The event string is malformed.
+    /// An event string, a formula or a file is malformed.
     Syntax = PERFATTACH_REASON_SYNTAX, "syntax";
     /// No event, PMU, term or symbol has this name.
     UnknownEvent = PERFATTACH_REASON_UNKNOWN_EVENT, "unknown_event";

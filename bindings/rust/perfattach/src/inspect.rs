@@ -22,6 +22,8 @@ pub struct SetInfo {
     pub descriptors: usize,
     /// Whether it is started, or waiting for an exec.
     pub running: bool,
+    /// The length of [`Set::read_per_thread`].
+    pub threads: usize,
 }
 
 /// One event of a set or meter, whose strings it borrows.
@@ -130,6 +132,7 @@ impl Set {
             per_cpu_rows: raw.per_cpu_rows as usize,
             descriptors: raw.fds as usize,
             running: raw.running != 0,
+            threads: raw.threads as usize,
         })
     }
 

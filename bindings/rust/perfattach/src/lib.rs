@@ -5,8 +5,11 @@
 //! | To | Use |
 //! |---|---|
 //! | Count events, or attach a BPF program to them | [`Set`] |
+//! | Count each request, or a future | [`Measurer`] |
+//! | Turn counts into answers, such as instructions per cycle | [`Metrics`] |
 //! | Count many cgroups at once | [`Meter`] and [`Snapshot`] |
 //! | Sample stacks | [`Profiler`] and [`Profile`] |
+//! | Read, merge and compare profiles | [`Profile::parse`], [`Profile::merge`], [`Profile::compare`] |
 //! | Say which request a sample belongs to | [`Labels`] |
 //! | Read samples, or the output of a BPF program | [`Stream`] |
 //! | Name addresses | [`Symbolizer`] |
@@ -46,10 +49,13 @@ mod error;
 mod inspect;
 mod labels;
 mod library;
+mod measurer;
 mod meter;
 mod meter_builder;
+mod metrics;
 mod payload;
 mod profile;
+mod profile_files;
 mod profiler;
 mod profiler_builder;
 mod record;
@@ -61,6 +67,7 @@ mod stack;
 mod stream;
 mod stream_builder;
 mod symbolizer;
+mod threads;
 
 pub use attach::Attachment;
 pub use catalog::{Catalog, CatalogEntry, EventKind};
@@ -69,10 +76,12 @@ pub use error::{Error, Reason, Result};
 pub use inspect::{Cpu, Descriptor, Event, Group, SetInfo};
 pub use labels::{LabelGuard, Labelled, Labels};
 pub use library::{load, load_from, load_from_bytes, version};
+pub use measurer::{Measured, Measurer, MeasurerBuilder, Region};
 pub use meter::{Meter, MeterInfo, MeterMethod, MeterRead};
 pub use meter_builder::MeterBuilder;
+pub use metrics::{Metric, MetricValue, Metrics};
 pub use payload::{PayloadField, Value};
-pub use profile::{Format, Profile, ProfileInfo, Sample, Source};
+pub use profile::{Format, Profile, ProfileInfo, Sample, Source, ValueType};
 pub use profiler::{Profiler, ProfilerInfo};
 pub use profiler_builder::{Filter, ProfilerBuilder};
 pub use record::{Batch, Branch, Fields, Record, RecordCount, RecordKind};
@@ -84,6 +93,7 @@ pub use stack::{Frame, Label, Stack, StackEnd, ThreadState};
 pub use stream::{Records, Stream, StreamInfo};
 pub use stream_builder::StreamBuilder;
 pub use symbolizer::{AddressKind, AddressSpace, Names, Symbolizer, SymbolizerBuilder};
+pub use threads::ThreadCounts;
 
 /// The raw layer.
 pub use perfattach_sys as sys;

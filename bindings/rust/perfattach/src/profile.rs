@@ -7,10 +7,13 @@ use std::os::unix::io::{AsFd, AsRawFd};
 use std::time::{Duration, SystemTime};
 use std::{io, ptr, slice};
 
+/// Only a profile from a file can have more.
+pub(crate) const USUAL_VALUE_TYPES: usize = sys::PERFATTACH_PROFILER_MAX_EVENTS as usize + 1;
+
 open_enum! {
     /// How samples get from the kernel to the library.
     Source {
-        /// Only in options: BPF where that works, else the perf ring.
+        /// BPF where that works, else the perf ring. In a profile, unknown.
         Auto = PERFATTACH_SOURCE_AUTO,
         /// A BPF program, which copies only the live stack.
         Bpf = PERFATTACH_SOURCE_BPF,
@@ -37,7 +40,7 @@ open_enum! {
     }
 }
 
-/// The stacks that a profiler sampled between two takes. It never changes.
+/// The stacks that a profiler sampled between two takes, or that a file holds. It never changes.
 ///
 /// What is borrowed from it cannot outlive it:
 ///
@@ -62,7 +65,9 @@ unsafe impl Sync for Profile {}
 #[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct ProfileInfo<'a> {
-    /// The name of the sampled event.
+    /// What was profiled, such as `process 42 (nginx)`.
+    pub title: &'a str,
+    /// The name of the sampled event; of several, the first.
     pub event: &'a str,
     /// The unit of weights: `ns` for the clocks, else "".
     pub unit: &'a str,
@@ -109,6 +114,20 @@ pub struct ProfileInfo<'a> {
     pub wall: bool,
     /// Waits were found by polling, so runnable time has no stacks.
     pub polled: bool,
+    /// It is from [`Profile::compare`].
+    pub comparison: bool,
+}
+
+/// What one of each stack's [`values`](Stack::values) measures.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct ValueType<'a> {
+    /// `samples`, `wall`, an event's name, or what a file calls it.
+    pub name: &'a str,
+    /// `ns`, "" for a count, or what a file says, such as `bytes`.
+    pub unit: &'a str,
+    /// The sum over all stacks.
+    pub total: u64,
 }
 
 /// One sample of a timeline.
@@ -130,8 +149,9 @@ impl Profile {
         let raw: sys::perfattach_profile_info =
             unsafe { get_info!(self.perfattach_profile_get_info) }?;
         // SAFETY: its strings last until it is closed.
-        let (event, unit) = unsafe { (text(raw.event), text(raw.unit)) };
+        let (title, event, unit) = unsafe { (text(raw.title), text(raw.event), text(raw.unit)) };
         Ok(ProfileInfo {
+            title,
             event,
             unit,
             time: SystemTime::UNIX_EPOCH + Duration::from_nanos(raw.time_ns),
@@ -155,7 +175,22 @@ impl Profile {
             kernel_dropped: raw.flags & sys::PERFATTACH_PROFILE_KERNEL_DROPPED != 0,
             wall: raw.flags & sys::PERFATTACH_INFO_FLAG_WALL != 0,
             polled: raw.flags & sys::PERFATTACH_INFO_FLAG_POLLED != 0,
+            comparison: raw.flags & sys::PERFATTACH_INFO_FLAG_COMPARISON != 0,
         })
+    }
+
+    /// Returns the samples, the first event, and then the wall-clock time or the other events.
+    pub fn value_types(&self) -> Result<Vec<ValueType<'_>>> {
+        // SAFETY: the profile is open, and its strings last until it is closed.
+        unsafe {
+            let types = get_list!(self.perfattach_profile_get_value_types(), USUAL_VALUE_TYPES)?;
+            let describe = |raw: &sys::perfattach_value_type| ValueType {
+                name: text(raw.name),
+                unit: text(raw.unit),
+                total: raw.total,
+            };
+            Ok(types.iter().map(describe).collect())
+        }
     }
 
     /// Returns the profile's caveats, such as why kernel frames lack names.

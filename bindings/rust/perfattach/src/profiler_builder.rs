@@ -43,6 +43,7 @@ pub struct ProfilerBuilder<'fd> {
     states: u32,
     resource: Option<String>,
     service_name: Option<String>,
+    title: Option<String>,
 }
 
 impl<'fd> ProfilerBuilder<'fd> {
@@ -61,6 +62,7 @@ impl<'fd> ProfilerBuilder<'fd> {
             states: 0,
             resource: None,
             service_name: None,
+            title: None,
         }
     }
 
@@ -70,7 +72,8 @@ impl<'fd> ProfilerBuilder<'fd> {
         self
     }
 
-    /// Samples this one event, such as `page-faults` or `cycles`, instead of `cpu-clock`.
+    /// Samples this event, such as `page-faults`, instead of `cpu-clock`. Of several, as in
+    /// `{cycles,instructions}`, each is sampled, and is a [value type](crate::Profile::value_types).
     pub fn event(&mut self, name: impl Into<String>) -> &mut Self {
         self.event = Some(name.into());
         self
@@ -197,6 +200,12 @@ impl<'fd> ProfilerBuilder<'fd> {
         self
     }
 
+    /// What its profiles say was profiled. By default that describes the scope.
+    pub fn title(&mut self, title: impl Into<String>) -> &mut Self {
+        self.title = Some(title.into());
+        self
+    }
+
     /// Returns what [`resource`](Self::resource) has set.
     pub fn get_resource(&self) -> Option<&str> {
         self.resource.as_deref()
@@ -220,6 +229,7 @@ impl<'fd> ProfilerBuilder<'fd> {
         let procfs = Argument::optional("the path of procfs", self.procfs.as_ref())?;
         let resource = Argument::optional("the resource", self.resource.as_ref())?;
         let service_name = Argument::optional("the service's name", self.service_name.as_ref())?;
+        let title = Argument::optional("the title", self.title.as_ref())?;
         let options = sys::perfattach_profiler_opts {
             size: size_of::<sys::perfattach_profiler_opts>() as u32,
             flags: self.flags,
@@ -239,6 +249,8 @@ impl<'fd> ProfilerBuilder<'fd> {
             states: self.states.into(),
             resource: resource.as_ptr(),
             service_name: service_name.as_ptr(),
+            title: title.as_ptr(),
+            reserved2: 0,
         };
         let library = library()?;
         // SAFETY: the strings, the map and the options outlive the call, which copies them.

@@ -89,6 +89,12 @@ impl SetBuilder {
         self.flag(sys::PERF_SET_PER_CPU, wanted)
     }
 
+    /// Also counts each thread of a process by itself, for [`Set::read_per_thread`]. A thread then
+    /// has two copies of each event. It takes no CPU list, and no sampling.
+    pub fn per_thread(&mut self, wanted: bool) -> &mut Self {
+        self.flag(sys::PERF_SET_PER_THREAD, wanted)
+    }
+
     /// Runs a thread that calls [`Set::refresh`] four times a second, for a set that nobody reads.
     pub fn watch_cpus(&mut self, wanted: bool) -> &mut Self {
         self.flag(sys::PERF_SET_WATCH_CPUS, wanted)

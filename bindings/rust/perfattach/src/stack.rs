@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 //! A profile's stacks, frames and labels.
 
-use crate::ffi::text;
+use crate::ffi::{collect, text};
+use crate::profile::USUAL_VALUE_TYPES;
 use crate::{sys, Profile, Result};
 use std::fmt;
 
@@ -26,6 +27,10 @@ open_enum! {
         CutOtherStack = PERFATTACH_STACK_CUT_OTHER_STACK,
         /// In a wall-clock profile: the thread's time is known, but no user stack was taken of it.
         Unsampled = PERFATTACH_STACK_UNSAMPLED,
+        /// It was read from a file, which does not say.
+        Unstated = PERFATTACH_STACK_UNSTATED,
+        /// Cut: the file that it was read from does not say why.
+        CutUnstated = PERFATTACH_STACK_CUT_UNSTATED,
     }
 }
 
@@ -162,6 +167,17 @@ impl<'a> Stack<'a> {
         unsafe {
             let frames = get_list!(profile.perfattach_profile_get_frames(index), frame_count)?;
             Ok(frames.into_iter().map(|raw| Frame::from_raw(&raw)))
+        }
+    }
+
+    /// Returns its values, one for each of [`Profile::value_types`].
+    pub fn values(&self) -> Result<Vec<u64>> {
+        let Self { profile, index, .. } = *self;
+        // SAFETY: the profile is open, and the size of a value never changes.
+        unsafe {
+            collect(USUAL_VALUE_TYPES, |first, capacity, _| {
+                call!(profile.perfattach_profile_get_values(index, first, capacity))
+            })
         }
     }
 

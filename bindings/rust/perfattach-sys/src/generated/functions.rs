@@ -147,6 +147,30 @@ extern "C" {
     ) -> ::std::os::raw::c_int;
 }
 extern "C" {
+    pub fn perf_set_read_per_thread(
+        set: *mut perf_set,
+        threads: *mut perf_set_thread,
+        thread_capacity: usize,
+        thread_size: usize,
+        counts: *mut perf_set_count,
+        count_capacity: usize,
+        count_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perf_set_delta_per_thread(
+        set: *mut perf_set,
+        threads: *mut perf_set_thread,
+        thread_capacity: usize,
+        thread_size: usize,
+        counts: *mut perf_set_count,
+        count_capacity: usize,
+        count_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
     pub fn perf_set_explain(
         set: *mut perf_set,
         event: u32,
@@ -235,6 +259,24 @@ extern "C" {
     ) -> ::std::os::raw::c_int;
 }
 extern "C" {
+    pub fn perfattach_profile_get_value_types(
+        profile: *const perfattach_profile,
+        types: *mut perfattach_value_type,
+        capacity: usize,
+        type_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_get_values(
+        profile: *const perfattach_profile,
+        stack: u32,
+        values: *mut u64,
+        capacity: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
     pub fn perfattach_profile_get_labels(
         profile: *const perfattach_profile,
         stack: u32,
@@ -291,6 +333,52 @@ extern "C" {
 }
 extern "C" {
     pub fn perfattach_labels_close(id: u64);
+}
+extern "C" {
+    pub fn perfattach_measurer_open(
+        events: *const ::std::os::raw::c_char,
+        opts: *const perfattach_measurer_opts,
+        measurer: *mut *mut perfattach_measurer,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_measurer_get_events(
+        measurer: *mut perfattach_measurer,
+        events: *mut perf_set_event,
+        capacity: usize,
+        event_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_measurer_begin(
+        measurer: *mut perfattach_measurer,
+        counts: *mut perf_set_count,
+        capacity: usize,
+        count_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_measurer_end(
+        measurer: *mut perfattach_measurer,
+        counts: *mut perf_set_count,
+        capacity: usize,
+        count_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_measurer_explain(
+        measurer: *mut perfattach_measurer,
+        event: u32,
+        explanation: *mut perfattach_error,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_measurer_close(measurer: *mut perfattach_measurer);
 }
 extern "C" {
     pub fn perfattach_snapshot_open(
@@ -393,6 +481,79 @@ extern "C" {
 }
 extern "C" {
     pub fn perfattach_meter_close(meter: *mut perfattach_meter);
+}
+extern "C" {
+    pub fn perfattach_metrics_open(
+        list: *const ::std::os::raw::c_char,
+        metrics: *mut *mut perfattach_metrics,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_metrics_get_info(
+        metrics: *const perfattach_metrics,
+        info: *mut perfattach_metrics_info,
+        info_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_metrics_get_list(
+        metrics: *const perfattach_metrics,
+        list: *mut perfattach_metric,
+        capacity: usize,
+        metric_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_metrics_compute(
+        metrics: *const perfattach_metrics,
+        counts: *const perf_set_count,
+        count: usize,
+        count_size: usize,
+        elapsed_ns: u64,
+        values: *mut perfattach_metric_value,
+        capacity: usize,
+        value_size: usize,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_metrics_close(metrics: *mut perfattach_metrics);
+}
+extern "C" {
+    pub fn perfattach_profile_parse(
+        data: *const ::std::os::raw::c_char,
+        size: usize,
+        name: *const ::std::os::raw::c_char,
+        profile: *mut *mut perfattach_profile,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_read(
+        fd: ::std::os::raw::c_int,
+        name: *const ::std::os::raw::c_char,
+        profile: *mut *mut perfattach_profile,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_merge(
+        profiles: *const *const perfattach_profile,
+        count: usize,
+        merged: *mut *mut perfattach_profile,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
+    pub fn perfattach_profile_compare(
+        before: *const perfattach_profile,
+        after: *const perfattach_profile,
+        comparison: *mut *mut perfattach_profile,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
 }
 extern "C" {
     pub fn perfattach_profiler_open(

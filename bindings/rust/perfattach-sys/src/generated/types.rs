@@ -8,12 +8,16 @@ pub const PERF_SET_PRESET_HARDWARE: &[u8; 10usize] = b"@hardware\0";
 pub const PERF_SET_PRESET_CACHE: &[u8; 7usize] = b"@cache\0";
 pub const PERF_SET_PRESET_SOFTWARE: &[u8; 10usize] = b"@software\0";
 pub const PERF_SET_ALL_GROUPS: u32 = 4294967295;
+pub const PERF_SET_MAX_ENDED_THREADS: u32 = 16384;
 pub const PERF_SET_ALL_EVENTS: u32 = 4294967295;
 pub const PERFATTACH_LABELS_MAX_COUNT: u32 = 64;
 pub const PERFATTACH_LABELS_MAX_BYTES: u32 = 8192;
 pub const PERFATTACH_METER_MAX_EVENTS: u32 = 32;
 pub const PERFATTACH_METER_MAX_CGROUPS: u32 = 65536;
+pub const PERFATTACH_METRICS_MAX: u32 = 256;
+pub const PERFATTACH_READ_MAX_BYTES: u32 = 268435456;
 pub const PERFATTACH_PROFILER_MAX_NAMESPACES: u32 = 16384;
+pub const PERFATTACH_PROFILER_MAX_EVENTS: u32 = 8;
 pub const PERFATTACH_NO_EVENT: u32 = 4294967295;
 pub const PERFATTACH_STREAM_MAX_DATA: u32 = 131072;
 pub const PERFATTACH_SYMBOLIZER_MAX_ADDRESSES: u32 = 1048576;
@@ -91,6 +95,7 @@ pub const PERF_SET_PER_CPU: perf_set_flag = 16;
 pub const PERF_SET_WATCH_CPUS: perf_set_flag = 32;
 pub const PERF_SET_SYSCALL_READS: perf_set_flag = 64;
 pub const PERF_SET_REGISTER_READS: perf_set_flag = 128;
+pub const PERF_SET_PER_THREAD: perf_set_flag = 256;
 pub type perf_set_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -142,6 +147,7 @@ pub const PERFATTACH_EVENT_TRACEPOINT: perfattach_event_kind = 32;
 pub const PERFATTACH_EVENT_VENDOR: perfattach_event_kind = 64;
 pub const PERFATTACH_EVENT_UPROBE: perfattach_event_kind = 128;
 pub const PERFATTACH_EVENT_USDT: perfattach_event_kind = 256;
+pub const PERFATTACH_EVENT_METRIC: perfattach_event_kind = 512;
 pub type perfattach_event_kind = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
@@ -199,6 +205,13 @@ pub struct perf_set_count {
 }
 #[repr(C)]
 #[derive(Debug, Default, Copy, Clone)]
+pub struct perf_set_thread {
+    pub pid: i32,
+    pub tid: i32,
+    pub name: [::std::os::raw::c_char; 16usize],
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
 pub struct perf_set_info {
     pub events: u32,
     pub groups: u32,
@@ -206,6 +219,8 @@ pub struct perf_set_info {
     pub per_cpu_rows: u32,
     pub fds: u32,
     pub running: u32,
+    pub threads: u32,
+    pub reserved: u32,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -273,6 +288,8 @@ pub const PERFATTACH_STACK_CUT_NO_RULE: perfattach_stack_end = 5;
 pub const PERFATTACH_STACK_CUT_BAD_FRAME: perfattach_stack_end = 6;
 pub const PERFATTACH_STACK_CUT_OTHER_STACK: perfattach_stack_end = 7;
 pub const PERFATTACH_STACK_UNSAMPLED: perfattach_stack_end = 8;
+pub const PERFATTACH_STACK_UNSTATED: perfattach_stack_end = 9;
+pub const PERFATTACH_STACK_CUT_UNSTATED: perfattach_stack_end = 10;
 pub type perfattach_stack_end = ::std::os::raw::c_uint;
 pub const PERFATTACH_THREAD_RUNNING: perfattach_thread_state = 1;
 pub const PERFATTACH_THREAD_RUNNABLE: perfattach_thread_state = 2;
@@ -290,6 +307,7 @@ pub const PERFATTACH_PROFILE_KERNEL_DROPPED: perfattach_profile_flag = 2;
 pub const PERFATTACH_INFO_FLAG_WALL: perfattach_profile_flag = 4;
 pub const PERFATTACH_INFO_FLAG_POLLED: perfattach_profile_flag = 8;
 pub const PERFATTACH_INFO_FLAG_TIMELINE: perfattach_profile_flag = 16;
+pub const PERFATTACH_INFO_FLAG_COMPARISON: perfattach_profile_flag = 32;
 pub type perfattach_profile_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -315,8 +333,26 @@ pub struct perfattach_profile_info {
     pub end_ns: u64,
     pub lost_labels: u64,
     pub timeline: u64,
+    pub title: *const ::std::os::raw::c_char,
+    pub value_types: usize,
 }
 impl Default for perfattach_profile_info {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_value_type {
+    pub name: *const ::std::os::raw::c_char,
+    pub unit: *const ::std::os::raw::c_char,
+    pub total: u64,
+}
+impl Default for perfattach_value_type {
     fn default() -> Self {
         let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
         unsafe {
@@ -404,6 +440,17 @@ pub struct perfattach_sample {
     pub weight: u64,
     pub stack: u32,
     pub reserved: u32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_measurer {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_measurer_opts {
+    pub size: u32,
+    pub flags: u32,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -497,6 +544,54 @@ pub const PERFATTACH_READ_PER_CPU: perfattach_read_flag = 4;
 pub type perfattach_read_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct perfattach_metrics {
+    _unused: [u8; 0],
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_metrics_info {
+    pub events: *const ::std::os::raw::c_char,
+    pub event_count: u32,
+    pub metrics: u32,
+}
+impl Default for perfattach_metrics_info {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct perfattach_metric {
+    pub name: *const ::std::os::raw::c_char,
+    pub unit: *const ::std::os::raw::c_char,
+    pub description: *const ::std::os::raw::c_char,
+    pub formula: *const ::std::os::raw::c_char,
+    pub unsupported: *const ::std::os::raw::c_char,
+}
+impl Default for perfattach_metric {
+    fn default() -> Self {
+        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
+        unsafe {
+            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
+            s.assume_init()
+        }
+    }
+}
+#[repr(C)]
+#[derive(Debug, Default, Copy, Clone)]
+pub struct perfattach_metric_value {
+    pub value: f64,
+    pub state: u32,
+    pub flags: u32,
+    pub metric: u32,
+    pub event: i32,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct perfattach_profiler {
     _unused: [u8; 0],
 }
@@ -542,6 +637,8 @@ pub struct perfattach_profiler_opts {
     pub states: u64,
     pub resource: *const ::std::os::raw::c_char,
     pub service_name: *const ::std::os::raw::c_char,
+    pub title: *const ::std::os::raw::c_char,
+    pub reserved2: usize,
 }
 impl Default for perfattach_profiler_opts {
     fn default() -> Self {

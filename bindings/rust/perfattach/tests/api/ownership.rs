@@ -2,7 +2,7 @@
 //! What the owning types promise about threads, forks, descriptors and allocation.
 
 use crate::support::*;
-use perfattach::{Catalog, Error, Meter, MeterRead, Profile, Profiler, Reason};
+use perfattach::{Catalog, Error, Measurer, Meter, MeterRead, Profile, Profiler, Reason};
 use perfattach::{Scope, Set, SetRead, Snapshot};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -45,6 +45,14 @@ fn a_set_reuses_the_callers_memory() -> Outcome {
     set.start()?;
     let mut counts = Vec::new();
     assert_only_the_first_allocates(|| set.read_into(SetRead::new(), &mut counts).unwrap());
+    Ok(())
+}
+
+#[test]
+fn a_region_reuses_the_callers_memory() -> Outcome {
+    require!(perf);
+    let (measurer, mut counts) = (Measurer::open("{task-clock,page-faults}")?, Vec::new());
+    assert_only_the_first_allocates(|| measurer.enter(&mut counts).unwrap().end().unwrap());
     Ok(())
 }
 
