@@ -12,6 +12,7 @@ enum {
     PROFILER_DEEPEST_CGROUP = 64,   /* the deepest level of a v1 cgroup used as a filter */
     PROFILER_HANDLER_BYTES = 32768, /* the most bytes copied from an alternate signal stack */
     PROFILER_STRIPES = 64,
+    PROFILER_EVENTS = 8,
     PROFILER_THREAD_BYTES = 240, /* of an entry in a wall-clock profile's table of threads */
     PROFILER_RECENT = 1024,      /* entries in the per-process caches, indexed by pid modulo this */
     PROFILER_LABEL_BYTES = 4096, /* a goroutine's labels take less, with their headers */
@@ -40,11 +41,13 @@ enum profiler_wait { PROFILER_RUNNABLE, PROFILER_BLOCKED, PROFILER_WAIT_KINDS };
 
 /* Constant after load, so the verifier removes the code for unused options. */
 struct profiler_settings {
-    __u64 cgroup_id;   /* of the cgroup to filter by */
-    __u64 interval;    /* if not 0, events are merged into a sample about every this many ns */
-    __u32 most_frames; /* of a walk by the kernel */
-    __u32 is_precise;
-    __u32 v1_hierarchy; /* that of the perf_event controller, or 0 if cgroup2 has it */
+    __u64 cgroup_id; /* of the cgroup to filter by */
+    /* By event. If not 0, its hits are merged into a sample about every this many ns. */
+    __u64 intervals[PROFILER_EVENTS];
+    __u32 events;
+    __u32 most_frames;    /* of a walk by the kernel */
+    __u32 precise_events; /* a bit for each */
+    __u32 v1_hierarchy;   /* that of the perf_event controller, or 0 if cgroup2 has it */
     __u32 filter;
     __u32 filter_hierarchy; /* that of `cgroup_id` */
     __u32 cpus;             /* one more than the highest possible CPU */
@@ -61,7 +64,8 @@ struct profiler_settings {
 
 /* Mapped into the library. */
 struct profiler_state {
-    /* The sum of all periods, before filtering. Striped by CPU; only a row's first word is used. */
+    /* The sum of the first event's periods, before filtering. Striped by CPU; only a row's first
+     * word is used. */
     __u64 fired[PROFILER_STRIPES][8];
     __u64 dropped;         /* samples for which the ring had no room */
     __u64 target;          /* the target's tid or pid; 0 once that id has been reused */
@@ -104,11 +108,12 @@ struct profiler_go_string {
     __u32 is_copied; /* 0 if its page was not resident */
 };
 
-/* A CPU's progress toward its next sample, when `interval` is set. */
+/* A CPU's progress toward its next sample, when an event has an interval. */
 struct profiler_gathering {
     __u64 total;
     __u64 pending;
     __u64 threshold;
+    __u64 sampled_at;
 };
 
 /* The scheduler's totals for one thread, at one time. */
@@ -154,12 +159,12 @@ struct profiler_exit {
 
 /* Followed by the labels, the kernel, user and managed frames, and then the stack bytes. */
 struct profiler_sample {
-    struct profiler_gathering gathering; /* persists in the scratch buffer between samples */
     struct profiler_task task;
     struct profiler_wall wall;
     __u64 precise_address;
     __u64 interrupted_at; /* start address of a second stack, whose bytes follow the first's */
     __u64 period;
+    __u64 event; /* its index among the profiler's */
     __u64 managed_left_at;
     __u64 managed_record;
     __u32 kernel_frames;

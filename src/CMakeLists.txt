@@ -40,9 +40,11 @@ add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_tab
   idle_time intervals meter options)
 add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
   jit/perf_map otel/process_context runtimes)
-add_layer(profile labels profile wall_filter)
-add_layer(profiler collector label_join options procfs_view profiler resolver sample_unwinder
-  sampled_code span_clock sinks/label_table sinks/naming sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source
+add_layer(profile builder combine labels profile wall_filter)
+add_layer(profiler collector label_join multiplexing options procfs_view profiler resolver
+  sample_unwinder title
+  sampled_code span_clock sinks/label_table sinks/naming sinks/stack_callers sinks/stack_eviction
+  sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source sources/ring_event
   sources/bpf_waits sources/change_feed sources/change_records sources/periods
   sources/polled_stack sources/polled_thread sources/polled_waits sources/ring_source
   sources/switch_feed sources/thread_clock sources/thread_list workers)
@@ -69,6 +71,8 @@ else()
   target_sources(perfattach-core PRIVATE events/vendor_none.cpp)
 endif()
 
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(perfattach-core PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(report)
 perfattach_compile_by_directory(perfattach-core)
 
@@ -86,6 +90,7 @@ add_library(perfattach SHARED
   abi/meter.cpp
   abi/metrics.cpp
   abi/profile.cpp
+  abi/profile_files.cpp
   abi/profiler.cpp
   abi/set.cpp
   abi/snapshot.cpp

@@ -52,7 +52,9 @@ perfattach_profile_info info_of(const Profile &profile) {
             .flags = profile.flags,
             .end_ns = profile.end_ns,
             .lost_labels = profile.lost_labels,
-            .timeline = timeline};
+            .timeline = timeline,
+            .title = profile.title.c_str(),
+            .value_types = profile.value_types.size() + profile.other_events.size()};
 }
 
 perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
@@ -134,6 +136,39 @@ int perfattach_profile_get_frames(const perfattach_profile *profile, uint32_t st
         for (const uint32_t location : chosen.locations) {
             append_frames(profile->mappings, profile->locations[location], out);
         }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_value_types(const perfattach_profile *profile,
+                                       perfattach_value_type *types, size_t capacity,
+                                       size_t type_size, perfattach_error *error) {
+    return guard(error, [&] {
+        const Profile &all = require(profile, "profile");
+        const std::vector<uint64_t> totals = all.all_values(all.totals, all.other_totals);
+        auto out = room_for(totals.size(), "types", types, capacity, type_size);
+        const auto append = [&](const char *name, const char *unit) {
+            out.append({name, unit, totals[out.size()]});
+        };
+        append("samples", "");
+        append(all.has_weights() ? all.event.c_str() : "samples", all.unit.c_str());
+        if (all.is_wall()) {
+            append("wall", "ns");
+        }
+        for (const ValueType &event : all.other_events) {
+            append(event.name.c_str(), event.unit.c_str());
+        }
+        return out.size();
+    });
+}
+
+int perfattach_profile_get_values(const perfattach_profile *profile, uint32_t stack,
+                                  uint64_t *values, size_t capacity, perfattach_error *error) {
+    return guard(error, [&] {
+        const Profile::Stack &chosen = stack_at(require(profile, "profile"), stack);
+        const std::vector<uint64_t> all = profile->all_values(chosen.values, chosen.other_values);
+        auto out = room_for(all.size(), "values", values, capacity, sizeof *values);
+        out.append_all(all);
         return out.size();
     });
 }

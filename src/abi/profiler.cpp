@@ -29,7 +29,7 @@ int perfattach_profiler_open(const perfattach_profiler_opts *opts, perfattach_pr
         require(profiler, "profiler") = nullptr;
         const perfattach_profiler_opts options = copy_options(opts);
         refuse_unknown_flags(options.flags, ProfilerOptions::known_flags);
-        refuse_unknown_flags(options.reserved, 0);
+        refuse_unknown_flags(options.reserved | (options.reserved2 != 0 ? 1 : 0), 0);
         const Kernel &kernel = supported_kernel();
         *profiler = new perfattach_profiler(kernel, ProfilerOptions::from(kernel, options));
     });

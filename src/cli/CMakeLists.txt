@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: MIT
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 add_executable(perfattach-cli
   attach/attach.cpp attach/attachments.cpp attach/bpf_maps.cpp attach/btf_text.cpp
@@ -10,7 +9,9 @@ add_executable(perfattach-cli
   common/output.cpp common/exec_watch.cpp common/progress.cpp common/record_stream.cpp
   common/replacement.cpp common/run.cpp common/symbolizer.cpp common/table.cpp common/target.cpp
   common/text.cpp doctor/doctor.cpp doctor/machine_facts.cpp list/list.cpp main.cpp
-  profile/labels_text.cpp profile/profile.cpp profile/states.cpp profile/text.cpp profile/view.cpp
+  diff/diff.cpp report/calls.cpp report/report.cpp top/top.cpp
+  profile/labels_text.cpp profile/outputs.cpp profile/profile.cpp profile/profiler.cpp
+  profile/states.cpp profile/tables.cpp profile/tally.cpp profile/text.cpp profile/view.cpp
   profile/wait_kind.cpp profile/wall_text.cpp stream/record_text.cpp stream/stream.cpp
   symbolize/symbolize.cpp)
 add_subdirectory(stat)

@@ -8,9 +8,20 @@
 
 namespace perfattach::cli {
 
+// Where a profile is written.
+struct OutputOptions {
+    std::optional<std::string> format;
+    std::vector<std::string> paths;
+};
+
+struct TableOptions {
+    std::optional<std::string> by;
+    size_t rows = 0; // 0 is the default.
+};
+
 struct ProfileOptions {
     Target target{.cpus_imply_system = false};
-    std::optional<std::string> event;
+    std::vector<std::string> events;
     uint64_t hz = 0;
     uint64_t period = 0;
     uint32_t flags = 0;  // perfattach_profiler_flag bits.
@@ -19,10 +30,34 @@ struct ProfileOptions {
     uint32_t stack_bytes = 0;
     uint64_t memory = 0;
     std::optional<std::string> procfs;
-    std::optional<std::string> format;
-    std::optional<std::string> output;
+    OutputOptions output;
 };
 int run_profile(const ProfileOptions &options);
+
+struct TopOptions {
+    ProfileOptions profile;
+    TableOptions table;
+    std::optional<std::chrono::nanoseconds> interval;
+};
+int run_top(const TopOptions &options);
+
+struct ReportOptions {
+    std::vector<std::string> files;
+    OutputOptions output;
+    TableOptions table;
+    std::optional<std::string> callers;
+    std::optional<std::string> callees;
+};
+int run_report(const ReportOptions &options);
+
+struct DiffOptions {
+    std::string before;
+    std::string after;
+    std::vector<std::string> outputs;
+    TableOptions table;
+    bool json = false;
+};
+int run_diff(const DiffOptions &options);
 
 struct StreamOptions {
     Target target;

@@ -10,12 +10,18 @@ _perfattach_offer() {
     done
 }
 
+_perfattach_subcommands() {
+    "$1" --help 2>/dev/null | sed -n '/^Subcommands:/,$s/^  \([a-z]*\) .*/\1/p'
+    echo record
+}
+
+# _perfattach_events COMMAND [KIND]
 # Bash splits words at colons, so only the part after the last one is replaced.
 _perfattach_events() {
     local typed=${COMP_LINE:0:COMP_POINT} event i
     typed=${typed##*[[:space:]\'\"]}
     event=${typed##*[,\{]}
-    _perfattach_offer "$event" < <("$1" list --json 2>/dev/null |
+    _perfattach_offer "$event" < <("$1" list --json "${@:2}" 2>/dev/null |
         sed -n '/"reason":/d; s/^{"event":"\([^"]*\)".*/\1/p')
     for i in "${!COMPREPLY[@]}"; do
         COMPREPLY[i]=${typed%"$event"}${COMPREPLY[i]}
@@ -29,13 +35,23 @@ _perfattach() {
     flag=${before% *}
     flag=${flag##* }
     if ((COMP_CWORD == 1)); then
-        _perfattach_offer "$word" < <(printf '%s\n' stat profile stream attach symbolize list doctor --help --version)
+        _perfattach_offer "$word" < <(_perfattach_subcommands "$command" && printf '%s\n' --help --version)
+    elif [[ $subcommand == help ]]; then
+        _perfattach_offer "$word" < <(_perfattach_subcommands "$command")
     elif [[ $flag == -- ]]; then
         _perfattach_offer "$word" < <(compgen -c)
     elif [[ $before == *" -- "* ]]; then
         return
     elif [[ $subcommand != symbolize && ($flag == -e || $flag == --event) ]]; then
         _perfattach_events "$command"
+    elif [[ $flag == -M || $flag == --metrics ]]; then
+        _perfattach_events "$command" metric
+    elif [[ $flag == --by ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' function line library process thread cgroup label:)
+    elif [[ $flag == --call-graph && $subcommand != stream ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' dwarf fp)
+    elif [[ $flag == -t || $flag == --tid ]]; then
+        _perfattach_offer "$word" < <(printf '%s\n' /proc/[0-9]*/task/* | sed 's|.*/||')
     elif [[ $flag == -f || $flag == --format ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' pprof otlp folded json svg speedscope table)
     elif [[ $flag == --states ]]; then
@@ -48,7 +64,7 @@ _perfattach() {
         _perfattach_offer "$word" < <("$command" "$subcommand" --help 2>/dev/null |
             sed -n 's/^  \(-[^ ]*\).*/\1/p' | tr , '\n')
     elif [[ $subcommand == list ]]; then
-        _perfattach_offer "$word" < <(printf '%s\n' hardware cache software preset pmu tracepoint vendor)
+        _perfattach_offer "$word" < <(printf '%s\n' hardware cache software preset pmu tracepoint vendor metric)
     fi
 }
 

@@ -113,6 +113,31 @@ CLI::App &add_doctor(CLI::App &parent, DoctorOptions &options) {
     return app;
 }
 
+// "help SUBCOMMAND" is "SUBCOMMAND --help", and "record" is "profile".
+Words with_usual_names(const CLI::App &app, Words words) {
+    const bool is_help = !words.empty() && words.front() == "help";
+    if (is_help) {
+        words.erase(words.begin());
+        words.resize(words.empty() || words.front().starts_with('-') ? 0 : 1);
+    }
+    if (!words.empty() && words.front() == "record") {
+        words.front() = "profile";
+    }
+    Words names;
+    for (const CLI::App *subcommand : app.get_subcommands({})) {
+        names.push_back(subcommand->get_name());
+    }
+    if (is_help && !words.empty() && std::ranges::count(names, words.front()) == 0) {
+        throw Failure("there is no subcommand " + in_quotes(words.front()) +
+                          suggest(words.front(), names),
+                      exit_usage);
+    }
+    if (is_help) {
+        words.emplace_back("--help");
+    }
+    return words;
+}
+
 // CLI11 would take the word after "--output=" as its value, and that file would be overwritten.
 void refuse_empty_values(const CLI::App &app, const Words &words) {
     for (const CLI::App *subcommand : app.get_subcommands({})) {
@@ -144,6 +169,9 @@ int dispatch(Words words) {
     app.require_subcommand(0, 1);
     StatOptions stat_options;
     ProfileOptions profile_options;
+    TopOptions top_options;
+    ReportOptions report_options;
+    DiffOptions diff_options;
     StreamOptions stream_options;
     AttachOptions attach_options;
     SymbolizeOptions symbolize_options;
@@ -151,17 +179,22 @@ int dispatch(Words words) {
     DoctorOptions doctor_options;
     const CLI::App &stat = add_stat(app, stat_options);
     const CLI::App &profile = add_profile(app, profile_options);
+    const CLI::App &top = add_top(app, top_options);
+    const CLI::App &report = add_report(app, report_options);
+    const CLI::App &diff = add_diff(app, diff_options);
     const CLI::App &stream = add_stream(app, stream_options);
     const CLI::App &attach = add_attach(app, attach_options);
     const CLI::App &symbolize = add_symbolize(app, symbolize_options);
     const CLI::App &list = add_list(app, list_options);
     const CLI::App &doctor = add_doctor(app, doctor_options);
+    app.add_subcommand("help", "Show the help of a subcommand");
 
+    words = with_usual_names(app, std::move(words));
     Words tail;
     const auto is_chosen = [&](const CLI::App *subcommand) {
         return !words.empty() && words.front() == subcommand->get_name();
     };
-    if (std::ranges::any_of(std::array{&stat, &profile, &stream, &attach}, is_chosen)) {
+    if (std::ranges::any_of(std::array{&stat, &profile, &top, &stream, &attach}, is_chosen)) {
         tail.assign(std::ranges::find(words, "--"), words.end());
         words.resize(words.size() - tail.size());
     }
@@ -176,6 +209,16 @@ int dispatch(Words words) {
         if (profile.parsed()) {
             profile_options.target.command = take_command(profile, tail);
             return run_profile(profile_options);
+        }
+        if (top.parsed()) {
+            top_options.profile.target.command = take_command(top, tail);
+            return run_top(top_options);
+        }
+        if (report.parsed()) {
+            return run_report(report_options);
+        }
+        if (diff.parsed()) {
+            return run_diff(diff_options);
         }
         if (stream.parsed()) {
             stream_options.target.command = take_command(stream, tail);

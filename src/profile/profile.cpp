@@ -7,12 +7,21 @@ namespace perfattach {
 
 void Profile::add_up() {
     totals = {};
+    other_totals.assign(other_events.size(), 0);
     uint64_t without_stack = 0;
     for (const Stack &stack : stacks) {
         add_values(totals, stack.values);
+        add_values(other_totals, stack.other_values);
         without_stack += stack.end == PERFATTACH_STACK_UNSAMPLED ? stack.values[wall_time] : 0;
     }
     unsampled = is_wall() ? without_stack : unsampled;
+}
+
+std::vector<uint64_t> Profile::all_values(const Values &values,
+                                          std::vector<uint64_t> others) const {
+    others.resize(other_events.size());
+    others.insert(others.begin(), values.begin(), values.begin() + weight() + 1);
+    return others;
 }
 
 std::vector<LabelSet::Label> Profile::labels_of(const Stack &stack) const {

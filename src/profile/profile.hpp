@@ -64,21 +64,30 @@ struct Profile {
         uint32_t labels = 0;  // in `label_sets`: those of its thread or goroutine
         // In a timeline. Their weights may add up to less than the stack's.
         std::vector<TimedWeight> times;
+        std::vector<uint64_t> other_values; // by `other_events`; those missing at the end are 0
 
         // Whether callers are known to be missing.
         bool is_cut() const {
             return end != PERFATTACH_STACK_NO_USER && end != PERFATTACH_STACK_COMPLETE &&
-                   end != PERFATTACH_STACK_FRAME_POINTERS && end != PERFATTACH_STACK_UNSAMPLED;
+                   end != PERFATTACH_STACK_FRAME_POINTERS && end != PERFATTACH_STACK_UNSAMPLED &&
+                   end != PERFATTACH_STACK_UNSTATED;
         }
     };
 
     bool is_wall() const { return (flags & PERFATTACH_INFO_FLAG_WALL) != 0; }
     bool has_timeline() const { return (flags & PERFATTACH_INFO_FLAG_TIMELINE) != 0; }
+    bool is_comparison() const { return (flags & PERFATTACH_INFO_FLAG_COMPARISON) != 0; }
+    // A file can lack either: folded stacks have only counts, and a heap profile has none.
+    bool has_weights() const { return !event.empty(); }
+    bool has_counts() const { return totals[sample_count] != 0 || totals[weight()] == 0; }
     // The value that callers know as the weight.
     ValueIndex weight() const { return is_wall() ? wall_time : event_weight; }
 
     // Sets `totals` from the stacks, and in a wall-clock profile `unsampled`.
     void add_up();
+
+    // What callers see: the samples, the event, and then the wall-clock time or the other events.
+    std::vector<uint64_t> all_values(const Values &values, std::vector<uint64_t> others) const;
 
     // In the order of their keys, with a NUL after each view. A sampled program cannot override the
     // caller's labels.
@@ -89,6 +98,7 @@ struct Profile {
     std::vector<perfattach_sample> timeline() const;
 
     // As in perfattach_profile_info.
+    std::string title;
     std::string event;
     std::string unit;
     uint64_t time_ns = 0;
@@ -105,7 +115,9 @@ struct Profile {
     uint32_t stack_bytes = 0;
     uint32_t flags = 0;
 
-    std::vector<ValueType> value_types; // by ValueIndex
+    std::vector<ValueType> value_types;  // by ValueIndex
+    std::vector<ValueType> other_events; // with names and units like `event` and `unit`
+    std::vector<uint64_t> other_totals;
     std::vector<Mapping> mappings;
     std::vector<Location> locations;
     std::vector<Task> tasks;
@@ -114,5 +126,8 @@ struct Profile {
     std::vector<Stack> stacks;           // the highest rank_of() first
     std::vector<Error> notes;
 };
+
+// The `event` of a file that has weights, and does not say of what.
+inline constexpr std::string_view unnamed_event = "events";
 
 } // namespace perfattach

@@ -113,10 +113,10 @@ bool Collector::is_wanted(const RawSample &sample, Process &process) {
     }
     // Queuing a sample touches new pages, so sampling our own page faults would be a feedback loop.
     // In a wall-clock profile, our threads would outweigh those of a small host.
+    const Event &event = options_.event_at(sample.event);
     const bool omits_own_threads =
-        options_.is_wall() ||
-        options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
-        options_.event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN);
+        options_.is_wall() || event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) ||
+        event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN);
     return !omits_own_threads || sample.pid != own_pid_ ||
            !is_library_thread(comm_of(sample, process, sample.tid));
 }

@@ -94,22 +94,38 @@ SetOptions set_options(const perfattach_profiler_opts &opts) {
     return options;
 }
 
-Event one_event(const Kernel &kernel, const SetOptions &set, const char *text) {
-    const std::string_view name(text, strnlen(text, PERF_SET_MAX_EVENTS_LENGTH + 1));
-    std::vector<EventGroup> groups = set.events(kernel, name);
-    if (groups.size() != 1 || groups.front().size() != 1) {
-        throw invalid_argument("{} is several events; a profiler samples one", quote(name));
-    }
-    Event &event = groups.front().front();
+void check_can_sample(const Event &event) {
     if (event.unsupported) {
-        throw event.unsupported->within("cannot sample " + quote(name));
+        throw event.unsupported->within("cannot sample " + quote(event.name));
     }
     if (event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY) ||
         event.is_generic(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_BPF_OUTPUT)) {
         throw Error(EINVAL, PERFATTACH_REASON_NEVER_FIRES,
-                    "{} counts nothing, so it gives no samples; use cpu-clock", quote(name));
+                    "{} counts nothing, so it gives no samples; use cpu-clock", quote(event.name));
     }
-    return std::move(event);
+}
+
+// Each event is sampled by itself, whatever the braces. Were the others only read at the samples of
+// the first, their counts would go to the functions that have the first's.
+std::vector<Event> sampled_events(const Kernel &kernel, const SetOptions &set, const char *text) {
+    const std::string_view list(text, strnlen(text, PERF_SET_MAX_EVENTS_LENGTH + 1));
+    std::vector<Event> events;
+    for (EventGroup &group : set.events(kernel, list)) {
+        for (Event &event : group) {
+            if (events.size() == PERFATTACH_PROFILER_MAX_EVENTS) {
+                throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
+                            "{} is more events than a profiler's limit of {}", quote(list),
+                            PERFATTACH_PROFILER_MAX_EVENTS);
+            }
+            if (std::ranges::count(events, event.name, &Event::name) != 0) {
+                throw invalid_argument("{} has {} twice", quote(list), quote(event.name));
+            }
+            check_can_sample(event);
+            event.is_weak = event.optional = false;
+            events.push_back(std::move(event));
+        }
+    }
+    return events;
 }
 
 LabelSet resource_of(const perfattach_profiler_opts &opts) {
@@ -140,6 +156,16 @@ uint64_t period_of_clock(const Kernel &kernel, const SetOptions &set) {
     return limit && set.sample_hz <= static_cast<uint64_t>(*limit) ? second / set.sample_hz : 0;
 }
 
+// A freq= or period= term wins, as it does in a set.
+void take_rate_of_event(const Kernel &kernel, ProfilerOptions &options) {
+    if (const perf_event_attr &attr = options.event.encodings.front().attr;
+        attr.sample_period != 0) {
+        options.set.sample_hz = attr.freq ? attr.sample_freq : 0;
+        options.set.sample_period = attr.freq ? 0 : attr.sample_period;
+    }
+    options.clock_period = options.event.is_clock() ? period_of_clock(kernel, options.set) : 0;
+}
+
 } // namespace
 
 ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_profiler_opts &opts) {
@@ -150,13 +176,17 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         can_unwind &&
         (opts.flags & (PERFATTACH_PROFILE_FRAME_POINTERS | PERFATTACH_PROFILE_KERNEL_ONLY)) == 0;
     const uint32_t stack_bytes = opts.stack_bytes != 0 ? opts.stack_bytes : default_stack_bytes;
+    constexpr size_t longest_title = 4096;
+    std::vector<Event> events =
+        sampled_events(kernel, opts.procfs ? SetOptions() : set_options(opts),
+                       opts.event ? opts.event : "cpu-clock");
     ProfilerOptions options{
         .scope = static_cast<perfattach_profiler_scope>(opts.scope),
         .flags = opts.flags,
         .states = opts.states != 0 ? static_cast<uint32_t>(opts.states) : all_state_bits,
         .set = set_options(opts),
-        .event = one_event(kernel, opts.procfs ? SetOptions() : set_options(opts),
-                           opts.event ? opts.event : "cpu-clock"),
+        .event = events.front(),
+        .other_events = {events.begin() + 1, events.end()},
         .procfs = opts.procfs ? opts.procfs : "/proc",
         .memory = static_cast<size_t>(std::min<uint64_t>(
             opts.memory_budget != 0 ? opts.memory_budget : default_memory, SIZE_MAX)),
@@ -164,19 +194,33 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         .stack_bytes = copies ? (stack_bytes + 7) / 8 * 8 : 0,
         .namespace_map = opts.namespace_map_fd,
         .resource = resource_of(opts),
+        .title = opts.title ? printable({opts.title, strnlen(opts.title, longest_title)}) : "",
     };
-    // A freq= or period= term wins, as it does in a set.
-    if (const perf_event_attr &attr = options.event.encodings.front().attr;
-        attr.sample_period != 0) {
-        options.set.sample_hz = attr.freq ? attr.sample_freq : 0;
-        options.set.sample_period = attr.freq ? 0 : attr.sample_period;
+    for (Event &event : options.other_events) {
+        for (Encoding &encoding : event.encodings) {
+            if (encoding.attr.sample_period == 0) {
+                encoding.attr.freq = options.set.sample_hz != 0;
+                encoding.attr.sample_period =
+                    std::max(options.set.sample_hz, options.set.sample_period);
+            }
+        }
     }
-    if (options.is_wall() && !options.event.is_clock()) {
+    take_rate_of_event(kernel, options);
+    if (options.is_wall() && (events.size() > 1 || !options.event.is_clock())) {
         throw invalid_argument("a wall-clock profile measures time, so it cannot sample {}",
-                               quote(options.event.name));
+                               quote(events.back().name));
     }
-    options.clock_period = options.event.is_clock() ? period_of_clock(kernel, options.set) : 0;
     return options;
+}
+
+std::vector<ProfilerOptions> ProfilerOptions::by_event(const Kernel &kernel) const {
+    std::vector<ProfilerOptions> each(event_count(), *this);
+    for (size_t index = 0; index < each.size(); index++) {
+        each[index].event = event_at(index);
+        each[index].other_events.clear();
+        take_rate_of_event(kernel, each[index]);
+    }
+    return each;
 }
 
 uint64_t ProfilerOptions::expected_hz() const {

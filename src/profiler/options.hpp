@@ -28,6 +28,12 @@ struct ProfilerOptions {
         return scope == PERFATTACH_PROFILER_SCOPE_NAMESPACES ||
                scope == PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP;
     }
+    size_t event_count() const { return 1 + other_events.size(); }
+    const Event &event_at(size_t index) const {
+        return index == 0 ? event : other_events[index - 1];
+    }
+    // For each event, the options of a profiler that has only that one.
+    std::vector<ProfilerOptions> by_event(const Kernel &kernel) const;
     // For sizing buffers. It is a guess if an event other than a clock is sampled by period.
     uint64_t expected_hz() const;
 
@@ -49,6 +55,7 @@ struct ProfilerOptions {
     // The CPUs, the rate and the target, for a set whose kernel events do the filtering.
     SetOptions set;
     Event event;
+    std::vector<Event> other_events; // each has its rate in its attributes
     // In nanoseconds. 0 if the event is not a clock, or if the kernel will refuse the rate.
     uint64_t clock_period = 0;
     std::string procfs;
@@ -57,6 +64,7 @@ struct ProfilerOptions {
     uint32_t stack_bytes = 0; // 0: frame pointers only
     int namespace_map = -1;   // the caller's file descriptor, valid only during the open
     LabelSet resource;
+    std::string title; // the caller's, or ""
 };
 
 } // namespace perfattach

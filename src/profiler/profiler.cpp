@@ -1,34 +1,52 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/profiler.hpp"
 
+#include "base/count_sum.hpp"
 #include "base/text.hpp"
 #include "kernel/cgroup/cgroup.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
 #include "profile/wall_filter.hpp"
+#include "profiler/multiplexing.hpp"
 #include "profiler/sinks/stack_table.hpp"
+#include "profiler/title.hpp"
 
 namespace perfattach {
 namespace {
 
-// The ring source may have several events, which differ only in their periods. One runs at a time.
-perf_set_event event_of(Set &set) {
-    std::vector<perf_set_event> events(set.info().events);
-    OutArray out(events.data(), events.size(), sizeof(perf_set_event));
-    set.describe_events(out);
-    return events.front();
+// By the profiler's events. In the ring source each may be several of the set's, which differ only
+// in their periods.
+std::vector<perf_set_event> events_of(SampleSource &source) {
+    std::vector<perf_set_event> in_set(source.set().info().events);
+    OutArray out(in_set.data(), in_set.size(), sizeof(perf_set_event));
+    source.set().describe_events(out);
+    std::vector<perf_set_event> events;
+    for (size_t index = 0; index < in_set.size(); index++) {
+        if (source.event_of(index) == events.size()) {
+            events.push_back(in_set[index]);
+        }
+    }
+    return events;
 }
 
-perf_set_count count_of(Set &set) {
-    std::vector<perf_set_count> counts(set.info().events);
+std::vector<perf_set_count> counts_of(SampleSource &source) {
+    std::vector<perf_set_count> counts(source.set().info().events);
     OutArray out(counts.data(), counts.size(), sizeof(perf_set_count));
-    set.read<Rows::totals, since_reset>(PERF_SET_ALL_GROUPS, out);
-    perf_set_count sum{};
+    source.set().read<Rows::totals, since_reset>(PERF_SET_ALL_GROUPS, out);
+    std::vector<perf_set_count> sums(source.event_of(counts.size() - 1) + 1);
     for (const perf_set_count &count : counts) {
-        sum.raw += count.raw;
-        sum.flags |= count.flags;
+        add_count(sums[source.event_of(count.event)], count);
     }
-    return sum;
+    return sums;
+}
+
+// A set leaves out an event that needs kernel mode, as long as it has another.
+void require_all_events(Set &set) {
+    for (size_t index = 0; index < set.info().events; index++) {
+        if (const std::optional<Error> &why = set.event(index).unsupported) {
+            throw why->on_event(-1);
+        }
+    }
 }
 
 Error kernel_mode_refusal(bool is_wall) {
@@ -51,8 +69,9 @@ void check_wall_is_possible(const ProcfsView &view) {
 }
 
 SinkFactory sinks_for(const ProfilerOptions &options) {
-    return [keeps_times = options.has(PERFATTACH_PROFILER_OPT_TIMELINE)](Budget &budget) {
-        return std::make_unique<StackTable>(budget, keeps_times);
+    return [keeps_times = options.has(PERFATTACH_PROFILER_OPT_TIMELINE),
+            others = options.other_events.size()](Budget &budget) {
+        return std::make_unique<StackTable>(budget, keeps_times, others);
     };
 }
 
@@ -66,10 +85,11 @@ uint64_t unreported_part(uint64_t total, uint64_t &reported) {
 
 Profiler::Profiler(const Kernel &kernel, ProfilerOptions options)
     : options_(std::move(options)), view_(ProcfsView::open(kernel, options_)),
-      source_(open_source(kernel)),
+      title_(title_of(options_, view_)), source_(open_source(kernel)),
       resolver_(new SampleResolver(options_, view_.kernel, buffer_memory(), sinks_for(options_),
                                    source_->hints())),
       collector_(options_, view_, *source_, *resolver_), kernel_symbols_(view_.kernel) {
+    require_all_events(source_->set());
     if (options_.has(PERFATTACH_PROFILE_KERNEL_ONLY) && drops_kernel_mode()) {
         throw kernel_mode_refusal(false).within("cannot take kernel stacks only");
     }
@@ -220,11 +240,12 @@ Profile Profiler::take() {
     const Lock naming(fork_guard_, naming_);
     Profile profile;
     SampleResolver::Taken taken;
+    std::vector<perf_set_count> times;
     try {
         {
             const Lock work(fork_guard_, collecting_);
             describe_source(profile);
-            add_losses(profile);
+            times = add_losses(profile);
             clock_.take(profile);
             resolver_->cut();
         }
@@ -232,6 +253,9 @@ Profile Profiler::take() {
         resolver_->write(
             taken, {kernel_symbols_, options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)}, profile);
         clock_.convert_samples(profile);
+        if (times.size() > 1) {
+            scale_for_multiplexing(profile, times);
+        }
         if (options_.is_wall()) {
             mark_parked_threads(profile);
             keep_only(profile, options_.states,
@@ -252,9 +276,14 @@ Profile Profiler::take() {
 }
 
 void Profiler::describe_source(Profile &profile) {
-    const perf_set_event event = event_of(source_->set());
-    profile.event = printable(event.name);
-    profile.unit = printable(event.unit);
+    const std::vector<perf_set_event> events = events_of(*source_);
+    profile.title = title_;
+    profile.event = printable(events.front().name);
+    profile.unit = printable(events.front().unit);
+    for (const perf_set_event &event : std::span(events).subspan(1)) {
+        profile.other_events.push_back({printable(event.name), printable(event.unit)});
+        profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
+    }
     profile.value_types = value_types_for(profile.event, profile.unit, options_.is_wall());
     profile.period = std::max<uint64_t>({options_.clock_period, options_.set.sample_period, 1});
     profile.source = source_->kind();
@@ -276,13 +305,14 @@ void Profiler::describe_source(Profile &profile) {
 }
 
 bool Profiler::drops_kernel_mode() {
-    return (event_of(source_->set()).flags & PERF_SET_COUNT_USER_ONLY) &&
+    return (events_of(*source_).front().flags & PERF_SET_COUNT_USER_ONLY) &&
            !options_.event.mode_is_set;
 }
 
-void Profiler::add_losses(Profile &profile) {
+std::vector<perf_set_count> Profiler::add_losses(Profile &profile) {
     // Read the count first, so that events sampled meanwhile are not reported as unsampled.
-    const perf_set_count count = count_of(source_->set());
+    std::vector<perf_set_count> counts = counts_of(*source_);
+    const perf_set_count &count = counts.front();
     collect_up_to_now();
     if (WaitSource *waits = source_->waits()) {
         waits->describe(profile);
@@ -304,6 +334,12 @@ void Profiler::add_losses(Profile &profile) {
         profile.unsampled =
             unreported_part(count.raw - std::min(count.raw, losses.accounted), reported_.unsampled);
     }
+    for (size_t event = 0; event < counts.size(); event++) {
+        perf_set_count &before = reported_.times.at(event);
+        counts[event].enabled_ns = unreported_part(counts[event].enabled_ns, before.enabled_ns);
+        counts[event].running_ns = unreported_part(counts[event].running_ns, before.running_ns);
+    }
+    return counts;
 }
 
 perfattach_profiler_info Profiler::info() {

@@ -34,12 +34,14 @@ private:
     struct Reported {
         uint64_t lost = 0;
         uint64_t unsampled = 0;
+        std::array<perf_set_count, PERFATTACH_PROFILER_MAX_EVENTS> times{};
     };
 
     std::unique_ptr<SampleSource> open_source(const Kernel &kernel);
     size_t buffer_memory();
     void run();
-    void add_losses(Profile &profile);
+    // Returns the events' enabled and running times during the profile.
+    std::vector<perf_set_count> add_losses(Profile &profile);
     void describe_source(Profile &profile);
     bool drops_kernel_mode();
     void start_events();
@@ -50,6 +52,7 @@ private:
     ForkGuard fork_guard_{"profiler"};
     const ProfilerOptions options_;
     const ProcfsView view_;
+    const std::string title_;
     Waker waker_;
     std::optional<Error> why_not_bpf_;
 

@@ -29,6 +29,7 @@ struct Sample {
     uint64_t time = 0; // CLOCK_MONOTONIC
     Task task;
     Values values{};
+    uint8_t event = 0;         // as in RawSample
     std::vector<Frame> frames; // leaf first, so the kernel's come first
     perfattach_stack_end end = PERFATTACH_STACK_NO_USER;
     // Set if the stack continues on another stack. `callers` has any frames that were read from it.

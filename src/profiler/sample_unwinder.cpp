@@ -42,7 +42,7 @@ SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process, Queu
 
 Sample SampleUnwinder::run() {
     const RawSample &raw = queued_.sample;
-    Sample sample{.time = raw.time, .values = raw.values, .wall = raw.wall};
+    Sample sample{.time = raw.time, .values = raw.values, .event = raw.event, .wall = raw.wall};
     std::vector<RawFrame> user;
     StackSwitch cut_at;
     sample.end = unwind_user_stack(user, cut_at);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report/call_paths.hpp"
 
+#include "profile/combine.hpp"
 #include "report/wording.hpp"
 
 namespace perfattach {
@@ -23,13 +24,30 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
 
     // By state, and again for idle threads.
     std::array<std::unordered_map<std::u32string_view, Path *>, 2 * size_t{state_count}> known_in;
+    // Another program's profile may have no threads, and two builds may name theirs differently.
+    const bool has_threads =
+        !profile.is_comparison() && std::ranges::any_of(profile.tasks, [](const auto &task) {
+            return task.pid != 0 || !task.comm.empty();
+        });
     std::u32string frames;
     for (const Profile::Stack &stack : profile.stacks) {
+        const uint64_t value = stack.values[is_weighted(profile) ? profile.weight() : sample_count];
+        const uint64_t before = profile.is_comparison() && !stack.other_values.empty()
+                                    ? stack.other_values[weight_before]
+                                    : 0;
+        // All its samples may be of the other events.
+        if (value == 0 && before == 0) {
+            continue;
+        }
         const std::string_view comm = profile.tasks[stack.task].comm;
-        frames = frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
+        frames.clear();
+        if (has_threads) {
+            frames += frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
+        }
         if (stack.is_cut()) {
             frames += frame(PathPart::cut, cut_marker);
-        } else if (stack.end == PERFATTACH_STACK_UNSAMPLED) {
+        } else if (stack.end == PERFATTACH_STACK_UNSAMPLED ||
+                   (!has_threads && stack.locations.empty())) {
             frames += frame(PathPart::cut, no_stack_marker);
         }
         for (size_t i = stack.locations.size(); i-- > 0;) {
@@ -41,8 +59,9 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
             Path &path = paths.emplace_back(Path{frames, 0, stack.state, stack.is_idle});
             found = known.emplace(path.frames, &path).first;
         }
-        const uint64_t value = stack.values[is_weighted(profile) ? profile.weight() : sample_count];
         found->second->value += value;
+        found->second->before += before;
+        total_before += before;
         total += value;
     }
 }

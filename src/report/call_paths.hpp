@@ -16,6 +16,7 @@ struct CallPaths {
         uint64_t value = 0;    // the weight in a weighted profile, and else the count
         ThreadState state = state_running;
         bool is_idle = false;
+        uint64_t before = 0; // its value in the old profile of a comparison
     };
 
     // How a format writes a frame. Frames with the same spelling are merged.
@@ -26,6 +27,7 @@ struct CallPaths {
     StringTable names;
     std::deque<Path> paths; // in the order of their first stacks
     uint64_t total = 0;
+    uint64_t total_before = 0;
 };
 
 } // namespace perfattach

@@ -3,6 +3,7 @@
 // path as data, from which flame_graph.js draws whatever a zoom brings into view.
 #include "base/text.hpp"
 #include "report/call_paths.hpp"
+#include "report/flame_changes.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -13,7 +14,7 @@
 namespace perfattach {
 namespace {
 
-constexpr size_t header_height = 76;
+constexpr size_t header_height = 94;
 constexpr size_t footer_height = 40;
 constexpr size_t note_height = 18;
 constexpr size_t row_height = 19;
@@ -67,10 +68,19 @@ std::string name_and_classes(PathPart kind, std::string_view name) {
 }
 
 std::string_view unit_of(const Profile &profile) {
+    if (profile.is_comparison()) {
+        return "change";
+    }
     if (!is_weighted(profile)) {
         return "samples";
     }
-    return profile.unit == "ns" ? "ns" : "events";
+    return profile.unit == "ns" ? "ns" : profile.unit == "bytes" ? "bytes" : "events";
+}
+
+// The controls are beside it.
+std::string shortened(std::string text) {
+    constexpr size_t longest = 72;
+    return text.size() <= longest ? text : printable(text.substr(0, longest - 3)) + "...";
 }
 
 size_t shared_frames(std::u32string_view a, std::u32string_view b) {
@@ -83,6 +93,9 @@ public:
         : profile_(profile), out_(out), merged_(profile, name_and_classes),
           unit_(unit_of(profile)) {
         sort_paths();
+        if (profile.is_comparison()) {
+            mark_changes(profile, merged_);
+        }
         lay_out();
     }
 
@@ -163,17 +176,24 @@ private:
     }
 
     void write_header() {
-        out_.print(R"(<g id="header"><rect width="100%" height="74"/>
-<text id="headline" x="1.5%" y="32">{}</text>
-<text class="aside" x="1.5%" y="54">{}</text>
+        std::vector<std::string> how =
+            profile_.is_comparison() ? std::vector<std::string>() : time_and_rate(profile_);
+        how.insert(how.begin(),
+                   profile_.is_comparison() ? change_of_total(profile_) : headline(profile_));
+        const std::string title = profile_.title.empty() ? "Flame graph" : profile_.title;
+        out_.print(R"(<g id="header"><rect width="100%" height="92"/>
+<text id="title" x="1.5%" y="32">{}</text>
+<text id="headline" x="1.5%" y="54">{}</text>
+<text class="aside" x="1.5%" y="72">{}</text>
 <svg id="controls" x="98.5%" y="13"><foreignObject x="-480" width="480" height="30">
 <div xmlns="http://www.w3.org/1999/xhtml"><output id="matched"/>
 <button id="reset" hidden="">Reset zoom</button>
 <input id="search" type="search" placeholder="Search: text or regex" aria-label="Search"/></div>
 </foreignObject>{}</svg></g>
 )",
-                   xml_text(headline(profile_)),
-                   xml_text(join(summary_facts(profile_), " \u00B7 ")),
+                   xml_text(shortened(title)), xml_text(join(how, " \u00B7 ")),
+                   profile_.is_comparison() ? ""
+                                            : xml_text(join(summary_facts(profile_), " \u00B7 ")),
                    profile_.is_wall() ? state_controls : "");
     }
 
@@ -191,14 +211,25 @@ private:
         out_.write("</g>\n");
     }
 
+    std::string amount_of(const Frame &frame) const {
+        if (profile_.is_comparison() && frame.row > 0) {
+            return fmt::format("{:.2f}% before, {:.2f}% after",
+                               percent_of_side(frame.in_state[side_before]),
+                               percent_of_side(frame.in_state[side_after]));
+        }
+        return profile_.is_comparison() ? "100%"
+                                        : fmt::format("{} {}, {:.2f}%", with_commas(frame.value),
+                                                      unit_, percent(frame.value));
+    }
+
     // An svg element clips its label.
     void write_frame(std::string_view spelling, const Frame &frame) {
         const Halves name = cut(spelling, '\t');
         const double share = percent(frame.value);
         out_.print(R"(<svg class="{}" x="{:.3f}%" y="-{}" width="{:.3f}%" height="{}">)"
-                   R"(<title>{} ({} {}, {:.2f}%)</title><rect width="100%" height="100%" rx="3"/>)",
+                   R"(<title>{} ({})</title><rect width="100%" height="100%" rx="3"/>)",
                    name.after, percent(frame.start), (frame.row + 1) * row_height, share,
-                   row_height - 1, name.before, with_commas(frame.value), unit_, share);
+                   row_height - 1, name.before, amount_of(frame));
         if (profile_.is_wall() && name.after != "thread") {
             write_states(frame);
         }
@@ -224,7 +255,13 @@ private:
 
     void write_footer(const std::vector<std::string> &notes) {
         out_.write(
-            profile_.is_wall()
+            profile_.is_comparison()
+                ? R"(<text class="aside" y="25"><tspan class="more c2">&#9632;</tspan> a larger share
+<tspan class="less c2" dx="12">&#9632;</tspan> a smaller share
+<tspan class="same" dx="12">&#9632;</tspan> within sampling noise
+<tspan class="words" dx="12">widths are the mean of both shares</tspan></text>
+)"
+            : profile_.is_wall()
                 ? R"(<text class="aside" y="25"><tspan class="running">&#9632;</tspan> running
 <tspan class="runnable" dx="12">&#9632;</tspan> runnable
 <tspan class="blocked" dx="12">&#9632;</tspan> blocked
@@ -253,7 +290,7 @@ private:
         }
         out_.write("</metadata>\n<metadata id=\"paths\">");
         std::u32string_view before;
-        for (const auto &[frames, value, state, is_idle] : merged_.paths) {
+        for (const auto &[frames, value, state, is_idle, old_value] : merged_.paths) {
             const size_t shared = shared_frames(before, frames);
             out_.print("{} {} {}", value, state + (is_idle ? state_count : 0), shared);
             before = frames;

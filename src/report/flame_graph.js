@@ -15,6 +15,7 @@ const names = linesOf("names").map((line) => {
 
 const states = ["running", "runnable", "blocked"];
 const isWall = byId("states") !== null;
+const isComparison = graph.dataset.unit === "change";
 const paths = linesOf("paths").map((line) => line.split(" ").map(Number));
 
 // Returns every frame, each caller before its callees. flame_graph.cpp describes the data.
@@ -172,6 +173,12 @@ function chooseStates() {
 
 const frameAt = (event) => drawn.get(event.target.closest("svg"));
 
+// The parts of a comparison's frame are its values after and before.
+function change(frame) {
+    const share = (side) => percent(frame.parts[side], all.parts[side] || 1);
+    return `${share(1)} before · ${share(0)} after`;
+}
+
 function hover(event) {
     const frame = frameAt(event);
     tip.hidden = !frame;
@@ -180,10 +187,11 @@ function hover(event) {
     }
     const zoomShare = zoomed !== all && frame.row > zoomed.row;
     tipName.textContent = frame.name.text;
-    tipAmount.textContent =
-        `${amount(frame.value)} · ${percent(frame.value)} of all` +
-        (zoomShare ? ` · ${percent(frame.value, zoomed.value)} of the zoom` : "") +
-        ` · ${percent(frame.self)} self`;
+    tipAmount.textContent = isComparison
+        ? change(frame)
+        : `${amount(frame.value)} · ${percent(frame.value)} of all` +
+          (zoomShare ? ` · ${percent(frame.value, zoomed.value)} of the zoom` : "") +
+          ` · ${percent(frame.self)} self`;
     frame.parts.forEach((part, state) => {
         tipAmount.textContent += isWall && part > 0 ? `\n${amount(part)} ${states[state]}` : "";
     });

@@ -29,9 +29,9 @@ std::string as_leaf(std::string name) {
 void write_folded(const Profile &profile, Output &out) {
     const CallPaths merged(profile, folded_name);
     const auto &names = merged.names.strings();
-    for (const auto &[frames, value, state, is_idle] : merged.paths) {
+    for (const auto &[frames, value, state, is_idle, before] : merged.paths) {
         const uint64_t microseconds = (value + 500) / 1000;
-        if (profile.is_wall() && microseconds == 0) {
+        if ((profile.is_wall() ? microseconds : value) == 0) {
             continue;
         }
         for (size_t i = 0; i + 1 < frames.size(); i++) {

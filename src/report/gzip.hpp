@@ -24,4 +24,7 @@ private:
     z_stream stream_{};
 };
 
+// Passes on the contents of gzip members in pieces. Throws if they are corrupt or cut short.
+void gunzip(std::string_view bytes, const Output::Drain &drain);
+
 } // namespace perfattach

@@ -28,6 +28,25 @@ std::string members_of(const Profile &profile, const Profile::Stack &stack) {
                        json_string(task.container_id), labels);
 }
 
+// By the events' names. It is empty if the profile has only counts.
+std::string values_of(const Profile &profile, const Profile::Stack &stack) {
+    std::string members;
+    const auto add = [&](std::string_view name, uint64_t value) {
+        append_element(members, fmt::format("{}:{}", json_string(name), value));
+    };
+    if (profile.has_weights()) {
+        add(profile.event, stack.values[event_weight]);
+    }
+    if (profile.is_wall()) {
+        add("wall", stack.values[wall_time]);
+    }
+    for (size_t i = 0; i < profile.other_events.size(); i++) {
+        add(profile.other_events[i].name,
+            i < stack.other_values.size() ? stack.other_values[i] : 0);
+    }
+    return members;
+}
+
 } // namespace
 
 void write_json(const Profile &profile, Output &out) {
@@ -54,10 +73,11 @@ void write_json(const Profile &profile, Output &out) {
                                                    state_names.at(stack.state), stack.is_idle)
                                      : "";
         out.print("\n{{{},"
-                  R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},)"
+                  R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},"values":{{{}}},)"
                   R"("stackEnd":"{}","truncated":{}{}{}}}{})",
                   members_of(profile, stack), user, kernel, stack.values[sample_count],
-                  stack.values[profile.weight()], end_name(stack.end), stack.is_cut(), wall,
+                  stack.values[profile.weight()], values_of(profile, stack), end_name(stack.end),
+                  stack.is_cut(), wall,
                   profile.has_timeline() ? R"(,"timeline":[)" + timelines[i] + "]" : "",
                   i > 0 ? "," : "\n");
     }

@@ -111,11 +111,11 @@ private:
             const auto found = std::ranges::find(labels, key, &SampleLabel::key);
             return found != labels.end() ? found->text : "";
         };
-        const uint32_t link = dictionary_.link(text_of("trace_id"), text_of("span_id"));
+        const uint32_t link = dictionary_.link(text_of(trace_label), text_of(span_label));
         std::vector<uint32_t> attributes;
         for (const SampleLabel &label : labels) {
             const bool is_in_link =
-                link != 0 && (label.key == "trace_id" || label.key == "span_id");
+                link != 0 && (label.key == trace_label || label.key == span_label);
             if (!is_in_link && !task.labels.contains(label.key)) {
                 attributes.push_back(dictionary_.attribute(label));
             }
@@ -170,8 +170,10 @@ private:
     void add_profile(pbf_writer message, const OtlpProfile &profile, bool is_off_cpu) {
         enum : uint8_t { sample_type = 1, samples, time, duration, period_type, period };
         enum : uint8_t { values = 4, timestamps = 5, attribute_indices = 11 };
-        const ValueType events = is_off_cpu ? ValueType{"off_cpu", "nanoseconds"}
-                                            : profile_.value_types.at(event_weight);
+        const ValueType events =
+            is_off_cpu
+                ? ValueType{"off_cpu", "nanoseconds"}
+                : profile_.value_types.at(profile_.has_weights() ? event_weight : sample_count);
         add_type({message, sample_type},
                  is_weighted(profile_) ? events : profile_.value_types.at(sample_count));
         for (const auto &[identity, sample] : profile.samples) {

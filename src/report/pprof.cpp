@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// The field numbers are those of profile.proto in github.com/google/pprof.
 #include "report/gzip.hpp"
+#include "report/pprof_comments.hpp"
+#include "report/pprof_fields.hpp"
 #include "report/report.hpp"
 #include "report/string_table.hpp"
 #include "report/wording.hpp"
@@ -14,39 +15,7 @@ namespace perfattach {
 namespace {
 
 using protozero::pbf_builder;
-using Tag = protozero::pbf_tag_type;
-
-enum class Top : Tag {
-    sample_type = 1,
-    sample = 2,
-    mapping = 3,
-    location = 4,
-    function = 5,
-    string_table = 6,
-    time_nanos = 9,
-    duration_nanos = 10,
-    period_type = 11,
-    period = 12,
-    comment = 13,
-};
-enum class TypeField : Tag { type = 1, unit = 2 };
-enum class SampleField : Tag { location_id = 1, value = 2, label = 3 };
-enum class Label : Tag { key = 1, str = 2, num = 3 };
-enum class Mapping : Tag {
-    id = 1,
-    memory_start = 2,
-    memory_limit = 3,
-    file_offset = 4,
-    filename = 5,
-    build_id = 6,
-    has_functions = 7,
-    has_filenames = 8,
-    has_line_numbers = 9,
-    has_inline_frames = 10,
-};
-enum class Location : Tag { id = 1, mapping_id = 2, address = 3, line = 4 };
-enum class Line : Tag { function_id = 1, line = 2 };
-enum class Function : Tag { id = 1, name = 2, filename = 4, start_line = 5 };
+using namespace pprof;
 
 // The program with the most samples, or "".
 std::string_view main_binary(const Profile &profile) {
@@ -134,19 +103,32 @@ private:
         });
     }
 
+    // A profile that was read from a file can lack counts or weights.
+    void drop_absent(auto &values) const {
+        if (!profile_.has_counts() || !profile_.has_weights()) {
+            values.erase(values.begin() + (profile_.has_weights() ? sample_count : event_weight));
+        }
+    }
+
     void add_header() {
-        for (const ValueType &type : profile_.value_types) {
+        std::vector<ValueType> types = profile_.value_types;
+        std::ranges::transform(profile_.other_events, std::back_inserter(types), value_type_of);
+        const ValueType weight =
+            types.at(profile_.has_weights() ? profile_.weight() : sample_count);
+        drop_absent(types);
+        for (const ValueType &type : types) {
             add_value_type(Top::sample_type, type);
         }
-        add_value_type(Top::period_type, profile_.value_types.at(profile_.weight()));
+        // Readers would otherwise show the last.
+        if (!profile_.other_events.empty()) {
+            top_.add_uint64(Top::default_sample_type, strings_.id(type_name(weight.name)));
+        }
+        add_value_type(Top::period_type, weight);
         top_.add_uint64(Top::period, std::max<uint64_t>(profile_.period, 1));
         top_.add_uint64(Top::time_nanos, profile_.time_ns);
         top_.add_uint64(Top::duration_nanos, profile_.duration_ns);
-        for (const auto &texts :
-             {{headline(profile_)}, summary_facts(profile_), note_texts(profile_)}) {
-            for (const std::string &text : texts) {
-                top_.add_uint64(Top::comment, strings_.id(text));
-            }
+        for (const std::string &text : pprof_comments(profile_)) {
+            top_.add_uint64(Top::comment, strings_.id(text));
         }
     }
 
@@ -251,7 +233,8 @@ private:
             ids.push_back(marker(stack.is_cut() ? cut_location_ : empty_location_, root));
         }
         add<SampleField>(Top::sample, [&](auto &message) {
-            const auto values = std::span(stack.values).first(profile_.value_types.size());
+            std::vector<uint64_t> values = profile_.all_values(stack.values, stack.other_values);
+            drop_absent(values);
             message.add_packed_uint32(SampleField::location_id, ids.begin(), ids.end());
             message.add_packed_uint64(SampleField::value, values.begin(), values.end());
             add_labels(message, stack);

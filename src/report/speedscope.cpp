@@ -84,7 +84,7 @@ private:
     // The root first. Labels are frames below the root, except ids, which would split every call.
     std::string frames_of(const Profile::Stack &stack, std::string list) {
         for (const auto &[key, value] : profile_.label_sets[stack.labels].labels()) {
-            if (key != "trace_id" && key != "span_id") {
+            if (key != trace_label && key != span_label) {
                 add_frame(list, fmt::format("[{}={}]", key, value));
             }
         }
@@ -121,12 +121,15 @@ private:
             }
         };
         const std::vector<uint64_t> starts = starts_of(lane, profile_.time_ns);
+        std::map<uint32_t, std::string> frames_by_stack;
         for (size_t i = 0; i < starts.size(); i++) {
             // A gap that sampling explains would only break up the frames. The error does not grow,
             // as each gap is measured from the true time.
             const uint64_t gap = starts[i] - std::min(starts[i], end);
             add("", is_of_time_ && gap > (profile_.is_wall() ? 8 : 2) * profile_.period ? gap : 0);
-            add(frames_of(profile_.stacks[lane.timed[i].stack], ""), lane.timed[i].weight);
+            std::string &frames = frames_by_stack[lane.timed[i].stack];
+            frames = frames.empty() ? frames_of(profile_.stacks[lane.timed[i].stack], "") : frames;
+            add(frames, lane.timed[i].weight);
         }
         for (const uint32_t index : lane.stacks) {
             const Profile::Stack &stack = profile_.stacks[index];

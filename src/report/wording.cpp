@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <ctime>
 
 namespace perfattach {
 namespace {
@@ -20,14 +22,30 @@ std::string unnamed_frame(const Profile &profile, const Profile::Location &locat
                        location.file_offset - location.function_offset);
 }
 
+constexpr auto end_names = std::to_array<std::string_view>(
+    {"no_user", "complete", "frame_pointers", "cut_by_copy", "cut_by_depth", "cut_no_rule",
+     "cut_bad_frame", "cut_other_stack", "unsampled", "unstated", "cut_unstated"});
+static_assert(end_names.size() == PERFATTACH_STACK_CUT_UNSTATED + 1);
+
 } // namespace
 
+std::optional<ThreadState> state_called(std::string_view name) {
+    const size_t state = std::ranges::find(state_names, name) - state_names.begin();
+    return state < state_count ? std::optional(static_cast<ThreadState>(state)) : std::nullopt;
+}
+
 std::string_view end_name(perfattach_stack_end end) {
-    static constexpr auto names = std::to_array<std::string_view>(
-        {"no_user", "complete", "frame_pointers", "cut_by_copy", "cut_by_depth", "cut_no_rule",
-         "cut_bad_frame", "cut_other_stack", "unsampled"});
-    static_assert(names.size() == PERFATTACH_STACK_UNSAMPLED + 1);
-    return names.at(end);
+    return end_names.at(end);
+}
+
+std::optional<perfattach_stack_end> end_called(std::string_view name) {
+    const size_t end = std::ranges::find(end_names, name) - end_names.begin();
+    return end < end_names.size() ? std::optional(static_cast<perfattach_stack_end>(end))
+                                  : std::nullopt;
+}
+
+bool is_cpu_clock(std::string_view event) {
+    return event == "cpu" || event.starts_with("cpu-clock") || event.starts_with("task-clock");
 }
 
 std::vector<std::string> frame_names(const Profile &profile, const Profile::Location &location) {
@@ -101,31 +119,65 @@ std::vector<SampleLabel> sample_labels(const Profile &profile, const Profile::St
 }
 
 std::string headline(const Profile &profile) {
+    const auto seconds = [](uint64_t ns) {
+        return fmt::format("{:.2f} s", static_cast<double>(ns) / 1e9);
+    };
+    const std::string duration =
+        profile.duration_ns != 0 || profile.source != PERFATTACH_SOURCE_AUTO
+            ? " in " + seconds(profile.duration_ns)
+            : "";
     if (profile.is_wall()) {
-        return fmt::format("{:.2f} s of threads' wall-clock time in {:.2f} s",
-                           static_cast<double>(profile.totals[wall_time]) / 1e9,
-                           static_cast<double>(profile.duration_ns) / 1e9);
+        return seconds(profile.totals[wall_time]) + " of threads' wall-clock time" + duration;
     }
-    return fmt::format("{} of {} in {:.2f} s", samples(profile.totals[sample_count]), profile.event,
-                       static_cast<double>(profile.duration_ns) / 1e9);
+    if (!profile.has_counts()) {
+        return fmt::format("A total of {}{}{} of {}{}", with_commas(profile.totals[event_weight]),
+                           profile.unit.empty() ? "" : " ", profile.unit, profile.event, duration);
+    }
+    std::string events = profile.has_weights() ? " of " + profile.event : "";
+    for (const ValueType &event :
+         profile.is_comparison() ? std::span<const ValueType>() : profile.other_events) {
+        events += " and " + event.name;
+    }
+    return samples(profile.totals[sample_count]) + events + duration;
+}
+
+std::vector<std::string> time_and_rate(const Profile &profile) {
+    std::vector<std::string> facts;
+    const auto start = static_cast<time_t>(profile.time_ns / 1'000'000'000);
+    if (tm time{}; profile.time_ns != 0 && gmtime_r(&start, &time)) {
+        facts.push_back(fmt::format("{}-{:02}-{:02} {:02}:{:02}:{:02} UTC", time.tm_year + 1900,
+                                    time.tm_mon + 1, time.tm_mday, time.tm_hour, time.tm_min,
+                                    time.tm_sec));
+    }
+    if (profile.has_weights() && profile.has_counts() && profile.period != 0 &&
+        profile.event != unnamed_event) {
+        facts.push_back(
+            profile.unit == "ns"
+                ? fmt::format("{:.5g} Hz",
+                              std::round(1e11 / static_cast<double>(profile.period)) / 100)
+                : "1 in " + with_commas(profile.period));
+    }
+    return facts;
 }
 
 std::vector<std::string> summary_facts(const Profile &profile) {
-    std::vector<std::string> facts{profile.source == PERFATTACH_SOURCE_RING ? "ring source"
-                                                                            : "bpf source"};
-    facts.push_back(profile.stack_bytes == 0
-                        ? "no stack copy"
-                        : fmt::format("{:.4g} KiB stack copy", profile.stack_bytes / 1024.0));
+    std::vector<std::string> facts;
+    if (profile.source != PERFATTACH_SOURCE_AUTO) {
+        facts = {profile.source == PERFATTACH_SOURCE_RING ? "ring source" : "bpf source",
+                 profile.stack_bytes == 0
+                     ? "no stack copy"
+                     : fmt::format("{:.4g} KiB stack copy", profile.stack_bytes / 1024.0)};
+    }
     uint64_t cut = 0;
     for (const Profile::Stack &stack : profile.stacks) {
         cut += stack.is_cut() ? stack.values[sample_count] : 0;
     }
-    for (const auto &[count, fate] : {std::pair{cut, " with a cut stack"},
-                                      {profile.lost_buffer, " lost to a full buffer"},
-                                      {profile.lost_memory, " lost to the memory budget"},
-                                      {profile.lost_otherwise, " lost for another cause"}}) {
+    for (const auto &[count, fate] : {std::pair{cut, with_a_cut_stack},
+                                      {profile.lost_buffer, lost_to_buffer},
+                                      {profile.lost_memory, lost_to_memory},
+                                      {profile.lost_otherwise, lost_otherwise}}) {
         if (count > 0) {
-            facts.push_back(samples(count) + fate);
+            facts.push_back(samples(count).append(fate));
         }
     }
     if (profile.unsampled > 0) {

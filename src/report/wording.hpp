@@ -3,6 +3,7 @@
 
 #include "profile/profile.hpp"
 
+#include <optional>
 #include <string_view>
 
 // Text that all the formats share.
@@ -21,8 +22,18 @@ inline bool is_weighted(const Profile &profile) {
 inline constexpr std::array<std::string_view, state_count> state_names{"running", "runnable",
                                                                        "blocked"};
 
+std::optional<ThreadState> state_called(std::string_view name);
+
 // Such as "cut_by_copy".
 std::string_view end_name(perfattach_stack_end end);
+std::optional<perfattach_stack_end> end_called(std::string_view name);
+
+// Whether an event with this name counts CPU time.
+bool is_cpu_clock(std::string_view event);
+
+// The labels that tie a sample to a trace.
+inline constexpr std::string_view trace_label = "trace_id";
+inline constexpr std::string_view span_label = "span_id";
 
 // A location's frame names, the innermost first. An unnamed frame is shown as "libc.so.6+0x271d0",
 // with the offset of its function's start if that is known.
@@ -54,6 +65,15 @@ std::vector<SampleLabel> sample_labels(const Profile &profile, const Profile::St
 
 // Such as "490 samples of cpu-clock in 10.00 s".
 std::string headline(const Profile &profile);
+
+// Such as "2026-01-31 12:00:00 UTC" and "999 Hz", where they are known.
+std::vector<std::string> time_and_rate(const Profile &profile);
+
+// How the facts about numbers of samples end. Files of every release have these words.
+inline constexpr std::string_view with_a_cut_stack = " with a cut stack";
+inline constexpr std::string_view lost_to_buffer = " lost to a full buffer";
+inline constexpr std::string_view lost_to_memory = " lost to the memory budget";
+inline constexpr std::string_view lost_otherwise = " lost for another cause";
 
 // The source, and whatever is missing from the profile: a few words each.
 std::vector<std::string> summary_facts(const Profile &profile);

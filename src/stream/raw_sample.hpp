@@ -30,7 +30,8 @@ struct RawSample {
     pid_t pid = 0;
     pid_t tid = 0;
     Values values{};
-    std::span<const uint64_t> kernel;          // the kernel's frames, leaf first
+    uint8_t event = 0;                // which of the profiler's events `event_weight` counts
+    std::span<const uint64_t> kernel; // the kernel's frames, leaf first
     std::span<const std::string> kernel_names; // or only their names, as procfs gives them
     UserState user{};
     size_t chain_limit = max_chain_frames; // of user.chain

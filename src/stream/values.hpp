@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -13,6 +14,8 @@ namespace perfattach {
 struct ValueType {
     std::string name;
     std::string unit;
+
+    bool operator==(const ValueType &) const = default;
 };
 
 // The positions in Values. value_types_for() has an entry for each that callers see.
@@ -36,6 +39,14 @@ inline void add_values(Values &sum, const Values &values) {
     }
 }
 
+// Adds the values of a profile's further events. Those that a stack lacks at the end are 0.
+inline void add_values(std::vector<uint64_t> &sum, const std::vector<uint64_t> &values) {
+    sum.resize(std::max(sum.size(), values.size()));
+    for (size_t i = 0; i < values.size(); i++) {
+        sum[i] += values[i];
+    }
+}
+
 // One sample of a timeline.
 struct TimedWeight {
     uint64_t time;
@@ -47,12 +58,19 @@ inline uint64_t rank_of(const Values &values) {
     return values[wall_time] != 0 ? values[wall_time] : values[sample_count];
 }
 
+// An event and its unit, as the C API has them, in the terms of pprof.
+inline ValueType value_type_of(const ValueType &event) {
+    return {event.name, event.unit == "ns"   ? "nanoseconds"
+                        : event.unit.empty() ? "count"
+                                             : event.unit};
+}
+
 // The types of the values that the samples of an event have, by ValueIndex.
 inline std::vector<ValueType> value_types_for(const std::string &event, std::string_view unit,
                                               bool is_wall = false) {
     std::vector<ValueType> types{
         {"samples", "count"},
-        unit == "ns" ? ValueType{"cpu", "nanoseconds"} : ValueType{event, "count"},
+        unit == "ns" ? ValueType{"cpu", "nanoseconds"} : value_type_of({event, std::string(unit)}),
     };
     if (is_wall) {
         types.push_back({"wall", "nanoseconds"});

@@ -57,7 +57,7 @@ endforeach()
 # It reads its own symbols and lines.
 target_compile_options(test_symbolizer PRIVATE -g)
 
-foreach(topic code filters pids samples unusual_code user)
+foreach(topic code events filters pids samples unusual_code user)
   perfattach_add_test(profile_${topic} LABEL api SOURCES profile_${topic}.c
     LIBRARIES profile_support)
 endforeach()

@@ -113,8 +113,10 @@ TEST(pprof_has_types_and_times) {
     Pprof other(profile);
     assert_text(other.types(1), "samples/count cpu_cache_misses__u/count ");
     assert_text(other.types(11), "cpu_cache_misses__u/count ");
-    assert_text(Pprof(Profile{.value_types = value_types_for("task-clock", "ns")}).types(1),
-                "samples/count cpu/nanoseconds ");
+    assert_text(
+        Pprof(Profile{.event = "task-clock", .value_types = value_types_for("task-clock", "ns")})
+            .types(1),
+        "samples/count cpu/nanoseconds ");
 }
 
 TEST(pprof_has_wall_clock_time_last_and_states_as_labels) {

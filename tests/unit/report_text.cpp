@@ -87,12 +87,13 @@ TEST(wall_clock_time_has_its_state_in_each_format) {
 TEST(json_ascends_and_has_every_field) {
     const Profile profile = sample_profile();
     assert_text(jq(profile, "map(.count)"), "[1,4,10,15,30,40]");
-    assert_text(jq(profile, ".[4]"),
-                R"({"comm":"app","pid":10,"tid":10,"executable":"/bin/app",)"
-                R"("mountNamespace":4026531841,"cgroup":"/pod/one","cgroupId":77,)"
-                R"("containerId":"c0de","labels":{"pod":"web"},)"
-                R"("userStack":["libc.so.6+0x2724a","main"],"kernelStack":["sys_read"],)"
-                R"("count":30,"weight":30000,"stackEnd":"complete","truncated":false})");
+    assert_text(
+        jq(profile, ".[4]"),
+        R"({"comm":"app","pid":10,"tid":10,"executable":"/bin/app",)"
+        R"("mountNamespace":4026531841,"cgroup":"/pod/one","cgroupId":77,)"
+        R"("containerId":"c0de","labels":{"pod":"web"},)"
+        R"("userStack":["libc.so.6+0x2724a","main"],"kernelStack":["sys_read"],)"
+        R"("count":30,"weight":30000,"values":{"cpu-clock":30000},"stackEnd":"complete","truncated":false})");
     assert_text(jq(profile, ".[5].userStack"), R"(["helper","work","main"])");
     assert_text(jq(profile, ".[0] | [.userStack, .kernelStack, .labels]"), "[[],[],{}]");
 }

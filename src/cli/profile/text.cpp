@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/profile/text.hpp"
 
-#include "cli/common/table.hpp"
 #include "cli/common/text.hpp"
 
 #include <fmt/format.h>
@@ -9,57 +8,12 @@
 #include <algorithm>
 #include <array>
 #include <sys/sysinfo.h>
-#include <unordered_map>
-#include <utility>
 
 namespace perfattach::cli {
 namespace {
 
-struct Function {
-    std::string name;
-    std::string_view file;
-    uint64_t self = 0;
-    uint64_t total = 0;
-    uint32_t next_stack = 0; // Stacks before this one are in `total`, so recursion counts once.
-};
-
 std::string samples(uint64_t count) {
     return count_of(count, "sample", "samples");
-}
-
-std::string_view file_name(const perfattach_frame &frame) {
-    const std::string_view file = *frame.file != '\0' ? frame.file : "[unknown]";
-    return file.substr(file.rfind('/') + 1);
-}
-
-std::vector<Function> add_up(const ProfileView &profile, bool weighted) {
-    std::vector<Function> functions;
-    std::unordered_map<std::string, size_t> indices;
-    for (uint32_t i = 0; i < profile.stacks().size(); ++i) {
-        if (profile.stacks()[i].state != PERFATTACH_THREAD_RUNNING ||
-            (profile.stacks()[i].flags & PERFATTACH_STACK_FLAG_IDLE_THREAD) != 0) {
-            continue;
-        }
-        const uint64_t value = weighted ? profile.stacks()[i].weight : profile.stacks()[i].count;
-        const auto add = [&](Function found, bool is_leaf) {
-            const auto [entry, is_new] =
-                indices.try_emplace(fmt::format("{}\n{}", found.file, found.name), indices.size());
-            Function &function =
-                is_new ? functions.emplace_back(std::move(found)) : functions[entry->second];
-            function.self += is_leaf ? value : 0;
-            function.total += std::exchange(function.next_stack, i + 1) <= i ? value : 0;
-        };
-        const std::vector<perfattach_frame> frames = profile.frames(i);
-        for (const perfattach_frame &frame : frames) {
-            add({function_name(frame), file_name(frame)}, &frame == frames.data());
-        }
-        if (profile.stacks()[i].flags & PERFATTACH_STACK_FLAG_CUT) {
-            add({"[truncated]"}, frames.empty());
-        } else if (frames.empty()) {
-            add({"[no stack]"}, true);
-        }
-    }
-    return functions;
 }
 
 // A few samples are always cut, as in a JIT's stubs, and a few events always go unsampled.
@@ -136,6 +90,11 @@ std::string percent(uint64_t part, uint64_t whole) {
     return part > 0 && share < 0.0005 ? "<0.1%" : fmt::format("{:.1f}%", 100 * share);
 }
 
+std::string_view file_name(const perfattach_frame &frame) {
+    const std::string_view file = *frame.file != '\0' ? frame.file : "[unknown]";
+    return file.substr(file.rfind('/') + 1);
+}
+
 std::string function_name(const perfattach_frame &frame) {
     return *frame.function != '\0'
                ? frame.function
@@ -148,29 +107,19 @@ std::string more_rows(size_t rows, size_t shown) {
                                        with_commas(rows - shown));
 }
 
-std::string hottest_functions(const ProfileView &profile, uint64_t whole, size_t most_rows) {
-    const bool weighted = (profile.info().flags & PERFATTACH_PROFILE_WEIGHTED) != 0;
-    std::vector<Function> functions = add_up(profile, weighted);
-    // The table of waits already has the callers.
-    if (profile.info().flags & PERFATTACH_INFO_FLAG_WALL) {
-        std::erase_if(functions, [](const Function &function) { return function.self == 0; });
+std::string samples_text(const ProfileView &profile) {
+    const perfattach_profile_info &info = profile.info();
+    std::vector<std::string> events;
+    for (const perfattach_value_type &type : std::span(profile.value_types()).subspan(1)) {
+        events.emplace_back(type.name);
     }
-    if (functions.empty()) {
-        return "";
-    }
-    std::ranges::sort(functions, [](const Function &a, const Function &b) {
-        return std::tie(b.self, b.total, a.name) < std::tie(a.self, a.total, b.name);
-    });
-
-    Table table({{Table::Column::right}, {Table::Column::right}, {}, {}});
-    table.add({"Self", "Total", "File", "Function"});
-    const size_t shown = std::min(functions.size(), most_rows);
-    for (size_t i = 0; i < shown; ++i) {
-        const Function &function = functions[i];
-        table.add({percent(function.self, whole), percent(function.total, whole),
-                   std::string(function.file), function.name});
-    }
-    return table.take_text() + more_rows(functions.size(), most_rows);
+    const std::string what = profile.is_wall() ? "wall-clock time" : join(events, " and ");
+    return (info.reported == 0 && info.weight != 0 ? what
+            : *info.event == '\0'                  ? samples(info.reported)
+                                                   : samples(info.reported) + " of " + what) +
+           (info.duration_ns != 0
+                ? fmt::format(" in {:.2f} s", static_cast<double>(info.duration_ns) / 1e9)
+                : "");
 }
 
 std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t stack_bytes) {
@@ -179,9 +128,7 @@ std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t st
     const bool from_ring = info.source == PERFATTACH_SOURCE_RING;
     const bool is_wall = (info.flags & PERFATTACH_INFO_FLAG_WALL) != 0;
     std::vector<std::string> lines{fmt::format(
-        "{} of {} in {:.2f} s ({} source, {} stack copy)", samples(info.reported),
-        is_wall ? "wall-clock time" : info.event, static_cast<double>(info.duration_ns) / 1e9,
-        from_ring ? "ring" : "bpf",
+        "{} ({} source, {} stack copy)", samples_text(profile), from_ring ? "ring" : "bpf",
         info.stack_bytes == 0 ? "no" : fmt::format("{:.4g} KiB", info.stack_bytes / 1024.0))};
     if (info.taken == 0) {
         lines.emplace_back("the target ran for too short a time, or not at all; -F samples faster");
@@ -203,6 +150,19 @@ std::vector<std::string> profile_summary(const ProfileView &profile, uint32_t st
                         from_ring || info.lost > 0
                             ? ""
                             : ", as in threads that are too brief to be sampled; raise -F"));
+    }
+    for (const perfattach_error &note : profile.notes()) {
+        lines.emplace_back(note.message);
+    }
+    return lines;
+}
+
+std::vector<std::string> stored_summary(const ProfileView &profile) {
+    const perfattach_profile_info &info = profile.info();
+    std::vector<std::string> lines{fmt::format("{}: {}", info.title, samples_text(profile))};
+    if (info.lost > 0) {
+        lines.front() += fmt::format("; {} more were lost ({})", with_commas(info.lost),
+                                     percent(info.lost, info.taken));
     }
     for (const perfattach_error &note : profile.notes()) {
         lines.emplace_back(note.message);

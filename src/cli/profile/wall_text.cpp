@@ -4,6 +4,7 @@
 #include "cli/common/table.hpp"
 #include "cli/common/text.hpp"
 #include "cli/profile/states.hpp"
+#include "cli/profile/tables.hpp"
 #include "cli/profile/text.hpp"
 #include "cli/profile/wait_kind.hpp"
 
@@ -82,6 +83,16 @@ private:
     std::set<Thread> threads_;
 };
 
+std::string running_functions(const ProfileView &profile, uint64_t whole) {
+    Tally tally(profile, {}, [](const perfattach_stack &stack) {
+        return stack.state == PERFATTACH_THREAD_RUNNING && !is_of_idle_thread(stack);
+    });
+    // The table of waits already has the callers.
+    std::erase_if(tally.rows,
+                  [&](const Tally::Row &row) { return row.self[profile.main_value()] == 0; });
+    return tally_table(profile, std::move(tally.rows), {}, whole, 10);
+}
+
 } // namespace
 
 std::string wall_clock_tables(const ProfileView &profile) {
@@ -118,7 +129,7 @@ std::string wall_clock_tables(const ProfileView &profile) {
         sections.push_back("Where threads waited:\n" + waits.text(whole, 15));
     }
     if (in_state.contains(PERFATTACH_THREAD_RUNNING)) {
-        sections.push_back("What ran:\n" + hottest_functions(profile, whole, 10));
+        sections.push_back("What ran:\n" + running_functions(profile, whole));
     }
     if (!idle.empty()) {
         sections.push_back(fmt::format("{} idle, and in no share above:\n{}",

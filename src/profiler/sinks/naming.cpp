@@ -97,7 +97,8 @@ private:
                              .state = static_cast<ThreadState>(traits.state),
                              .is_idle = traits.is_idle != 0,
                              .labels = key[StackTable::labels_word],
-                             .times = sums.times};
+                             .times = sums.times,
+                             .other_values = sums.other_values};
         stack.locations.reserve(key.size() - StackTable::first_frame);
         for (const char32_t frame : std::span(key).subspan(StackTable::first_frame)) {
             stack.locations.push_back(location_index(frame));

@@ -2,7 +2,6 @@
 #include "profiler/sinks/stack_table.hpp"
 
 #include "base/arithmetic.hpp"
-#include "kernel/clock.hpp"
 #include "profiler/sinks/naming.hpp"
 
 #include <algorithm>
@@ -15,14 +14,9 @@ constexpr size_t task_memory = 720;
 constexpr size_t frame_memory = 400;
 constexpr size_t region_memory = 800;
 constexpr size_t source_memory = 2048;
-constexpr size_t time_memory = 48;
 
 // With a stack of no frames for each state.
-constexpr size_t totals_memory = 1050;
-
-size_t memory_of(const StackTable::Key &stack) {
-    return 304 + 2 * stack.size() * sizeof(char32_t);
-}
+constexpr size_t totals_memory = 1200;
 
 // Scales the running sum, so that no rounding error is left over.
 void scale_times(std::vector<TimedWeight> &times, uint64_t from, uint64_t to) {
@@ -41,6 +35,7 @@ void scale_times(std::vector<TimedWeight> &times, uint64_t from, uint64_t to) {
 void StackTable::Sums::add(const Sums &other) {
     times.insert(times.end(), other.times.begin(), other.times.end());
     add_values(values, other.values);
+    add_values(other_values, other.other_values);
 }
 
 // A table that has been taken still counts against the budget until its profile is written.
@@ -73,20 +68,6 @@ bool StackTable::with_room(const auto &try_to_add) {
     return try_to_add() || (make_room() && try_to_add());
 }
 
-// Labels can make every sample a stack of its own. Without them, those merge and lose no sample.
-bool StackTable::make_room() {
-    if (stack_memory_ <= allowance_ / 8 || stacks_.empty()) {
-        return false;
-    }
-    const size_t before = stack_memory_;
-    drop_rare_labels();
-    if (before - stack_memory_ <= before / 32) {
-        drop_rare_stacks();
-    }
-    charge_.set(memory());
-    return true;
-}
-
 // Label sets stay until the take, so they get only a part of the memory.
 uint32_t StackTable::labels_of(const Sample &sample) {
     return labels_.add(sample, allowance_ - std::min(allowance_, memory()), allowance_ / 4);
@@ -105,8 +86,11 @@ bool StackTable::count(Sample &sample) {
         return false;
     }
     merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
-    periods_differ_ |= period_ != 0 && period_ != sample.values[event_weight];
-    period_ = sample.values[event_weight];
+    if (sample.event == 0) {
+        periods_differ_ |= period_ != 0 && period_ != sample.values[event_weight];
+        period_ = sample.values[event_weight];
+        first_events_samples_++;
+    }
     return true;
 }
 
@@ -225,95 +209,10 @@ void StackTable::write_to(Profile &profile, KernelNaming kernel) {
 void StackTable::set_period(Profile &profile) const {
     if (period_ != 0 && !periods_differ_) {
         profile.period = period_;
-    } else if (reported_ != 0 && profile.unit != "ns") {
-        profile.period = std::max<uint64_t>(profile.totals[event_weight] / reported_, 1);
+    } else if (periods_differ_ && reported_ != 0 && profile.unit != "ns") {
+        const uint64_t samples = std::min(first_events_samples_, reported_);
+        profile.period = std::max<uint64_t>(profile.totals[event_weight] / samples, 1);
         profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
-    }
-}
-
-// Each switch point adds stacks until the take, so only the first few are kept separately for each
-// owner.
-std::optional<uint32_t> StackTable::index_of(SwitchPoint at) {
-    constexpr size_t switch_memory = 512;
-    const auto find_or_add = [&](size_t most) -> std::optional<uint32_t> {
-        if (const auto known = switch_indices_.find(at); known != switch_indices_.end()) {
-            return known->second;
-        }
-        if (callers_.size() >= most || !reserve(other_memory_, switch_memory)) {
-            return std::nullopt;
-        }
-        callers_.emplace_back();
-        return switch_indices_[at] = callers_.size() - 1;
-    };
-    const uint64_t owner = std::exchange(at.owner, 0);
-    const auto of_any_owner = find_or_add(4096);
-    at.owner = owner;
-    if (!of_any_owner) {
-        return std::nullopt;
-    }
-    const uint32_t index = find_or_add(64).value_or(*of_any_owner);
-    callers_[index].of_any_owner = callers_[*of_any_owner].of_any_owner = *of_any_owner;
-    return index;
-}
-
-// A read of the callers is confirmed once a later sample shows that the switch point is still in
-// use.
-void StackTable::add_callers(const SwitchPoint &at, uint64_t sampled_at,
-                             std::span<const Frame> callers) noexcept {
-    for (const uint64_t owner : {at.owner, uint64_t{0}}) {
-        const auto known = switch_indices_.find({at.pid, at.code_address, at.position, owner});
-        if (known == switch_indices_.end()) {
-            continue;
-        }
-        Callers &found = callers_[known->second];
-        if (found.read_at != 0 && found.read_at < sampled_at) {
-            found.confirm();
-        }
-        if (found.read_at != 0 || callers.empty()) {
-            continue;
-        }
-        try {
-            key_.clear();
-            found.differ |= !std::ranges::all_of(
-                callers, [&](const Frame &frame) { return append_frame(frame, false); });
-            found.unconfirmed = key_;
-            found.read_at = monotonic_now();
-        } catch (const std::bad_alloc &) {
-            found.differ = true;
-        }
-    }
-}
-
-void StackTable::Callers::confirm() noexcept {
-    if (reads++ == 0) {
-        frames.swap(unconfirmed);
-    } else {
-        differ |= frames != unconfirmed;
-        frames.erase(std::ranges::mismatch(frames, unconfirmed).in1, frames.end());
-    }
-    read_at = 0;
-}
-
-// Extends each stack that is cut at a switch point with the callers on which all reads agree, if
-// there were enough reads.
-void StackTable::join_callers() {
-    constexpr uint32_t fewest_reads = 8;
-    std::vector<decltype(stacks_)::node_type> cut;
-    for (auto next = stacks_.begin(); next != stacks_.end() && !callers_.empty();) {
-        if (const auto stack = next++; Traits::of(stack->first).switch_point != 0) {
-            cut.push_back(stacks_.extract(stack));
-        }
-    }
-    for (auto &stack : cut) {
-        Key &key = stack.key();
-        const Callers &own = callers_[Traits::of(key).switch_point - 1];
-        const Callers &callers = own.reads >= fewest_reads ? own : callers_[own.of_any_owner];
-        const bool is_known = callers.reads >= fewest_reads;
-        key[1] = Traits{is_known && !callers.differ ? PERFATTACH_STACK_COMPLETE
-                                                    : PERFATTACH_STACK_CUT_OTHER_STACK}
-                     .word();
-        key += is_known ? callers.frames : Key();
-        stacks_[std::move(key)].add(stack.mapped());
     }
 }
 
@@ -353,6 +252,13 @@ bool StackTable::add_to_stack(const Sample &sample) {
         }
         known = stacks_.try_emplace(key_).first;
     }
+    reported_ += values[sample_count];
+    if (sample.event != 0) {
+        known->second.other_values.resize(other_events_);
+        known->second.other_values[sample.event - 1] += values[event_weight];
+        known->second.values[sample_count] += values[sample_count];
+        return true;
+    }
     if (keeps_times_ && time_memory_ < allowance_ / 8 * 3 && reserve(time_memory_, time_memory)) {
         known->second.times.push_back(
             {sample.time, values[values[wall_time] != 0 ? wall_time : event_weight]});
@@ -360,7 +266,6 @@ bool StackTable::add_to_stack(const Sample &sample) {
         untimed_ += values[sample_count];
     }
     add_values(known->second.values, values);
-    reported_ += values[sample_count];
     return true;
 }
 
@@ -441,47 +346,6 @@ Region *StackTable::first_region_like(Region &region, NameSource *source) {
 FrameName StackTable::take_name(size_t index) const {
     const auto &[frame, in_list] = frames_[index];
     return frame->source ? sources_.at(frame->source).names->take(in_list) : FrameName();
-}
-
-std::vector<StackTable::Stacks::iterator> StackTable::rarest(size_t one_in) {
-    std::vector<Stacks::iterator> found;
-    found.reserve(stacks_.size());
-    for (auto stack = stacks_.begin(); stack != stacks_.end(); stack++) {
-        found.push_back(stack);
-    }
-    const auto end = found.begin() + static_cast<ptrdiff_t>((found.size() + one_in - 1) / one_in);
-    std::ranges::nth_element(found, end, {},
-                             [](Stacks::iterator stack) { return rank_of(stack->second.values); });
-    found.erase(end, found.end());
-    return found;
-}
-
-// No insertion rehashes, as each follows an extraction.
-void StackTable::drop_rare_labels() {
-    for (const Stacks::iterator &stack : rarest(2)) {
-        if (stack->first[labels_word] == 0) {
-            continue;
-        }
-        labels_.lose(LabelTable::over_budget, stack->second.values[sample_count]);
-        Stacks::node_type node = stacks_.extract(stack);
-        node.key()[labels_word] = 0;
-        if (const auto result = stacks_.insert(std::move(node)); !result.inserted) {
-            stack_memory_ -= memory_of(result.node.key());
-            result.position->second.add(result.node.mapped());
-        }
-    }
-}
-
-// Drops the rarest quarter, to make room for a stack that turns hot late. Tasks and frames stay.
-void StackTable::drop_rare_stacks() {
-    for (const Stacks::iterator &stack : rarest(4)) {
-        const auto &[key, sums] = *stack;
-        stack_memory_ -= memory_of(key);
-        time_memory_ -= sums.times.size() * time_memory;
-        reported_ -= sums.values[sample_count];
-        lost_ += sums.values[sample_count];
-        stacks_.erase(stack);
-    }
 }
 
 } // namespace perfattach

@@ -24,6 +24,7 @@ public:
     struct Sums {
         Values values{};
         std::vector<TimedWeight> times;
+        std::vector<uint64_t> other_values; // as in Profile::Stack
 
         void add(const Sums &other);
     };
@@ -39,8 +40,9 @@ public:
         char32_t word() const { return std::bit_cast<char32_t>(*this); }
     };
 
-    explicit StackTable(Budget &budget, bool keeps_times = false)
-        : budget_(budget), charge_(budget, Budget::stacks), keeps_times_(keeps_times) {}
+    explicit StackTable(Budget &budget, bool keeps_times = false, size_t other_events = 0)
+        : budget_(budget), charge_(budget, Budget::stacks), keeps_times_(keeps_times),
+          other_events_(other_events) {}
 
     void add(Sample &&sample) noexcept override;
     void fit() override;
@@ -82,6 +84,13 @@ private:
         void confirm() noexcept;
     };
 
+    // Like the other sizes, these include containers' overhead and the copy in the profile.
+    static constexpr size_t time_memory = 48;
+    size_t memory_of(const Key &stack) const {
+        return 352 + (2 * stack.size() * sizeof(char32_t)) +
+               (other_events_ != 0 ? 2 * (16 + (8 * other_events_)) : 0);
+    }
+
     // Each returns false if the sample does not fit.
     bool count(Sample &sample);
     bool begin_wait(Sample &sample);
@@ -118,6 +127,7 @@ private:
     Budget &budget_;
     Budget::Charge charge_;
     bool keeps_times_;
+    size_t other_events_;
     std::map<Task, uint32_t> task_indices_;
     std::vector<const Task *> tasks_;
     std::unordered_map<Frame, uint32_t, FrameHash> frame_indices_;
@@ -141,6 +151,7 @@ private:
     uint64_t lost_ = 0;
     uint64_t merged_ = 0;  // samples whose tid or pid was dropped to save memory
     uint64_t untimed_ = 0; // samples whose time was dropped likewise
+    uint64_t first_events_samples_ = 0;
     uint64_t period_ = 0;
     bool periods_differ_ = false;
 };

@@ -71,9 +71,7 @@ BpfPrograms::BpfPrograms(const Kernel &kernel, const ProfilerOptions &options,
 void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &view, Sizes sizes) {
     const profiler_filter filter = filter_for(options);
     object_->rodata->settings = {
-        .interval = needs_own_tuning(options) ? second / options.set.sample_hz + 1 : 0,
         .most_frames = static_cast<uint32_t>(std::min(view.most_chain_frames, max_chain_frames)),
-        .is_precise = options.event.encodings.front().attr.precise_ip != 0,
         .v1_hierarchy = cgroup_hierarchies(kernel_).front().id,
         .filter = filter,
         .pid_namespace = view.pid_namespace,
@@ -84,6 +82,15 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         .stack_bytes = sizes.stack_bytes,
         .wake_at = sizes.ring_bytes / 4,
     };
+    static_assert(PROFILER_EVENTS == PERFATTACH_PROFILER_MAX_EVENTS);
+    auto &settings = object_->rodata->settings;
+    for (const ProfilerOptions &of_one : options.by_event(kernel_)) {
+        const uint32_t index = settings.events++;
+        settings.intervals[index] =
+            needs_own_tuning(of_one) ? second / of_one.set.sample_hz + 1 : 0;
+        settings.precise_events |=
+            of_one.event.encodings.front().attr.precise_ip != 0 ? 1U << index : 0;
+    }
     state().target = filter == PROFILER_FILTER_THREAD ? view.tid : view.pid;
     // All ones is never a valid address, so an unwinder that reads this stops.
     std::ranges::fill(state().poison, 0xff);

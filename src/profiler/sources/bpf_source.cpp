@@ -26,8 +26,11 @@ BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &option
     // half the maximum stack copy.
     const uint64_t waits =
         options.is_wall() ? 4 * WaitPeriod(options, online.size()).samples_per_second() : 0;
-    const uint64_t per_second =
-        (online.size() * options.expected_hz() + waits) * (options.stack_bytes / 2 + 1024);
+    uint64_t hz = 0;
+    for (const ProfilerOptions &of_one : options.by_event(kernel)) {
+        hz += of_one.expected_hz();
+    }
+    const uint64_t per_second = (online.size() * hz + waits) * (options.stack_bytes / 2 + 1024);
     const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
     // The ring is mapped twice, and so counts twice as resident memory.
     const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory / 2, 1 << 30}));
@@ -56,6 +59,14 @@ Event event_for_bpf(const ProfilerOptions &options) {
         encoding.attr.sample_type |= encoding.attr.precise_ip != 0 ? PERF_SAMPLE_CALLCHAIN : 0;
     }
     return event;
+}
+
+std::vector<EventGroup> events_for_bpf(const Kernel &kernel, const ProfilerOptions &options) {
+    std::vector<EventGroup> groups;
+    for (const ProfilerOptions &of_one : options.by_event(kernel)) {
+        groups.push_back({event_for_bpf(of_one)});
+    }
+    return groups;
 }
 
 std::optional<uint64_t> unless_zero(uint64_t number) {
@@ -109,10 +120,10 @@ public:
     BpfSource(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
               const Waker &waker)
         : sizes_(sizes_for(kernel, options)), fixed_period_(options.set.sample_period),
-          clock_period_(options.clock_period), downsampler_(clock_period_),
+          clock_period_(options.clock_period),
           chain_limit_(std::min(view.most_chain_frames, max_chain_frames)),
           is_gathered_(needs_own_tuning(options)),
-          set_(kernel, {{event_for_bpf(options)}}, everywhere(options.set)),
+          set_(kernel, events_for_bpf(kernel, options), everywhere(options.set)),
           programs_(kernel, options, view, sizes_), ring_(nullptr, ring_buffer__free) {
         const StandardStreamsHeld from_libbpfs_epoll;
         ring_.reset(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr));
@@ -124,7 +135,11 @@ public:
             waits_.emplace(kernel, options, programs_, sizes_,
                            WaitPeriod(options, set_.info().cpus));
         }
-        set_.attach(0, programs_.sampler_fd(), 0);
+        for (const ProfilerOptions &of_one : options.by_event(kernel)) {
+            const size_t index = downsamplers_.size();
+            set_.attach(index, programs_.sampler_fd(), index);
+            downsamplers_.emplace_back(of_one.clock_period);
+        }
         if (!view.is_foreign) {
             changes_.emplace(kernel, SetOptions(), options.memory_for_changes(), waker);
         }
@@ -219,9 +234,9 @@ private:
             pass_on(raw.wall, sample);
             return;
         }
-        last_period_ = is_gathered_ ? 0 : raw.period;
-        const uint64_t weight = clock_period_ != 0 ? downsampler_.weigh(raw.period) : raw.period;
-        if (weight != 0) {
+        last_period_ = raw.event == 0 && !is_gathered_ ? raw.period : last_period_;
+        if (const uint64_t weight = downsamplers_[raw.event].weigh(raw.period); weight != 0) {
+            sample.event = raw.event;
             sample.values = {1, weight};
             (*consume_)(sample);
         }
@@ -244,7 +259,7 @@ private:
     BpfPrograms::Sizes sizes_;
     uint64_t fixed_period_;
     uint64_t clock_period_;
-    Downsampler downsampler_;
+    std::vector<Downsampler> downsamplers_; // by event; only a clock's drops any
     size_t chain_limit_;
     bool is_gathered_;
     Set set_;
@@ -265,7 +280,8 @@ std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context) {
     if (const auto obstacle = why_no_bpf(context.kernel)) {
         throw obstacle->within("cannot use the BPF source");
     }
-    if (options.event.is_tracing()) {
+    if (options.event.is_tracing() ||
+        std::ranges::any_of(options.other_events, &Event::is_tracing)) {
         throw Error(EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
                     "the BPF source cannot sample tracepoints and probes; use the ring source");
     }

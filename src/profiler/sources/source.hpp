@@ -58,8 +58,9 @@ class SampleSource : public SampleStream {
 public:
     // Totals since the open.
     struct Losses {
-        uint64_t samples = 0;   // that found the buffer full
-        uint64_t accounted = 0; // events that caused an overflow, or are in an unfinished period
+        uint64_t samples = 0; // that found the buffer full
+        uint64_t accounted =
+            0; // of the first event: those that caused an overflow, or are in an unfinished period
     };
 
     virtual perfattach_source kind() const = 0;
@@ -68,8 +69,10 @@ public:
     // How long samples may wait to be collected, if nothing wakes the collector.
     virtual std::chrono::milliseconds longest_wait() const = 0;
 
-    // The sampling event.
+    // The sampling events, each a group of its own.
     virtual Set &set() = 0;
+    // Which of the profiler's events one of the set's is.
+    virtual size_t event_of(size_t index_in_set) const { return index_in_set; }
     // May be null.
     virtual ChangeFeed *change_feed() = 0;
     // Null unless the profile is of wall-clock time.
