@@ -7,12 +7,16 @@ test_help_and_version() {
     has_line out "perfattach $VERSION"
     exits 2 perfattach
     local name
-    for name in stat profile stream attach symbolize list doctor; do
+    for name in stat profile top report diff stream attach symbolize list doctor; do
         exits 0 perfattach --help
         matches out "^  $name "
         exits 0 perfattach $name --help
         matches out "^Usage: perfattach $name"
+        perfattach help $name | cmp - out
     done
+    perfattach help | cmp - <(perfattach --help)
+    perfattach help record | cmp - <(perfattach profile --help)
+    refuses 2 "did you mean 'report'" help reprot
 }
 
 test_bad_flags() {
@@ -68,6 +72,11 @@ completes() {
 test_completion() {
     needs counting
     completes 'pr' profile
+    completes 're' 'report record'
+    completes 'help di' diff
+    completes 'record --wa' --wall
+    completes 'report --by l' 'line library label:'
+    completes 'stat -M ipc,cpus' ipc,cpus-utilised
     completes 'stat --each' --each-cgroup
     completes 'profile --each' ''
     completes 'profile -f sv' svg
@@ -80,12 +89,12 @@ test_completion() {
 
 test_every_flag_is_in_the_manuals() {
     local name flag flags
-    for name in stat profile stream attach symbolize list doctor; do
+    for name in stat profile top report diff stream attach symbolize list doctor; do
         flags=$(completions "perfattach $name -")
         [[ $flags == *--help* ]] || fail "$name has no flags"
         for flag in ${flags/-h --help/}; do
             matches "$SOURCE/docs/perfattach.1" "${flag//-/\\\\-}\\b"
-            matches "$SOURCE/docs/command.md" "$flag\\b"
+            matches <(cat "$SOURCE"/docs/{command,stat,reports}.md) "$flag\\b"
         done
     done
 }
