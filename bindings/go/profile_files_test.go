@@ -90,6 +90,7 @@ func TestSeveralEventsAndTheTitleSurviveAFile(t *testing.T) {
 	defer runtime.UnlockOSThread()
 	profiler := startProfiler(t, perfattach.ProfilerOptions{
 		Scope: perfattach.ProfileThread, Event: "{page-faults,minor-faults}", SamplePeriod: 10, Title: "faults",
+		FramePointers: true, // Copies of the stack could fill the buffer of a loaded machine.
 	})
 	testenv.TouchPages(t, pages)()
 	check(t, profiler.Stop())

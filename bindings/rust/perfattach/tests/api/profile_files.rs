@@ -48,12 +48,14 @@ fn profiles_merge_and_compare() -> Outcome {
 fn several_events_and_the_title_survive_a_file() -> Outcome {
     require!(perf);
     let mut builder = Profiler::builder(Scope::CurrentThread);
+    builder.frame_pointers(true); // Copies of the stack could fill the buffer of a loaded machine.
     let profiler =
         builder.event("{page-faults,minor-faults}").sample_period(10).title("faults").open()?;
     profiler.start()?;
     touch_pages();
     profiler.stop()?;
     let taken = profiler.take()?;
+    assert_eq!(taken.info()?.lost, 0);
     for profile in [&taken, &Profile::parse(taken.render(Format::Pprof)?, "a file")?] {
         assert_eq!(profile.info()?.title, "faults");
         let names: Vec<_> = profile.value_types()?.iter().map(|kind| kind.name).collect();
