@@ -29,7 +29,8 @@ add_layer(events event file_finder generic indirect_functions modifiers parser p
   probed_file probes resolver terms uprobes usdt)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
   exit_counts liveness_event map_fill measurer open_fallbacks opener options set set_attach
-  set_inspect set_open set_watch target thread_counts tool_clock tracing_hook uprobe_anchors)
+  set_inspect set_open set_watch target thread_counts thread_rows tool_clock tracing_hook
+  uprobe_anchors)
 add_layer(metrics builtin formula metric_groups metrics topdown)
 add_layer(stream payload raw_sample record_layout rings sample_records stream stream_buffers
   stream_options stream_reader)

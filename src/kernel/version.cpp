@@ -63,6 +63,12 @@ bool KernelVersion::can_read_visited_tasks() const {
     return upstream_version(*this) >= Version{5, 18, 0};
 }
 
+// From 5.13 the kernel forgets the thread before it would write the record. Earlier, nothing
+// serializes the records of threads that exit at once.
+bool KernelVersion::reports_exit_counts() const {
+    return upstream_version(*this) >= Version{6, 19, 0};
+}
+
 bool KernelVersion::schedules_hardware_apart() const {
     return upstream_version(*this) < Version{6, 2, 0};
 }

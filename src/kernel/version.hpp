@@ -16,6 +16,8 @@ struct KernelVersion {
 
     // Whether it is at least the oldest that the library is tested on.
     bool is_supported() const;
+    // Whether an event with inherit_stat writes a record when its thread exits.
+    bool reports_exit_counts() const;
     // Whether reading user memory from BPF, in a perf interrupt, may hang the kernel.
     bool may_hang_on_user_reads() const;
     // Whether a BPF task iterator can read the memory of the tasks that it visits.

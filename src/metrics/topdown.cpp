@@ -75,7 +75,7 @@ int amd_slots(const Kernel &kernel) {
         return 0;
     }
     const uint64_t series = field("mod").value_or(0) >> 4;
-    const bool is_zen_3 = series == 0 || series == 2 || series == 4 || series == 5;
+    const bool is_zen_3 = series == 0 || (series >= 2 && series <= 5);
     return field("fam") == 0x1aU ? 8 : field("fam") == 0x19U && !is_zen_3 ? 6 : 0;
 }
 

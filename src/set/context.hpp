@@ -21,6 +21,8 @@ struct Context {
     CoveredCpus covered_cpus;
     Target target;
     Phase phase;
+    // Inherited events report each thread's counts at its exit, and are bound to CPUs for that.
+    bool reports_exits = false;
 };
 
 } // namespace perfattach

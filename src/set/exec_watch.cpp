@@ -91,7 +91,7 @@ FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, c
         threads_.emplace(thread, 0);
     }
     try {
-        if (fds_needed(kernel, threads.size()) != 0) {
+        if (observer_ || fds_needed(kernel, threads.size()) != 0) {
             open(kernel, waker);
             return;
         }

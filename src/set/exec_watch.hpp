@@ -48,8 +48,8 @@ class FamilyWatch {
 public:
     using Observer = std::function<void(const ThreadChange &)>;
 
-    // The waker, if any, wakes when drain() is due: with an observer, at every record. A family
-    // that is too large is not watched.
+    // The waker, if any, wakes when drain() is due: with an observer, at every record. Without
+    // one, a family that would take many of the process's file descriptors is not watched.
     FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker,
                 Observer observer = {});
 

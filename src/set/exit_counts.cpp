@@ -1,57 +1,67 @@
 // SPDX-License-Identifier: MIT
 #include "set/exit_counts.hpp"
 
+#include "kernel/version.hpp"
+
 namespace perfattach {
 namespace {
 
 // The words of a PERF_RECORD_READ. With PERF_FORMAT_GROUP, the leader's value follows the times.
 enum : uint8_t { ids_word = 1, lone_value_word, enabled_word, running_word, leader_value_word };
 
-const Counters *counters_on(const Group &group, pid_t thread) {
-    for (const Instance &instance : group.instances()) {
-        if (instance.counters && instance.counters.thread() == thread) {
-            // A group that is bound to CPUs has several instances, whose times cannot be summed.
-            return instance.binding.cpu == -1 ? &instance.counters : nullptr;
-        }
+size_t events_on_a_cpu(const Context &context, std::span<const Group> groups) {
+    size_t events = 0;
+    for (const Group &group : groups) {
+        events += group.spec().members().size();
     }
-    return nullptr;
+    return events * context.target.threads().size();
 }
 
 } // namespace
 
-size_t ExitCounts::ring_bytes(std::span<const Group> groups, size_t threads) {
-    constexpr size_t for_all = 1 << 20;
-    constexpr size_t most = 128 << 10;
-    size_t rings = 1;
-    for (const Group &group : groups) {
-        rings += group.spec().members().size() * threads;
-    }
-    return std::max<size_t>(std::min(std::bit_floor(for_all / rings), most), getpagesize());
+bool ExitCounts::suit(Context &context, std::span<const Group> groups) {
+    // Each takes a file descriptor and a ring, and is copied for every new thread.
+    constexpr size_t most_events = 512;
+    return context.options.has(PERF_SET_PER_THREAD) &&
+           KernelVersion::running().reports_exit_counts() &&
+           events_on_a_cpu(context, groups) * context.covered_cpus.cpus().size() <= most_events;
 }
 
-void ExitCounts::add(const Kernel &kernel, const Group &shared, const Group &own, pid_t thread,
-                     size_t bytes) try {
-    const Counters *from = counters_on(shared, thread);
-    const Counters *to = counters_on(own, thread);
-    if (!from || !to || from->parts() != to->parts()) {
+void ExitCounts::open(Context &context, std::span<const Group> groups) try {
+    if (!context.reports_exits) {
         return;
     }
-    const GroupSpec &spec = shared.spec();
-    for (size_t part = 0; part < from->parts(); part++) {
-        for (size_t slot = 0; slot < spec.members().size(); slot++) {
-            const int owner = to->fd(part, slot).get();
-            RingBuffer buffer(owner, bytes);
-            if (kernel.control(from->fd(part, slot).get(), PERF_EVENT_IOC_SET_OUTPUT, owner) == 0) {
-                const bool leads = slot == 0 && spec.is_read_as_a_group();
-                rings_.push_back({std::move(buffer), spec.first_event() + spec.members()[slot],
-                                  from->parts(), leads ? leader_value_word : lone_value_word,
-                                  spec.may_multiplex()});
-            }
-        }
+    // A quarter of the locked memory that any user has for each CPU.
+    constexpr size_t bytes_on_a_cpu = 128 << 10;
+    const size_t share = bytes_on_a_cpu / std::max<size_t>(events_on_a_cpu(context, groups), 1);
+    for (const Group &group : groups) {
+        add(context, group, std::max<size_t>(std::bit_floor(share), getpagesize()));
     }
 } catch (const Error &error) {
     if (error.reason() != PERFATTACH_REASON_LIMIT) {
         throw;
+    }
+}
+
+void ExitCounts::add(Context &context, const Group &group, size_t bytes) {
+    const GroupSpec &spec = group.spec();
+    std::map<pid_t, size_t> cpus; // by thread
+    for (const Instance &instance : group.instances()) {
+        cpus[instance.counters.thread()] += instance.counters ? 1 : 0;
+    }
+    for (const Instance &instance : group.instances()) {
+        const Counters &counters = instance.counters;
+        // On only one kind of core, the records cannot tell time on the others from multiplexing.
+        if (!counters || !spec.inherits(context) ||
+            cpus[counters.thread()] != context.covered_cpus.cpus().size()) {
+            continue;
+        }
+        for (size_t slot = 0; slot < spec.members().size(); slot++) {
+            const bool leads = slot == 0 && spec.is_read_as_a_group();
+            rings_.push_back({RingBuffer(counters.fd(0, slot).get(), bytes),
+                              spec.first_event() + spec.members()[slot], cpus[counters.thread()],
+                              leads ? leader_value_word : lone_value_word, spec.may_multiplex()});
+        }
     }
 }
 

@@ -12,7 +12,7 @@ namespace perfattach {
 struct ExitCount {
     pid_t tid;
     size_t event;
-    size_t parts; // the thread's copies of the event: one for each kind of core
+    size_t parts; // the thread's copies of the event: one for each CPU
     uint64_t raw;
     uint64_t enabled;
     uint64_t running;
@@ -20,18 +20,15 @@ struct ExitCount {
 
 // Receives the kernel's records of those counts.
 //
-// Each event needs a ring of its own: the records are written from any CPU, and only those of one
-// event are serialized. An inherited event cannot be mapped, so the ring is that of the thread's
-// own copy of it.
+// An inherited event can have a ring only if it is bound to a CPU. Each event needs its own: the
+// records are written from any CPU, and only those of one event are serialized.
 class ExitCounts {
 public:
-    // The size of a ring, if `threads` threads are to have them.
-    static size_t ring_bytes(std::span<const Group> groups, size_t threads);
+    // Whether the kernel writes the records, and the set is small enough to be bound to CPUs.
+    static bool suit(Context &context, std::span<const Group> groups);
 
-    // Has the events that `shared` has opened on the thread report to rings on those of `own`.
-    // Where there is no locked memory for a ring, nothing is reported.
-    void add(const Kernel &kernel, const Group &shared, const Group &own, pid_t thread,
-             size_t bytes);
+    // Maps the groups' current events. Where there is no locked memory, nothing is reported.
+    void open(Context &context, std::span<const Group> groups);
     void clear() { rings_.clear(); }
 
     // drain() passes on the records that were there at the last load_heads().
@@ -46,6 +43,8 @@ private:
         size_t value_word;
         bool may_multiplex;
     };
+
+    void add(Context &context, const Group &group, size_t bytes);
 
     std::vector<Ring> rings_;
 };

@@ -174,7 +174,8 @@ std::vector<Binding> GroupSpec::bindings(Context &context) const {
     if (members_.empty() || stale_probe()) {
         return bindings;
     }
-    const bool on_any_cpu = !context.options.is_per_cpu();
+    const bool on_any_cpu =
+        !context.options.is_per_cpu() && !(context.reports_exits && inherits(context));
     if (!anchor_ && on_any_cpu) {
         return {{-1, {""}}};
     }
@@ -251,7 +252,7 @@ perf_event_attr GroupSpec::attr(const Context &context, size_t index,
 void GroupSpec::follow_leader(const Context &context, perf_event_attr &attr) const {
     attr.inherit = inherits(context);
     attr.inherit_thread = attr.inherit && !context.target.passes_to_children();
-    attr.inherit_stat |= attr.inherit && context.options.has(PERF_SET_PER_THREAD);
+    attr.inherit_stat |= attr.inherit && context.reports_exits;
     attr.enable_on_exec |= attr.disabled && context.phase == Phase::awaiting_exec;
 }
 

@@ -5,6 +5,7 @@ namespace perfattach {
 namespace {
 
 std::atomic<uint64_t> measurers_opened = 0;
+std::atomic<uint32_t> thread_sets_opened = 0;
 
 } // namespace
 
@@ -66,7 +67,7 @@ Measurer::ThreadSet &Measurer::open_own() {
     }
     std::erase_if(*entries, [](const Entry &entry) { return entry.owner.expired(); });
     entries->reserve(entries->size() + 1);
-    const auto mark = -2 - static_cast<int32_t>(shared_->opened++ % (INT32_MAX - 1));
+    const auto mark = -2 - static_cast<int32_t>(thread_sets_opened++ % (INT32_MAX - 1));
     ThreadSet &thread = *shared_->sets.emplace_back(std::make_shared<ThreadSet>(*this, mark));
     entries->push_back({id_, &thread, shared_});
     return thread;
@@ -76,7 +77,7 @@ void Measurer::refuse_rows(bool is_begin) {
     throw invalid_argument("{}", is_begin ? "the rows are those of a region that has not ended; "
                                             "zero them, or pass others"
                                           : "the rows are not those of a region that this thread "
-                                            "has begun");
+                                            "has begun with this measurer");
 }
 
 } // namespace perfattach

@@ -11,7 +11,7 @@ namespace perfattach {
 class Measurer {
 public:
     // A caller's rows. Between a region's begin and end, each has its counts so far minus the
-    // reading at the begin, and `cpu` identifies the thread.
+    // reading at the begin, and `cpu` identifies the thread and the measurer.
     struct Counts {
         std::byte *first;
         size_t stride;
@@ -47,7 +47,6 @@ private:
         ForkGuard fork_guard{"measurer"};
         std::mutex mutex;
         std::list<std::shared_ptr<ThreadSet>> sets;
-        uint32_t opened = 0;
     };
 
     // A thread's set of one measurer.
@@ -63,6 +62,7 @@ private:
     [[noreturn]] static void refuse_rows(bool is_begin);
 
     ThreadSet &own() {
+        shared_->fork_guard.require();
         if (const auto *entries = static_cast<const Entries *>(pthread_getspecific(key_))) {
             for (const Entry &entry : *entries) {
                 if (entry.measurer == id_) {

@@ -94,6 +94,11 @@ void Set::stop() {
         threads_->switch_groups(false);
     }
     switch_groups(groups_, false);
+    if (threads_) {
+        // A thread that started meanwhile has run uncounted, which only a running set flags.
+        follow_threads();
+        threads_->switch_groups(false);
+    }
     for (auto &[event, hook] : hooks_) {
         hook.disarm();
     }
@@ -183,9 +188,10 @@ void Set::read_threads(Since since, OutArray<perf_set_thread> &threads,
 void Set::follow_threads() {
     if (threads_) {
         const ForkGuard::Change change(fork_guard_);
-        // A thread that starts after the exec must not wait for another.
-        notice_exec();
         threads_->follow();
+        // A thread that started after the exec must not wait for another.
+        notice_exec();
+        threads_->open_new_threads();
     }
 }
 

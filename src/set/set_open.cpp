@@ -131,6 +131,7 @@ void Set::open() {
         start_listener();
     }
     define_probes(context_, groups_);
+    context_.reports_exits = ExitCounts::suit(context_, groups_);
     if (!open_groups()) {
         throw context_.target.gone();
     }
@@ -187,6 +188,7 @@ size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOpt
     Context context(kernel, std::move(options));
     std::vector<Group> groups = make_groups(std::move(events));
     define_probes(context, groups);
+    context.reports_exits = ExitCounts::suit(context, groups);
     for (;;) {
         try {
             OpenFallbacks(context, groups).require_an_event();

@@ -12,7 +12,7 @@ namespace perfattach {
 //
 // An inherited event shows only the sum of its copies, until a thread exits. So each living thread
 // has events of its own. A new thread gets those a moment late, and its exit records make up for
-// it.
+// it, where the kernel writes them.
 class ThreadCounts {
 public:
     // The set's groups are open, and stopped. The waker, if any, wakes when follow() is due.
@@ -24,6 +24,7 @@ public:
 
     // Notes the threads that have started or ended.
     void follow();
+    void open_new_threads();
     // Call it after the set's events have been replaced.
     void reopen();
     void switch_groups(bool on) const;
@@ -51,17 +52,16 @@ private:
         // By Since: its last rows once it has ended, and whether the interval has all its life.
         std::array<Rows, 2> last_rows;
         std::array<bool, 2> has_whole_life{};
-        std::map<size_t, Exit> exits; // by event, where it has several parts
+        std::map<size_t, Exit> exits; // by event, until all its parts have come
     };
     using Position = std::list<Counted>::iterator;
 
     void watch();
+    void watch_again();
     void apply(const ThreadChange &change);
     void apply(const ExitCount &count);
     Position add(pid_t pid, pid_t tid, std::string_view name);
     void open(Counted &thread);
-    void open_exit_counts();
-    void open_new_threads();
     void end(Position thread);
     void forget(Position thread);
     // The rows of a thread that has no events.
