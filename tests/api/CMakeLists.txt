@@ -2,8 +2,8 @@
 # Each program stands alone, and needs only /proc, /sys and /tmp. TEST_FILTER=PATTERN picks tests.
 set(topics
   allocations arguments attach attrs catalog cgroups counting cpus errors events faults host
-  inspect maps meter meter_calls meter_untraced pmus probes reading streams syntax tasks tracing
-  unprivileged unwanted_children)
+  inspect maps measurer meter meter_calls meter_untraced metrics per_thread pmus probes reading
+  streams syntax tasks tracing unprivileged unwanted_children)
 foreach(topic ${topics})
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES test_support)
 endforeach()

@@ -59,6 +59,19 @@ TEST(reads_allocate_nothing_even_when_they_look_for_changes) {
     assert_int_equal(allocations, after_open);
 }
 
+TEST(a_threads_later_regions_allocate_nothing) {
+    require(NEEDS_COUNTING);
+    const struct perfattach_measurer_opts opts = {sizeof opts, PERF_SET_BEST_EFFORT};
+    struct perfattach_measurer *measurer = NULL;
+    assert_ok(perfattach_measurer_open(events, &opts, &measurer, &failure));
+    struct perf_set_count rows[4] = {0};
+    const long after_open = allocations;
+    assert_ok(perfattach_measurer_begin(measurer, INTO(rows), &failure));
+    assert_ok(perfattach_measurer_end(measurer, INTO(rows), &failure));
+    assert_int_equal(allocations, after_open);
+    perfattach_measurer_close(measurer);
+}
+
 TEST(reads_of_a_stream_allocate_nothing_even_after_losses) {
     struct stream *stream = start_stream("page-faults,minor-faults", THREAD(),
                                          STREAM(.delay_ms = 3, .buffer_bytes = 1 << 14));

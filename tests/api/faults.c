@@ -105,6 +105,12 @@ TEST(a_failed_open_of_a_process_leaks_nothing_and_misses_no_thread) {
                               PROCESS(.pid = id_of(process), .flags = PERF_SET_CHILDREN));
 }
 
+TEST(a_failed_open_of_each_thread_leaks_nothing) {
+    struct target *process = spawn_process(NULL);
+    fail_each_syscall_of_open(process,
+                              PROCESS(.pid = id_of(process), .flags = PERF_SET_PER_THREAD));
+}
+
 TEST(a_failed_open_of_a_cgroup_leaks_nothing) {
     const char *cgroup = make_cgroup(NULL);
     struct target *process = spawn_process(NULL);

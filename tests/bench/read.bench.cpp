@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// One read of a running group of four software events.
+// One read of a running group of four software events, and one region of a measurer.
 #include "compare.hpp"
 #include "events.hpp"
 #include "papi.hpp"
@@ -28,9 +28,30 @@ Turn library_reads(perf_set_scope scope, int repeats) {
     });
 }
 
-Turn bare_reads(perf_set_scope scope, int repeats) {
+Turn library_regions(int repeats) {
+    perfattach_measurer *opened = nullptr;
+    perfattach_error error;
+    check(perfattach_measurer_open(event_string(1).c_str(), nullptr, &opened, &error), error);
+    const std::shared_ptr<perfattach_measurer> measurer(opened, perfattach_measurer_close);
+    return timed(repeats, [measurer] {
+        std::array<perf_set_count, group_size> counts{};
+        perfattach_error failure;
+        if (perfattach_measurer_begin(measurer.get(), counts.data(), counts.size(),
+                                      sizeof counts[0], &failure) != group_size ||
+            perfattach_measurer_end(measurer.get(), counts.data(), counts.size(), sizeof counts[0],
+                                    &failure) != group_size) {
+            throw std::runtime_error(failure.message);
+        }
+    });
+}
+
+Turn bare_reads(perf_set_scope scope, int repeats, int reads = 1) {
     const auto groups = std::make_shared<BareGroups>(places_of(scope), 1, false);
-    return timed(repeats, [groups, leaders = groups->start()] {
+    std::vector<int> leaders;
+    for (const int leader : groups->start()) {
+        leaders.insert(leaders.end(), reads, leader);
+    }
+    return timed(repeats, [groups, leaders] {
         std::array<uint64_t, 3 + group_size> words; // The number of events, two times, the counts.
         for (const int leader : leaders) {
             if (read(leader, words.data(), sizeof words) != sizeof words) {
@@ -68,6 +89,14 @@ void add_read(const char *name, perf_set_scope scope, int repeats) {
 void add_contests() {
     add_read("read/thread", PERF_SET_SCOPE_THREAD, 500);
     add_read("read/system", PERF_SET_SCOPE_SYSTEM, 20);
+    add_contest("read/region", 3000, [] {
+        constexpr int repeats = 250;
+        stay_on_cpu(sched_getcpu());
+        Contest contest;
+        contest.ours = library_regions(repeats);
+        contest.add_peer("two bare read()s", 1.2, bare_reads(PERF_SET_SCOPE_THREAD, repeats, 2));
+        return contest;
+    });
 }
 
 } // namespace bench

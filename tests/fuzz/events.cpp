@@ -3,12 +3,14 @@
 #include "base/text.hpp"
 #include "events/parser.hpp"
 #include "events/terms.hpp"
+#include "metrics/metrics.hpp"
 #include "target.hpp"
 
 #include <perfattach/set.h>
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 using namespace perfattach;
 using namespace fuzz;
@@ -56,15 +58,42 @@ void parse_or_refuse(std::string_view text) {
     }
 }
 
+// A uprobe names a file, and the fuzzer is not to wander through this machine's.
+bool may_name_a_file(std::string_view input) {
+    const std::string text = lower(input);
+    return std::ranges::any_of(
+        std::array{"uprobe", "uretprobe", "usdt", ".."},
+        [&](const char *word) { return text.find(word) != std::string::npos; });
+}
+
 } // namespace
 
 FUZZ(events) {
-    // A uprobe names a file, and the fuzzer is not to wander through this machine's.
-    const std::string text = lower(input);
-    if (std::ranges::none_of(
-            std::array{"uprobe", "uretprobe", "usdt", ".."},
-            [&](const char *word) { return text.find(word) != std::string::npos; })) {
+    if (!may_name_a_file(input)) {
         parse_or_refuse(input);
+    }
+}
+
+FUZZ(formula) {
+    if (may_name_a_file(input)) {
+        return;
+    }
+    try {
+        const Metrics metrics(described_machine(), input);
+        std::vector<perf_set_count> rows;
+        for (uint32_t event = 0; event < metrics.event_count(); event++) {
+            rows.push_back({.value = event, .state = PERF_SET_STATE_EXACT, .event = event});
+        }
+        for (const perfattach_metric_value &value : metrics.compute(rows, 1)) {
+            require(std::isfinite(value.value) == (value.state == PERF_SET_STATE_EXACT));
+        }
+        size_t events = 0;
+        for (const EventGroup &group : parse_events(described_machine(), metrics.event_string())) {
+            events += group.size();
+        }
+        require(events == metrics.event_count());
+    } catch (const Error &error) {
+        require(error.code() > 0 && error.reason() != PERFATTACH_REASON_NONE);
     }
 }
 

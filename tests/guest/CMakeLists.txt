@@ -6,7 +6,7 @@ target_link_libraries(guest_support PUBLIC test_support)
 foreach(topic hotplug hotplug_bpf hotplug_stress meter_hotplug privileges stream_machine)
   perfattach_add_test(${topic} LABEL guest SOURCES ${topic}.c LIBRARIES guest_support)
 endforeach()
-foreach(topic hardware meter_hardware registers)
+foreach(topic hardware meter_hardware metrics_hardware registers)
   perfattach_add_test(${topic} LABEL pmu SOURCES ${topic}.c LIBRARIES guest_support)
 endforeach()
 

@@ -102,7 +102,7 @@ check_pkg_config() {
     expect_equal "the prefix" "$(pkg-config --variable=prefix perfattach)" "$prefix"
     local example flags strict=(-std=gnu99 -Wall -Wextra -Werror)
     read -ra flags < <(pkg-config --cflags --libs perfattach)
-    for example in count labels meter profile; do
+    for example in count labels meter profile region; do
         "$CC" "${strict[@]}" -o $example "$examples/$example.c" "${flags[@]}"
     done
     read -ra flags < <(pkg-config --cflags --libs perfattach libbpf)

@@ -124,6 +124,8 @@ static void exec_and_serve(long index) {
 
 void exec_on(struct target *target, const char *path) {
     (void)snprintf(target->executable, sizeof target->executable, "%s", path);
+    /* A thread's exec gives it the place of its process, which is ended once. */
+    target->ended = target->tid != target->pid;
     run_on(target, exec_and_serve, target - targets);
 }
 

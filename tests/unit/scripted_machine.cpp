@@ -11,7 +11,6 @@
 namespace unit {
 namespace {
 
-constexpr size_t counters_per_pmu = 4;
 constexpr size_t answers_in_stock = 8;
 
 // What is sent on it can be read from it, message by message. Reading too many fails.
@@ -175,10 +174,10 @@ void Machine::run(int cpu, uint64_t occurrences) {
         }
         // A task's event is enabled wherever the task runs, also where the event cannot count.
         const uint64_t percent = is_here && serves(group_pmu(leader), cpu) ? share_of(leader) : 0;
-        leader.enabled += second;
-        leader.running += second / 100 * percent;
         for (KernelEvent *member : leader.members) {
-            member->value += occurrences * percent / 100;
+            member->enabled += second;
+            member->running += second / 100 * percent;
+            member->value += occurrences * rate(*member) * percent / 100;
         }
     }
 }

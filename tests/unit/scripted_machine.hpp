@@ -58,6 +58,9 @@ public:
     // The target runs on this CPU for a second, in which each kind of event happens so often.
     void run(int cpu, uint64_t occurrences);
 
+    size_t counters_per_pmu = 4;
+    // What an event counts for each occurrence.
+    std::function<uint64_t(const KernelEvent &)> rate = [](const auto &) { return 1; };
     // The percentage of the time for which a hardware group gets its counters.
     std::function<uint64_t(const KernelEvent &leader)> share = [](const auto &) { return 100; };
     // Called first in each perf_event_open. It can change the machine, or give an errno.
