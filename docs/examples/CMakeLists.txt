@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.22)
 project(perfattach-examples LANGUAGES C)
 
 find_package(perfattach 0.1 REQUIRED)
-foreach(example count labels meter profile)
+foreach(example count labels meter profile region)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE perfattach::perfattach)
 endforeach()
