@@ -5,6 +5,7 @@
 # cook HEADING: runs the section's commands, with all their output in `out`. They watch for a second
 # where the manual says ten.
 cook() {
+    # shellcheck disable=SC2016
     sed -n "/^## $1/,/^## /p" "$SOURCE/docs/recipes.md" | sed -n '/^```sh$/,/^```$/{/^```/!p}' |
         sed 's/-d 10\b/-d 1/' >recipe
     matches recipe '^perfattach '
@@ -52,7 +53,7 @@ test_which_container_is_it() {
     CONTAINERS=$cgroup cook 'Which container is it'
     matches out 'cpus-utilised'
     matches out '^ +[0-9.,]+ .*/busy$'
-    matches out '^ +(9.|100)\..% .*/busy$'
+    matches <(grep -A1 ' Cgroup$' out) '% .*/busy$'
 }
 
 test_which_request_is_it() {

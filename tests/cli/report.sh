@@ -37,17 +37,17 @@ test_groupings() {
     exits 0 perfattach report service.json -o service.pprof
     local file
     for file in service.{json,pprof}; do
-        exits 0 perfattach report $file
+        exits 0 perfattach report "$file"
         matches out '^ +70.0% +70.0% +hash$'
         matches out '^ +20.0% +40.0% +walk$'
-        exits 0 perfattach report $file --by process
+        exits 0 perfattach report "$file" --by process
         matches out '^ +90.0% +90 +1 +[pt]1$'
-        exits 0 perfattach report $file --by thread
+        exits 0 perfattach report "$file" --by thread
         matches out '^ +40.0% +40 +2 +t2$'
-        exits 0 perfattach report $file --by Cgroup -n 1
+        exits 0 perfattach report "$file" --by Cgroup -n 1
         matches out '^ +90.0% +90 +/web$'
         lacks out /db
-        exits 0 perfattach report $file --by label:endpoint
+        exits 0 perfattach report "$file" --by label:endpoint
         matches out '^ +40.0% +40 +search$'
         matches out '^ +10.0% +10 +\[none\]$'
     done
