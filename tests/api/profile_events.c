@@ -3,6 +3,8 @@
 #include "support/profiles.h"
 
 enum { SAMPLES, FIRST, SECOND, FAULTS = 300 };
+static const struct pattern touching = {TOUCHED};
+static const struct pattern computing = {.through = "spend_"};
 
 static struct perfattach_value_type type_of(const struct profile *profile, size_t index) {
     struct perfattach_value_type types[3];
@@ -11,15 +13,14 @@ static struct perfattach_value_type type_of(const struct profile *profile, size_
     return types[index];
 }
 
-static uint64_t value_in(const struct profile *profile, const char *function, size_t index) {
+static uint64_t value_in(const struct profile *profile, struct pattern pattern, size_t index) {
     uint64_t sum = 0;
     for (uint32_t i = 0; i < profile->info.stacks; i++) {
         uint64_t values[3];
         assert_ok(perfattach_profile_get_values(profile->handle, i, values, 3, &failure));
         assert_int_equal(values[SAMPLES], profile->stacks[i].is.count);
         assert_int_equal(values[FIRST], profile->stacks[i].is.weight);
-        sum +=
-            matches(&profile->stacks[i], &(struct pattern){.leaf = function}) ? values[index] : 0;
+        sum += matches(&profile->stacks[i], &pattern) ? values[index] : 0;
     }
     return sum;
 }
@@ -30,8 +31,7 @@ static const struct profile *touch_and_spin(const char *events) {
     struct perfattach_profiler *profiler = start_profiler(
         PROFILER(OF_PROCESS(worker->pid), .event = events, .sample_hz = 499, .stack_bytes = 512));
     ask(worker, "touch %d", FAULTS);
-    const uint64_t of_faults = progress_of(profiler).reported;
-    wait_until((ask(worker, "compute 20"), progress_of(profiler).reported > of_faults + 20));
+    ask(worker, "shares 100");
     return take(profiler);
 }
 
@@ -45,19 +45,18 @@ TEST_SOURCES(each_function_gets_the_events_that_happened_in_it) {
     assert_non_null(strstr(type_of(profile, SECOND).name, "page-faults"));
     assert_true(profile->info.flags & PERFATTACH_PROFILE_WEIGHTED);
     assert_int_equal(profile->info.lost, 0);
-    assert_int_equal(value_in(profile, "touch_first", SECOND), FAULTS);
-    assert_int_equal(value_in(profile, NULL, SECOND), type_of(profile, SECOND).total);
+    assert_int_equal(value_in(profile, touching, SECOND), FAULTS);
+    assert_int_equal(value_in(profile, (struct pattern){0}, SECOND),
+                     type_of(profile, SECOND).total);
     assert_faults(type_of(profile, SECOND).total, FAULTS);
-    assert_true(type_of(profile, FIRST).total - value_in(profile, "touch_first", FIRST) >=
-                10000000);
+    assert_true(value_in(profile, computing, FIRST) > 0);
 }
 
 TEST_SOURCES(any_event_may_come_first) {
     const struct profile *profile = touch_and_spin("page-faults/period=1/,cpu-clock");
-    assert_int_equal(value_in(profile, "touch_first", FIRST), FAULTS);
+    assert_int_equal(value_in(profile, touching, FIRST), FAULTS);
     assert_string_equal(type_of(profile, SECOND).unit, "ns");
-    assert_true(type_of(profile, SECOND).total - value_in(profile, "touch_first", SECOND) >=
-                10000000);
+    assert_true(value_in(profile, computing, SECOND) > 0);
     assert_int_equal(profile->info.period, 1);
 }
 

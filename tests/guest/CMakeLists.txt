@@ -27,6 +27,8 @@ endif()
 
 perfattach_add_test(profile_machine LABEL guest SOURCES profile_machine.c
   LIBRARIES profile_support guest_support)
+perfattach_add_test(profile_hardware LABEL pmu SOURCES profile_hardware.c
+  LIBRARIES profile_support guest_support)
 
 # Last, as it leaves a CPU of the guest damaged.
 perfattach_add_test(hotplug_cgroup_fault LABEL guest SOURCES hotplug_cgroup_fault.c
