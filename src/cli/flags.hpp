@@ -65,10 +65,23 @@ inline auto time_into(std::optional<std::chrono::nanoseconds> &place, const char
     };
 }
 
-inline void add_target_flags(CLI::App &app, Target &target) {
+inline auto pids_into(Target &target) {
+    return [&target](const std::string &flag, const std::string &text) {
+        const std::vector<pid_t> pids = parse_ids(flag, text);
+        target.pid = pids.front();
+        target.more_pids.assign(pids.begin() + 1, pids.end());
+    };
+}
+
+enum class Pids : uint8_t { one, list };
+
+inline void add_target_flags(CLI::App &app, Target &target, Pids pids = Pids::one) {
     auto *all = app.add_flag("-a,--all-cpus", target.all_cpus, "The whole system");
-    auto *pid = add_value(app, "-p,--pid", "PID", "A running process, until it ends",
-                          count_into(target.pid, INT_MAX));
+    auto *pid = pids == Pids::list
+                    ? add_value(app, "-p,--pid", "PIDS", "Running processes, until all have ended",
+                                pids_into(target))
+                    : add_value(app, "-p,--pid", "PID", "A running process, until it ends",
+                                count_into(target.pid, INT_MAX));
     auto *cgroup =
         add_value(app, "-G,--cgroup", "CGROUP",
                   "A cgroup: its directory, or its path below the mount", text_into(target.cgroup));

@@ -10,7 +10,7 @@ target_link_options(cli_traced PRIVATE -fno-sanitize=all)
 add_executable(cli_workload workload.c)
 # A sanitizer's shadow memory would add page faults.
 target_compile_options(cli_workload PRIVATE -fno-sanitize=all)
-target_link_options(cli_workload PRIVATE -fno-sanitize=all)
+target_link_options(cli_workload PRIVATE -fno-sanitize=all -pthread)
 
 # The command on a machine that we lack: these few calls take the place of the library's.
 add_executable(cli_scripted scripted_pmu.c $<TARGET_OBJECTS:perfattach-cli>)
@@ -24,7 +24,8 @@ set(environment
   BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} OBJECTS=${CMAKE_CURRENT_BINARY_DIR}
   BPF_CLANG=${BPF_CLANG} SOURCE=${PROJECT_SOURCE_DIR} VERSION=${PROJECT_VERSION})
 # Each function test_NAME of SUITE.sh is the test cli_SUITE_NAME.
-foreach(suite IN ITEMS attach cgroups doctor list probes profile recipes report run samples stat stream symbolize usage)
+foreach(suite IN ITEMS attach cgroups doctor list probes profile recipes report run samples stat
+    stat_csv stat_metrics stat_repeat stat_tasks stream symbolize usage)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.sh)
   file(STRINGS ${suite}.sh names REGEX "^test_")
   list(TRANSFORM names REPLACE "^test_([a-z0-9_]+).*" "\\1")

@@ -37,3 +37,23 @@ test_tracepoints() {
     has_line out 'Tracepoints:'
     has_line out '  sched:sched_switch'
 }
+
+test_metrics() {
+    needs counting
+    local words
+    for words in '' metrics utilis; do
+        # shellcheck disable=SC2086
+        exits 0 perfattach list $words
+        has_line out 'Metrics, for stat -M:'
+        matches out '^  cpus-utilised +CPU time'
+    done
+    exits 0 perfattach list --json metric
+    rows out 'all(.kind == "metric") and any(.event == "ipc")'
+    exits 0 perfattach list --json metric task-clock
+    rows out 'map(.kind) | unique == ["metric", "software"]'
+    for words in '' cpu; do
+        # shellcheck disable=SC2086
+        exits 0 perfattach list --json $words
+        rows out 'length > 0 and all(.kind != "metric")'
+    done
+}

@@ -186,3 +186,27 @@ test_foreign_text_stays_text() {
     refuses 2 'x1b' stat $'--\e[2J'
     lacks err $'\e'
 }
+
+# with_topology SOCKET CORE COMMAND...: runs it as if every CPU were on that core.
+with_topology() {
+    echo "$1" >physical_package_id
+    echo "$2" >core_id
+    # shellcheck disable=SC2016
+    unshare --mount sh -ec 'for file in physical_package_id core_id; do
+        for path in /sys/devices/system/cpu/cpu*/topology/$file; do mount --bind $file $path; done
+    done; exec "$@"' sh "${@:3}"
+}
+
+test_cores_and_sockets() {
+    needs root mounts
+    local cpus
+    cpus=$(online_cpus | wc -l)
+    exits 0 perfattach stat --per-core -e cpu-clock -d 0.01 --json
+    rows out "length == $(lscpu --online --parse=CORE | grep -v '^#' | sort -u | wc -l)
+        and (map(.cpus) | add) == $cpus and all(.value >= .cpus * 1e7)"
+    exits 0 with_topology 3 7 perfattach stat --per-core -e faults --json cli_workload 10000
+    rows err "all(.socket == 3 and .core == 7) and (map(.cpus) | add) == $cpus
+        and (map(.value) | add | . >= 10000 and . < 10200)"
+    exits 0 with_topology 3 7 perfattach stat --per-socket -e faults cli_workload 10000
+    matches err "^ +S3 +$cpus CPUs? +10,[0-9]{3} +page-faults"
+}

@@ -34,7 +34,7 @@ test_bad_flags() {
 test_bad_numbers() {
     local text
     for text in 0 -1 1,2 1.5 abc 0x10 99999999999 99999999999999999999999 ''; do
-        refuses 2 "--pid takes one whole number.*\"$text\"" stat -p "$text"
+        refuses 2 "--pid takes one whole number.*\"$text\"" profile -p "$text"
     done
     for text in 0 -1 nan inf 1e99 5x 1,5 ls ''; do
         refuses 2 "--duration takes a time.*\"$text\"" stat -d "$text" true

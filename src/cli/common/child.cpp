@@ -17,6 +17,27 @@
 namespace perfattach::cli {
 namespace {
 
+// What this process changes for itself after its first fork, and a later command must not inherit.
+class OriginalSettings {
+public:
+    OriginalSettings() {
+        sigprocmask(SIG_BLOCK, nullptr, &mask_);
+        sigaction(SIGCHLD, nullptr, &on_child_);
+        getrlimit(RLIMIT_NOFILE, &fd_limit_);
+    }
+
+    void restore() const {
+        setrlimit(RLIMIT_NOFILE, &fd_limit_);
+        sigaction(SIGCHLD, &on_child_, nullptr);
+        sigprocmask(SIG_SETMASK, &mask_, nullptr);
+    }
+
+private:
+    sigset_t mask_{};
+    struct sigaction on_child_{};
+    rlimit fd_limit_{};
+};
+
 [[noreturn]] void exec_when_released(int gate, char *const *arguments) {
     char go = 0;
     if (read(gate, &go, sizeof go) == sizeof go) {
@@ -40,12 +61,14 @@ Child::Child(std::vector<std::string> words) : name_(words.at(0)) {
     }
     gate_ = Fd(ends[0]);
     const Fd childs_end(ends[1]);
+    static const OriginalSettings original;
     pid_ = fork();
     if (pid_ < 0) {
         fail_with_errno("cannot start the command");
     }
     if (pid_ == 0) {
         gate_ = Fd();
+        original.restore();
         exec_when_released(childs_end.get(), arguments.data());
     }
     // If SIGCHLD was inherited as ignored, the kernel would discard the exit status.
@@ -53,9 +76,8 @@ Child::Child(std::vector<std::string> words) : name_(words.at(0)) {
 }
 
 Child::~Child() {
-    const bool held = static_cast<bool>(gate_);
-    kill(pid_, held ? SIGKILL : SIGTERM);
-    waitpid(pid_, nullptr, held ? 0 : WNOHANG);
+    kill(pid_, is_held() ? SIGKILL : SIGTERM);
+    waitpid(pid_, nullptr, is_held() ? 0 : WNOHANG);
 }
 
 void Child::release() {

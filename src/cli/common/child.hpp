@@ -12,7 +12,7 @@
 namespace perfattach::cli {
 
 // The user's command: forked at once, and held before its exec so that events can be opened on it.
-// It keeps the signal settings and limits that were in force at the fork.
+// It has the signal settings and fd limit that were in force when the first Child was made.
 class Child {
 public:
     struct Ending {
@@ -28,6 +28,7 @@ public:
     ~Child();
 
     pid_t pid() const { return pid_; }
+    bool is_held() const { return static_cast<bool>(gate_); }
 
     // Returns once the exec has happened, or throws with the shell's 126 or 127.
     void release();

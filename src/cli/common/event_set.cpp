@@ -55,6 +55,27 @@ std::vector<perf_set_count> EventSet::read(Reader reader) {
     }
 }
 
+EventSet::ThreadCounts EventSet::delta_per_thread() {
+    ThreadCounts result;
+    auto &[threads, counts] = result;
+    for (;;) {
+        // Threads may start between the two calls.
+        threads.resize(std::max<size_t>(info().threads + 16, threads.size() * 2));
+        counts.resize(threads.size() * events_.size());
+        try {
+            threads.resize(call(perf_set_delta_per_thread, set_.get(), threads.data(),
+                                threads.size(), sizeof(perf_set_thread), counts.data(),
+                                counts.size(), sizeof(perf_set_count)));
+            counts.resize(threads.size() * events_.size());
+            return result;
+        } catch (const LibraryFailure &failure) {
+            if (failure.reason() != PERFATTACH_REASON_CAPACITY) {
+                throw;
+            }
+        }
+    }
+}
+
 perfattach_error EventSet::explain(uint32_t event) {
     perfattach_error explanation{};
     call(perf_set_explain, set_.get(), event, &explanation);
@@ -63,7 +84,9 @@ perfattach_error EventSet::explain(uint32_t event) {
 
 perf_set_opts set_options(const Target &target, pid_t pid) {
     perf_set_opts options{.pid = pid, .cpus = or_null(target.cpus)};
-    if (target.is_task()) {
+    if (target.kind() == Target::Kind::threads) {
+        options.scope = PERF_SET_SCOPE_THREAD;
+    } else if (target.is_task()) {
         options.scope = PERF_SET_SCOPE_PROCESS;
         options.flags |= target.no_inherit ? 0 : PERF_SET_CHILDREN;
         if (target.kind() == Target::Kind::command) {

@@ -34,6 +34,14 @@ public:
     // The rows of all groups, from any of the four read calls.
     std::vector<perf_set_count> read(Reader reader = perf_set_group_read);
 
+    // What each thread has counted since the last call. `counts` has a row for each thread and
+    // event.
+    struct ThreadCounts {
+        std::vector<perf_set_thread> threads;
+        std::vector<perf_set_count> counts;
+    };
+    ThreadCounts delta_per_thread();
+
     // The result's reason is PERFATTACH_REASON_NONE if nothing is wrong.
     perfattach_error explain(uint32_t event);
 
@@ -42,7 +50,8 @@ private:
     std::vector<perf_set_event> events_;
 };
 
-// The scope and CPUs of a target, whose process is `pid`. The strings point into `target`.
+// The scope and CPUs of a target, whose process or thread is `pid`. The strings point into
+// `target`.
 perf_set_opts set_options(const Target &target, pid_t pid);
 
 } // namespace perfattach::cli

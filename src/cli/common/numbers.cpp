@@ -12,8 +12,10 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdlib>
 
 namespace perfattach::cli {
@@ -50,6 +52,27 @@ uint64_t parse_count(std::string_view flag, std::string_view text, uint64_t most
         refuse(flag, text, fmt::format("one whole number from 1 to {}", most));
     }
     return number;
+}
+
+std::vector<pid_t> parse_ids(std::string_view flag, std::string_view text) {
+    const std::string wanted = fmt::format("ids from 1 to {}, with commas between", INT_MAX);
+    std::string list(text);
+    std::ranges::replace_if(
+        list, [](char c) { return whitespace.find(c) != std::string_view::npos; }, ',');
+    std::vector<pid_t> ids;
+    for (const std::string &piece : nonempty_pieces(list, ',')) {
+        uint64_t id = 0;
+        if (!take_number(piece, id).empty() || id == 0 || id > INT_MAX) {
+            refuse(flag, piece, wanted);
+        }
+        if (std::ranges::count(ids, static_cast<pid_t>(id)) == 0) {
+            ids.push_back(static_cast<pid_t>(id));
+        }
+    }
+    if (ids.empty()) {
+        refuse(flag, text, wanted);
+    }
+    return ids;
 }
 
 uint64_t parse_size(std::string_view flag, std::string_view text, uint64_t most) {

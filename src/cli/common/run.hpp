@@ -7,11 +7,13 @@
 
 #include <chrono>
 #include <optional>
+#include <vector>
 
 namespace perfattach::cli {
 
-// The time span of one measurement. It ends when the duration expires, the command or process
-// exits, or a signal arrives. The constructor blocks those signals, so results are still printed.
+// The time span of one measurement. It ends when the duration expires, the command exits, the
+// last of the processes or threads exits, or a signal arrives. The constructor blocks those
+// signals, so results are still printed.
 class Run {
 public:
     using Clock = std::chrono::steady_clock;
@@ -24,6 +26,8 @@ public:
 
     // Starts the clock, and releases the command.
     void begin();
+    // Releases the command, and starts the clock after `delay`. Returns false if the run is over.
+    bool begin_after(std::chrono::nanoseconds delay);
 
     // Returns true when `since_begin` has come or `input` is readable, or false as soon as the run
     // is over.
@@ -33,6 +37,8 @@ public:
 
     std::chrono::nanoseconds elapsed() const { return Clock::now() - begin_; }
     std::optional<Child::Ending> command_ending() const;
+    // Whether a signal has come, or with no command the target has ended.
+    bool was_cut_short();
 
     // Terminates a command that outlasted the duration, waits for it, and returns our exit status.
     int finish();
@@ -40,6 +46,7 @@ public:
 private:
     enum class Woken : uint8_t { otherwise, by_input, by_exit };
 
+    void watch_tasks();
     // Sleeps for at most `time`, and handles a signal.
     Woken sleep(std::chrono::nanoseconds time, int input = -1);
     void on_signal(int number, bool from_terminal);
@@ -47,10 +54,14 @@ private:
     const Target &target_;
     std::optional<Child> child_;
     Fd signals_;
-    Fd process_;
+    // The tasks that are not known to have ended. All must end, so only the last is watched.
+    std::vector<Fd> pidfds_;
+    std::vector<Fd> thread_stats_;
+    bool tasks_ended_ = false;
     Clock::time_point begin_;
     std::chrono::nanoseconds end_;
     bool signalled_ = false;
+    bool timed_out_ = false;
 };
 
 } // namespace perfattach::cli

@@ -12,10 +12,12 @@ namespace perfattach::cli {
 
 // What to watch and for how long, as the flags gave it.
 struct Target {
-    enum class Kind { system, process, cgroup, namespaces, command };
+    enum class Kind { system, process, threads, cgroup, namespaces, command };
 
     bool all_cpus = false;
     pid_t pid = 0;
+    std::vector<pid_t> more_pids; // The rest of a list that starts with `pid`.
+    std::vector<pid_t> tids;
     std::optional<std::string> cgroup;
     std::vector<uint64_t> mount_namespaces;
     std::optional<std::string> cpus;
@@ -28,6 +30,9 @@ struct Target {
         if (pid != 0) {
             return Kind::process;
         }
+        if (!tids.empty()) {
+            return Kind::threads;
+        }
         if (cgroup) {
             return Kind::cgroup;
         }
@@ -38,7 +43,13 @@ struct Target {
         return whole ? Kind::system : Kind::command;
     }
 
-    bool is_task() const { return kind() == Kind::process || kind() == Kind::command; }
+    bool is_task() const { return pid != 0 || !tids.empty() || kind() == Kind::command; }
+
+    std::vector<pid_t> pids() const {
+        std::vector<pid_t> all = more_pids;
+        all.insert(all.begin(), pid != 0 ? 1 : 0, pid);
+        return all;
+    }
 };
 
 // Such as "process 42 on CPUs 0-3".

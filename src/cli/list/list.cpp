@@ -26,11 +26,12 @@ struct Kind {
     const char *title;
 };
 
-constexpr std::array<Kind, 9> kinds{{
+constexpr std::array<Kind, 10> kinds{{
     {PERFATTACH_EVENT_HARDWARE, "hardware", "hw", "Hardware events"},
     {PERFATTACH_EVENT_CACHE, "cache", "hwcache", "Cache events"},
     {PERFATTACH_EVENT_SOFTWARE, "software", "sw", "Software events"},
     {PERFATTACH_EVENT_PRESET, "preset", "presets", "Presets"},
+    {PERFATTACH_EVENT_METRIC, "metric", "metrics", "Metrics, for stat -M"},
     {PERFATTACH_EVENT_PMU, "pmu", "pmus", "PMU events"},
     {PERFATTACH_EVENT_TRACEPOINT, "tracepoint", "tracepoints", "Tracepoints"},
     {PERFATTACH_EVENT_VENDOR, "vendor", "pfm", "Vendor events"},
@@ -65,7 +66,19 @@ public:
     }
 
     bool admits_all(const Kind &kind) const { return (kinds_ & kind.bit) != 0; }
-    uint32_t kinds_to_search() const { return patterns_.empty() && kinds_ != ~0U ? kinds_ : 0; }
+
+    // Scripts open each JSON entry as an event, so there metrics must be asked for by their kind.
+    uint32_t kinds_to_search(bool json) const {
+        const uint32_t named = kinds_ != ~0U ? kinds_ : 0;
+        if (patterns_.empty() && named != 0) {
+            return named;
+        }
+        uint32_t all = 0;
+        for (const Kind &kind : kinds) {
+            all |= kind.bit;
+        }
+        return json ? named | (all & ~uint32_t{PERFATTACH_EVENT_METRIC}) : all;
+    }
 
     bool admits(const Entry &entry) const {
         std::vector<std::string> names = nonempty_pieces(entry.aliases, ',');
@@ -137,8 +150,11 @@ std::string as_text(const Kind &kind, const std::vector<Entry> &entries) {
         }
     }
     if (unavailable > 0) {
-        text += fmt::format("  {} cannot be counted here ({}); see 'perfattach doctor'\n",
-                            count_of(unavailable, "event", "events"), join(reasons, ", "));
+        const std::string number = kind.bit == PERFATTACH_EVENT_METRIC
+                                       ? count_of(unavailable, "metric", "metrics")
+                                       : count_of(unavailable, "event", "events");
+        text += fmt::format("  {} cannot be counted here ({}); see 'perfattach doctor'\n", number,
+                            join(reasons, ", "));
     } else if (entries.empty()) {
         text += "  none without a readable tracefs; see 'perfattach doctor'\n";
     }
@@ -148,7 +164,7 @@ std::string as_text(const Kind &kind, const std::vector<Entry> &entries) {
 // Lists a file's probes, or without one the machine's events.
 std::string listing(const char *file, std::span<const std::string> words, bool json) {
     const Filter filter(words);
-    const perfattach_catalog_opts opts{.size = sizeof opts, .kinds = filter.kinds_to_search()};
+    const perfattach_catalog_opts opts{.size = sizeof opts, .kinds = filter.kinds_to_search(json)};
     perfattach_catalog *catalog = nullptr;
     std::vector<Entry> all(file ? call(perfattach_catalog_open_file, file, &opts, &catalog)
                                 : call(perfattach_catalog_open, &opts, &catalog));

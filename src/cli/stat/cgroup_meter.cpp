@@ -11,14 +11,18 @@ namespace perfattach::cli {
 uint64_t CgroupReading::busy_ns() const {
     std::map<uint32_t, uint64_t> by_event;
     uint64_t longest = 0;
-    for (const StatRow &row : rows) {
-        longest = std::max(longest, by_event[row.count.event] += row.count.enabled_ns);
+    for (const PlaceReading &place : reading.places) {
+        for (const StatRow &row : place.rows) {
+            longest = std::max(longest, by_event[row.count.event] += row.count.enabled_ns);
+        }
     }
     return longest;
 }
 
 CgroupMeter::CgroupMeter(const std::string &events, const StatOptions &options)
-    : read_flags_(PERFATTACH_READ_DELTA | (options.per_cpu ? PERFATTACH_READ_PER_CPU : 0)) {
+    : cpu_places_(options.rows_per),
+      read_flags_(PERFATTACH_READ_DELTA |
+                  (options.reads_each_cpu() ? PERFATTACH_READ_PER_CPU : 0)) {
     const std::string root = options.each_cgroup.value_or("/");
     const perfattach_meter_opts opts{
         .size = sizeof opts,
@@ -68,8 +72,10 @@ std::vector<CgroupReading> CgroupMeter::take() {
     std::vector<CgroupReading> readings;
     for (const perfattach_cgroup &cgroup : cgroups) {
         const auto own = std::span(counts).subspan(readings.size() * size.rows, size.rows);
-        readings.push_back(
-            {cgroup.path, cgroup.container_id, cgroup.flags, rows_of(own, events_, explanations)});
+        readings.push_back({cgroup.path,
+                            cgroup.container_id,
+                            cgroup.flags,
+                            {cpu_places_.sum(own, events_, explanations)}});
     }
     std::ranges::stable_sort(readings, {}, [](const CgroupReading &reading) {
         return std::pair(reading.path.empty(), std::string_view(reading.path));

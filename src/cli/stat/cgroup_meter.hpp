@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "cli/stat/rows.hpp"
-#include "cli/stat/stat.hpp"
+#include "cli/stat/places.hpp"
+
+#include <memory>
 
 namespace perfattach::cli {
 
@@ -10,7 +11,7 @@ struct CgroupReading {
     std::string path;
     std::string container_id;
     uint32_t flags; // perfattach_cgroup_flag bits.
-    std::vector<StatRow> rows;
+    StatReading reading;
 
     // How long the cgroup's tasks ran.
     uint64_t busy_ns() const;
@@ -27,7 +28,8 @@ public:
     const std::vector<perf_set_event> &events() const { return events_; }
     perfattach_meter_info info() const;
 
-    // What each cgroup has counted since the last call, in the order of their paths.
+    // What each cgroup has counted since the last call, in the order of their paths. The caller
+    // fills in the times.
     std::vector<CgroupReading> take();
     // How many cgroups did not fit in the table at the last take().
     uint32_t overflowed() const { return overflowed_; }
@@ -38,6 +40,7 @@ private:
     std::unique_ptr<perfattach_snapshot, decltype(&perfattach_snapshot_close)> snapshot_{
         nullptr, perfattach_snapshot_close};
     std::vector<perf_set_event> events_;
+    CpuPlaces cpu_places_;
     uint32_t read_flags_;
     uint32_t overflowed_ = 0;
 };

@@ -11,9 +11,9 @@
 namespace perfattach::cli {
 namespace {
 
-// The cells of one cgroup on one CPU, or on all.
+// The cells of one cgroup at one place.
 struct CgroupLine {
-    std::string cpu;
+    std::string place;
     std::vector<std::string> counts;
     std::string cgroup;
 };
@@ -26,9 +26,8 @@ std::string label_of(const CgroupReading &cgroup) {
     return escaped(cgroup.path) + (is_removed ? " (removed)" : "");
 }
 
-std::string heading_of(const perf_set_event &event) {
-    const std::string unit = unit_shown(event);
-    return escaped(event.name) + (unit.empty() ? " " : fmt::format(" ({}) ", escaped(unit)));
+std::string heading_of(std::string_view name, std::string_view unit) {
+    return escaped(name) + (unit.empty() ? " " : fmt::format(" ({}) ", escaped(unit)));
 }
 
 } // namespace
@@ -47,21 +46,25 @@ std::string CgroupTable::text(std::span<const CgroupReading> cgroups,
     std::vector<CgroupLine> lines(1, {.cgroup = "cgroup"});
     for (const perf_set_event &event : events_) {
         if (event.reason == PERFATTACH_REASON_NONE) {
-            lines.front().counts.push_back(heading_of(event));
+            lines.front().counts.push_back(heading_of(event.name, unit_shown(event)));
         }
     }
+    for (const perfattach_metric &metric : metrics_) {
+        lines.front().counts.push_back(heading_of(metric.name, metric.unit));
+    }
     for (const auto &[busy, cgroup] : busiest) {
-        std::map<int, std::vector<std::string>> by_cpu;
-        for (const StatRow &row : cgroup->rows) {
-            if (row.count.state != PERF_SET_STATE_UNSUPPORTED) {
-                by_cpu[row.count.cpu].push_back(cell(row));
-            } else {
-                left_out_.add(row);
+        for (const PlaceReading &place : cgroup->reading.places) {
+            bool has_counts = false;
+            for (const StatRow &row : place.rows) {
+                if (row.count.state == PERF_SET_STATE_UNSUPPORTED) {
+                    left_out_.add(row);
+                } else {
+                    has_counts = true;
+                }
             }
-        }
-        for (auto &[cpu, counts] : by_cpu) {
-            lines.push_back(
-                {cpu < 0 ? "" : fmt::format("CPU{}", cpu), std::move(counts), label_of(*cgroup)});
+            if (has_counts) {
+                lines.push_back({place_label(place.place), cells(place), label_of(*cgroup)});
+            }
         }
     }
 
@@ -79,31 +82,50 @@ std::string CgroupTable::text(std::span<const CgroupReading> cgroups,
     layout.front() = layout.back() = {Table::Column::left};
     Table table(layout);
     for (CgroupLine &line : lines) {
-        line.counts.insert(line.counts.begin(), line.cpu);
+        line.counts.insert(line.counts.begin(), line.place);
         line.counts.push_back(line.cgroup);
         table.add(std::move(line.counts));
     }
     return title + table.take_text() + ending;
 }
 
-std::string CgroupTable::cell(const StatRow &row) {
+std::vector<std::string> CgroupTable::cells(const PlaceReading &place) {
+    std::vector<std::string> texts;
+    for (uint32_t event = 0; event < events_.size(); ++event) {
+        if (events_[event].reason != PERFATTACH_REASON_NONE) {
+            continue;
+        }
+        const StatRow *row = place.row_of(event);
+        texts.push_back(row ? cell(number_shown(*row), row->count.state, row->count.flags,
+                                   row->reason == PERFATTACH_REASON_IDLE, cause_of(*row))
+                            : "");
+    }
+    const size_t event_columns = texts.size();
+    for (const MetricRow &row : place.metrics) {
+        texts.push_back(
+            cell(row.has_value() ? number_shown(row) : "", row.result.state, row.result.flags,
+                 row.reason == perfattach_reason_name(PERFATTACH_REASON_IDLE), row.message));
+    }
+    texts.resize(event_columns + metrics_.size());
+    return texts;
+}
+
+std::string CgroupTable::cell(const std::string &number, uint32_t state, uint32_t flags,
+                              bool is_idle, const std::string &cause) {
     const auto marked = [&](const std::string &mark, const std::string &meaning) {
         marks_.emplace(mark, meaning);
         return mark;
     };
-    if (!row.has_value()) {
-        return (row.reason == PERFATTACH_REASON_IDLE ? marked("-", "did not run")
-                                                     : marked("?", cause_of(row))) +
-               " ";
+    if (state != PERF_SET_STATE_EXACT && state != PERF_SET_STATE_SCALED) {
+        return (is_idle ? marked("-", "did not run") : marked("?", cause)) + " ";
     }
-    if ((row.count.flags & PERF_SET_COUNT_PARTIAL) != 0) {
-        return number_shown(row) + marked("+", "partial: " + cause_of(row));
+    if ((flags & PERF_SET_COUNT_PARTIAL) != 0) {
+        return number + marked("+", "partial: " + cause);
     }
-    if (row.count.state == PERF_SET_STATE_SCALED) {
-        return number_shown(row) + marked("~", "scaled: it shared the counters");
+    if (state == PERF_SET_STATE_SCALED) {
+        return number + marked("~", "scaled: it shared the counters");
     }
-    const bool is_mixed = (row.count.flags & PERF_SET_COUNT_MIXED) != 0;
-    return number_shown(row) + (is_mixed ? marked("*", "mixed: " + cause_of(row)) : " ");
+    return number + ((flags & PERF_SET_COUNT_MIXED) != 0 ? marked("*", "mixed: " + cause) : " ");
 }
 
 std::string CgroupTable::legend() const {

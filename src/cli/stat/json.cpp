@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // These fields are a stable interface: add new ones, but do not change existing ones.
+#include "cli/stat/json.hpp"
+
 #include "cli/common/json.hpp"
-#include "cli/stat/cgroup_meter.hpp"
 
 #include <array>
 #include <cmath>
@@ -51,38 +52,104 @@ JsonValue text_if_any(const std::string &text) {
     return text.empty() ? JsonValue(nullptr) : JsonValue(text);
 }
 
+JsonValue id_if_any(int32_t id) {
+    return number_if(id >= 0, id);
+}
+
+JsonValue real_if_any(std::optional<double> number) {
+    return number ? JsonValue(*number) : JsonValue(nullptr);
+}
+
+void add_place_fields(JsonFields &fields, RowsPer rows_per, const Place &place, uint64_t cpus) {
+    switch (rows_per) {
+    case RowsPer::target:
+        break;
+    case RowsPer::cpu:
+        fields.emplace_back("cpu", id_if_any(place.cpu));
+        break;
+    case RowsPer::core:
+        fields.insert(fields.end(), {{"socket", id_if_any(place.socket)},
+                                     {"die", id_if_any(place.die)},
+                                     {"core", id_if_any(place.core)},
+                                     {"cpus", cpus}});
+        break;
+    case RowsPer::socket:
+        fields.insert(fields.end(), {{"socket", id_if_any(place.socket)}, {"cpus", cpus}});
+        break;
+    case RowsPer::thread:
+        fields.insert(
+            fields.end(),
+            {{"pid", id_if_any(place.pid)}, {"tid", id_if_any(place.tid)}, {"comm", place.comm}});
+        break;
+    }
+}
+
+void add_repeat_fields(JsonFields &fields, const std::optional<RunningMean> &repeated) {
+    if (repeated) {
+        fields.insert(fields.end(), {{"runs", uint64_t{repeated->runs()}},
+                                     {"stddev", real_if_any(repeated->stddev())},
+                                     {"spread", real_if_any(repeated->spread())}});
+    }
+}
+
+void add_count_fields(JsonFields &fields, const StatRow &row) {
+    const perf_set_count &count = row.count;
+    const bool is_mean = row.repeated && row.has_value();
+    fields.insert(fields.end(),
+                  {{"event", row.event->name},
+                   {"value", is_mean ? row.value() : number_if(row.has_value(), count.value)},
+                   {"unit", row.event->unit},
+                   {"scale", row.event->scale},
+                   {"raw", count.raw},
+                   {"enabled_ns", count.enabled_ns},
+                   {"running_ns", count.running_ns},
+                   {"state", state_name(count.state)},
+                   {"flags", flag_names(count.flags)}});
+    add_repeat_fields(fields, row.repeated);
+    if (row.reason != PERFATTACH_REASON_NONE) {
+        fields.emplace_back("reason", perfattach_reason_name(row.reason));
+        fields.emplace_back("message", row.message);
+    }
+}
+
+void add_metric_fields(JsonFields &fields, const MetricRow &row) {
+    fields.insert(fields.end(), {{"metric", row.metric->name},
+                                 {"value", row.has_value() ? row.result.value : JsonValue(nullptr)},
+                                 {"unit", row.metric->unit},
+                                 {"state", state_name(row.result.state)},
+                                 {"flags", flag_names(row.result.flags)}});
+    add_repeat_fields(fields, row.repeated);
+    if (!row.reason.empty()) {
+        fields.insert(fields.end(), {{"reason", row.reason}, {"message", row.message}});
+    }
+}
+
 } // namespace
 
-std::string stat_json(std::span<const StatRow> rows, std::chrono::duration<double> time,
-                      const StatOptions &options, const CgroupReading *cgroup) {
+std::string stat_json(const StatReading &reading, const StatOptions &options,
+                      const CgroupReading *cgroup) {
+    JsonFields shared;
+    if (options.interval) {
+        shared.emplace_back("time", std::round(reading.time.count() * 1e6) / 1e6);
+    }
+    if (cgroup) {
+        shared.emplace_back("cgroup", text_if_any(cgroup->path));
+        shared.emplace_back("container_id", text_if_any(cgroup->container_id));
+    }
     std::string text;
-    for (const StatRow &row : rows) {
-        const perf_set_count &count = row.count;
-        JsonFields fields;
-        if (options.interval) {
-            fields.emplace_back("time", std::round(time.count() * 1e6) / 1e6);
-        }
-        if (cgroup) {
-            fields.emplace_back("cgroup", text_if_any(cgroup->path));
-            fields.emplace_back("container_id", text_if_any(cgroup->container_id));
-        }
-        if (options.per_cpu) {
-            fields.emplace_back("cpu", number_if(count.cpu >= 0, count.cpu));
-        }
-        fields.insert(fields.end(), {{"event", row.event->name},
-                                     {"value", number_if(row.has_value(), count.value)},
-                                     {"unit", row.event->unit},
-                                     {"scale", row.event->scale},
-                                     {"raw", count.raw},
-                                     {"enabled_ns", count.enabled_ns},
-                                     {"running_ns", count.running_ns},
-                                     {"state", state_name(count.state)},
-                                     {"flags", flag_names(count.flags)}});
-        if (row.reason != PERFATTACH_REASON_NONE) {
-            fields.emplace_back("reason", perfattach_reason_name(row.reason));
-            fields.emplace_back("message", row.message);
-        }
+    for (const auto &[at, row] : rows_in_order(reading.places, options)) {
+        JsonFields fields = shared;
+        add_place_fields(fields, options.rows_per, at->place, row->cpus);
+        add_count_fields(fields, *row);
         text += json_line(fields);
+    }
+    for (const PlaceReading &at : reading.places) {
+        for (const MetricRow &row : at.metrics) {
+            JsonFields fields = shared;
+            add_place_fields(fields, options.rows_per, at.place, at.cpus());
+            add_metric_fields(fields, row);
+            text += json_line(fields);
+        }
     }
     return text;
 }

@@ -5,10 +5,10 @@
 #include "cli/common/text.hpp"
 
 #include <fmt/format.h>
+#include <linux/perf_event.h>
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
 #include <utility>
 
 namespace perfattach::cli {
@@ -32,45 +32,6 @@ void explain_row(StatRow &row, Explanations &explanations) {
     }
 }
 
-// An offline CPU has no topology, and keeps its own row.
-int first_cpu_of_core(int cpu) {
-    std::ifstream(
-        fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >>
-        cpu;
-    return cpu;
-}
-
-// An event with the term `percore` has one row for each core, under the core's first CPU.
-std::vector<perf_set_count> sum_by_core(std::span<const perf_set_count> counts) {
-    std::map<std::pair<uint32_t, int32_t>, perf_set_count> rows;
-    for (perf_set_count count : counts) {
-        if ((count.flags & PERF_SET_COUNT_PER_CORE) != 0 && count.cpu >= 0) {
-            count.cpu = first_cpu_of_core(count.cpu);
-        }
-        const auto [found, is_first] = rows.emplace(place_of(count), count);
-        perf_set_count &sum = found->second;
-        if (is_first || count.enabled_ns == 0) {
-            continue;
-        }
-        const bool one_starved =
-            sum.enabled_ns != 0 && (sum.running_ns == 0) != (count.running_ns == 0);
-        sum = {sum.value + count.value,
-               sum.raw + count.raw,
-               sum.enabled_ns + count.enabled_ns,
-               sum.running_ns + count.running_ns,
-               std::max(sum.state, count.state),
-               sum.flags | count.flags | (one_starved ? PERF_SET_COUNT_PARTIAL : 0),
-               sum.event,
-               sum.cpu};
-    }
-    std::vector<perf_set_count> summed;
-    summed.reserve(rows.size());
-    for (const auto &[place, row] : rows) {
-        summed.push_back(row);
-    }
-    return summed;
-}
-
 } // namespace
 
 const perfattach_error &Explanations::of(uint32_t event) {
@@ -78,28 +39,31 @@ const perfattach_error &Explanations::of(uint32_t event) {
     return known != answers_.end() ? known->second : answers_[event] = ask_(event);
 }
 
-std::vector<StatRow> rows_of(std::span<perf_set_count> counts,
-                             std::span<const perf_set_event> events, Explanations &explanations) {
-    std::ranges::sort(counts, {}, place_of);
-    std::vector<StatRow> rows;
-    for (const perf_set_count &count : counts) {
-        explain_row(rows.emplace_back(StatRow{&events[count.event], count}), explanations);
-    }
-    return rows;
-}
-
-std::vector<StatRow> take_rows(EventSet &set, bool per_cpu) {
-    auto counts = per_cpu ? sum_by_core(set.read(perf_set_group_delta_per_cpu))
-                          : set.read(perf_set_group_delta);
-    Explanations explanations([&](uint32_t event) { return set.explain(event); });
-    return rows_of(counts, set.events(), explanations);
+StatRow explained_row(const perf_set_count &count, std::span<const perf_set_event> events,
+                      Explanations &explanations) {
+    StatRow row{&events[count.event], count};
+    explain_row(row, explanations);
+    return row;
 }
 
 std::string number_shown(const StatRow &row) {
     if (std::string_view(row.event->unit) == "ns") {
         return with_commas(row.quantity() / 1e6, 2);
     }
-    return row.event->scale == 1 ? with_commas(row.count.value) : with_commas(row.quantity(), 2);
+    // A mean that is not 0 must not be rounded to it.
+    const bool is_whole = row.event->scale == 1 && (row.count.value > 0 || row.value() == 0);
+    return is_whole ? with_commas(row.count.value) : with_commas(row.quantity(), 2);
+}
+
+int decimals_of(const MetricRow &row) {
+    const double size = std::abs(row.result.value);
+    return size > 0 && size < 1 ? std::min(2 - static_cast<int>(std::floor(std::log10(size))), 20)
+                                : 2;
+}
+
+std::string number_shown(const MetricRow &row) {
+    return (row.result.value < 0 ? "-" : "") +
+           with_commas(std::abs(row.result.value), decimals_of(row));
 }
 
 std::string unit_shown(const perf_set_event &event) {
@@ -114,11 +78,20 @@ std::string cause_of(const StatRow &row) {
     return colon == std::string::npos ? row.message : row.message.substr(colon + 2);
 }
 
-std::string_view modifiers_of(const perf_set_event &event) {
-    const std::string_view name = event.name;
+std::string_view modifiers_of(std::string_view name) {
     const size_t mark = name.find_last_not_of("ukhGHIDepPSWb");
     const bool marked = mark != std::string_view::npos && (name[mark] == ':' || name[mark] == '/');
     return marked ? name.substr(mark + 1) : "";
+}
+
+bool is_cpu_time(const perf_set_event &event) {
+    return event.type == PERF_TYPE_SOFTWARE &&
+           (event.config == PERF_COUNT_SW_CPU_CLOCK || event.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool lost_kernel_mode(const StatRow &row) {
+    return (row.count.flags & PERF_SET_COUNT_USER_ONLY) != 0 &&
+           modifiers_of(row.event->name).find('u') == std::string_view::npos;
 }
 
 void LeftOut::add(const StatRow &row) {
