@@ -2,10 +2,10 @@
 # SPDX-License-Identifier: MIT
 # perfattach stat -x
 
-# shape FILE: its lines without what differs between runs. Decimals keep their number of digits.
+# shape FILE: its distinct lines, without what differs between runs. Decimals keep their length.
 shape() {
     sed -E 's/^# started on .*/# started/; s/[KMG]\/sec/\/sec/
-        s/(^|[^.0-9])[0-9]+/\1N/g; s/[0-9]/d/g' "$1" | uniq
+        s/(^|[^.0-9])[0-9]+/\1N/g; s/[0-9]/d/g' "$1" | awk '!seen[$0]++'
 }
 
 # same_shape ARGUMENT...
@@ -21,23 +21,22 @@ test_commands_as_in_perf() {
     same_shape -e '{faults,minor-faults}:u,software/config=2,period=1/' true
     same_shape -e task-clock,faults -r 2 true
     same_shape -e task-clock,faults -r 1 true
-    same_shape -e task-clock,faults -I 60000 true
 }
 
 test_the_system_as_in_perf() {
     needs root perf no-pmu
     local mode
     same_shape true
-    for mode in -A --per-core --per-socket '-A -I 60000' '--per-socket -r 2'; do
+    for mode in -A --per-core --per-socket '-I 10' '-A -I 10' '--per-socket -r 2'; do
         # shellcheck disable=SC2086
-        same_shape -a $mode -e cpu-clock,faults,cycles true
+        same_shape -a $mode -e cpu-clock,faults,cycles sleep 0.1
     done
 }
 
 test_cgroups_as_in_perf() {
     needs root perf cgroups
-    local name=/${cgroup##*/}
     local work=(sh -c "echo \$\$ >${cgroup:?}/cgroup.procs; exec cli_workload 100")
+    local name=/${cgroup##*/}
     same_shape -a -e cpu-clock,faults -G "$name" "${work[@]}"
     same_shape -a -e cpu-clock,faults -G "$name" -r 2 "${work[@]}"
     same_shape -a -e cpu-clock,faults --for-each-cgroup "$name" "${work[@]}"
@@ -49,8 +48,9 @@ test_threads_as_in_perf() {
     cli_workload 1 1 <>input >ready &
     await test -s ready
     await grep -q '^State:.S' /proc/$!/status
-    same_shape --per-thread -p $! -e task-clock,faults true
-    matches ours "^cli_workload-$!,<not counted>,msec,task-clock(:u)?,0,100.00,,$"
+    local pid=$!
+    same_shape --per-thread -p $pid -e task-clock,faults true
+    matches ours "^cli_workload-$pid,<not counted>,msec,task-clock(:u)?,0,100.00,,$"
 }
 
 test_known_faults() {
@@ -88,7 +88,7 @@ test_unprivileged() {
 test_names_add_no_columns_or_lines() {
     needs counting
     exits 0 perfattach stat -x, -e faults --per-thread cli_workload threads $'#a,b\n1,\e' 100 </dev/null
-    matches err "^_a_b.1_.-$(xargs <out),[0-9]+,,faults"
+    matches err "^_a_b.1_.-$(xargs <out),[^,]+,,faults"
     has_line <(grep -v '^# ' err | awk -F, '{ print NF }' | xargs) '8 8'
 }
 

@@ -10,7 +10,7 @@ halves() {
     rows counts "any(.metric and .value > 0) and (group_by([$1]) | all(length == 2
         and .[0].event == \"page-faults\" and .[1].metric == \"half\"
         and (if .[0].value then .[1].value == .[0].value / 2
-            else .[1].value == null and .[1].reason == \"idle\" end)))"
+            else .[1].value == null and .[0].reason and .[1].reason == .[0].reason end)))"
 }
 
 test_events_then_metrics() {
@@ -45,7 +45,7 @@ test_each_cgroup() {
     matches err '^ +10,[0-9]{3}.? +5,[0-9]{3}\.[05]0.? +/.*/busy$'
     matches err '^ +- +- +/.*/idle$'
     exits 0 perfattach stat -M "$half" --each-cgroup "$cgroup" -x, "${work[@]}"
-    matches err '^,,,/.*/busy,,,5[0-9]{3}\.[05]0,half$'
+    matches err '^,,,perfattach-.*/busy,,,5[0-9]{3}\.[05]0,half$'
 }
 
 test_elapsed_time_is_that_of_the_interval() {

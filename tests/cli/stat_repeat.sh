@@ -73,6 +73,19 @@ test_a_signal_keeps_the_finished_runs() {
     has_line <(wc -l <runs) 3
 }
 
+test_the_end_of_the_target_ends_the_runs() {
+    needs counting
+    mkfifo batches
+    cli_workload 5000 1 <>batches >ready &
+    local pid=$!
+    await test -s ready
+    perfattach stat -r 1000000 -d 0.01 -p $pid -e duration_time,faults --json >out &
+    await sh -c "ls -l /proc/$!/fd | grep -q pidfd"
+    echo >batches
+    job_exits 0 $!
+    rows out '.[0].runs | . >= 1 and . < 1000000'
+}
+
 test_spans_of_a_duration() {
     needs root
     exits 0 perfattach stat -r 3 -d 0.01 -e duration_time,cpu-clock --json

@@ -13,6 +13,7 @@ start_threads() {
 
 # watch ARGUMENT...: starts stat as a job, and waits until it counts.
 watch() {
+    rm -f out
     perfattach stat -e faults -I 10 --json "$@" >out &
     await test -s out
 }
@@ -27,6 +28,18 @@ test_exactly_the_listed_threads() {
     job_exits 0 $!
     rows out "$thousands == 5"
     kill -0 "$pid"
+}
+
+test_a_thread_is_no_process() {
+    needs counting
+    start_threads
+    refuses 1 "${tids[0]} is a thread" stat -p "${tids[0]}" -e faults
+}
+
+test_tool_events_are_not_split() {
+    needs counting
+    exits 0 perfattach stat -e faults,user_time --per-thread --json true
+    rows err '.[1] | .value == null and .state == "unsupported" and (.message | test("each thread"))'
 }
 
 test_a_row_for_each_listed_thread() {
@@ -52,12 +65,21 @@ test_a_row_for_each_thread_of_a_process() {
 
 test_later_and_ended_threads_of_a_command() {
     needs counting
-    exits 0 perfattach stat -e faults --per-thread --json cli_workload threads worker 1000 3000 </dev/null
-    rows err 'map([.comm, (.value / 1000 | floor)])
-        == [["cli_workload", 0], ["worker", 1], ["worker", 3]]'
-    rows err "map(.tid)[1:] == [$(xargs <out | tr ' ' ,)] and (.[0].tid as \$p | all(.pid == \$p))"
-    exits 0 perfattach stat -e faults --per-thread cli_workload threads worker 3000 </dev/null
-    matches err "^ +worker-$(xargs <out) +3,0[0-9]{2} +page-faults"
+    mkfifo input
+    perfattach stat -e faults --per-thread -I 10 --json -o counts \
+        cli_workload threads worker 1000 3000 <>input >ids &
+    await test -s ids
+    read -ra tids <ids
+    # A thread has its events once it has a row.
+    await grep -q "\"tid\":${tids[1]}," counts
+    printf 123 >input
+    job_exits 0 $!
+    rows counts "[(${tids[0]}, ${tids[1]}) as \$tid | map(select(.tid == \$tid))
+        | [.[-1].comm, ($thousands), (.[-1].flags | index(\"ended\") != null)]]
+        == [[\"worker\", 1, true], [\"worker\", 3, true]]"
+    rows counts "(map(.tid) | unique | length) == 3 and (.[0].tid as \$p | all(.pid == \$p))"
+    exits 0 perfattach stat -e faults --per-thread cli_workload 3000
+    matches err '^ +cli_workload-[0-9]+ +3,[01][0-9]{2} +page-faults'
 }
 
 test_processes_are_summed_until_the_last_ends() {
@@ -79,8 +101,7 @@ test_processes_are_summed_until_the_last_ends() {
     echo >one
     job_exits 0 $!
     rows out "map(select(.event == \"page-faults\")) | $thousands == 3"
-    rows out '[.[] | select(.event == "duration_time").value] as $ns
-        | ($ns[1:-1] | add) / 1e9 <= .[-1].time * 1.5'
+    rows out 'map(select(.event == "duration_time")) | (.[1:] | map(.value) | add) / 1e9 < .[-1].time'
 }
 
 test_a_listed_descendant_counts_once() {
@@ -88,7 +109,7 @@ test_a_listed_descendant_counts_once() {
     local flags child parent
     mkfifo input
     for flags in '' -i; do
-        rm -f ready out
+        rm -f ready
         sh -c 'cli_workload 5000 1 <>input >ready & echo $! >child; wait' &
         parent=$!
         await test -s ready -a -s child

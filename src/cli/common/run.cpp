@@ -108,6 +108,8 @@ void Run::watch_tasks() {
     for (const pid_t pid : target_.pids()) {
         if (const long fd = syscall(SYS_pidfd_open, pid, 0); fd >= 0) {
             pidfds_.emplace_back(static_cast<int>(fd));
+        } else if (errno == EINVAL || errno == ENOENT) {
+            throw Failure(fmt::format("{} is a thread, and -p takes the id of a process", pid));
         } else if (errno != ESRCH) {
             fail_with_errno(fmt::format("cannot watch for the end of process {}", pid));
         }

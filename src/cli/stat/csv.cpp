@@ -89,7 +89,9 @@ StatCsv::StatCsv(const StatOptions &options, std::span<const perf_set_event> eve
 std::string StatCsv::lines(const StatReading &reading, const CgroupReading *cgroup) {
     std::optional<std::string> path = options_.target.cgroup;
     if (cgroup) {
-        path = cgroup->path.empty() ? "<overflow>" : cgroup->path;
+        // perf prints no leading slash, except for the root.
+        const std::string &full = cgroup->path;
+        path = full.empty() ? "<overflow>" : full.substr(full.size() > 1 && full[0] == '/' ? 1 : 0);
     }
     std::string text = std::exchange(needs_heading_, false) ? started_on_heading() : "";
     const std::vector<PlaceReading> places = with_every_row_placed(reading.places, options_);

@@ -4,6 +4,7 @@
 #include "cli/stat/tasks.hpp"
 
 #include <fmt/format.h>
+#include <linux/perf_event.h>
 
 namespace perfattach::cli {
 namespace {
@@ -26,6 +27,19 @@ perf_set_opts stat_set_options(const StatOptions &options, pid_t id) {
         opts.flags |= PERF_SET_WATCH_CPUS;
     }
     return opts;
+}
+
+// A set has one value for a tool event, so a thread's row would read as if it had not run.
+void mark_tool_events(PlaceReading &thread) {
+    for (StatRow &row : thread.rows) {
+        const perf_set_event &event = *row.event;
+        if (event.type == PERF_TYPE_SOFTWARE && event.config == PERF_COUNT_SW_DUMMY &&
+            std::string_view(event.unit) == "ns" && !row.has_value()) {
+            row.count.state = PERF_SET_STATE_UNSUPPORTED;
+            row.reason = PERFATTACH_REASON_UNSUPPORTED;
+            row.message = fmt::format("{}: it is not measured for each thread", event.name);
+        }
+    }
 }
 
 } // namespace
@@ -103,6 +117,7 @@ std::vector<PlaceReading> TargetSets::take_threads() {
         for (const perf_set_thread &thread : read.threads) {
             add({.pid = thread.pid, .tid = thread.tid, .comm = thread.name},
                 counts.first(events().size()));
+            mark_tool_events(places.back());
             counts = counts.subspan(events().size());
         }
     }
