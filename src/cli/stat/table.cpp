@@ -63,9 +63,15 @@ StatTable::StatTable(const StatOptions &options)
 
 std::string StatTable::rows(const StatReading &reading, uint32_t runs) {
     const std::string time = options_.interval ? fmt::format("{:.3f}", reading.time.count()) : "";
-    const auto cpus_shown = [&](uint32_t cpus) {
-        return options_.sums_cpus() && cpus > 0 ? count_of(cpus, "CPU", "CPUs") : "";
-    };
+    add_counts(reading, time, runs);
+    add_metrics(reading, time, runs);
+    const std::string title =
+        fmt::format("\n Counts for {}{}:\n\n", describe(options_.target),
+                    options_.repeat > 0 ? ", mean of " + count_of(runs, "run", "runs") : "");
+    return (std::exchange(titled_, true) ? "" : title) + table_.take_text();
+}
+
+void StatTable::add_counts(const StatReading &reading, const std::string &time, uint32_t runs) {
     for (const auto &[at, row] : rows_in_order(reading.places, options_)) {
         // The user did not name the default events, so unsupported ones get no rows.
         if (options_.has_default_events() && row->count.state == PERF_SET_STATE_UNSUPPORTED) {
@@ -78,6 +84,9 @@ std::string StatTable::rows(const StatReading &reading, uint32_t runs) {
                     row->has_value() ? unit_shown(*row->event) : "", row->event->name, rate.number,
                     rate.label, spread_shown(row->repeated), remarks(*row, runs)});
     }
+}
+
+void StatTable::add_metrics(const StatReading &reading, const std::string &time, uint32_t runs) {
     bool needs_gap = !options_.interval;
     for (const PlaceReading &at : reading.places) {
         for (const MetricRow &row : at.metrics) {
@@ -90,10 +99,10 @@ std::string StatTable::rows(const StatReading &reading, uint32_t runs) {
                         spread_shown(row.repeated), remarks(row, runs)});
         }
     }
-    const std::string title =
-        fmt::format("\n Counts for {}{}:\n\n", describe(options_.target),
-                    options_.repeat > 0 ? ", mean of " + count_of(runs, "run", "runs") : "");
-    return (std::exchange(titled_, true) ? "" : title) + table_.take_text();
+}
+
+std::string StatTable::cpus_shown(uint32_t cpus) const {
+    return options_.sums_cpus() && cpus > 0 ? count_of(cpus, "CPU", "CPUs") : "";
 }
 
 std::string StatTable::footer(const RunTimes &times) const {

@@ -16,6 +16,9 @@ public:
     std::string footer(const RunTimes &times) const;
 
 private:
+    void add_counts(const StatReading &reading, const std::string &time, uint32_t runs);
+    void add_metrics(const StatReading &reading, const std::string &time, uint32_t runs);
+    std::string cpus_shown(uint32_t cpus) const;
     std::string remarks(const StatRow &row, uint32_t runs);
     std::string remarks(const MetricRow &row, uint32_t runs);
     std::string footnote(const std::string &cause);
