@@ -176,6 +176,7 @@ library_libiberty() {
 }
 
 # Its tables of Intel's uncore events are half of its size, so they are taken off its list of PMUs.
+# So are the x86 cores from before 2011, and Xeon Phi.
 library_libpfm4() {
     local make=(make -C lib CC="$CC" OPTIM= DBG= CONFIG_PFMLIB_SHARED=n CONFIG_PFMLIB_DEBUG=n)
     cp -r "$source_folder/." .
@@ -183,6 +184,8 @@ library_libpfm4() {
     nm -A --defined-only lib/*.o |
         sed -n 's|^lib/pfmlib_intel_.*_unc.*: *[0-9a-f]* D \(.*_support\)$|/\&\1,/d|p' >uncore.sed
     sed -i -f uncore.sed lib/pfmlib_common.c
+    sed -i -E -e '/&(netburst|amd64_(k7|k8|fam1[0124]h))_\w*support,/d' \
+        -e '/&intel_(core|atom|nhm|wsm|kn[clm])_\w*support,/d' lib/pfmlib_common.c
     "${make[@]}"
     cp lib/libpfm.a "$sysroot/usr/lib"
     cp -r include/perfmon "$sysroot/usr/include"
