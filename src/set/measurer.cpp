@@ -14,7 +14,10 @@ Measurer::ThreadSet::ThreadSet(const Measurer &measurer, int32_t own_mark)
           {.scope = PERF_SET_SCOPE_THREAD,
            .flags = measurer.flags_,
            .shares_probes = measurer.first_ != nullptr}),
-      reading(set.info().events), mark(own_mark) {
+      reading(set.info().events), plain(set.plain_counters()), scratch(reading.size()),
+      mark(own_mark) {
+    // For the rows' indices and flags.
+    read_set(*this);
     set.start();
 }
 

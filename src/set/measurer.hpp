@@ -39,6 +39,9 @@ private:
 
         Set set;
         std::vector<perf_set_count> reading;
+        // If it is not null, regions read it directly, without the set's lock and totals.
+        const Counters *plain;
+        Scratch scratch;
         int32_t mark; // below -1, so that no finished row has it
     };
 
@@ -74,9 +77,23 @@ private:
     }
     ThreadSet &open_own();
 
-    [[gnu::always_inline]] static std::span<const perf_set_count> read(ThreadSet &thread) {
+    [[gnu::always_inline]] static void read_set(ThreadSet &thread) {
         OutArray out(thread.reading.data(), thread.reading.size(), sizeof(perf_set_count));
         thread.set.read<Rows::totals, since_reset>(PERF_SET_ALL_GROUPS, out);
+    }
+
+    [[gnu::always_inline]] static std::span<const perf_set_count> read(ThreadSet &thread) {
+        if (!thread.plain) {
+            read_set(thread);
+            return thread.reading;
+        }
+        thread.plain->read(thread.scratch, false);
+        Reading &now = thread.scratch.sum;
+        for (perf_set_count &row : thread.reading) {
+            row.raw = now.value(row.event);
+            row.enabled_ns = now.enabled();
+            row.running_ns = now.running();
+        }
         return thread.reading;
     }
 
@@ -99,6 +116,8 @@ inline void Measurer::begin(Counts counts) {
     size_t index = 0;
     for (const perf_set_count &now : read(thread)) {
         perf_set_count &row = counts[index++];
+        // Time without a counter is made up for by scaling. A pinned group's loss has no time.
+        row.flags &= row.enabled_ns != 0 ? ~uint32_t{PERF_SET_COUNT_STARVED} : ~0U;
         row.value = 0;
         row.raw -= now.raw;
         row.enabled_ns -= now.enabled_ns;
@@ -118,10 +137,13 @@ inline void Measurer::end(Counts counts) {
         perf_set_count &row = counts[index++];
         const bool is_level = (now.flags & PERF_SET_COUNT_LEVEL) != 0;
         const uint64_t raw = is_level ? now.raw : row.raw + now.raw;
-        // Whether it starved follows from the region's own times.
         const Times times(row.enabled_ns + now.enabled_ns, row.running_ns + now.running_ns,
-                          (row.flags | now.flags) & ~uint32_t{PERF_SET_COUNT_STARVED});
+                          row.flags | now.flags);
         row = {.event = now.event, .cpu = -1};
+        if (times.is_exact() && now.state != PERF_SET_STATE_UNSUPPORTED) [[likely]] {
+            times.write_exact(row, raw);
+            continue;
+        }
         times.add_to(row, raw);
         set_state(row);
         row.value = is_level ? raw : row.value;

@@ -68,6 +68,9 @@ public:
     // The set's own file descriptors. They are valid until the next call, provided that the set has
     // one user and no watcher thread.
     std::vector<perf_set_fd> borrow_fds(size_t event);
+    // The events of a set of the calling thread, if one syscall reads them all and the reading
+    // needs no check or correction; or null.
+    const Counters *plain_counters() const;
 
 private:
     static constexpr std::chrono::milliseconds watch_interval{250};

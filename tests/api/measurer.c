@@ -4,6 +4,7 @@
 
 enum { FEW_PAGES = 500, CLOCK = 0, FAULTS = 1 };
 
+/* One group is read directly, and several through the thread's set. */
 static const char one_group[] = "{task-clock,page-faults}";
 static const char *const layouts[] = {one_group, "task-clock,page-faults"};
 

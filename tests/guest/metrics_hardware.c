@@ -135,6 +135,5 @@ TEST(each_thread_has_its_own_instructions) {
         assert_int_equal((rows[2 * i].flags & PERF_SET_COUNT_ENDED) != 0, i == 2);
         assert_near(rows[2 * i].value, LOOP << i, 0.001);
     }
-    print_message("the later thread's flags: %#x\n", rows[4].flags);
     assert_near(exact_total(set, 0), 7 * LOOP, 0.001);
 }
