@@ -193,6 +193,23 @@ bool Formula::needs_duration() const {
     return std::ranges::count(steps_, Operation::duration, &Step::operation) != 0;
 }
 
+double Formula::apply(Operation operation, double left, double right) {
+    switch (operation) {
+    case Operation::add:
+        return left + right;
+    case Operation::subtract:
+        return left - right;
+    case Operation::times:
+        return left * right;
+    case Operation::over:
+        return right != 0 ? left / right : NAN;
+    case Operation::min:
+        return std::min(left, right);
+    default:
+        return std::max(left, right);
+    }
+}
+
 std::optional<double> Formula::evaluate(std::span<const double> values, double seconds) const {
     std::vector<double> stack;
     for (const auto &[operation, event, number] : steps_) {
@@ -203,16 +220,7 @@ std::optional<double> Formula::evaluate(std::span<const double> values, double s
         } else {
             const double right = stack.back();
             stack.pop_back();
-            double &left = stack.back();
-            if (operation == Operation::over && right == 0) {
-                return std::nullopt;
-            }
-            left = operation == Operation::add        ? left + right
-                   : operation == Operation::subtract ? left - right
-                   : operation == Operation::times    ? left * right
-                   : operation == Operation::over     ? left / right
-                   : operation == Operation::min      ? std::min(left, right)
-                                                      : std::max(left, right);
+            stack.back() = apply(operation, stack.back(), right);
         }
         if (!std::isfinite(stack.back())) {
             return std::nullopt;

@@ -47,6 +47,7 @@ private:
         double number = 0;
     };
 
+    static double apply(Operation operation, double left, double right);
     void push(Step step);
     void push_event(const std::string &name);
 

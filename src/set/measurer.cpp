@@ -51,7 +51,8 @@ void Measurer::close_sets_of_thread(void *entries) noexcept {
     for (const Entry &entry : *owned) {
         const std::shared_ptr<Shared> owner = entry.owner.lock();
         if (owner && owner->fork_guard.is_ours()) {
-            const ForkGuard::Lock lock(owner->fork_guard, owner->mutex);
+            const std::lock_guard lock(owner->mutex);
+            const ForkGuard::Change change(owner->fork_guard);
             owner->sets.remove_if([&](const auto &set) { return set.get() == entry.set; });
         }
     }
