@@ -46,7 +46,7 @@ TEST_SOURCES(options_that_make_no_sense_are_refused) {
     assert_invalid(try_profiler(PROFILER(OF_CGROUP(NULL))));
     assert_invalid(try_profiler(PROFILER(OF_NAMESPACES, .pid = getpid())));
     assert_invalid(try_profiler(PROFILER(OF_THREAD(0), .flags = PERFATTACH_PROFILE_CHILDREN)));
-    assert_invalid(try_profiler(SELF(.event = "cpu-clock,page-faults")));
+    assert_invalid(try_profiler(SELF(.reserved2 = 1)));
     tested_source = 3;
     assert_invalid(try_profiler(SELF()));
 }

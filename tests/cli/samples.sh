@@ -19,6 +19,8 @@ run_examples() {
         [[ $line == *' -'[d-]' '* ]] || line+=' -d 1'
         line=$(sed -E 's/1234|"[$][(]pidof [^)]*[)]"/'$!'/; s/-d [0-9]+/-d 0.05/
             s|system.slice[^ ]*|'"${cgroup:?}|" <<<"$line")
+        # Hardware events have tests of their own, in guests.
+        has_pmu || line=$(sed "s/ipc,topdown/cpus-utilised/; s/'{cycles,instructions}' /'{cpu-clock,faults}' /" <<<"$line")
         rm -f big.tar.xz && seq 1000 >big.tar
         exits 0 with_tracefs bash -c "$line" </dev/null
         ((++count))
@@ -28,7 +30,7 @@ run_examples() {
 
 test_command_page() {
     needs root cgroups mounts
-    run_examples < <(sed -n 's/^[$] //p' "$SOURCE/docs/command.md")
+    run_examples < <(sed -n 's/^[$] //p' "$SOURCE"/docs/{stat,command}.md)
     exits 0 bash -c "$(block command.md doctor)"
     has_line out true
 }

@@ -27,7 +27,8 @@ class EventColumns {
 public:
     explicit EventColumns(const ProfileView &profile)
         : types_(profile.value_types()), first_(profile.first_other_value() - 1),
-          end_(types_.size() > first_ + 1 ? types_.size() : first_) {}
+          end_(types_.size() > first_ + 1 ? types_.size() : first_),
+          has_ratios_(profile.info().reported != 0) {}
 
     void add_headings(std::vector<std::string> &cells) const {
         const auto short_name = [](const perfattach_value_type &type) {
@@ -36,7 +37,7 @@ public:
         for (size_t i = first_; i < end_; i++) {
             cells.emplace_back(types_[i].name);
         }
-        for (size_t i = first_ + 1; i < end_; i++) {
+        for (size_t i = first_ + 1; i < end_ && has_ratios_; i++) {
             cells.push_back(fmt::format(
                 "{}/{}", is_time(types_[first_]) ? types_[i].name : short_name(types_[i]),
                 short_name(types_[first_])));
@@ -47,7 +48,7 @@ public:
         for (size_t i = first_; i < end_; i++) {
             cells.push_back(amount_text(values[i], types_[i]));
         }
-        for (size_t i = first_ + 1; i < end_; i++) {
+        for (size_t i = first_ + 1; i < end_ && has_ratios_; i++) {
             cells.push_back(values[first_] == 0
                                 ? "-"
                                 : with_commas(in_shown_unit(values[i], types_[i]) /
@@ -71,6 +72,7 @@ private:
     const std::vector<perfattach_value_type> &types_;
     size_t first_;
     size_t end_;
+    bool has_ratios_; // values that were not sampled, such as a heap's, are no events
 };
 
 const char *place_heading(Grouping::By by) {

@@ -113,7 +113,8 @@ std::string samples_text(const ProfileView &profile) {
     for (const perfattach_value_type &type : std::span(profile.value_types()).subspan(1)) {
         events.emplace_back(type.name);
     }
-    const std::string what = profile.is_wall() ? "wall-clock time" : join(events, " and ");
+    const std::string what =
+        profile.is_wall() ? "wall-clock time" : join(events, info.reported != 0 ? " and " : ", ");
     return (info.reported == 0 && info.weight != 0 ? what
             : *info.event == '\0'                  ? samples(info.reported)
                                                    : samples(info.reported) + " of " + what) +

@@ -625,7 +625,8 @@ struct perf_set_thread {
  *
  * It needs #PERF_SET_PER_THREAD. The rows of a thread that has ended have #PERF_SET_COUNT_ENDED. A
  * thread that starts while the set runs gets its own events a moment later, so its first interval
- * is partial. If the thread ends within that interval, the kernel gives its whole count instead.
+ * is partial. If the thread ends within that interval, Linux 6.19 and later give its whole count
+ * instead, unless the set is large.
  *
  * @param set The set.
  * @param[out] threads The caller's array. perf_set_info::threads is the capacity needed; it grows
