@@ -101,8 +101,9 @@ CLI::App &add_list(CLI::App &parent, ListOptions &options) {
                    "A kind, a part of a name, or a pattern; first, a file or library")
         ->type_name("");
     add_json_flag(app, options.json);
-    app.footer("Kinds: hardware (hw), cache, software (sw), preset, pmu, tracepoint, vendor, metric\n"
-               "Kinds of a file: uprobe, usdt");
+    app.footer(
+        "Kinds: hardware (hw), cache, software (sw), preset, pmu, tracepoint, vendor, metric\n"
+        "Kinds of a file: uprobe, usdt");
     return app;
 }
 

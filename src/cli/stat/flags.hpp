@@ -80,7 +80,7 @@ Examples:
   perfattach stat -- xz -k big.tar
   perfattach stat -e '{cycles,instructions},page-faults' -p 1234 -d 10
   perfattach stat -M ipc,topdown -r 5 -- xz -kf big.tar
-  perfattach stat --per-thread -p 1234,1240 -d 10 -x,
+  perfattach stat --per-thread -p 1234 -d 10 -x,
   perfattach stat -a -A -I 1000 --json
   perfattach stat --each-cgroup system.slice -I 1000)");
     return app;
