@@ -68,7 +68,8 @@ int perfattach_profile_merge(const struct perfattach_profile *const *profiles, s
  *     graph.
  *
  * Its four value types are the samples and the weight of `after`, and then those of `before`. Its
- * counts, weights and info are those of `after`. It fails if they measure different things.
+ * weights and info are those of `after`. The samples say how well a weight is known: other events'
+ * are left out, and a long wait counts as many. It fails if they measure different things.
  *
  * @param before The old profile.
  * @param after The new one.

@@ -10,6 +10,7 @@ namespace {
 
 // A small file can refer to a long name or a deep stack many times over.
 constexpr size_t most_charged = size_t{1} << 30;
+constexpr size_t most_stack_frames = 65'536;
 constexpr size_t most_stack_labels = 1024;
 constexpr size_t most_notes = 64;
 
@@ -148,7 +149,11 @@ void ProfileBuilder::add(Profile::Stack stack) {
     size_t frames = 0;
     for (const uint32_t &location : stack.locations) {
         key.append(reinterpret_cast<const char *>(&location), sizeof location);
-        frames += profile.locations[location].lines.size();
+        frames += std::max<size_t>(profile.locations[location].lines.size(), 1);
+    }
+    if (frames > most_stack_frames) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT, "a stack has more frames than the limit of {}",
+                    most_stack_frames);
     }
     charge((2 * frames) + (stack.times.size() * sizeof(TimedWeight)) +
            (stack.other_values.size() * sizeof(uint64_t)));

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "profile/combine.hpp"
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "profile/builder.hpp"
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <utility>
 
 namespace perfattach {
@@ -78,7 +80,8 @@ struct CommonMeasure {
     bool has_weights = true;
 };
 
-// Copies a profile's stacks to the builder. `convert` sets each one's values.
+// Copies a profile's stacks to the builder. `convert` sets each one's values, and one that is left
+// with none is dropped.
 void copy_stacks(const Profile &from, ProfileBuilder &to,
                  const std::function<void(Profile::Stack &)> &convert) {
     std::vector<uint32_t> mappings;
@@ -108,7 +111,11 @@ void copy_stacks(const Profile &from, ProfileBuilder &to,
         stack.labels = label_sets[stack.labels];
         std::ranges::for_each(stack.locations, [&](uint32_t &index) { index = locations[index]; });
         convert(stack);
-        to.add(std::move(stack));
+        const auto is_some = [](uint64_t value) { return value != 0; };
+        if (std::ranges::any_of(stack.values, is_some) ||
+            std::ranges::any_of(stack.other_values, is_some)) {
+            to.add(std::move(stack));
+        }
     }
     std::ranges::for_each(from.notes, [&](const Error &note) { to.note(note); });
 }
@@ -141,6 +148,57 @@ size_t position_of(const ValueType &event, const Profile &profile) {
 
 Error left_out(std::string_view what) {
     return {EINVAL, PERFATTACH_REASON_GAP, "{} left out, as some of the profiles lack them", what};
+}
+
+// The mean, over the first event's samples.
+uint64_t mean_period(Profiles profiles) {
+    uint64_t weight = 0;
+    uint64_t samples = 0;
+    for (const Profile *profile : profiles) {
+        weight += profile->totals[event_weight];
+        samples += profile->first_events_samples(profile->totals[sample_count],
+                                                 profile->totals[event_weight]);
+    }
+    return weight / std::max<uint64_t>(samples, 1);
+}
+
+// The names that start folded stacks are kept as functions unless they look like threads: the
+// other profile has real threads, or has other names throughout.
+bool roots_are_functions(const Profile &before, const Profile &after) {
+    std::array<std::set<std::string_view>, 2> roots;
+    for (const Profile *profile : {&before, &after}) {
+        for (const Profile::Task &task : profile->tasks) {
+            if (task.pid != 0) {
+                return false;
+            }
+            if (profile->may_be_function(task)) {
+                roots.at(profile == &before ? 0 : 1).insert(task.comm);
+            }
+        }
+    }
+    return roots[0].empty() || roots[1].empty() ||
+           std::ranges::any_of(roots[0], [&](auto name) { return roots[1].contains(name); });
+}
+
+// The period of waits is not stored. It is at most a second, and all threads together get at least
+// twice the profiler's rate.
+uint64_t longest_wait_period(const Profile &profile) {
+    constexpr uint64_t second = 1'000'000'000;
+    const uint64_t threads = profile.duration_ns != 0
+                                 ? profile.totals[wall_time] / profile.duration_ns
+                                 : profile.tasks.size();
+    return std::clamp<uint64_t>(multiply_divide(profile.period, std::max<uint64_t>(threads, 2), 2),
+                                1, second);
+}
+
+// How many equal samples would estimate a stack's weight as well as its own do.
+uint64_t effective_samples(const Profile &profile, const Profile::Stack &stack) {
+    const uint64_t count = stack.values[sample_count];
+    // A wait that is longer than the period of waits is measured, not sampled.
+    if (profile.is_wall() && profile.has_counts() && stack.state != state_running) {
+        return std::max(count, stack.values[wall_time] / longest_wait_period(profile));
+    }
+    return profile.first_events_samples(count, stack.values[event_weight]);
 }
 
 } // namespace
@@ -179,6 +237,10 @@ Profile merge_profiles(Profiles profiles) {
             for (const ValueType &event : sum.other_events) {
                 stack.other_values.push_back(theirs[position_of(event, *profile)]);
             }
+            if (sum.other_events.empty()) {
+                stack.values[sample_count] = profile->first_events_samples(
+                    stack.values[sample_count], stack.values[event_weight]);
+            }
             if (!measure.has_weights) {
                 stack.values = {stack.values[sample_count], stack.values[sample_count]};
                 stack.times.clear();
@@ -192,11 +254,9 @@ Profile merge_profiles(Profiles profiles) {
     const bool periods_differ = std::ranges::any_of(profiles, [&](const Profile *profile) {
         return !profile->stacks.empty() && profile->period != measure.model->period;
     });
-    merged.period = std::max<uint64_t>(periods_differ || !measure.has_weights
-                                           ? merged.totals[event_weight] /
-                                                 std::max<uint64_t>(merged.totals[sample_count], 1)
-                                           : measure.model->period,
-                                       1);
+    merged.period = !measure.has_weights ? 1
+                    : periods_differ     ? std::max<uint64_t>(mean_period(profiles), 1)
+                                         : std::max<uint64_t>(measure.model->period, 1);
     return merged;
 }
 
@@ -216,15 +276,16 @@ Profile compare_profiles(const Profile &before, const Profile &after) {
     both.flags |= measure.has_weights ? uint32_t{PERFATTACH_PROFILE_WEIGHTED} : 0;
     both.other_events = {{"samples_before", ""},
                          {(both.has_weights() ? both.event : "weight") + "_before", both.unit}};
+    const bool keeps_roots = roots_are_functions(before, after);
     for (const bool is_before : {false, true}) {
         const Profile &profile = is_before ? before : after;
         copy_stacks(profile, builder, [&](Profile::Stack &stack) {
-            uint64_t count = stack.values[sample_count];
+            const uint64_t count = effective_samples(profile, stack);
             const uint64_t weight = measure.has_weights ? stack.values[profile.weight()] : count;
-            // The other events' samples say nothing of how well the weight is known.
-            if (measure.has_weights && !profile.other_events.empty()) {
-                count = std::min(count, (weight + profile.period - 1) /
-                                            std::max<uint64_t>(profile.period, 1));
+            if (const Profile::Task &task = both.tasks[stack.task];
+                profile.may_be_function(task) && stack.end == PERFATTACH_STACK_UNSTATED &&
+                (keeps_roots || stack.locations.empty())) {
+                stack.locations.push_back(builder.frame(task.comm, false));
             }
             stack.values = is_before ? Values{} : Values{count, weight};
             stack.other_values = is_before ? std::vector{count, weight} : std::vector<uint64_t>();

@@ -5,6 +5,14 @@
 
 namespace perfattach {
 
+uint64_t Profile::first_events_samples(uint64_t count, uint64_t weight) const {
+    if (other_events.empty() || !has_weights() || period == 0) {
+        return count;
+    }
+    const uint64_t nearest = (weight + (period / 2)) / period;
+    return std::min(count, std::max<uint64_t>(nearest, weight != 0 ? 1 : 0));
+}
+
 void Profile::add_up() {
     totals = {};
     other_totals.assign(other_events.size(), 0);

@@ -83,6 +83,13 @@ struct Profile {
     // The value that callers know as the weight.
     ValueIndex weight() const { return is_wall() ? wall_time : event_weight; }
 
+    // Nothing tells the thread's name that starts a folded stack from another program's function.
+    bool may_be_function(const Task &task) const {
+        return source == PERFATTACH_SOURCE_AUTO && task.pid == 0 && !task.comm.empty();
+    }
+    // How many of `count` samples are of the first event, as far as their weight shows.
+    uint64_t first_events_samples(uint64_t count, uint64_t weight) const;
+
     // Sets `totals` from the stacks, and in a wall-clock profile `unsampled`.
     void add_up();
 

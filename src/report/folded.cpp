@@ -29,6 +29,10 @@ std::string as_leaf(std::string name) {
 void write_folded(const Profile &profile, Output &out) {
     const CallPaths merged(profile, folded_name);
     const auto &names = merged.names.strings();
+    // Readers expect samples of a clock, as they get when it is the only event.
+    const bool is_clock_among_others = is_cpu_clock(profile.event) && profile.has_counts() &&
+                                       !profile.other_events.empty() && profile.period != 0 &&
+                                       !profile.is_comparison();
     for (const auto &[frames, value, state, is_idle, before] : merged.paths) {
         const uint64_t microseconds = (value + 500) / 1000;
         if ((profile.is_wall() ? microseconds : value) == 0) {
@@ -42,7 +46,9 @@ void write_folded(const Profile &profile, Output &out) {
             out.print("{};[{}]{} {}\n", names[frames.back()], state_names.at(state),
                       is_idle ? ";[idle thread]" : "", microseconds);
         } else {
-            out.print("{} {}\n", as_leaf(names[frames.back()]), value);
+            out.print("{} {}\n", as_leaf(names[frames.back()]),
+                      is_clock_among_others ? profile.first_events_samples(UINT64_MAX, value)
+                                            : value);
         }
     }
 }

@@ -72,12 +72,17 @@ void write_json(const Profile &profile, Output &out) {
                                      ? fmt::format(R"(,"state":"{}","idleThread":{})",
                                                    state_names.at(stack.state), stack.is_idle)
                                      : "";
+        // The counts alone do not show it, where they are also of waits or of other events.
+        const std::string period =
+            profile.has_counts() && (profile.is_wall() || !profile.other_events.empty())
+                ? fmt::format(R"(,"period":{})", profile.period)
+                : "";
         out.print("\n{{{},"
                   R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},"values":{{{}}},)"
-                  R"("stackEnd":"{}","truncated":{}{}{}}}{})",
+                  R"("stackEnd":"{}","truncated":{}{}{}{}}}{})",
                   members_of(profile, stack), user, kernel, stack.values[sample_count],
                   stack.values[profile.weight()], values_of(profile, stack), end_name(stack.end),
-                  stack.is_cut(), wall,
+                  stack.is_cut(), period, wall,
                   profile.has_timeline() ? R"(,"timeline":[)" + timelines[i] + "]" : "",
                   i > 0 ? "," : "\n");
     }

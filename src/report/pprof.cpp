@@ -212,8 +212,9 @@ private:
         line.add_uint64(Line::line, source.number);
     }
 
-    // A location that is only a name. It is added on first use, when `id` is still 0.
-    uint32_t marker(uint32_t &id, std::string_view name) {
+    // A location that is only a name. It is added on first use.
+    uint32_t marker(std::string_view name) {
+        uint32_t &id = marker_ids_[name];
         if (id == 0) {
             id = ++location_count_;
             add<Location>(Top::location, [&](auto &message) {
@@ -229,8 +230,12 @@ private:
         for (uint32_t &id : ids) {
             id++;
         }
-        if (const std::string_view root = missing_root(stack); !root.empty()) {
-            ids.push_back(marker(stack.is_cut() ? cut_location_ : empty_location_, root));
+        const Profile::Task &task = profile_.tasks[stack.task];
+        if (profile_.may_be_function(task) && stack.end == PERFATTACH_STACK_UNSTATED &&
+            !profile_.is_comparison()) {
+            ids.push_back(marker(task.comm));
+        } else if (const std::string_view root = missing_root(stack); !root.empty()) {
+            ids.push_back(marker(root));
         }
         add<SampleField>(Top::sample, [&](auto &message) {
             std::vector<uint64_t> values = profile_.all_values(stack.values, stack.other_values);
@@ -278,11 +283,10 @@ private:
     StringTable strings_;
     std::vector<FunctionRow> functions_;
     std::unordered_map<uint64_t, uint64_t> function_ids_;
+    std::unordered_map<std::string_view, uint32_t> marker_ids_;
     std::vector<uint32_t> mapping_ids_;
     uint32_t mapping_count_ = 0;
     uint32_t location_count_ = 0;
-    uint32_t cut_location_ = 0;
-    uint32_t empty_location_ = 0;
     bool has_user_names_ = false;
 };
 

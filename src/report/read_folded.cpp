@@ -28,12 +28,16 @@ void for_each_line(std::string_view text,
             std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) -
             text.begin();
         const std::string_view line = trim(text.substr(0, end));
+        // Some profilers write a sample with no frames as a space and its count.
+        const auto of_no_frames = text.starts_with(' ') ? parse_digits(line, 10) : std::nullopt;
         text.remove_prefix(
             std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
         // A thread's name can start with '#' too.
         const bool is_comment = line.starts_with("# ") && line.find(';') == std::string_view::npos;
         if (const auto [path, value] = split_off_value(line); value && !is_comment) {
             use(path, *value);
+        } else if (of_no_frames) {
+            use("", *of_no_frames);
         } else if (!line.empty() && !line.starts_with('#')) {
             throw syntax_error("it is neither pprof nor JSON, and line {} does not end in a space "
                                "and a whole number, as folded stacks do: {}",
@@ -56,6 +60,21 @@ bool take_state(std::string_view &path, Profile::Stack &stack) {
     return stack.state != state_count;
 }
 
+// Where the kernel's frames start, by the functions through which x86 and arm64 enter it.
+size_t kernel_start(std::string_view frames) {
+    constexpr std::array entries{"entry_SYSCALL_", "entry_SYSENTER_", "do_syscall_64",
+                                 "asm_exc_",       "asm_sysvec_",     "asm_common_interrupt",
+                                 "el0t_64_",       "el0_svc",         "ret_from_fork"};
+    size_t start = 0;
+    while (start < frames.size() &&
+           std::ranges::none_of(
+               entries,
+               [&](std::string_view entry) { return frames.substr(start).starts_with(entry); })) {
+        start = std::min(frames.find(';', start), frames.size()) + 1;
+    }
+    return start;
+}
+
 void add_frames(std::string_view frames, Profile::Stack &stack, ProfileBuilder &builder) {
     const std::string_view outermost = cut(frames, ';').before;
     if (outermost == cut_marker || outermost == no_stack_marker) {
@@ -63,13 +82,15 @@ void add_frames(std::string_view frames, Profile::Stack &stack, ProfileBuilder &
             outermost == cut_marker ? PERFATTACH_STACK_CUT_UNSTATED : PERFATTACH_STACK_UNSAMPLED;
         frames = cut(frames, ';').after;
     }
+    const size_t in_kernel = kernel_start(frames);
     while (!frames.empty()) {
         const size_t start = frames.rfind(';') + 1;
         std::string_view name = frames.substr(start);
         frames = frames.substr(0, start == 0 ? 0 : start - 1);
         // The FlameGraph scripts mark the kernel's frames so.
-        const bool is_kernel = name.ends_with("_[k]");
-        name.remove_suffix(is_kernel ? 4 : 0);
+        const bool is_marked = name.ends_with("_[k]");
+        const bool is_kernel = is_marked || start >= in_kernel;
+        name.remove_suffix(is_marked ? 4 : 0);
         builder.charge(sizeof(uint32_t));
         stack.locations.push_back(builder.frame(name.empty() ? "[unknown]" : name, is_kernel));
     }

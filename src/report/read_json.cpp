@@ -120,6 +120,7 @@ bool JsonReader::number_unsigned(uint64_t value) {
     if (depth_ == in_stack) {
         at_.count = field_ == "count" ? value : at_.count;
         at_.weight = field_ == "weight" ? value : at_.weight;
+        builder_.profile.period = field_ == "period" ? value : builder_.profile.period;
         at_.task.pid = field_ == "pid" ? id : at_.task.pid;
         at_.task.tid = field_ == "tid" ? id : at_.task.tid;
         at_.task.cgroup_id = field_ == "cgroupId" ? value : at_.task.cgroup_id;

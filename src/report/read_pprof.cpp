@@ -178,6 +178,12 @@ private:
         });
         take_marker(stack);
         read_labels(fields, stack);
+        // The name that started a folded stack is written both as a frame and as a label.
+        if (const Profile::Task &task = profile_.tasks[stack.task];
+            profile_.may_be_function(task) && root_name(stack) == task.comm &&
+            profile_.locations[stack.locations.back()].address == 0) {
+            stack.locations.pop_back();
+        }
         size_t column = 0;
         uint64_t count = 0;
         uint64_t weight = 0;
@@ -202,14 +208,17 @@ private:
         builder_.add(std::move(stack));
     }
 
-    // Removes the root frame that missing_root() gave it.
-    void take_marker(Profile::Stack &stack) const {
+    std::string_view root_name(const Profile::Stack &stack) const {
         if (stack.locations.empty()) {
-            return;
+            return "";
         }
         const Profile::Location &root = profile_.locations[stack.locations.back()];
-        const std::string_view name =
-            root.lines.size() == 1 ? root.lines.front().function.view() : "";
+        return root.lines.size() == 1 ? root.lines.front().function.view() : "";
+    }
+
+    // Removes the root frame that missing_root() gave it.
+    void take_marker(Profile::Stack &stack) const {
+        const std::string_view name = root_name(stack);
         if (name == cut_marker || name == no_stack_marker) {
             stack.locations.pop_back();
             stack.end = name == cut_marker   ? PERFATTACH_STACK_CUT_UNSTATED

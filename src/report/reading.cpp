@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "report/reading.hpp"
 
+#include "base/arithmetic.hpp"
 #include "base/text.hpp"
 #include "report/gzip.hpp"
 #include "report/wording.hpp"
@@ -61,6 +62,22 @@ void read_text_format(std::string_view text, ProfileBuilder &builder) {
     (is_json ? read_json : read_folded)(text, builder);
 }
 
+// For a file that has counts, and does not state its period.
+uint64_t likely_period(const Profile &profile) {
+    Values running{};
+    for (const Profile::Stack &stack : profile.stacks) {
+        if (stack.state == state_running && stack.values[sample_count] != 0) {
+            add_values(running, stack.values);
+        }
+    }
+    if (running[sample_count] == 0) {
+        return profile.totals[profile.weight()] / profile.totals[sample_count];
+    }
+    // Each event is taken to have as many samples as the next.
+    return multiply_divide(running[event_weight], 1 + profile.other_events.size(),
+                           running[sample_count]);
+}
+
 // A clock's late sample can have a longer period, which does not make the profile weighted.
 void settle_period(Profile &profile) {
     const uint64_t count = profile.totals[sample_count];
@@ -79,14 +96,15 @@ void settle_period(Profile &profile) {
             (static_cast<double>(stack.values[sample_count]) * static_cast<double>(shortest)));
     }
     const bool may_be_clock = profile.unit == "ns" || profile.event == unnamed_event;
-    const bool is_uniform = deviation <= (may_be_clock ? static_cast<double>(weight) / 20 : 0);
-    if (!is_uniform || profile.is_wall() || !profile.other_events.empty()) {
+    const bool is_uniform = !profile.is_wall() && profile.other_events.empty() &&
+                            deviation <= (may_be_clock ? static_cast<double>(weight) / 20 : 0);
+    if (!is_uniform) {
         profile.flags |= PERFATTACH_PROFILE_WEIGHTED;
     }
     if (profile.period == 0) {
         profile.period = std::max<uint64_t>(count == 0   ? 1
                                             : is_uniform ? shortest
-                                                         : weight / count,
+                                                         : likely_period(profile),
                                             1);
     }
 }

@@ -346,7 +346,8 @@ TEST(unsupported_and_tool_events_have_rows_with_no_value) {
 
 TEST(threads_that_ended_long_ago_share_a_row) {
     if (machine_has(NEEDS_GUEST)) {
-        return; /* It would take minutes, and the kernel's version makes no difference. */
+        print_message("missing: native speed; a guest takes minutes to start so many threads\n");
+        skip();
     }
     struct target *process = spawn_process(NULL);
     struct perf_set *set = open_started(events, EACH_THREAD_OF(process, 0));

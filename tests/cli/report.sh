@@ -153,6 +153,30 @@ test_diff_ranks_and_says_what_is_noise() {
     refuses 2 'ends in .svg' diff old new -o changes.pprof
 }
 
+test_diff_knows_that_long_waits_are_measured() {
+    local seconds
+    for seconds in 1 3; do
+        jq -n --argjson s $seconds '[{userStack: ["sleep"], count: 1, weight: ($s * 1e9), state: "blocked"},
+            {userStack: ["work"], count: 500, weight: 5e8, state: "running"}]' >"$seconds.json"
+    done
+    exits 0 perfattach diff 1.json 3.json
+    matches out ' changed +sleep$'
+    matches out ' amount within noise +work$'
+}
+
+test_formats_agree_on_functions_and_waits() {
+    exits 0 perfattach report "$stored/0.1.pprof" -o same.json -o same.folded
+    exits 0 perfattach report "$stored/0.1.pprof" same.json same.folded
+    between "$(grep -c ' touch$' out)" 1 1
+    printf 'app;nap;do_syscall_64;do_nanosleep;[blocked] 900\napp;get;pipe_read;[blocked] 100\n' >waits
+    exits 0 perfattach report waits
+    matches out '90.0%.* sleep '
+    matches out '10.0%.* pipe '
+    echo '[{"userStack":["f"],"count":9,"weight":9000,"values":{"cycles":9000,"misses":11}}]' >rare.json
+    exits 0 perfattach report rare.json
+    matches out ' 0.0012 +f$'
+}
+
 # Fifty pairs of samplings of one program.
 test_diff_seldom_takes_noise_for_change() {
     awk 'BEGIN { srand(1); for (run = 0; run < 100; run++) { delete n

@@ -214,6 +214,8 @@ TEST(huge_files_are_refused) {
     }
     assert_refused(parsed(bomb), LIMIT, "unzipped");
     assert_refused(parsed("a 9223372036854775807\nb 1"), LIMIT, "63 bits");
+    assert_refused(parsed(join(std::vector<std::string>(65'538, "a"), ";") + " 1"), LIMIT,
+                   "more frames");
 
     std::string one_name_many_times = heap_profile(field(2, 1) + field(2, 1)) +
                                       message(6, std::string(1 << 20, 'x')) +
@@ -289,4 +291,46 @@ TEST(a_flame_graph_says_what_when_and_how) {
     const std::string svg = render(profile, PERFATTACH_FORMAT_SVG);
     assert_holds(svg, ">process 7 (&lt;app&gt;)</text>");
     assert_holds(svg, "2023-11-14 22:13:20 UTC \u00B7 999 Hz");
+}
+
+TEST(the_first_events_samples_survive_json_and_merging) {
+    // Ten samples of the clock and ninety of the faults, and one stack that has only faults.
+    const auto with_period = [](uint64_t period) {
+        return parsed(fmt::format(
+            R"([{{"userStack":["f"],"count":60,"weight":{0}0,"period":{0},"values":{{"cpu-clock":{0}0,"faults":50}}}},)"
+            R"({{"userStack":["g"],"count":40,"weight":0,"values":{{"cpu-clock":0,"faults":40}}}}])",
+            period));
+    };
+    const Profile fast = with_period(1000);
+    assert_int_equal(through(fast, PERFATTACH_FORMAT_JSON).period, 1000);
+    assert_int_equal(merged(fast, with_period(3000)).period, 2000);
+    assert_int_equal(compare_profiles(fast, fast).totals[sample_count], 10);
+    assert_text(sorted_paths(fast), "f 10");
+    const Profile folded = parsed("f 5");
+    assert_int_equal(compare_profiles(folded, fast).totals[event_weight], 10);
+    const Profile counts = merged(folded, fast);
+    assert_true(counts.totals[sample_count] == 15 && counts.stacks.size() == 2);
+}
+
+TEST(the_function_that_starts_a_folded_stack_is_kept) {
+    const Profile before = parsed("a;x 500\nb;x 100\nc 400\n");
+    const std::string svg = render(compare_profiles(before, parsed("a;x 100\nb;x 500\nc 400\n")),
+                                   PERFATTACH_FORMAT_SVG);
+    for (const char *part : {"a\tless c2\n", "b\tmore c2\n", "c\tsame\n"}) {
+        assert_holds(svg, part);
+    }
+    const Profile read = through(before, PERFATTACH_FORMAT_PPROF);
+    assert_text(sorted_paths(read), "a;x 500\nb;x 100\nc 400");
+    std::set<std::string_view> functions;
+    for (const Profile::Location &location : read.locations) {
+        functions.insert(location.lines.at(0).function.view());
+    }
+    assert_true(functions == (std::set<std::string_view>{"a", "b", "c", "x"}));
+}
+
+TEST(folded_stacks_may_be_empty_and_end_in_the_kernel) {
+    const Profile profile = parsed("app;read;do_syscall_64;ksys_read 50\n 4\n");
+    assert_int_equal(profile.totals[sample_count], 54);
+    assert_holds(render(profile, PERFATTACH_FORMAT_JSON),
+                 R"("userStack":["read"],"kernelStack":["ksys_read","do_syscall_64"])");
 }

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace perfattach::cli {
 namespace {
@@ -20,6 +21,12 @@ bool is_time(const perfattach_value_type &type) {
 
 double in_shown_unit(uint64_t amount, const perfattach_value_type &type) {
     return static_cast<double>(amount) / (is_time(type) ? 1e6 : 1);
+}
+
+// With two significant digits at least.
+std::string ratio_text(double ratio) {
+    const int decimals = ratio > 0 ? 1 - static_cast<int>(std::floor(std::log10(ratio))) : 0;
+    return with_commas(ratio, std::max(decimals, 2));
 }
 
 // The columns of a profile with several events.
@@ -51,9 +58,8 @@ public:
         for (size_t i = first_ + 1; i < end_ && has_ratios_; i++) {
             cells.push_back(values[first_] == 0
                                 ? "-"
-                                : with_commas(in_shown_unit(values[i], types_[i]) /
-                                                  in_shown_unit(values[first_], types_[first_]),
-                                              2));
+                                : ratio_text(in_shown_unit(values[i], types_[i]) /
+                                             in_shown_unit(values[first_], types_[first_])));
         }
     }
 

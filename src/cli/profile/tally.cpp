@@ -69,6 +69,20 @@ Part part_of_task(const perfattach_stack &stack, const Grouping &grouping) {
             id != 0 || !name.empty()};
 }
 
+// Each function's file, or "" if several have a function of that name.
+std::unordered_map<std::string, std::string> files_of_functions(const ProfileView &profile) {
+    std::unordered_map<std::string, std::string> files;
+    for (uint32_t index = 0; index < profile.stacks().size(); index++) {
+        for (const Part &part : frame_parts(profile, index, By::function)) {
+            if (!part.place.empty()) {
+                std::string &file = files.try_emplace(part.name, part.place).first->second;
+                file = file == part.place ? file : "";
+            }
+        }
+    }
+    return files;
+}
+
 } // namespace
 
 Grouping Grouping::parse(const std::optional<std::string> &text) {
@@ -124,6 +138,12 @@ Tally::Tally(const ProfileView &profile, const Grouping &grouping,
             name = name.empty() || stack.tid == stack.pid ? stack.comm : name;
         }
     }
+    // JSON and folded stacks have no files, and may have been merged with pprof.
+    std::unordered_map<std::string, std::string> files;
+    if (grouping.by == By::function && !grouping.by_name_only &&
+        profile.info().source == PERFATTACH_SOURCE_AUTO) {
+        files = files_of_functions(profile);
+    }
     for (uint32_t index = 0; index < profile.stacks().size(); index++) {
         const perfattach_stack &stack = profile.stacks()[index];
         if (is_wanted && !is_wanted(stack)) {
@@ -133,6 +153,12 @@ Tally::Tally(const ProfileView &profile, const Grouping &grouping,
         if (const auto name = process_names.find(std::to_string(stack.pid));
             name != process_names.end() && !name->second.empty() && *stack.executable == '\0') {
             parts.front().name = name->second;
+        }
+        for (Part &part : parts) {
+            if (const auto file = files.find(part.name);
+                part.place.empty() && file != files.end()) {
+                part.place = file->second;
+            }
         }
         add(std::move(parts), profile.values(index));
     }

@@ -53,11 +53,15 @@ bool is_kernels(const perfattach_frame &frame) {
     return (frame.flags & PERFATTACH_FRAME_KERNEL) != 0;
 }
 
+bool shows_in_kernel(const WaitKind &kind, std::string_view name) {
+    return any_word(kind.in_kernel,
+                    [&](std::string_view part) { return name.find(part) != name.npos; });
+}
+
 bool shows(const WaitKind &kind, const perfattach_frame &frame) {
     std::string_view name = frame.function;
     if (is_kernels(frame)) {
-        return any_word(kind.in_kernel,
-                        [&](std::string_view part) { return name.find(part) != name.npos; });
+        return shows_in_kernel(kind, name);
     }
     name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
     return any_word(kind.calls, [&](std::string_view call) { return name == call; });
@@ -84,8 +88,10 @@ bool is_standard(const perfattach_frame &frame) {
 
 std::string_view wait_kind(std::span<const perfattach_frame> frames) {
     for (const perfattach_frame &frame : frames) {
+        // Folded stacks do not show that a leaf is the kernel's only frame.
+        const bool is_bare_leaf = &frame == frames.data() && *frame.file == '\0';
         for (const WaitKind &kind : wait_kinds) {
-            if (shows(kind, frame)) {
+            if (shows(kind, frame) || (is_bare_leaf && shows_in_kernel(kind, frame.function))) {
                 return kind.name;
             }
         }
