@@ -88,6 +88,8 @@ void copy_stacks(const Profile &from, ProfileBuilder &to,
     std::vector<uint32_t> locations;
     std::vector<uint32_t> label_sets;
     std::vector<uint32_t> tasks;
+    mappings.reserve(from.mappings.size());
+    label_sets.reserve(from.label_sets.size());
     for (const Profile::Mapping &mapping : from.mappings) {
         mappings.push_back(to.mapping(mapping));
     }
@@ -148,6 +150,24 @@ size_t position_of(const ValueType &event, const Profile &profile) {
 
 Error left_out(std::string_view what) {
     return {EINVAL, PERFATTACH_REASON_GAP, "{} left out, as some of the profiles lack them", what};
+}
+
+// Gives the sum the other events that all profiles have, in the model's order.
+void keep_common_events(Profiles profiles, const Profile &model, ProfileBuilder &builder) {
+    Profile &sum = builder.profile;
+    for (const Profile *profile : profiles) {
+        for (const ValueType &event : profile->other_events) {
+            const auto has_it = [&](const Profile *each) {
+                return each->stacks.empty() ||
+                       position_of(event, *each) < each->other_events.size();
+            };
+            if (!std::ranges::all_of(profiles, has_it)) {
+                builder.note(left_out(fmt::format("the values of {} are", quote(event.name))));
+            } else if (profile == &model && position_of(event, sum) == sum.other_events.size()) {
+                sum.other_events.push_back(event);
+            }
+        }
+    }
 }
 
 // The mean, over the first event's samples.
@@ -211,20 +231,7 @@ Profile merge_profiles(Profiles profiles) {
     if (!measure.has_weights && measure.model->has_weights()) {
         builder.note(left_out(fmt::format("the weights of {} are", quote(measure.model->event))));
     }
-    for (const Profile *profile : profiles) {
-        for (const ValueType &event : profile->other_events) {
-            const auto has_it = [&](const Profile *each) {
-                return each->stacks.empty() ||
-                       position_of(event, *each) < each->other_events.size();
-            };
-            if (!std::ranges::all_of(profiles, has_it)) {
-                builder.note(left_out(fmt::format("the values of {} are", quote(event.name))));
-            } else if (profile == measure.model &&
-                       position_of(event, sum) == sum.other_events.size()) {
-                sum.other_events.push_back(event);
-            }
-        }
-    }
+    keep_common_events(profiles, *measure.model, builder);
     for (const Profile *const &profile : profiles) {
         add_accounts(sum, *profile, &profile == profiles.data());
         if (measure.has_weights && (!profile->stacks.empty() || profile == measure.model)) {

@@ -5,22 +5,32 @@
 #include "report/wording.hpp"
 
 namespace perfattach {
+namespace {
+
+// Each location's frames, the outermost first.
+std::vector<std::u32string> frames_by_location(const Profile &profile, CallPaths::Spelling spell,
+                                               StringTable &names) {
+    std::vector<std::u32string> located;
+    located.reserve(profile.locations.size());
+    for (const Profile::Location &location : profile.locations) {
+        const PathPart kind =
+            location.kind == FrameKind::kernel ? PathPart::kernel : PathPart::user;
+        std::u32string &frames = located.emplace_back();
+        for (const std::string &name : frame_names(profile, location)) {
+            frames.insert(0, 1, static_cast<char32_t>(names.id(spell(kind, name))));
+        }
+    }
+    return located;
+}
+
+} // namespace
 
 CallPaths::CallPaths(const Profile &profile, Spelling spell) {
     const auto frame = [&](PathPart kind, std::string_view name) {
         return static_cast<char32_t>(names.id(spell(kind, name)));
     };
 
-    // Each location's frames, the outermost first.
-    std::vector<std::u32string> located;
-    located.reserve(profile.locations.size());
-    for (const Profile::Location &location : profile.locations) {
-        const bool in_kernel = location.kind == FrameKind::kernel;
-        std::u32string &frames = located.emplace_back();
-        for (const std::string &name : frame_names(profile, location)) {
-            frames.insert(0, 1, frame(in_kernel ? PathPart::kernel : PathPart::user, name));
-        }
-    }
+    const std::vector<std::u32string> located = frames_by_location(profile, spell, names);
 
     // By state, and again for idle threads.
     std::array<std::unordered_map<std::u32string_view, Path *>, 2 * size_t{state_count}> known_in;

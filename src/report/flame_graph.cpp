@@ -78,7 +78,7 @@ std::string_view unit_of(const Profile &profile) {
 }
 
 // The controls are beside it.
-std::string shortened(std::string text) {
+std::string shortened(const std::string &text) {
     constexpr size_t longest = 72;
     return text.size() <= longest ? text : printable(text.substr(0, longest - 3)) + "...";
 }

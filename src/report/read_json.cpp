@@ -161,7 +161,7 @@ bool JsonReader::string(std::string &text) {
         return true;
     }
     if (depth_ == in_field && field_ == "labels") {
-        builder_.charge(2 * sizeof text);
+        builder_.charge(2 * sizeof(std::string));
         at_.labels.insert(at_.labels.end(), {inner_key_, text});
     } else if (depth_ == in_stack && field_ == "stackEnd") {
         at_.stack.end = end_called(text).value_or(PERFATTACH_STACK_UNSTATED);

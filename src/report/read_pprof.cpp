@@ -31,7 +31,7 @@ public:
     void read() {
         using pprof::Top;
         top_.for_each(Top::string_table, [&](std::string_view text) {
-            builder_.charge(2 * sizeof text);
+            builder_.charge(2 * sizeof(std::string_view));
             strings_.push_back(text);
         });
         if (strings_.empty() || !strings_.front().empty()) {
@@ -227,6 +227,21 @@ private:
         }
     }
 
+    // Returns false if the label is not one of those that describe a task.
+    static bool set_member(Profile::Task &task, std::string_view key, std::string_view text,
+                           uint64_t number) {
+        if (!text.empty() && (key == "comm" || key == "cgroup" || key == "container_id")) {
+            (key == "comm" ? task.comm : key == "cgroup" ? task.cgroup : task.container_id) = text;
+        } else if (text.empty() && (key == "pid" || key == "tid") && number <= INT32_MAX) {
+            (key == "pid" ? task.pid : task.tid) = static_cast<int32_t>(number);
+        } else if (text.empty() && key == "mount_namespace") {
+            task.mount_namespace = number;
+        } else {
+            return false;
+        }
+        return true;
+    }
+
     void read_labels(const PbfFields &fields, Profile::Stack &stack) {
         Profile::Task task;
         std::vector<LabelSet::Label> labels;
@@ -237,16 +252,11 @@ private:
             const std::string_view text = string(label[pprof::Label::str]);
             const uint64_t number = label[pprof::Label::num];
             builder_.charge(16);
-            if (!text.empty() && (key == "comm" || key == "cgroup" || key == "container_id")) {
-                (key == "comm"     ? task.comm
-                 : key == "cgroup" ? task.cgroup
-                                   : task.container_id) = text;
-            } else if (text.empty() && (key == "pid" || key == "tid") && number <= INT32_MAX) {
-                (key == "pid" ? task.pid : task.tid) = static_cast<int32_t>(number);
-            } else if (text.empty() && key == "mount_namespace") {
-                task.mount_namespace = number;
-            } else if (key == "truncated" && stack.is_cut() && text.starts_with("cut_") &&
-                       end_called(text)) {
+            if (set_member(task, key, text, number)) {
+                return;
+            }
+            if (key == "truncated" && stack.is_cut() && text.starts_with("cut_") &&
+                end_called(text)) {
                 stack.end = end_called(text).value_or(stack.end);
             } else if (profile_.is_wall() && key == "state" && state_called(text)) {
                 stack.state = state_called(text).value_or(stack.state);

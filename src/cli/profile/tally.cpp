@@ -167,6 +167,7 @@ Tally::Tally(const ProfileView &profile, const Grouping &grouping,
 void Tally::add(std::vector<Part> parts, const std::vector<uint64_t> &values) {
     stacks_++;
     for (Part &part : parts) {
+        const bool is_leaf = &part == parts.data();
         const auto [entry, is_new] =
             indices_.try_emplace(part.place + '\n' + part.name, rows.size());
         if (is_new) {
@@ -176,7 +177,7 @@ void Tally::add(std::vector<Part> parts, const std::vector<uint64_t> &values) {
         Row &row = rows[entry->second];
         const bool is_repeated = std::exchange(row.last_stack, stacks_) == stacks_;
         for (size_t i = 0; i < values.size(); i++) {
-            row.self[i] += &part == parts.data() ? values[i] : 0;
+            row.self[i] += is_leaf ? values[i] : 0;
             row.total[i] += is_repeated ? 0 : values[i];
         }
     }
