@@ -23,6 +23,10 @@ std::vector<std::u32string> frames_by_location(const Profile &profile, CallPaths
     return located;
 }
 
+bool is_named_task(const Profile::Task &task) {
+    return task.pid != 0 || !task.comm.empty();
+}
+
 } // namespace
 
 CallPaths::CallPaths(const Profile &profile, Spelling spell) {
@@ -36,9 +40,7 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
     std::array<std::unordered_map<std::u32string_view, Path *>, 2 * size_t{state_count}> known_in;
     // Another program's profile may have no threads, and two builds may name theirs differently.
     const bool has_threads =
-        !profile.is_comparison() && std::ranges::any_of(profile.tasks, [](const auto &task) {
-            return task.pid != 0 || !task.comm.empty();
-        });
+        !profile.is_comparison() && std::ranges::any_of(profile.tasks, is_named_task);
     std::u32string frames;
     for (const Profile::Stack &stack : profile.stacks) {
         const uint64_t value = stack.values[is_weighted(profile) ? profile.weight() : sample_count];
@@ -54,11 +56,11 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
         if (has_threads) {
             frames += frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
         }
-        if (stack.is_cut()) {
-            frames += frame(PathPart::cut, cut_marker);
-        } else if (stack.end == PERFATTACH_STACK_UNSAMPLED ||
-                   (!has_threads && stack.locations.empty())) {
-            frames += frame(PathPart::cut, no_stack_marker);
+        // A thread's name is enough of a path.
+        if (const std::string_view root = missing_root(stack);
+            !root.empty() &&
+            (!has_threads || stack.is_cut() || stack.end == PERFATTACH_STACK_UNSAMPLED)) {
+            frames += frame(PathPart::cut, root);
         }
         for (size_t i = stack.locations.size(); i-- > 0;) {
             frames += located[stack.locations[i]];

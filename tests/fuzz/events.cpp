@@ -81,6 +81,7 @@ FUZZ(formula) {
     try {
         const Metrics metrics(described_machine(), input);
         std::vector<perf_set_count> rows;
+        rows.reserve(metrics.event_count());
         for (uint32_t event = 0; event < metrics.event_count(); event++) {
             rows.push_back({.value = event, .state = PERF_SET_STATE_EXACT, .event = event});
         }

@@ -144,6 +144,10 @@ TEST(json_gives_back_every_field) {
 
 TEST(files_as_people_save_them_read_the_same) {
     const std::string expected = "app;main 2\napp;main;caf\u00e9 3";
+    const std::string json =
+        "\uFEFF\r\n[ {\"count\": 2, \"userStack\": [\"main\"], \"comm\": \"app\", \"later\": [{}]},"
+        "\r\n{\"comm\":\"app\",\"userStack\":[\"caf\\u00e9\",\"main\"],\"kernelStack\":null,"
+        "\"count\":3.0}]\r\n";
     for (const std::string &text : std::vector<std::string>{
              expected, "\uFEFFapp;main 2\r\n\r\napp;main;caf\u00e9 3\r\n",
              "app;main 2\rapp;main;caf\u00e9 3\r",
@@ -151,10 +155,7 @@ TEST(files_as_people_save_them_read_the_same) {
              zipped("app;main 2\n") + zipped("app;main;caf\u00e9 3\n"),
              std::string(
                  reinterpret_cast<const char *>(u"\uFEFFapp;main 2\r\napp;main;caf\u00e9 3"), 56),
-             "\uFEFF\r\n[ {\"count\": 2, \"userStack\": [\"main\"], \"comm\": \"app\", \"later\": "
-             "[{}]},\r\n"
-             "{\"comm\":\"app\",\"userStack\":[\"caf\\u00e9\",\"main\"],\"kernelStack\":null,"
-             "\"count\":3.0}]\r\n"}) {
+             json}) {
         assert_text(sorted_paths(parsed(text)), expected);
     }
     const Profile profile = sample_profile();
