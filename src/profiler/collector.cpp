@@ -106,7 +106,8 @@ void Collector::add(const RawSample &sample) {
 
 bool Collector::is_wanted(const RawSample &sample, Process &process) {
     const WallClockPart &wall = sample.wall;
-    if ((wall.role != WallClockPart::Role::totals && !options_.keeps(wall.state)) ||
+    if (wall.role == WallClockPart::Role::polling ||
+        (wall.role != WallClockPart::Role::totals && !options_.keeps(wall.state)) ||
         (wall.is_idle && options_.has(PERFATTACH_PROFILER_OPT_NO_IDLE_THREADS)) ||
         (options_.is_wall() && sample.pid == 0)) {
         return false;

@@ -32,6 +32,8 @@ struct WallClockPart {
         wait_ended,
         // No stack, but the thread's exact `times` since its last totals.
         totals,
+        // Nothing but that the thread is about to be polled.
+        polling,
     };
 
     Role role = Role::stack;

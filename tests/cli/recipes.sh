@@ -52,7 +52,7 @@ test_which_container_is_it() {
     await test -e started
     CONTAINERS=$cgroup cook 'Which container is it'
     matches out 'cpus-utilised'
-    matches out '^ +[0-9.,]+ .*/busy$'
+    matches out '^ +[0-9.,]+\*? .*/busy$' # a host may leave switches untraced
     matches <(grep -A1 ' Cgroup$' out) '% .*/busy$'
 }
 

@@ -220,6 +220,12 @@ bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
     if (thread.pid == getpid() && is_library_thread(files.name())) {
         return true;
     }
+    // After lost records, a process's maps hold only from when they are read. That has to be before
+    // the stack is taken, as a wait is sampled only once.
+    (*consume_)({.time = monotonic_now(),
+                 .pid = thread.pid,
+                 .tid = tid,
+                 .wall = {.role = WallClockPart::Role::polling}});
     files.open_position();
     auto totals = files.totals();
     uint64_t time = monotonic_now();
