@@ -94,5 +94,5 @@ suite_user() {
 
 suite_release() {
     (command_lint tidy)
-    each suite sanitize threads otlp criterion releases readme compilers user portable guest packages soak
+    each suite sanitize threads otlp criterion releases readme newest compilers user portable guest packages soak
 }
