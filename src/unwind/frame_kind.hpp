@@ -7,8 +7,9 @@ namespace perfattach {
 
 enum class FrameKind : uint8_t {
     kernel,
-    native, // compiled ahead of time, into a file
-    jit,    // compiled as the process ran
+    native,      // compiled ahead of time, into a file
+    jit,         // compiled as the process ran
+    interpreted, // bytecode
 };
 
 } // namespace perfattach
