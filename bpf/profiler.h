@@ -3,6 +3,8 @@
 #ifndef PERFATTACH_BPF_PROFILER_H
 #define PERFATTACH_BPF_PROFILER_H
 
+#include "cpython.h"
+
 #include <linux/types.h>
 
 enum {
@@ -58,6 +60,7 @@ struct profiler_settings {
     __u32 with_kernel;
     __u32 with_user;
     __u32 with_labels; /* of goroutines; they take reads of user memory */
+    __u32 with_cpython; /* only with a stack copy */
     __u32 stack_bytes; /* 0 copies no stack */
     __u32 wake_at;     /* the unread bytes at which the collector is woken */
 };
@@ -90,6 +93,8 @@ struct profiler_go_hint {
 /* What the library has learnt of the sampled programs. It is mapped into the library. */
 struct profiler_hints {
     __u64 go[PROFILER_RECENT][PROFILER_HINT_WAYS];
+    /* The high halves of the ids of code objects whose texts it has, indexed by the low halves. */
+    __u32 cpython[CPYTHON_KNOWN_CODES];
 };
 
 /* Identifies a process between two execs, by what both procfs and BPF can see. It is never 0. */
@@ -157,7 +162,8 @@ struct profiler_exit {
     struct profiler_totals totals;
 };
 
-/* Followed by the labels, the kernel, user and managed frames, and then the stack bytes. */
+/* Followed by the labels, the kernel, user and managed frames, the stack bytes, and from the next
+ * word on CPython's record. */
 struct profiler_sample {
     struct profiler_task task;
     struct profiler_wall wall;
@@ -175,6 +181,8 @@ struct profiler_sample {
     __u32 is_copy_full;
     __u32 has_registers;
     __u32 label_bytes; /* 0 if the process has no hint */
+    __u32 cpython_bytes; /* 0 if the thread runs no Python code */
+    __u32 unused;
     __u64 registers[PROFILER_REGISTERS];
 };
 

@@ -21,10 +21,11 @@ add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgro
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
   perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks
   thread_files version)
-add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file file_hash
-  file_reader   library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
+add_layer(binary binary debug_file definitions demangle dwarf_file dwarf_unit elf_file exports
+  file_hash file_reader library_search line_table mappings memory_file name_tables source_lines symbol_table usdt_notes)
 add_layer(unwind call_frame_info cfi_program cfi_table code_file dwarf_expression frame_chain
-  function_starts inferred_rule instruction_arm64 instruction_x86_64 registers rule_cache unwinder)
+  function_starts inferred_rule instruction_arm64 instruction_x86_64 known_name registers rule_cache
+  unwinder)
 add_layer(events event file_finder generic indirect_functions modifiers parser pmu_events
   probed_file probes resolver terms uprobes usdt)
 add_layer(set catalog clone_watch counters covered_cpus exec_watch group group_spec hotplug
@@ -39,6 +40,8 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
   name_source open_files process process_files region)
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
+add_layer(runtimes cpython/code_objects cpython/cpython cpython/interpreter cpython/line_table
+  cpython/merge cpython/record remote_memory)
 add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
   jit/perf_map otel/process_context runtimes)
 add_layer(profile builder combine labels profile wall_filter)

@@ -5,14 +5,7 @@
 #define PERFATTACH_BPF_PROFILER_GO_LABELS_H
 
 #include "go.h"
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct profiler_hints));
-} hints SEC(".maps");
+#include "hints.h"
 
 /* In struct m, the thread's id lies this many words before curg. */
 enum { GO_PROCID_BEFORE_CURG = 15 };
@@ -61,8 +54,7 @@ enum { GO_FIRST_VALUE = PROFILER_GO_LABELS + GO_SLOTS };
 
 static __always_inline int find_go_hint(struct task_struct *task, __u32 pid,
                                         struct profiler_go_hint *hint) {
-    const __u32 zero = 0;
-    const struct profiler_hints *all = bpf_map_lookup_elem(&hints, &zero);
+    const struct profiler_hints *all = all_hints();
     const volatile __u64 *ways = all ? all->go[pid % PROFILER_RECENT] : NULL;
     if (!ways || ways[0] == 0) {
         return 0;

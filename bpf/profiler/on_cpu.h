@@ -82,7 +82,7 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     sample->period = period;
     sample->event = event;
     describe_task(task, &sample->task);
-    send_with_stacks(context, task, sample);
+    send_with_stacks(context, task, cpu, sample);
     return 0;
 }
 

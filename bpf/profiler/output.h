@@ -4,25 +4,19 @@
 #define PERFATTACH_BPF_PROFILER_OUTPUT_H
 
 #include "../cgroups.h"
+#include "cpython_frames.h"
+#include "drafts.h"
 #include "filter.h"
 #include "go.h"
 #include "go_labels.h"
 #include "stack_copy.h"
 
-enum { FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64), ROOT_CGROUP_ID = 1 };
+enum { ROOT_CGROUP_ID = 1 };
 
-/* The library sets the map sizes that depend on its options. */
+/* The library sets its size. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } samples SEC(".maps");
-
-/* Where each CPU builds its samples: of running threads, and then of waits. A per-CPU map's values
- * are limited to 32 KiB. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct profiler_sample));
-} scratch SEC(".maps");
 
 /* With hybrid cgroups, containers are in the v1 hierarchy and services only in cgroup2. */
 static __always_inline void note_cgroup(struct task_struct *task, struct profiler_task *to) {
@@ -87,9 +81,10 @@ static __noinline void describe_task(struct task_struct *task, struct profiler_t
 }
 
 /* Adds a task's labels and stacks to a sample that has room for them, and returns their bytes.
- * `sleeper` is NULL if the task is the running one, and otherwise the task again. */
+ * `sleeper` is NULL if the task is the running one, whose sample is at `slot` in `scratch`.
+ * Otherwise it is the task again, and the sample is in `visited`. */
 static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
-                                        struct task_struct *sleeper,
+                                        struct task_struct *sleeper, __u32 slot,
                                         struct profiler_sample *sample) {
     sample->label_bytes = 0;
     if (settings.with_labels) {
@@ -129,15 +124,19 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     if (stack > settings.stack_bytes) {
         stack = settings.stack_bytes;
     }
-    return labels + kernel + user + managed + stack;
+    const __u64 bytes = (labels + kernel + user + managed + stack + 7) & ~7ULL;
+    sample->cpython_bytes = 0;
+    if (settings.with_cpython && sample->has_registers) {
+        copy_cpython_frames(task, sleeper, slot, sample, sizeof *sample + bytes);
+    }
+    return bytes + *(volatile __u32 *)&sample->cpython_bytes;
 }
 
-/* Adds the stacks of the running task to a sample in `scratch`, and sends it. */
-static __always_inline void send_with_stacks(void *context, struct task_struct *task,
+/* Adds the stacks of the running task to the sample at `slot` in `scratch`, and sends it. */
+static __always_inline void send_with_stacks(void *context, struct task_struct *task, __u32 slot,
                                              struct profiler_sample *sample) {
-    __u64 size = sizeof *sample + add_stacks(context, task, NULL, sample);
-    const __u64 largest =
-        sizeof *sample + PROFILER_LABEL_BYTES + 3 * FRAME_BYTES + settings.stack_bytes;
+    __u64 size = sizeof *sample + add_stacks(context, task, NULL, slot, sample);
+    const __u64 largest = most_native_bytes() + (settings.with_cpython ? CPYTHON_RECORD_BYTES : 0);
     barrier_var(size);
     if (size > largest ||
         bpf_ringbuf_output(&samples, sample, size, wake_flag(&sample->task)) != 0) {

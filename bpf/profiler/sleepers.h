@@ -5,16 +5,6 @@
 
 #include "off_cpu.h"
 
-/* The library maps this, and reads one task at a time. So no sample is lost however many there are,
- * and a stack is not limited by the iterator's buffer of 32 KiB. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct profiler_sample));
-} visited SEC(".maps");
-
 static __always_inline int is_on_cpu(struct task_struct *task) {
     return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
 }
@@ -75,7 +65,7 @@ int perfattach_visit(struct bpf_iter__task *context) {
 
     describe_task(task, &sample->task);
     if (is_wanted && (wall->waits[PROFILER_RUNNABLE] | wall->waits[PROFILER_BLOCKED]) != 0) {
-        add_stacks(context, task, task, sample);
+        add_stacks(context, task, task, 0, sample);
     }
     /* If it has run meanwhile, the copy is of no one moment. */
     if (!is_wanted || is_on_cpu(task) || switches_of(task) != switches) {

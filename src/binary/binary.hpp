@@ -8,8 +8,11 @@
 #include "binary/symbol.hpp"
 #include "kernel/fs/file_stamp.hpp"
 
+#include <any>
 #include <array>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -46,6 +49,21 @@ public:
     bool has_only_runtime_code() const { return has_only_runtime_code_; }
     const RuntimeFormat *runtime() const { return runtime_; }
 
+    // What a runtime has learnt from the file. The first call makes it, from an ElfFile.
+    template <typename Facts>
+    const Facts &facts() const {
+        std::unique_lock lock(facts_mutex_);
+        for (const std::any &each : facts_) {
+            if (const auto *known = std::any_cast<Facts>(&each)) {
+                return *known;
+            }
+        }
+        lock.unlock();
+        std::any made = Facts(ElfFile(fd_));
+        lock.lock();
+        return *std::any_cast<Facts>(&facts_.emplace_back(std::move(made)));
+    }
+
     // Each of these may be an empty Fd. Finding the debug file may take a checksum.
     const Fd &debug_file() const;
     const Fd &shared_dwarf() const { return shared_dwarf_; }
@@ -67,6 +85,8 @@ private:
     std::vector<Segment> segments_;
     const RuntimeFormat *runtime_ = nullptr;
     bool has_only_runtime_code_ = false;
+    mutable std::mutex facts_mutex_;
+    mutable std::list<std::any> facts_;
 };
 
 } // namespace perfattach

@@ -11,7 +11,7 @@ struct Share {
     size_t least;
     size_t most;
 };
-constexpr std::array<Share, Budget::use_count> shares{{{1, 4}, {2, 8}, {1, 32}, {0, 32}, {0, 24}}};
+constexpr std::array<Share, Budget::use_count> shares{{{1, 4}, {2, 8}, {1, 32}, {1, 4}, {0, 32}, {0, 24}}};
 
 } // namespace
 
@@ -30,7 +30,7 @@ size_t Budget::room(Use use) const {
 }
 
 size_t Budget::in_use() const {
-    return used(history) + used(rules) + used(names) + used(stacks) + used(tables);
+    return used(history) + used(rules) + used(names) + used(runtimes) + used(stacks) + used(tables);
 }
 
 void Budget::Charge::set(size_t bytes) {

@@ -11,8 +11,8 @@ namespace perfattach {
 // Divides a profiler's or symbolizer's memory limit among its uses. Thread-safe.
 class Budget {
 public:
-    // The uses that grow with the samples. The first three have a guaranteed minimum share.
-    enum Use : uint8_t { history, rules, names, stacks, tables, use_count };
+    // The uses that grow with the samples. The first four have a guaranteed minimum share.
+    enum Use : uint8_t { history, rules, names, runtimes, stacks, tables, use_count };
 
     // `fixed` is set aside for what does not grow, such as buffers.
     Budget(size_t limit, size_t fixed) : limit_(limit), fixed_(fixed) {}

@@ -170,6 +170,9 @@ SampleResolver::Taken SampleResolver::take() {
 
 void SampleResolver::write(Taken &taken, KernelNaming kernel, Profile &profile) {
     std::ranges::move(taken.notes, std::back_inserter(profile.notes));
+    for (const std::unique_ptr<Runtime> &runtime : runtimes_) {
+        runtime->add_notes(profile.notes);
+    }
     name_frames(*taken.sink, profile.notes);
     run_on_own_stack("perfattach-name", [&] { taken.sink->write_to(profile, kernel); });
     profile.lost_memory = taken.sink->lost() + taken.lost_memory;

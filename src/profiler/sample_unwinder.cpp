@@ -35,7 +35,7 @@ void use_precise_address(uint64_t address, std::vector<Frame> &kernel,
 } // namespace
 
 SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process, QueuedSample &queued)
-    : shared_(shared), queued_(queued), code_(shared.modules, shared.budget, process, queued),
+    : shared_(shared), queued_(queued), code_(shared.modules, shared.budget, process, queued, [this](uint64_t address) { return walker_at(address); }),
       thread_{queued.sample, process, code_, pins_} {
     process.set_thread(queued.sample.tid, queued.task.mount_namespace);
 }
@@ -58,6 +58,11 @@ Sample SampleUnwinder::run() {
         use_precise_address(*raw.precise_address, kernel, user);
     }
     sample.frames = user_frames(user);
+    for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
+        if (shared_.names_user_frames && !user.empty()) {
+            runtime->finish_stack(thread_, sample.frames, sample.end);
+        }
+    }
     sample.frames.insert(sample.frames.begin(), kernel.begin(), kernel.end());
     sample.annotations = queued_.annotations;
     if (raw.pid != 0 && raw.wall.role != WallClockPart::Role::wait_ended) {
@@ -86,6 +91,15 @@ perfattach_stack_end SampleUnwinder::unwind_user_stack(std::vector<RawFrame> &fr
         raw.has_registers() && code_.has_only_managed_code();
     shared_.modules.fit_rules();
     return end;
+}
+
+FrameWalker *SampleUnwinder::walker_at(uint64_t address) {
+    for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
+        if (FrameWalker *walker = runtime->walker_at(thread_, code_, address)) {
+            return walker;
+        }
+    }
+    return nullptr;
 }
 
 std::unique_ptr<OtherStack> SampleUnwinder::find_other_stack(std::span<const RawFrame> frames,
@@ -129,7 +143,7 @@ std::vector<Frame> SampleUnwinder::user_frames(std::span<const RawFrame> raw) {
     std::vector<Frame> frames;
     frames.reserve(raw.size() + queued_.sample.kernel.size());
     for (const RawFrame &frame : raw) {
-        frames.push_back(code_.frame_for(frame));
+        frames.push_back(code_.frame_for(shared_.names_user_frames ? frame : RawFrame{frame.address, frame.is_return}));
     }
     if (shared_.names_user_frames) {
         for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {

@@ -25,6 +25,7 @@ public:
 
 private:
     perfattach_stack_end unwind_user_stack(std::vector<RawFrame> &frames, StackSwitch &cut_at);
+    FrameWalker *walker_at(uint64_t address);
     std::unique_ptr<OtherStack> find_other_stack(std::span<const RawFrame> frames,
                                                  StackSwitch cut_at);
     std::vector<Frame> read_callers(OtherStack &other, size_t known);

@@ -68,7 +68,8 @@ std::optional<Code> SampledCode::find(uint64_t address) {
     const auto own_address =
         module ? module->address_of(code->region->offset_of(address)) : std::nullopt;
     if (!own_address) {
-        return Code{};
+        release_rules();
+        return Code{.walker = find_walker_(address)};
     }
     if (module != locked_) {
         release_rules();
@@ -111,8 +112,12 @@ const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
     return &kept;
 }
 
-Frame SampledCode::frame_for(RawFrame raw) {
+Frame SampledCode::frame_for(const RawFrame &raw) {
+    if (raw.name) {
+        return Frame::named(raw.name);
+    }
     Frame frame{FrameKind::native, nullptr, raw.address, raw.is_return};
+    frame.sp = raw.sp;
     const Modules::Code *code = code_at(frame.code_address());
     frame.region = code ? code->region.get() : nullptr;
     if (Module *module = code ? code->module() : nullptr) {

@@ -3,6 +3,7 @@
 
 #include "process/modules.hpp"
 #include "profiler/workers.hpp"
+#include "runtimes/runtime.hpp"
 
 namespace perfattach {
 
@@ -11,10 +12,14 @@ struct ModuleBusy : std::exception {};
 
 // The code of one sample's process. Each file is opened when the unwinder first needs it, and stays
 // open until this object is destroyed.
-class SampledCode final : public CodeMap {
+class SampledCode final : public CodeMap, public MappedCode {
 public:
-    SampledCode(Modules &modules, Budget &budget, ProcessFiles &process, const QueuedSample &queued)
-        : modules_(modules), budget_(budget), process_(process), queued_(queued) {}
+    using FindWalker = std::function<FrameWalker *(uint64_t address)>;
+
+    SampledCode(Modules &modules, Budget &budget, ProcessFiles &process, const QueuedSample &queued,
+                FindWalker find_walker)
+        : modules_(modules), budget_(budget), process_(process), queued_(queued),
+          find_walker_(std::move(find_walker)) {}
     SampledCode(const SampledCode &) = delete;
     ~SampledCode() { release_rules(); }
 
@@ -23,8 +28,8 @@ public:
     const FrameRule *generated_rule(uint64_t address, bool is_return) override;
     void release_rules();
 
-    // The frame has a source only if it is in a binary.
-    Frame frame_for(RawFrame raw);
+    const Regions &regions() const override { return *queued_.regions; }
+    Frame frame_for(const RawFrame &raw) override;
 
     bool has_only_managed_code() const;
 
@@ -35,6 +40,7 @@ private:
     Budget &budget_;
     ProcessFiles &process_;
     const QueuedSample &queued_;
+    FindWalker find_walker_;
     std::vector<std::pair<const Region *, Modules::Code>> resolved_;
     Module *locked_ = nullptr;
 };

@@ -28,6 +28,17 @@ struct SampledThread {
     std::vector<OpenFiles::Pin> &pins;
 };
 
+// A sampled process's code, with its files.
+class MappedCode {
+public:
+    virtual const Regions &regions() const = 0;
+    // The frame has a source only if it is in a binary.
+    virtual Frame frame_for(const RawFrame &raw) = 0;
+
+protected:
+    ~MappedCode() = default;
+};
+
 // What a language runtime adds to the samples of one profiler. It is called for every sample of
 // every process. Workers call it concurrently, but never for the same process; its state for a
 // process goes in Image::runtime_state().
@@ -42,9 +53,20 @@ public:
     virtual void annotate(const SampledThread & /*thread*/, std::span<const Frame> /*frames*/,
                           Annotations & /*annotations*/) {}
 
-    // `frames` are the user frames, leaf first. May set their kind and name source, or insert more.
+    // Returns the walker of the code at an address that is in no binary, if that is this
+    // runtime's. It is valid for this sample.
+    virtual FrameWalker *walker_at(const SampledThread & /*thread*/, MappedCode & /*code*/,
+                                   uint64_t /*address*/) {
+        return nullptr;
+    }
+
+    // `frames` are some user frames, leaf first. May set their kind and name source.
     virtual void complete_frames(const SampledThread & /*thread*/,
                                  std::vector<Frame> & /*frames*/) {}
+
+    // Called once for each sample, with all its user frames. May put others among them.
+    virtual void finish_stack(const SampledThread & /*thread*/, std::vector<Frame> & /*frames*/,
+                              perfattach_stack_end & /*end*/) {}
 
     // For a stack that was cut where managed code called native code. Returns null unless that is
     // this runtime's code, and the sample shows where its stack is.
@@ -57,6 +79,9 @@ public:
     // Whether it reads something that changes, and so needs samples soon after they are taken. Any
     // thread may call it.
     virtual bool needs_samples_soon() const { return false; }
+
+    // Says what the samples since the last call have lacked. Any thread may call it.
+    virtual void add_notes(std::vector<Error> & /*notes*/) {}
 };
 
 // One of each runtime.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The table of runtimes. Nothing else outside a runtime's directory names it.
+#include "runtimes/cpython/cpython.hpp"
 #include "runtimes/go/go.hpp"
 #include "runtimes/jit/jit.hpp"
 #include "runtimes/otel/process_context.hpp"
@@ -14,6 +15,7 @@ struct KnownRuntime {
 
 // They get a sample's frames in this order.
 constexpr auto known_runtimes = std::to_array<KnownRuntime>({
+    {make_cpython_runtime, nullptr},
     {make_go_runtime, go_format},
     {make_otel_runtime, nullptr},
     {make_jit_runtime, nullptr},

@@ -6,7 +6,7 @@ namespace perfattach {
 std::vector<uint64_t> detach(RawSample &sample) {
     UserState &user = sample.user;
     const std::array chains{&sample.kernel, &user.chain, &user.managed.chain,
-                            &sample.runtime_labels};
+                            &sample.runtime_labels, &sample.runtime_frames};
     const std::array stacks{&user.stack, &user.interrupted.bytes};
     size_t words = 0;
     for (const auto *chain : chains) {

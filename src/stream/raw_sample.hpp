@@ -41,7 +41,9 @@ struct RawSample {
     std::optional<TaskState> task;
     std::optional<CodeVersion> code_version;
     WallClockPart wall;
-    std::span<const uint64_t> runtime_labels; // as BPF copied them, for the runtime to decode
+    // As BPF recorded them, for a runtime to decode.
+    std::span<const uint64_t> runtime_labels;
+    std::span<const uint64_t> runtime_frames;
 
     bool has_registers() const { return user.registers.has(reg::pc); }
 };

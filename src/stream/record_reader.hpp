@@ -17,6 +17,7 @@ class RecordReader {
 public:
     explicit RecordReader(std::span<const std::byte> bytes) : rest_(bytes) {}
 
+    bool is_at_end() const { return rest_.empty(); }
     bool overran() const { return overran_; }
 
     std::span<const std::byte> bytes(uint64_t count) {

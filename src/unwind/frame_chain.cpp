@@ -30,7 +30,9 @@ bool FrameList::add(uint64_t address, bool is_return) {
     if (!code) {
         return false;
     }
+    walker_ = code->walker;
     rule_ = code->rules ? &code->rules->rule(code->address + (is_return ? 1 : 0), is_return)
+            : walker_   ? nullptr
                         : code_.generated_rule(address, is_return);
     rule_ = rule_ ? rule_ : &without_file;
     if (is_return && !rule_->is_return_site && !(rule_->is_managed && is_managed_)) {
@@ -69,7 +71,7 @@ perfattach_stack_end follow_chain(std::span<const uint64_t> chain, FrameList &li
         if (rule.kind == Kind::outermost || (rule.may_be_root && i + 1 == chain.size())) {
             return PERFATTACH_STACK_COMPLETE;
         }
-        if (!keeps_record(rule)) {
+        if (!keeps_record(rule) || list.has_walker()) {
             break;
         }
     }

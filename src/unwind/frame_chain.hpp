@@ -19,6 +19,14 @@ public:
     // invalid.
     bool add(uint64_t address, bool is_return);
 
+    void set_sp(uint64_t sp) { frames_.back().sp = sp; }
+
+    // Whether the last frame's code has a FrameWalker, which walk() then calls.
+    bool has_walker() const { return walker_ != nullptr; }
+    std::optional<perfattach_stack_end> walk(Registers &registers, const StackCopy &stack) {
+        return walker_->walk(registers, stack, frames_);
+    }
+
     // Keeps only the first `size` frames. rule() is then invalid.
     void rewind(size_t size) {
         frames_.resize(size);
@@ -26,7 +34,7 @@ public:
     }
 
     size_t size() const { return frames_.size(); }
-    RawFrame last() const { return frames_.back(); }
+    const RawFrame &last() const { return frames_.back(); }
     CodeMap &code() const { return code_; }
     const FrameRule &rule() const { return *rule_; }
     bool is_full() const { return frames_.size() >= max_user_frames; }
@@ -36,6 +44,7 @@ private:
     CodeMap &code_;
     std::vector<RawFrame> &frames_;
     const FrameRule *rule_ = nullptr;
+    FrameWalker *walker_ = nullptr;
     bool is_managed_ = false;
 };
 

@@ -41,6 +41,9 @@ public:
         // On arm64 the kernel's walk can lead a few frames into the stack that was interrupted.
         const bool is_in_interrupted = *end == PERFATTACH_STACK_CUT_BY_COPY && !is_managed &&
                                        !stack_.lies_beyond(interrupted_at_);
+        if (list_.last().name) {
+            return *end;
+        }
         if (is_at_managed_stack || is_in_interrupted || *end == PERFATTACH_STACK_CUT_OTHER_STACK) {
             cut_at = {is_at_managed_stack ? floor_
                       : is_managed        ? 0
@@ -181,11 +184,15 @@ private:
     // Adds the caller of the last frame.
     End step() {
         const FrameRule &rule = list_.rule();
+        list_.set_sp(floor_);
         if (is_root(rule)) {
             return PERFATTACH_STACK_COMPLETE;
         }
         if (list_.is_full()) {
             return PERFATTACH_STACK_CUT_BY_DEPTH;
+        }
+        if (list_.has_walker()) {
+            return step_by_walker();
         }
         if (rule.kind == Kind::broken) {
             return PERFATTACH_STACK_CUT_BAD_FRAME;
@@ -206,6 +213,18 @@ private:
                                                                   : end;
         }
         return step_by_record(rule.is_managed);
+    }
+
+    End step_by_walker() {
+        const End end = list_.walk(registers_, stack_);
+        if (end) {
+            return end == PERFATTACH_STACK_CUT_BY_COPY && !state_.is_copy_full
+                       ? PERFATTACH_STACK_CUT_BAD_FRAME
+                       : end;
+        }
+        floor_ = registers_[reg::sp];
+        by_record_ = false;
+        return list_.add(registers_[reg::pc], true) ? End() : PERFATTACH_STACK_CUT_BAD_FRAME;
     }
 
     // For managed code in a sample with no frame pointer. An epilogue restores the caller's.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/call_frame_info.hpp"
+#include "unwind/known_name.hpp"
 #include "unwind/registers.hpp"
 #include "unwind/stack_copy.hpp"
 
@@ -22,10 +23,31 @@ inline constexpr bool can_unwind = this_machine != Machine::other;
 
 inline constexpr size_t max_user_frames = 1024;
 
+struct RawFrame {
+    uint64_t address;
+    bool is_return;  // it follows a call, so its code is looked up one byte earlier
+    uint64_t sp = 0; // the lowest address that its part of the stack can have, if that is known
+    SharedName name; // if a FrameWalker has found it
+};
+
+// Code that a runtime has generated, and whose frames only that runtime can step through.
+class FrameWalker {
+public:
+    // The last of `frames` is in this code, and has the `registers`. Names it, and appends its
+    // callers up to the next in other code, whose registers it then sets. Returns why the stack
+    // ends, if it does before that.
+    virtual std::optional<perfattach_stack_end> walk(Registers &registers, const StackCopy &stack,
+                                                     std::vector<RawFrame> &frames) = 0;
+
+protected:
+    ~FrameWalker() = default;
+};
+
 // An executable address, resolved to its binary.
 struct Code {
     CallFrameInfo *rules = nullptr; // null for code with no file, as from a JIT
     uint64_t address = 0;           // in the binary's own tables
+    FrameWalker *walker = nullptr;
 };
 
 // The sampled process's executable mappings.
@@ -41,11 +63,6 @@ public:
 
 protected:
     ~CodeMap() = default;
-};
-
-struct RawFrame {
-    uint64_t address;
-    bool is_return; // it follows a call, so its code is looked up one byte earlier
 };
 
 // The stack of managed code that has called native code, which runs on the thread's own stack.

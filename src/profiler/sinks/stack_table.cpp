@@ -11,7 +11,7 @@ namespace {
 
 // The memory of one entry, including container overhead and its copy in the finished profile.
 constexpr size_t task_memory = 720;
-constexpr size_t frame_memory = 400;
+constexpr size_t frame_memory = 424;
 constexpr size_t region_memory = 800;
 constexpr size_t source_memory = 2048;
 
@@ -311,7 +311,7 @@ bool StackTable::append_frame(Frame frame, bool is_of_any_process) {
         known = frame_indices_.find(frame);
     }
     if (known == frame_indices_.end()) {
-        if (!reserve(other_memory_, frame_memory)) {
+        if (!reserve(other_memory_, frame_memory + (frame.name ? frame.name->memory() : 0))) {
             return false;
         }
         frames_.emplace_back(nullptr,
@@ -345,6 +345,9 @@ Region *StackTable::first_region_like(Region &region, NameSource *source) {
 
 FrameName StackTable::take_name(size_t index) const {
     const auto &[frame, in_list] = frames_[index];
+    if (frame->name) {
+        return {frame->name->lines};
+    }
     return frame->source ? sources_.at(frame->source).names->take(in_list) : FrameName();
 }
 

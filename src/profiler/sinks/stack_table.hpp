@@ -65,7 +65,7 @@ private:
     struct FrameHash {
         size_t operator()(const Frame &frame) const noexcept {
             return (frame.address * 31) + reinterpret_cast<uintptr_t>(frame.region) +
-                   frame.place.map_after;
+                   frame.place.map_after + (frame.name ? frame.name->hash : 0);
         }
     };
     // The same code can be in several regions in turn, as when a library is loaded again.

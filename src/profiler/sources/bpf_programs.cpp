@@ -79,6 +79,7 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         .with_kernel = !options.has(PERFATTACH_PROFILE_USER_ONLY),
         .with_user = !options.has(PERFATTACH_PROFILE_KERNEL_ONLY),
         .with_labels = options.has_labels() && !KernelVersion::running().may_hang_on_user_reads(),
+        .with_cpython = sizes.stack_bytes != 0 && !options.has(PERFATTACH_PROFILE_NO_USER_NAMES),
         .stack_bytes = sizes.stack_bytes,
         .wake_at = sizes.ring_bytes / 4,
     };
@@ -212,7 +213,8 @@ profiler_state &BpfPrograms::state() const {
 }
 
 std::shared_ptr<profiler_hints> BpfPrograms::map_hints() const {
-    if (object_->rodata->settings.with_labels == 0) {
+    const auto &settings = object_->rodata->settings;
+    if (settings.with_labels == 0 && settings.with_cpython == 0) {
         return nullptr;
     }
     const auto array =

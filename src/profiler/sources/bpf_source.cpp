@@ -111,6 +111,9 @@ RawSample decode(const profiler_sample &raw) {
             raw.interrupted_at,
             {sample.user.stack.data() + raw.stack_bytes, raw.interrupted_bytes}};
         sample.user.is_copy_full = raw.is_copy_full != 0;
+        const size_t stack_words = (raw.stack_bytes + raw.interrupted_bytes + 7) / 8;
+        sample.runtime_frames = {managed.data() + managed.size() + stack_words,
+                                 raw.cpython_bytes / 8};
     }
     return sample;
 }

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: MIT
+#include "unwind/known_name.hpp"
+
+#include <algorithm>
+
+namespace perfattach {
+
+KnownName::KnownName(FrameKind frame_kind, std::string_view runtime_name,
+                     std::vector<SourceLine> source_lines)
+    : kind(frame_kind), runtime(runtime_name), lines(std::move(source_lines)) {
+    for (const SourceLine &line : lines) {
+        hash = (hash * 31) + std::hash<std::string_view>()(line.function.view()) + line.number;
+    }
+}
+
+size_t KnownName::memory() const {
+    constexpr size_t allocation = 64;
+    size_t bytes = sizeof *this + allocation;
+    for (const SourceLine &line : lines) {
+        bytes += sizeof line + (2 * allocation) + line.function.size() + line.source_file.size();
+    }
+    return bytes;
+}
+
+bool KnownName::operator==(const KnownName &other) const {
+    const auto fields = [](const SourceLine &line) {
+        return std::tuple(line.number, line.start_number, line.function.view(),
+                          line.source_file.view());
+    };
+    return this == &other || (hash == other.hash && kind == other.kind &&
+                              runtime == other.runtime &&
+                              std::ranges::equal(lines, other.lines, {}, fields, fields));
+}
+
+} // namespace perfattach
