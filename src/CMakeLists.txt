@@ -41,7 +41,8 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
 add_layer(runtimes cpython/code_objects cpython/cpython cpython/interpreter cpython/line_table
-  cpython/merge cpython/record remote_memory)
+  cpython/merge cpython/record hotspot/callers hotspot/code_cache hotspot/hotspot
+  hotspot/java_walker hotspot/methods hotspot/scopes hotspot/vm_layout)
 add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
   jit/perf_map otel/process_context runtimes)
 add_layer(profile builder combine labels profile wall_filter)

@@ -95,8 +95,8 @@ perfattach_stack_end SampleUnwinder::unwind_user_stack(std::vector<RawFrame> &fr
 
 FrameWalker *SampleUnwinder::walker_at(uint64_t address) {
     for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
-        if (FrameWalker *walker = runtime->walker_at(thread_, code_, address)) {
-            return walker;
+        if (std::shared_ptr<FrameWalker> walker = runtime->walker_at(thread_, code_, address)) {
+            return walkers_.insert(std::move(walker)).first->get();
         }
     }
     return nullptr;

@@ -36,6 +36,7 @@ private:
     SampledCode code_;
     std::vector<OpenFiles::Pin> pins_;
     SampledThread thread_;
+    std::set<std::shared_ptr<FrameWalker>> walkers_;
 };
 
 } // namespace perfattach

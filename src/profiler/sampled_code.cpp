@@ -2,36 +2,12 @@
 #include "profiler/sampled_code.hpp"
 
 #include "kernel/clock.hpp"
+#include "runtimes/remote_code.hpp"
 #include "unwind/inferred_rule.hpp"
 
 #include <algorithm>
 
 namespace perfattach {
-namespace {
-
-// A process's memory around one address.
-class RunningCode final : public CodeSource {
-public:
-    RunningCode(ProcessFiles &process, const Region &region, uint64_t address)
-        : start_(address - std::min<uint64_t>(address - region.start, margin)) {
-        const size_t wanted =
-            std::min<uint64_t>(region.limit - start_, bytes_.size() - (2 * margin));
-        size_ = process.read_memory(start_, std::span(bytes_).subspan(margin, wanted));
-    }
-
-    const uint8_t *code_at(uint64_t address) override {
-        return address - start_ < size_ ? &bytes_[margin + (address - start_)] : nullptr;
-    }
-
-    bool is_managed() const override { return false; }
-
-private:
-    uint64_t start_;
-    size_t size_ = 0;
-    std::array<uint8_t, 256> bytes_{};
-};
-
-} // namespace
 
 // The result is valid until the next call.
 const Modules::Code *SampledCode::code_at(uint64_t address) {
@@ -100,7 +76,8 @@ const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
         return nullptr;
     }
     release_rules();
-    RunningCode code(process_, *region, address);
+    ProcessMemory memory(process_);
+    RemoteCode code(memory, region->start, region->limit);
     auto rule = inferred_rule(code, address, is_return, most_instructions);
     if (!image.generated_rules_charge) {
         image.generated_rules_charge.emplace(budget_, Budget::rules);

@@ -54,8 +54,8 @@ public:
                           Annotations & /*annotations*/) {}
 
     // Returns the walker of the code at an address that is in no binary, if that is this
-    // runtime's. It is valid for this sample.
-    virtual FrameWalker *walker_at(const SampledThread & /*thread*/, MappedCode & /*code*/,
+    // runtime's. It is kept until the sample is done, and no longer.
+    virtual std::shared_ptr<FrameWalker> walker_at(const SampledThread & /*thread*/, MappedCode & /*code*/,
                                    uint64_t /*address*/) {
         return nullptr;
     }

@@ -2,6 +2,7 @@
 // The table of runtimes. Nothing else outside a runtime's directory names it.
 #include "runtimes/cpython/cpython.hpp"
 #include "runtimes/go/go.hpp"
+#include "runtimes/hotspot/hotspot.hpp"
 #include "runtimes/jit/jit.hpp"
 #include "runtimes/otel/process_context.hpp"
 
@@ -17,6 +18,7 @@ struct KnownRuntime {
 constexpr auto known_runtimes = std::to_array<KnownRuntime>({
     {make_cpython_runtime, nullptr},
     {make_go_runtime, go_format},
+    {make_hotspot_runtime, nullptr},
     {make_otel_runtime, nullptr},
     {make_jit_runtime, nullptr},
 });

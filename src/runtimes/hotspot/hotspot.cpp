@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "runtimes/hotspot/hotspot.hpp"
+
+#include "binary/binary.hpp"
+#include "runtimes/hotspot/java_walker.hpp"
+#include "runtimes/missing_frames.hpp"
+
+namespace perfattach {
+namespace {
+
+constexpr FrameLoss java_is_unknown{EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+                                    "their VM is unknown; HotSpot 17 to 25 is known"};
+constexpr FrameLoss java_is_unreadable{
+    EACCES, PERFATTACH_REASON_PERMISSION,
+    "their VM had exited, or may not be traced; run as its user, or grant CAP_SYS_PTRACE"};
+constexpr FrameLoss java_needs_stacks{EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+                                      "they need stack copies, and not only frame pointers"};
+constexpr FrameLoss java_is_replaced{
+    EAGAIN, PERFATTACH_REASON_GAP, "their code may have been replaced before it could be read"};
+constexpr FrameLoss java_is_between_frames{
+    EAGAIN, PERFATTACH_REASON_GAP,
+    "their thread was between two frames, or its VM exited before it could be read"};
+
+// What is known of the VM in one process.
+struct JavaVm {
+    JavaVm(const VmLayout &vm_layout, Budget &budget)
+        : layout(vm_layout), charge(budget, Budget::runtimes) {}
+
+    VmLayout layout;
+    CodeCache code;
+    JavaMethods methods;
+    Budget::Charge charge;
+};
+
+// The walk of one sample. It refers to that sample's process files.
+struct JavaWalk {
+    JavaWalk(const SampledThread &thread, JavaVm &vm)
+        : memory(thread.process), reading{vm.layout, memory, thread.sample.time, monotonic_now()},
+          walker(reading, vm.code, vm.methods) {
+        vm.methods.note_collections(reading);
+    }
+
+    ProcessMemory memory;
+    VmReading reading;
+    JavaWalker walker;
+};
+
+class HotspotRuntime final : public Runtime {
+public:
+    explicit HotspotRuntime(const RuntimeContext &context) : budget_(context.budget) {}
+
+    std::shared_ptr<FrameWalker> walker_at(const SampledThread &thread, MappedCode &code,
+                                           uint64_t address) override {
+        auto &state = thread.process.image()->runtime_state<State>();
+        if (!state.vm && thread.sample.time >= state.search_at) {
+            find_vm(thread, code, state);
+        }
+        if (!state.vm) {
+            return nullptr;
+        }
+        std::shared_ptr<JavaWalk> walk = state.walk.lock();
+        if (!walk) {
+            state.walk = walk = std::make_shared<JavaWalk>(thread, *state.vm);
+            sampled_at_ = walk->reading.now;
+        }
+        return state.vm->code.contains(walk->reading, address)
+                   ? std::shared_ptr<FrameWalker>(walk, &walk->walker)
+                   : nullptr;
+    }
+
+    void finish_stack(const SampledThread &thread, std::vector<Frame> &frames,
+                      perfattach_stack_end &end) override {
+        if (std::ranges::all_of(frames, &Frame::source)) {
+            return;
+        }
+        auto &state = thread.process.image()->runtime_state<State>();
+        if (const FrameLoss *loss = loss_of(thread.sample, state, frames, end)) {
+            missing_.count(*loss);
+        }
+        if (JavaVm *vm = state.vm.get()) {
+            vm->charge.set(vm->code.memory() + vm->methods.memory());
+            if (is_over_share(budget_, vm->charge)) {
+                vm->code.forget();
+                vm->methods.forget();
+                vm->charge.set(0);
+            }
+        }
+    }
+
+    bool needs_samples_soon() const override {
+        return sampled_at_ != 0 && monotonic_now() - sampled_at_ < 5 * second;
+    }
+
+    void add_notes(std::vector<Error> &notes) override { missing_.add_notes(notes); }
+
+private:
+    struct State {
+        std::shared_ptr<JavaVm> vm;
+        const FrameLoss *fault = nullptr; // why a VM that is there cannot be read
+        uint64_t search_at = 0;
+        std::weak_ptr<JavaWalk> walk;
+    };
+
+    void find_vm(const SampledThread &thread, MappedCode &code, State &state) {
+        const auto library = std::ranges::find_if(
+            code.regions(), [](const auto &region) { return region->path.ends_with("/libjvm.so"); });
+        state.search_at = thread.sample.time + (second / 100);
+        if (library == code.regions().end()) {
+            return;
+        }
+        state.search_at = thread.sample.time + second;
+        state.fault = &java_is_unreadable;
+        const Frame frame = code.frame_for({(*library)->start + ((*library)->limit - (*library)->start) / 2});
+        const Binary *binary = frame.source ? frame.source->as_binary() : nullptr;
+        if (!binary) {
+            return;
+        }
+        ProcessMemory memory(thread.process);
+        const auto layout =
+            VmLayout::read(binary->facts<VmTables>(), frame.address - frame.place.address, memory);
+        if (const auto *known = std::get_if<VmLayout>(&layout)) {
+            state.vm = std::make_shared<JavaVm>(*known, budget_);
+        } else if (std::get<VmLayout::Fault>(layout) == VmLayout::Fault::unknown_version) {
+            state.fault = &java_is_unknown;
+        }
+    }
+
+    static const FrameLoss *loss_of(const RawSample &sample, const State &state,
+                                    std::span<const Frame> frames, perfattach_stack_end end) {
+        const auto is_generated = [](const Frame &frame) { return frame.kind == FrameKind::jit; };
+        if (!state.vm) {
+            return std::ranges::any_of(frames, is_generated) ? state.fault : nullptr;
+        }
+        const std::shared_ptr<JavaWalk> walk = state.walk.lock();
+        if (walk && !sample.has_registers()) {
+            return &java_needs_stacks;
+        }
+        if (!walk || end != PERFATTACH_STACK_CUT_BAD_FRAME) {
+            return nullptr;
+        }
+        return walk->reading.is_too_late ? &java_is_replaced : &java_is_between_frames;
+    }
+
+    Budget &budget_;
+    std::atomic<uint64_t> sampled_at_ = 0;
+    MissingFrames missing_{"Java"};
+};
+
+} // namespace
+
+std::unique_ptr<Runtime> make_hotspot_runtime(const RuntimeContext &context) {
+    return std::make_unique<HotspotRuntime>(context);
+}
+
+} // namespace perfattach
