@@ -158,9 +158,23 @@ std::vector<JavaCursor> CallerGuesses::of_stub(const CodeBlob &blob) const {
     }
     if (at_.fp - at_.sp < largest_frame) {
         add_guess(guesses, by_record(Arrival::other_call));
+        // The barrier at a method's entry keeps a word between its record and the return address.
+        guesses.push_back({address_at(at_.fp + 16), at_.fp + 24, stack_.word(at_.fp).value_or(0),
+                           Arrival::other_call});
     }
-    // The VM itself calls a few stubs.
+    // The stub that unwinds for an exception has only the return address, and perhaps padding.
+    if (!on_arm64) {
+        guesses.insert(guesses.end(), {without_frame(0, Arrival::java_call),
+                                       without_frame(8, Arrival::java_call)});
+    }
+    // While an adapter has the VM patch its caller, it keeps the stack pointer in r13.
+    if (constexpr uint8_t r13 = 13; blob.kind == CodeBlob::Kind::adapter && !on_arm64 && registers_.has(r13)) {
+        guesses.push_back({address_at(registers_[r13]), registers_[r13] + 8, at_.fp});
+    }
     if (inferred) {
+        // C1 pushes the two arguments of its subtype check.
+        guesses.push_back({inferred->pc, inferred->sp + 16, inferred->fp, inferred->arrival});
+        // The VM itself calls a few stubs.
         inferred->may_be_native = true;
         guesses.push_back(*inferred);
     }

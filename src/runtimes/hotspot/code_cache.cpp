@@ -24,10 +24,11 @@ CodeBlob::Kind kind_of_blob(std::string_view name) {
                                              : Kind::stub;
 }
 
-CodeBlob::Identity identity_of(const VmLayout &layout, const VmObject &header,
+// The blob's header is at `start` in the object.
+CodeBlob::Identity identity_of(const VmLayout &layout, const VmObject &object, uint64_t start,
                                CodeBlob::Kind kind) {
-    return {header.get(layout.blob_name), header.get<uint32_t>(layout.blob_size),
-            kind == CodeBlob::Kind::compiled ? header.get<uint32_t>(layout.compile_id) : 0};
+    return {object.get(start + layout.blob_name), object.get<uint32_t>(start + layout.blob_size),
+            kind == CodeBlob::Kind::compiled ? object.get<uint32_t>(start + layout.compile_id) : 0};
 }
 
 void read_compiled_part(const VmLayout &layout, const VmObject &header, CodeBlob &blob) {
@@ -64,7 +65,7 @@ std::optional<CodeBlob> read_blob(VmReading &vm, uint64_t address) {
     const CodeBlob::Kind kind = kind_of_blob(name.text());
     const auto frame_words = header.get<uint32_t>(layout.frame_size);
     CodeBlob blob{.kind = kind,
-                  .identity = identity_of(layout, header, kind),
+                  .identity = identity_of(layout, header, 0, kind),
                   .address = address,
                   .code_start = layout.version >= 23
                                     ? address + header.get<uint32_t>(layout.code_start)
@@ -150,18 +151,20 @@ uint64_t CodeCache::find_blob_start(VmReading &vm, uint64_t address) const {
     return 0;
 }
 
-// A block that is freed next to a free one keeps its header, but its code does not run again until
-// it has been overwritten.
+// A freed blob keeps its header, even while other code takes the end of its block.
 bool CodeCache::is_unchanged(VmReading &vm, CodeBlob &blob) {
     if (blob.checked_at >= vm.sampled_at || blob.kind == CodeBlob::Kind::interpreter) {
         return true;
     }
-    const VmObject header(vm.memory, blob.address, vm.layout.nmethod_size);
-    if (!header) {
+    const VmLayout &layout = vm.layout;
+    const VmObject block(vm.memory, blob.address - layout.block_size,
+                         layout.block_size + layout.nmethod_size);
+    if (!block) {
         // The process has exited.
         return vm.sampled_at - blob.checked_at < VmReading::longest_delay;
     }
-    if (identity_of(vm.layout, header, blob.kind) != blob.identity) {
+    if (block.get<uint8_t>(layout.block_is_used) != 1 ||
+        identity_of(layout, block, layout.block_size, blob.kind) != blob.identity) {
         return false;
     }
     blob.checked_at = vm.now;
