@@ -41,7 +41,7 @@ add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_tab
   idle_time intervals meter options)
 add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
   jit/perf_map otel/process_context runtimes)
-add_layer(profile builder combine labels profile wall_filter)
+add_layer(profile builder combine compare labels merge profile wall_filter)
 add_layer(profiler collector label_join multiplexing options procfs_view profiler resolver
   sample_unwinder title
   sampled_code span_clock sinks/label_table sinks/naming sinks/stack_callers sinks/stack_eviction

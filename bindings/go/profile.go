@@ -23,6 +23,7 @@ const (
 
 	FormatOTLP       Format = raw.PERFATTACH_FORMAT_OTLP       // An ExportProfilesServiceRequest of OTLP 1.11.
 	FormatSpeedscope Format = raw.PERFATTACH_FORMAT_SPEEDSCOPE // speedscope's JSON, with a lane for each thread.
+	FormatAnnotated  Format = raw.PERFATTACH_FORMAT_ANNOTATED  // Folded stacks with a suffix, such as "_[k]", on every frame that is not native.
 )
 
 func (f Format) String() string { return nameOf(raw.FormatNames, uint32(f)) }
@@ -59,6 +60,7 @@ type ProfileInfo struct {
 	Polled        bool // Waits were found by polling, so runnable time has no stacks.
 	Timeline      bool // It has each sample's time.
 	Comparison    bool // It is from CompareProfiles.
+	UnknownUnit   bool // Its counts came from folded stacks, and may be weights.
 }
 
 // Info returns the profile's size and sample counts.
@@ -79,6 +81,7 @@ func (p *Profile) Info() (ProfileInfo, error) {
 			Timeline:      info.Flags&raw.PERFATTACH_INFO_FLAG_TIMELINE != 0,
 			End:           timeIfKnown(info.EndNs), LostLabels: info.LostLabels,
 			Title: raw.String(info.Title), Comparison: info.Flags&raw.PERFATTACH_INFO_FLAG_COMPARISON != 0,
+			UnknownUnit: info.Flags&raw.PERFATTACH_INFO_FLAG_UNKNOWN_UNIT != 0,
 		}, err
 	})
 }

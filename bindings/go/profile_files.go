@@ -78,6 +78,14 @@ func CompareProfiles(before, after *Profile) (*Profile, error) {
 	})
 }
 
+// CompareCounts is [CompareProfiles] for a caller who knows that the values of folded stacks are
+// numbers of samples. So its flame graph tells changes from sampling noise.
+func CompareCounts(before, after *Profile) (*Profile, error) {
+	return combine([]*Profile{before, after}, func(objects []*raw.Profile, comparison **raw.Profile) (int, error) {
+		return raw.ProfileCompareCounts(objects[0], objects[1], comparison)
+	})
+}
+
 func combine(profiles []*Profile, call func([]*raw.Profile, **raw.Profile) (int, error)) (*Profile, error) {
 	handles := make([]*handle[raw.Profile], len(profiles))
 	for i, profile := range profiles {

@@ -54,6 +54,25 @@ func TestBytesReadersAndDescriptorsReadAlike(t *testing.T) {
 	}
 }
 
+func TestFramesHaveTheirKindAndRuntime(t *testing.T) {
+	profile := parse(t, `[{"count":1,"comm":"app","kernelStack":["fault"],"userStack":["hot","cold","main"],
+		"userKinds":["jit","interpreted","native"],"userRuntimes":["jvm","jvm",""]}]`)
+	var kinds []string
+	for _, frame := range must(profile.Stacks())[0].Frames {
+		kinds = append(kinds, frame.Kind.String()+"/"+frame.Runtime)
+	}
+	wantEqual(t, "the kinds", strings.Join(kinds, " "), "kernel/ jit/jvm interpreted/jvm native/")
+	wantEqual(t, "the line", string(must(profile.Render(perfattach.FormatAnnotated))), "app;main;cold_[0];hot_[j];fault_[k] 1\n")
+}
+
+func TestFoldedValuesAreCountsOnlyIfTheCallerSaysSo(t *testing.T) {
+	before, after := parse(t, oldStacks), parse(t, newStacks)
+	wantEqual(t, "the first name", must(before.Stacks())[0].CommMayBeFunction, true)
+	unsure := testenv.Closing(t, must(perfattach.CompareProfiles(before, after)))
+	sure := testenv.Closing(t, must(perfattach.CompareCounts(before, after)))
+	wantEqual(t, "the unknown units", fmt.Sprint(must(unsure.Info()).UnknownUnit, must(sure.Info()).UnknownUnit), "true false")
+}
+
 func TestBadProfilesAreRefused(t *testing.T) {
 	_, err := perfattach.ParseProfile([]byte("\x1f\x8b\x08 cut"), "cut.pb.gz")
 	wantError(t, err, perfattach.ReasonSyntax)

@@ -48,6 +48,8 @@ type Stack struct {
 
 	State      ThreadState
 	IdleThread bool // Its thread never ran during the profile, except to start or to end.
+	// Comm started a folded line, where other programs put the outermost function.
+	CommMayBeFunction bool
 
 	PID            int    // 0 for the idle task, and for a process that the profiler cannot see.
 	TID            int    // 0 in the same cases, and if threads are merged.
@@ -59,18 +61,38 @@ type Stack struct {
 	MountNamespace uint64
 }
 
+// FrameKind is what sort of code a frame is in.
+type FrameKind uint32
+
+// The kinds.
+const (
+	FrameNative      FrameKind = 0                                // It was compiled ahead of time.
+	FrameKernel      FrameKind = raw.PERFATTACH_FRAME_KERNEL      // It is in the kernel.
+	FrameJIT         FrameKind = raw.PERFATTACH_FRAME_JIT         // It was compiled as the process ran.
+	FrameInterpreted FrameKind = raw.PERFATTACH_FRAME_INTERPRETED // An interpreter was running its bytecode.
+)
+
+func (k FrameKind) String() string {
+	if k == FrameNative {
+		return "native"
+	}
+	return nameOf(raw.FrameFlagNames, uint32(k))
+}
+
 // Frame is one frame of a stack. Unknown fields are "" or 0.
 type Frame struct {
 	Function   string // Demangled.
 	File       string // The binary's path, "[kernel]", "[vdso]" or "[MODULE]".
 	BuildID    string
-	SourceFile string // For Go, or with ProfilerOptions.SourceLines.
+	SourceFile string // For Go, Python and Java, or with ProfilerOptions.SourceLines.
 	Line       int
-	Address    uint64 // As sampled. In the kernel, only with ProfilerOptions.KernelAddresses.
+	Address    uint64 // As sampled; 0 in Python. In the kernel, only with ProfilerOptions.KernelAddresses.
 	Offset     uint64 // From the start of the function.
 	FileOffset uint64 // From the start of the file.
 	Kernel     bool
 	Inlined    bool // It was inlined into the next frame.
+	Kind       FrameKind
+	Runtime    string // What runs its code: "cpython" or "jvm".
 }
 
 // Stacks returns every stack, the one with the highest count, or wall-clock time, first.
@@ -133,7 +155,8 @@ func (names interned) stack(profile *raw.Profile, index uint32, s *raw.Stack, va
 		Comm: names.of(s.Comm), Executable: names.of(s.Executable), Cgroup: names.of(s.Cgroup),
 		CgroupID: s.CgroupId, ContainerID: names.of(s.ContainerId), MountNamespace: s.MountNamespace,
 		Cut: s.Flags&raw.PERFATTACH_STACK_FLAG_CUT != 0, State: ThreadState(s.State),
-		IdleThread: s.Flags&raw.PERFATTACH_STACK_FLAG_IDLE_THREAD != 0,
+		IdleThread:        s.Flags&raw.PERFATTACH_STACK_FLAG_IDLE_THREAD != 0,
+		CommMayBeFunction: s.Flags&raw.PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION != 0,
 	}
 	stack.Frames, err = list(exactly(s.KernelFrames+s.UserFrames), func(first *raw.Frame, capacity, size uintptr) (int, error) {
 		return raw.ProfileGetFrames(profile, index, first, capacity, size)
@@ -163,5 +186,7 @@ func (names interned) frame(f *raw.Frame) Frame {
 		Address: f.Address, Offset: f.Offset, FileOffset: f.FileOffset,
 		Kernel:  f.Flags&raw.PERFATTACH_FRAME_KERNEL != 0,
 		Inlined: f.Flags&raw.PERFATTACH_FRAME_INLINED != 0,
+		Kind:    FrameKind(f.Flags) & (FrameKernel | FrameJIT | FrameInterpreted),
+		Runtime: names.of(f.Runtime),
 	}
 }

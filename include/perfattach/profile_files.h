@@ -71,6 +71,9 @@ int perfattach_profile_merge(const struct perfattach_profile *const *profiles, s
  * weights and info are those of `after`. The samples say how well a weight is known: other events'
  * are left out, and a long wait counts as many. It fails if they measure different things.
  *
+ * If either has #PERFATTACH_INFO_FLAG_UNKNOWN_UNIT, so has the comparison. Its samples then say
+ * nothing of the noise, and its SVG does not judge it.
+ *
  * @param before The old profile.
  * @param after The new one.
  * @param[out] comparison The new profile, for perfattach_profile_close(); NULL on failure.
@@ -81,6 +84,20 @@ int perfattach_profile_compare(const struct perfattach_profile *before,
                                const struct perfattach_profile *after,
                                struct perfattach_profile **comparison,
                                struct perfattach_error *error);
+
+/**
+ * @brief As perfattach_profile_compare(), for a caller who knows that the values of folded stacks
+ *     are numbers of samples. The comparison never has #PERFATTACH_INFO_FLAG_UNKNOWN_UNIT.
+ * @param before The old profile.
+ * @param after The new one.
+ * @param[out] comparison The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_compare_counts(const struct perfattach_profile *before,
+                                      const struct perfattach_profile *after,
+                                      struct perfattach_profile **comparison,
+                                      struct perfattach_error *error);
 
 /** @} */
 

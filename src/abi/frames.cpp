@@ -5,11 +5,28 @@
 #include "abi/guard.hpp"
 
 namespace perfattach {
+namespace {
+
+uint32_t flag_of_kind(FrameKind kind) {
+    switch (kind) {
+    case FrameKind::kernel:
+        return PERFATTACH_FRAME_KERNEL;
+    case FrameKind::jit:
+        return PERFATTACH_FRAME_JIT;
+    case FrameKind::interpreted:
+        return PERFATTACH_FRAME_INTERPRETED;
+    case FrameKind::native:
+        break;
+    }
+    return 0;
+}
+
+} // namespace
 
 void append_frames(std::span<const Profile::Mapping> mappings, const Profile::Location &location,
                    OutArray<perfattach_frame> &out) {
     const Profile::Mapping &mapping = mappings[location.mapping];
-    const uint32_t mode = location.kind == FrameKind::kernel ? PERFATTACH_FRAME_KERNEL : 0;
+    const uint32_t kind = flag_of_kind(location.kind);
     perfattach_frame frame{.function = "",
                            .file = mapping.file.c_str(),
                            .build_id = mapping.build_id.c_str(),
@@ -17,7 +34,8 @@ void append_frames(std::span<const Profile::Mapping> mappings, const Profile::Lo
                            .address = location.address,
                            .offset = location.function_offset,
                            .file_offset = location.file_offset,
-                           .flags = mode};
+                           .flags = kind,
+                           .runtime = mapping.runtime.c_str()};
     if (location.lines.empty()) {
         out.append(frame);
     }
@@ -27,7 +45,7 @@ void append_frames(std::span<const Profile::Mapping> mappings, const Profile::Lo
         frame.source_file = line.source_file.c_str();
         frame.offset = inlined ? 0 : location.function_offset;
         frame.line = line.number;
-        frame.flags = mode | (inlined ? PERFATTACH_FRAME_INLINED : 0);
+        frame.flags = kind | (inlined ? PERFATTACH_FRAME_INLINED : 0);
         out.append(frame);
     }
 }

@@ -57,6 +57,15 @@ perfattach_profile_info info_of(const Profile &profile) {
             .value_types = profile.value_types.size() + profile.other_events.size()};
 }
 
+uint32_t flags_of_stack(const Profile &profile, const Profile::Stack &stack) {
+    uint32_t flags = stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0;
+    flags |= stack.is_idle ? uint32_t{PERFATTACH_STACK_FLAG_IDLE_THREAD} : 0;
+    flags |= profile.comm_may_be_function(stack)
+                 ? uint32_t{PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION}
+                 : 0;
+    return flags;
+}
+
 perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
     const Profile::Task &task = profile.tasks[stack.task];
     perfattach_stack result{.comm = task.comm.c_str(),
@@ -71,9 +80,7 @@ perfattach_stack describe(const Profile &profile, const Profile::Stack &stack) {
                             .tid = task.tid,
                             .labels = static_cast<uint32_t>(profile.labels_of(stack).size()),
                             .end = stack.end,
-                            .flags =
-                                (stack.is_cut() ? uint32_t{PERFATTACH_STACK_FLAG_CUT} : 0) |
-                                (stack.is_idle ? uint32_t{PERFATTACH_STACK_FLAG_IDLE_THREAD} : 0),
+                            .flags = flags_of_stack(profile, stack),
                             .state = bit_of(stack.state)};
     for (const uint32_t index : stack.locations) {
         const Profile::Location &location = profile.locations[index];

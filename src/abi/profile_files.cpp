@@ -2,7 +2,8 @@
 #include "abi/arguments.hpp"
 #include "abi/guard.hpp"
 #include "abi/profile_handle.hpp"
-#include "profile/combine.hpp"
+#include "profile/compare.hpp"
+#include "profile/merge.hpp"
 #include "report/reading.hpp"
 
 #include <perfattach/profile_files.h>
@@ -47,5 +48,16 @@ int perfattach_profile_compare(const perfattach_profile *before, const perfattac
         require(comparison, "comparison") = nullptr;
         *comparison = new perfattach_profile(
             compare_profiles(require(before, "before"), require(after, "after")));
+    });
+}
+
+int perfattach_profile_compare_counts(const perfattach_profile *before,
+                                      const perfattach_profile *after,
+                                      perfattach_profile **comparison, perfattach_error *error) {
+    return guard(error, [&] {
+        require(comparison, "comparison") = nullptr;
+        Profile both = compare_profiles(require(before, "before"), require(after, "after"));
+        both.flags &= ~uint32_t{PERFATTACH_INFO_FLAG_UNKNOWN_UNIT};
+        *comparison = new perfattach_profile(std::move(both));
     });
 }

@@ -55,6 +55,7 @@ struct DiffOptions {
     std::string after;
     std::vector<std::string> outputs;
     TableOptions table;
+    bool counts = false;
     bool json = false;
 };
 int run_diff(const DiffOptions &options);

@@ -47,13 +47,13 @@ _perfattach() {
     elif [[ $flag == -M || $flag == --metrics ]]; then
         _perfattach_events "$command" metric
     elif [[ $flag == --by ]]; then
-        _perfattach_offer "$word" < <(printf '%s\n' function line library process thread cgroup label:)
+        _perfattach_offer "$word" < <(printf '%s\n' function line kind library process thread cgroup label:)
     elif [[ $flag == --call-graph && $subcommand != stream ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' dwarf fp)
     elif [[ $flag == -t || $flag == --tid ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' /proc/[0-9]*/task/* | sed 's|.*/||')
     elif [[ $flag == -f || $flag == --format ]]; then
-        _perfattach_offer "$word" < <(printf '%s\n' pprof otlp folded json svg speedscope table)
+        _perfattach_offer "$word" < <(printf '%s\n' pprof otlp folded annotated json svg speedscope table)
     elif [[ $flag == --states ]]; then
         _perfattach_offer "$word" < <(printf '%s\n' running runnable blocked)
     elif [[ $flag == --source ]]; then

@@ -33,6 +33,13 @@ std::string key_of(std::initializer_list<uint64_t> numbers,
 
 } // namespace
 
+void ProfileBuilder::check_depth(size_t frames) {
+    if (frames > most_stack_frames) {
+        throw Error(E2BIG, PERFATTACH_REASON_LIMIT, "a stack has more frames than the limit of {}",
+                    most_stack_frames);
+    }
+}
+
 void ProfileBuilder::charge(size_t bytes) {
     if (bytes > most_charged - charged_) {
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT,
@@ -57,11 +64,11 @@ SharedText ProfileBuilder::text(std::string_view raw) {
 }
 
 uint32_t ProfileBuilder::mapping(Profile::Mapping added) {
-    const uint32_t index =
-        index_of('m',
-                 key_of({added.start, added.limit, added.file_offset, added.is_kernel},
-                        {&added.file, &added.build_id, &added.file_hash}),
-                 profile.mappings.size());
+    const uint32_t index = index_of(
+        'm',
+        key_of({added.start, added.limit, added.file_offset, static_cast<uint64_t>(added.kind)},
+               {&added.file, &added.build_id, &added.file_hash, &added.runtime}),
+        profile.mappings.size());
     if (index == profile.mappings.size()) {
         profile.mappings.push_back(std::move(added));
     }
@@ -85,14 +92,17 @@ uint32_t ProfileBuilder::location(Profile::Location added) {
     return index;
 }
 
-uint32_t ProfileBuilder::frame(std::string_view name, bool is_kernel) {
-    const uint32_t index =
-        index_of(is_kernel ? 'k' : 'u', std::string(name), profile.locations.size());
+uint32_t ProfileBuilder::frame(std::string_view name, FrameKind kind, std::string_view runtime) {
+    std::string key(name);
+    key.append(runtime).append({static_cast<char>(runtime.size()), static_cast<char>(kind)});
+    const uint32_t index = index_of('f', std::move(key), profile.locations.size());
     if (index == profile.locations.size()) {
         profile.locations.push_back(
-            {.mapping = mapping({.file = is_kernel ? "[kernel]" : "", .is_kernel = is_kernel}),
+            {.mapping = mapping({.file = kind == FrameKind::kernel ? "[kernel]" : "",
+                                 .kind = kind,
+                                 .runtime = std::string(runtime)}),
              .lines = {{text(name)}},
-             .kind = is_kernel ? FrameKind::kernel : FrameKind::native});
+             .kind = kind});
     }
     return index;
 }
@@ -151,10 +161,7 @@ void ProfileBuilder::add(Profile::Stack stack) {
         key.append(reinterpret_cast<const char *>(&location), sizeof location);
         frames += std::max<size_t>(profile.locations[location].lines.size(), 1);
     }
-    if (frames > most_stack_frames) {
-        throw Error(E2BIG, PERFATTACH_REASON_LIMIT, "a stack has more frames than the limit of {}",
-                    most_stack_frames);
-    }
+    check_depth(frames);
     charge((2 * frames) + (stack.times.size() * sizeof(TimedWeight)) +
            (stack.other_values.size() * sizeof(uint64_t)));
     const uint32_t index = index_of('s', std::move(key), profile.stacks.size());

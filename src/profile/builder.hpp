@@ -19,12 +19,14 @@ public:
     // Its lines' strings must come from text().
     uint32_t location(Profile::Location added);
     // A location of which only the name is known.
-    uint32_t frame(std::string_view name, bool is_kernel);
+    uint32_t frame(std::string_view name, FrameKind kind, std::string_view runtime = "");
     uint32_t task(Profile::Task added);
     uint32_t labels(std::vector<LabelSet::Label> added);
     void add(Profile::Stack stack);
     void note(const Error &error);
 
+    // Throws if a stack may not have that many.
+    static void check_depth(size_t frames);
     // Counts work or memory against the limit.
     void charge(size_t bytes);
     // Sorts the stacks, and sets the totals.

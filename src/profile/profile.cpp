@@ -5,6 +5,13 @@
 
 namespace perfattach {
 
+// Only our own files mark a stack as cut or missing, and a comparison has made its choice.
+bool Profile::comm_may_be_function(const Stack &stack) const {
+    const Task &task = tasks[stack.task];
+    return source == PERFATTACH_SOURCE_AUTO && task.pid == 0 && !task.comm.empty() &&
+           stack.end == PERFATTACH_STACK_UNSTATED && !is_comparison();
+}
+
 uint64_t Profile::first_events_samples(uint64_t count, uint64_t weight) const {
     if (other_events.empty() || !has_weights() || period == 0) {
         return count;

@@ -19,15 +19,17 @@ namespace perfattach {
 // A finished profile: plain data, which refers to nothing outside it. All of its text has been made
 // printable, but may hold any punctuation.
 struct Profile {
-    // A file as one or more processes map it; or the kernel, a module, or code with no file.
+    // A file as one or more processes map it; or the kernel, a module, or code with no file. Memory
+    // that has frames of several kinds or runtimes is a mapping for each.
     struct Mapping {
         std::string file; // "" if there is none
         std::string build_id;
         uint64_t start = 0;
         uint64_t limit = 0;
         uint64_t file_offset = 0;
-        bool is_kernel = false;
+        FrameKind kind = FrameKind::native;
         std::string file_hash; // only if it has no build id
+        std::string runtime;   // as NameSource::runtime()
     };
 
     using Line = SourceLine;
@@ -38,7 +40,7 @@ struct Profile {
         uint64_t file_offset = 0;     // the address, if the mapping has no file
         uint64_t function_offset = 0; // into the function, named or not; or 0
         std::vector<Line> lines;      // the innermost inlined one first; none if it has no name
-        FrameKind kind = FrameKind::native;
+        FrameKind kind = FrameKind::native; // its mapping's
     };
 
     struct Task {
@@ -77,6 +79,7 @@ struct Profile {
     bool is_wall() const { return (flags & PERFATTACH_INFO_FLAG_WALL) != 0; }
     bool has_timeline() const { return (flags & PERFATTACH_INFO_FLAG_TIMELINE) != 0; }
     bool is_comparison() const { return (flags & PERFATTACH_INFO_FLAG_COMPARISON) != 0; }
+    bool has_unknown_unit() const { return (flags & PERFATTACH_INFO_FLAG_UNKNOWN_UNIT) != 0; }
     // A file can lack either: folded stacks have only counts, and a heap profile has none.
     bool has_weights() const { return !event.empty(); }
     bool has_counts() const { return totals[sample_count] != 0 || totals[weight()] == 0; }
@@ -84,9 +87,7 @@ struct Profile {
     ValueIndex weight() const { return is_wall() ? wall_time : event_weight; }
 
     // Nothing tells the thread's name that starts a folded stack from another program's function.
-    bool may_be_function(const Task &task) const {
-        return source == PERFATTACH_SOURCE_AUTO && task.pid == 0 && !task.comm.empty();
-    }
+    bool comm_may_be_function(const Stack &stack) const;
     // How many of `count` samples are of the first event, as far as their weight shows.
     uint64_t first_events_samples(uint64_t count, uint64_t weight) const;
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "report/call_paths.hpp"
 
-#include "profile/combine.hpp"
+#include "profile/compare.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/wording.hpp"
 
 namespace perfattach {
@@ -13,11 +14,12 @@ std::vector<std::u32string> frames_by_location(const Profile &profile, CallPaths
     std::vector<std::u32string> located;
     located.reserve(profile.locations.size());
     for (const Profile::Location &location : profile.locations) {
-        const PathPart kind =
-            location.kind == FrameKind::kernel ? PathPart::kernel : PathPart::user;
+        const bool is_of_perf_map = location.kind == FrameKind::jit && location.address != 0 &&
+                                    profile.mappings[location.mapping].runtime.empty();
         std::u32string &frames = located.emplace_back();
         for (const std::string &name : frame_names(profile, location)) {
-            frames.insert(0, 1, static_cast<char32_t>(names.id(spell(kind, name))));
+            const PathPart part{PathPart::frame, name, location.kind, is_of_perf_map};
+            frames.insert(0, 1, static_cast<char32_t>(names.id(spell(part))));
         }
     }
     return located;
@@ -27,11 +29,17 @@ bool is_named_task(const Profile::Task &task) {
     return task.pid != 0 || !task.comm.empty();
 }
 
+// It is from a folded line whose first name had the suffix of a kind, and so was no thread's.
+bool starts_with_a_frame(const Profile &profile, const Profile::Stack &stack) {
+    return !is_named_task(profile.tasks[stack.task]) && !stack.is_cut() &&
+           !stack.locations.empty() && is_managed(profile.locations[stack.locations.back()].kind);
+}
+
 } // namespace
 
 CallPaths::CallPaths(const Profile &profile, Spelling spell) {
-    const auto frame = [&](PathPart kind, std::string_view name) {
-        return static_cast<char32_t>(names.id(spell(kind, name)));
+    const auto frame = [&](PathPart::Role role, std::string_view name) {
+        return static_cast<char32_t>(names.id(spell({role, name})));
     };
 
     const std::vector<std::u32string> located = frames_by_location(profile, spell, names);
@@ -53,7 +61,7 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
         }
         const std::string_view comm = profile.tasks[stack.task].comm;
         frames.clear();
-        if (has_threads) {
+        if (has_threads && !starts_with_a_frame(profile, stack)) {
             frames += frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
         }
         // A thread's name is enough of a path.

@@ -6,7 +6,14 @@
 
 namespace perfattach {
 
-enum class PathPart { thread, user, kernel, cut };
+struct PathPart {
+    enum Role : uint8_t { thread, cut, frame };
+
+    Role role;
+    std::string_view name;
+    FrameKind kind = FrameKind::native;
+    bool is_of_perf_map = false; // JIT code that was sampled in a runtime of which nothing is known
+};
 
 // A profile's stacks as paths of names from the thread to the leaf, with equal paths merged. Paths
 // of different states are not equal.
@@ -20,7 +27,7 @@ struct CallPaths {
     };
 
     // How a format writes a frame. Frames with the same spelling are merged.
-    using Spelling = std::string (*)(PathPart kind, std::string_view name);
+    using Spelling = std::string (*)(const PathPart &part);
 
     CallPaths(const Profile &profile, Spelling spell);
 

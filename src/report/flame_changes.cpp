@@ -4,8 +4,9 @@
 #include "base/arithmetic.hpp"
 #include "base/sampling_noise.hpp"
 #include "base/text.hpp"
-#include "profile/combine.hpp"
+#include "profile/compare.hpp"
 
+#include <span>
 #include <utility>
 
 namespace perfattach {
@@ -20,7 +21,8 @@ struct ChangedFrame {
 SamplingNoise noise_of(const Profile &comparison, size_t parts) {
     SampledWeight before;
     SampledWeight after;
-    for (const Profile::Stack &stack : comparison.stacks) {
+    for (const Profile::Stack &stack :
+         comparison.has_unknown_unit() ? std::span<const Profile::Stack>() : comparison.stacks) {
         after.add_stack(stack.values[sample_count], stack.values[event_weight]);
         if (!stack.other_values.empty()) {
             before.add_stack(stack.other_values[count_before], stack.other_values[weight_before]);
@@ -69,7 +71,7 @@ void mark_changes(const Profile &comparison, CallPaths &merged) {
         const bool is_same =
             old_share == new_share || noise.explains_share(frame.before, frame.after);
         frame.name =
-            spellings.id(fmt::format("{}\t{}", cut(merged.names.strings()[frame.name], '\t').before,
+            spellings.id(fmt::format("{}\t{}", merged.names.strings()[frame.name],
                                      is_same ? "same" : change_class(old_share, new_share)));
     }
     merged.names = std::move(spellings);
@@ -91,6 +93,10 @@ void mark_changes(const Profile &comparison, CallPaths &merged) {
                 .value;
     }
     merged.paths = std::move(sides);
+}
+
+bool knows_noise(const Profile &comparison) {
+    return noise_of(comparison, 1).is_known();
 }
 
 std::string change_of_total(const Profile &comparison) {

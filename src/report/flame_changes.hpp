@@ -16,9 +16,11 @@ inline double percent_of_side(uint64_t value) {
     return 100 * static_cast<double>(value) / side_total;
 }
 
-// Makes sorted paths of a comparison into those of its flame graph. Each becomes one path for each
-// profile, scaled to the same total, and each frame gets the class of its change.
+// Makes sorted paths of bare names into those of a comparison's flame graph. Each becomes one path
+// for each profile, scaled to the same total, and each frame gets the class of its change.
 void mark_changes(const Profile &comparison, CallPaths &merged);
+
+bool knows_noise(const Profile &comparison);
 
 // Such as "2.00 s before, 1.00 s after (-50.0%)".
 std::string change_of_total(const Profile &comparison);

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "report/call_paths.hpp"
 #include "report/flame_changes.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -58,13 +59,53 @@ std::string xml_text(std::string_view text) {
 }
 
 // The name, a tab, and its classes in flame_graph.css. A name has one shade in every graph.
-std::string name_and_classes(PathPart kind, std::string_view name) {
-    if (kind == PathPart::thread || kind == PathPart::cut) {
-        return xml_text(name) + (kind == PathPart::cut ? "\tcut" : "\tthread");
+std::string name_and_classes(const PathPart &part) {
+    if (part.role != PathPart::frame) {
+        return xml_text(part.name) + (part.role == PathPart::cut ? "\tcut" : "\tthread");
     }
     constexpr size_t shades = 6;
-    return fmt::format("{}\t{} s{}", xml_text(name), kind == PathPart::kernel ? "kernel" : "user",
-                       std::hash<std::string_view>()(name) % shades);
+    return fmt::format("{}\t{} s{}", xml_text(part.name), kind_name(part.kind),
+                       std::hash<std::string_view>()(part.name) % shades);
+}
+
+// In a comparison, a function that one run interpreted and the other compiled has not changed.
+std::string bare_name(const PathPart &part) {
+    return xml_text(part.name);
+}
+
+struct LegendEntry {
+    std::string classes; // "" for words with no colour
+    std::string_view words;
+};
+
+std::vector<LegendEntry> legend_of(const Profile &profile) {
+    if (profile.is_comparison()) {
+        return {{"more c2", "a larger share"},
+                {"less c2", "a smaller share"},
+                knows_noise(profile) ? LegendEntry{"same", "within sampling noise"}
+                                     : LegendEntry{"", "any change may be sampling noise"},
+                {"", "widths are the mean of both shares"}};
+    }
+    std::vector<LegendEntry> legend{{"native s2", "native"}};
+    if (profile.is_wall()) {
+        legend = {{"running", "running"},
+                  {"runnable", "runnable"},
+                  {"blocked", "blocked"},
+                  {"", "paler in the kernel"}};
+    }
+    for (const auto &[kind, words] :
+         {std::pair{FrameKind::jit, "JIT-compiled"}, {FrameKind::interpreted, "interpreted"}}) {
+        if (std::ranges::count(profile.mappings, kind, &Profile::Mapping::kind) > 0) {
+            legend.push_back(
+                {fmt::format("{} {}", kind_name(kind), profile.is_wall() ? "stripe" : "s2"),
+                 words});
+        }
+    }
+    if (!profile.is_wall()) {
+        legend.insert(legend.end(),
+                      {{"kernel s2", "kernel"}, {"thread", "thread"}, {"cut", "cut stack"}});
+    }
+    return legend;
 }
 
 std::string_view unit_of(const Profile &profile) {
@@ -90,7 +131,8 @@ size_t shared_frames(std::u32string_view a, std::u32string_view b) {
 class FlameGraph {
 public:
     FlameGraph(const Profile &profile, Output &out)
-        : profile_(profile), out_(out), merged_(profile, name_and_classes),
+        : profile_(profile), out_(out),
+          merged_(profile, profile.is_comparison() ? bare_name : name_and_classes),
           unit_(unit_of(profile)) {
         sort_paths();
         if (profile.is_comparison()) {
@@ -232,6 +274,11 @@ private:
                    row_height - 1, name.before, amount_of(frame));
         if (profile_.is_wall() && name.after != "thread") {
             write_states(frame);
+            // The states have the frame's colours, which leaves a stripe for its kind.
+            if (const std::string_view kind = cut(name.after, ' ').before;
+                is_managed(user_kind_called(kind))) {
+                out_.print(R"(<rect class="{} stripe" y="15" width="100%" height="3"/>)", kind);
+            }
         }
         if (share >= narrowest_label) {
             out_.print(R"(<text x="5" y="13">{}</text>)", name.before);
@@ -254,24 +301,18 @@ private:
     }
 
     void write_footer(const std::vector<std::string> &notes) {
-        out_.write(
-            profile_.is_comparison()
-                ? R"(<text class="aside" y="25"><tspan class="more c2">&#9632;</tspan> a larger share
-<tspan class="less c2" dx="12">&#9632;</tspan> a smaller share
-<tspan class="same" dx="12">&#9632;</tspan> within sampling noise
-<tspan class="words" dx="12">widths are the mean of both shares</tspan></text>
-)"
-            : profile_.is_wall()
-                ? R"(<text class="aside" y="25"><tspan class="running">&#9632;</tspan> running
-<tspan class="runnable" dx="12">&#9632;</tspan> runnable
-<tspan class="blocked" dx="12">&#9632;</tspan> blocked
-<tspan class="words" dx="12">paler in the kernel</tspan></text>
-)"
-                : R"(<text class="aside" y="25"><tspan class="user s2">&#9632;</tspan> user
-<tspan class="kernel s2" dx="12">&#9632;</tspan> kernel
-<tspan class="thread" dx="12">&#9632;</tspan> thread
-<tspan class="cut" dx="12">&#9632;</tspan> cut stack</text>
-)");
+        out_.write(R"(<text id="legend" class="aside" y="25">)");
+        int gap = 0;
+        for (const auto &[classes, words] : legend_of(profile_)) {
+            if (classes.empty()) {
+                out_.print("<tspan class=\"words\" dx=\"{}\">{}</tspan>\n", gap, words);
+            } else {
+                out_.print("<tspan class=\"{}\" dx=\"{}\">{}</tspan> {}\n", classes, gap,
+                           classes.ends_with("stripe") ? "&#9644;" : "&#9632;", words);
+            }
+            gap = 12;
+        }
+        out_.write("</text>\n");
         out_.write(
             R"(<text id="hint" class="aside" x="100%" y="25">Click to zoom, / to search, Esc to reset</text>
 )");

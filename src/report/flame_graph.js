@@ -10,10 +10,11 @@ const page = { base: Number(graph.getAttribute("y")), height: Number(root.getAtt
 
 const names = linesOf("names").map((line) => {
     const [text, classes] = line.split("\t");
-    return { text, classes, matches: false };
+    return { text, classes, kind: classes.split(" ")[0], matches: false };
 });
 
 const states = ["running", "runnable", "blocked"];
+const managedKinds = { jit: "JIT-compiled", interpreted: "interpreted" };
 const isWall = byId("states") !== null;
 const isComparison = graph.dataset.unit === "change";
 const paths = linesOf("paths").map((line) => line.split(" ").map(Number));
@@ -86,6 +87,9 @@ function drawStates(box, frame) {
         }
         left += part;
     });
+    if (frame.name.kind in managedKinds) {
+        add(box, "rect", { class: `${frame.name.kind} stripe`, y: 15, width: "100%", height: 3 });
+    }
 }
 
 function draw() {
@@ -191,7 +195,8 @@ function hover(event) {
         ? change(frame)
         : `${amount(frame.value)} · ${percent(frame.value)} of all` +
           (zoomShare ? ` · ${percent(frame.value, zoomed.value)} of the zoom` : "") +
-          ` · ${percent(frame.self)} self`;
+          ` · ${percent(frame.self)} self` +
+          (frame.name.kind in managedKinds ? ` · ${managedKinds[frame.name.kind]}` : "");
     frame.parts.forEach((part, state) => {
         tipAmount.textContent += isWall && part > 0 ? `\n${amount(part)} ${states[state]}` : "";
     });

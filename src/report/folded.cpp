@@ -1,18 +1,36 @@
 // SPDX-License-Identifier: MIT
 #include "report/call_paths.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
+
+#include <algorithm>
 
 namespace perfattach {
 namespace {
 
 // The format has no escapes, so its separator is replaced.
-std::string folded_name(PathPart /*kind*/, std::string_view name) {
+std::string without_separators(std::string_view name) {
     std::string text(name);
-    for (char &letter : text) {
-        letter = letter == ';' ? ':' : letter;
-    }
+    std::ranges::replace(text, ';', ':');
     return text;
+}
+
+// Scripts match the kernel's names and a perf map's as they are, so those get no suffix.
+std::string folded_name(const PathPart &part) {
+    const bool has_suffix = is_managed(part.kind) && !part.is_of_perf_map;
+    return without_separators(part.name).append(has_suffix ? kind_suffix(part.kind) : "");
+}
+
+// A name that ends like a suffix must not pose as another kind.
+std::string annotated_name(const PathPart &part) {
+    std::string text = without_separators(part.name);
+    if (std::string_view name = part.name;
+        part.kind == FrameKind::native && take_kind_suffix(name)) {
+        text[name.size() + 1] = '(';
+        text.back() = ')';
+    }
+    return text.append(kind_suffix(part.kind));
 }
 
 // Readers parse a line that ends in two numbers as a differential profile.
@@ -24,10 +42,8 @@ std::string as_leaf(std::string name) {
     return name;
 }
 
-} // namespace
-
-void write_folded(const Profile &profile, Output &out) {
-    const CallPaths merged(profile, folded_name);
+void write_lines(const Profile &profile, CallPaths::Spelling spell, Output &out) {
+    const CallPaths merged(profile, spell);
     const auto &names = merged.names.strings();
     // Readers expect samples of a clock, as they get when it is the only event.
     const bool is_clock_among_others = is_cpu_clock(profile.event) && profile.has_counts() &&
@@ -51,6 +67,16 @@ void write_folded(const Profile &profile, Output &out) {
                                             : value);
         }
     }
+}
+
+} // namespace
+
+void write_folded(const Profile &profile, Output &out) {
+    write_lines(profile, folded_name, out);
+}
+
+void write_annotated(const Profile &profile, Output &out) {
+    write_lines(profile, annotated_name, out);
 }
 
 } // namespace perfattach

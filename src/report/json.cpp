@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "report/frame_kinds.hpp"
 #include "report/report.hpp"
 #include "report/wording.hpp"
 
@@ -47,26 +48,45 @@ std::string values_of(const Profile &profile, const Profile::Stack &stack) {
     return members;
 }
 
+// The elements that some frames add to a stack's arrays.
+struct JsonFrames {
+    void append(const JsonFrames &more) {
+        append_element(names, more.names);
+        append_element(kinds, more.kinds);
+        append_element(runtimes, more.runtimes);
+    }
+
+    std::string names;
+    std::string kinds;
+    std::string runtimes;
+};
+
+std::vector<JsonFrames> json_frames_by_location(const Profile &profile) {
+    std::vector<JsonFrames> located(profile.locations.size());
+    for (size_t i = 0; i < located.size(); i++) {
+        const Profile::Location &location = profile.locations[i];
+        for (const std::string &name : frame_names(profile, location)) {
+            located[i].append({json_string(name), json_string(kind_name(location.kind)),
+                               json_string(profile.mappings[location.mapping].runtime)});
+        }
+    }
+    return located;
+}
+
 } // namespace
 
 void write_json(const Profile &profile, Output &out) {
-    std::vector<std::string> names(profile.locations.size());
-    for (size_t i = 0; i < names.size(); i++) {
-        for (const std::string &name : frame_names(profile, profile.locations[i])) {
-            append_element(names[i], json_string(name));
-        }
-    }
-
+    const std::vector<JsonFrames> located = json_frames_by_location(profile);
     const std::vector<std::string> timelines = timelines_of(profile);
 
     out.write("[");
     for (size_t i = profile.stacks.size(); i-- > 0;) {
         const Profile::Stack &stack = profile.stacks[i];
-        std::string user;
-        std::string kernel;
+        JsonFrames user;
+        JsonFrames kernel;
         for (const uint32_t location : stack.locations) {
             const bool in_kernel = profile.locations[location].kind == FrameKind::kernel;
-            append_element(in_kernel ? kernel : user, names[location]);
+            (in_kernel ? kernel : user).append(located[location]);
         }
         const std::string wall = profile.is_wall()
                                      ? fmt::format(R"(,"state":"{}","idleThread":{})",
@@ -77,14 +97,15 @@ void write_json(const Profile &profile, Output &out) {
             profile.has_counts() && (profile.is_wall() || !profile.other_events.empty())
                 ? fmt::format(R"(,"period":{})", profile.period)
                 : "";
-        out.print("\n{{{},"
-                  R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},"values":{{{}}},)"
-                  R"("stackEnd":"{}","truncated":{}{}{}{}}}{})",
-                  members_of(profile, stack), user, kernel, stack.values[sample_count],
-                  stack.values[profile.weight()], values_of(profile, stack), end_name(stack.end),
-                  stack.is_cut(), period, wall,
-                  profile.has_timeline() ? R"(,"timeline":[)" + timelines[i] + "]" : "",
-                  i > 0 ? "," : "\n");
+        out.print(
+            "\n{{{},"
+            R"("userStack":[{}],"kernelStack":[{}],"count":{},"weight":{},"values":{{{}}},)"
+            R"("userKinds":[{}],"userRuntimes":[{}],"stackEnd":"{}","truncated":{}{}{}{}}}{})",
+            members_of(profile, stack), user.names, kernel.names, stack.values[sample_count],
+            stack.values[profile.weight()], values_of(profile, stack), user.kinds, user.runtimes,
+            end_name(stack.end), stack.is_cut(), period, wall,
+            profile.has_timeline() ? R"(,"timeline":[)" + timelines[i] + "]" : "",
+            i > 0 ? "," : "\n");
     }
     out.write("]\n");
 }

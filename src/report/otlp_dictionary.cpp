@@ -3,6 +3,7 @@
 #include "report/otlp_dictionary.hpp"
 
 #include "base/text.hpp"
+#include "report/frame_kinds.hpp"
 
 #include <protozero/pbf_writer.hpp>
 
@@ -25,7 +26,10 @@ std::string id_from_hexadecimal(std::string_view text, size_t size) {
 }
 
 // The semantic conventions have no type for the code of an unknown JIT.
-std::string_view frame_type(const Profile::Location &location) {
+std::string_view frame_type(const Profile::Mapping &mapping, const Profile::Location &location) {
+    if (!mapping.runtime.empty()) {
+        return mapping.runtime;
+    }
     if (location.kind != FrameKind::native) {
         return location.kind == FrameKind::kernel ? "kernel" : "";
     }
@@ -134,10 +138,16 @@ uint32_t OtlpDictionary::location(const Profile::Location &location) {
     for (size_t i = 0; i < location.lines.size(); i++) {
         message.add_message(lines, line(names[i], location.lines[i]));
     }
-    if (const std::string_view type = frame_type(location); !type.empty()) {
-        const std::array index{attribute({"profile.frame.type", type})};
-        message.add_packed_uint32(attribute_indices, index.begin(), index.end());
+    std::vector<uint32_t> attributes;
+    if (const std::string_view type = frame_type(profile_.mappings[location.mapping], location);
+        !type.empty()) {
+        attributes.push_back(attribute({"profile.frame.type", type}));
     }
+    // A runtime's type does not say whether it had compiled the frame.
+    if (is_managed(location.kind)) {
+        attributes.push_back(attribute({"perfattach.frame.kind", kind_name(location.kind)}));
+    }
+    message.add_packed_uint32(attribute_indices, attributes.begin(), attributes.end());
     return locations_.id(bytes);
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "report/frame_kinds.hpp"
 #include "report/gzip.hpp"
 #include "report/pprof_comments.hpp"
 #include "report/pprof_fields.hpp"
@@ -138,8 +139,10 @@ private:
         const std::string_view program = main_binary(profile_);
         // The first mapping must be the main binary, even if no frame is in it.
         if (!program.empty()) {
-            const size_t index =
-                std::ranges::find(mappings, program, &Profile::Mapping::file) - mappings.begin();
+            const auto is_program = [&](const Profile::Mapping &mapping) {
+                return mapping.kind == FrameKind::native && mapping.file == program;
+            };
+            const size_t index = std::ranges::find_if(mappings, is_program) - mappings.begin();
             if (index < mappings.size()) {
                 mapping_ids_[index] = add_mapping(mappings[index], details[index]);
             } else {
@@ -150,7 +153,7 @@ private:
             if (mapping_ids_[i] == 0) {
                 mapping_ids_[i] = add_mapping(mappings[i], details[i]);
             }
-            has_user_names_ |= details[i].functions && !mappings[i].is_kernel;
+            has_native_names_ |= details[i].functions && mappings[i].kind == FrameKind::native;
         }
     }
 
@@ -160,7 +163,7 @@ private:
             message.add_uint64(Mapping::memory_start, mapping.start);
             message.add_uint64(Mapping::memory_limit, mapping.limit);
             message.add_uint64(Mapping::file_offset, mapping.file_offset);
-            message.add_uint64(Mapping::filename, strings_.id(mapping.file));
+            message.add_uint64(Mapping::filename, strings_.id(tagged_file(mapping, mapping.file)));
             message.add_uint64(Mapping::build_id, strings_.id(mapping.build_id));
             message.add_bool(Mapping::has_functions, detail.functions);
             message.add_bool(Mapping::has_filenames, detail.filenames);
@@ -173,10 +176,10 @@ private:
     void add_locations() {
         for (const Profile::Location &location : profile_.locations) {
             const Profile::Mapping &mapping = profile_.mappings[location.mapping];
-            // With user names off, the reader symbolises by build id, but only locations that have
-            // no line.
-            const bool for_the_reader =
-                !has_user_names_ && !mapping.is_kernel && !mapping.build_id.empty();
+            // With native names off, the reader symbolises by build id, but only locations that
+            // have no line.
+            const bool for_the_reader = !has_native_names_ && mapping.kind == FrameKind::native &&
+                                        !mapping.build_id.empty();
             add<Location>(Top::location, [&](auto &message) {
                 message.add_uint64(Location::id, ++location_count_);
                 message.add_uint64(Location::mapping_id, mapping_ids_[location.mapping]);
@@ -230,10 +233,8 @@ private:
         for (uint32_t &id : ids) {
             id++;
         }
-        const Profile::Task &task = profile_.tasks[stack.task];
-        if (profile_.may_be_function(task) && stack.end == PERFATTACH_STACK_UNSTATED &&
-            !profile_.is_comparison()) {
-            ids.push_back(marker(task.comm));
+        if (profile_.comm_may_be_function(stack)) {
+            ids.push_back(marker(profile_.tasks[stack.task].comm));
         } else if (const std::string_view root = missing_root(stack); !root.empty()) {
             ids.push_back(marker(root));
         }
@@ -287,7 +288,7 @@ private:
     std::vector<uint32_t> mapping_ids_;
     uint32_t mapping_count_ = 0;
     uint32_t location_count_ = 0;
-    bool has_user_names_ = false;
+    bool has_native_names_ = false;
 };
 
 } // namespace

@@ -80,6 +80,10 @@ void read_pprof_comments(std::span<const std::string_view> comments, ProfileBuil
     if (has(" of ") && has(" sample")) {
         read_event_names(first, builder.profile);
     }
+    // We write a profile with no weights when we convert folded stacks.
+    if (is_ours && !builder.profile.has_weights() && !builder.profile.stacks.empty()) {
+        builder.profile.flags |= PERFATTACH_INFO_FLAG_UNKNOWN_UNIT;
+    }
     for (const std::string_view comment : comments.subspan(is_ours ? 1 : 0)) {
         builder.charge(comment.size());
         if (is_ours && comment.starts_with(title_prefix)) {

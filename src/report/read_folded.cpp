@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/reading.hpp"
 #include "report/wording.hpp"
 
@@ -87,12 +88,10 @@ void add_frames(std::string_view frames, Profile::Stack &stack, ProfileBuilder &
         const size_t start = frames.rfind(';') + 1;
         std::string_view name = frames.substr(start);
         frames = frames.substr(0, start == 0 ? 0 : start - 1);
-        // The FlameGraph scripts mark the kernel's frames so.
-        const bool is_marked = name.ends_with("_[k]");
-        const bool is_kernel = is_marked || start >= in_kernel;
-        name.remove_suffix(is_marked ? 4 : 0);
+        const FrameKind kind = take_kind_suffix(name).value_or(
+            start >= in_kernel ? FrameKind::kernel : FrameKind::native);
         builder.charge(sizeof(uint32_t));
-        stack.locations.push_back(builder.frame(name.empty() ? "[unknown]" : name, is_kernel));
+        stack.locations.push_back(builder.frame(name.empty() ? "[unknown]" : name, kind));
     }
 }
 
@@ -115,14 +114,19 @@ void read_folded(std::string_view text, ProfileBuilder &builder) {
     }
     is_wall = is_wall && lines > 0;
     set_event(builder.profile, is_wall ? ValueType{"cpu-clock", "ns"} : ValueType(), is_wall);
+    if (!is_wall && lines > 0) {
+        builder.profile.flags |= PERFATTACH_INFO_FLAG_UNKNOWN_UNIT;
+    }
     for_each_line(text, [&](std::string_view path, uint64_t value) {
         Profile::Stack stack{.end = PERFATTACH_STACK_UNSTATED};
         if (is_wall) {
             take_state(path, stack);
         }
         const Halves root = cut(path, ';');
-        stack.task = builder.task({.comm = std::string(root.before)});
-        add_frames(root.after, stack, builder);
+        std::string_view first = root.before;
+        const bool has_thread = !is_managed(take_kind_suffix(first).value_or(FrameKind::native));
+        stack.task = builder.task({.comm = std::string(has_thread ? root.before : "")});
+        add_frames(has_thread ? root.after : path, stack, builder);
         stack.values = is_wall ? values_in_file(stack, 0, multiply_divide(value, 1000, 1), true)
                                : Values{value, value};
         if (value != 0) {

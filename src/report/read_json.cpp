@@ -2,6 +2,7 @@
 // The parser's events are used as they come, since a tree of the whole file would be many times its
 // size.
 #include "base/text.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/reading.hpp"
 #include "report/wording.hpp"
 
@@ -17,7 +18,10 @@ namespace {
 struct JsonStack {
     Profile::Task task;
     Profile::Stack stack{.end = PERFATTACH_STACK_UNSTATED};
-    std::vector<uint32_t> kernel_frames;
+    // The members of an object come in any order, so its user frames are made at its end.
+    std::vector<std::string> user_names;
+    std::vector<std::string> user_kinds;
+    std::vector<std::string> user_runtimes;
     std::vector<std::string> labels; // keys and values in turn
     std::optional<uint64_t> count;
     std::optional<uint64_t> weight;
@@ -103,6 +107,7 @@ private:
         return true;
     }
     void add_value(uint64_t value);
+    void add_user_frames();
     void add_stack();
 
     ProfileBuilder &builder_;
@@ -153,12 +158,20 @@ void JsonReader::add_value(uint64_t value) {
 }
 
 bool JsonReader::string(std::string &text) {
-    if (depth_ == in_field && is_in_frames()) {
-        const bool is_kernel = field_ == "kernelStack";
+    if (depth_ == in_field && field_ == "kernelStack") {
         builder_.charge(sizeof(uint32_t));
-        (is_kernel ? at_.kernel_frames : at_.stack.locations)
-            .push_back(builder_.frame(text.empty() ? "[unknown]" : text, is_kernel));
+        at_.stack.locations.push_back(
+            builder_.frame(text.empty() ? "[unknown]" : text, FrameKind::kernel));
         return true;
+    }
+    for (const auto &[name, list] : {std::pair{"userStack", &at_.user_names},
+                                     {"userKinds", &at_.user_kinds},
+                                     {"userRuntimes", &at_.user_runtimes}}) {
+        if (depth_ == in_field && field_ == name) {
+            ProfileBuilder::check_depth(list->size() + 1);
+            list->push_back(text);
+            return true;
+        }
     }
     if (depth_ == in_field && field_ == "labels") {
         builder_.charge(2 * sizeof(std::string));
@@ -179,6 +192,20 @@ bool JsonReader::string(std::string &text) {
     return scalar();
 }
 
+// A script may have added or removed names, and left the other arrays as they were.
+void JsonReader::add_user_frames() {
+    const size_t count = at_.user_names.size();
+    for (size_t i = 0; i < count; i++) {
+        const std::string &name = at_.user_names[i];
+        builder_.charge(sizeof(uint32_t));
+        at_.stack.locations.push_back(builder_.frame(
+            name.empty() ? "[unknown]" : name,
+            at_.user_kinds.size() == count ? user_kind_called(at_.user_kinds[i])
+                                           : FrameKind::native,
+            at_.user_runtimes.size() == count ? runtime_called(at_.user_runtimes[i]) : ""));
+    }
+}
+
 void JsonReader::add_stack() {
     if (!at_.count || !at_.has_frames) {
         throw refusal(R"(is no stack: it lacks "count" or "userStack")");
@@ -195,8 +222,7 @@ void JsonReader::add_stack() {
     }
     Profile::Stack &stack = at_.stack;
     stack.end = at_.is_cut && !stack.is_cut() ? PERFATTACH_STACK_CUT_UNSTATED : stack.end;
-    stack.locations.insert(stack.locations.begin(), at_.kernel_frames.begin(),
-                           at_.kernel_frames.end());
+    add_user_frames();
     stack.values =
         values_in_file(stack, *at_.count, has_weight ? *at_.weight : *at_.count, is_wall_);
     stack.task = builder_.task(std::move(at_.task));
@@ -206,6 +232,9 @@ void JsonReader::add_stack() {
     }
     stack.labels = builder_.labels(std::move(labels));
     Profile &profile = builder_.profile;
+    // We write such a stack when we convert folded stacks.
+    profile.flags |=
+        at_.has_values && !has_weight ? uint32_t{PERFATTACH_INFO_FLAG_UNKNOWN_UNIT} : 0;
     for (const auto &[time, weight] : stack.times) {
         profile.time_ns = profile.end_ns == 0 ? time : std::min(profile.time_ns, time);
         profile.end_ns = std::max(profile.end_ns, time);

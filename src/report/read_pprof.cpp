@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/arithmetic.hpp"
 #include "base/text.hpp"
+#include "report/frame_kinds.hpp"
 #include "report/pbf_fields.hpp"
 #include "report/pprof_comments.hpp"
 #include "report/pprof_fields.hpp"
@@ -130,10 +131,13 @@ private:
         using Field = pprof::Mapping;
         const std::string_view file = string(fields[Field::filename]);
         builder_.charge(64);
-        mappings_[fields[Field::id]] =
-            builder_.mapping({std::string(file), std::string(string(fields[Field::build_id])),
-                              fields[Field::memory_start], fields[Field::memory_limit],
-                              fields[Field::file_offset], is_kernel_file(file)});
+        Profile::Mapping mapping{std::string(file), std::string(string(fields[Field::build_id])),
+                                 fields[Field::memory_start], fields[Field::memory_limit],
+                                 fields[Field::file_offset]};
+        if (!take_tag(mapping) && is_kernel_file(file)) {
+            mapping.kind = FrameKind::kernel;
+        }
+        mappings_[fields[Field::id]] = builder_.mapping(std::move(mapping));
     }
 
     void read_function(const PbfFields &fields) {
@@ -155,7 +159,7 @@ private:
         const Profile::Mapping &mapping = profile_.mappings[location.mapping];
         location.file_offset =
             location.address + (mapping.file.empty() ? 0 : mapping.file_offset - mapping.start);
-        location.kind = mapping.is_kernel ? FrameKind::kernel : FrameKind::native;
+        location.kind = mapping.kind;
         fields.for_each(Field::line, [&](std::string_view bytes) {
             const PbfFields line(bytes);
             builder_.charge(sizeof(Profile::Line));
@@ -179,8 +183,8 @@ private:
         take_marker(stack);
         read_labels(fields, stack);
         // The name that started a folded stack is written both as a frame and as a label.
-        if (const Profile::Task &task = profile_.tasks[stack.task];
-            profile_.may_be_function(task) && root_name(stack) == task.comm &&
+        if (profile_.comm_may_be_function(stack) &&
+            root_name(stack) == profile_.tasks[stack.task].comm &&
             profile_.locations[stack.locations.back()].address == 0) {
             stack.locations.pop_back();
         }
@@ -279,7 +283,8 @@ private:
         const auto is_of_first = [&](const Profile::Task &task) {
             return task.pid == tasks.front().pid;
         };
-        if (!mappings_.empty() && !profile_.mappings.front().file.starts_with('[') &&
+        if (!mappings_.empty() && profile_.mappings.front().kind == FrameKind::native &&
+            !profile_.mappings.front().file.starts_with('[') &&
             std::ranges::all_of(tasks, is_of_first)) {
             for (Profile::Task &task : tasks) {
                 task.executable = profile_.mappings.front().file;

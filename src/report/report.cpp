@@ -12,6 +12,9 @@ void write_report(const Profile &profile, perfattach_format format, Output::Drai
     case PERFATTACH_FORMAT_FOLDED:
         write_folded(profile, out);
         break;
+    case PERFATTACH_FORMAT_ANNOTATED:
+        write_annotated(profile, out);
+        break;
     case PERFATTACH_FORMAT_JSON:
         write_json(profile, out);
         break;

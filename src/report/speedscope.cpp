@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The schema is speedscope's file-format-spec.ts. Each thread is one of its "sampled" profiles.
+#include "report/frame_kinds.hpp"
 #include "report/report.hpp"
 #include "report/string_table.hpp"
 #include "report/wording.hpp"
@@ -81,6 +82,16 @@ private:
         append_element(list, std::to_string(frames_.id(members)));
     }
 
+    // The viewer shows only a frame's name and file. Managed code has no binary, and many of its
+    // functions differ only in their source files.
+    std::string file_of(const Profile::Location &location, size_t line) const {
+        const Profile::Mapping &mapping = profile_.mappings[location.mapping];
+        const bool has_source = is_managed(location.kind) && line < location.lines.size() &&
+                                !location.lines[line].source_file.empty();
+        return tagged_file(mapping,
+                           has_source ? location.lines[line].source_file.view() : mapping.file);
+    }
+
     // The root first. Labels are frames below the root, except ids, which would split every call.
     std::string frames_of(const Profile::Stack &stack, std::string list) {
         for (const auto &[key, value] : profile_.label_sets[stack.labels].labels()) {
@@ -95,7 +106,7 @@ private:
             const Profile::Location &location = profile_.locations[stack.locations[i]];
             const std::vector<std::string> names = frame_names(profile_, location);
             for (size_t inner = names.size(); inner-- > 0;) {
-                add_frame(list, names[inner], profile_.mappings[location.mapping].file);
+                add_frame(list, names[inner], file_of(location, inner));
             }
         }
         if (stack.state != state_running) {

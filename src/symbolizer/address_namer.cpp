@@ -181,10 +181,25 @@ void AddressNamer::place_in_region(std::span<const uint32_t> indexes, const Modu
         for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
             runtime->complete_frames({sample, files, no_rules, pins_}, stack);
         }
-        if (stack.front().source) {
-            want(*stack.front().source, stack.front().place, indexes[i]);
+        if (const Frame &frame = stack.front(); frame.source) {
+            set_kind(indexes[i], frame.kind, frame.source->runtime());
+            want(*frame.source, frame.place, indexes[i]);
         }
     }
+}
+
+void AddressNamer::set_kind(uint32_t index, FrameKind kind, std::string_view runtime) {
+    Profile::Location &location = names_.locations[index];
+    const auto [known, is_new] =
+        runtime_mappings_.try_emplace({location.mapping, kind, runtime}, names_.mappings.size());
+    if (is_new) {
+        Profile::Mapping mapping = names_.mappings[location.mapping];
+        mapping.kind = kind;
+        mapping.runtime = runtime;
+        names_.mappings.push_back(std::move(mapping));
+    }
+    location.mapping = known->second;
+    location.kind = kind;
 }
 
 void AddressNamer::want(NameSource &source, CodePlace place, uint32_t index) {
@@ -244,6 +259,7 @@ void AddressNamer::name_in_kernel(std::span<const uint32_t> indexes) {
         if (mapping == 0) {
             mapping = add_mapping(fmt::format("[{}]", module.empty() ? "kernel" : module),
                                   module.empty() ? kernel.build_id() : "");
+            names_.mappings.back().kind = FrameKind::kernel;
         }
         names_.locations[index].mapping = mapping;
         names_.locations[index].kind = FrameKind::kernel;

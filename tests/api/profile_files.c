@@ -189,6 +189,30 @@ TEST_SOURCES(generated_code_is_named_from_the_containers_perf_map_even_after_its
     assert_samples(take(profiler), TOUCHES, .leaf = "JS:*hot app.js:1:2", .through = "main");
 }
 
+TEST_SOURCES(a_profile_and_the_symbolizer_know_generated_code_as_jit) {
+    struct worker *worker = NULL;
+    const char *map = start_jit(&worker);
+    write_file(map, map_line("hot"));
+    let_ticks_pass();
+    const struct perfattach_frame *leaf = profile_jit(worker)->stacks->leaf;
+    assert_int_equal(leaf[0].flags, PERFATTACH_FRAME_JIT);
+    assert_string_equal(leaf[0].runtime, "");
+    assert_int_equal(leaf[1].flags, 0);
+
+    const struct perfattach_name_opts opts = {.size = sizeof opts, .pid = worker->pid};
+    struct perfattach_symbolizer *symbolizer = NULL;
+    struct perfattach_names *names = NULL;
+    struct perfattach_frame frame;
+    assert_int_equal(perfattach_symbolizer_open(NULL, &symbolizer, NULL), 0);
+    assert_int_equal(perfattach_symbolizer_name(symbolizer, &leaf->address, 1, &opts, &names, NULL),
+                     1);
+    assert_int_equal(perfattach_names_get_frames(names, &frame, 1, sizeof frame, NULL), 1);
+    assert_string_equal(frame.function, "hot");
+    assert_int_equal(frame.flags, PERFATTACH_FRAME_JIT);
+    perfattach_names_close(names);
+    perfattach_symbolizer_close(symbolizer);
+}
+
 TEST_SOURCES(a_fifo_or_a_link_out_of_the_root_as_a_perf_map_costs_only_names) {
     const char *outside = text("%s/secret", make_scratch_folder());
     write_file(outside, map_line("secret"));

@@ -25,7 +25,7 @@ test_the_first_releases_files_open_whole() {
     # Each file is of a run of its own.
     diff <(sort "$stored/0.1.folded") <(sort again.folded)
     exits 0 perfattach report "$stored/0.1.json" -f json
-    total='map(del(.values)) | group_by(del(.count, .weight)) | map(.[0] + {count: (map(.count) | add), weight: (map(.weight) | add)})'
+    total='map(del(.values, .userKinds, .userRuntimes)) | group_by(del(.count, .weight)) | map(.[0] + {count: (map(.count) | add), weight: (map(.weight) | add)})'
     diff <(jq -S "$total" "$stored/0.1.json") <(jq -S "$total" out)
     exits 0 perfattach report "$stored/0.1.pprof" --by line
     matches err 'samples of page-faults in'
@@ -138,7 +138,7 @@ END
 test_diff_ranks_and_says_what_is_noise() {
     printf 'a;main;same 500\na;main;slower 300\na;main;faster 200\na;main;rare 2\n' >old
     printf 'b;main;same 510\nb;main;slower 440\nb;main;faster 50\n' >new
-    exits 0 perfattach diff old new -o changes.svg
+    exits 0 perfattach diff old new --counts -o changes.svg
     matches out 'from 1,002 to 1,000 .*sampling could explain'
     diff <(grep -oE '[a-z]+ +[a-z]+$' out | xargs) - <<<'changed faster changed slower noise same noise rare'
     matches out '^ +\+14.1 +29.9% +44.0% +300 +440 +\+46.7% +changed +slower$'
@@ -146,11 +146,52 @@ test_diff_ranks_and_says_what_is_noise() {
 
     # A run that is twice as long changes amounts, and no share.
     exits 0 perfattach report old old -o longer.folded
-    exits 0 perfattach diff old longer.folded --json
+    exits 0 perfattach diff old longer.folded --counts --json
     rows out 'all(.share_within_noise) and (map(select(.amount_within_noise).name) == ["rare"])'
     : >empty
     refuses 1 '"empty" has no samples' diff empty new
     refuses 2 'ends in .svg' diff old new -o changes.pprof
+}
+
+# Ten samples against eleven are no change, however many cycles they stand for.
+test_diff_does_not_take_folded_weights_for_samples() {
+    local count format
+    for count in 10 11; do
+        jq -n --argjson n $count '[["f", $n, 1000000], ["g", 21 - $n, 1100000]] | map({comm: "app",
+            userStack: [.[0]], count: .[1], weight: (.[1] * .[2]), values: {cycles: (.[1] * .[2])}})' >"$count.json"
+        exits 0 perfattach report "$count.json" -o "$count.folded"
+        exits 0 perfattach report "$count.folded" -o "$count.folded.pprof" -o "$count.folded.json"
+    done
+    has_line 10.folded 'app;f 10000000'
+    exits 0 perfattach diff 10.json 11.json
+    matches out '%  +within noise +f$'
+    for format in folded folded.pprof folded.json; do
+        exits 0 perfattach diff "10.$format" "11.$format" -o changes.svg
+        lacks out 'changed|Verdict'
+        matches out '\+10.0% +f$'
+        matches err 'add --counts'
+        matches changes.svg 'any change may be sampling noise'
+        exits 0 perfattach diff 10.json "11.$format" --json
+        rows out 'length == 2 and all(.share_within_noise == null and .amount_within_noise == null)'
+    done
+}
+
+test_a_function_is_one_row_whatever_its_kind() {
+    printf 'java;main;sell_[0] 300\njava;main;sell_[j] 600\njava;main;sell_[j];fault_[k] 100\n' >old
+    printf 'java;main;sell_[j] 900\njava;main;sell_[j];fault_[k] 100\n' >new
+    exits 0 perfattach report old -o - -o old.annotated
+    matches out '^ +90.0% +100.0% +sell$'
+    diff <(sort old) <(sort old.annotated)
+    exits 0 perfattach report old --by kind
+    matches out '^ +60.0% +70.0% +jit$'
+    matches out '^ +30.0% +30.0% +interpreted$'
+    exits 0 perfattach diff old new --counts
+    matches out ' 900 +900 .* within noise +sell$'
+    echo '[{"userStack":["f"],"userKinds":["interpreted"],"userRuntimes":["cpython"],"count":1}]' >py
+    exits 0 perfattach report py --by kind
+    matches out '% +cpython interpreted$'
+    exits 0 perfattach report py --by library
+    matches out '% +\[cpython\]$'
 }
 
 test_diff_knows_that_long_waits_are_measured() {
@@ -184,7 +225,7 @@ test_diff_seldom_takes_noise_for_change() {
         for (f in n) print "app;f" f, n[f] >("run" run); close("run" run) } }'
     local run alarms=0
     for run in {0..98..2}; do
-        exits 0 perfattach diff "run$run" "run$((run + 1))"
+        exits 0 perfattach diff --counts "run$run" "run$((run + 1))"
         ! grep -q ' changed ' out || ((++alarms))
     done
     between $alarms 0 3

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Profile files, which anyone may have written.
-#include "profile/combine.hpp"
+#include "profile/compare.hpp"
+#include "profile/merge.hpp"
 #include "report/reading.hpp"
 #include "report/report.hpp"
 #include "target.hpp"

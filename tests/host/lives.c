@@ -105,7 +105,7 @@ static int live_as_profiler(void (*meanwhile)(void)) {
     STEP(perfattach_profiler_take(profiler, &profile, &failure));
     perfattach_profiler_close(profiler);
     STEP(perfattach_profile_get_info(profile, &info, sizeof info, &failure));
-    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SPEEDSCOPE; format++) {
+    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_ANNOTATED; format++) {
         STEP(perfattach_profile_render(profile, format, &data, &size, &failure));
     }
     must(result < 0 || info.taken >= TOUCHES);

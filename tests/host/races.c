@@ -119,7 +119,7 @@ static void *call_profile(void *profile) {
         must(perfattach_profile_get_frames(profile, stack, INTO(frames), NULL) >= 0);
         must(perfattach_profile_get_labels(profile, stack, INTO(labels), NULL) >= 0);
     }
-    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_SPEEDSCOPE; format++) {
+    for (uint32_t format = 0; format <= PERFATTACH_FORMAT_ANNOTATED; format++) {
         const char *data = NULL;
         size_t size = 0;
         must(perfattach_profile_render(profile, format, &data, &size, NULL) == 0 && !data[size]);

@@ -35,7 +35,8 @@ endif()
 
 perfattach_add_test(report LABEL unit LIBRARIES unit_harness perfattach
   SOURCES report_pprof.cpp # first, as cmocka's macros would break protozero
-    report_abi.cpp report_readers.cpp report_reading.cpp report_samples.cpp report_text.cpp)
+    report_abi.cpp report_kinds.cpp report_readers.cpp report_reading.cpp report_samples.cpp
+    report_text.cpp)
 # Debian's go comes with pprof, which a newer one takes a minute to compile on first use.
 find_program(PPROF_GO go HINTS /usr/bin)
 target_compile_definitions(test_report PRIVATE

@@ -133,4 +133,5 @@ TEST(code_in_no_file_is_named_by_the_jit_runtime) {
     const Profile profile = profiler.take();
     assert_text(describe(profile), "1 jit 10/10 generated");
     assert_true(profile.locations.at(0).kind == FrameKind::jit);
+    assert_true(profile.mappings.at(profile.locations.at(0).mapping).kind == FrameKind::jit);
 }

@@ -98,6 +98,18 @@ TEST(a_profile_can_be_walked) {
                      0);
 }
 
+TEST(frames_have_their_kind_and_runtime) {
+    const perfattach_profile profile(managed_profile());
+    assert_holds(frames_of(profile, 0), "run+0 +0  0 /srv/a/job.py:3 8\n");
+    assert_holds(frames_of(profile, 2), "Cart.sum+0 +5800  5800 Cart.java:5 6\n"
+                                        "Shop.sell+0 +5800  5800 Shop.java:21 4\n");
+    std::array<perfattach_frame, 2> frames{};
+    assert_int_equal(
+        perfattach_profile_get_frames(&profile, 0, frames.data(), 2, sizeof frames[0], nullptr), 2);
+    assert_text(frames[0].runtime, "cpython");
+    assert_text(frames[1].runtime, "");
+}
+
 TEST(bad_arguments_are_refused) {
     const perfattach_profile profile(sample_profile());
     perfattach_error error;
@@ -114,7 +126,7 @@ TEST(bad_arguments_are_refused) {
     refused(perfattach_profile_get_frames(&profile, 3, &frame, 1, 3, &error), EINVAL, "size is 3");
     refused(perfattach_profile_get_frames(&profile, 3, nullptr, 1, 8, &error), EINVAL, "NULL");
     refused(perfattach_profile_write(nullptr, 0, 1, &error), EINVAL, "profile is NULL");
-    refused(perfattach_profile_write(&profile, 6, 1, &error), EINVAL, "unknown format 6");
+    refused(perfattach_profile_write(&profile, 7, 1, &error), EINVAL, "unknown format 7");
     refused(perfattach_profile_render(&profile, 0, nullptr, nullptr, &error), EINVAL, "NULL");
     refused(write_json_to(profile, -1, &error), EBADF, "not open for writing");
     refused(write_json_to(profile, Pipe().reader.get(), &error), EBADF, "not open for writing");

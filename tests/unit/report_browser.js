@@ -51,7 +51,7 @@
         expect("the search after Escape", one("#matched").textContent, "");
 
         const before = height();
-        point("click", boxes(".user").find((each) => each.textContent.startsWith("a;")));
+        point("click", boxes(".native").find((each) => each.textContent.startsWith("a;")));
         expect("the awkward name", box("a;").textContent, 'a;b "c\\" </text>]]><script>&amp;{} é?');
         expect("the frames in the zoom", boxes().length, 9);
         expect("the page having grown", height() > before, true);
@@ -75,9 +75,18 @@
         expect("the share of all states", width("libc"), 33);
     }
 
+    function useKinds() {
+        const strongest = (label) => "rgb"[colour(label).indexOf(Math.max(...colour(label)))];
+        expect("the colours", ["main", "Cart.sum", "sys_read"].map(strongest).join(), "r,g,b");
+        const [red, green, blue] = colour("run");
+        expect("interpreted frames being violet", blue > red && red > green, true);
+        point("mousemove", box("Cart.sum"));
+        expect("the tip's end", one("#tip").textContent.split(" · ").at(-1), "JIT-compiled");
+    }
+
     const verdict = document.createElementNS(document.documentElement.namespaceURI, "desc");
     try {
-        (one("#states") ? useStates : use)();
+        (one("#states") ? useStates : one("#legend .jit") ? useKinds : use)();
         verdict.textContent = "passed";
     } catch (error) {
         verdict.textContent = error.stack;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The pprof format, field by field, against what its strictest readers demand.
+// The protobuf formats, field by field, against what their strictest readers demand.
 #include <protozero/pbf_reader.hpp>
 
 #include "unit/report_samples.hpp" // after protozero, as cmocka defines skip()
@@ -147,6 +147,38 @@ TEST(pprof_without_user_names_leaves_them_to_the_reader) {
     }
     // But for the kernel's, the one with no build id, and the two markers.
     assert_text(lines, "0000010111");
+}
+
+TEST(pprof_has_kinds_in_the_mappings_and_python_does_not_hide_missing_native_names) {
+    Profile profile = managed_profile();
+    profile.locations[0].lines.clear();
+    Pprof pprof(profile);
+    assert_text(pprof.mappings(),
+                "/bin/app:0000 [kernel]:1000 [cpython interpreted code]:1110 "
+                "[jvm jit code]:1111 [jvm interpreted code]:1110 [jit code] /memfd:code:1000 ");
+    assert_int_equal(pprof.all(4).at(0).all(4).size(), 0);
+}
+
+TEST(otlp_has_each_locations_runtime_and_kind) {
+    Message dictionary = Message(render(managed_profile(), PERFATTACH_FORMAT_OTLP)).all(2).at(0);
+    std::string locations;
+    for (Message &location : dictionary.all(2)) {
+        // Indices below 128 are packed as one byte each.
+        for (const char index : location.blobs[4].empty() ? "" : location.blobs[4][0]) {
+            Message attribute = dictionary.all(6).at(index);
+            locations += fmt::format("{}={} ", dictionary.blobs[5].at(attribute.numbers[1]),
+                                     attribute.all(2).at(0).blobs[1].at(0));
+        }
+        locations += fmt::format("{}\n", location.all(3).size());
+    }
+    assert_text(locations, "0\n"
+                           "profile.frame.type=cpython perfattach.frame.kind=interpreted 1\n"
+                           "profile.frame.type=native 1\n"
+                           "profile.frame.type=kernel 1\n"
+                           "profile.frame.type=cpython perfattach.frame.kind=interpreted 1\n"
+                           "profile.frame.type=jvm perfattach.frame.kind=jit 2\n"
+                           "profile.frame.type=jvm perfattach.frame.kind=interpreted 1\n"
+                           "perfattach.frame.kind=jit 1\n");
 }
 
 TEST(pprof_labels_have_each_key_once) {

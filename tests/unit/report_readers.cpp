@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Real readers open the outputs: go tool pprof, and Chromium.
+#include "base/fd.hpp"
+#include "report/reading.hpp"
 #include "unit/report_samples.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 using namespace perfattach;
@@ -41,6 +44,25 @@ TEST(go_tool_pprof_reads_every_frame) {
     assert_holds(pprof("-top -lines -tagfocus=tid=11"), " 15 15.00% helper app.h:4 (inline)");
 }
 
+TEST(go_tool_pprof_keeps_frames_with_no_address_apart_and_sums_a_functions_kinds) {
+    require_program(GO_PROGRAM);
+    const Folder folder;
+    folder.write("cpu.pprof", render(managed_profile(), PERFATTACH_FORMAT_PPROF));
+    // With two files it merges, which is where equal addresses could become one location.
+    const auto pprof = [&](const std::string &flags) {
+        return output_of(folder, GO_PROGRAM " tool pprof -sample_index=samples " + flags +
+                                     " cpu.pprof cpu.pprof >out 2>&1 && tr -s ' \n' ' ' <out");
+    };
+    const std::string lines = pprof("-top -lines");
+    assert_holds(lines, " 80 40.00% run /srv/a/job.py:3 ");
+    assert_holds(lines, " 50 25.00% run /srv/b/job.py:9 ");
+    assert_holds(pprof("-top"), " 60 30.00% Shop.sell ");
+    pprof("-proto -output merged.pprof");
+    const Fd merged(open(folder.path("merged.pprof").c_str(), O_RDONLY | O_CLOEXEC));
+    assert_holds(render(read_profile(merged.get(), ""), PERFATTACH_FORMAT_ANNOTATED),
+                 "java;main;Shop.sell_[j];Cart.sum_[j] 40\njava;main;Shop.sell_[0] 20\n");
+}
+
 static void use_in_browser(const Profile &profile) {
     std::string svg = render(profile, PERFATTACH_FORMAT_SVG);
     svg.insert(svg.rfind("</svg>"), "<script href='file://" BROWSER_SCRIPT "'/>");
@@ -70,4 +92,5 @@ TEST(the_flame_graph_works_in_chromium) {
 
     use_in_browser(profile);
     use_in_browser(wall_profile());
+    use_in_browser(managed_profile());
 }

@@ -2,7 +2,8 @@
 // Reading, merging and comparing profiles.
 #include "base/fd.hpp"
 #include "base/text.hpp"
-#include "profile/combine.hpp"
+#include "profile/compare.hpp"
+#include "profile/merge.hpp"
 #include "report/gzip.hpp"
 #include "report/reading.hpp"
 #include "unit/report_samples.hpp"
@@ -270,10 +271,13 @@ TEST(a_merge_leaves_out_what_some_lack_and_refuses_what_differs) {
 }
 
 TEST(a_differential_flame_graph_colours_only_what_is_beyond_noise) {
-    const Profile comparison =
+    Profile comparison =
         compare_profiles(parsed("v1;main;gone 200\nv1;main;grew 300\nv1;main;same 500\n"),
                          parsed("v2;main;grew 980\nv2;main;same 1020\n"));
+    assert_holds(render(comparison, PERFATTACH_FORMAT_SVG), "any change may be sampling noise");
+    comparison.flags &= ~uint32_t{PERFATTACH_INFO_FLAG_UNKNOWN_UNIT};
     const std::string svg = render(comparison, PERFATTACH_FORMAT_SVG);
+    assert_holds(svg, "</tspan> within sampling noise");
     for (const char *part :
          {"main\tsame\n", "gone\tless c2\n", "grew\tmore c1\n", "same\tsame\n",
           "gone (20.00% before, 0.00% after)", "grew (30.00% before, 49.00% after)",
@@ -282,6 +286,20 @@ TEST(a_differential_flame_graph_colours_only_what_is_beyond_noise) {
     }
     assert_text(sorted_paths(comparison), "main;grew 980\nmain;same 1020");
     assert_refused(merged(comparison, comparison), INVALID_ARGUMENT, "comparison");
+}
+
+TEST(the_unit_of_folded_values_stays_unknown) {
+    const Profile folded = parsed("app;f 5000\n");
+    const Profile counted = parsed(R"([{"comm":"app","userStack":["f"],"count":5}])");
+    for (const perfattach_format format : readable) {
+        assert_true(through(folded, format).has_unknown_unit());
+        assert_int_equal(through(sample_profile(), format).has_unknown_unit(),
+                         format == PERFATTACH_FORMAT_FOLDED);
+    }
+    assert_true(merged(counted, folded).has_unknown_unit());
+    assert_true(compare_profiles(folded, counted).has_unknown_unit());
+    assert_true(compare_profiles(counted, folded).has_unknown_unit());
+    assert_false(compare_profiles(counted, merged(counted, parsed(""))).has_unknown_unit());
 }
 
 TEST(a_flame_graph_says_what_when_and_how) {

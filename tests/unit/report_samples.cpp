@@ -23,7 +23,7 @@ Profile sample_profile() {
                     .source = PERFATTACH_SOURCE_RING,
                     .stack_bytes = 16384,
                     .value_types = value_types_for("cpu-clock", "ns")};
-    profile.mappings = {{"[kernel]", "", 0xffff0000, 0xffffffff, 0, true},
+    profile.mappings = {{"[kernel]", "", 0xffff0000, 0xffffffff, 0, FrameKind::kernel},
                         {"/lib/libc.so.6", "c0ffee", 0x7f000, 0x8f000, 0x27000},
                         {"/bin/app", "abcdef", 0x1000, 0x2000, 0x400},
                         {}};
@@ -62,6 +62,34 @@ Profile wall_profile() {
     }
     profile.stacks.back().end = PERFATTACH_STACK_UNSAMPLED;
     profile.totals = {100, 40'000'000, 100'000'000};
+    return profile;
+}
+
+Profile managed_profile() {
+    using enum FrameKind;
+    Profile profile = sample_profile();
+    profile.mappings = {{"/bin/app", "abcdef", 0x1000, 0x2000, 0x400},
+                        {.file = "[kernel]", .kind = kernel},
+                        {.kind = interpreted, .runtime = "cpython"},
+                        {.start = 0x5000, .limit = 0x6000, .kind = jit, .runtime = "jvm"},
+                        {.start = 0x5000, .limit = 0x6000, .kind = interpreted, .runtime = "jvm"},
+                        {.file = "/memfd:code", .start = 0x7000, .limit = 0x8000, .kind = jit}};
+    profile.locations = {
+        {0, 0x1010, 0x410, 0x10, {{"main"}}},
+        {1, 0, 0, 8, {{"sys_read"}}, kernel},
+        {2, 0, 0, 0, {{"run", "/srv/a/job.py", 3}}, interpreted},
+        {2, 0, 0, 0, {{"run", "/srv/b/job.py", 9}}, interpreted},
+        {3, 0x5800, 0x5800, 0, {{"Cart.sum", "Cart.java", 5}, {"Shop.sell", "Shop.java", 21}}, jit},
+        {4, 0x5010, 0x5010, 0, {{"Shop.sell", "Shop.java", 20}}, interpreted},
+        {5, 0x7010, 0x10, 0, {{"tick"}}, jit}};
+    profile.tasks = {
+        {.comm = "python", .pid = 1}, {.comm = "java", .pid = 2}, {.comm = "node", .pid = 3}};
+    profile.stacks = {{0, {2, 0}, {40, 40'000}, PERFATTACH_STACK_COMPLETE},
+                      {0, {1, 3, 0}, {25, 25'000}, PERFATTACH_STACK_COMPLETE},
+                      {1, {4, 0}, {20, 20'000}, PERFATTACH_STACK_COMPLETE},
+                      {1, {5, 0}, {10, 10'000}, PERFATTACH_STACK_COMPLETE},
+                      {2, {6, 0}, {5, 5000}, PERFATTACH_STACK_COMPLETE}};
+    profile.notes.clear();
     return profile;
 }
 

@@ -23,6 +23,14 @@ perfattach::Profile sample_profile();
 // and the rest blocked. The thread of the 10 never ran, and the last has no stack.
 perfattach::Profile wall_profile();
 
+// 100 samples of managed code, where Python's frames have neither an address nor a file:
+//   40  python: main > run (a/job.py, line 3)
+//   25  python: main > run (b/job.py, line 9) > sys_read (kernel)
+//   20  java: main > Shop.sell (compiled) > Cart.sum (inlined)
+//   10  java: main > Shop.sell (interpreted)
+//    5  node: main > tick (from a perf map, in a file in memory)
+perfattach::Profile managed_profile();
+
 // That many stacks of that depth, of one sample each, which all differ.
 perfattach::Profile large_profile(uint32_t stacks, uint32_t depth);
 

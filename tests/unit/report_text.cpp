@@ -93,7 +93,8 @@ TEST(json_ascends_and_has_every_field) {
         R"("mountNamespace":4026531841,"cgroup":"/pod/one","cgroupId":77,)"
         R"("containerId":"c0de","labels":{"pod":"web"},)"
         R"("userStack":["libc.so.6+0x2724a","main"],"kernelStack":["sys_read"],)"
-        R"("count":30,"weight":30000,"values":{"cpu-clock":30000},"stackEnd":"complete","truncated":false})");
+        R"("count":30,"weight":30000,"values":{"cpu-clock":30000},)"
+        R"("userKinds":["native","native"],"userRuntimes":["",""],"stackEnd":"complete","truncated":false})");
     assert_text(jq(profile, ".[5].userStack"), R"(["helper","work","main"])");
     assert_text(jq(profile, ".[0] | [.userStack, .kernelStack, .labels]"), "[[],[],{}]");
 }

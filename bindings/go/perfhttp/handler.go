@@ -39,11 +39,12 @@ var contentTypes = map[perfattach.Format]string{
 
 	perfattach.FormatOTLP:       "application/x-protobuf",
 	perfattach.FormatSpeedscope: "application/json",
+	perfattach.FormatAnnotated:  "text/plain; charset=utf-8",
 }
 
 // Handler records a profile for each request. The zero value profiles its own process.
 //
-// The query may have seconds (by default 30) and format (pprof, otlp, folded, json, svg or
+// The query may have seconds (by default 30) and format (pprof, otlp, folded, annotated, json, svg or
 // speedscope). With wall=1 the profile is of wall-clock time. So it is with states (a list of running, runnable and
 // blocked) or no_idle_threads=1, which leave out a part of that.
 //
@@ -195,7 +196,7 @@ func parseFormat(name string) (perfattach.Format, error) {
 			return format, nil
 		}
 	}
-	return 0, errors.New("format must be pprof, otlp, folded, json, svg or speedscope")
+	return 0, errors.New("format must be pprof, otlp, folded, annotated, json, svg or speedscope")
 }
 
 func statusOf(err error) int {

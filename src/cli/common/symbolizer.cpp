@@ -56,6 +56,14 @@ void Symbolizer::tell_once(const std::string &message) {
     }
 }
 
+std::string_view frame_kind(const perfattach_frame &frame) {
+    const auto is = [&](perfattach_frame_flag kind) { return (frame.flags & kind) != 0; };
+    return is(PERFATTACH_FRAME_KERNEL)        ? "kernel"
+           : is(PERFATTACH_FRAME_JIT)         ? "jit"
+           : is(PERFATTACH_FRAME_INTERPRETED) ? "interpreted"
+                                              : "native";
+}
+
 std::string frame_text(const perfattach_frame &frame) {
     if (*frame.function == '\0') {
         return *frame.file == '\0'
@@ -76,10 +84,10 @@ std::string frame_text(const perfattach_frame &frame) {
 std::string frame_json(const perfattach_frame &frame) {
     const auto text = [](const char *value) { return *value == '\0' ? "null" : json_text(value); };
     return fmt::format(
-        R"("address":{},"function":{},"offset":{},"file":{},"file_offset":{},"source_file":{},"line":{},"inlined":{})",
+        R"("address":{},"function":{},"offset":{},"file":{},"file_offset":{},"source_file":{},"line":{},"inlined":{},"kind":"{}")",
         frame.address, text(frame.function), frame.offset, text(frame.file), frame.file_offset,
         text(frame.source_file), frame.line == 0 ? "null" : std::to_string(frame.line),
-        (frame.flags & PERFATTACH_FRAME_INLINED) != 0);
+        (frame.flags & PERFATTACH_FRAME_INLINED) != 0, frame_kind(frame));
 }
 
 } // namespace perfattach::cli

@@ -43,4 +43,7 @@ std::string frame_text(const perfattach_frame &frame);
 // The frame as the members of a JSON object, without the braces.
 std::string frame_json(const perfattach_frame &frame);
 
+// "kernel", "native", "jit" or "interpreted".
+std::string_view frame_kind(const perfattach_frame &frame);
+
 } // namespace perfattach::cli

@@ -31,6 +31,7 @@ struct Changes {
     Change whole;
     std::vector<Change> parts; // those beyond the noise first, and then by the change of share
     bool knows_noise = false;
+    bool has_unknown_unit = false;
 };
 
 ProfileView compare_files(const DiffOptions &options) {
@@ -47,7 +48,8 @@ ProfileView compare_files(const DiffOptions &options) {
     }
     perfattach_profile *comparison = nullptr;
     try {
-        call(perfattach_profile_compare, before.get(), after.get(), &comparison);
+        call(options.counts ? perfattach_profile_compare_counts : perfattach_profile_compare,
+             before.get(), after.get(), &comparison);
     } catch (const LibraryFailure &failure) {
         throw Failure(std::string("cannot compare the profiles: ") + failure.what());
     }
@@ -55,12 +57,14 @@ ProfileView compare_files(const DiffOptions &options) {
 }
 
 Changes changes_in(const ProfileView &comparison, const Grouping &grouping) {
+    const bool has_unknown_unit =
+        (comparison.info().flags & PERFATTACH_INFO_FLAG_UNKNOWN_UNIT) != 0;
     SampledWeight before;
     SampledWeight after;
     for (uint32_t stack = 0; stack < comparison.stacks().size(); stack++) {
         const std::vector<uint64_t> values = comparison.values(stack);
-        before.add_stack(values[old_count], values[old_weight]);
-        after.add_stack(values[new_count], values[new_weight]);
+        before.add_stack(has_unknown_unit ? 0 : values[old_count], values[old_weight]);
+        after.add_stack(has_unknown_unit ? 0 : values[new_count], values[new_weight]);
     }
     Tally tally(comparison, grouping);
     require_known(tally, grouping);
@@ -82,7 +86,8 @@ Changes changes_in(const ProfileView &comparison, const Grouping &grouping) {
     Changes changes{change_of("", comparison.value_types()[old_weight].total,
                               comparison.value_types()[new_weight].total),
                     {},
-                    noise.is_known()};
+                    noise.is_known(),
+                    has_unknown_unit};
     for (const Tally::Row &row : tally.rows) {
         changes.parts.push_back(
             change_of(row.place.empty() ? row.name : row.name + " in " + row.place,
@@ -126,7 +131,8 @@ std::string changes_table(const Changes &changes, const perfattach_value_type &t
                    changes.knows_noise ? verdict_of(change) : "", change.name});
     }
     const Change &whole = changes.whole;
-    return fmt::format("In all, {} went from {} to {} ({}{}).\n\n{}{}", escaped(type.name),
+    return fmt::format("In all, {} went from {} to {} ({}{}).\n\n{}{}",
+                       changes.has_unknown_unit ? "the values" : escaped(type.name),
                        escaped(amount_text(whole.before, type)),
                        escaped(amount_text(whole.after, type)), relative_change(whole),
                        !changes.knows_noise ? "; with no numbers of samples, the noise is unknown"
@@ -177,6 +183,11 @@ int run_diff(const DiffOptions &options) {
     ProfileOutputs outputs(where, STDOUT_FILENO);
     const ProfileView comparison = compare_files(options);
     const Changes changes = changes_in(comparison, grouping);
+    if (changes.has_unknown_unit) {
+        tell("there are no verdicts, as folded stacks do not say whether their values are samples "
+             "or "
+             "weights; if they are samples, add --counts");
+    }
     const perfattach_value_type &type = comparison.value_types()[new_weight];
     const size_t rows = options.table.rows != 0 ? options.table.rows
                         : options.json          ? SIZE_MAX

@@ -87,7 +87,8 @@ inline void add_sampling_flags(CLI::App &app, ProfileOptions &options) {
 }
 
 inline void add_output_flags(CLI::App &app, OutputOptions &options) {
-    add_value(app, "-f,--format", "FORMAT", "pprof, otlp, folded, json, svg, speedscope or table",
+    add_value(app, "-f,--format", "FORMAT",
+              "pprof, otlp, folded, annotated, json, svg, speedscope or table",
               text_into(options.format));
     add_value(app, "-o,--output", "FILE",
               "Write here, in the format that the name shows; may be repeated",
@@ -96,7 +97,8 @@ inline void add_output_flags(CLI::App &app, OutputOptions &options) {
 }
 
 inline void add_table_flags(CLI::App &app, TableOptions &options) {
-    add_value(app, "--by", "WHAT", "function, line, library, process, thread, cgroup or label:KEY",
+    add_value(app, "--by", "WHAT",
+              "function, line, kind, library, process, thread, cgroup or label:KEY",
               text_into(options.by));
     add_value(app, "-n,--rows", "N", "Show this many rows", count_into(options.rows, INT_MAX));
 }
@@ -158,6 +160,7 @@ inline CLI::App &add_diff(CLI::App &parent, DiffOptions &options) {
     app.add_option("OLD", options.before, "The profile from before")->type_name("")->required();
     app.add_option("NEW", options.after, "The profile from after")->type_name("")->required();
     add_table_flags(app, options.table);
+    app.add_flag("--counts", options.counts, "The values of folded stacks are numbers of samples");
     add_json_flag(app, options.json);
     add_value(app, "-o,--output", "FILE",
               "A differential flame graph (.svg), or the ranking (.txt)",

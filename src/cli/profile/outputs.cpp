@@ -18,12 +18,13 @@ struct Format {
 };
 
 // The first that matches a name is chosen.
-constexpr std::array<Format, 7> formats{{
+constexpr std::array<Format, 8> formats{{
     {"table", ".txt", std::nullopt},
     {"otlp", ".otlp .otlp.pb", PERFATTACH_FORMAT_OTLP},
     {"speedscope", ".speedscope .speedscope.json", PERFATTACH_FORMAT_SPEEDSCOPE},
     {"pprof", ".pprof .pprof.gz .pb.gz .pb .prof", PERFATTACH_FORMAT_PPROF},
     {"folded", ".folded .collapsed", PERFATTACH_FORMAT_FOLDED},
+    {"annotated", ".annotated", PERFATTACH_FORMAT_ANNOTATED},
     {"json", ".json", PERFATTACH_FORMAT_JSON},
     {"svg", ".svg", PERFATTACH_FORMAT_SVG},
 }};
@@ -31,9 +32,10 @@ constexpr std::array<Format, 7> formats{{
 const Format &format_called(const std::string &name) {
     const auto *found = std::ranges::find(formats, lower(name), &Format::name);
     if (found == formats.end()) {
-        throw Failure("--format takes pprof, otlp, folded, json, svg, speedscope or table, not " +
-                          in_quotes(name),
-                      exit_usage);
+        throw Failure(
+            "--format takes pprof, otlp, folded, annotated, json, svg, speedscope or table, not " +
+                in_quotes(name),
+            exit_usage);
     }
     return *found;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/profile/tally.hpp"
 
+#include "cli/common/symbolizer.hpp"
 #include "cli/common/text.hpp"
 #include "cli/profile/text.hpp"
 
@@ -15,16 +16,33 @@ namespace {
 
 using By = Grouping::By;
 
-constexpr std::array<std::string_view, 6> grouping_names{"function", "line",   "library",
+constexpr std::array<std::string_view, 7> grouping_names{"function", "line",   "kind",  "library",
                                                          "process",  "thread", "cgroup"};
 
+// A runtime's function is known by its source file, whether it is interpreted or compiled. The
+// directory stays, as every Python package has an __init__.py.
+std::string place_of_function(const perfattach_frame &frame) {
+    const std::string_view source = frame.source_file;
+    if ((frame.flags & (PERFATTACH_FRAME_JIT | PERFATTACH_FRAME_INTERPRETED)) == 0 ||
+        source.empty()) {
+        return std::string(*frame.file != '\0' ? file_name(frame) : "");
+    }
+    const std::string_view directory = source.substr(0, source.rfind('/'));
+    return std::string(source.substr(directory.rfind('/') + 1));
+}
+
 Part part_of_frame(const perfattach_frame &frame, By by) {
-    const std::string file(file_name(frame));
+    const bool has_runtime = *frame.runtime != '\0';
+    if (by == By::kind) {
+        return {fmt::format("{}{}{}", frame.runtime, has_runtime ? " " : "", frame_kind(frame))};
+    }
     if (by == By::library) {
-        return {file, "", *frame.file != '\0'};
+        return *frame.file == '\0' && has_runtime
+                   ? Part{fmt::format("[{}]", frame.runtime)}
+                   : Part{std::string(file_name(frame)), "", *frame.file != '\0'};
     }
     if (by == By::function) {
-        return {function_name(frame), *frame.file != '\0' ? file : ""};
+        return {function_name(frame), place_of_function(frame)};
     }
     const bool has_line = *frame.source_file != '\0' && frame.line != 0;
     return {has_line ? fmt::format("{}:{}", frame.source_file, frame.line) : "[no line]",
@@ -42,9 +60,7 @@ std::vector<Part> frame_parts(const ProfileView &profile, uint32_t index, By by)
     } else if (stack.end == PERFATTACH_STACK_UNSAMPLED && parts.empty()) {
         parts.push_back({"[no stack]", "", false});
     }
-    // Other programs start a folded stack with a function, and nothing tells that from a thread.
-    if (by == By::function && profile.info().source == PERFATTACH_SOURCE_AUTO && stack.pid == 0 &&
-        *stack.comm != '\0') {
+    if (by == By::function && (stack.flags & PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION) != 0) {
         parts.push_back({stack.comm});
     }
     if (parts.empty()) {
@@ -94,7 +110,7 @@ Grouping Grouping::parse(const std::optional<std::string> &text) {
     const auto *found = std::ranges::find(grouping_names, name);
     if (found == grouping_names.end() || halves.found) {
         throw Failure(
-            "--by takes function, line, library, process, thread, cgroup or label:KEY, not " +
+            "--by takes function, line, kind, library, process, thread, cgroup or label:KEY, not " +
                 in_quotes(text.value_or("")),
             exit_usage);
     }

@@ -11,7 +11,7 @@
 namespace perfattach::cli {
 
 struct Grouping {
-    enum class By : uint8_t { function, line, library, process, thread, cgroup, label };
+    enum class By : uint8_t { function, line, kind, library, process, thread, cgroup, label };
 
     // From the text of --by.
     static Grouping parse(const std::optional<std::string> &text);

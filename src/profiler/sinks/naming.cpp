@@ -145,15 +145,17 @@ private:
         const Region *region = frame.region;
         const std::string build_id(frame.source ? frame.source->build_id() : "");
         const bool has_file = region && (region->inode != 0 || region->is_vdso());
+        const std::string_view runtime = frame.source ? frame.source->runtime() : "";
         const auto [known, is_new] = user_mappings_.try_emplace(
             region ? MappingKey(region->start, region->limit, region->file_offset, region->inode,
-                                build_id)
-                   : MappingKey(),
+                                build_id, frame.kind, runtime)
+                   : MappingKey(0, 0, 0, 0, "", frame.kind, runtime),
             profile_.mappings.size());
         if (is_new) {
             profile_.mappings.push_back({has_file ? printable(region->path) : "", build_id,
                                          region ? region->start : 0, region ? region->limit : 0,
-                                         region ? region->file_offset : 0});
+                                         region ? region->file_offset : 0, frame.kind});
+            profile_.mappings.back().runtime = runtime;
             profile_.mappings.back().file_hash = frame.source ? frame.source->file_hash() : "";
         }
         location.mapping = known->second;
@@ -172,7 +174,7 @@ private:
                 {.file = fmt::format("[{}]", module.empty() ? "kernel" : printable(module)),
                  .build_id = module.empty() ? kernel_.build_id() : "",
                  .start = UINT64_MAX,
-                 .is_kernel = true});
+                 .kind = FrameKind::kernel});
         }
         location.mapping = known->second;
         Profile::Mapping &mapping = profile_.mappings[location.mapping];
@@ -238,7 +240,7 @@ private:
             }
         }
         for (Profile::Mapping &mapping : profile_.mappings) {
-            if (mapping.is_kernel) {
+            if (mapping.kind == FrameKind::kernel) {
                 mapping.start = mapping.limit = mapping.file_offset = 0;
             }
         }
@@ -253,7 +255,8 @@ private:
         }
     }
 
-    using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, std::string>;
+    using MappingKey = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t, std::string, FrameKind,
+                                  std::string_view>;
 
     const StackTable &table_;
     bool keeps_kernel_addresses_;

@@ -82,6 +82,7 @@ var symbols = [...]string{
 	"perfattach_profile_read",
 	"perfattach_profile_merge",
 	"perfattach_profile_compare",
+	"perfattach_profile_compare_counts",
 	"perfattach_profiler_open",
 	"perfattach_profiler_start",
 	"perfattach_profiler_stop",
@@ -1075,10 +1076,24 @@ func ProfileCompare(before *Profile, after *Profile, comparison **Profile) (int,
 	return int(outcome.result), nil
 }
 
-// ProfilerOpen calls perfattach_profiler_open.
-func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
+// ProfileCompareCounts calls perfattach_profile_compare_counts.
+func ProfileCompareCounts(before *Profile, after *Profile, comparison **Profile) (int, error) {
 	if !callable[71].Load() {
 		if err := resolve(71); err != nil {
+			return 0, err
+		}
+	}
+	outcome := C.call_perfattach_profile_compare_counts(C.uintptr_t(uintptr(unsafe.Pointer(before))), C.uintptr_t(uintptr(unsafe.Pointer(after))), (**C.struct_perfattach_profile)(unsafe.Pointer(comparison)))
+	if outcome.result < 0 {
+		return 0, failure(outcome)
+	}
+	return int(outcome.result), nil
+}
+
+// ProfilerOpen calls perfattach_profiler_open.
+func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
+	if !callable[72].Load() {
+		if err := resolve(72); err != nil {
 			return 0, err
 		}
 	}
@@ -1091,8 +1106,8 @@ func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
 
 // ProfilerStart calls perfattach_profiler_start.
 func ProfilerStart(profiler *Profiler) (int, error) {
-	if !callable[72].Load() {
-		if err := resolve(72); err != nil {
+	if !callable[73].Load() {
+		if err := resolve(73); err != nil {
 			return 0, err
 		}
 	}
@@ -1105,8 +1120,8 @@ func ProfilerStart(profiler *Profiler) (int, error) {
 
 // ProfilerStop calls perfattach_profiler_stop.
 func ProfilerStop(profiler *Profiler) (int, error) {
-	if !callable[73].Load() {
-		if err := resolve(73); err != nil {
+	if !callable[74].Load() {
+		if err := resolve(74); err != nil {
 			return 0, err
 		}
 	}
@@ -1119,8 +1134,8 @@ func ProfilerStop(profiler *Profiler) (int, error) {
 
 // ProfilerTake calls perfattach_profiler_take.
 func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
-	if !callable[74].Load() {
-		if err := resolve(74); err != nil {
+	if !callable[75].Load() {
+		if err := resolve(75); err != nil {
 			return 0, err
 		}
 	}
@@ -1133,8 +1148,8 @@ func ProfilerTake(profiler *Profiler, profile **Profile) (int, error) {
 
 // ProfilerSetNamespaces calls perfattach_profiler_set_namespaces.
 func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int, error) {
-	if !callable[75].Load() {
-		if err := resolve(75); err != nil {
+	if !callable[76].Load() {
+		if err := resolve(76); err != nil {
 			return 0, err
 		}
 	}
@@ -1147,8 +1162,8 @@ func ProfilerSetNamespaces(profiler *Profiler, ids *uint64, count uintptr) (int,
 
 // ProfilerLabelNamespace calls perfattach_profiler_label_namespace.
 func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byte) (int, error) {
-	if !callable[76].Load() {
-		if err := resolve(76); err != nil {
+	if !callable[77].Load() {
+		if err := resolve(77); err != nil {
 			return 0, err
 		}
 	}
@@ -1161,8 +1176,8 @@ func ProfilerLabelNamespace(profiler *Profiler, id uint64, key *byte, value *byt
 
 // ProfilerLabelCgroup calls perfattach_profiler_label_cgroup.
 func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byte) (int, error) {
-	if !callable[77].Load() {
-		if err := resolve(77); err != nil {
+	if !callable[78].Load() {
+		if err := resolve(78); err != nil {
 			return 0, err
 		}
 	}
@@ -1175,8 +1190,8 @@ func ProfilerLabelCgroup(profiler *Profiler, cgroup *byte, key *byte, value *byt
 
 // ProfilerGetInfo calls perfattach_profiler_get_info.
 func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) (int, error) {
-	if !callable[78].Load() {
-		if err := resolve(78); err != nil {
+	if !callable[79].Load() {
+		if err := resolve(79); err != nil {
 			return 0, err
 		}
 	}
@@ -1189,8 +1204,8 @@ func ProfilerGetInfo(profiler *Profiler, info *ProfilerInfo, info_size uintptr) 
 
 // ProfilerClose calls perfattach_profiler_close.
 func ProfilerClose(profiler *Profiler) error {
-	if !callable[79].Load() {
-		if err := resolve(79); err != nil {
+	if !callable[80].Load() {
+		if err := resolve(80); err != nil {
 			return err
 		}
 	}
@@ -1200,8 +1215,8 @@ func ProfilerClose(profiler *Profiler) error {
 
 // StreamOpen calls perfattach_stream_open.
 func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stream) (int, error) {
-	if !callable[80].Load() {
-		if err := resolve(80); err != nil {
+	if !callable[81].Load() {
+		if err := resolve(81); err != nil {
 			return 0, err
 		}
 	}
@@ -1214,8 +1229,8 @@ func StreamOpen(events *byte, set_opts *SetOpts, opts *StreamOpts, stream **Stre
 
 // StreamGetSet calls perfattach_stream_get_set.
 func StreamGetSet(stream *Stream, set **Set) (int, error) {
-	if !callable[81].Load() {
-		if err := resolve(81); err != nil {
+	if !callable[82].Load() {
+		if err := resolve(82); err != nil {
 			return 0, err
 		}
 	}
@@ -1228,8 +1243,8 @@ func StreamGetSet(stream *Stream, set **Set) (int, error) {
 
 // StreamStart calls perfattach_stream_start.
 func StreamStart(stream *Stream) (int, error) {
-	if !callable[82].Load() {
-		if err := resolve(82); err != nil {
+	if !callable[83].Load() {
+		if err := resolve(83); err != nil {
 			return 0, err
 		}
 	}
@@ -1242,8 +1257,8 @@ func StreamStart(stream *Stream) (int, error) {
 
 // StreamStop calls perfattach_stream_stop.
 func StreamStop(stream *Stream) (int, error) {
-	if !callable[83].Load() {
-		if err := resolve(83); err != nil {
+	if !callable[84].Load() {
+		if err := resolve(84); err != nil {
 			return 0, err
 		}
 	}
@@ -1256,8 +1271,8 @@ func StreamStop(stream *Stream) (int, error) {
 
 // StreamRead calls perfattach_stream_read.
 func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size uintptr, data *byte, data_size uintptr, timeout_ms int32) (int, error) {
-	if !callable[84].Load() {
-		if err := resolve(84); err != nil {
+	if !callable[85].Load() {
+		if err := resolve(85); err != nil {
 			return 0, err
 		}
 	}
@@ -1270,8 +1285,8 @@ func StreamRead(stream *Stream, records *Record, capacity uintptr, record_size u
 
 // StreamGetPayloadFields calls perfattach_stream_get_payload_fields.
 func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, capacity uintptr, field_size uintptr) (int, error) {
-	if !callable[85].Load() {
-		if err := resolve(85); err != nil {
+	if !callable[86].Load() {
+		if err := resolve(86); err != nil {
 			return 0, err
 		}
 	}
@@ -1284,8 +1299,8 @@ func StreamGetPayloadFields(stream *Stream, event uint32, fields *PayloadField, 
 
 // StreamDecode calls perfattach_stream_decode.
 func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size uintptr, value *Value, value_size uintptr) (int, error) {
-	if !callable[86].Load() {
-		if err := resolve(86); err != nil {
+	if !callable[87].Load() {
+		if err := resolve(87); err != nil {
 			return 0, err
 		}
 	}
@@ -1298,8 +1313,8 @@ func StreamDecode(stream *Stream, event uint32, field *byte, raw *byte, raw_size
 
 // StreamGetInfo calls perfattach_stream_get_info.
 func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, error) {
-	if !callable[87].Load() {
-		if err := resolve(87); err != nil {
+	if !callable[88].Load() {
+		if err := resolve(88); err != nil {
 			return 0, err
 		}
 	}
@@ -1312,8 +1327,8 @@ func StreamGetInfo(stream *Stream, info *StreamInfo, info_size uintptr) (int, er
 
 // StreamClose calls perfattach_stream_close.
 func StreamClose(stream *Stream) error {
-	if !callable[88].Load() {
-		if err := resolve(88); err != nil {
+	if !callable[89].Load() {
+		if err := resolve(89); err != nil {
 			return err
 		}
 	}
@@ -1323,8 +1338,8 @@ func StreamClose(stream *Stream) error {
 
 // SymbolizerOpen calls perfattach_symbolizer_open.
 func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) {
-	if !callable[89].Load() {
-		if err := resolve(89); err != nil {
+	if !callable[90].Load() {
+		if err := resolve(90); err != nil {
 			return 0, err
 		}
 	}
@@ -1337,8 +1352,8 @@ func SymbolizerOpen(opts *SymbolizerOpts, symbolizer **Symbolizer) (int, error) 
 
 // SymbolizerName calls perfattach_symbolizer_name.
 func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, opts *NameOpts, names **Names) (int, error) {
-	if !callable[90].Load() {
-		if err := resolve(90); err != nil {
+	if !callable[91].Load() {
+		if err := resolve(91); err != nil {
 			return 0, err
 		}
 	}
@@ -1351,8 +1366,8 @@ func SymbolizerName(symbolizer *Symbolizer, addresses *uint64, count uintptr, op
 
 // SymbolizerClose calls perfattach_symbolizer_close.
 func SymbolizerClose(symbolizer *Symbolizer) error {
-	if !callable[91].Load() {
-		if err := resolve(91); err != nil {
+	if !callable[92].Load() {
+		if err := resolve(92); err != nil {
 			return err
 		}
 	}
@@ -1362,8 +1377,8 @@ func SymbolizerClose(symbolizer *Symbolizer) error {
 
 // NamesGetFrames calls perfattach_names_get_frames.
 func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size uintptr) (int, error) {
-	if !callable[92].Load() {
-		if err := resolve(92); err != nil {
+	if !callable[93].Load() {
+		if err := resolve(93); err != nil {
 			return 0, err
 		}
 	}
@@ -1376,8 +1391,8 @@ func NamesGetFrames(names *Names, frames *Frame, capacity uintptr, frame_size ui
 
 // NamesGetNotes calls perfattach_names_get_notes.
 func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
-	if !callable[93].Load() {
-		if err := resolve(93); err != nil {
+	if !callable[94].Load() {
+		if err := resolve(94); err != nil {
 			return 0, err
 		}
 	}
@@ -1390,8 +1405,8 @@ func NamesGetNotes(names *Names, notes *Error, capacity uintptr) (int, error) {
 
 // NamesClose calls perfattach_names_close.
 func NamesClose(names *Names) error {
-	if !callable[94].Load() {
-		if err := resolve(94); err != nil {
+	if !callable[95].Load() {
+		if err := resolve(95); err != nil {
 			return err
 		}
 	}
@@ -1401,8 +1416,8 @@ func NamesClose(names *Names) error {
 
 // Version calls perfattach_version.
 func Version() (*byte, error) {
-	if !callable[95].Load() {
-		if err := resolve(95); err != nil {
+	if !callable[96].Load() {
+		if err := resolve(96); err != nil {
 			return nil, err
 		}
 	}
@@ -1551,6 +1566,8 @@ var (
 	_ [unsafe.Offsetof(Frame{}.FileOffset)]byte            = [unsafe.Offsetof(C.struct_perfattach_frame{}.file_offset)]byte{}
 	_ [unsafe.Offsetof(Frame{}.Line)]byte                  = [unsafe.Offsetof(C.struct_perfattach_frame{}.line)]byte{}
 	_ [unsafe.Offsetof(Frame{}.Flags)]byte                 = [unsafe.Offsetof(C.struct_perfattach_frame{}.flags)]byte{}
+	_ [unsafe.Offsetof(Frame{}.Runtime)]byte               = [unsafe.Offsetof(C.struct_perfattach_frame{}.runtime)]byte{}
+	_ [unsafe.Offsetof(Frame{}.Reserved)]byte              = [unsafe.Offsetof(C.struct_perfattach_frame{}.reserved)]byte{}
 	_ [unsafe.Sizeof(Label{})]byte                         = [unsafe.Sizeof(C.struct_perfattach_label{})]byte{}
 	_ [unsafe.Offsetof(Label{}.Key)]byte                   = [unsafe.Offsetof(C.struct_perfattach_label{}.key)]byte{}
 	_ [unsafe.Offsetof(Label{}.Value)]byte                 = [unsafe.Offsetof(C.struct_perfattach_label{}.value)]byte{}

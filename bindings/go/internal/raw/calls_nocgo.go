@@ -362,6 +362,11 @@ func ProfileCompare(before *Profile, after *Profile, comparison **Profile) (int,
 	return 0, errNoCgo
 }
 
+// ProfileCompareCounts calls perfattach_profile_compare_counts.
+func ProfileCompareCounts(before *Profile, after *Profile, comparison **Profile) (int, error) {
+	return 0, errNoCgo
+}
+
 // ProfilerOpen calls perfattach_profiler_open.
 func ProfilerOpen(opts *ProfilerOpts, profiler **Profiler) (int, error) {
 	return 0, errNoCgo

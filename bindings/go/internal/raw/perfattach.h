@@ -891,7 +891,9 @@ enum perfattach_format {
     PERFATTACH_FORMAT_SVG = 3,    /**< A self-contained, interactive flame graph. */
     /** An `ExportProfilesServiceRequest` of OpenTelemetry's protocol 1.11, in protobuf. */
     PERFATTACH_FORMAT_OTLP = 4,
-    PERFATTACH_FORMAT_SPEEDSCOPE = 5 /**< speedscope's JSON, with a lane for each thread. */
+    PERFATTACH_FORMAT_SPEEDSCOPE = 5, /**< speedscope's JSON, with a lane for each thread. */
+    /** Folded stacks in which every frame that is not native has a suffix, such as `_[k]`. */
+    PERFATTACH_FORMAT_ANNOTATED = 6
 };
 
 /** Bits of perfattach_profile_info::flags. */
@@ -904,8 +906,10 @@ enum perfattach_profile_flag {
     PERFATTACH_INFO_FLAG_WALL = 1 << 2,
     /** Waits were found by polling, so runnable time has no stacks. A note says what else lacks. */
     PERFATTACH_INFO_FLAG_POLLED = 1 << 3,
-    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4,  /**< It has each sample's time. */
-    PERFATTACH_INFO_FLAG_COMPARISON = 1 << 5 /**< It is from perfattach_profile_compare(). */
+    PERFATTACH_INFO_FLAG_TIMELINE = 1 << 4,   /**< It has each sample's time. */
+    PERFATTACH_INFO_FLAG_COMPARISON = 1 << 5, /**< It is from perfattach_profile_compare(). */
+    /** Its counts came from folded stacks, which do not say whether they are samples or weights. */
+    PERFATTACH_INFO_FLAG_UNKNOWN_UNIT = 1 << 6
 };
 
 /** A profile's size, sample totals and losses. `taken` is `reported` plus `lost`. */
@@ -953,7 +957,9 @@ struct perfattach_value_type {
 enum perfattach_stack_flag {
     PERFATTACH_STACK_FLAG_CUT = 1 << 0, /**< Some of its callers are missing; `end` says why. */
     /** Its thread never ran during the profile, except to start or to end. */
-    PERFATTACH_STACK_FLAG_IDLE_THREAD = 1 << 1
+    PERFATTACH_STACK_FLAG_IDLE_THREAD = 1 << 1,
+    /** Its `comm` started a folded line, where other programs put the outermost function. */
+    PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION = 1 << 2
 };
 
 /** One distinct stack of one thread. */
@@ -976,24 +982,32 @@ struct perfattach_stack {
     uint32_t state;           /**< A #perfattach_thread_state. */
 };
 
-/** Bits of perfattach_frame::flags. */
+/**
+ * Bits of perfattach_frame::flags. A frame has at most one of the kinds `KERNEL`, `JIT` and
+ * `INTERPRETED`. With none it is native: compiled ahead of time.
+ */
 enum perfattach_frame_flag {
-    PERFATTACH_FRAME_KERNEL = 1 << 0, /**< It is in the kernel. */
-    PERFATTACH_FRAME_INLINED = 1 << 1 /**< It was inlined into the next frame, at its address. */
+    PERFATTACH_FRAME_KERNEL = 1 << 0,  /**< It is in the kernel. */
+    PERFATTACH_FRAME_INLINED = 1 << 1, /**< It was inlined into the next frame, at its address. */
+    PERFATTACH_FRAME_JIT = 1 << 2,     /**< Its code was compiled as the process ran. */
+    PERFATTACH_FRAME_INTERPRETED = 1 << 3 /**< An interpreter was running its bytecode. */
 };
 
 /** One frame. With no `function`, outputs show its file and `file_offset` minus `offset`. */
 struct perfattach_frame {
-    const char *function;    /**< The demangled name, or "". */
-    const char *file;        /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
-    const char *build_id;    /**< The binary's build id in hexadecimal, or "". */
-    const char *source_file; /**< For Go, or with #PERFATTACH_PROFILE_SOURCE_LINES; else "". */
-    /** The instruction pointer or return address. In the kernel it is 0, unless asked for. */
+    const char *function; /**< The demangled name, or "". */
+    const char *file;     /**< The binary's path, `[kernel]`, `[vdso]`, `[MODULE]`, or "". */
+    const char *build_id; /**< The binary's build id in hexadecimal, or "". */
+    /** For Go, Python and Java, or with #PERFATTACH_PROFILE_SOURCE_LINES; else "". */
+    const char *source_file;
+    /** The instruction pointer or return address. 0 in Python, and by default in the kernel. */
     uint64_t address;
     uint64_t offset;      /**< From the start of the function, if that is known; else 0. */
     uint64_t file_offset; /**< From the start of the file; without a file, the address. */
     uint32_t line;        /**< The line in `source_file`, or 0. */
     uint32_t flags;       /**< #perfattach_frame_flag bits. */
+    const char *runtime;  /**< What runs its code, if that is known: `cpython` or `jvm`; else "". */
+    size_t reserved;      /**< Zero. */
 };
 
 /** A label of a thread, a goroutine, a mount namespace or a cgroup. */
@@ -1814,6 +1828,9 @@ int perfattach_profile_merge(const struct perfattach_profile *const *profiles, s
  * weights and info are those of `after`. The samples say how well a weight is known: other events'
  * are left out, and a long wait counts as many. It fails if they measure different things.
  *
+ * If either has #PERFATTACH_INFO_FLAG_UNKNOWN_UNIT, so has the comparison. Its samples then say
+ * nothing of the noise, and its SVG does not judge it.
+ *
  * @param before The old profile.
  * @param after The new one.
  * @param[out] comparison The new profile, for perfattach_profile_close(); NULL on failure.
@@ -1824,6 +1841,20 @@ int perfattach_profile_compare(const struct perfattach_profile *before,
                                const struct perfattach_profile *after,
                                struct perfattach_profile **comparison,
                                struct perfattach_error *error);
+
+/**
+ * @brief As perfattach_profile_compare(), for a caller who knows that the values of folded stacks
+ *     are numbers of samples. The comparison never has #PERFATTACH_INFO_FLAG_UNKNOWN_UNIT.
+ * @param before The old profile.
+ * @param after The new one.
+ * @param[out] comparison The new profile, for perfattach_profile_close(); NULL on failure.
+ * @param[out] error The details of a failure, or NULL.
+ * @return 0, or a negative errno.
+ */
+int perfattach_profile_compare_counts(const struct perfattach_profile *before,
+                                      const struct perfattach_profile *after,
+                                      struct perfattach_profile **comparison,
+                                      struct perfattach_error *error);
 
 /** @} */
 

@@ -4,7 +4,7 @@
 #include "trampolines.h"
 
 #ifdef PERFATTACH_GO_LINKED
-void *perfattach_go_table[96] = {
+void *perfattach_go_table[97] = {
     (void *)perfattach_reason_name,
     (void *)perf_set_open,
     (void *)perf_set_open_attrs,
@@ -76,6 +76,7 @@ void *perfattach_go_table[96] = {
     (void *)perfattach_profile_read,
     (void *)perfattach_profile_merge,
     (void *)perfattach_profile_compare,
+    (void *)perfattach_profile_compare_counts,
     (void *)perfattach_profiler_open,
     (void *)perfattach_profiler_start,
     (void *)perfattach_profiler_stop,
@@ -103,5 +104,5 @@ void *perfattach_go_table[96] = {
     (void *)perfattach_version,
 };
 #else
-void *perfattach_go_table[96];
+void *perfattach_go_table[97];
 #endif

@@ -3,7 +3,7 @@
 
 #include "outcome.h"
 
-extern void *perfattach_go_table[96];
+extern void *perfattach_go_table[97];
 
 static inline const char *call_perfattach_reason_name(uint32_t reason) {
     __typeof__(perfattach_reason_name) *function = perfattach_go_table[0];
@@ -533,35 +533,43 @@ call_perfattach_profile_compare(uintptr_t before, uintptr_t after,
 }
 
 static inline struct outcome
+call_perfattach_profile_compare_counts(uintptr_t before, uintptr_t after,
+                                       struct perfattach_profile **comparison) {
+    __typeof__(perfattach_profile_compare_counts) *function = perfattach_go_table[71];
+    struct perfattach_error error;
+    return outcome_of(function((void *)before, (void *)after, comparison, &error), &error);
+}
+
+static inline struct outcome
 call_perfattach_profiler_open(const struct perfattach_profiler_opts *opts,
                               struct perfattach_profiler **profiler) {
-    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[71];
+    __typeof__(perfattach_profiler_open) *function = perfattach_go_table[72];
     struct perfattach_error error;
     return outcome_of(function(opts, profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_start(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[72];
+    __typeof__(perfattach_profiler_start) *function = perfattach_go_table[73];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_stop(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[73];
+    __typeof__(perfattach_profiler_stop) *function = perfattach_go_table[74];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, &error), &error);
 }
 
 static inline struct outcome call_perfattach_profiler_take(uintptr_t profiler,
                                                            struct perfattach_profile **profile) {
-    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[74];
+    __typeof__(perfattach_profiler_take) *function = perfattach_go_table[75];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, profile, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids, size_t count) {
-    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[75];
+    __typeof__(perfattach_profiler_set_namespaces) *function = perfattach_go_table[76];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, ids, count, &error), &error);
 }
@@ -569,7 +577,7 @@ call_perfattach_profiler_set_namespaces(uintptr_t profiler, const uint64_t *ids,
 static inline struct outcome call_perfattach_profiler_label_namespace(uintptr_t profiler,
                                                                       uint64_t id, const char *key,
                                                                       const char *value) {
-    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[76];
+    __typeof__(perfattach_profiler_label_namespace) *function = perfattach_go_table[77];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, id, key, value, &error), &error);
 }
@@ -578,7 +586,7 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
                                                                    const char *cgroup,
                                                                    const char *key,
                                                                    const char *value) {
-    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[77];
+    __typeof__(perfattach_profiler_label_cgroup) *function = perfattach_go_table[78];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, cgroup, key, value, &error), &error);
 }
@@ -586,13 +594,13 @@ static inline struct outcome call_perfattach_profiler_label_cgroup(uintptr_t pro
 static inline struct outcome
 call_perfattach_profiler_get_info(uintptr_t profiler, struct perfattach_profiler_info *info,
                                   size_t info_size) {
-    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[78];
+    __typeof__(perfattach_profiler_get_info) *function = perfattach_go_table[79];
     struct perfattach_error error;
     return outcome_of(function((void *)profiler, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_profiler_close(uintptr_t profiler) {
-    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[79];
+    __typeof__(perfattach_profiler_close) *function = perfattach_go_table[80];
     function((void *)profiler);
 }
 
@@ -600,26 +608,26 @@ static inline struct outcome call_perfattach_stream_open(const char *events,
                                                          const struct perf_set_opts *set_opts,
                                                          const struct perfattach_stream_opts *opts,
                                                          struct perfattach_stream **stream) {
-    __typeof__(perfattach_stream_open) *function = perfattach_go_table[80];
+    __typeof__(perfattach_stream_open) *function = perfattach_go_table[81];
     struct perfattach_error error;
     return outcome_of(function(events, set_opts, opts, stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_get_set(uintptr_t stream,
                                                             struct perf_set **set) {
-    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[81];
+    __typeof__(perfattach_stream_get_set) *function = perfattach_go_table[82];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, set, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_start(uintptr_t stream) {
-    __typeof__(perfattach_stream_start) *function = perfattach_go_table[82];
+    __typeof__(perfattach_stream_start) *function = perfattach_go_table[83];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
 
 static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
-    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[83];
+    __typeof__(perfattach_stream_stop) *function = perfattach_go_table[84];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, &error), &error);
 }
@@ -627,7 +635,7 @@ static inline struct outcome call_perfattach_stream_stop(uintptr_t stream) {
 static inline struct outcome
 call_perfattach_stream_read(uintptr_t stream, struct perfattach_record *records, size_t capacity,
                             size_t record_size, uint8_t *data, size_t data_size, int timeout_ms) {
-    __typeof__(perfattach_stream_read) *function = perfattach_go_table[84];
+    __typeof__(perfattach_stream_read) *function = perfattach_go_table[85];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, records, capacity, record_size, data, data_size,
                                timeout_ms, &error),
@@ -638,7 +646,7 @@ static inline struct outcome
 call_perfattach_stream_get_payload_fields(uintptr_t stream, uint32_t event,
                                           struct perfattach_payload_field *fields, size_t capacity,
                                           size_t field_size) {
-    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[85];
+    __typeof__(perfattach_stream_get_payload_fields) *function = perfattach_go_table[86];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, event, fields, capacity, field_size, &error),
                       &error);
@@ -649,7 +657,7 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
                                                            size_t raw_size,
                                                            struct perfattach_value *value,
                                                            size_t value_size) {
-    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[86];
+    __typeof__(perfattach_stream_decode) *function = perfattach_go_table[87];
     struct perfattach_error error;
     return outcome_of(
         function((void *)stream, event, field, raw, raw_size, value, value_size, &error), &error);
@@ -658,20 +666,20 @@ static inline struct outcome call_perfattach_stream_decode(uintptr_t stream, uin
 static inline struct outcome call_perfattach_stream_get_info(uintptr_t stream,
                                                              struct perfattach_stream_info *info,
                                                              size_t info_size) {
-    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[87];
+    __typeof__(perfattach_stream_get_info) *function = perfattach_go_table[88];
     struct perfattach_error error;
     return outcome_of(function((void *)stream, info, info_size, &error), &error);
 }
 
 static inline void call_perfattach_stream_close(uintptr_t stream) {
-    __typeof__(perfattach_stream_close) *function = perfattach_go_table[88];
+    __typeof__(perfattach_stream_close) *function = perfattach_go_table[89];
     function((void *)stream);
 }
 
 static inline struct outcome
 call_perfattach_symbolizer_open(const struct perfattach_symbolizer_opts *opts,
                                 struct perfattach_symbolizer **symbolizer) {
-    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[89];
+    __typeof__(perfattach_symbolizer_open) *function = perfattach_go_table[90];
     struct perfattach_error error;
     return outcome_of(function(opts, symbolizer, &error), &error);
 }
@@ -680,37 +688,37 @@ static inline struct outcome
 call_perfattach_symbolizer_name(uintptr_t symbolizer, const uint64_t *addresses, size_t count,
                                 const struct perfattach_name_opts *opts,
                                 struct perfattach_names **names) {
-    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[90];
+    __typeof__(perfattach_symbolizer_name) *function = perfattach_go_table[91];
     struct perfattach_error error;
     return outcome_of(function((void *)symbolizer, addresses, count, opts, names, &error), &error);
 }
 
 static inline void call_perfattach_symbolizer_close(uintptr_t symbolizer) {
-    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[91];
+    __typeof__(perfattach_symbolizer_close) *function = perfattach_go_table[92];
     function((void *)symbolizer);
 }
 
 static inline struct outcome call_perfattach_names_get_frames(uintptr_t names,
                                                               struct perfattach_frame *frames,
                                                               size_t capacity, size_t frame_size) {
-    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[92];
+    __typeof__(perfattach_names_get_frames) *function = perfattach_go_table[93];
     struct perfattach_error error;
     return outcome_of(function((void *)names, frames, capacity, frame_size, &error), &error);
 }
 
 static inline struct outcome
 call_perfattach_names_get_notes(uintptr_t names, struct perfattach_error *notes, size_t capacity) {
-    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[93];
+    __typeof__(perfattach_names_get_notes) *function = perfattach_go_table[94];
     struct perfattach_error error;
     return outcome_of(function((void *)names, notes, capacity, &error), &error);
 }
 
 static inline void call_perfattach_names_close(uintptr_t names) {
-    __typeof__(perfattach_names_close) *function = perfattach_go_table[94];
+    __typeof__(perfattach_names_close) *function = perfattach_go_table[95];
     function((void *)names);
 }
 
 static inline const char *call_perfattach_version(void) {
-    __typeof__(perfattach_version) *function = perfattach_go_table[95];
+    __typeof__(perfattach_version) *function = perfattach_go_table[96];
     return function();
 }

@@ -278,6 +278,7 @@ const (
 	PERFATTACH_FORMAT_SVG        = 3
 	PERFATTACH_FORMAT_OTLP       = 4
 	PERFATTACH_FORMAT_SPEEDSCOPE = 5
+	PERFATTACH_FORMAT_ANNOTATED  = 6
 )
 
 var FormatNames = map[uint32]string{
@@ -287,6 +288,7 @@ var FormatNames = map[uint32]string{
 	PERFATTACH_FORMAT_SVG:        "svg",
 	PERFATTACH_FORMAT_OTLP:       "otlp",
 	PERFATTACH_FORMAT_SPEEDSCOPE: "speedscope",
+	PERFATTACH_FORMAT_ANNOTATED:  "annotated",
 }
 
 // enum perfattach_profile_flag
@@ -297,6 +299,7 @@ const (
 	PERFATTACH_INFO_FLAG_POLLED       = 8
 	PERFATTACH_INFO_FLAG_TIMELINE     = 16
 	PERFATTACH_INFO_FLAG_COMPARISON   = 32
+	PERFATTACH_INFO_FLAG_UNKNOWN_UNIT = 64
 )
 
 var ProfileFlagNames = map[uint32]string{
@@ -306,28 +309,35 @@ var ProfileFlagNames = map[uint32]string{
 	PERFATTACH_INFO_FLAG_POLLED:       "info_flag_polled",
 	PERFATTACH_INFO_FLAG_TIMELINE:     "info_flag_timeline",
 	PERFATTACH_INFO_FLAG_COMPARISON:   "info_flag_comparison",
+	PERFATTACH_INFO_FLAG_UNKNOWN_UNIT: "info_flag_unknown_unit",
 }
 
 // enum perfattach_stack_flag
 const (
-	PERFATTACH_STACK_FLAG_CUT         = 1
-	PERFATTACH_STACK_FLAG_IDLE_THREAD = 2
+	PERFATTACH_STACK_FLAG_CUT                  = 1
+	PERFATTACH_STACK_FLAG_IDLE_THREAD          = 2
+	PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION = 4
 )
 
 var StackFlagNames = map[uint32]string{
-	PERFATTACH_STACK_FLAG_CUT:         "cut",
-	PERFATTACH_STACK_FLAG_IDLE_THREAD: "idle_thread",
+	PERFATTACH_STACK_FLAG_CUT:                  "cut",
+	PERFATTACH_STACK_FLAG_IDLE_THREAD:          "idle_thread",
+	PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION: "comm_may_be_function",
 }
 
 // enum perfattach_frame_flag
 const (
-	PERFATTACH_FRAME_KERNEL  = 1
-	PERFATTACH_FRAME_INLINED = 2
+	PERFATTACH_FRAME_KERNEL      = 1
+	PERFATTACH_FRAME_INLINED     = 2
+	PERFATTACH_FRAME_JIT         = 4
+	PERFATTACH_FRAME_INTERPRETED = 8
 )
 
 var FrameFlagNames = map[uint32]string{
-	PERFATTACH_FRAME_KERNEL:  "kernel",
-	PERFATTACH_FRAME_INLINED: "inlined",
+	PERFATTACH_FRAME_KERNEL:      "kernel",
+	PERFATTACH_FRAME_INLINED:     "inlined",
+	PERFATTACH_FRAME_JIT:         "jit",
+	PERFATTACH_FRAME_INTERPRETED: "interpreted",
 }
 
 // enum perfattach_cgroup_flag
@@ -790,6 +800,8 @@ type Frame struct {
 	FileOffset uint64
 	Line       uint32
 	Flags      uint32
+	Runtime    *byte
+	Reserved   uintptr
 }
 
 // Label is struct perfattach_label.

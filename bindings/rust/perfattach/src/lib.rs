@@ -89,7 +89,7 @@ pub use scope::Scope;
 pub use set::{Set, SetRead};
 pub use set_builder::SetBuilder;
 pub use snapshot::{Cgroup, Snapshot};
-pub use stack::{Frame, Label, Stack, StackEnd, ThreadState};
+pub use stack::{Frame, FrameKind, Label, Stack, StackEnd, ThreadState};
 pub use stream::{Records, Stream, StreamInfo};
 pub use stream_builder::StreamBuilder;
 pub use symbolizer::{AddressKind, AddressSpace, Names, Symbolizer, SymbolizerBuilder};

@@ -37,6 +37,8 @@ open_enum! {
         Otlp = PERFATTACH_FORMAT_OTLP,
         /// speedscope's JSON, with a lane for each thread.
         Speedscope = PERFATTACH_FORMAT_SPEEDSCOPE,
+        /// Folded stacks with a suffix, such as `_[k]`, on every frame that is not native.
+        Annotated = PERFATTACH_FORMAT_ANNOTATED,
     }
 }
 
@@ -116,6 +118,8 @@ pub struct ProfileInfo<'a> {
     pub polled: bool,
     /// It is from [`Profile::compare`].
     pub comparison: bool,
+    /// Its counts came from folded stacks, which do not say whether they are samples or weights.
+    pub unknown_unit: bool,
 }
 
 /// What one of each stack's [`values`](Stack::values) measures.
@@ -176,6 +180,7 @@ impl Profile {
             wall: raw.flags & sys::PERFATTACH_INFO_FLAG_WALL != 0,
             polled: raw.flags & sys::PERFATTACH_INFO_FLAG_POLLED != 0,
             comparison: raw.flags & sys::PERFATTACH_INFO_FLAG_COMPARISON != 0,
+            unknown_unit: raw.flags & sys::PERFATTACH_INFO_FLAG_UNKNOWN_UNIT != 0,
         })
     }
 

@@ -74,6 +74,18 @@ impl Profile {
         }
     }
 
+    /// As [`compare`](Self::compare), for a caller who knows that the values of folded stacks are
+    /// numbers of samples. So its flame graph tells changes from sampling noise.
+    pub fn compare_counts(before: &Self, after: &Self) -> Result<Self> {
+        let (before, after) = (before.handle.as_ptr(), after.handle.as_ptr());
+        // SAFETY: the profiles are borrowed for the call, and the result does not depend on them.
+        unsafe {
+            Self::make(|library, comparison| {
+                call!(library, perfattach_profile_compare_counts(before, after, comparison))
+            })
+        }
+    }
+
     /// # Safety
     ///
     /// If `open` succeeds, it has stored a new profile.

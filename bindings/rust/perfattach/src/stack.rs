@@ -81,10 +81,39 @@ pub struct Stack<'a> {
     pub state: ThreadState,
     /// Its thread never ran during the profile, except to start or to end.
     pub idle_thread: bool,
+    /// [`comm`](Self::comm) started a folded line, where other programs put the outermost function.
+    pub comm_may_be_function: bool,
     profile: &'a Profile,
     index: u32,
     frame_count: usize,
     label_count: usize,
+}
+
+/// What sort of code a [`Frame`] is in.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum FrameKind {
+    /// It was compiled ahead of time.
+    Native,
+    /// It is in the kernel.
+    Kernel,
+    /// It was compiled as the process ran.
+    Jit,
+    /// An interpreter was running its bytecode.
+    Interpreted,
+}
+
+impl FrameKind {
+    fn from_flags(flags: u32) -> Self {
+        [
+            (sys::PERFATTACH_FRAME_KERNEL, Self::Kernel),
+            (sys::PERFATTACH_FRAME_JIT, Self::Jit),
+            (sys::PERFATTACH_FRAME_INTERPRETED, Self::Interpreted),
+        ]
+        .into_iter()
+        .find(|(bit, _)| flags & bit != 0)
+        .map_or(Self::Native, |(_, kind)| kind)
+    }
 }
 
 /// One frame of a [`Stack`]. It displays as its function, or else as in `libc.so.6+0x2724a`.
@@ -97,11 +126,12 @@ pub struct Frame<'a> {
     pub file: &'a str,
     /// The binary's build id in hexadecimal, or "".
     pub build_id: &'a str,
-    /// For Go, or with [`source_lines`](crate::ProfilerBuilder::source_lines); otherwise "".
+    /// For Go, Python and Java, or with [`source_lines`](crate::ProfilerBuilder::source_lines);
+    /// otherwise "".
     pub source_file: &'a str,
     /// The line in `source_file`, or 0.
     pub line: u32,
-    /// The instruction pointer or return address. In the kernel it is 0, unless asked for.
+    /// The instruction pointer or return address. 0 in Python, and by default in the kernel.
     pub address: u64,
     /// From the start of the function, if that is known; else 0.
     pub offset: u64,
@@ -111,6 +141,10 @@ pub struct Frame<'a> {
     pub kernel: bool,
     /// It was inlined into the next frame, at its address.
     pub inlined: bool,
+    /// What sort of code it is in.
+    pub kind: FrameKind,
+    /// What runs its code, if that is known: `cpython` or `jvm`; else "".
+    pub runtime: &'a str,
 }
 
 /// A label of a thread, a goroutine, a mount namespace or a cgroup.
@@ -152,6 +186,8 @@ impl<'a> Stack<'a> {
                 cut: raw.flags & sys::PERFATTACH_STACK_FLAG_CUT != 0,
                 state: raw.state.into(),
                 idle_thread: raw.flags & sys::PERFATTACH_STACK_FLAG_IDLE_THREAD != 0,
+                comm_may_be_function: raw.flags & sys::PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION
+                    != 0,
                 profile,
                 index,
                 frame_count: kernel_frames + user_frames,
@@ -210,6 +246,8 @@ impl Frame<'_> {
                 file_offset: raw.file_offset,
                 kernel: raw.flags & sys::PERFATTACH_FRAME_KERNEL != 0,
                 inlined: raw.flags & sys::PERFATTACH_FRAME_INLINED != 0,
+                kind: FrameKind::from_flags(raw.flags),
+                runtime: text(raw.runtime),
             }
         }
     }

@@ -556,6 +556,14 @@ extern "C" {
     ) -> ::std::os::raw::c_int;
 }
 extern "C" {
+    pub fn perfattach_profile_compare_counts(
+        before: *const perfattach_profile,
+        after: *const perfattach_profile,
+        comparison: *mut *mut perfattach_profile,
+        error: *mut perfattach_error,
+    ) -> ::std::os::raw::c_int;
+}
+extern "C" {
     pub fn perfattach_profiler_open(
         opts: *const perfattach_profiler_opts,
         profiler: *mut *mut perfattach_profiler,

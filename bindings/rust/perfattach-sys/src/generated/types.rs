@@ -301,6 +301,7 @@ pub const PERFATTACH_FORMAT_JSON: perfattach_format = 2;
 pub const PERFATTACH_FORMAT_SVG: perfattach_format = 3;
 pub const PERFATTACH_FORMAT_OTLP: perfattach_format = 4;
 pub const PERFATTACH_FORMAT_SPEEDSCOPE: perfattach_format = 5;
+pub const PERFATTACH_FORMAT_ANNOTATED: perfattach_format = 6;
 pub type perfattach_format = ::std::os::raw::c_uint;
 pub const PERFATTACH_PROFILE_WEIGHTED: perfattach_profile_flag = 1;
 pub const PERFATTACH_PROFILE_KERNEL_DROPPED: perfattach_profile_flag = 2;
@@ -308,6 +309,7 @@ pub const PERFATTACH_INFO_FLAG_WALL: perfattach_profile_flag = 4;
 pub const PERFATTACH_INFO_FLAG_POLLED: perfattach_profile_flag = 8;
 pub const PERFATTACH_INFO_FLAG_TIMELINE: perfattach_profile_flag = 16;
 pub const PERFATTACH_INFO_FLAG_COMPARISON: perfattach_profile_flag = 32;
+pub const PERFATTACH_INFO_FLAG_UNKNOWN_UNIT: perfattach_profile_flag = 64;
 pub type perfattach_profile_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -363,6 +365,7 @@ impl Default for perfattach_value_type {
 }
 pub const PERFATTACH_STACK_FLAG_CUT: perfattach_stack_flag = 1;
 pub const PERFATTACH_STACK_FLAG_IDLE_THREAD: perfattach_stack_flag = 2;
+pub const PERFATTACH_STACK_FLAG_COMM_MAY_BE_FUNCTION: perfattach_stack_flag = 4;
 pub type perfattach_stack_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -395,6 +398,8 @@ impl Default for perfattach_stack {
 }
 pub const PERFATTACH_FRAME_KERNEL: perfattach_frame_flag = 1;
 pub const PERFATTACH_FRAME_INLINED: perfattach_frame_flag = 2;
+pub const PERFATTACH_FRAME_JIT: perfattach_frame_flag = 4;
+pub const PERFATTACH_FRAME_INTERPRETED: perfattach_frame_flag = 8;
 pub type perfattach_frame_flag = ::std::os::raw::c_uint;
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -408,6 +413,8 @@ pub struct perfattach_frame {
     pub file_offset: u64,
     pub line: u32,
     pub flags: u32,
+    pub runtime: *const ::std::os::raw::c_char,
+    pub reserved: usize,
 }
 impl Default for perfattach_frame {
     fn default() -> Self {

@@ -2,7 +2,7 @@
 //! Reading, merging and comparing profiles.
 
 use crate::support::*;
-use perfattach::{Format, Profile, Profiler, Reason, Scope, StackEnd};
+use perfattach::{Format, FrameKind, Profile, Profiler, Reason, Scope, StackEnd};
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
@@ -28,6 +28,29 @@ fn bytes_readers_and_descriptors_read_alike() -> Outcome {
     }
     let error = Profile::parse(b"\x1f\x8b\x08 cut", "cut.pb.gz").unwrap_err();
     assert!(error.reason() == Reason::Syntax && error.message().contains("cut.pb.gz"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn frames_have_their_kind_and_runtime() -> Outcome {
+    use FrameKind::{Interpreted, Jit, Kernel, Native};
+    let json =
+        br#"[{"count":1,"comm":"app","kernelStack":["fault"],"userStack":["hot","cold","main"],
+        "userKinds":["jit","interpreted","native"],"userRuntimes":["jvm","jvm",""]}]"#;
+    let profile = Profile::parse(json, "")?;
+    let frames = profile.stacks()?.next().unwrap().frames()?;
+    let kinds: Vec<_> = frames.map(|frame| (frame.kind, frame.runtime)).collect();
+    assert_eq!(kinds, [(Kernel, ""), (Jit, "jvm"), (Interpreted, "jvm"), (Native, "")]);
+    assert_eq!(profile.render(Format::Annotated)?, b"app;main;cold_[0];hot_[j];fault_[k] 1\n");
+    Ok(())
+}
+
+#[test]
+fn folded_values_are_counts_only_if_the_caller_says_so() -> Outcome {
+    let (old, new) = (Profile::parse(OLD, "")?, Profile::parse(NEW, "")?);
+    assert!(old.stacks()?.all(|stack| stack.comm_may_be_function));
+    assert!(Profile::compare(&old, &new)?.info()?.unknown_unit);
+    assert!(!Profile::compare_counts(&old, &new)?.info()?.unknown_unit);
     Ok(())
 }
 
