@@ -35,6 +35,10 @@ bool starts_with_a_frame(const Profile &profile, const Profile::Stack &stack) {
            !stack.locations.empty() && is_managed(profile.locations[stack.locations.back()].kind);
 }
 
+std::string_view thread_name(const Profile::Task &task) {
+    return task.comm.empty() ? "[unknown]" : std::string_view(task.comm);
+}
+
 } // namespace
 
 CallPaths::CallPaths(const Profile &profile, Spelling spell) {
@@ -59,10 +63,9 @@ CallPaths::CallPaths(const Profile &profile, Spelling spell) {
         if (value == 0 && before == 0) {
             continue;
         }
-        const std::string_view comm = profile.tasks[stack.task].comm;
         frames.clear();
         if (has_threads && !starts_with_a_frame(profile, stack)) {
-            frames += frame(PathPart::thread, comm.empty() ? "[unknown]" : comm);
+            frames += frame(PathPart::thread, thread_name(profile.tasks[stack.task]));
         }
         // A thread's name is enough of a path.
         if (const std::string_view root = missing_root(stack);

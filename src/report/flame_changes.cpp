@@ -111,8 +111,11 @@ std::string change_of_total(const Profile &comparison) {
         (100 * static_cast<double>(after) / static_cast<double>(std::max<uint64_t>(before, 1))) -
         100;
     return fmt::format("{}: {} before, {} after{}",
-                       comparison.has_weights() ? comparison.event : "samples", amount(before),
-                       amount(after), before != 0 ? fmt::format(" ({:+.1f}%)", change) : "");
+                       comparison.has_weights()        ? comparison.event
+                       : comparison.has_unknown_unit() ? "values"
+                                                       : "samples",
+                       amount(before), amount(after),
+                       before != 0 ? fmt::format(" ({:+.1f}%)", change) : "");
 }
 
 } // namespace perfattach

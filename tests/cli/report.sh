@@ -213,6 +213,8 @@ test_formats_agree_on_functions_and_waits() {
     exits 0 perfattach report waits
     matches out '90.0%.* sleep '
     matches out '10.0%.* pipe '
+    exits 0 perfattach report - <<<'python;my_pipe_read_[0];[blocked] 100'
+    matches out ' other +my_pipe_read'
     echo '[{"userStack":["f"],"count":9,"weight":9000,"values":{"cycles":9000,"misses":11}}]' >rare.json
     exits 0 perfattach report rare.json
     matches out ' 0.0012 +f$'

@@ -89,7 +89,9 @@ bool is_standard(const perfattach_frame &frame) {
 std::string_view wait_kind(std::span<const perfattach_frame> frames) {
     for (const perfattach_frame &frame : frames) {
         // Folded stacks do not show that a leaf is the kernel's only frame.
-        const bool is_bare_leaf = &frame == frames.data() && *frame.file == '\0';
+        const bool is_bare_leaf =
+            &frame == frames.data() && *frame.file == '\0' &&
+            (frame.flags & (PERFATTACH_FRAME_JIT | PERFATTACH_FRAME_INTERPRETED)) == 0;
         for (const WaitKind &kind : wait_kinds) {
             if (shows(kind, frame) || (is_bare_leaf && shows_in_kernel(kind, frame.function))) {
                 return kind.name;
