@@ -10,6 +10,7 @@ product_packages=(g++ clang bpftool cmake make ninja-build pkgconf ccache "${pro
 test_build_packages=("${product_packages[@]}" jq "${test_libraries[@]}")
 test_packages=("${test_build_packages[@]}" linux-perf xz-utils chromium golang-go rustc lld dwz)
 test_packages+=(abigail-tools bsdutils bsdextrautils btrfs-progs musl-tools)
+test_packages+=(default-jdk-headless libpython3-dev python3)
 fuzz_packages=(clang-19 libclang-rt-19-dev)
 bench_packages=("${test_build_packages[@]}" libbenchmark-dev libpapi-dev linux-perf)
 

@@ -75,6 +75,15 @@ else()
   perfattach_skip_test(go_labels api go)
 endif()
 
+foreach(runtime cpython hotspot)
+  perfattach_add_test(${runtime} LABEL api SOURCES ${runtime}.c LIBRARIES profile_support)
+endforeach()
+add_dependencies(test_cpython python_embedder)
+if(TARGET java_worker)
+  add_dependencies(test_hotspot java_worker)
+endif()
+set_tests_properties(hotspot PROPERTIES TIMEOUT 600)
+
 # These do not depend on the kernel's version, and would take minutes under emulation.
 if(NOT CMAKE_CROSSCOMPILING)
   foreach(topic arguments files harm host identity memory neighbours options shares)

@@ -12,7 +12,8 @@ target_link_libraries(test_support PUBLIC perfattach firings PkgConfig::cmocka T
 target_link_options(test_support INTERFACE LINKER:--export-dynamic-symbol=probed_function)
 
 # Adds everything in "support/profiles.h".
-add_library(profile_support STATIC profiles.c waits.c workers.c $<TARGET_OBJECTS:touch_code>)
+add_library(profile_support STATIC profiles.c runtimes.c waits.c workers.c
+  $<TARGET_OBJECTS:touch_code>)
 set(PERFATTACH_WORKERS ${PROJECT_BINARY_DIR} CACHE PATH "The build whose workers the tests profile")
 target_compile_definitions(profile_support PUBLIC BUILD_FOLDER="${PERFATTACH_WORKERS}")
 target_link_libraries(profile_support PUBLIC test_support m ${CMAKE_DL_LIBS})

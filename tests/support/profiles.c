@@ -228,7 +228,10 @@ const char *rendered(const struct profile *profile, uint32_t format) {
 }
 
 void assert_shares(const char *program) {
-    struct worker *worker = start_worker(program);
+    assert_shares_of(start_worker(program));
+}
+
+void assert_shares_of(struct worker *worker) {
     const uint64_t hz = machine_has(NEEDS_GUEST) ? 997 : 4999;
     struct perfattach_profiler *profiler =
         start_profiler(PROFILER(OF_PROCESS(worker->pid), SHORT_COPY, .sample_hz = hz,

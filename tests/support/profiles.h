@@ -115,6 +115,7 @@ const char *rendered(const struct profile *profile, uint32_t format);
 
 /* Profiles a worker's `shares` command: each function must be near its share. */
 void assert_shares(const char *program);
+void assert_shares_of(struct worker *worker);
 
 /* Opens a set of keys and values in turn, which is closed when the test ends. */
 #define open_labels(...)                                                                           \

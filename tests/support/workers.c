@@ -19,12 +19,14 @@ static void kill_and_free(void *untyped) {
 }
 
 static void await_answer(struct worker *worker) {
-    if (!has_finished(worker, PATIENCE_SECONDS * 1000)) {
+    /* An emulated JVM takes minutes to start. */
+    if (!has_finished(worker, PATIENCE_SECONDS * (machine_has(NEEDS_GUEST) ? 10000 : 1000))) {
         fail_with("worker %d does not answer", worker->pid);
     }
 }
 
-struct worker *start_contained(const char *path, int namespaces, const char *cover) {
+struct worker *start_command(const char *const *command, int namespaces, const char *cover) {
+    const char *path = command[0];
     if (namespaces != 0) {
         require(NEEDS_MOUNTS);
     }
@@ -36,7 +38,7 @@ struct worker *start_contained(const char *path, int namespaces, const char *cov
         if (!cover || mount(cover, path, NULL, MS_BIND, NULL) == 0) {
             dup2(ends[1], STDIN_FILENO);
             dup2(ends[1], STDOUT_FILENO);
-            execl(path, path, NULL);
+            execv(path, (char *const *)command);
         }
         _exit(1);
     }
@@ -46,6 +48,10 @@ struct worker *start_contained(const char *path, int namespaces, const char *cov
     defer(kill_and_free, worker);
     await_answer(worker);
     return worker;
+}
+
+struct worker *start_contained(const char *path, int namespaces, const char *cover) {
+    return start_command((const char *[]){path, NULL}, namespaces, cover);
 }
 
 struct worker *start_worker(const char *path) {

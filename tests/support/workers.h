@@ -26,6 +26,9 @@ struct worker *start_worker(const char *path);
  */
 struct worker *start_contained(const char *path, int namespaces, const char *cover);
 
+/* The same with arguments, which end with NULL. */
+struct worker *start_command(const char *const *command, int namespaces, const char *cover);
+
 void end_worker(struct worker *worker);
 
 /* Gives a command, and waits until it is done. */
