@@ -86,7 +86,7 @@ type Frame struct {
 	BuildID    string
 	SourceFile string // For Go, Python and Java, or with ProfilerOptions.SourceLines.
 	Line       int
-	Address    uint64 // As sampled; 0 in Python. In the kernel, only with ProfilerOptions.KernelAddresses.
+	Address    uint64 // As sampled; 0 in Python and Java. In the kernel, only with ProfilerOptions.KernelAddresses.
 	Offset     uint64 // From the start of the function.
 	FileOffset uint64 // From the start of the file.
 	Kernel     bool

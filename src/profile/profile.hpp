@@ -29,7 +29,7 @@ struct Profile {
         uint64_t file_offset = 0;
         FrameKind kind = FrameKind::native;
         std::string file_hash; // only if it has no build id
-        std::string runtime;   // as NameSource::runtime()
+        std::string runtime;   // such as "cpython", or ""
     };
 
     using Line = SourceLine;

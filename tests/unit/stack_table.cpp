@@ -50,6 +50,26 @@ struct Table {
 
 } // namespace
 
+TEST(frames_with_known_names_get_a_mapping_for_each_kind_and_runtime) {
+    const auto named = [](FrameKind kind, std::string_view runtime) {
+        return Frame::named(
+            std::make_shared<KnownName>(kind, runtime, std::vector<SourceLine>{{"f"}}));
+    };
+    Table table(1 << 20);
+    table.table.add({.values = {1, 1},
+                     .frames = std::vector{
+                         named(FrameKind::jit, "jvm"), named(FrameKind::interpreted, "jvm"),
+                         named(FrameKind::interpreted, "cpython"), Table::frames_at({1}).front()}});
+    const Profile profile = table.take();
+    std::string runtimes;
+    for (const uint32_t index : profile.stacks.at(0).locations) {
+        const Profile::Location &location = profile.locations[index];
+        assert_true(profile.mappings[location.mapping].kind == location.kind);
+        runtimes += profile.mappings[location.mapping].runtime + ",";
+    }
+    assert_text(runtimes, "jvm,jvm,cpython,,");
+}
+
 TEST(equal_periods_are_the_profiles_and_unequal_ones_make_it_weighted) {
     for (const uint64_t second_weight : {10, 30}) {
         Table table(1 << 20);

@@ -1000,7 +1000,7 @@ struct perfattach_frame {
     const char *build_id; /**< The binary's build id in hexadecimal, or "". */
     /** For Go, Python and Java, or with #PERFATTACH_PROFILE_SOURCE_LINES; else "". */
     const char *source_file;
-    /** The instruction pointer or return address. 0 in Python, and by default in the kernel. */
+    /** The instruction or return address. 0 in Python and Java, and by default in the kernel. */
     uint64_t address;
     uint64_t offset;      /**< From the start of the function, if that is known; else 0. */
     uint64_t file_offset; /**< From the start of the file; without a file, the address. */

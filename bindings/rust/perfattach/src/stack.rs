@@ -131,7 +131,7 @@ pub struct Frame<'a> {
     pub source_file: &'a str,
     /// The line in `source_file`, or 0.
     pub line: u32,
-    /// The instruction pointer or return address. 0 in Python, and by default in the kernel.
+    /// The instruction or return address. 0 in Python and Java, and by default in the kernel.
     pub address: u64,
     /// From the start of the function, if that is known; else 0.
     pub offset: u64,
