@@ -40,7 +40,9 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
 add_layer(runtimes go/format go/goroutine go/label_layout go/labels go/names go/pclntab jit/jit
-  jit/perf_map otel/process_context runtimes)
+  jit/perf_map
+  jitdump/code_log jitdump/dump jitdump/jitdump jitdump/records
+  otel/process_context runtimes)
 add_layer(profile builder combine labels profile wall_filter)
 add_layer(profiler collector label_join multiplexing options procfs_view profiler resolver
   sample_unwinder title

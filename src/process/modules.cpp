@@ -280,7 +280,7 @@ std::vector<Error> Modules::take_notes() {
         perfattach_reason reason;
         const char *why;
     };
-    static constexpr std::array<Wording, 6> wordings{{
+    static constexpr std::array<Wording, 10> wordings{{
         {ENOENT, PERFATTACH_REASON_NO_TARGET,
          "the file was deleted or out of reach by the time that its first sample was looked at"},
         {ESTALE, PERFATTACH_REASON_NO_TARGET,
@@ -294,6 +294,15 @@ std::vector<Error> Modules::take_notes() {
         {EAGAIN, PERFATTACH_REASON_NO_TARGET,
          "the program holds back lines, which may be of code that has replaced theirs; have it "
          "flush each line"},
+        {ENOTSUP, PERFATTACH_REASON_UNSUPPORTED,
+         "only version 1 of jitdump is read, with times from CLOCK_MONOTONIC; if the program has "
+         "JITDUMP_USE_ARCH_TIMESTAMP, set it to 0"},
+        {EBADMSG, PERFATTACH_REASON_NO_TARGET,
+         "a record makes no sense, so the dump was read only up to it"},
+        {EAGAIN, PERFATTACH_REASON_NO_TARGET,
+         "the program held back their records; have it flush each one, or also write a perf map"},
+        {ENOMEM, PERFATTACH_REASON_LIMIT,
+         "the dump has too many records; raise the memory budget, or profile for longer"},
     }};
     std::vector<Error> notes;
     const std::lock_guard lock(mutex_);

@@ -17,7 +17,7 @@ class Binary;
 struct CodePlace {
     uint64_t address = 0;
     // JIT code can be replaced. These positions in the perf map bound its size at the time of the
-    // sample, which shows which lines were current.
+    // sample, which shows which lines were current. A jitdump has its own use for them.
     uint64_t map_before = 0;
     uint64_t map_after = 0;
 
@@ -63,7 +63,11 @@ enum class MissingNames : uint8_t {
     forbidden,
     descriptors,
     inherited_map,
-    buffered_map
+    buffered_map,
+    unknown_dump,
+    damaged_dump,
+    buffered_dump,
+    large_dump
 };
 
 // A file that names code. It is closed soon after its processes exit, so that their file system can
@@ -99,6 +103,9 @@ public:
 
     // Null unless it is one. Only a worker that has pinned it may call this.
     virtual const Binary *as_binary() const { return nullptr; }
+
+    // Whether it has no name for the place so far, so that another source may take the frame.
+    virtual bool may_lack_name(const CodePlace & /*place*/) const { return false; }
 
     // Whether it should stay open, because wanted names may still be written to the file.
     virtual bool is_awaited() { return false; }

@@ -2,6 +2,7 @@
 // The table of runtimes. Nothing else outside a runtime's directory names it.
 #include "runtimes/go/go.hpp"
 #include "runtimes/jit/jit.hpp"
+#include "runtimes/jitdump/jitdump.hpp"
 #include "runtimes/otel/process_context.hpp"
 
 namespace perfattach {
@@ -16,6 +17,7 @@ struct KnownRuntime {
 constexpr auto known_runtimes = std::to_array<KnownRuntime>({
     {make_go_runtime, go_format},
     {make_otel_runtime, nullptr},
+    {make_jitdump_runtime, nullptr},
     {make_jit_runtime, nullptr},
 });
 

@@ -50,7 +50,7 @@ if(TARGET unwind_mixed)
     CGO_PROGRAM="${PROJECT_BINARY_DIR}/bin/unwind_cgo")
 endif()
 
-foreach(topic cgroups_v1 incomplete_counts labels probe_names probed_files symbolizer
+foreach(topic cgroups_v1 incomplete_counts jitdump labels probe_names probed_files symbolizer
     unusable_kernels)
   perfattach_add_test(${topic} LABEL api SOURCES ${topic}.c LIBRARIES profile_support)
 endforeach()

@@ -10,7 +10,9 @@
 #include "process/kernel_symbols.hpp"
 #include "process/region.hpp"
 #include "runtimes/jit/perf_map.hpp"
+#include "runtimes/jitdump/dump.hpp"
 #include "target.hpp"
+#include <fcntl.h>
 #include <unistd.h>
 
 using namespace perfattach;
@@ -72,6 +74,31 @@ FUZZ(perf_map) {
     }
     std::ranges::sort(places);
     check_symbols(map.name(places, name_memory), places.size());
+}
+
+FUZZ(jitdump) {
+    // The dump is written in two steps, with samples between. Its size picks the kind of process.
+    const std::string path = write_fixture("jit", input.substr(0, input.size() / 2)) + "/jit";
+    Budget budget(16 << 10, 0);
+    jitdump::Dump dump(path, Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)),
+                       {{.pid = 1, .began_at = 50, .is_inherited = input.size() % 8 == 1}}, budget);
+    const auto memory = [](uint64_t address, std::span<uint8_t> out) {
+        return address % 3 == 0 ? 0 : out.size();
+    };
+    std::vector<CodePlace> places;
+    for (const uint64_t time : {uint64_t{20}, uint64_t{40}, uint64_t{30}, uint64_t{0}}) {
+        if (time == 0) {
+            write_fixture("jit", input);
+        }
+        for (const uint64_t address : addresses_from(0x1000, 0x18, 12)) {
+            const auto place = dump.place_of(address, time != 0 ? time : monotonic_now(), memory);
+            places.push_back(place.value_or(CodePlace{address}));
+            require(places.back().address == address);
+        }
+    }
+    std::ranges::sort(places);
+    check_symbols(dump.name(places, name_memory), places.size());
+    require(budget.in_use() <= 16 << 10);
 }
 
 FUZZ(pclntab) {

@@ -24,7 +24,8 @@ endif()
 if(has_unwinder AND NOT CMAKE_CROSSCOMPILING)
   set(names_fixtures ${CMAKE_CURRENT_BINARY_DIR}/names)
   perfattach_add_test(names LABEL unit LIBRARIES unit_harness
-    SOURCES names.cpp names_binaries.cpp names_hostile.cpp names_lists.cpp names_perf_maps.cpp)
+    SOURCES names.cpp names_binaries.cpp names_hostile.cpp names_jitdumps.cpp names_lists.cpp
+      names_perf_maps.cpp)
   target_compile_definitions(test_names PRIVATE NAMES_FIXTURES="${names_fixtures}"
     MAY_ASK_THE_KERNEL=$<STREQUAL:${PERFATTACH_TESTS},all>)
   add_test(NAME names_fixtures COMMAND ${PROJECT_SOURCE_DIR}/tests/fixtures/names/build.sh

@@ -16,15 +16,19 @@ public:
     void complete_frames(const SampledThread &thread, std::vector<Frame> &frames) override {
         PerfMap *map = nullptr;
         for (Frame &frame : frames) {
-            if (frame.source || !frame.region) {
+            if (!frame.region || (frame.source && !frame.source->may_lack_name(frame.place))) {
                 continue;
             }
             map = map ? map : perf_map_of(thread, *frame.region);
             if (!map) {
                 return;
             }
+            const CodePlace place = map->place_of(frame.code_address(), thread.sample.time);
+            if (frame.source && !map->has_file()) {
+                continue;
+            }
             frame.source = map;
-            frame.place = map->place_of(frame.code_address(), thread.sample.time);
+            frame.place = place;
             // Some JITs map their code from a file in memory.
             frame.kind = map->has_file() || frame.region->inode == 0 ? FrameKind::jit : frame.kind;
         }
