@@ -92,7 +92,25 @@ suite_user() {
     with_scratch test_as_user
 }
 
+# fetch_jits FOLDER ARCH: the programs other than Debian's node that write jitdump files.
+fetch_jits() {
+    # They are moved afterwards, so they are run only by their own paths, with no scripts.
+    micromamba create --quiet --yes --prefix "$1/env" --override-channels --channel conda-forge \
+        dotnet-sdk nodejs pip python=3.14
+    "$1/env/bin/python3" -m pip install --quiet wasmtime
+}
+
+suite_jits() {
+    local env
+    need "${test_build_packages[@]}"
+    env=$(cached fetch_jits "$(host_arch)" latest)/env
+    configure_native
+    compile native perfattach-cli
+    PATH=$env/bin:$PATH JITS=$env PERFATTACH_TEST_REQUIRE=counting,node,jits \
+        run_ctest native --tests-regex '^cli_jitdump'
+}
+
 suite_release() {
     (command_lint tidy)
-    each suite sanitize threads otlp criterion releases readme newest compilers user portable guest packages soak
+    each suite sanitize threads otlp criterion releases jits readme newest compilers user portable guest packages soak
 }

@@ -105,6 +105,10 @@ Modules::Found Modules::find_module(const Region &region, const Region &mapped,
         pin = known_module({stamp.device, stamp.inode}, region.path, rights, process, stamp);
     }
     Found found = pin ? Found{std::move(pin)} : open_module(file, {root, rights}, region, process);
+    // A JIT's code, which is always changing. Its runtime names it.
+    if (!found.pin && !found.missing && region.path.starts_with("/memfd:")) {
+        return found;
+    }
     // Checked last, as the process may exit and its file be overwritten at any moment.
     stamp = file ? FileStamp::of(file) : stamp;
     if (const FileTime change(stamp.changed);
@@ -298,7 +302,7 @@ std::vector<Error> Modules::take_notes() {
          "only version 1 of jitdump is read, with times from CLOCK_MONOTONIC; if the program has "
          "JITDUMP_USE_ARCH_TIMESTAMP, set it to 0"},
         {EBADMSG, PERFATTACH_REASON_NO_TARGET,
-         "a record makes no sense, so the dump was read only up to it"},
+         "a part of the dump makes no sense, as when two processes write to it"},
         {EAGAIN, PERFATTACH_REASON_NO_TARGET,
          "the program held back their records; have it flush each one, or also write a perf map"},
         {ENOMEM, PERFATTACH_REASON_LIMIT,

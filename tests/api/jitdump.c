@@ -107,6 +107,7 @@ TEST_SOURCES(a_containers_dump_comes_before_its_perf_map) {
 TEST_SOURCES(a_forked_child_has_the_names_of_the_code_that_it_inherited) {
     struct worker *jit = start_jit();
     ask(jit, "load 0 inherited");
+    let_ticks_pass();
     struct perfattach_profiler *profiler = watch_faults(jit->pid, PERFATTACH_PROFILE_CHILDREN);
     ask(jit, "fork");
     ask(jit, "run 0 %d", TOUCHES);

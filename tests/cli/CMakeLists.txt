@@ -24,8 +24,8 @@ set(environment
   BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} OBJECTS=${CMAKE_CURRENT_BINARY_DIR}
   BPF_CLANG=${BPF_CLANG} SOURCE=${PROJECT_SOURCE_DIR} VERSION=${PROJECT_VERSION})
 # Each function test_NAME of SUITE.sh is the test cli_SUITE_NAME.
-foreach(suite IN ITEMS attach cgroups doctor list probes profile recipes report run samples stat
-    stat_csv stat_metrics stat_repeat stat_tasks stream symbolize usage)
+foreach(suite IN ITEMS attach cgroups doctor jitdump list probes profile recipes report run samples
+    stat stat_csv stat_metrics stat_repeat stat_tasks stream symbolize usage)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.sh)
   file(STRINGS ${suite}.sh names REGEX "^test_")
   list(TRANSFORM names REPLACE "^test_([a-z0-9_]+).*" "\\1")

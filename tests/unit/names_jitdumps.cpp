@@ -225,14 +225,17 @@ TEST(an_unknown_format_or_clock_gives_a_note) {
     assert_text(earlier.name_at(0x1000, 3 * second, 'a'), "?");
 }
 
-TEST(a_dump_is_read_only_up_to_a_damaged_record) {
-    for (const std::string &damage :
-         {std::string(16, 0), dump_record(0, 21, "short"), dump_record(4, UINT64_MAX / 2, "")}) {
-        Dumper jit(dump_header() + code_load(10, 0x1000, "a") + code_load(20, 0x2000, "b") +
-                   damage + code_load(25, 0x1000, "again"));
+TEST(memory_must_confirm_the_records_before_damage) {
+    const std::string before = code_load(10, 0x1000, "a") + code_load(20, 0x2000, "b");
+    // The last is a buffer that was flushed twice.
+    for (const std::string &damage : {std::string(16, 0), dump_record(0, 21, "short"),
+                                      dump_record(4, UINT64_MAX / 2, ""), before.substr(99)}) {
+        Dumper jit(dump_header() + before + damage + code_load(25, 0x3000, "c") +
+                   code_load(90, 0x9000, "last"));
         assert_text(jit.name_at(0x1000, 15), "a");
-        assert_text(jit.name_at(0x1000, 30, 'a'), "?");
+        assert_text(jit.name_at(0x1000, 30) + jit.name_at(0x2000, 30, 'x'), "??");
         assert_true(jit.notes(MissingNames::damaged_dump));
+        assert_text(jit.name_at(0x1000, 31, 'a') + jit.name_at(0x3000, 31), "ac");
     }
 }
 

@@ -44,7 +44,10 @@ void CodeLog::replay(const Fd &file, const Writer &writer, uint64_t until, Liste
     const Replay replay{reader, writer, listener, file_size(file), until, monotonic_now()};
     end_ = End::out_of_steps;
     while (steps-- > 0) {
-        if (const auto end = position_ == 0 ? read_header(replay) : replay_record(replay)) {
+        const auto end = position_ == 0                ? read_header(replay)
+                         : intact_since_ == UINT64_MAX ? skip_damage(replay)
+                                                       : replay_record(replay);
+        if (end) {
             end_ = *end;
             return;
         }
@@ -73,11 +76,16 @@ std::optional<CodeLog::End> CodeLog::replay_record(const Replay &replay) {
     const Writer &writer = replay.writer;
     const auto header = replay.reader.get<RecordHeader>(position_);
     const uint64_t time = header.time - writer.clock_offset;
-    if (time > replay.now + second || (!writer.is_inherited && time + second < writer.began_at)) {
-        return position_ == header_.size ? End::unknown_format : End::damage;
+    const bool has_bad_time =
+        time > replay.now + second || (!writer.is_inherited && time + second < writer.began_at);
+    if (has_bad_time && position_ == header_.size) {
+        return End::unknown_format;
     }
-    if (header.size < least_record_size(header.type)) {
-        return End::damage;
+    if (has_bad_time || header.size < least_record_size(header.type)) {
+        intact_since_ = UINT64_MAX;
+        debug_ = 0;
+        position_++;
+        return std::nullopt;
     }
     if (header.size > left) {
         complete_until_ = std::max(complete_until_, time);
@@ -96,6 +104,23 @@ std::optional<CodeLog::End> CodeLog::replay_record(const Replay &replay) {
     }
     debug_ = header.type == debug_info ? position_ : header.type == code_load ? 0 : debug_;
     position_ += header.size;
+    return std::nullopt;
+}
+
+// Looks for the writer's next load, a byte at a time. After a fork, CPython's parent and child both
+// flush the same buffer, which starts inside a record.
+std::optional<CodeLog::End> CodeLog::skip_damage(const Replay &replay) {
+    if (position_ + sizeof(CodeLoad) > replay.file_size) {
+        return End::held_back;
+    }
+    const auto load = replay.reader.get<CodeLoad>(position_);
+    const uint64_t time = load.header.time - replay.writer.clock_offset;
+    if (load.header.type == code_load && load.pid == replay.writer.pid && load.vma == load.start &&
+        time > complete_until_ && time <= replay.now + second) {
+        intact_since_ = time;
+    } else {
+        position_++;
+    }
     return std::nullopt;
 }
 

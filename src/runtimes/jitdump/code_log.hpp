@@ -47,8 +47,7 @@ public:
         whole_record, // the file ends as if the writer had flushed
         held_back,    // the writer has more in its buffer
         out_of_steps,
-        unknown_format,
-        damage
+        unknown_format
     };
 
     // `steps` is what is left of the present replay's work. The listener may use some.
@@ -63,6 +62,9 @@ public:
     End end() const { return end_; }
     // All records from before this time have been replayed.
     uint64_t complete_until() const { return complete_until_; }
+    // Whether no record since the code's can have been lost to damage.
+    bool is_intact_since(const LoadedCode &code) const { return code.time >= intact_since_; }
+    bool is_damaged() const { return intact_since_ != 0; }
     uint64_t position() const { return position_; }
     size_t size() const { return code_.size(); }
 
@@ -71,6 +73,7 @@ private:
 
     std::optional<End> read_header(const Replay &replay);
     std::optional<End> replay_record(const Replay &replay);
+    std::optional<End> skip_damage(const Replay &replay);
     void apply(const Replay &replay, const RecordHeader &header, uint64_t time);
     void put(const LoadedCode &code, Listener &listener);
 
@@ -78,6 +81,7 @@ private:
     uint64_t position_ = 0;
     uint64_t debug_ = 0; // the offset of the DebugInfo since the last CodeLoad, or 0
     uint64_t complete_until_ = 0;
+    uint64_t intact_since_ = 0; // UINT64_MAX while no record has been found after the damage
     End end_ = End::held_back;
     std::map<uint64_t, LoadedCode> code_; // by the address of the last byte; none overlap
 };

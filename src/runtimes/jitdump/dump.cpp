@@ -58,18 +58,18 @@ std::optional<CodePlace> Dump::place_of(uint64_t address, uint64_t time, const R
     if (time >= replay_at_) {
         replay(time, steps_for_a_sample);
     }
-    const bool is_certain = !is_shared_ && time < log_.complete_until();
-    if (!is_certain && failure()) {
+    if (failure()) {
         return CodePlace{address};
     }
-    if (!is_certain && log_.end() == End::out_of_steps) {
-        return await_record(address, time, log_.code_at(address, time), false);
-    }
     LoadedCode *code = log_.code_at(address, time);
+    const bool is_certain = trusts(code) && time < log_.complete_until();
+    if (!is_certain && log_.end() == End::out_of_steps) {
+        return await_record(address, time, code, false);
+    }
     const Bytes bytes = !code        ? Bytes::unknown
                         : is_certain ? Bytes::same
                                      : compare(*code, address, time, memory);
-    const bool seems_flushed = !is_shared_ && log_.end() == End::whole_record;
+    const bool seems_flushed = trusts(code) && log_.end() == End::whole_record;
     if (code && (bytes == Bytes::same || (bytes == Bytes::unknown && seems_flushed))) {
         code->sampled_until = std::max(code->sampled_until, time);
         return place_in(*code, address);
@@ -118,10 +118,13 @@ std::optional<MissingNames> Dump::failure() const {
     if (!file_) {
         return unopened_;
     }
-    if (log_.end() == End::unknown_format) {
-        return MissingNames::unknown_dump;
-    }
-    return log_.end() == End::damage ? std::optional(MissingNames::damaged_dump) : std::nullopt;
+    return log_.end() == End::unknown_format ? std::optional(MissingNames::unknown_dump)
+                                             : std::nullopt;
+}
+
+// Whether the records alone show what was there. `code` may be null.
+bool Dump::trusts(const LoadedCode *code) const {
+    return !is_shared_ && (!code || log_.is_intact_since(*code));
 }
 
 void Dump::on_removed(const LoadedCode &old, uint64_t time) {
@@ -196,36 +199,44 @@ CodePlace Dump::await_record(uint64_t address, uint64_t time, const LoadedCode *
 
 // Returns the place in known code, if by now there is one that is right for all of its samples.
 std::optional<CodePlace> Dump::settle(const CodePlace &place, bool has_all_records) {
-    std::optional<MissingNames> missing;
-    const auto found = awaited_.find(place);
     if (place.map_before > start_) {
         const uint64_t start = place.address - std::bit_cast<InCode>(place.map_after).offset;
         if (!disproved_.contains({place.map_before, start})) {
             return place;
         }
-        missing = MissingNames::buffered_dump;
-    } else if (found != awaited_.end()) {
-        Awaited &awaited = found->second;
-        awaited.was_named = true;
-        const bool is_certain =
-            awaited.until < log_.complete_until() || (has_all_records && !awaited.differs);
-        if (is_certain && !awaited.is_ambiguous && awaited.code.load != 0) {
-            return place_in(awaited.code, place.address);
-        }
-        if (awaited.is_ambiguous || awaited.differs ||
-            (!is_certain && log_.end() == End::held_back)) {
-            missing = MissingNames::buffered_dump;
-        }
-    } else if (start_ != 0) {
-        missing = MissingNames::changed;
+        note_no_name(true);
+        return std::nullopt;
     }
-    if (is_short_of_memory_ || log_.end() == End::out_of_steps) {
-        missing = MissingNames::large_dump;
+    const auto found = awaited_.find(place);
+    if (found == awaited_.end()) {
+        note_no_name(false);
+        return std::nullopt;
     }
-    if (missing = failure() ? failure() : missing; missing) {
-        note_missing_names(*missing);
+    Awaited &awaited = found->second;
+    awaited.was_named = true;
+    const bool is_certain =
+        awaited.until < log_.complete_until() || (has_all_records && !awaited.differs);
+    if (is_certain && !awaited.is_ambiguous && awaited.code.load != 0 && trusts(&awaited.code)) {
+        return place_in(awaited.code, place.address);
     }
+    note_no_name(awaited.is_ambiguous || awaited.differs ||
+                 (!is_certain && log_.end() == End::held_back));
     return std::nullopt;
+}
+
+// Code that the writer has no record for needs no note.
+void Dump::note_no_name(bool was_held_back) {
+    if (const auto cause = failure()) {
+        note_missing_names(*cause);
+    } else if (start_ != 0) {
+        note_missing_names(MissingNames::changed);
+    } else if (log_.is_damaged()) {
+        note_missing_names(MissingNames::damaged_dump);
+    } else if (is_short_of_memory_ || log_.end() == End::out_of_steps) {
+        note_missing_names(MissingNames::large_dump);
+    } else if (was_held_back) {
+        note_missing_names(MissingNames::buffered_dump);
+    }
 }
 
 std::vector<Symbol> Dump::name(std::span<const CodePlace> places, size_t memory) {

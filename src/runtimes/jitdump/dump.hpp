@@ -55,11 +55,13 @@ private:
     void forget_records();
     bool charge_for(size_t more_entries);
     std::optional<MissingNames> failure() const;
+    bool trusts(const LoadedCode *code) const;
     Bytes compare(const LoadedCode &code, uint64_t address, uint64_t time,
                   const ReadMemory &memory);
     CodePlace place_in(const LoadedCode &code, uint64_t address) const;
     CodePlace await_record(uint64_t address, uint64_t time, const LoadedCode *code, bool differs);
     std::optional<CodePlace> settle(const CodePlace &place, bool has_all_records);
+    void note_no_name(bool was_held_back);
 
     const Owner owner_;
     Budget &budget_;

@@ -51,11 +51,12 @@ std::vector<SourceLine> read_lines(FileReader &file, uint64_t debug, uint64_t co
     std::vector<SourceLine> lines;
     SourceLine current;
     uint64_t previous = 0;
-    for (uint64_t left = record.entries; left > 0; left--, steps--) {
+    for (uint64_t left = record.entries; left > 0; left--) {
         const auto entry = file.get<DebugEntry>(at);
         const uint64_t offset = entry.address - record.start - *bias;
         std::string name = file.text(at + sizeof entry);
         at += sizeof entry + name.size() + 1;
+        steps -= std::min<uint64_t>(steps, 1 + (name.size() / 64));
         if (steps == 0 || at > end || offset < previous || offset > code_size) {
             return {};
         }
@@ -69,7 +70,7 @@ std::vector<SourceLine> read_lines(FileReader &file, uint64_t debug, uint64_t co
         current.number = entry.line;
         previous = offset;
     }
-    // Only padding may be left. Node 20 writes stray memory as the file names of baseline code.
+    // Only padding may be left. Node 20 often writes stray memory as the file names.
     lines.resize(end - at < sizeof(uint64_t) ? offsets.size() : 0, current);
     return lines;
 }

@@ -75,7 +75,7 @@ std::string read_name(FileReader &file, uint64_t load);
 std::optional<uint64_t> find_code_bytes(FileReader &file, uint64_t load);
 
 // Returns a file and line for each of the ascending offsets in code of this size, or an empty
-// vector if the record makes no sense. Each entry costs one of `steps`.
+// vector if the record makes no sense. Each entry uses some of `steps`.
 std::vector<SourceLine> read_lines(FileReader &file, uint64_t debug, uint64_t code_size,
                                    std::span<const uint64_t> offsets, uint64_t &steps);
 
