@@ -83,7 +83,9 @@ public:
 
     const std::string &path() const { return path_; }
     // Why it has withheld names since the last call, if it has.
-    std::optional<MissingNames> take_missing_names() { return missing_.exchange(std::nullopt); }
+    std::optional<MissingNames> take_missing_names() {
+        return has_missing_.exchange(false) ? std::optional(missing_.load()) : std::nullopt;
+    }
 
     std::shared_ptr<NameList> new_list(Budget &budget);
 
@@ -113,14 +115,19 @@ public:
 protected:
     bool has_lists();
     bool expects_more() const { return expects_more_; }
-    void note_missing_names(MissingNames missing) { missing_ = missing; }
+    void note_missing_names(MissingNames missing) {
+        missing_ = missing;
+        has_missing_ = true;
+    }
     // `places` is in ascending order.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
     virtual void close_files() = 0;
 
 private:
     std::string path_;
-    std::atomic<std::optional<MissingNames>> missing_;
+    // With clang 14, an atomic optional would need libatomic.
+    std::atomic<MissingNames> missing_;
+    std::atomic<bool> has_missing_ = false;
     std::atomic<bool> expects_more_ = false;
     std::mutex lists_mutex_;
     std::vector<std::weak_ptr<NameList>> lists_;

@@ -267,9 +267,11 @@ TEST(a_long_dump_is_read_in_parts) {
     for (int i = 0; i < 100'000; i++) {
         content += dump_record(4, 11, "");
     }
-    Dumper jit(content + code_load(20, 0x1000, "same bytes") + code_load(90, 0x9000, "last"));
+    Dumper jit(content + code_load(20, 0x1000, "same bytes"));
     const CodePlace place = jit.sample(0x1000, 30, 's');
     assert_true(jit.dump->may_lack_name(place));
+    assert_text(jit.name_at(0x1000, 31, 'x') + jit.name(place), "??");
+    assert_text(jit.name_at(0x1000, 32, 's'), "same bytes");
     assert_text(jit.name(place), "same bytes");
 }
 

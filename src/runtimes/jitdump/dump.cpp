@@ -172,6 +172,11 @@ Dump::Bytes Dump::compare(const LoadedCode &code, uint64_t address, uint64_t tim
         return Bytes::different;
     }
     match = {address, now};
+    // Code that is still there was also there for the samples that have waited for its record.
+    for (auto each = awaited_.lower_bound({address});
+         each != awaited_.end() && each->first.address == address; each++) {
+        each->second.is_confirmed |= !each->second.is_open && each->second.code.time == code.time;
+    }
     return Bytes::same;
 }
 
@@ -214,8 +219,8 @@ std::optional<CodePlace> Dump::settle(const CodePlace &place, bool has_all_recor
     }
     Awaited &awaited = found->second;
     awaited.was_named = true;
-    const bool is_certain =
-        awaited.until < log_.complete_until() || (has_all_records && !awaited.differs);
+    const bool is_certain = awaited.is_confirmed || awaited.until < log_.complete_until() ||
+                            (has_all_records && !awaited.differs);
     if (is_certain && !awaited.is_ambiguous && awaited.code.load != 0 && trusts(&awaited.code)) {
         return place_in(awaited.code, place.address);
     }

@@ -38,9 +38,10 @@ public:
 private:
     // The samples at one address whose record had not been written. Its key has the first's time.
     struct Awaited {
-        uint64_t until = 0;   // the last one's time
-        LoadedCode code;      // the latest load before the first
-        bool differs = false; // memory did not hold that code
+        uint64_t until = 0;        // the last one's time
+        LoadedCode code;           // the latest load before the first
+        bool differs = false;      // memory did not hold that code
+        bool is_confirmed = false; // memory held it later
         bool is_ambiguous = false;
         bool is_open = true; // later samples may join
         bool was_named = false;
