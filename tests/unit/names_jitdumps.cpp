@@ -230,8 +230,8 @@ TEST(memory_must_confirm_the_records_before_damage) {
     // The last is a buffer that was flushed twice.
     for (const std::string &damage : {std::string(16, 0), dump_record(0, 21, "short"),
                                       dump_record(4, UINT64_MAX / 2, ""), before.substr(99)}) {
-        Dumper jit(dump_header() + before + damage + code_load(25, 0x3000, "c") +
-                   code_load(90, 0x9000, "last"));
+        Dumper jit(dump_header() + before);
+        jit.write(damage + code_load(25, 0x3000, "c") + code_load(90, 0x9000, "last"));
         assert_text(jit.name_at(0x1000, 15), "a");
         assert_text(jit.name_at(0x1000, 30) + jit.name_at(0x2000, 30, 'x'), "??");
         assert_true(jit.notes(MissingNames::damaged_dump));

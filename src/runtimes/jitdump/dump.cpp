@@ -187,8 +187,8 @@ CodePlace Dump::place_in(const LoadedCode &code, uint64_t address) const {
 
 CodePlace Dump::await_record(uint64_t address, uint64_t time, const LoadedCode *code,
                              bool differs) {
-    auto last = awaited_.upper_bound({address, 0, time});
-    if (last != awaited_.begin() && (--last)->first.address == address && last->second.is_open) {
+    const auto last = std::make_reverse_iterator(awaited_.upper_bound({address, 0, time}));
+    if (last != awaited_.rend() && last->first.address == address && last->second.is_open) {
         last->second.until = std::max(last->second.until, time);
         last->second.differs |= differs;
         last->second.was_named = false;
