@@ -17,7 +17,7 @@ class Binary;
 struct CodePlace {
     uint64_t address = 0;
     // JIT code can be replaced. These positions in the perf map bound its size at the time of the
-    // sample, which shows which lines were current.
+    // sample, which shows which lines were current. A jitdump has its own use for them.
     uint64_t map_before = 0;
     uint64_t map_after = 0;
 
@@ -63,7 +63,11 @@ enum class MissingNames : uint8_t {
     forbidden,
     descriptors,
     inherited_map,
-    buffered_map
+    buffered_map,
+    unknown_dump,
+    damaged_dump,
+    buffered_dump,
+    large_dump
 };
 
 // A file that names code. It is closed soon after its processes exit, so that their file system can
@@ -79,7 +83,9 @@ public:
 
     const std::string &path() const { return path_; }
     // Why it has withheld names since the last call, if it has.
-    std::optional<MissingNames> take_missing_names() { return missing_.exchange(std::nullopt); }
+    std::optional<MissingNames> take_missing_names() {
+        return has_missing_.exchange(false) ? std::optional(missing_.load()) : std::nullopt;
+    }
 
     std::shared_ptr<NameList> new_list(Budget &budget);
 
@@ -100,20 +106,28 @@ public:
     // Null unless it is one. Only a worker that has pinned it may call this.
     virtual const Binary *as_binary() const { return nullptr; }
 
+    // Whether it has no name for the place so far, so that another source may take the frame.
+    virtual bool may_lack_name(const CodePlace & /*place*/) const { return false; }
+
     // Whether it should stay open, because wanted names may still be written to the file.
     virtual bool is_awaited() { return false; }
 
 protected:
     bool has_lists();
     bool expects_more() const { return expects_more_; }
-    void note_missing_names(MissingNames missing) { missing_ = missing; }
+    void note_missing_names(MissingNames missing) {
+        missing_ = missing;
+        has_missing_ = true;
+    }
     // `places` is in ascending order.
     virtual std::vector<Symbol> name(std::span<const CodePlace> places, size_t memory) = 0;
     virtual void close_files() = 0;
 
 private:
     std::string path_;
-    std::atomic<std::optional<MissingNames>> missing_;
+    // With clang 14, an atomic optional would need libatomic.
+    std::atomic<MissingNames> missing_;
+    std::atomic<bool> has_missing_ = false;
     std::atomic<bool> expects_more_ = false;
     std::mutex lists_mutex_;
     std::vector<std::weak_ptr<NameList>> lists_;

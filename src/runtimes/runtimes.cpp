@@ -4,6 +4,7 @@
 #include "runtimes/go/go.hpp"
 #include "runtimes/hotspot/hotspot.hpp"
 #include "runtimes/jit/jit.hpp"
+#include "runtimes/jitdump/jitdump.hpp"
 #include "runtimes/otel/process_context.hpp"
 
 namespace perfattach {
@@ -20,6 +21,7 @@ constexpr auto known_runtimes = std::to_array<KnownRuntime>({
     {make_go_runtime, go_format},
     {make_hotspot_runtime, nullptr},
     {make_otel_runtime, nullptr},
+    {make_jitdump_runtime, nullptr},
     {make_jit_runtime, nullptr},
 });
 
