@@ -59,10 +59,10 @@ struct profiler_settings {
     __u32 with_idle;
     __u32 with_kernel;
     __u32 with_user;
-    __u32 with_labels; /* of goroutines; they take reads of user memory */
+    __u32 with_labels;  /* of goroutines; they take reads of user memory */
     __u32 with_cpython; /* only with a stack copy */
-    __u32 stack_bytes; /* 0 copies no stack */
-    __u32 wake_at;     /* the unread bytes at which the collector is woken */
+    __u32 stack_bytes;  /* 0 copies no stack */
+    __u32 wake_at;      /* the unread bytes at which the collector is woken */
 };
 
 /* Mapped into the library. */
@@ -180,7 +180,7 @@ struct profiler_sample {
     __u32 interrupted_bytes;
     __u32 is_copy_full;
     __u32 has_registers;
-    __u32 label_bytes; /* 0 if the process has no hint */
+    __u32 label_bytes;   /* 0 if the process has no hint */
     __u32 cpython_bytes; /* 0 if the thread runs no Python code */
     __u32 unused;
     __u64 registers[PROFILER_REGISTERS];

@@ -50,8 +50,8 @@ std::optional<Elf64_Sym> find_export(const ElfFile &file, const char *name) {
     // A chain has the hashes of its symbols, and the low bit marks the last.
     for (uint64_t i = first; i != 0 && i >= first_symbol && i < table.size(); i++) {
         const uint64_t entry = word(buckets + bucket_count + i - first_symbol);
-        if (const auto symbol = (entry | 1) == (hash | 1) ? definition_at(table, i, name)
-                                                          : std::nullopt;
+        if (const auto symbol =
+                (entry | 1) == (hash | 1) ? definition_at(table, i, name) : std::nullopt;
             symbol || (entry & 1) != 0) {
             return symbol;
         }

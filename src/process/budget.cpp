@@ -11,7 +11,8 @@ struct Share {
     size_t least;
     size_t most;
 };
-constexpr std::array<Share, Budget::use_count> shares{{{1, 4}, {2, 8}, {1, 32}, {1, 4}, {0, 32}, {0, 24}}};
+constexpr std::array<Share, Budget::use_count> shares{
+    {{1, 4}, {2, 8}, {1, 32}, {1, 4}, {0, 32}, {0, 24}}};
 
 } // namespace
 

@@ -24,11 +24,11 @@ struct Frame {
     uint64_t code_address() const { return address - (is_return ? 1 : 0); }
 
     bool operator==(const Frame &other) const {
-        return name && other.name ? *name == *other.name
-                                  : std::tie(kind, region, address, is_return, source, place, name) ==
-                                        std::tie(other.kind, other.region, other.address,
-                                                 other.is_return, other.source, other.place,
-                                                 other.name);
+        return name && other.name
+                   ? *name == *other.name
+                   : std::tie(kind, region, address, is_return, source, place, name) ==
+                         std::tie(other.kind, other.region, other.address, other.is_return,
+                                  other.source, other.place, other.name);
     }
 };
 

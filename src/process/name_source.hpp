@@ -100,9 +100,6 @@ public:
     // The hash_of_head_and_tail() of a file that has no build id, or "".
     virtual std::string_view file_hash() const { return ""; }
 
-    // Whose code it names, as OpenTelemetry's profile.frame.type spells it, or "". It is a literal.
-    virtual std::string_view runtime() const { return ""; }
-
     // Null unless it is one. Only a worker that has pinned it may call this.
     virtual const Binary *as_binary() const { return nullptr; }
 

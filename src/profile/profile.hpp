@@ -29,7 +29,7 @@ struct Profile {
         uint64_t file_offset = 0;
         FrameKind kind = FrameKind::native;
         std::string file_hash; // only if it has no build id
-        std::string runtime;   // such as "cpython", or ""
+        std::string runtime;   // as in KnownName, or ""
     };
 
     using Line = SourceLine;

@@ -35,8 +35,12 @@ void use_precise_address(uint64_t address, std::vector<Frame> &kernel,
 } // namespace
 
 SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process, QueuedSample &queued)
-    : shared_(shared), queued_(queued), code_(shared.modules, shared.budget, process, queued, [this](uint64_t address) { return walker_at(address); }),
-      thread_{queued.sample, process, code_, pins_} {
+    : shared_(shared), queued_(queued),
+      code_(shared.modules, shared.budget, process, queued,
+            [this](uint64_t address) { return walker_at(address); }),
+      thread_{queued.sample,   process,
+              code_,           pins_,
+              *queued.regions, [this](uint64_t address) { return code_.frame_for({address}); }} {
     process.set_thread(queued.sample.tid, queued.task.mount_namespace);
 }
 
@@ -95,7 +99,7 @@ perfattach_stack_end SampleUnwinder::unwind_user_stack(std::vector<RawFrame> &fr
 
 FrameWalker *SampleUnwinder::walker_at(uint64_t address) {
     for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
-        if (std::shared_ptr<FrameWalker> walker = runtime->walker_at(thread_, code_, address)) {
+        if (std::shared_ptr<FrameWalker> walker = runtime->walker_at(thread_, address)) {
             return walkers_.insert(std::move(walker)).first->get();
         }
     }
@@ -143,7 +147,8 @@ std::vector<Frame> SampleUnwinder::user_frames(std::span<const RawFrame> raw) {
     std::vector<Frame> frames;
     frames.reserve(raw.size() + queued_.sample.kernel.size());
     for (const RawFrame &frame : raw) {
-        frames.push_back(code_.frame_for(shared_.names_user_frames ? frame : RawFrame{frame.address, frame.is_return}));
+        frames.push_back(code_.frame_for(
+            shared_.names_user_frames ? frame : RawFrame{frame.address, frame.is_return}));
     }
     if (shared_.names_user_frames) {
         for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {

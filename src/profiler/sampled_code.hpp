@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "process/frame.hpp"
 #include "process/modules.hpp"
 #include "profiler/workers.hpp"
-#include "runtimes/runtime.hpp"
 
 namespace perfattach {
 
@@ -12,7 +12,7 @@ struct ModuleBusy : std::exception {};
 
 // The code of one sample's process. Each file is opened when the unwinder first needs it, and stays
 // open until this object is destroyed.
-class SampledCode final : public CodeMap, public MappedCode {
+class SampledCode final : public CodeMap {
 public:
     using FindWalker = std::function<FrameWalker *(uint64_t address)>;
 
@@ -28,8 +28,8 @@ public:
     const FrameRule *generated_rule(uint64_t address, bool is_return) override;
     void release_rules();
 
-    const Regions &regions() const override { return *queued_.regions; }
-    Frame frame_for(const RawFrame &raw) override;
+    // The frame has a source only if it is in a binary.
+    Frame frame_for(const RawFrame &raw);
 
     bool has_only_managed_code() const;
 

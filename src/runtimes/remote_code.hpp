@@ -20,8 +20,8 @@ public:
             const uint64_t before = std::min<uint64_t>(address - start_, margin);
             const uint64_t wanted = before + std::min<uint64_t>(end_ - address, reach + margin);
             window_ = {};
-            const size_t size =
-                memory_.read_some(address - before, std::span(window_).subspan(margin - before, wanted));
+            const size_t size = memory_.read_some(
+                address - before, std::span(window_).subspan(margin - before, wanted));
             window_start_ = address;
             window_size_ = size == wanted ? reach : 0;
         }

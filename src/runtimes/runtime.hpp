@@ -26,17 +26,10 @@ struct SampledThread {
     CodeMap &code;
     // These keep name sources open until the sample has reached its sink.
     std::vector<OpenFiles::Pin> &pins;
-};
-
-// A sampled process's code, with its files.
-class MappedCode {
-public:
-    virtual const Regions &regions() const = 0;
-    // The frame has a source only if it is in a binary.
-    virtual Frame frame_for(const RawFrame &raw) = 0;
-
-protected:
-    ~MappedCode() = default;
+    // What the process had mapped as code. The symbolizer gives neither of these.
+    std::span<const std::shared_ptr<Region>> regions;
+    // Returns the frame for an address, which has a source only if it is in a binary.
+    std::function<Frame(uint64_t address)> frame_at;
 };
 
 // What a language runtime adds to the samples of one profiler. It is called for every sample of
@@ -55,8 +48,8 @@ public:
 
     // Returns the walker of the code at an address that is in no binary, if that is this
     // runtime's. It is kept until the sample is done, and no longer.
-    virtual std::shared_ptr<FrameWalker> walker_at(const SampledThread & /*thread*/, MappedCode & /*code*/,
-                                   uint64_t /*address*/) {
+    virtual std::shared_ptr<FrameWalker> walker_at(const SampledThread & /*thread*/,
+                                                   uint64_t /*address*/) {
         return nullptr;
     }
 

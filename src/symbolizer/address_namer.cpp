@@ -173,7 +173,7 @@ void AddressNamer::place_in_region(std::span<const uint32_t> indexes, const Modu
             want(*module, {*address}, index);
         }
     }
-    // Each address is a stack of its own, as a runtime may add frames to a real one.
+    // Each address is a stack of its own, as the addresses are not of one thread.
     NoRules no_rules;
     const RawSample sample{.time = time, .pid = request_.pid, .tid = files.thread()};
     for (size_t i = 0; i < frames.size(); i++) {
@@ -182,20 +182,19 @@ void AddressNamer::place_in_region(std::span<const uint32_t> indexes, const Modu
             runtime->complete_frames({sample, files, no_rules, pins_}, stack);
         }
         if (const Frame &frame = stack.front(); frame.source) {
-            set_kind(indexes[i], frame.kind, frame.source->runtime());
+            set_kind(indexes[i], frame.kind);
             want(*frame.source, frame.place, indexes[i]);
         }
     }
 }
 
-void AddressNamer::set_kind(uint32_t index, FrameKind kind, std::string_view runtime) {
+void AddressNamer::set_kind(uint32_t index, FrameKind kind) {
     Profile::Location &location = names_.locations[index];
     const auto [known, is_new] =
-        runtime_mappings_.try_emplace({location.mapping, kind, runtime}, names_.mappings.size());
+        kind_mappings_.try_emplace({location.mapping, kind}, names_.mappings.size());
     if (is_new) {
         Profile::Mapping mapping = names_.mappings[location.mapping];
         mapping.kind = kind;
-        mapping.runtime = runtime;
         names_.mappings.push_back(std::move(mapping));
     }
     location.mapping = known->second;

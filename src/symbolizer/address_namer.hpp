@@ -42,7 +42,7 @@ private:
     void place_in_process(std::span<const uint32_t> indexes);
     void place_in_region(std::span<const uint32_t> indexes, const Modules::Code &code,
                          ProcessFiles &files, uint64_t time);
-    void set_kind(uint32_t index, FrameKind kind, std::string_view runtime);
+    void set_kind(uint32_t index, FrameKind kind);
     void want(NameSource &source, CodePlace place, uint32_t index);
     void name_wanted();
     void name_in_kernel(std::span<const uint32_t> indexes);
@@ -54,8 +54,8 @@ private:
     Names names_;
     std::vector<OpenFiles::Pin> pins_;
     std::map<const NameSource *, Wanted> wanted_;
-    // From a region's mapping to its copy for a kind and a runtime.
-    std::map<std::tuple<uint32_t, FrameKind, std::string_view>, uint32_t> runtime_mappings_;
+    // From a region's mapping to its copy for a kind.
+    std::map<std::pair<uint32_t, FrameKind>, uint32_t> kind_mappings_;
 };
 
 } // namespace perfattach

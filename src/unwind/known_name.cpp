@@ -27,9 +27,9 @@ bool KnownName::operator==(const KnownName &other) const {
         return std::tuple(line.number, line.start_number, line.function.view(),
                           line.source_file.view());
     };
-    return this == &other || (hash == other.hash && kind == other.kind &&
-                              runtime == other.runtime &&
-                              std::ranges::equal(lines, other.lines, {}, fields, fields));
+    return this == &other ||
+           (hash == other.hash && kind == other.kind && runtime == other.runtime &&
+            std::ranges::equal(lines, other.lines, {}, fields, fields));
 }
 
 } // namespace perfattach

@@ -18,7 +18,7 @@ struct KnownName {
     bool operator==(const KnownName &other) const;
 
     FrameKind kind;
-    std::string_view runtime; // a literal, as OpenTelemetry's profile.frame.type spells it
+    std::string_view runtime;      // a literal, as OpenTelemetry's profile.frame.type spells it
     std::vector<SourceLine> lines; // none if the name could not be read
     size_t hash = 0;
 };

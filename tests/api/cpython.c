@@ -11,7 +11,11 @@ static const char *python(void) {
     return runtime_path("TEST_PYTHON", "/usr/bin/python3");
 }
 
+/* Where a worker writes its own stacks. */
+static const char *stack_file;
+
 static struct worker *start_python(int namespaces) {
+    stack_file = text("%s/stack", make_scratch_folder());
     return start_command((const char *[]){python(), "-IBS", SCRIPT, NULL}, namespaces, NULL);
 }
 
@@ -34,11 +38,11 @@ static const struct profile *profile_command(struct worker *worker, const char *
 
 /* A stack as Python itself has described it. */
 static const char *own_stack(struct worker *worker, const char *name) {
-    const char *path = text("%s/stack", make_scratch_folder());
-    ask(worker, "write %s %s", name, path);
+    ask(worker, "write %s %s", name, stack_file);
     char *lines = NULL;
     size_t size = 0;
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(stack_file, "re");
+    assert_non_null(file);
     assert_true(getdelim(&lines, &size, '\0', file) > 0);
     (void)fclose(file);
     defer(free, lines);
@@ -59,7 +63,8 @@ static void assert_tour(struct worker *worker) {
     const struct stack *stack = assert_own_frames(worker, profile);
     assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
     assert_order(stack, "fault", "through_c.<locals>.compare", "qsort", "ffi_call", "through_c",
-                 "outer_coroutine", "inner_generator", "Größe.生成", "Größe.__init__", "Thread.run");
+                 "outer_coroutine", "inner_generator", "Größe.生成", "Größe.__init__",
+                 "Thread.run");
     assert_int_equal(find_frame(stack, 0, "_PyEval_EvalFrameDefault"), -1);
     const struct perfattach_frame *frame = &stack->frames[find_frame(stack, 0, "touch_pages")];
     assert_int_equal(frame->flags, PERFATTACH_FRAME_INTERPRETED);
@@ -83,7 +88,12 @@ TEST(an_embedded_python_has_its_frames) {
     const char *debians = text("%s", found.gl_pathc != 0 ? found.gl_pathv[0] : "libpython3");
     globfree(&found);
     const char *command[] = {BUILD_FOLDER "/bin/python_embedder",
-                             runtime_path("TEST_LIBPYTHON", debians), python(), "-IBS", SCRIPT, NULL};
+                             runtime_path("TEST_LIBPYTHON", debians),
+                             python(),
+                             "-IBS",
+                             SCRIPT,
+                             NULL};
+    stack_file = text("%s/stack", make_scratch_folder());
     assert_tour(start_command(command, 0, NULL));
 }
 
@@ -199,12 +209,12 @@ TEST(without_bpf_python_has_native_frames_and_a_note) {
     assert_only_native_frames(take(profiler), "Python frames: they need the BPF source");
 }
 
-/* Gives a copy of Python that says that it is 3.99. */
-static const char *copy_with_other_version(void) {
-    const char *copy = copy_file(python(), text("%s/python", make_scratch_folder()));
+/* Gives a copy of a static Python that says that it is 3.99. */
+static const char *copy_with_other_version(const char *path) {
+    const char *copy = copy_file(path, text("%s/python", make_scratch_folder()));
     const char *find = "import sys; print(open(sys.executable, \"rb\").read()"
                        ".find(sys.hexversion.to_bytes(8, \"little\")))";
-    FILE *pipe = popen(text("%s -ISc '%s'", python(), find), "re"); /* NOLINT(cert-env33-c) */
+    FILE *pipe = popen(text("%s -ISc '%s'", path, find), "re"); /* NOLINT(cert-env33-c) */
     char offset[32] = "";
     assert_non_null(fgets(offset, sizeof offset, pipe));
     assert_int_equal(pclose(pipe), 0);
@@ -217,10 +227,10 @@ static const char *copy_with_other_version(void) {
 
 TEST(an_unknown_python_has_native_frames_and_a_note) {
     use_source(PERFATTACH_SOURCE_BPF);
-    const char *command[] = {python(), "-IBS", SCRIPT, NULL};
+    const char *command[] = {runtime_path("TEST_STATIC_PYTHON", "/usr/bin/python3"), "-IBS", SCRIPT, NULL};
     struct worker *worker = is_runtime_unknown()
                                 ? start_python(0)
-                                : start_command(command, CLONE_NEWNS, copy_with_other_version());
+                                : start_command(command, CLONE_NEWNS, copy_with_other_version(command[0]));
     assert_only_native_frames(profile_command(worker, text("touch %d", TOUCHES)),
                               "their CPython is unknown");
 }

@@ -23,8 +23,8 @@ static struct worker *start_java_with(int namespaces, const char *const *flags) 
 }
 
 static struct perfattach_profiler *sample(const struct worker *worker) {
-    return start_profiler(PROFILER(OF_PROCESS(worker->pid), .sample_hz = 499,
-                                   .flags = PERFATTACH_PROFILE_USER_ONLY));
+    return start_profiler(
+        PROFILER(OF_PROCESS(worker->pid), .sample_hz = 499, .flags = PERFATTACH_PROFILE_USER_ONLY));
 }
 
 TEST_SOURCES(a_java_program_is_reported_as_50_30_and_20_percent) {
@@ -42,7 +42,8 @@ TEST_SOURCES(a_stack_runs_from_java_through_jni_in_a_container) {
     struct worker *worker = start_java_with(CLONE_NEWNS | CLONE_NEWPID, (const char *[3]){NULL});
     struct perfattach_profiler *profiler = sample(worker);
     wait_until((ask(worker, "deflate 50"), progress_of(profiler).reported >= 100));
-    const struct stack *stack = stack_in(take(profiler), .through = "Java_java_util_zip_Deflater_deflate");
+    const struct stack *stack =
+        stack_in(take(profiler), .through = "Java_java_util_zip_Deflater_deflate");
     assert_order(stack, "Java_java_util_zip", "java.util.zip.Deflater.deflateBytesBytes",
                  "Worker.deflate", "Worker.main", "call_stub");
     assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
@@ -57,7 +58,9 @@ static const char *jstacks_frames(const struct worker *worker) {
                          "s|^\\tat ||; s|(.*/|(|; s|(| |; s|)$||";
     /* NOLINTNEXTLINE(cert-env33-c) */
     FILE *pipe = popen(text("%s/bin/jstack -J-Xmx32m -J-Dsun.tools.attach.attachTimeout=300000 %d"
-                            "| sed '%s'", jdk(), worker->pid, script), "re");
+                            "| sed '%s'",
+                            jdk(), worker->pid, script),
+                       "re");
     char *lines = NULL;
     size_t size = 0;
     assert_true(getdelim(&lines, &size, '\0', pipe) > 0);
@@ -103,7 +106,8 @@ TEST_SOURCES(a_waiting_thread_has_the_frames_that_jstack_sees) {
     ask(worker, "hold");
     const char *expected = jstacks_frames(worker);
     const struct stack *stack = assert_as_jstack(worker, expected);
-    assert_int_equal(frame_flags(stack, "Gate.pass"), PERFATTACH_FRAME_JIT | PERFATTACH_FRAME_INLINED);
+    assert_int_equal(frame_flags(stack, "Gate.pass"),
+                     PERFATTACH_FRAME_JIT | PERFATTACH_FRAME_INLINED);
     assert_int_equal(frame_flags(stack, "Worker.compiled"), PERFATTACH_FRAME_JIT);
     assert_int_equal(frame_flags(stack, "<clinit>"), PERFATTACH_FRAME_INTERPRETED);
     ask(worker, "deoptimise");
@@ -170,5 +174,5 @@ TEST(java_that_cannot_be_unwound_has_a_note) {
     wait_until((ask(worker, "shares 50"), progress_of(profiler).reported >= 100));
     const struct profile *profile = take(profiler);
     assert_samples(profile, 0, .through = "Worker");
-    assert_true(has_note(profile, flags == 0 ? "their VM is unknown" : "they need stack copies"));
+    assert_true(has_note(profile, flags == 0 ? "their VM is unknown" : "without stack copies"));
 }

@@ -145,9 +145,7 @@ private:
         const Region *region = frame.region;
         const std::string build_id(frame.source ? frame.source->build_id() : "");
         const bool has_file = region && (region->inode != 0 || region->is_vdso());
-        const std::string_view runtime = frame.name     ? frame.name->runtime
-                                         : frame.source ? frame.source->runtime()
-                                                        : "";
+        const std::string_view runtime = frame.name ? frame.name->runtime : "";
         const auto [known, is_new] = user_mappings_.try_emplace(
             region ? MappingKey(region->start, region->limit, region->file_offset, region->inode,
                                 build_id, frame.kind, runtime)

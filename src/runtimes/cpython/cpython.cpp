@@ -82,22 +82,25 @@ private:
         }
         auto &state = thread.process.image()->runtime_state<State>();
         // The native stack may be cut before it reaches the interpreter.
-        const PythonVersion *version = found.interpreter ? found.interpreter->version : state.version;
+        const PythonVersion *version =
+            found.interpreter ? found.interpreter->version : state.version;
         const auto record = PythonRecord::parse(sample.runtime_frames);
         if (!version) {
             // Without a binary that has CPython, only a code object shows that this is Python.
-            const bool has_code = record && std::ranges::count(record->frames, 0, &cpython_frame::is_mark) != 0;
-            return found.interpreter ? &python_is_unknown
-                   : !has_code       ? nullptr
-                   : end == PERFATTACH_STACK_COMPLETE ? &python_is_unknown : &python_is_inconsistent;
+            const bool has_code =
+                record && std::ranges::count(record->frames, 0, &cpython_frame::is_mark) != 0;
+            return found.interpreter                  ? &python_is_unknown
+                   : !has_code                        ? nullptr
+                   : end == PERFATTACH_STACK_COMPLETE ? &python_is_unknown
+                                                      : &python_is_inconsistent;
         }
         if (!record || record->header.layout != version->layout ||
             record->header.end == CPYTHON_BROKEN) {
             return &python_is_inconsistent;
         }
         if (std::exchange(state.version, version) != version) {
-            state.codes =
-                std::make_shared<CodeObjects>(*version, sample.code_version->image, hints_, budget_);
+            state.codes = std::make_shared<CodeObjects>(*version, sample.code_version->image,
+                                                        hints_, budget_);
         }
         ProcessMemory memory(thread.process);
         const FrameLoss *loss = nullptr;
@@ -118,7 +121,9 @@ private:
         if (std::find(first, found.code.end(), NativeCode::interpreter) == found.code.end()) {
             return nullptr;
         }
-        return !is_known ? &python_is_unknown : can_record ? &python_is_inconsistent : &python_needs_bpf;
+        return !is_known    ? &python_is_unknown
+               : can_record ? &python_is_inconsistent
+                            : &python_needs_bpf;
     }
 
     // Returns nullopt if a whole record ends with frames that belong to no call.

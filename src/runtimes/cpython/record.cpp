@@ -33,7 +33,8 @@ std::optional<PythonRecord> PythonRecord::parse(std::span<const uint64_t> words)
     };
     PythonRecord record{reader.next<cpython_record>()};
     while (!reader.is_at_end()) {
-        RecordedFrame &frame = record.frames.emplace_back(RecordedFrame{reader.next<cpython_frame>()});
+        RecordedFrame &frame =
+            record.frames.emplace_back(RecordedFrame{reader.next<cpython_frame>()});
         if (frame.has_code != 0) {
             const auto code = reader.next<cpython_code>();
             frame.texts = {code, text(code.name.bytes), text(code.file.bytes),

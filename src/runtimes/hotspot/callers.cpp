@@ -51,7 +51,8 @@ std::optional<JavaCursor> CallerGuesses::in_prologue(const CodeBlob &blob, CodeS
     if (at_.pc <= blob.verified_entry) {
         return without_frame(0, Arrival::java_call);
     }
-    uint64_t address = at_.pc - blob.osr_entry < longest_prologue ? blob.osr_entry : blob.verified_entry;
+    uint64_t address =
+        at_.pc - blob.osr_entry < longest_prologue ? blob.osr_entry : blob.verified_entry;
     uint64_t depth = 0;
     bool has_saved_fp = false;
     bool has_changed_fp = false;
@@ -76,7 +77,8 @@ std::optional<JavaCursor> CallerGuesses::in_prologue(const CodeBlob &blob, CodeS
 // Follows the code to a return.
 std::optional<JavaCursor> CallerGuesses::by_instructions(CodeSource &code, int most_instructions,
                                                          Arrival arrival) const {
-    const auto rule = inferred_rule(code, at_.pc, at_.arrival != Arrival::interrupt, most_instructions);
+    const auto rule =
+        inferred_rule(code, at_.pc, at_.arrival != Arrival::interrupt, most_instructions);
     if (!rule || rule->kind != FrameRule::Kind::inferred) {
         return std::nullopt;
     }
@@ -86,7 +88,8 @@ std::optional<JavaCursor> CallerGuesses::by_instructions(CodeSource &code, int m
     JavaCursor caller = without_frame(0, arrival);
     caller.sp = from_registers(rule->cfa);
     for (const Recovery &saved : rule->registers) {
-        const uint64_t slot = saved.base == reg::cfa ? caller.sp + saved.offset : from_registers(saved);
+        const uint64_t slot =
+            saved.base == reg::cfa ? caller.sp + saved.offset : from_registers(saved);
         if (saved.target == reg::return_address) {
             caller.pc = address_at(slot);
         } else if (saved.target == reg::fp) {
@@ -126,9 +129,11 @@ std::vector<JavaCursor> CallerGuesses::of_transition() const {
                         exactly(in_register(13), in_register(rbx)), exactly(top, at_.sp + 8)});
     }
     constexpr uint64_t largest_fixed_part = 112;
-    if (auto caller = by_record(Arrival::java_call); caller && at_.fp - at_.sp <= largest_fixed_part) {
+    if (auto caller = by_record(Arrival::java_call);
+        caller && at_.fp - at_.sp <= largest_fixed_part) {
         caller->is_sp_exact = true;
-        for (const uint64_t sp : {callers_sp, stack_.word(at_.fp + interpreted::callers_sp).value_or(0)}) {
+        for (const uint64_t sp :
+             {callers_sp, stack_.word(at_.fp + interpreted::callers_sp).value_or(0)}) {
             caller->sp = sp;
             guesses.push_back(*caller);
         }
@@ -168,7 +173,8 @@ std::vector<JavaCursor> CallerGuesses::of_stub(const CodeBlob &blob) const {
                                        without_frame(8, Arrival::java_call)});
     }
     // While an adapter has the VM patch its caller, it keeps the stack pointer in r13.
-    if (constexpr uint8_t r13 = 13; blob.kind == CodeBlob::Kind::adapter && !on_arm64 && registers_.has(r13)) {
+    if (constexpr uint8_t r13 = 13;
+        blob.kind == CodeBlob::Kind::adapter && !on_arm64 && registers_.has(r13)) {
         guesses.push_back({address_at(registers_[r13]), registers_[r13] + 8, at_.fp});
     }
     if (inferred) {

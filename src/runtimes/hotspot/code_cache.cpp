@@ -51,9 +51,8 @@ void read_compiled_part(const VmLayout &layout, const VmObject &header, CodeBlob
     blob.deopt_handlers = {blob.address + offset(layout.deopt_handler),
                            blob.address + offset(layout.deopt_handler_of_handles)};
     blob.scopes = blob.pc_descs_end;
-    blob.metadata = layout.version >= 25
-                        ? header.get(layout.mutable_data) + offset(layout.metadata)
-                        : blob.code_end + header.get<uint16_t>(layout.metadata);
+    blob.metadata = layout.version >= 25 ? header.get(layout.mutable_data) + offset(layout.metadata)
+                                         : blob.code_end + header.get<uint16_t>(layout.metadata);
 }
 
 std::optional<CodeBlob> read_blob(VmReading &vm, uint64_t address) {
@@ -160,8 +159,7 @@ bool CodeCache::is_unchanged(VmReading &vm, CodeBlob &blob) {
     const VmObject block(vm.memory, blob.address - layout.block_size,
                          layout.block_size + layout.nmethod_size);
     if (!block) {
-        // The process has exited.
-        return vm.sampled_at - blob.checked_at < VmReading::longest_delay;
+        return vm.is_last_word(blob.checked_at);
     }
     if (block.get<uint8_t>(layout.block_is_used) != 1 ||
         identity_of(layout, block, layout.block_size, blob.kind) != blob.identity) {
@@ -173,7 +171,8 @@ bool CodeCache::is_unchanged(VmReading &vm, CodeBlob &blob) {
 
 CodeBlob *CodeCache::find(VmReading &vm, uint64_t address) {
     const auto next = blobs_.upper_bound(address);
-    CodeBlob *blob = next != blobs_.end() && next->second.address <= address ? &next->second : nullptr;
+    CodeBlob *blob =
+        next != blobs_.end() && next->second.address <= address ? &next->second : nullptr;
     if (!blob || !is_unchanged(vm, *blob)) {
         const uint64_t start = contains(vm, address) ? find_blob_start(vm, address) : 0;
         auto fresh = start != 0 ? read_blob(vm, start) : std::nullopt;
@@ -183,11 +182,7 @@ CodeBlob *CodeCache::find(VmReading &vm, uint64_t address) {
         }
         blob = &add(vm, std::move(*fresh));
     }
-    if (vm.sampled_at < blob->known_from) {
-        vm.is_too_late = true;
-        return nullptr;
-    }
-    return address >= blob->code_start ? blob : nullptr;
+    return address >= blob->code_start && vm.admits(blob->known_from) ? blob : nullptr;
 }
 
 // Returns when code at least as new as this was first seen. Compile ids only rise.
@@ -205,12 +200,15 @@ uint64_t CodeCache::first_seen(const VmReading &vm, uint32_t compile_id) {
 CodeBlob &CodeCache::add(VmReading &vm, CodeBlob blob) {
     if (blob.kind == CodeBlob::Kind::compiled) {
         const uint64_t seen_at = first_seen(vm, blob.identity.compile_id);
-        blob.known_from = seen_at - std::min(seen_at, VmReading::longest_delay);
+        // Before 20, a thread of the VM frees code between collections too.
+        const uint64_t swept_at =
+            vm.layout.version < 20 ? seen_at - std::min(seen_at, shortest_replacement) : 0;
+        blob.known_from = std::min(seen_at, std::max(swept_at, vm.collections.unchanged_from()));
     }
     // A sample from before now may be of a blob that this one has replaced.
     for (auto old = blobs_.upper_bound(blob.address);
          old != blobs_.end() && old->second.address < blob.code_end; old = blobs_.erase(old)) {
-        const bool was_seen_lately = vm.now - old->second.checked_at < 4 * VmReading::longest_delay;
+        const bool was_seen_lately = vm.now - old->second.checked_at < second;
         blob.known_from = was_seen_lately ? vm.now : blob.known_from;
         memory_ -= blob_memory;
         for (const auto &[offset, name] : old->second.call_sites) {

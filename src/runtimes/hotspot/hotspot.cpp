@@ -5,18 +5,21 @@
 #include "runtimes/hotspot/java_walker.hpp"
 #include "runtimes/missing_frames.hpp"
 
+#include <numeric>
+
 namespace perfattach {
 namespace {
 
-constexpr FrameLoss java_is_unknown{EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
-                                    "their VM is unknown; HotSpot 17 to 25 is known"};
+constexpr FrameLoss java_is_unknown{
+    EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+    "their VM is unknown; any but HotSpot 17 to 25 needs a perf map"};
 constexpr FrameLoss java_is_unreadable{
     EACCES, PERFATTACH_REASON_PERMISSION,
     "their VM had exited, or may not be traced; run as its user, or grant CAP_SYS_PTRACE"};
 constexpr FrameLoss java_needs_stacks{EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
-                                      "they need stack copies, and not only frame pointers"};
-constexpr FrameLoss java_is_replaced{
-    EAGAIN, PERFATTACH_REASON_GAP, "their code may have been replaced before it could be read"};
+                                      "without stack copies, only a perf map can name them"};
+constexpr FrameLoss java_is_replaced{EAGAIN, PERFATTACH_REASON_GAP,
+                                     "their code may have been replaced before it could be read"};
 constexpr FrameLoss java_is_between_frames{
     EAGAIN, PERFATTACH_REASON_GAP,
     "their thread was between two frames, or its VM exited before it could be read"};
@@ -27,17 +30,39 @@ struct JavaVm {
         : layout(vm_layout), charge(budget, Budget::runtimes) {}
 
     VmLayout layout;
+    Collections collections;
     CodeCache code;
     JavaMethods methods;
     Budget::Charge charge;
 };
 
+// Whether the top of a blocked thread's stack is still as it was sampled.
+bool has_same_stack(const RawSample &sample, RemoteMemory &memory) {
+    constexpr size_t most_bytes = 2048;
+    const UserState &user = sample.user;
+    if (sample.wall.state != state_blocked || user.stack.size() <= user.red_zone) {
+        return false;
+    }
+    const auto sampled = user.stack.subspan(user.red_zone);
+    std::vector<std::byte> now(std::min(sampled.size(), most_bytes));
+    return memory.read(user.registers[reg::sp], now.data(), now.size()) &&
+           std::ranges::equal(now, sampled.first(now.size()));
+}
+
 // The walk of one sample. It refers to that sample's process files.
 struct JavaWalk {
     JavaWalk(const SampledThread &thread, JavaVm &vm)
-        : memory(thread.process), reading{vm.layout, memory, thread.sample.time, monotonic_now()},
+        : memory(thread.process),
+          reading{vm.layout,
+                  memory,
+                  vm.collections,
+                  thread.sample.time,
+                  monotonic_now(),
+                  [this, &sample = thread.sample, is_same = false]() mutable {
+                      return is_same = is_same || has_same_stack(sample, memory);
+                  }},
           walker(reading, vm.code, vm.methods) {
-        vm.methods.note_collections(reading);
+        vm.collections.update(vm.layout, memory, reading.sampled_at, reading.now);
     }
 
     ProcessMemory memory;
@@ -49,12 +74,9 @@ class HotspotRuntime final : public Runtime {
 public:
     explicit HotspotRuntime(const RuntimeContext &context) : budget_(context.budget) {}
 
-    std::shared_ptr<FrameWalker> walker_at(const SampledThread &thread, MappedCode &code,
-                                           uint64_t address) override {
+    std::shared_ptr<FrameWalker> walker_at(const SampledThread &thread, uint64_t address) override {
         auto &state = thread.process.image()->runtime_state<State>();
-        if (!state.vm && thread.sample.time >= state.search_at) {
-            find_vm(thread, code, state);
-        }
+        find_vm(thread, state);
         if (!state.vm) {
             return nullptr;
         }
@@ -70,9 +92,6 @@ public:
 
     void finish_stack(const SampledThread &thread, std::vector<Frame> &frames,
                       perfattach_stack_end &end) override {
-        if (std::ranges::all_of(frames, &Frame::source)) {
-            return;
-        }
         auto &state = thread.process.image()->runtime_state<State>();
         if (const FrameLoss *loss = loss_of(thread.sample, state, frames, end)) {
             missing_.count(*loss);
@@ -98,19 +117,25 @@ private:
         std::shared_ptr<JavaVm> vm;
         const FrameLoss *fault = nullptr; // why a VM that is there cannot be read
         uint64_t search_at = 0;
+        size_t region_count = 0;
         std::weak_ptr<JavaWalk> walk;
     };
 
-    void find_vm(const SampledThread &thread, MappedCode &code, State &state) {
-        const auto library = std::ranges::find_if(
-            code.regions(), [](const auto &region) { return region->path.ends_with("/libjvm.so"); });
-        state.search_at = thread.sample.time + (second / 100);
-        if (library == code.regions().end()) {
+    void find_vm(const SampledThread &thread, State &state) {
+        const bool has_new_code =
+            std::exchange(state.region_count, thread.regions.size()) != thread.regions.size();
+        if (state.vm || (state.fault ? thread.sample.time < state.search_at : !has_new_code)) {
+            return;
+        }
+        const auto library = std::ranges::find_if(thread.regions, [](const auto &region) {
+            return region->path.ends_with("/libjvm.so");
+        });
+        if (library == thread.regions.end()) {
             return;
         }
         state.search_at = thread.sample.time + second;
         state.fault = &java_is_unreadable;
-        const Frame frame = code.frame_for({(*library)->start + ((*library)->limit - (*library)->start) / 2});
+        const Frame frame = thread.frame_at(std::midpoint((*library)->start, (*library)->limit));
         const Binary *binary = frame.source ? frame.source->as_binary() : nullptr;
         if (!binary) {
             return;

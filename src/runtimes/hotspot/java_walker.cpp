@@ -167,9 +167,10 @@ std::optional<JavaWalker::Step> JavaWalker::examine_interpreted(const JavaCursor
         return std::nullopt;
     }
     // The frame's slot is written only before calls.
-    const uint64_t current = at.arrival == Arrival::interrupt && registers_->has(interpreted::bytecode_register)
-                                 ? (*registers_)[interpreted::bytecode_register]
-                                 : 0;
+    const uint64_t current =
+        at.arrival == Arrival::interrupt && registers_->has(interpreted::bytecode_register)
+            ? (*registers_)[interpreted::bytecode_register]
+            : 0;
     const uint64_t index =
         (current - method->bytecode < method->bytecode_size ? current : *saved) - method->bytecode;
     if (method->bytecode_size != 0 ? index >= method->bytecode_size : index != 0 && *saved != 0) {
@@ -202,9 +203,10 @@ std::optional<JavaWalker::Step> JavaWalker::examine_stub(const JavaCursor &at,
         if (caller) {
             caller->may_be_native = true;
         }
-        return Step::to(is_call_stub ? std::make_shared<KnownName>(FrameKind::jit, hotspot_runtime,
-                                                                   std::vector{SourceLine{"call_stub"}})
-                                     : blob.name,
+        return Step::to(is_call_stub
+                            ? std::make_shared<KnownName>(FrameKind::jit, hotspot_runtime,
+                                                          std::vector{SourceLine{"call_stub"}})
+                            : blob.name,
                         caller);
     }
     if (at.arrival == Arrival::java_call) {

@@ -115,50 +115,33 @@ std::optional<JavaMethod> read_java_method(const VmLayout &layout, RemoteMemory 
     return method;
 }
 
-void JavaMethods::note_collections(VmReading &vm) {
-    if (counted_at_ >= vm.sampled_at) {
-        return;
-    }
-    uint32_t count = 0;
-    const uint64_t heap = vm.memory.get(vm.layout.java_heap_address);
-    if (vm.memory.read(heap + vm.layout.collections, &count, sizeof count) || counted_at_ == 0) {
-        counted_at_ = vm.now;
-        collected_at_ = std::exchange(collections_, count) != count ? vm.now : collected_at_;
-    }
-}
-
 const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
     auto known = known_.find(address);
     // A class cannot be unloaded by a collection that began before it was seen to run. Methods that
     // an agent has redefined are freed without one, so they are read again now and then.
     const auto is_current = [&](const Known &each) {
-        return each.read_at >= vm.sampled_at ||
-               (each.running_at >= collected_at_ && vm.sampled_at - each.read_at < second);
+        return each.read_at >= vm.sampled_at || (each.running_at >= vm.collections.last_at() &&
+                                                 vm.sampled_at - each.read_at < second);
     };
     if (known == known_.end() || !is_current(known->second)) {
         auto method = read_java_method(vm.layout, vm.memory, address);
         if (!method) {
-            // The process may have exited.
-            const bool is_recent = known != known_.end() && counted_at_ < vm.sampled_at &&
-                                   vm.sampled_at - known->second.read_at < VmReading::longest_delay;
-            return is_recent ? &known->second.method : nullptr;
+            return known != known_.end() && vm.is_last_word(known->second.read_at)
+                       ? &known->second.method
+                       : nullptr;
         }
         if (known == known_.end()) {
             memory_ += memory_of(*method);
-            const uint64_t from = collected_at_ - std::min(collected_at_, VmReading::longest_delay);
+            const uint64_t from = vm.collections.unchanged_from();
             known = known_.emplace(address, Known{std::move(*method), from}).first;
         } else if (!known->second.method.has_same_source(*method)) {
             memory_ += memory_of(*method) - memory_of(known->second.method);
-            known->second = {std::move(*method), collected_at_};
+            known->second = {std::move(*method), vm.collections.last_at()};
         }
         known->second.read_at = vm.now;
         known->second.running_at = vm.sampled_at;
     }
-    if (vm.sampled_at < known->second.known_from) {
-        vm.is_too_late = true;
-        return nullptr;
-    }
-    return &known->second.method;
+    return vm.admits(known->second.known_from) ? &known->second.method : nullptr;
 }
 
 void JavaMethods::forget() {

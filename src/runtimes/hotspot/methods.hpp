@@ -26,9 +26,6 @@ std::optional<JavaMethod> read_java_method(const VmLayout &layout, RemoteMemory 
 // The methods of one VM that samples have shown. An unloaded class's memory is reused for others.
 class JavaMethods {
 public:
-    // Call before each sample.
-    void note_collections(VmReading &vm);
-
     // Returns the method that was at the address at the time of the sample, or null. It is valid
     // until forget().
     const JavaMethod *find(VmReading &vm, uint64_t address);
@@ -46,9 +43,6 @@ private:
 
     std::unordered_map<uint64_t, Known> known_;
     size_t memory_ = 0;
-    uint64_t collections_ = UINT64_MAX;
-    uint64_t collected_at_ = 0; // when that count was first seen
-    uint64_t counted_at_ = 0;
 };
 
 } // namespace perfattach

@@ -63,7 +63,8 @@ SharedName Scopes::name_of(std::span<const Scope> scopes) {
         if (!method || (scope->index > method->bytecode_size && scope->index != no_index)) {
             return nullptr;
         }
-        lines.push_back(scope->index != no_index ? method->line_at(scope->index) : method->function);
+        lines.push_back(scope->index != no_index ? method->line_at(scope->index)
+                                                 : method->function);
     }
     return lines.empty()
                ? nullptr

@@ -93,8 +93,9 @@ bool search_vm_table(const VmTables::Table &table, uint64_t bias, RemoteMemory &
     const auto offset = [&](uint64_t variable) {
         return variable != 0 ? memory.get(variable + bias) : UINT64_MAX;
     };
-    const VmTables::Table at{offset(table.entries),    offset(table.stride), offset(table.type_name),
-                             offset(table.field_name), offset(table.value),  offset(table.address)};
+    const VmTables::Table at{offset(table.entries),   offset(table.stride),
+                             offset(table.type_name), offset(table.field_name),
+                             offset(table.value),     offset(table.address)};
     uint64_t type_address = 0;
     std::string type;
     for (uint64_t i = 0; i < most_entries; i++) {

@@ -76,8 +76,24 @@ public:
         }
     }
 
+    // A dump is opened at the first sample after it is mapped, as its process may exit before a
+    // sample in generated code is resolved.
+    void finish_stack(const SampledThread &thread, std::vector<Frame> & /*frames*/,
+                      perfattach_stack_end & /*end*/) override {
+        auto &state = thread.process.image()->runtime_state<State>();
+        const auto is_dump = [](const auto &region) {
+            return pid_of_dump(region->path).has_value();
+        };
+        if (std::exchange(state.region_count, thread.regions.size()) != thread.regions.size() &&
+            state.inode == 0 && std::ranges::any_of(thread.regions, is_dump)) {
+            state.search_at = 0;
+            dump_of(thread);
+        }
+    }
+
 private:
     struct State {
+        size_t region_count = 0;
         std::weak_ptr<jitdump::Dump> dump;
         uint64_t inode = 0; // of its file, or 0 if none is open
         uint64_t search_at = 0;
