@@ -5,7 +5,7 @@
 
 namespace perfattach {
 
-Region *region_at(const Regions &regions, uint64_t address) {
+Region *region_at(std::span<const std::shared_ptr<Region>> regions, uint64_t address) {
     const auto found = std::ranges::upper_bound(regions, address, {},
                                                 [](const auto &region) { return region->limit; });
     return found != regions.end() && (*found)->start <= address ? found->get() : nullptr;

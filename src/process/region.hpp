@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,6 @@ struct Region : Extent, std::enable_shared_from_this<Region> {
 
 // In ascending order.
 using Regions = std::vector<std::shared_ptr<Region>>;
-Region *region_at(const Regions &regions, uint64_t address);
+Region *region_at(std::span<const std::shared_ptr<Region>> regions, uint64_t address);
 
 } // namespace perfattach

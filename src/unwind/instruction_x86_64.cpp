@@ -267,6 +267,8 @@ Instruction decode(const uint8_t *code) {
         result.sp_change = result.stores ? -8 : 8;
         result.transfers[0] = {dwarf_numbers[number], result.stores ? -8 : 0};
         result.loses_sp = number == rsp && !result.stores;
+    } else if (encoding.opcode == 0x8f) {
+        result.sp_change = 8; // POP to memory
     } else if (encoding.opcode == 0xff) {
         describe_indirect(encoding, code, result);
     } else if (!encoding.has_operands) {

@@ -227,10 +227,12 @@ static const char *copy_with_other_version(const char *path) {
 
 TEST(an_unknown_python_has_native_frames_and_a_note) {
     use_source(PERFATTACH_SOURCE_BPF);
-    const char *command[] = {runtime_path("TEST_STATIC_PYTHON", "/usr/bin/python3"), "-IBS", SCRIPT, NULL};
-    struct worker *worker = is_runtime_unknown()
-                                ? start_python(0)
-                                : start_command(command, CLONE_NEWNS, copy_with_other_version(command[0]));
+    const char *command[] = {runtime_path("TEST_STATIC_PYTHON", "/usr/bin/python3"), "-IBS", SCRIPT,
+                             NULL};
+    struct worker *worker =
+        is_runtime_unknown()
+            ? start_python(0)
+            : start_command(command, CLONE_NEWNS, copy_with_other_version(command[0]));
     assert_only_native_frames(profile_command(worker, text("touch %d", TOUCHES)),
                               "their CPython is unknown");
 }

@@ -5,6 +5,8 @@
 #include "unwind/inferred_rule.hpp"
 #include "unwind/instruction.hpp"
 
+#include <algorithm>
+
 namespace perfattach {
 namespace {
 
@@ -99,47 +101,127 @@ std::optional<JavaCursor> CallerGuesses::by_instructions(CodeSource &code, int m
     return caller;
 }
 
-std::vector<JavaCursor> CallerGuesses::of_compiled(const CodeBlob &blob) const {
+// C1 pushes the arguments of its subtype check, and both compilers copy a slot by a push and a pop.
+uint64_t CallerGuesses::pushed_bytes(CodeSource &code) const {
+    constexpr int longest_sequence = 6;
+    int64_t bytes = 0;
+    uint64_t address = at_.pc;
+    for (int i = 0; i < longest_sequence; i++) {
+        const uint8_t *instruction = code.code_at(address);
+        const Instruction next = instruction ? instructions().decode(instruction) : Instruction();
+        const bool is_push_or_pop = std::abs(next.sp_change) == (on_arm64 ? 16 : 8);
+        // The frame pointer is popped by an epilogue, unless it holds a value.
+        const bool may_be_epilogue = i == 0 && !next.stores && next.transfers[0].which == reg::fp;
+        if ((!is_push_or_pop && next.flow != Instruction::Flow::call) || may_be_epilogue) {
+            break;
+        }
+        bytes += next.sp_change;
+        address += next.length;
+    }
+    return std::max<int64_t>(bytes, 0);
+}
+
+std::optional<JavaCursor> CallerGuesses::of_undescribed_call(const CodeBlob &blob,
+                                                             CodeSource &code) const {
+    return by_size(blob.frame_size + pushed_bytes(code), Arrival::java_call);
+}
+
+// A wrong guess can find stale frames that confirm it, so only the best one is made.
+std::optional<JavaCursor> CallerGuesses::of_compiled(const CodeBlob &blob) const {
     constexpr int longest_epilogue = 8;
     RemoteCode code(vm_.memory, blob.code_start, blob.code_end);
-    std::vector<JavaCursor> guesses;
-    add_guess(guesses, in_prologue(blob, code));
-    add_guess(guesses, by_instructions(code, longest_epilogue, Arrival::java_call));
-    add_guess(guesses, by_size(blob.frame_size, Arrival::java_call));
-    // The stubs at a method's end that only jump on: to an interpreted callee, or to a safepoint.
-    guesses.push_back(without_frame(0, Arrival::java_call));
+    if (at_.pc >= blob.stubs) {
+        return without_frame(0, Arrival::java_call);
+    }
+    auto caller = in_prologue(blob, code);
+    caller = caller ? caller : by_instructions(code, longest_epilogue, Arrival::java_call);
+    return caller ? caller : of_undescribed_call(blob, code);
+}
+
+// An interpreted method gets its caller's stack pointer in this register.
+uint8_t CallerGuesses::sp_register() const {
+    return on_arm64 && vm_.layout.version >= 19 ? 19 : 13;
+}
+
+JavaCursor CallerGuesses::exactly(uint64_t pc, uint64_t sp) const {
+    return {pc, sp, at_.fp, Arrival::java_call, true};
+}
+
+// On x86-64 an entry holds the return address in rax while it moves the stack pointer.
+std::vector<JavaCursor> CallerGuesses::at_entry(uint64_t callers_sp) const {
+    std::vector<JavaCursor> guesses{exactly(without_frame(0, Arrival::java_call).pc, callers_sp)};
+    if (!on_arm64) {
+        guesses.push_back(exactly(in_register(reg::result), callers_sp));
+    }
     return guesses;
 }
 
-// A method's entry gets its caller's stack pointer in a register. On x86-64 it holds the return
-// address in rax while it pushes its locals. A return goes through rbx and r13.
-std::vector<JavaCursor> CallerGuesses::of_transition() const {
-    constexpr uint8_t rax = 0;
-    constexpr uint8_t rbx = 3;
-    const uint64_t callers_sp = in_register(on_arm64 && vm_.layout.version >= 19 ? 19 : 13);
-    const uint64_t top = without_frame(0, Arrival::java_call).pc;
-    const auto exactly = [&](uint64_t pc, uint64_t sp) {
-        return JavaCursor{pc, sp, at_.fp, Arrival::java_call, true};
-    };
-    std::vector<JavaCursor> guesses{exactly(top, callers_sp)};
-    if (!on_arm64) {
-        guesses.insert(guesses.end(),
-                       {exactly(in_register(rax), callers_sp),
-                        exactly(address_at(at_.sp + 8), callers_sp), exactly(top, in_register(rbx)),
-                        exactly(in_register(13), in_register(rbx)), exactly(top, at_.sp + 8)});
-    }
+std::vector<JavaCursor> CallerGuesses::of_interpreter() const {
     constexpr uint64_t largest_fixed_part = 112;
+    const uint64_t callers_sp = in_register(sp_register());
+    std::vector<JavaCursor> guesses;
+    // The record may be that of a frame that is being built.
     if (auto caller = by_record(Arrival::java_call);
-        caller && at_.fp - at_.sp <= largest_fixed_part) {
+        caller && at_.fp - at_.sp <= largest_fixed_part &&
+        (at_.fp + interpreted::sp_at_call < at_.sp ||
+         stack_.word(at_.fp + interpreted::sp_at_call) == 0)) {
+        const uint64_t slot = at_.fp + interpreted::callers_sp;
+        caller->sp = slot >= at_.sp ? stack_.word(slot).value_or(0) : callers_sp;
         caller->is_sp_exact = true;
-        for (const uint64_t sp :
-             {callers_sp, stack_.word(at_.fp + interpreted::callers_sp).value_or(0)}) {
-            caller->sp = sp;
-            guesses.push_back(*caller);
-        }
+        guesses.push_back(*caller);
     }
+    std::ranges::copy(at_entry(callers_sp), std::back_inserter(guesses));
     if (on_arm64) {
         guesses.push_back(without_frame(0, Arrival::java_call));
+        return guesses;
+    }
+    // After the push of the frame pointer; and then the steps of a return, through rbx and r13.
+    constexpr uint8_t rbx = 3;
+    const uint64_t top = address_at(at_.sp);
+    guesses.insert(guesses.end(),
+                   {exactly(address_at(at_.sp + 8), callers_sp), exactly(top, in_register(rbx)),
+                    exactly(callers_sp, in_register(rbx)), exactly(top, at_.sp + 8)});
+    return guesses;
+}
+
+// Whether the adapter has yet to copy the stack pointer to its register, before it jumps on.
+bool CallerGuesses::will_copy_sp(const CodeBlob &blob) const {
+    constexpr int longest_adapter = 512;
+    RemoteCode code(vm_.memory, blob.code_start, blob.code_end);
+    uint64_t address = at_.pc;
+    for (int i = 0; i < longest_adapter; i++) {
+        const uint8_t *bytes = code.code_at(address);
+        const Instruction next = bytes ? instructions().decode(bytes) : Instruction();
+        if (next.length == 0 || next.flow == Instruction::Flow::unknown ||
+            next.flow == Instruction::Flow::leave) {
+            break;
+        }
+        uint32_t word = 0;
+        std::memcpy(&word, bytes, sizeof word);
+        // mov xN, sp; or mov %rsp, %r13; or lea 8(%rsp), %r13
+        if (on_arm64 ? word == (0x910003e0 | sp_register())
+                     : (word & 0xffffff) == 0xec8b4c || word == 0x246c8d4c) {
+            return true;
+        }
+        address += next.length;
+    }
+    return false;
+}
+
+std::vector<JavaCursor> CallerGuesses::of_adapter(const CodeBlob &blob) const {
+    if (at_.arrival == Arrival::interrupt && !will_copy_sp(blob)) {
+        return at_entry(in_register(sp_register()));
+    }
+    if (at_.arrival == Arrival::interrupt) {
+        return {without_frame(0, Arrival::java_call), exactly(in_register(reg::result), at_.sp)};
+    }
+    // While it has the VM patch its caller, it keeps the stack pointer in r13, or has a record.
+    constexpr uint8_t r13 = 13;
+    std::vector<JavaCursor> guesses;
+    if (on_arm64) {
+        add_guess(guesses, by_record(Arrival::java_call));
+    } else if (registers_.has(r13)) {
+        guesses.push_back({address_at(registers_[r13]), registers_[r13] + 8, at_.fp});
     }
     return guesses;
 }
@@ -149,17 +231,17 @@ std::vector<JavaCursor> CallerGuesses::of_stub(const CodeBlob &blob) const {
     constexpr uint64_t largest_frame = 8 << 10;
     RemoteCode code(vm_.memory, blob.code_start, blob.code_end);
     const bool is_leaf = at_.arrival == Arrival::interrupt;
-    const auto by_fixed_size =
-        blob.frame_size != 0 ? by_size(blob.frame_size, Arrival::other_call) : std::nullopt;
     std::vector<JavaCursor> guesses;
-    if (!is_leaf) {
-        add_guess(guesses, by_fixed_size);
+    if (!is_leaf && blob.frame_size != 0) {
+        add_guess(guesses, by_size(blob.frame_size, Arrival::other_call));
     }
     std::optional<JavaCursor> inferred = by_instructions(code, longest_path, Arrival::other_call);
-    add_guess(guesses, inferred);
-    if (is_leaf) {
+    if (inferred) {
+        // The VM itself calls a few stubs.
+        inferred->may_be_native = true;
+        guesses.push_back(*inferred);
+    } else if (is_leaf && (blob.frame_size == 0 || at_.pc == blob.code_start)) {
         guesses.push_back(without_frame(0, Arrival::other_call));
-        add_guess(guesses, by_fixed_size);
     }
     if (at_.fp - at_.sp < largest_frame) {
         add_guess(guesses, by_record(Arrival::other_call));
@@ -168,21 +250,9 @@ std::vector<JavaCursor> CallerGuesses::of_stub(const CodeBlob &blob) const {
                            Arrival::other_call});
     }
     // The stub that unwinds for an exception has only the return address, and perhaps padding.
-    if (!on_arm64) {
+    if (!on_arm64 && blob.has_in_name("unwind_exception")) {
         guesses.insert(guesses.end(), {without_frame(0, Arrival::java_call),
                                        without_frame(8, Arrival::java_call)});
-    }
-    // While an adapter has the VM patch its caller, it keeps the stack pointer in r13.
-    if (constexpr uint8_t r13 = 13;
-        blob.kind == CodeBlob::Kind::adapter && !on_arm64 && registers_.has(r13)) {
-        guesses.push_back({address_at(registers_[r13]), registers_[r13] + 8, at_.fp});
-    }
-    if (inferred) {
-        // C1 pushes the two arguments of its subtype check.
-        guesses.push_back({inferred->pc, inferred->sp + 16, inferred->fp, inferred->arrival});
-        // The VM itself calls a few stubs.
-        inferred->may_be_native = true;
-        guesses.push_back(*inferred);
     }
     return guesses;
 }

@@ -48,13 +48,20 @@ public:
     std::optional<JavaCursor> by_record(Arrival arrival) const;
 
     // For a leaf, whose frame may be half built.
-    std::vector<JavaCursor> of_compiled(const CodeBlob &blob) const;
-    // For a leaf in the interpreter or an adapter that has no frame yet, or no more.
-    std::vector<JavaCursor> of_transition() const;
+    std::optional<JavaCursor> of_compiled(const CodeBlob &blob) const;
+    std::optional<JavaCursor> of_undescribed_call(const CodeBlob &blob, CodeSource &code) const;
+    // For a leaf in the interpreter that has no frame yet, or no more.
+    std::vector<JavaCursor> of_interpreter() const;
+    std::vector<JavaCursor> of_adapter(const CodeBlob &blob) const;
     std::vector<JavaCursor> of_stub(const CodeBlob &blob) const;
 
 private:
     uint64_t in_register(uint8_t number) const;
+    uint8_t sp_register() const;
+    JavaCursor exactly(uint64_t pc, uint64_t sp) const;
+    std::vector<JavaCursor> at_entry(uint64_t callers_sp) const;
+    bool will_copy_sp(const CodeBlob &blob) const;
+    uint64_t pushed_bytes(CodeSource &code) const;
     uint64_t address_at(uint64_t slot) const;
     JavaCursor without_frame(uint64_t depth, Arrival arrival) const;
     std::optional<JavaCursor> in_prologue(const CodeBlob &blob, CodeSource &code) const;

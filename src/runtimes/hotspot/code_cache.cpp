@@ -35,6 +35,7 @@ void read_compiled_part(const VmLayout &layout, const VmObject &header, CodeBlob
     const auto offset = [&](uint64_t field) -> uint64_t { return header.get<uint32_t>(field); };
     blob.method = header.get(layout.method);
     blob.osr_entry = header.get(layout.osr_entry);
+    blob.stubs = blob.address + offset(layout.stubs);
     blob.original_pc_slot = offset(layout.original_pc);
     const uint64_t tables = layout.version >= 23 ? header.get(layout.immutable_data) : blob.address;
     blob.pc_descs = tables + offset(layout.pc_descs);
@@ -79,13 +80,17 @@ std::optional<CodeBlob> read_blob(VmReading &vm, uint64_t address) {
     if (kind == CodeBlob::Kind::compiled) {
         read_compiled_part(layout, header, blob);
     } else {
-        blob.name = std::make_shared<KnownName>(FrameKind::jit, hotspot_runtime,
-                                                std::vector{SourceLine{printable(name.text())}});
+        blob.name = stub_name(name.text());
     }
     return blob;
 }
 
 } // namespace
+
+SharedName stub_name(std::string_view text) {
+    return std::make_shared<KnownName>(FrameKind::jit, hotspot_runtime,
+                                       std::vector{SourceLine{printable(text)}});
+}
 
 bool CodeCache::contains(VmReading &vm, uint64_t address) {
     if (heaps_.empty()) {
@@ -159,7 +164,7 @@ bool CodeCache::is_unchanged(VmReading &vm, CodeBlob &blob) {
     const VmObject block(vm.memory, blob.address - layout.block_size,
                          layout.block_size + layout.nmethod_size);
     if (!block) {
-        return vm.is_last_word(blob.checked_at);
+        return vm.has_exited_since(blob.checked_at);
     }
     if (block.get<uint8_t>(layout.block_is_used) != 1 ||
         identity_of(layout, block, layout.block_size, blob.kind) != blob.identity) {
@@ -180,6 +185,7 @@ CodeBlob *CodeCache::find(VmReading &vm, uint64_t address) {
             vm.is_too_late |= blob != nullptr;
             return nullptr;
         }
+        vm.catch_up();
         blob = &add(vm, std::move(*fresh));
     }
     return address >= blob->code_start && vm.admits(blob->known_from) ? blob : nullptr;

@@ -29,6 +29,10 @@ struct CodeBlob {
         bool operator==(const Identity &) const = default;
     };
 
+    bool has_in_name(std::string_view part) const {
+        return name && name->lines.front().function.view().find(part) != std::string_view::npos;
+    }
+
     Kind kind = Kind::stub;
     Identity identity{};
     uint64_t address = 0;
@@ -41,6 +45,7 @@ struct CodeBlob {
     uint64_t method = 0;
     uint64_t verified_entry = 0;
     uint64_t osr_entry = 0;
+    uint64_t stubs = 0; // from here on its code only leads to callees and handlers
     std::array<uint64_t, 2> deopt_handlers{};
     uint64_t original_pc_slot = 0; // where a deoptimised frame keeps its return address
     uint64_t pc_descs = 0;
@@ -52,6 +57,9 @@ struct CodeBlob {
     uint64_t known_from = 0; // earlier samples may be of other code
     uint64_t checked_at = 0;
 };
+
+// The name of generated code that is no Java method.
+SharedName stub_name(std::string_view text);
 
 // The blobs of one VM that samples have shown. The VM frees code, and reuses its memory.
 class CodeCache {

@@ -57,12 +57,16 @@ struct JavaWalk {
                   memory,
                   vm.collections,
                   thread.sample.time,
-                  monotonic_now(),
+                  monotonic_now,
                   [this, &sample = thread.sample, is_same = false]() mutable {
                       return is_same = is_same || has_same_stack(sample, memory);
                   }},
-          walker(reading, vm.code, vm.methods) {
-        vm.collections.update(vm.layout, memory, reading.sampled_at, reading.now);
+          walker(reading, vm.code, vm.methods, [regions = thread.regions](uint64_t address) {
+              return region_at(regions, address) != nullptr;
+          }) {
+        if (vm.collections.counted_at() < reading.sampled_at) {
+            reading.catch_up();
+        }
     }
 
     ProcessMemory memory;

@@ -14,6 +14,13 @@ JavaWalker::Step JavaWalker::Step::to(SharedName name, const std::optional<JavaC
                   : Step{std::move(name), {}, false, PERFATTACH_STACK_CUT_BY_COPY};
 }
 
+std::optional<JavaWalker::Step> JavaWalker::Step::guessed(SharedName name,
+                                                          const std::optional<JavaCursor> &caller) {
+    Step step = to(std::move(name), caller);
+    step.is_certain = false;
+    return step.name ? std::optional(std::move(step)) : std::nullopt;
+}
+
 std::optional<perfattach_stack_end> JavaWalker::walk(Registers &registers, const StackCopy &stack,
                                                      std::vector<RawFrame> &frames) {
     registers_ = &registers;
@@ -73,7 +80,7 @@ bool JavaWalker::is_confirmed(const JavaCursor &callee, const JavaCursor &at, in
 
 std::optional<JavaWalker::Step> JavaWalker::examine(const JavaCursor &at) {
     if (!code_.contains(vm_, at.pc)) {
-        return at.may_be_native && at.pc != 0 ? std::optional(Step()) : std::nullopt;
+        return at.may_be_native && is_code_(at.pc) ? std::optional(Step()) : std::nullopt;
     }
     CodeBlob *blob = code_.find(vm_, at.pc);
     if (!blob) {
@@ -91,9 +98,9 @@ std::optional<JavaWalker::Step> JavaWalker::examine(const JavaCursor &at) {
 
 std::optional<JavaWalker::Step> JavaWalker::examine_compiled(JavaCursor at, CodeBlob &blob) {
     if (at.arrival == Arrival::interrupt) {
-        SharedName name = Scopes(vm_, methods_, blob).near(at.pc);
-        return name ? std::optional(Step{std::move(name), guesses(at).of_compiled(blob)})
-                    : std::nullopt;
+        SharedName name = at.pc >= blob.stubs ? stub_name("nmethod stubs")
+                                              : Scopes(vm_, methods_, blob).near(at.pc);
+        return Step::guessed(std::move(name), guesses(at).of_compiled(blob));
     }
     if (std::ranges::count(blob.deopt_handlers, at.pc) != 0) {
         at.pc = without_signature(stack_->word(at.sp + blob.original_pc_slot).value_or(0));
@@ -119,15 +126,11 @@ std::optional<JavaWalker::Step> JavaWalker::examine_compiled(JavaCursor at, Code
                               instructions().follows_call(bytes)
                           ? scopes.near(at.pc - 1)
                           : nullptr;
-    if (!name) {
-        return std::nullopt;
-    }
-    if (is_native) {
+    if (name && is_native) {
         code_.add_call_site(blob, offset, name);
+        return Step::to(std::move(name), caller);
     }
-    Step step = Step::to(std::move(name), caller);
-    step.is_certain = is_native;
-    return step;
+    return Step::guessed(std::move(name), guesses(at).of_undescribed_call(blob, code));
 }
 
 // From 22 on it is in words from the frame pointer.
@@ -147,7 +150,7 @@ std::optional<JavaWalker::Step> JavaWalker::examine_interpreter(const JavaCursor
                                         : *call_sp == 0 || *call_sp < at.sp + smallest_frame);
     std::optional<Step> step = is_own ? examine_interpreted(at) : std::nullopt;
     if (!step && at.arrival == Arrival::interrupt) {
-        return Step{blob.name, guesses(at).of_transition()};
+        return Step{blob.name, guesses(at).of_interpreter()};
     }
     if (!call_sp && at.fp > at.sp && at.arrival == Arrival::java_call && !at.is_sp_exact &&
         stack_->lies_beyond(at.fp)) {
@@ -203,24 +206,18 @@ std::optional<JavaWalker::Step> JavaWalker::examine_stub(const JavaCursor &at,
         if (caller) {
             caller->may_be_native = true;
         }
-        return Step::to(is_call_stub
-                            ? std::make_shared<KnownName>(FrameKind::jit, hotspot_runtime,
-                                                          std::vector{SourceLine{"call_stub"}})
-                            : blob.name,
-                        caller);
+        return Step::to(is_call_stub ? stub_name("call_stub") : blob.name, caller);
     }
     if (at.arrival == Arrival::java_call) {
         // A virtual thread's older frames stay on the heap until it returns to them.
-        const std::string_view name = blob.name->lines.front().function.view();
-        return name.find("continuation") != std::string_view::npos
+        return blob.has_in_name("continuation")
                    ? std::optional(Step{blob.name, {}, false, PERFATTACH_STACK_CUT_OTHER_STACK})
                    : std::nullopt;
     }
-    Step step{blob.name};
-    if (blob.kind == CodeBlob::Kind::adapter && at.arrival == Arrival::interrupt) {
-        step.callers = guesses(at).of_transition();
+    if (blob.kind == CodeBlob::Kind::adapter) {
+        return Step{blob.name, guesses(at).of_adapter(blob)};
     }
-    std::ranges::copy(guesses(at).of_stub(blob), std::back_inserter(step.callers));
+    Step step{blob.name, guesses(at).of_stub(blob)};
     // A stub with no frame of its own leaves an interpreted frame's record in the frame pointer.
     if (is_interpreted_frame(at)) {
         std::erase_if(step.callers, [&](const JavaCursor &each) { return each.sp > at.fp; });

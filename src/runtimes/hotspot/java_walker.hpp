@@ -12,8 +12,10 @@ namespace perfattach {
 // of its method.
 class JavaWalker final : public FrameWalker {
 public:
-    JavaWalker(VmReading &vm, CodeCache &code, JavaMethods &methods)
-        : vm_(vm), code_(code), methods_(methods) {}
+    using IsCode = std::function<bool(uint64_t address)>;
+
+    JavaWalker(VmReading &vm, CodeCache &code, JavaMethods &methods, IsCode is_code)
+        : vm_(vm), code_(code), methods_(methods), is_code_(std::move(is_code)) {}
 
     std::optional<perfattach_stack_end> walk(Registers &registers, const StackCopy &stack,
                                              std::vector<RawFrame> &frames) override;
@@ -27,6 +29,9 @@ private:
         perfattach_stack_end end = PERFATTACH_STACK_CUT_BAD_FRAME;
 
         static Step to(SharedName name, const std::optional<JavaCursor> &caller);
+        // Returns nullopt without a name.
+        static std::optional<Step> guessed(SharedName name,
+                                           const std::optional<JavaCursor> &caller);
     };
 
     // Each returns nullopt unless there is a frame at the cursor.
@@ -44,6 +49,7 @@ private:
     VmReading &vm_;
     CodeCache &code_;
     JavaMethods &methods_;
+    IsCode is_code_;
     // During a walk.
     const Registers *registers_ = nullptr;
     const StackCopy *stack_ = nullptr;

@@ -124,12 +124,14 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
                                                  vm.sampled_at - each.read_at < second);
     };
     if (known == known_.end() || !is_current(known->second)) {
+        const uint64_t read_at = vm.now;
         auto method = read_java_method(vm.layout, vm.memory, address);
         if (!method) {
-            return known != known_.end() && vm.is_last_word(known->second.read_at)
+            return known != known_.end() && vm.has_exited_since(known->second.read_at)
                        ? &known->second.method
                        : nullptr;
         }
+        vm.catch_up();
         if (known == known_.end()) {
             memory_ += memory_of(*method);
             const uint64_t from = vm.collections.unchanged_from();
@@ -138,7 +140,7 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
             memory_ += memory_of(*method) - memory_of(known->second.method);
             known->second = {std::move(*method), vm.collections.last_at()};
         }
-        known->second.read_at = vm.now;
+        known->second.read_at = read_at;
         known->second.running_at = vm.sampled_at;
     }
     return vm.admits(known->second.known_from) ? &known->second.method : nullptr;

@@ -30,6 +30,11 @@ constexpr auto wanted_entries = std::to_array<WantedEntry>({
     {"StubRoutines", "_call_stub_return_address", &L::call_stub_return_address},
     {"Universe", "_collectedHeap", &L::java_heap_address},
     {"CollectedHeap", "_total_collections", &L::collections},
+    {"JVMFlag", "flags", &L::flags_address},
+    {"JVMFlag", "numFlags", &L::flag_count_address},
+    {"JVMFlag", "", &L::flag_size},
+    {"JVMFlag", "_name", &L::flag_name},
+    {"JVMFlag", "_addr", &L::flag_value},
     {"GrowableArrayBase", "_len", &L::array_length},
     {"GrowableArray<int>", "_data", &L::array_data},
     {"CodeHeap", "_memory", &L::heap_memory},
@@ -56,6 +61,7 @@ constexpr auto wanted_entries = std::to_array<WantedEntry>({
     {"nmethod", "_deopt_handler_offset", &L::deopt_handler, 23},
     {"CompiledMethod", "_deopt_mh_handler_begin", &L::deopt_handler_of_handles, 17, 22},
     {"nmethod", "_deopt_mh_handler_offset", &L::deopt_handler_of_handles, 23},
+    {"nmethod", "_stub_offset", &L::stubs},
     {"nmethod", "_orig_pc_offset", &L::original_pc},
     {"nmethod", "_immutable_data", &L::immutable_data, 23},
     {"CodeBlob", "_mutable_data", &L::mutable_data, 25},
@@ -120,6 +126,19 @@ bool search_vm_table(const VmTables::Table &table, uint64_t bias, RemoteMemory &
     return true;
 }
 
+bool is_flag_set(const VmLayout &layout, RemoteMemory &memory, std::string_view name) {
+    constexpr uint64_t most_flags = 4096;
+    const uint64_t flags = memory.get(layout.flags_address);
+    const uint64_t count = std::min(memory.get(layout.flag_count_address), most_flags);
+    for (uint64_t i = 0; i < count; i++) {
+        const VmObject flag(memory, flags + (i * layout.flag_size), layout.flag_size);
+        if (VmObject(memory, flag.get(layout.flag_name), name.size() + 1).text() == name) {
+            return memory.get<uint8_t>(flag.get(layout.flag_value)) != 0;
+        }
+    }
+    return false;
+}
+
 } // namespace
 
 VmTables::VmTables(const ElfFile &file) {
@@ -164,6 +183,7 @@ std::variant<VmLayout, VmLayout::Fault> VmLayout::read(const VmTables &tables, u
             layout.*wanted.to = *value;
         }
     }
+    layout.has_uncounted_cycles = is_flag_set(layout, memory, "UseShenandoahGC");
     return layout;
 }
 

@@ -37,6 +37,8 @@ struct VmLayout {
                                               RemoteMemory &memory);
 
     uint64_t version; // the major one
+    // Shenandoah's concurrent cycles are not among its collections.
+    bool has_uncounted_cycles;
 
     uint64_t version_address;
     uint64_t code_heaps_address;
@@ -45,6 +47,11 @@ struct VmLayout {
     uint64_t call_stub_return_address;
     uint64_t java_heap_address;
     uint64_t collections;
+    uint64_t flags_address;
+    uint64_t flag_count_address;
+    uint64_t flag_size;
+    uint64_t flag_name;
+    uint64_t flag_value;
 
     uint64_t array_length;
     uint64_t array_data;
@@ -68,6 +75,7 @@ struct VmLayout {
     uint64_t compile_id;
     uint64_t verified_entry;
     uint64_t osr_entry;
+    uint64_t stubs;
     uint64_t deopt_handler;
     uint64_t deopt_handler_of_handles;
     uint64_t original_pc;
