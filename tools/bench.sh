@@ -20,6 +20,7 @@ run_benchmark() {
     if [[ -f $root/tests/bench/$name.bench.cpp ]]; then
         need "${bench_packages[@]}"
         [[ $name != wall ]] || need redis-server libbpf-tools
+        [[ $name != runtimes ]] || prepare_runtime_benchmark
         configure bench "${bench_options[@]}"
         compile bench "bench_$name"
         # A large set on many CPUs needs more than the usual 1,024 file descriptors.

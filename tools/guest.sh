@@ -55,6 +55,7 @@ need_guest_tools() {
     command -v apt-get >/dev/null || die "guests are made from Debian packages, so they need apt"
     local -A emulators=([amd64]=qemu-system-x86 [arm64]=qemu-system-arm)
     local packages=("${test_build_packages[@]}" cpio golang-go xz-utils debian-archive-keyring "${emulators[$1]}")
+    packages+=(default-jdk-headless)
     [[ $1 == "$(host_arch)" ]] || packages+=("g++-${processors[$1]/_/-}-linux-gnu")
     need "${packages[@]}"
 }

@@ -47,6 +47,14 @@ pack_build() {
     archive "$tree" >"$build/guest.cpio"
 }
 
+# add_runtime TREE PACKAGE...: adds the libraries of Debian's Python or Java, with its programs.
+add_runtime() {
+    local from
+    from=$(cached fetch_sysroot "$guest_arch" "${@:2}")
+    (cd "$from" && tar -c --exclude={jmods,'*.a',gconv} usr/lib usr/bin/python3* etc/java*) |
+        tar -xC "$1"
+}
+
 # pack_job BUILD JOB_FILE: prints the initramfs of the guest in use. Linux unpacks concatenated
 # archives in order.
 pack_job() {
@@ -58,6 +66,9 @@ pack_job() {
         cat "$2"
     } >"$tree/job"
     cp "$(kernel_files)/brd.ko" "$tree/brd.ko"
+    # They are large, so only the jobs that use them get them.
+    ! grep -q test_cpython "$2" || add_runtime "$tree" python3 libpython3-dev
+    ! grep -q test_hotspot "$2" || add_runtime "$tree" default-jdk-headless
     cat "$build/guest.cpio"
     archive "$tree"
 }

@@ -28,6 +28,11 @@ linter_shell() {
     cat dev tools/*.sh | shellcheck --include=SC2034,SC2154 -
 }
 
+linter_python() {
+    need git flake8
+    sources '*.py' | xargs -0 flake8 --max-line-length=100
+}
+
 # Each public header must stand alone in old C and in C++, and no struct may have implicit padding.
 linter_headers() {
     need g++ clang

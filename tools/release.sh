@@ -94,9 +94,7 @@ suite_user() {
 
 # fetch_jits FOLDER ARCH: the programs other than Debian's node that write jitdump files.
 fetch_jits() {
-    # They are moved afterwards, so they are run only by their own paths, with no scripts.
-    micromamba create --quiet --yes --prefix "$1/env" --override-channels --channel conda-forge \
-        dotnet-sdk nodejs pip python=3.14
+    fetch_runtime "$1" "$2" dotnet-sdk nodejs pip python=3.14
     "$1/env/bin/python3" -m pip install --quiet wasmtime
 }
 
@@ -112,5 +110,5 @@ suite_jits() {
 
 suite_release() {
     (command_lint tidy)
-    each suite sanitize threads otlp criterion releases jits readme newest compilers user portable guest packages soak
+    each suite sanitize threads otlp criterion releases jits runtimes readme newest compilers user portable guest packages soak
 }

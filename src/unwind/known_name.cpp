@@ -13,15 +13,6 @@ KnownName::KnownName(FrameKind frame_kind, std::string_view runtime_name,
     }
 }
 
-size_t KnownName::memory() const {
-    constexpr size_t allocation = 64;
-    size_t bytes = sizeof *this + allocation;
-    for (const SourceLine &line : lines) {
-        bytes += sizeof line + (2 * allocation) + line.function.size() + line.source_file.size();
-    }
-    return bytes;
-}
-
 bool KnownName::operator==(const KnownName &other) const {
     const auto fields = [](const SourceLine &line) {
         return std::tuple(line.number, line.start_number, line.function.view(),

@@ -13,8 +13,8 @@ struct KnownName {
     KnownName(FrameKind frame_kind, std::string_view runtime_name,
               std::vector<SourceLine> source_lines);
 
-    // Counts texts as its own, even if they are shared.
-    size_t memory() const;
+    // Without its texts, which many names share.
+    size_t memory() const { return 64 + sizeof *this + (lines.size() * sizeof(SourceLine)); }
     bool operator==(const KnownName &other) const;
 
     FrameKind kind;

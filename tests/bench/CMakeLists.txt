@@ -42,6 +42,13 @@ target_compile_definitions(bench_runs PUBLIC
 target_link_libraries(bench_profiler PRIVATE bench_runs)
 add_dependencies(bench_profiler perfattach-cli worker worker_lean)
 target_link_libraries(bench_wall PRIVATE bench_runs)
+target_link_libraries(bench_runtimes PRIVATE bench_runs)
+target_compile_definitions(bench_runtimes PRIVATE SHOP="${CMAKE_CURRENT_SOURCE_DIR}/shop.py"
+  JAVA_CLASSES="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/java")
+add_dependencies(bench_runtimes perfattach-cli)
+if(TARGET java_worker)
+  add_dependencies(bench_runtimes java_worker)
+endif()
 
 foreach(name support meter meter_counts read)
   perfattach_compile_by_directory(bench_${name})

@@ -36,6 +36,8 @@ inline constexpr const char *our_cost = "perfattach ns";
 
 double now_ns();
 
+double quantile(std::vector<double> values, double fraction = 0.5);
+
 /// A turn that times `repeats` calls. The operation is inlined for every contender: after a syscall
 /// the CPU mispredicts the return from each frame, so a frame more would pad a ratio.
 template <typename Operation>

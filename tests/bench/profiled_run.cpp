@@ -13,11 +13,13 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <set>
 #include <sstream>
 #include <system_error>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -177,6 +179,19 @@ Cost run_perfattach(const Work &work, const std::string &source) {
     cost.temporary_mib -= report.mebibytes();
     cost.samples = number_after(tool.messages(), "perfattach: ");
     cost.lost = number_after(tool.messages(), ": lost ");
+    return cost;
+}
+
+Cost run_beside(const Words &tool, const std::function<void()> &work) {
+    BpfClock clock;
+    Child child(tool);
+    std::this_thread::sleep_for(std::chrono::milliseconds(300)); // for it to attach
+    clock.hold_programs_of(child.pid());
+    work();
+    kill(child.pid(), SIGINT);
+    Cost cost = child.finish();
+    cost.bpf_ms = clock.milliseconds();
+    cost.cpu_ms += cost.bpf_ms;
     return cost;
 }
 

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,9 @@ struct Work {
 
 /// `perfattach profile`, up to a pprof file.
 Cost run_perfattach(const Work &work, const std::string &source);
+
+/// Starts a tool that attaches to a process, does the work, and interrupts the tool.
+Cost run_beside(const Words &tool, const std::function<void()> &work);
 
 /// `perf record` and then `perf script`.
 Cost run_perf(const Work &work);

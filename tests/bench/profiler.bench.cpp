@@ -19,11 +19,6 @@ constexpr std::array sources{"bpf", "ring"};
 
 using Runs = std::vector<Cost>;
 
-double quantile(std::vector<double> values, double fraction = 0.5) {
-    std::ranges::sort(values);
-    return values[static_cast<size_t>(static_cast<double>(values.size()) * fraction)];
-}
-
 template <typename Figure>
 double median_of_rounds(const Figure &figure) {
     std::vector<double> values(rounds);

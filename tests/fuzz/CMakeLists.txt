@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Every build can compile the targets. With PERFATTACH_FUZZ they become the program bin/fuzz.
 add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL
-  cfi.cpp events.cpp labels.cpp names.cpp profiles.cpp records.cpp target.cpp unwinder.cpp)
+  cfi.cpp events.cpp labels.cpp names.cpp profiles.cpp records.cpp runtimes.cpp target.cpp
+  unwinder.cpp)
 perfattach_compile_by_directory(fuzz_targets)
 target_link_libraries(fuzz_targets PUBLIC perfattach-core)
 if(NOT PERFATTACH_FUZZ)

@@ -17,7 +17,7 @@ target_link_libraries(test_core PRIVATE meter_programs profiler_programs)
 string(REGEX MATCH "^(x86_64|aarch64)8$" has_unwinder ${CMAKE_SYSTEM_PROCESSOR}${CMAKE_SIZEOF_VOID_P})
 if(has_unwinder)
   perfattach_add_test(unwind LABEL unit LIBRARIES unit_harness ${CMAKE_DL_LIBS}
-    SOURCES unwind_chains.cpp unwind_rules.cpp)
+    SOURCES runtimes.cpp unwind_chains.cpp unwind_rules.cpp)
 endif()
 
 # The binaries that these read are built and run on this machine, when the tests run.

@@ -311,16 +311,32 @@ bool StackTable::append_frame(Frame frame, bool is_of_any_process) {
         known = frame_indices_.find(frame);
     }
     if (known == frame_indices_.end()) {
-        if (!reserve(other_memory_, frame_memory + (frame.name ? frame.name->memory() : 0))) {
+        if (!reserve(other_memory_, frame_memory + (frame.name ? name_memory(*frame.name) : 0))) {
             return false;
         }
         frames_.emplace_back(nullptr,
                              frame.source ? sources_.at(frame.source).names->want(frame.place) : 0);
         known = frame_indices_.emplace(frame, frames_.size() - 1).first;
+        for (size_t i = 0; frame.name && i < frame.name->lines.size(); i++) {
+            const SourceLine &line = frame.name->lines[i];
+            texts_.insert({line.function.c_str(), line.source_file.c_str()});
+        }
         frames_.back().first = &known->first;
     }
     key_.push_back(known->second);
     return true;
+}
+
+// The profile gets a copy of its lines. Each text is charged to the first name that has it.
+size_t StackTable::name_memory(const KnownName &name) const {
+    constexpr size_t text_overhead = 112;
+    size_t bytes = name.memory() + (name.lines.size() * sizeof(SourceLine));
+    for (const SourceLine &line : name.lines) {
+        for (const SharedText *text : {&line.function, &line.source_file}) {
+            bytes += texts_.contains(text->c_str()) ? 0 : text_overhead + text->size();
+        }
+    }
+    return bytes;
 }
 
 // Returns the first region seen with this extent and source, or null if a new one does not fit.

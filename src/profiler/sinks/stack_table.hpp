@@ -8,6 +8,7 @@
 #include <bit>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace perfattach {
 
@@ -111,6 +112,7 @@ private:
     void merge_if_crowded(Task &task);
     bool append_task(const Task &task);
     bool append_frame(Frame frame, bool is_of_any_process);
+    size_t name_memory(const KnownName &name) const;
     Region *first_region_like(Region &region, NameSource *source);
     bool reserve(size_t &account, size_t bytes);
     // If `try_to_add` fails, makes room and tries again.
@@ -135,6 +137,7 @@ private:
     std::map<Code, std::shared_ptr<Region>, std::less<>> regions_;
     std::map<FileCode, Region *> first_regions_;
     std::map<const NameSource *, WantedNames> sources_;
+    std::unordered_set<const char *> texts_; // of the frames' known names
     Stacks stacks_;
     LabelTable labels_;
     std::map<SwitchPoint, uint32_t> switch_indices_;
