@@ -101,11 +101,12 @@ CPYTHON_INLINE __u32 cpython_header_hash(__u64 address, const struct cpython_cod
 /* Returns the new hash, or 0 if the bytes cannot be read. */
 CPYTHON_INLINE __u64 cpython_copy_text(cpython_reader read, void *context, __u64 hash, __u64 *to,
                                        __u64 bytes, __u64 most, __u64 from) {
-    /* Otherwise clang may bound only a copy of it, which the verifier cannot follow. */
-    __asm__ volatile("" : "+r"(bytes));
     if (hash == 0 || bytes > most) {
         return 0;
     }
+    /* A mask bounds it for the verifier. Clang might apply the comparison to a copy of it. */
+    __asm__ volatile("" : "+r"(bytes));
+    bytes &= (2 * most) - 1;
     to[bytes / 8] = 0;
     if (bytes != 0 && read(context, to, bytes, from) != 0) {
         return 0;

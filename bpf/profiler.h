@@ -15,7 +15,7 @@ enum {
     PROFILER_HANDLER_BYTES = 32768, /* the most bytes copied from an alternate signal stack */
     PROFILER_STRIPES = 64,
     PROFILER_EVENTS = 8,
-    PROFILER_THREAD_BYTES = 240, /* of an entry in a wall-clock profile's table of threads */
+    PROFILER_THREAD_BYTES = 248, /* of an entry in a wall-clock profile's table of threads */
     PROFILER_RECENT = 1024,      /* entries in the per-process caches, indexed by pid modulo this */
     PROFILER_LABEL_BYTES = 4096, /* a goroutine's labels take less, with their headers */
     PROFILER_GO_LABELS = 16,     /* the most labels of a goroutine */
@@ -76,8 +76,10 @@ struct profiler_state {
     __u64 cut_at;          /* the time up to which a pass of the task iterator reports */
     __s64 queue_clock_lag; /* from the run queues' clock to the monotonic one, in that pass */
     __u64 unfollowed;      /* times that a thread found no room in the table of threads */
+    __u64 is_preview;      /* that pass only shows the stacks of long waits, and counts nothing */
     __u64 announced[PROFILER_RECENT]; /* image + layout at the last wakeup of the collector */
     __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
+    __u64 previewed[PROFILER_RECENT]; /* images whose waits a preview shows */
     __u8 poison[PROFILER_CHUNK];      /* copied in place of a stack page that is not resident */
 };
 

@@ -224,10 +224,11 @@ static __always_inline long add_next_frame(struct task_struct *sleeper,
     walk->used += sizeof *frame;
     add_texts(sleeper, sample, frame);
     if (walk->record.layout == CPYTHON_3_11 && bytes[68] != 0) {
-        add_mark(sample, walk->c_frame);
-        walk->c_frame = pointer_at(sleeper, walk->c_frame + 16);
-        if (pointer_at(sleeper, walk->c_frame + 8) != walk->frame) {
-            return end_walk(walk, CPYTHON_BROKEN);
+        /* A throw links generators into the running call, with the marks of their last resume. */
+        const __u64 outer = pointer_at(sleeper, walk->c_frame + 16);
+        if (pointer_at(sleeper, outer + 8) == walk->frame) {
+            add_mark(sample, walk->c_frame);
+            walk->c_frame = outer;
         }
     }
     return 0;
@@ -256,11 +257,6 @@ __noinline int add_own_frames(__u32 slot) {
 }
 
 /* For a sleeper they are callbacks, as a global function cannot take a task. */
-static __always_inline struct profiler_sample *visited_sample(void) {
-    const __u32 zero = 0;
-    return bpf_map_lookup_elem(&visited, &zero);
-}
-
 static long search_sleepers_keys(__u32 block, struct task_struct **sleeper) {
     struct profiler_sample *sample = visited_sample();
     return !sample || !*sleeper || search_keys(*sleeper, sample, block);

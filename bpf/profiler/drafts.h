@@ -27,6 +27,11 @@ struct {
     __uint(value_size, sizeof(struct profiler_sample));
 } visited SEC(".maps");
 
+static __always_inline struct profiler_sample *visited_sample(void) {
+    const __u32 zero = 0;
+    return bpf_map_lookup_elem(&visited, &zero);
+}
+
 /* The most bytes of a sample up to the end of its stack copy. */
 static __always_inline __u64 most_native_bytes(void) {
     return sizeof(struct profiler_sample) + PROFILER_LABEL_BYTES + 3ULL * FRAME_BYTES +

@@ -25,20 +25,30 @@ static __always_inline __u64 time_in_queue(struct task_struct *task) {
                : 0;
 }
 
-SEC("iter.s/task")
-int perfattach_visit(struct bpf_iter__task *context) {
-    struct task_struct *task = context->task;
-    const __u32 zero = 0;
-    struct profiler_sample *sample = bpf_map_lookup_elem(&visited, &zero);
-    if (!task || !sample || is_exiting(task)) {
+/* Whether a preview should show the thread. It shows each long wait once. */
+static __always_inline int start_preview(struct task_struct *task, struct followed_thread *thread,
+                                         struct profiler_sample *sample) {
+    enum { SHORTEST_WAIT = 100000000 };
+    if (!thread || task->__state == 0 || thread->previewed == switches_of(task) ||
+        excess(state.cut_at, thread->arrival.time) < SHORTEST_WAIT) {
         return 0;
     }
-    struct followed_thread *thread = thread_of(task);
+    describe_task(task, &sample->task);
+    if (state.previewed[sample->task.pid % PROFILER_RECENT] != sample->task.image) {
+        return 0;
+    }
+    thread->previewed = switches_of(task);
+    sample->wall = (struct profiler_wall){.waits[PROFILER_BLOCKED] = 1};
+    return 1;
+}
+
+/* Fills in the thread's totals and its wait so far. Returns 0 if there is nothing to report. */
+static __always_inline int start_reading(struct task_struct *task, struct followed_thread *thread,
+                                         __u64 switches, struct profiler_sample *sample) {
     const int is_wanted = thread && !is_filter_by_place() ? 1 : passes(task, 0);
     if (!thread && !is_wanted) {
         return 0;
     }
-    const __u64 switches = switches_of(task);
     const int is_running = is_on_cpu(task);
     struct profiler_wall *wall = &sample->wall;
     struct profiler_totals *totals = &wall->totals;
@@ -52,9 +62,9 @@ int perfattach_visit(struct bpf_iter__task *context) {
         return 0;
     }
     totals->first = thread->first;
-    if (!is_running) {
+    if (!is_running && is_wanted) {
         split_absence(thread, &totals->latest, wall->waits);
-    } else if (thread->switches == switches) {
+    } else if (is_running && thread->switches == switches) {
         add_current_slice(thread, &totals->latest);
     }
     /* Before the copy, lest the thread wake meanwhile and report the same time. */
@@ -62,14 +72,31 @@ int perfattach_visit(struct bpf_iter__task *context) {
     if (!is_wanted) {
         bpf_map_delete_elem(&threads, &task);
     }
-
     describe_task(task, &sample->task);
-    if (is_wanted && (wall->waits[PROFILER_RUNNABLE] | wall->waits[PROFILER_BLOCKED]) != 0) {
+    return 1;
+}
+
+SEC("iter.s/task")
+int perfattach_visit(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+    const __u32 zero = 0;
+    struct profiler_sample *sample = visited_sample();
+    if (!task || !sample || is_exiting(task)) {
+        return 0;
+    }
+    struct followed_thread *thread = thread_of(task);
+    const __u64 switches = switches_of(task);
+    if (state.is_preview ? !start_preview(task, thread, sample)
+                         : !start_reading(task, thread, switches, sample)) {
+        return 0;
+    }
+    volatile __u64 *waits = sample->wall.waits;
+    if ((waits[PROFILER_RUNNABLE] | waits[PROFILER_BLOCKED]) != 0) {
         add_stacks(context, task, task, 0, sample);
     }
     /* If it has run meanwhile, the copy is of no one moment. */
-    if (!is_wanted || is_on_cpu(task) || switches_of(task) != switches) {
-        wall->waits[PROFILER_RUNNABLE] = wall->waits[PROFILER_BLOCKED] = 0;
+    if (is_on_cpu(task) || switches_of(task) != switches) {
+        waits[PROFILER_RUNNABLE] = waits[PROFILER_BLOCKED] = 0;
     }
     bpf_seq_write(context->meta->seq, &zero, 1);
     return 0;

@@ -18,6 +18,7 @@ struct followed_thread {
     struct profiler_reading arrival; /* when it last got a CPU, or else the first */
     __u64 switches;                  /* at that time */
     __u64 reported_until;            /* no sample may stand for a wait before this */
+    __u64 previewed;                 /* its switches in the last wait that a preview has shown */
     struct wait_balance balances[PROFILER_WAIT_KINDS];
     __u32 tid;
     __u32 early_waits; /* how many more to sample whatever the period */

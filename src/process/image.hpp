@@ -33,6 +33,8 @@ struct Image {
     std::atomic<uint64_t> last_exit_at = 0; // of any of its threads, or its next exec
     // If set, every frame has a frame pointer, so only the top of each stack needs copying.
     std::atomic<bool> has_only_managed_code = false;
+    // If set, its frames are named from its memory, which a wait may outlast.
+    std::atomic<bool> needs_previews = false;
 
     // Only the worker that is resolving this process's samples may use the rest.
     std::list<std::any> runtime_states;

@@ -38,6 +38,8 @@ public:
 
     std::optional<CodeVersion> code_version; // at its last sample that had one
 
+    bool has_jit = false; // it has been sampled with generated code mapped
+
     uint64_t checked_gaps = 0; // History's count of gaps when the mappings were last checked
 
     // When each last happened, on the samples' clock; 0 is never.

@@ -45,6 +45,13 @@ void Collector::collect() {
     }
 }
 
+// A runtime may turn out to need its samples soon, once a worker has seen the first.
+std::chrono::milliseconds Collector::longest_wait() {
+    using namespace std::chrono_literals;
+    const bool has_new_jit = records_read_until_ - new_jit_at_ < second / 5;
+    return std::min(labels_.longest_wait(), has_new_jit ? 10ms : std::chrono::milliseconds::max());
+}
+
 void Collector::read_task_records() {
     records_read_until_ = monotonic_now();
     std::vector<Change> changes = source_.take_changes();
@@ -74,6 +81,9 @@ void Collector::add(const RawSample &sample) {
     if (process.image->has_only_managed_code && sample.code_version) {
         source_.shorten_copies(sample);
     }
+    if (process.image->needs_previews && sample.code_version) {
+        source_.preview_waits(sample);
+    }
     if (!is_wanted(sample, process)) {
         return;
     }
@@ -91,6 +101,10 @@ void Collector::add(const RawSample &sample) {
     for (const std::string &name : sample.kernel_names) {
         queued.named_kernel_code.push_back(
             std::make_shared<Region>(Extent{.limit = 1, .path = name}, 0));
+    }
+    if (!process.has_jit && has_generated_code(*queued.regions)) {
+        process.has_jit = true;
+        new_jit_at_ = records_read_until_;
     }
     queued.annotations = labels_.labels_of(sample);
     queued.data = detach(queued.sample);

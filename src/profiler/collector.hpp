@@ -22,8 +22,8 @@ public:
     void begin();
     // Drains the pending samples.
     void collect();
-    // How long samples may wait to be collected. Call it once for each collect().
-    std::chrono::milliseconds longest_wait() { return labels_.longest_wait(); }
+    // How long samples may wait to be collected. Call it once after each collect().
+    std::chrono::milliseconds longest_wait();
     // Frees the process state once the source has stopped.
     void forget_processes() { history_.clear(); }
 
@@ -61,6 +61,7 @@ private:
     LabelJoin labels_;
     uint64_t records_read_until_ = 0;
     uint64_t next_eviction_ = 0;
+    uint64_t new_jit_at_ = 0;
     std::optional<Error> hotplug_failure_;
 };
 

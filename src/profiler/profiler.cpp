@@ -143,14 +143,13 @@ void Profiler::run() {
         if (!clock_.is_running()) {
             continue;
         }
-        timeout = std::min(
-            {source_->longest_wait(), resolver_->longest_wait(period), collector_.longest_wait()});
         try {
             collector_.collect();
-        } catch (const std::exception &) {
+        } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
             // Out of memory. The samples wait in the kernel's buffer, which counts what it loses.
-            continue;
         }
+        timeout = std::min(
+            {source_->longest_wait(), resolver_->longest_wait(period), collector_.longest_wait()});
     }
 }
 

@@ -95,6 +95,9 @@ void SampleResolver::resolve(Workers::Batch &batch) noexcept {
 void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
     SampleUnwinder unwinder(unwinding_, process, queued);
     Sample sample = unwinder.run();
+    if (sample.wall.role == WallClockPart::Role::preview) {
+        return;
+    }
     if (sample.cut_at) {
         collect_soon_until_ = monotonic_now() + second;
     }

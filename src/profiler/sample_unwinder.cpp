@@ -50,6 +50,9 @@ Sample SampleUnwinder::run() {
     std::vector<RawFrame> user;
     StackSwitch cut_at;
     sample.end = unwind_user_stack(user, cut_at);
+    if (raw.wall.role == WallClockPart::Role::preview) {
+        return sample;
+    }
     // An OtherStack is read while its thread runs, so it says nothing of a wait.
     if (sample.end == PERFATTACH_STACK_CUT_OTHER_STACK && raw.wall.state == state_running) {
         if (const std::unique_ptr<OtherStack> other = find_other_stack(user, cut_at)) {

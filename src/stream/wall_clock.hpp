@@ -34,6 +34,9 @@ struct WallClockPart {
         totals,
         // Nothing but that the thread is about to be polled.
         polling,
+        // The stack of a wait that goes on. It is only unwound, so that its runtime can be read
+        // while the process is alive.
+        preview,
     };
 
     Role role = Role::stack;

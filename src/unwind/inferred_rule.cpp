@@ -25,11 +25,6 @@ struct Slot {
 
 constexpr Slot lost{reg::pc, 0};
 
-Instruction instruction_at(CodeSource &code, uint64_t address) {
-    const uint8_t *bytes = code.code_at(address);
-    return bytes ? instructions().decode(bytes) : Instruction{Flow::unknown};
-}
-
 bool is_callee_saved(uint8_t number) {
     return on_arm64 ? number >= 19 && number <= 30
                     : number == 3 || number == 6 || (number >= 12 && number <= 15);
@@ -250,6 +245,11 @@ private:
 };
 
 } // namespace
+
+Instruction instruction_at(CodeSource &code, uint64_t address) {
+    const uint8_t *bytes = code.code_at(address);
+    return bytes ? instructions().decode(bytes) : Instruction{Flow::unknown};
+}
 
 std::optional<FrameRule> inferred_rule(CodeSource &code, uint64_t address, bool is_return,
                                        int most_instructions) {

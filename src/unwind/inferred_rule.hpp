@@ -2,11 +2,14 @@
 #pragma once
 
 #include "unwind/code_file.hpp"
-#include "unwind/frame_rule.hpp"
+#include "unwind/instruction.hpp"
 
 #include <optional>
 
 namespace perfattach {
+
+// Its flow is unknown if there is no code at the address.
+Instruction instruction_at(CodeSource &code, uint64_t address);
 
 // Infers a rule for code without CFI, by following its instructions to a return. Returns nullopt if
 // no path gets there with a known stack pointer, and the frame pointer may be usable.

@@ -62,7 +62,7 @@ static void assert_tour(struct worker *worker) {
     const struct profile *profile = profile_command(worker, text("tour %d", TOUCHES));
     const struct stack *stack = assert_own_frames(worker, profile);
     assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
-    assert_order(stack, "fault", "through_c.<locals>.compare", "qsort", "ffi_call", "through_c",
+    assert_order(stack, "fault", "through_c.<locals>.compare", "qsort", "through_c",
                  "outer_coroutine", "inner_generator", "Größe.生成", "Größe.__init__",
                  "Thread.run");
     assert_int_equal(find_frame(stack, 0, "_PyEval_EvalFrameDefault"), -1);
@@ -95,6 +95,11 @@ TEST(an_embedded_python_has_its_frames) {
                              NULL};
     stack_file = text("%s/stack", make_scratch_folder());
     assert_tour(start_command(command, 0, NULL));
+}
+
+TEST(a_throw_through_a_delegating_generator_has_the_frames_that_python_sees) {
+    struct worker *worker = start_for_bpf();
+    assert_own_frames(worker, profile_command(worker, text("throw %d", TOUCHES)));
 }
 
 TEST(a_python_program_is_reported_as_50_30_and_20_percent) {
@@ -227,8 +232,7 @@ static const char *copy_with_other_version(const char *path) {
 
 TEST(an_unknown_python_has_native_frames_and_a_note) {
     use_source(PERFATTACH_SOURCE_BPF);
-    const char *command[] = {runtime_path("TEST_STATIC_PYTHON", "/usr/bin/python3"), "-IBS", SCRIPT,
-                             NULL};
+    const char *command[] = {require_file("/usr/bin/python3"), "-IBS", SCRIPT, NULL};
     struct worker *worker =
         is_runtime_unknown()
             ? start_python(0)

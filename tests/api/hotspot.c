@@ -5,7 +5,7 @@
 #define CLASSES BUILD_FOLDER "/bin/java"
 
 static const char *jdk(void) {
-    runtime_path("TEST_CLASS", CLASSES "/Worker.class");
+    require_file(CLASSES "/Worker.class");
     return runtime_path("TEST_JDK", "/usr/lib/jvm/default-java");
 }
 
@@ -36,6 +36,32 @@ TEST_SOURCES(a_java_program_is_reported_as_50_30_and_20_percent) {
 TEST(an_interpreted_java_program_is_reported_as_50_30_and_20_percent) {
     require(NEEDS_COUNTING);
     assert_shares_of(start_java("-Xint"));
+}
+
+TEST(code_before_an_inlined_loop_is_not_taken_for_that_loop) {
+    require(NEEDS_COUNTING);
+    struct worker *worker = start_java("-Xbatch", "-XX:CompileCommand=quiet",
+                                       "-XX:CompileCommand=dontinline,Worker::rootsThenLoop");
+    ask(worker, "roots 200000");
+    struct perfattach_profiler *profiler = sample(worker);
+    wait_until((ask(worker, "roots 200000"), progress_of(profiler).reported >= 150));
+    const struct profile *profile = take(profiler);
+    const uint64_t all = samples_in(profile, .through = "rootsThenLoop");
+    assert_in_range(all, profile->info.reported / 2, UINT64_MAX);
+    /* Under emulation the roots take even more of the time. */
+    assert_in_range(samples_in(profile, .through = "briefLoop"), 0, all / 3);
+}
+
+TEST(stacks_are_whole_in_the_slow_path_of_a_barrier) {
+    require(NEEDS_COUNTING);
+    struct worker *worker = start_java("-Xbatch", "-XX:+UseG1GC", "-XX:G1ConcRefinementThreads=0");
+    ask(worker, "link 200");
+    struct perfattach_profiler *profiler = sample(worker);
+    wait_until((ask(worker, "link 50"), progress_of(profiler).reported >= 200));
+    const struct profile *profile = take(profiler);
+    const uint64_t all = samples_in(profile, .through = "Worker.link");
+    assert_in_range(all, 50, UINT64_MAX);
+    assert_in_range(samples_in(profile, .through = "Worker.main"), all * 95 / 100, UINT64_MAX);
 }
 
 TEST_SOURCES(a_stack_runs_from_java_through_jni_in_a_container) {
@@ -112,6 +138,18 @@ TEST_SOURCES(a_waiting_thread_has_the_frames_that_jstack_sees) {
     assert_int_equal(frame_flags(stack, "<clinit>"), PERFATTACH_FRAME_INTERPRETED);
     ask(worker, "deoptimise");
     assert_as_jstack(worker, expected);
+}
+
+TEST(a_wait_that_lasts_until_the_vm_is_killed_has_its_frames) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    struct worker *worker = start_java(NULL);
+    ask(worker, "hold");
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_PROCESS(worker->pid), WALL));
+    /* Time for several previews. */
+    sleep(machine_has(NEEDS_GUEST) ? 20 : 2);
+    end_worker(worker);
+    assert_order(stack_in(take(profiler), .comm = "held"), "Worker.inlined",
+                 "Worker$Initialised.<clinit>", "java.lang.Thread.run");
 }
 
 /* Gives the samples in the copies of the class, each of which must be on the thread of its name. */

@@ -8,11 +8,6 @@
 namespace bench {
 namespace {
 
-double percentile(std::vector<double> values, size_t percent) {
-    std::ranges::sort(values);
-    return values[values.size() * percent / 100];
-}
-
 void play(benchmark::State &state, const Contest &contest) {
     std::vector<Turn> turns{contest.ours};
     for (const Peer &peer : contest.peers) {
@@ -33,15 +28,15 @@ void play(benchmark::State &state, const Contest &contest) {
         std::ranges::next_permutation(order);
     }
 
-    state.counters[our_cost] = percentile(costs[0], 50);
+    state.counters[our_cost] = quantile(costs[0], 0.5);
     for (size_t i = 0; i < contest.peers.size(); i++) {
         const Peer &peer = contest.peers[i];
         std::vector<double> ratios(costs[0].size());
         std::ranges::transform(costs[0], costs[i + 1], ratios.begin(), std::divides{});
-        state.counters[peer.name + cost_suffix] = percentile(costs[i + 1], 50);
-        state.counters[peer.name + ratio_suffix] = percentile(ratios, 50);
-        state.counters[peer.name + low_suffix] = percentile(ratios, 25);
-        state.counters[peer.name + high_suffix] = percentile(ratios, 75);
+        state.counters[peer.name + cost_suffix] = quantile(costs[i + 1], 0.5);
+        state.counters[peer.name + ratio_suffix] = quantile(ratios, 0.5);
+        state.counters[peer.name + low_suffix] = quantile(ratios, 0.25);
+        state.counters[peer.name + high_suffix] = quantile(ratios, 0.75);
         state.counters[peer.name + target_suffix] = peer.target;
     }
 }
@@ -50,6 +45,11 @@ void play(benchmark::State &state, const Contest &contest) {
 
 void Contest::add_peer(std::string name, double target, Turn turn) {
     peers.push_back({std::move(name), target, std::move(turn)});
+}
+
+double quantile(std::vector<double> values, double fraction) {
+    std::ranges::sort(values);
+    return values[static_cast<size_t>(static_cast<double>(values.size()) * fraction)];
 }
 
 double now_ns() {

@@ -6,6 +6,7 @@
 
 #include <perfattach/perfattach.h>
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -43,7 +44,11 @@ struct ScratchFolder {
 // Counts the samples of the threads whose name starts with `comm`.
 void print_whole_stacks(const std::string &file, std::string_view comm) {
     perfattach_profile *opened = nullptr;
-    if (perfattach_error error; perfattach_profile_read(file.c_str(), &opened, &error) < 0) {
+    perfattach_error error{};
+    const int fd = open(file.c_str(), O_RDONLY | O_CLOEXEC);
+    const int result = perfattach_profile_read(fd, file.c_str(), &opened, &error);
+    close(fd);
+    if (result < 0) {
         throw std::runtime_error(error.message);
     }
     const std::unique_ptr<perfattach_profile, void (*)(perfattach_profile *)> profile(

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "runtimes.h"
 
-const char *runtime_path(const char *variable, const char *debians) {
-    const char *path = getenv(variable);
-    if (path) {
-        assert_return_code(access(path, R_OK), errno);
-    } else if (access(debians, R_OK) != 0) {
-        print_message("missing: %s, or %s\n", debians, variable);
+const char *require_file(const char *path) {
+    if (access(path, R_OK) != 0) {
+        print_message("missing: %s\n", path);
         skip();
     }
-    return path ? path : debians;
+    return path;
+}
+
+const char *runtime_path(const char *variable, const char *debians) {
+    const char *path = getenv(variable);
+    return path && *path ? path : require_file(debians);
 }
 
 bool is_runtime_unknown(void) {

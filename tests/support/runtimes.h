@@ -5,7 +5,10 @@
 
 #include "waits.h"
 
-/* Gives the path in an environment variable, or else Debian's. Skips the test if it is missing. */
+/* Skips the test if the file is missing. */
+const char *require_file(const char *path);
+
+/* Gives the path in an environment variable, or else requires Debian's. */
 const char *runtime_path(const char *variable, const char *debians);
 
 /* Whether TEST_UNKNOWN_RUNTIME says that the runtime is of a version that the library refuses. */

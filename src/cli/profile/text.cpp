@@ -49,8 +49,9 @@ void add_cut_stacks(const ProfileView &profile, uint32_t asked, std::vector<std:
         {PERFATTACH_STACK_CUT_BAD_FRAME,
          profile.info().flags & PERFATTACH_INFO_FLAG_POLLED
              ? "its wait was too brief to copy it, or it is corrupt"
-             : "it is partly paged out, or it or its rules are corrupt"},
-        {PERFATTACH_STACK_CUT_OTHER_STACK, "it goes on in another stack, which was not copied"},
+             : "no caller was found: it is changing, partly paged out or corrupt"},
+        {PERFATTACH_STACK_CUT_OTHER_STACK,
+         "it goes on in another stack or on the heap, which was not copied"},
     }};
     for (const auto &[end, cause] : causes) {
         uint64_t count = 0;

@@ -200,6 +200,12 @@ public:
             .store(sample.code_version->image);
     }
 
+    void preview_waits(const RawSample &sample) override {
+        if (waits_) {
+            waits_->preview(sample);
+        }
+    }
+
 private:
     void drain_ring() {
         drained_ = 0;

@@ -64,7 +64,7 @@ uint64_t BpfWaits::start() {
         attach_switch_hook();
     }
     const uint64_t time = monotonic_now();
-    visit_threads(time, [](const profiler_sample & /*of a new thread*/) {});
+    visit_threads(time, false, [](const profiler_sample & /*of a new thread*/) {});
     return time;
 }
 
@@ -114,23 +114,36 @@ void BpfWaits::poll(const std::function<void(const profiler_sample &)> &use) {
     period_.update(monotonic_now());
     std::atomic_ref(state_.wait_period).store(period_.period());
     if (const auto time = take_cut()) {
-        visit_threads(*time, use);
+        visit_threads(*time, false, use);
         period_.take_longest();
         // The last record of such a thread was lost, unless it is still in the ring.
         std::erase_if(threads_,
                       [&](const auto &entry) { return entry.second.read_at < last_cut_; });
         last_cut_ = *time;
+    } else if (const uint64_t now = monotonic_now(); wants_preview_ && now >= next_preview_at_) {
+        wants_preview_ = false;
+        next_preview_at_ = now + (second / 4);
+        visit_threads(now, true, use);
     }
 }
 
+void BpfWaits::preview(const RawSample &sample) {
+    std::atomic_ref(state_.previewed[sample.pid % PROFILER_RECENT])
+        .store(sample.code_version->image);
+    wants_preview_ = true;
+}
+
 // The program writes a byte for each record, and a read of one byte stops the iterator there.
-void BpfWaits::visit_threads(uint64_t time,
+void BpfWaits::visit_threads(uint64_t time, bool is_preview,
                              const std::function<void(const profiler_sample &)> &use) {
     const Fd iterator(checked(bpf_iter_create(iterator_link_.get()), "iterate over the tasks"));
     state_.cut_at = time;
     state_.queue_clock_lag = INT64_MAX;
+    state_.is_preview = is_preview ? 1 : 0;
     pause_briefly(); // for time_in_queue()
-    for (char byte = 0;;) {
+    constexpr int most_previewed = 32;
+    for (int records = 0; !is_preview || records < most_previewed; records++) {
+        char byte = 0;
         const ssize_t size = read(iterator.get(), &byte, 1);
         if (size == 0) {
             return;
@@ -161,6 +174,15 @@ void BpfWaits::pass_on(const profiler_wall &wall, RawSample sample,
                        const SampleStream::Consumer &consume) {
     // It came between the last cut of an earlier run and the stop, and would repeat that run.
     if (sample.time < started_at_) {
+        return;
+    }
+    // Only a preview has a wait with no length, and no totals.
+    if (wall.totals.thread == 0 &&
+        (wall.lengths[PROFILER_BLOCKED] | wall.lengths[PROFILER_RUNNABLE]) == 0) {
+        sample.wall = {.role = WallClockPart::Role::preview, .state = state_blocked};
+        if (wall.waits[PROFILER_BLOCKED] != 0) {
+            consume(sample);
+        }
         return;
     }
     const WallClockPart totals = wall.totals.thread != 0 ? totals_of(wall.totals) : WallClockPart();

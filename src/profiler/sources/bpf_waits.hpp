@@ -31,8 +31,10 @@ public:
 
     // Returns the next record that found the ring full.
     std::optional<profiler_exit> take_exit() const;
-    // Adjusts the period. If a cut is due, calls `use` with the record of each followed thread.
+    // Adjusts the period. If a cut or a preview is due, calls `use` with each of its records.
     void poll(const std::function<void(const profiler_sample &)> &use);
+    // As SampleStream::preview_waits().
+    void preview(const RawSample &sample);
     // Passes on the waits and totals in a record. `sample` has its task and stacks.
     void pass_on(const profiler_wall &wall, RawSample sample,
                  const SampleStream::Consumer &consume);
@@ -45,7 +47,9 @@ private:
     };
 
     void attach_switch_hook();
-    void visit_threads(uint64_t time, const std::function<void(const profiler_sample &)> &use);
+    // A preview stops after a few records.
+    void visit_threads(uint64_t time, bool is_preview,
+                       const std::function<void(const profiler_sample &)> &use);
     WallClockPart totals_of(const profiler_totals &raw);
 
     const Kernel &kernel_;
@@ -62,6 +66,8 @@ private:
     std::unordered_map<uint64_t, Followed> threads_;
     uint64_t started_at_ = 0;
     uint64_t last_cut_ = 0;
+    uint64_t next_preview_at_ = 0;
+    bool wants_preview_ = false;
 };
 
 } // namespace perfattach

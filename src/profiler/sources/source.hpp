@@ -30,6 +30,8 @@ public:
     virtual void refresh() = 0;
     // A hint that this sample's process needs only the top of its stacks copied.
     virtual void shorten_copies(const RawSample & /*sample*/) {}
+    // A hint that the long waits of this sample's process should be previewed.
+    virtual void preview_waits(const RawSample & /*sample*/) {}
 };
 
 // The part of a source that follows threads while they wait, for a wall-clock profile. Its source

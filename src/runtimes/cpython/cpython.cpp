@@ -11,8 +11,11 @@ namespace {
 
 constexpr FrameLoss python_needs_bpf{
     EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
-    "they need the BPF source with stack copies: run as root, or with CAP_BPF and CAP_PERFMON, on "
-    "Linux 5.15 or later"};
+    "they need the BPF source, with stack copies. That takes root or CAP_BPF and CAP_PERFMON, "
+    "Linux 5.15, and a memory budget of 16 MiB."};
+constexpr FrameLoss python_has_other_state{
+    EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
+    "a thread shows the frames of only one subinterpreter or greenlet"};
 constexpr FrameLoss python_is_unknown{
     EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
     "their CPython is unknown; the releases from 3.11 to 3.14 are known, with the GIL"};
@@ -107,9 +110,15 @@ private:
         const auto calls = calls_of(*record, *state.codes, memory, loss);
         state.codes->fit();
         found.code.resize(frames.size());
-        return calls && merge_python_frames(*calls, found.code, frames, end)
-                   ? loss
-                   : &python_is_inconsistent;
+        if (!calls || !merge_python_frames(*calls, found.code, frames, end)) {
+            return &python_is_inconsistent;
+        }
+        // A call that is the leaf may have no frames yet.
+        const auto natives = std::ranges::count(found.code, NativeCode::interpreter);
+        const bool has_more =
+            record->header.end == CPYTHON_WHOLE &&
+            natives > std::ssize(*calls) + (found.code[0] == NativeCode::interpreter ? 1 : 0);
+        return has_more ? &python_has_other_state : loss;
     }
 
     // An interpreter that is the leaf may be just starting or ending, and so have no frames.

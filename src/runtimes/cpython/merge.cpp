@@ -14,7 +14,10 @@ bool is_frame_of(const InterpreterCall &call, std::span<const Frame> frames, Nat
     if (sp == 0 || callers_sp == 0 || call.stack_address == 0) {
         return code == NativeCode::interpreter;
     }
-    return code != NativeCode::other && sp <= call.stack_address && call.stack_address < callers_sp;
+    // CPython's JIT keeps no frame pointer, so the walk from its code skips the interpreter's
+    // frame.
+    return (code != NativeCode::other || frames[0].kind == FrameKind::jit) &&
+           sp <= call.stack_address && call.stack_address < callers_sp;
 }
 
 void append_call(const InterpreterCall &call, std::vector<Frame> &frames) {
@@ -34,10 +37,11 @@ bool merge_python_frames(std::span<const InterpreterCall> calls, std::span<const
         highest_sp = std::max(highest_sp, frames[i].sp);
         const bool is_call =
             !calls.empty() && is_frame_of(calls.front(), std::span(frames).subspan(i), code[i]);
-        if (is_call && !calls.front().frames.empty()) {
-            append_call(calls.front(), merged);
-        } else {
+        if (!is_call || calls.front().frames.empty() || code[i] == NativeCode::other) {
             merged.push_back(frames[i]);
+        }
+        if (is_call) {
+            append_call(calls.front(), merged);
         }
         calls = calls.subspan(is_call ? 1 : 0);
     }

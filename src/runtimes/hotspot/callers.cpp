@@ -59,8 +59,7 @@ std::optional<JavaCursor> CallerGuesses::in_prologue(const CodeBlob &blob, CodeS
     bool has_saved_fp = false;
     bool has_changed_fp = false;
     while (address < at_.pc && at_.pc - address < longest_prologue) {
-        const uint8_t *bytes = code.code_at(address);
-        const Instruction next = bytes ? instructions().decode(bytes) : Instruction();
+        const Instruction next = instruction_at(code, address);
         address += next.length;
         depth -= next.sp_change;
         has_saved_fp |= next.stores && next.transfers[0].which == reg::fp;
@@ -101,29 +100,34 @@ std::optional<JavaCursor> CallerGuesses::by_instructions(CodeSource &code, int m
     return caller;
 }
 
-// C1 pushes the arguments of its subtype check, and both compilers copy a slot by a push and a pop.
-uint64_t CallerGuesses::pushed_bytes(CodeSource &code) const {
-    constexpr int longest_sequence = 6;
-    int64_t bytes = 0;
+// A barrier's slow path saves registers below the frame, and other code pushes a few words. Each
+// raises the stack pointer again soon, and only an epilogue raises it further.
+uint64_t CallerGuesses::bytes_below_frame(CodeSource &code) const {
+    using Flow = Instruction::Flow;
+    constexpr int longest_path = 192;
+    int64_t height = 0;
+    int64_t highest = 0;
     uint64_t address = at_.pc;
-    for (int i = 0; i < longest_sequence; i++) {
-        const uint8_t *instruction = code.code_at(address);
-        const Instruction next = instruction ? instructions().decode(instruction) : Instruction();
-        const bool is_push_or_pop = std::abs(next.sp_change) == (on_arm64 ? 16 : 8);
-        // The frame pointer is popped by an epilogue, unless it holds a value.
-        const bool may_be_epilogue = i == 0 && !next.stores && next.transfers[0].which == reg::fp;
-        if ((!is_push_or_pop && next.flow != Instruction::Flow::call) || may_be_epilogue) {
+    for (int i = 0; i < longest_path; i++) {
+        const Instruction next = instruction_at(code, address);
+        const bool loads_fp = !next.stores && next.transfers[0].which == reg::fp;
+        // On x86-64 the instruction before the pop has freed the frame.
+        if (loads_fp && !on_arm64 && next.sp_change != 0) {
             break;
         }
-        bytes += next.sp_change;
-        address += next.length;
+        highest = std::max(highest, height);
+        if (loads_fp || next.loses_sp || next.flow == Flow::unknown || next.flow == Flow::leave) {
+            break;
+        }
+        height += next.sp_change;
+        address += next.flow == Flow::jump ? next.distance : next.length;
     }
-    return std::max<int64_t>(bytes, 0);
+    return highest;
 }
 
 std::optional<JavaCursor> CallerGuesses::of_undescribed_call(const CodeBlob &blob,
                                                              CodeSource &code) const {
-    return by_size(blob.frame_size + pushed_bytes(code), Arrival::java_call);
+    return by_size(blob.frame_size + bytes_below_frame(code), Arrival::java_call);
 }
 
 // A wrong guess can find stale frames that confirm it, so only the best one is made.

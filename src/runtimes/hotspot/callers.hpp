@@ -61,7 +61,7 @@ private:
     JavaCursor exactly(uint64_t pc, uint64_t sp) const;
     std::vector<JavaCursor> at_entry(uint64_t callers_sp) const;
     bool will_copy_sp(const CodeBlob &blob) const;
-    uint64_t pushed_bytes(CodeSource &code) const;
+    uint64_t bytes_below_frame(CodeSource &code) const;
     uint64_t address_at(uint64_t slot) const;
     JavaCursor without_frame(uint64_t depth, Arrival arrival) const;
     std::optional<JavaCursor> in_prologue(const CodeBlob &blob, CodeSource &code) const;

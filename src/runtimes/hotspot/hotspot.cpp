@@ -20,9 +20,11 @@ constexpr FrameLoss java_needs_stacks{EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
                                       "without stack copies, only a perf map can name them"};
 constexpr FrameLoss java_is_replaced{EAGAIN, PERFATTACH_REASON_GAP,
                                      "their code may have been replaced before it could be read"};
-constexpr FrameLoss java_is_between_frames{
+constexpr FrameLoss java_has_exited{ESRCH, PERFATTACH_REASON_GAP,
+                                    "their VM exited before it could be read"};
+constexpr FrameLoss java_is_unconfirmed{
     EAGAIN, PERFATTACH_REASON_GAP,
-    "their thread was between two frames, or its VM exited before it could be read"};
+    "no caller could be confirmed, as while the VM unwinds for an exception or deoptimises"};
 
 // What is known of the VM in one process.
 struct JavaVm {
@@ -49,6 +51,11 @@ bool has_same_stack(const RawSample &sample, RemoteMemory &memory) {
            std::ranges::equal(now, sampled.first(now.size()));
 }
 
+// Its frames are not reported, so it may read on where a sample would have to stop.
+bool is_preview(const RawSample &sample) {
+    return sample.wall.role == WallClockPart::Role::preview;
+}
+
 // The walk of one sample. It refers to that sample's process files.
 struct JavaWalk {
     JavaWalk(const SampledThread &thread, JavaVm &vm)
@@ -58,9 +65,10 @@ struct JavaWalk {
                   vm.collections,
                   thread.sample.time,
                   monotonic_now,
-                  [this, &sample = thread.sample, is_same = false]() mutable {
+                  [this, &sample = thread.sample, is_same = is_preview(thread.sample)]() mutable {
                       return is_same = is_same || has_same_stack(sample, memory);
-                  }},
+                  },
+                  thread.sample.values[exact_time]},
           walker(reading, vm.code, vm.methods, [regions = thread.regions](uint64_t address) {
               return region_at(regions, address) != nullptr;
           }) {
@@ -97,6 +105,11 @@ public:
     void finish_stack(const SampledThread &thread, std::vector<Frame> &frames,
                       perfattach_stack_end &end) override {
         auto &state = thread.process.image()->runtime_state<State>();
+        // A VM whose Java threads all wait shows itself only by its own threads.
+        if (!state.vm && thread.sample.wall.state == state_blocked &&
+            has_generated_code(thread.regions)) {
+            find_vm(thread, state);
+        }
         if (const FrameLoss *loss = loss_of(thread.sample, state, frames, end)) {
             missing_.count(*loss);
         }
@@ -149,6 +162,7 @@ private:
             VmLayout::read(binary->facts<VmTables>(), frame.address - frame.place.address, memory);
         if (const auto *known = std::get_if<VmLayout>(&layout)) {
             state.vm = std::make_shared<JavaVm>(*known, budget_);
+            thread.process.image()->needs_previews = true;
         } else if (std::get<VmLayout::Fault>(layout) == VmLayout::Fault::unknown_version) {
             state.fault = &java_is_unknown;
         }
@@ -167,7 +181,9 @@ private:
         if (!walk || end != PERFATTACH_STACK_CUT_BAD_FRAME) {
             return nullptr;
         }
-        return walk->reading.is_too_late ? &java_is_replaced : &java_is_between_frames;
+        return walk->reading.has_exited()  ? &java_has_exited
+               : walk->reading.is_too_late ? &java_is_replaced
+                                           : &java_is_unconfirmed;
     }
 
     Budget &budget_;

@@ -127,7 +127,8 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
         const uint64_t read_at = vm.now;
         auto method = read_java_method(vm.layout, vm.memory, address);
         if (!method) {
-            return known != known_.end() && vm.has_exited_since(known->second.read_at)
+            return known != known_.end() && vm.has_exited_since(std::max(known->second.read_at,
+                                                                         known->second.used_at))
                        ? &known->second.method
                        : nullptr;
         }
@@ -143,6 +144,7 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
         known->second.read_at = read_at;
         known->second.running_at = vm.sampled_at;
     }
+    known->second.used_at = vm.sampled_at;
     return vm.admits(known->second.known_from) ? &known->second.method : nullptr;
 }
 

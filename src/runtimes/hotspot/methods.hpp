@@ -39,6 +39,7 @@ private:
         uint64_t known_from = 0; // earlier samples may be of another method
         uint64_t read_at = 0;
         uint64_t running_at = 0; // the time of the sample for which it was read
+        uint64_t used_at = 0;    // and that of the latest sample
     };
 
     std::unordered_map<uint64_t, Known> known_;

@@ -3,7 +3,7 @@
 
 #include "runtimes/hotspot/compressed_stream.hpp"
 #include "runtimes/remote_code.hpp"
-#include "unwind/instruction.hpp"
+#include "unwind/inferred_rule.hpp"
 
 #include <algorithm>
 
@@ -12,6 +12,13 @@ namespace {
 
 // The index of a scope that is at no particular line.
 constexpr uint32_t no_index = UINT32_MAX;
+
+// A load of the polling page: ldr wzr, [xN]; or test %eax, (%rN)
+bool is_poll(const uint8_t *code) {
+    uint32_t word = 0;
+    std::memcpy(&word, code + (!on_arm64 && code[0] == 0x41 ? 1 : 0), sizeof word);
+    return on_arm64 ? (word & 0xfffffc1f) == 0xb940001f : (word & 0xb8ff) == 0x85;
+}
 
 } // namespace
 
@@ -78,19 +85,34 @@ SharedName Scopes::at_call(uint64_t address) {
                : nullptr;
 }
 
-bool Scopes::is_after_call(const PcDesc &desc) {
-    RemoteCode code(vm_.memory, blob_.code_start, blob_.code_end);
-    const uint8_t *bytes = code.code_at(blob_.code_start + desc.offset);
-    return !bytes || instructions().follows_call(bytes);
+// Whether the description is that of a poll, and the address is in the loop that it belongs to.
+bool Scopes::is_in_loop_of(const PcDesc &desc, uint64_t address) {
+    constexpr int longest_loop = 1024;
+    RemoteCode code(vm_.memory, blob_.code_start, blob_.stubs);
+    const uint64_t poll = blob_.code_start + desc.offset;
+    const uint8_t *bytes = code.code_at(poll);
+    uint64_t at = poll;
+    for (int i = 0; bytes && (i != 0 || is_poll(bytes)) && i < longest_loop; i++) {
+        const Instruction next = instruction_at(code, at);
+        const bool jumps =
+            next.flow == Instruction::Flow::branch || next.flow == Instruction::Flow::jump;
+        const uint64_t target = at + next.distance;
+        if (jumps && blob_.code_start <= target && target <= poll) {
+            return target <= address && address <= at;
+        }
+        bytes = next.length != 0 ? bytes : nullptr;
+        at += next.length;
+    }
+    return false;
 }
 
-// The next description stands for the code before it, if it is that of a loop's poll. If it is a
-// call's, that code may belong to an earlier method, so only the methods that are also inlined at
-// the description before are certain.
+// Code between two descriptions may belong to any method that is inlined there. Only those that
+// both have are certain, unless the code is in a loop with one of them.
 SharedName Scopes::near(uint64_t address) {
     const auto next = first_from(address + 1);
-    std::vector<Scope> scopes = next != descs_.end() ? scopes_at(*next) : std::vector<Scope>();
-    if (scopes.size() > 1 && is_after_call(*next)) {
+    const bool has_next = next != descs_.end();
+    std::vector<Scope> scopes = has_next ? scopes_at(*next) : std::vector<Scope>();
+    if (!vm_.layout.describes_all_code && !(has_next && is_in_loop_of(*next, address))) {
         const std::vector<Scope> before =
             next != descs_.begin() ? scopes_at(next[-1]) : std::vector<Scope>();
         size_t common = 1;
@@ -99,7 +121,10 @@ SharedName Scopes::near(uint64_t address) {
                scopes[common - 1].index == before[common - 1].index) {
             common++;
         }
-        scopes.resize(common);
+        scopes.resize(std::min(common, scopes.size()));
+        if (!before.empty() && is_in_loop_of(next[-1], address)) {
+            scopes = before;
+        }
     }
     const SharedName name = name_of(scopes);
     return name ? name : name_of(std::array{Scope{blob_.method, no_index}});

@@ -31,7 +31,7 @@ private:
     std::vector<PcDesc>::const_iterator first_from(uint64_t address) const;
     // The outermost first. Empty if they make no sense.
     std::vector<Scope> scopes_at(const PcDesc &desc);
-    bool is_after_call(const PcDesc &desc);
+    bool is_in_loop_of(const PcDesc &desc, uint64_t address);
     SharedName name_of(std::span<const Scope> scopes);
 
     VmReading &vm_;

@@ -126,17 +126,21 @@ bool search_vm_table(const VmTables::Table &table, uint64_t bias, RemoteMemory &
     return true;
 }
 
-bool is_flag_set(const VmLayout &layout, RemoteMemory &memory, std::string_view name) {
+void read_vm_flags(VmLayout &layout, RemoteMemory &memory) {
     constexpr uint64_t most_flags = 4096;
+    constexpr uint64_t longest_name = 32;
     const uint64_t flags = memory.get(layout.flags_address);
     const uint64_t count = std::min(memory.get(layout.flag_count_address), most_flags);
     for (uint64_t i = 0; i < count; i++) {
         const VmObject flag(memory, flags + (i * layout.flag_size), layout.flag_size);
-        if (VmObject(memory, flag.get(layout.flag_name), name.size() + 1).text() == name) {
-            return memory.get<uint8_t>(flag.get(layout.flag_value)) != 0;
+        const VmObject name(memory, flag.get(layout.flag_name), longest_name);
+        bool *to = name.text() == "UseShenandoahGC"      ? &layout.has_uncounted_cycles
+                   : name.text() == "DebugNonSafepoints" ? &layout.describes_all_code
+                                                         : nullptr;
+        if (to) {
+            *to = memory.get<uint8_t>(flag.get(layout.flag_value)) != 0;
         }
     }
-    return false;
 }
 
 } // namespace
@@ -183,7 +187,7 @@ std::variant<VmLayout, VmLayout::Fault> VmLayout::read(const VmTables &tables, u
             layout.*wanted.to = *value;
         }
     }
-    layout.has_uncounted_cycles = is_flag_set(layout, memory, "UseShenandoahGC");
+    read_vm_flags(layout, memory);
     return layout;
 }
 

@@ -39,6 +39,7 @@ struct VmLayout {
     uint64_t version; // the major one
     // Shenandoah's concurrent cycles are not among its collections.
     bool has_uncounted_cycles;
+    bool describes_all_code; // and not only calls and polls
 
     uint64_t version_address;
     uint64_t code_heaps_address;

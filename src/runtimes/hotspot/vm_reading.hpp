@@ -22,9 +22,10 @@ struct VmReading {
         return is_known;
     }
 
-    // Whether the VM has exited, so soon after this time that what was read then still holds.
+    bool has_exited() const { return collections.counted_at() < sampled_at; }
+    // Whether the VM has exited, and what was read at this time still held at the sample.
     bool has_exited_since(uint64_t read_at) const {
-        return collections.counted_at() < sampled_at && sampled_at - read_at < shortest_replacement;
+        return has_exited() && read_at + waited + shortest_replacement > sampled_at;
     }
 
     const VmLayout &layout;
@@ -34,6 +35,7 @@ struct VmReading {
     std::function<uint64_t()> clock;
     // Whether the thread is in the same wait now, so that nothing on its stack can have been freed.
     std::function<bool()> is_still_waiting;
+    uint64_t waited = 0; // for how long the thread had had the sample's stack
     uint64_t now = clock();
     bool is_too_late = false; // something was withheld, as it may have been replaced
 };
