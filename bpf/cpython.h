@@ -111,10 +111,11 @@ CPYTHON_INLINE __u64 cpython_copy_text(cpython_reader read, void *context, __u64
     if (bytes != 0 && read(context, to, bytes, from) != 0) {
         return 0;
     }
+    hash = cpython_mix(hash, bytes);
     for (__u64 i = 0; i < most / 8 && 8 * i < bytes; i++) {
         hash = cpython_mix(hash, to[i]);
     }
-    return cpython_mix(hash, bytes) | 1;
+    return hash | 1;
 }
 
 /* An instance of a subclass of str keeps its characters elsewhere, and counts as empty. */

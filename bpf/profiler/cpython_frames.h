@@ -15,7 +15,7 @@ enum {
     /* Texts stop here, which leaves room for the frames of a deep stack. */
     CPYTHON_TEXT_LIMIT = 20480,
     /* What the verifier cannot rule out beyond the largest record. */
-    CPYTHON_SLACK = 4096,
+    CPYTHON_SLACK = 8192,
     CPYTHON_SENT = 64,
 };
 
@@ -146,15 +146,10 @@ static __always_inline void add_texts(struct task_struct *sleeper, struct profil
         walk->sent[id % CPYTHON_SENT] == id >> 32 || walk->used > CPYTHON_TEXT_LIMIT) {
         return;
     }
-    __u64 name = (walk->code.name.bytes + 7) & ~7;
-    __u64 file = (walk->code.file.bytes + 7) & ~7;
-    __u64 table = walk->code.table_bytes;
-    barrier_var(name);
-    barrier_var(file);
-    barrier_var(table);
-    if (name > CPYTHON_NAME_BYTES || file > CPYTHON_FILE_BYTES || table > CPYTHON_TABLE_BYTES) {
-        return;
-    }
+    /* The masks change nothing, but bound the sizes for the verifier. */
+    const __u64 name = (walk->code.name.bytes + 7) & (2 * CPYTHON_NAME_BYTES - 8);
+    const __u64 file = (walk->code.file.bytes + 7) & (2 * CPYTHON_FILE_BYTES - 8);
+    __u64 table = walk->code.table_bytes & (2 * CPYTHON_TABLE_BYTES - 1);
     struct cpython_code *code = (void *)(frame + 1);
     __u8 *texts = (__u8 *)(code + 1);
     *code = walk->code;

@@ -54,7 +54,7 @@ TEST(code_before_an_inlined_loop_is_not_taken_for_that_loop) {
 
 TEST(stacks_are_whole_in_the_slow_path_of_a_barrier) {
     require(NEEDS_COUNTING);
-    struct worker *worker = start_java("-Xbatch", "-XX:+UseG1GC", "-XX:G1ConcRefinementThreads=0");
+    struct worker *worker = start_java("-Xbatch", "-XX:+UseG1GC");
     ask(worker, "link 200");
     struct perfattach_profiler *profiler = sample(worker);
     wait_until((ask(worker, "link 50"), progress_of(profiler).reported >= 200));
