@@ -42,9 +42,9 @@ add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_tab
   idle_time intervals meter options)
 add_layer(runtimes cpython/code_objects cpython/cpython cpython/interpreter cpython/line_table
   cpython/merge cpython/record go/format go/goroutine go/label_layout go/labels go/names go/pclntab
-  hotspot/callers hotspot/code_cache hotspot/collections hotspot/hotspot hotspot/java_walker
-  hotspot/methods hotspot/scopes hotspot/vm_layout jit/jit jit/perf_map jitdump/code_log jitdump/dump
-  jitdump/jitdump jitdump/records otel/process_context runtimes)
+  hotspot/callers hotspot/code_cache hotspot/hotspot hotspot/java_walker
+  hotspot/methods hotspot/scopes hotspot/vm_layout hotspot/vm_settings jit/jit jit/perf_map
+  jitdump/code_log jitdump/dump jitdump/jitdump jitdump/records otel/process_context runtimes)
 add_layer(profile builder combine compare labels merge profile wall_filter)
 add_layer(profiler collector label_join multiplexing options procfs_view profiler resolver
   sample_unwinder title

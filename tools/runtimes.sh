@@ -18,10 +18,10 @@ test_runtime() {
     env=$(cached fetch_runtime "$(host_arch)" "$1")/env
     libraries=("$env"/lib/libpython3.*.so.1.0)
     export TEST_JDK=$env/lib/jvm TEST_PYTHON=$env/bin/python TEST_LIBPYTHON=${libraries[0]:-}
-    [[ $1 != openjdk=* ]] || name=hotspot
+    [[ $1 != openjdk=* ]] || name='hotspot.*'
     if [[ " ${unknown_runtimes[*]} " == *" $1 "* ]]; then
-        export TEST_UNKNOWN_RUNTIME=1 TEST_FILTER='*_a_note'
-        [[ $name != cpython ]] || TEST_FILTER='an_unknown_*'
+        export TEST_UNKNOWN_RUNTIME=1 TEST_FILTER='an_unknown_*'
+        [[ $name == cpython ]] || name=hotspot TEST_FILTER='*_a_note'
     fi
     PERFATTACH_TEST_REQUIRE=counting,bpf run_ctest native --tests-regex "^$name$"
 }
@@ -32,7 +32,7 @@ suite_runtimes() {
     (($# > 0)) || packages=("${known_runtimes[@]}" "${unknown_runtimes[@]}")
     need "${test_packages[@]}"
     configure_native
-    compile native test_cpython test_hotspot
+    compile native test_cpython test_hotspot{,_shares}
     for package in "${packages[@]}"; do
         (stage "runtime $package" test_runtime "$package")
     done

@@ -1,72 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Java frames. TEST_JDK names another JDK than Debian's. */
-#include "support/runtimes.h"
-
-#define CLASSES BUILD_FOLDER "/bin/java"
-
-static const char *jdk(void) {
-    require_file(CLASSES "/Worker.class");
-    return runtime_path("TEST_JDK", "/usr/lib/jvm/default-java");
-}
-
-/* It takes up to three flags. */
-#define start_java(...) start_java_with(0, (const char *[3]){__VA_ARGS__})
-static struct worker *start_java_with(int namespaces, const char *const *flags) {
-    const char *command[10] = {text("%s/bin/java", jdk()), "-Xmx96m", "-XX:-UsePerfData", "-cp",
-                               CLASSES};
-    size_t count = 5;
-    for (int i = 0; i < 3 && flags[i]; i++) {
-        command[count++] = flags[i];
-    }
-    command[count] = "Worker";
-    return start_command(command, namespaces, NULL);
-}
-
-static struct perfattach_profiler *sample(const struct worker *worker) {
-    return start_profiler(
-        PROFILER(OF_PROCESS(worker->pid), .sample_hz = 499, .flags = PERFATTACH_PROFILE_USER_ONLY));
-}
-
-TEST_SOURCES(a_java_program_is_reported_as_50_30_and_20_percent) {
-    struct worker *worker = start_java("-Xbatch");
-    ask(worker, "shares 300");
-    assert_shares_of(worker);
-}
-
-TEST(an_interpreted_java_program_is_reported_as_50_30_and_20_percent) {
-    require(NEEDS_COUNTING);
-    assert_shares_of(start_java("-Xint"));
-}
-
-TEST(code_before_an_inlined_loop_is_not_taken_for_that_loop) {
-    require(NEEDS_COUNTING);
-    struct worker *worker = start_java("-Xbatch", "-XX:CompileCommand=quiet",
-                                       "-XX:CompileCommand=dontinline,Worker::rootsThenLoop");
-    ask(worker, "roots 200000");
-    struct perfattach_profiler *profiler = sample(worker);
-    wait_until((ask(worker, "roots 200000"), progress_of(profiler).reported >= 150));
-    const struct profile *profile = take(profiler);
-    const uint64_t all = samples_in(profile, .through = "rootsThenLoop");
-    assert_in_range(all, profile->info.reported / 2, UINT64_MAX);
-    /* Under emulation the roots take even more of the time. */
-    assert_in_range(samples_in(profile, .through = "briefLoop"), 0, all / 3);
-}
-
-TEST(stacks_are_whole_in_the_slow_path_of_a_barrier) {
-    require(NEEDS_COUNTING);
-    struct worker *worker = start_java("-Xbatch", "-XX:+UseG1GC");
-    ask(worker, "link 200");
-    struct perfattach_profiler *profiler = sample(worker);
-    wait_until((ask(worker, "link 50"), progress_of(profiler).reported >= 200));
-    const struct profile *profile = take(profiler);
-    const uint64_t all = samples_in(profile, .through = "Worker.link");
-    assert_in_range(all, 50, UINT64_MAX);
-    assert_in_range(samples_in(profile, .through = "Worker.main"), all * 95 / 100, UINT64_MAX);
-}
+/* Java frames with known answers. */
+#include "support/java.h"
 
 TEST_SOURCES(a_stack_runs_from_java_through_jni_in_a_container) {
     struct worker *worker = start_java_with(CLONE_NEWNS | CLONE_NEWPID, (const char *[3]){NULL});
-    struct perfattach_profiler *profiler = sample(worker);
+    ask(worker, "deflate 1");
+    struct perfattach_profiler *profiler = sample_java(worker);
     wait_until((ask(worker, "deflate 50"), progress_of(profiler).reported >= 100));
     const struct stack *stack =
         stack_in(take(profiler), .through = "Java_java_util_zip_Deflater_deflate");
@@ -150,57 +89,6 @@ TEST(a_wait_that_lasts_until_the_vm_is_killed_has_its_frames) {
     end_worker(worker);
     assert_order(stack_in(take(profiler), .comm = "held"), "Worker.inlined",
                  "Worker$Initialised.<clinit>", "java.lang.Thread.run");
-}
-
-/* Gives the samples in the copies of the class, each of which must be on the thread of its name. */
-static uint64_t samples_in_own_copy(const struct stack *stack) {
-    const int at = find_frame(stack, 0, "Worker$Made");
-    if (at < 0 || strstr(stack->frames[at].function, ".<init>")) {
-        return 0;
-    }
-    for (int i = at; i >= 0; i = find_frame(stack, i + 1, "Worker$Made")) {
-        const char *digits = stack->is.comm;
-        const char *name = stack->frames[i].function;
-        if (strcmp(name, text("Worker$Made%s.accept", digits)) != 0) {
-            assert_string_equal(name, text("Worker$Made%s.step%s", digits, digits));
-        }
-    }
-    return stack->is.count;
-}
-
-TEST_SOURCES(code_that_replaces_other_code_has_its_own_name) {
-    struct worker *worker = start_java("-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=3m");
-    struct perfattach_profiler *profiler = sample(worker);
-    ask(worker, "replace 20");
-    const struct profile *profile = take(profiler);
-    uint64_t all = 0;
-    uint64_t named = 0;
-    for (uint32_t i = 0; i < profile->info.stacks; i++) {
-        all += profile->stacks[i].is.comm[0] == '0' ? profile->stacks[i].is.count : 0;
-        named += samples_in_own_copy(&profile->stacks[i]);
-    }
-    assert_in_range(named, (all / 4) + 1, all);
-}
-
-TEST_SOURCES(the_stacks_of_javac_are_whole_and_named) {
-    struct worker *worker = start_java(NULL);
-    struct perfattach_profiler *profiler = sample(worker);
-    const char *command = text("javac -d %s " CLASSES "/Worker.java", make_scratch_folder());
-    wait_until((ask(worker, "%s", command), progress_of(profiler).reported >= 600));
-    const struct profile *profile = take(profiler);
-    uint64_t all = 0;
-    uint64_t whole = 0;
-    for (uint32_t i = 0; i < profile->info.stacks; i++) {
-        const struct stack *stack = &profile->stacks[i];
-        bool is_named = stack->is.end == PERFATTACH_STACK_COMPLETE;
-        for (const struct perfattach_frame *frame = stack->frames; frame->function; frame++) {
-            is_named &= *frame->function || *frame->file;
-        }
-        all += stack->is.user_frames != 0 ? stack->is.count : 0;
-        whole += is_named ? stack->is.count : 0;
-    }
-    assert_in_range(whole, all * 97 / 100, all);
-    assert_true(samples_in(profile, .through = "com.sun.tools.javac.main.Main.compile") > all / 10);
 }
 
 TEST(java_that_cannot_be_unwound_has_a_note) {

@@ -12,7 +12,7 @@ target_link_libraries(test_support PUBLIC perfattach firings PkgConfig::cmocka T
 target_link_options(test_support INTERFACE LINKER:--export-dynamic-symbol=probed_function)
 
 # Adds everything in "support/profiles.h".
-add_library(profile_support STATIC profiles.c runtimes.c waits.c workers.c
+add_library(profile_support STATIC java.c profiles.c runtimes.c waits.c workers.c
   $<TARGET_OBJECTS:touch_code>)
 set(PERFATTACH_WORKERS ${PROJECT_BINARY_DIR} CACHE PATH "The build whose workers the tests profile")
 target_compile_definitions(profile_support PUBLIC BUILD_FOLDER="${PERFATTACH_WORKERS}")

@@ -19,7 +19,7 @@ constexpr std::string_view java_stack =
 
 // Frees the compiled method and its class, and puts others at their addresses.
 void replace_leaf(ScriptedVm &vm, uint32_t full_collections) {
-    vm.put(ScriptedVm::collections, uint32_t{1}, full_collections);
+    vm.put(ScriptedVm::collections, 1 - full_collections, full_collections);
     vm.put_method(0, "next");
     vm.compile(2);
 }
@@ -59,7 +59,8 @@ TEST(java_code_that_is_read_late_is_named_if_nothing_was_collected) {
 }
 
 TEST(java_code_that_is_first_read_after_a_collection_is_named_only_for_later_samples) {
-    for (const auto &[full_collections, now] : {std::pair{1, 21 * ms}, {0, 100 * ms}}) {
+    constexpr uint64_t now = 21 * ms;
+    for (const uint32_t full_collections : {0, 1}) {
         ScriptedVm vm;
         vm.walk(1 * ms, 2 * ms, false, ScriptedVm::stubs + 0x110);
         replace_leaf(vm, full_collections);

@@ -26,7 +26,6 @@ public:
         at.code_start_address = base + 8;
         at.code_end_address = base + 16;
         at.call_stub_return_address = base + 24;
-        at.java_heap_address = base + 32;
         at.array_data = at.space_end = at.block_is_used = at.blob_size = at.const_method = 8;
         at.heap_segment_map = at.block_size = at.code_start = at.pool_size = 16;
         at.heap_segment_shift = 24;
@@ -48,7 +47,7 @@ public:
     }
 
     ScriptedVm() {
-        put(base, base + 0x60, code, code + 0x800, stubs + 0x110, collections);
+        put(base, base + 0x60, code, code + 0x800, stubs + 0x110);
         put(base + 0x60, uint64_t{1}, base + 0x70, base + 0x80);
         put(base + 0x80, code, code + 0x800, base + 0xc0, uint64_t{8});
         put_text(base + 0xc0, {"\0\1\0\1\0\1\2\xff", 8});
@@ -120,8 +119,14 @@ public:
                 uint64_t pc = return_address, bool is_return = true) {
         using namespace perfattach;
         const VmLayout at = layout();
-        VmReading reading{
-            at, *this, collections_, sampled_at, [=] { return now; }, [=] { return is_waiting; }};
+        const VmSettings settings{collections + 4, collections};
+        VmReading reading{at,
+                          settings,
+                          *this,
+                          collections_,
+                          sampled_at,
+                          [=] { return now; },
+                          [=] { return is_waiting; }};
         reading.catch_up();
         JavaWalker walker(reading, code_, methods_,
                           [](uint64_t address) { return address == native_caller; });

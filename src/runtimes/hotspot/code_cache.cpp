@@ -206,10 +206,13 @@ uint64_t CodeCache::first_seen(const VmReading &vm, uint32_t compile_id) {
 CodeBlob &CodeCache::add(VmReading &vm, CodeBlob blob) {
     if (blob.kind == CodeBlob::Kind::compiled) {
         const uint64_t seen_at = first_seen(vm, blob.identity.compile_id);
-        // Before 20, a thread of the VM frees code between collections too.
-        const uint64_t swept_at =
-            vm.layout.version < 20 ? seen_at - std::min(seen_at, shortest_replacement) : 0;
-        blob.known_from = std::min(seen_at, std::max(swept_at, vm.collections.unchanged_from()));
+        // Before 20, a sweeper frees code between collections too. That takes it three sweeps, and
+        // it starts one when a 200th of the cache has changed.
+        constexpr uint64_t time_per_byte = 4;
+        const uint64_t sweeps =
+            std::clamp((end_ - start_) * time_per_byte, shortest_replacement, second);
+        const uint64_t swept_at = vm.layout.version < 20 ? seen_at - std::min(seen_at, sweeps) : 0;
+        blob.known_from = std::min(seen_at, std::max(swept_at, vm.collections.last_at));
     }
     // A sample from before now may be of a blob that this one has replaced.
     for (auto old = blobs_.upper_bound(blob.address);

@@ -28,15 +28,22 @@ constexpr FrameLoss java_is_unconfirmed{
 
 // What is known of the VM in one process.
 struct JavaVm {
-    JavaVm(const VmLayout &vm_layout, Budget &budget)
-        : layout(vm_layout), charge(budget, Budget::runtimes) {}
+    JavaVm(const VmLayout &vm_layout, RemoteMemory &memory, Budget &budget)
+        : layout(vm_layout), settings(VmSettings::read(layout, memory)),
+          charge(budget, Budget::runtimes) {}
 
     VmLayout layout;
+    VmSettings settings;
     Collections collections;
     CodeCache code;
     JavaMethods methods;
     Budget::Charge charge;
 };
+
+// The VM runs some generated code before it has a heap. The interpreter is made after that.
+bool has_started(const VmLayout &layout, RemoteMemory &memory) {
+    return memory.get(layout.interpreter_address) != 0;
+}
 
 // Whether the top of a blocked thread's stack is still as it was sampled.
 bool has_same_stack(const RawSample &sample, RemoteMemory &memory) {
@@ -61,6 +68,7 @@ struct JavaWalk {
     JavaWalk(const SampledThread &thread, JavaVm &vm)
         : memory(thread.process),
           reading{vm.layout,
+                  vm.settings,
                   memory,
                   vm.collections,
                   thread.sample.time,
@@ -72,7 +80,7 @@ struct JavaWalk {
           walker(reading, vm.code, vm.methods, [regions = thread.regions](uint64_t address) {
               return region_at(regions, address) != nullptr;
           }) {
-        if (vm.collections.counted_at() < reading.sampled_at) {
+        if (vm.collections.counted_at < reading.sampled_at) {
             reading.catch_up();
         }
     }
@@ -160,8 +168,11 @@ private:
         ProcessMemory memory(thread.process);
         const auto layout =
             VmLayout::read(binary->facts<VmTables>(), frame.address - frame.place.address, memory);
-        if (const auto *known = std::get_if<VmLayout>(&layout)) {
-            state.vm = std::make_shared<JavaVm>(*known, budget_);
+        const auto *known = std::get_if<VmLayout>(&layout);
+        if (known && !has_started(*known, memory)) {
+            state = {};
+        } else if (known) {
+            state.vm = std::make_shared<JavaVm>(*known, memory, budget_);
             thread.process.image()->needs_previews = true;
         } else if (std::get<VmLayout::Fault>(layout) == VmLayout::Fault::unknown_version) {
             state.fault = &java_is_unknown;

@@ -120,8 +120,8 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
     // A class cannot be unloaded by a collection that began before it was seen to run. Methods that
     // an agent has redefined are freed without one, so they are read again now and then.
     const auto is_current = [&](const Known &each) {
-        return each.read_at >= vm.sampled_at || (each.running_at >= vm.collections.last_at() &&
-                                                 vm.sampled_at - each.read_at < second);
+        return each.read_at >= vm.sampled_at ||
+               (each.running_at >= vm.collections.last_at && vm.sampled_at - each.read_at < second);
     };
     if (known == known_.end() || !is_current(known->second)) {
         const uint64_t read_at = vm.now;
@@ -135,11 +135,11 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
         vm.catch_up();
         if (known == known_.end()) {
             memory_ += memory_of(*method);
-            const uint64_t from = vm.collections.unchanged_from();
-            known = known_.emplace(address, Known{std::move(*method), from}).first;
+            known =
+                known_.emplace(address, Known{std::move(*method), vm.collections.last_at}).first;
         } else if (!known->second.method.has_same_source(*method)) {
             memory_ += memory_of(*method) - memory_of(known->second.method);
-            known->second = {std::move(*method), vm.collections.last_at()};
+            known->second = {std::move(*method), vm.collections.last_at};
         }
         known->second.read_at = read_at;
         known->second.running_at = vm.sampled_at;

@@ -112,7 +112,7 @@ SharedName Scopes::near(uint64_t address) {
     const auto next = first_from(address + 1);
     const bool has_next = next != descs_.end();
     std::vector<Scope> scopes = has_next ? scopes_at(*next) : std::vector<Scope>();
-    if (!vm_.layout.describes_all_code && !(has_next && is_in_loop_of(*next, address))) {
+    if (!vm_.settings.describes_all_code && !(has_next && is_in_loop_of(*next, address))) {
         const std::vector<Scope> before =
             next != descs_.begin() ? scopes_at(next[-1]) : std::vector<Scope>();
         size_t common = 1;

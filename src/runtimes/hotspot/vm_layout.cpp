@@ -28,8 +28,10 @@ constexpr auto wanted_entries = std::to_array<WantedEntry>({
     {"CodeCache", "_low_bound", &L::code_start_address},
     {"CodeCache", "_high_bound", &L::code_end_address},
     {"StubRoutines", "_call_stub_return_address", &L::call_stub_return_address},
+    {"AbstractInterpreter", "_code", &L::interpreter_address},
     {"Universe", "_collectedHeap", &L::java_heap_address},
     {"CollectedHeap", "_total_collections", &L::collections},
+    {"PerfMemory", "_start", &L::perf_data_address},
     {"JVMFlag", "flags", &L::flags_address},
     {"JVMFlag", "numFlags", &L::flag_count_address},
     {"JVMFlag", "", &L::flag_size},
@@ -126,23 +128,6 @@ bool search_vm_table(const VmTables::Table &table, uint64_t bias, RemoteMemory &
     return true;
 }
 
-void read_vm_flags(VmLayout &layout, RemoteMemory &memory) {
-    constexpr uint64_t most_flags = 4096;
-    constexpr uint64_t longest_name = 32;
-    const uint64_t flags = memory.get(layout.flags_address);
-    const uint64_t count = std::min(memory.get(layout.flag_count_address), most_flags);
-    for (uint64_t i = 0; i < count; i++) {
-        const VmObject flag(memory, flags + (i * layout.flag_size), layout.flag_size);
-        const VmObject name(memory, flag.get(layout.flag_name), longest_name);
-        bool *to = name.text() == "UseShenandoahGC"      ? &layout.has_uncounted_cycles
-                   : name.text() == "DebugNonSafepoints" ? &layout.describes_all_code
-                                                         : nullptr;
-        if (to) {
-            *to = memory.get<uint8_t>(flag.get(layout.flag_value)) != 0;
-        }
-    }
-}
-
 } // namespace
 
 VmTables::VmTables(const ElfFile &file) {
@@ -187,7 +172,6 @@ std::variant<VmLayout, VmLayout::Fault> VmLayout::read(const VmTables &tables, u
             layout.*wanted.to = *value;
         }
     }
-    read_vm_flags(layout, memory);
     return layout;
 }
 

@@ -37,17 +37,16 @@ struct VmLayout {
                                               RemoteMemory &memory);
 
     uint64_t version; // the major one
-    // Shenandoah's concurrent cycles are not among its collections.
-    bool has_uncounted_cycles;
-    bool describes_all_code; // and not only calls and polls
 
     uint64_t version_address;
     uint64_t code_heaps_address;
     uint64_t code_start_address;
     uint64_t code_end_address;
     uint64_t call_stub_return_address;
+    uint64_t interpreter_address;
     uint64_t java_heap_address;
     uint64_t collections;
+    uint64_t perf_data_address;
     uint64_t flags_address;
     uint64_t flag_count_address;
     uint64_t flag_size;

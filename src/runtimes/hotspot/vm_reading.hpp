@@ -1,18 +1,39 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "runtimes/hotspot/collections.hpp"
+#include "kernel/clock.hpp"
+#include "runtimes/hotspot/vm_settings.hpp"
 
 namespace perfattach {
 
 inline constexpr std::string_view hotspot_runtime = "jvm";
+
+// A VM is taken to need longer than this to free running code and to put other code in its place,
+// where nothing shows whether it has.
+inline constexpr uint64_t shortest_replacement = second / 20;
+
+// When a VM has made a collection that can unload classes, and from 20 on free code.
+struct Collections {
+    void count(const VmSettings &settings, RemoteMemory &memory, uint64_t now) {
+        uint32_t full = 0;
+        if (memory.read(settings.full_collections, &full, sizeof full)) {
+            const uint32_t sum = full + memory.get<uint32_t>(settings.cycles.value_or(0));
+            last_at = std::exchange(total, sum) != sum || !settings.cycles ? now : last_at;
+            counted_at = now;
+        }
+    }
+
+    uint32_t total = 0;
+    uint64_t counted_at = 0; // when the VM could last be read
+    uint64_t last_at = 0;    // the last one began before this time
+};
 
 // A VM as it is read for one sample, some time after that was taken.
 struct VmReading {
     // Call after reading something new: any time may have passed during the read.
     void catch_up() {
         now = clock();
-        collections.count(layout, memory, now);
+        collections.count(settings, memory, now);
     }
 
     // Whether the sample can be of something that is known to have been in place from this time on.
@@ -22,13 +43,14 @@ struct VmReading {
         return is_known;
     }
 
-    bool has_exited() const { return collections.counted_at() < sampled_at; }
+    bool has_exited() const { return collections.counted_at < sampled_at; }
     // Whether the VM has exited, and what was read at this time still held at the sample.
     bool has_exited_since(uint64_t read_at) const {
         return has_exited() && read_at + waited + shortest_replacement > sampled_at;
     }
 
     const VmLayout &layout;
+    const VmSettings &settings;
     RemoteMemory &memory;
     Collections &collections;
     uint64_t sampled_at;
