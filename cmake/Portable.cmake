@@ -3,6 +3,8 @@
 target_compile_definitions(perfattach-core PRIVATE PERFATTACH_PRIVATE_LIBBPF)
 # The rest is optimised for size, as services embed it. The read path is inlined into this target.
 target_compile_options(perfattach PRIVATE -O2)
+# Templates make much identical code. The linker would warn of each object that it cannot fold.
+target_link_options(perfattach PRIVATE -fuse-ld=lld LINKER:--icf=safe,-O2,--no-warnings)
 # Otherwise fmt links all of the C++ library's locales, which nothing here uses.
 target_compile_definitions(perfattach-base PUBLIC FMT_HEADER_ONLY FMT_STATIC_THOUSANDS_SEPARATOR=44)
 # So that libperfattach.so.0 is the file itself: go:embed refuses a symlink.

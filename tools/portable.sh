@@ -2,7 +2,7 @@
 # tools/portable-libraries.sh fills the sysroot that it is built against.
 
 portable_folder=$builds/portable
-portable_packages=(clang-19 libclang-rt-19-dev binutils bpftool cmake make ninja-build pkgconf)
+portable_packages=(clang-19 libclang-rt-19-dev lld-19 binutils bpftool cmake make ninja-build pkgconf)
 portable_packages+=(dpkg-dev debian-archive-keyring bzip2 xz-utils patch m4 python3 ca-certificates)
 
 # Debian's source packages. A release is named for each, so that every machine builds the same.

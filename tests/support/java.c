@@ -7,8 +7,9 @@ const char *jdk(void) {
 }
 
 struct worker *start_java_with(int namespaces, const char *const *flags) {
+    const char *classes = CLASSES;
     const char *command[10] = {text("%s/bin/java", jdk()), "-Xmx96m", "-XX:+PerfDisableSharedMem",
-                               "-cp", CLASSES};
+                               "-cp", classes};
     size_t count = 5;
     for (int i = 0; i < 3 && flags[i]; i++) {
         command[count++] = flags[i];

@@ -112,7 +112,7 @@ public:
     std::unique_ptr<OtherStack> find_managed_stack(const SampledThread &thread,
                                                    std::span<const RawFrame> frames,
                                                    StackSwitch cut_at) override {
-        const RawFrame in_c = frames[frames.size() - 2];
+        const RawFrame &in_c = frames[frames.size() - 2];
         const uint64_t address = in_c.address - (in_c.is_return ? 1 : 0);
         const auto code = thread.code.find(address);
         const auto call = find_cgo_call(thread.sample.user, cut_at.sp);

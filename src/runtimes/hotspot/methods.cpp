@@ -59,13 +59,14 @@ size_t memory_of(const JavaMethod &method) {
 
 SourceLine JavaMethod::line_at(uint64_t index) const {
     const auto first = &std::pair<uint16_t, uint16_t>::first;
-    auto entry = std::ranges::upper_bound(lines, index, {}, first);
     // Of several entries for one index, the VM takes the first there, and the last after it.
-    if (entry != lines.begin() && (--entry)->first == index) {
-        entry = std::ranges::lower_bound(lines, index, {}, first);
-    }
+    const auto next = std::ranges::lower_bound(lines, index, {}, first);
     SourceLine line = function;
-    line.number = entry != lines.end() && entry->first <= index ? entry->second : 0;
+    if (next != lines.end() && next->first == index) {
+        line.number = next->second;
+    } else if (next != lines.begin()) {
+        line.number = next[-1].second;
+    }
     return line;
 }
 
