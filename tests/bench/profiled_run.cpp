@@ -185,7 +185,7 @@ Cost run_perfattach(const Work &work, const std::string &source) {
 Cost run_beside(const Words &tool, const std::function<void()> &work) {
     BpfClock clock;
     Child child(tool);
-    std::this_thread::sleep_for(std::chrono::milliseconds(300)); // for it to attach
+    std::this_thread::sleep_for(time_to_attach);
     clock.hold_programs_of(child.pid());
     work();
     kill(child.pid(), SIGINT);

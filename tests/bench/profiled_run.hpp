@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -54,6 +55,8 @@ struct Work {
 
 /// `perfattach profile`, up to a pprof file.
 Cost run_perfattach(const Work &work, const std::string &source);
+
+inline constexpr std::chrono::milliseconds time_to_attach(300);
 
 /// Starts a tool that attaches to a process, does the work, and interrupts the tool.
 Cost run_beside(const Words &tool, const std::function<void()> &work);

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -53,8 +54,9 @@ void print_whole_stacks(const std::string &file, std::string_view comm) {
     }
     const std::unique_ptr<perfattach_profile, void (*)(perfattach_profile *)> profile(
         opened, perfattach_profile_close);
-    std::vector<perfattach_stack> stacks(
-        perfattach_profile_get_stacks(opened, nullptr, 0, sizeof(perfattach_stack), nullptr));
+    perfattach_profile_info info{};
+    perfattach_profile_get_info(opened, &info, sizeof info, nullptr);
+    std::vector<perfattach_stack> stacks(info.stacks);
     perfattach_profile_get_stacks(opened, stacks.data(), stacks.size(), sizeof stacks[0], nullptr);
     std::array<double, 3> samples{};
     for (uint32_t i = 0; i < stacks.size(); i++) {
@@ -89,7 +91,7 @@ Words perfattach_on(pid_t pid, int hz, const std::string &file) {
             "-F",
             std::to_string(hz),
             "-f",
-            "pprof",
+            "json",
             "-o",
             file};
 }
@@ -133,7 +135,7 @@ void measure_stacks() {
                "-F",
                "499",
                "-f",
-               "pprof",
+               "json",
                "-o",
                file,
                "--",
@@ -157,8 +159,12 @@ using Surround = std::function<void(const std::function<void()> &)>;
 // contender is no profiler either, and shows the noise.
 void print_slowdowns(const std::function<void()> &work,
                      std::vector<std::pair<std::string, Surround>> contenders) {
-    constexpr size_t rounds = 101;
-    const Surround alone = [](const auto &timed) { timed(); };
+    constexpr size_t rounds = 41;
+    // A turn is slower after a pause, such as the one in which a tool attaches.
+    const Surround alone = [](const auto &timed) {
+        std::this_thread::sleep_for(time_to_attach);
+        timed();
+    };
     contenders.insert(contenders.begin(), {{"", alone}, {"no profiler", alone}});
     std::vector<std::vector<double>> percents(contenders.size());
     for (size_t round = 0; round < rounds; round++) {
