@@ -115,7 +115,7 @@ uint32_t CodeObjects::line_of(Code &code, const cpython_frame &frame, RemoteMemo
     const uint64_t unit = (frame.instruction - version_.bytecode) / 2;
     const auto line = python_line_at(code.table, first_line, unit);
     const uint64_t size = std::min(code.table_size, largest_table);
-    if (line || code.table.size() >= size) {
+    if (line || code.table.size() >= size || size > budget_.room(Budget::runtimes)) {
         return line.value_or(0);
     }
     std::string table(size, '\0');

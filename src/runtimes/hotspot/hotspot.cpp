@@ -28,10 +28,27 @@ constexpr FrameLoss java_is_unconfirmed{
 
 // What is known of the VM in one process.
 struct JavaVm {
-    JavaVm(const VmLayout &vm_layout, RemoteMemory &memory, Budget &budget)
-        : layout(vm_layout), settings(VmSettings::read(layout, memory)),
-          charge(budget, Budget::runtimes) {}
+    JavaVm(const VmLayout &vm_layout, RemoteMemory &memory, Budget &shared)
+        : budget(shared), layout(vm_layout), settings(VmSettings::read(layout, memory)),
+          charge(shared, Budget::runtimes) {}
 
+    // Charges what the caches hold, and empties them if that is too much.
+    void fit() {
+        charge.set(code.memory() + methods.memory());
+        if (is_over_share(budget, charge)) {
+            code.forget();
+            methods.forget();
+            charge.set(0);
+        }
+    }
+
+    // What the methods may grow to within one sample.
+    size_t method_room() const {
+        constexpr size_t least = 256 << 10;
+        return methods.memory() + std::max(budget.room(Budget::runtimes), least);
+    }
+
+    const Budget &budget;
     VmLayout layout;
     VmSettings settings;
     Collections collections;
@@ -65,8 +82,8 @@ bool is_preview(const RawSample &sample) {
 
 // The walk of one sample. It refers to that sample's process files.
 struct JavaWalk {
-    JavaWalk(const SampledThread &thread, JavaVm &vm)
-        : memory(thread.process),
+    JavaWalk(const SampledThread &thread, JavaVm &java_vm)
+        : vm(java_vm), memory(thread.process),
           reading{vm.layout,
                   vm.settings,
                   memory,
@@ -76,7 +93,8 @@ struct JavaWalk {
                   [this, &sample = thread.sample, is_same = is_preview(thread.sample)]() mutable {
                       return is_same = is_same || has_same_stack(sample, memory);
                   },
-                  thread.sample.values[exact_time]},
+                  thread.sample.values[exact_time],
+                  vm.method_room()},
           walker(reading, vm.code, vm.methods, [regions = thread.regions](uint64_t address) {
               return region_at(regions, address) != nullptr;
           }) {
@@ -84,7 +102,10 @@ struct JavaWalk {
             reading.catch_up();
         }
     }
+    JavaWalk(const JavaWalk &) = delete;
+    ~JavaWalk() { vm.fit(); }
 
+    JavaVm &vm;
     ProcessMemory memory;
     VmReading reading;
     JavaWalker walker;
@@ -121,14 +142,6 @@ public:
         if (const FrameLoss *loss = loss_of(thread.sample, state, frames, end)) {
             missing_.count(*loss);
         }
-        if (JavaVm *vm = state.vm.get()) {
-            vm->charge.set(vm->code.memory() + vm->methods.memory());
-            if (is_over_share(budget_, vm->charge)) {
-                vm->code.forget();
-                vm->methods.forget();
-                vm->charge.set(0);
-            }
-        }
     }
 
     bool needs_samples_soon() const override {
@@ -139,6 +152,7 @@ public:
 
 private:
     struct State {
+        std::shared_ptr<const VmLayout> layout;
         std::shared_ptr<JavaVm> vm;
         const FrameLoss *fault = nullptr; // why a VM that is there cannot be read
         uint64_t search_at = 0;
@@ -147,9 +161,20 @@ private:
     };
 
     void find_vm(const SampledThread &thread, State &state) {
+        if (!state.layout) {
+            find_layout(thread, state);
+        }
+        if (ProcessMemory memory(thread.process);
+            !state.vm && state.layout && has_started(*state.layout, memory)) {
+            state.vm = std::make_shared<JavaVm>(*state.layout, memory, budget_);
+            thread.process.image()->needs_previews = true;
+        }
+    }
+
+    static void find_layout(const SampledThread &thread, State &state) {
         const bool has_new_code =
             std::exchange(state.region_count, thread.regions.size()) != thread.regions.size();
-        if (state.vm || (state.fault ? thread.sample.time < state.search_at : !has_new_code)) {
+        if (state.fault ? thread.sample.time < state.search_at : !has_new_code) {
             return;
         }
         const auto library = std::ranges::find_if(thread.regions, [](const auto &region) {
@@ -168,12 +193,9 @@ private:
         ProcessMemory memory(thread.process);
         const auto layout =
             VmLayout::read(binary->facts<VmTables>(), frame.address - frame.place.address, memory);
-        const auto *known = std::get_if<VmLayout>(&layout);
-        if (known && !has_started(*known, memory)) {
-            state = {};
-        } else if (known) {
-            state.vm = std::make_shared<JavaVm>(*known, memory, budget_);
-            thread.process.image()->needs_previews = true;
+        if (const auto *known = std::get_if<VmLayout>(&layout)) {
+            state.layout = std::make_shared<VmLayout>(*known);
+            state.fault = nullptr;
         } else if (std::get<VmLayout::Fault>(layout) == VmLayout::Fault::unknown_version) {
             state.fault = &java_is_unknown;
         }

@@ -126,7 +126,8 @@ const JavaMethod *JavaMethods::find(VmReading &vm, uint64_t address) {
     };
     if (known == known_.end() || !is_current(known->second)) {
         const uint64_t read_at = vm.now;
-        auto method = read_java_method(vm.layout, vm.memory, address);
+        auto method = memory_ < vm.method_room ? read_java_method(vm.layout, vm.memory, address)
+                                               : std::nullopt;
         if (!method) {
             return known != known_.end() && vm.has_exited_since(std::max(known->second.read_at,
                                                                          known->second.used_at))

@@ -58,6 +58,7 @@ struct VmReading {
     // Whether the thread is in the same wait now, so that nothing on its stack can have been freed.
     std::function<bool()> is_still_waiting;
     uint64_t waited = 0; // for how long the thread had had the sample's stack
+    size_t method_room = SIZE_MAX;
     uint64_t now = clock();
     bool is_too_late = false; // something was withheld, as it may have been replaced
 };
