@@ -129,8 +129,11 @@ TEST_SOURCES(a_wait_has_the_labels_that_it_began_with) {
 
 TEST(they_stay_text_and_cannot_pose_as_the_callers) {
     use_source(PERFATTACH_SOURCE_RING);
+    /* Both are opened first, as the faults of an open can fill the other's ring. */
+    struct perfattach_profiler *without = open_profiler(
+        PROFILER(OF_PROCESS(0), EACH_FAULT, .flags = PERFATTACH_PROFILER_OPT_NO_LABELS));
     struct perfattach_profiler *profiler = watch_faults(0, 0);
-    struct perfattach_profiler *without = watch_faults(0, PERFATTACH_PROFILER_OPT_NO_LABELS);
+    assert_ok(perfattach_profiler_start(without, &failure));
     assert_ok(perfattach_profiler_label_namespace(profiler, mount_namespace_of(getpid()), "pod",
                                                   "real", &failure));
     apply_labels((long)open_labels("pod", "forged", "a\n", "first", "a\t", "\"\x1b\xff"));
