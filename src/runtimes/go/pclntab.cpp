@@ -54,8 +54,10 @@ std::optional<GoLayout> read_header(const ElfFile &file, const Section &section,
     for (size_t i = 0; i < tables.size(); i++) {
         tables[i] = start + word(first + i);
     }
+    constexpr uint64_t least_per_function = 8;
     if (tables[0] <= start || !std::ranges::is_sorted(tables) ||
-        tables[4] - section.offset >= section.size || word(0) > most_table_entries) {
+        tables[4] - section.offset >= section.size || word(0) > most_table_entries ||
+        word(0) > (section.offset + section.size - tables[4]) / least_per_function) {
         return std::nullopt;
     }
     return GoLayout{version,   reader.get<uint8_t>(start + 6),
