@@ -23,6 +23,8 @@ public:
     virtual void flush() = 0;
     // Follows hotplug, and returns the CPUs that are or were covered.
     virtual std::vector<perf_set_cpu> follow_cpus() = 0;
+    // Whether a flush has met hotplug since then.
+    virtual bool has_new_gaps() { return false; }
     // As Set::shortfall().
     virtual const char *shortfall() = 0;
 

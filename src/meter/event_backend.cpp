@@ -61,16 +61,16 @@ public:
 
     std::vector<perf_set_cpu> follow_cpus() override {
         std::vector<perf_set_cpu> cpus = refreshed_cpus(totals_);
-        uint64_t gaps = 0;
-        for (const perf_set_cpu &each : cpus) {
-            gaps += each.gaps;
-        }
-        if (gaps != gaps_) {
-            for_each_set([](Set &set, Slot) { set.refresh(); });
+        if (const uint64_t gaps = totals_.gaps(); gaps != gaps_) {
+            for (auto &[id, watched] : watched_) {
+                watched.set.refresh();
+            }
             gaps_ = gaps;
         }
         return cpus;
     }
+
+    bool has_new_gaps() override { return totals_.gaps() != gaps_; }
 
     const char *shortfall() override { return totals_.shortfall(); }
 

@@ -150,6 +150,9 @@ void Meter::update(Scan scan) {
     }
     const uint64_t began = monotonic_now();
     backend_->flush();
+    if (backend_->has_new_gaps()) {
+        follow_cpus();
+    }
     const bool overflow_ran = std::atomic_ref(backend_->table().state->overflowed).exchange(0);
     const std::lock_guard reading(reading_);
     slots_.confirm_removals();

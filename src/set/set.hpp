@@ -64,6 +64,8 @@ public:
     void describe_events(OutArray<perf_set_event> &out);
     void describe_groups(OutArray<perf_set_group> &out);
     void describe_cpus(OutArray<perf_set_cpu> &out);
+    // The sum of the CPUs' gaps.
+    uint64_t gaps();
     void duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out);
     // The set's own file descriptors. They are valid until the next call, provided that the set has
     // one user and no watcher thread.

@@ -132,6 +132,11 @@ void Set::describe_cpus(OutArray<perf_set_cpu> &out) {
     std::ranges::for_each(cpus, [&](const perf_set_cpu &cpu) { out.append(cpu); });
 }
 
+uint64_t Set::gaps() {
+    const auto lock = fork_guard_.lock(mutex_);
+    return context_.covered_cpus.gaps();
+}
+
 void Set::duplicate_fds(uint32_t event, OutArray<perf_set_fd> &out) {
     const auto lock = fork_guard_.lock(mutex_);
     const bool all = event == PERF_SET_ALL_EVENTS;

@@ -47,6 +47,22 @@ TEST_EACH_METHOD(a_cpu_that_leaves_keeps_its_charges_and_one_that_returns_is_cha
     assert_int_equal(why.reason, PERFATTACH_REASON_GAP);
 }
 
+TEST(the_read_that_meets_a_gap_has_its_flag) {
+    const int cpu = spare_cpu();
+    struct perfattach_meter *meter = start_meter(
+        "{page-faults,cpu-clock}", METER_OPTS(.method = PERFATTACH_METER_METHOD_EVENTS));
+    const uint64_t before = clock_on(meter, cpu);
+    take_offline(cpu);
+    bring_online(cpu);
+    const uint64_t after = clock_on(meter, cpu);
+    assert_true(after > before);
+    wait_until(clock_on(meter, cpu) > after);
+    assert_int_equal(meter_total(meter, PERFATTACH_READ_DELTA, 0).flags, PERF_SET_COUNT_PARTIAL);
+    /* Longer than the time between two polls. */
+    usleep(300000);
+    assert_int_equal(meter_total(meter, PERFATTACH_READ_DELTA, 0).flags, 0);
+}
+
 TEST_EACH_METHOD(a_cpu_that_was_offline_at_the_open_is_charged_once_it_arrives) {
     const int cpu = spare_cpu();
     const char *root = make_cgroup(NULL);
