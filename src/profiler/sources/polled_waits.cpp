@@ -38,6 +38,7 @@ std::string PolledWaits::start_of_target() const {
 
 uint64_t PolledWaits::start() {
     switches_.take();
+    switches_.take_gap();
     switches_.rings().set().start();
     last_round_ = monotonic_now();
     add_listed_threads(last_round_);
@@ -143,7 +144,7 @@ void PolledWaits::catch_up() {
             mark_due(tid, thread, switched_);
         }
     }
-    if (switches_.has_gap()) {
+    if (switches_.take_gap()) {
         for (auto &[tid, thread] : threads_) {
             thread.forget_state();
             mark_due(tid, thread, others_);
@@ -227,12 +228,14 @@ bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
                  .tid = tid,
                  .wall = {.role = WallClockPart::Role::polling}});
     files.open_position();
+    uint64_t began = monotonic_now();
     auto totals = files.totals();
     uint64_t time = monotonic_now();
     ThreadFiles::Position position = files.position();
     // Brief waits have to be looked for.
     for (BriefRetry retry; totals && !position.is_blocked && thread.brief_time() > interval_ / 8 &&
                            retry.again(totals->arrivals);) {
+        began = monotonic_now();
         totals = files.totals();
         time = monotonic_now();
         position = files.position();
@@ -246,6 +249,13 @@ bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
     // The thread may still have run at `time`, and changed its labels.
     const uint64_t blocked_at = monotonic_now();
     RawSample sample = has_stack ? stack_.take(files, tid, *totals, position) : RawSample();
+    // If the poll was held up, only a thread that stood still has a reading of one moment.
+    const bool is_slow = blocked_at - began > second / 1000 && thread.has_reading();
+    time = is_slow && !position.is_blocked ? blocked_at : time;
+    if (apply_switches(tid, thread, is_slow ? blocked_at : time) > began && is_slow) {
+        mark_due(tid, thread, switched_);
+        return true;
+    }
     thread.apply(*totals, time, position.is_blocked);
     end_wait(tid, thread, time);
     if (has_stack) {
@@ -260,6 +270,16 @@ bool PolledWaits::poll(pid_t tid, PolledThread &thread, uint64_t gap) {
         (*consume_)(sample);
     }
     return true;
+}
+
+// A poll extends the thread's last known state, so that has to be up to date.
+uint64_t PolledWaits::apply_switches(pid_t tid, PolledThread &thread, uint64_t time) {
+    uint64_t latest = 0;
+    for (const SwitchFeed::Record &record : switches_.take_switches(tid, time)) {
+        thread.apply(record);
+        latest = record.time;
+    }
+    return latest;
 }
 
 void PolledWaits::end_wait(pid_t tid, PolledThread &thread, uint64_t time, bool is_idle) {

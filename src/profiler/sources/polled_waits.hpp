@@ -42,6 +42,8 @@ private:
     void poll_round();
     // Returns false if the thread has gone. `gap` is the time that a short wait stands for.
     bool poll(pid_t tid, PolledThread &thread, uint64_t gap);
+    // Returns the time of the last one, or 0.
+    uint64_t apply_switches(pid_t tid, PolledThread &thread, uint64_t time);
     bool read_totals(pid_t tid, PolledThread &thread, uint64_t time) const;
     void cut(uint64_t time);
     void end_wait(pid_t tid, PolledThread &thread, uint64_t time, bool is_idle = false);

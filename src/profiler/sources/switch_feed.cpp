@@ -42,8 +42,24 @@ SwitchFeed::SwitchFeed(const Kernel &kernel, SetOptions scope, size_t memory, co
 }
 
 std::span<const SwitchFeed::Record> SwitchFeed::take() {
-    records_.clear();
-    has_gap_ = false;
+    read_rings();
+    records_.swap(pending_);
+    pending_.clear();
+    return records_;
+}
+
+std::vector<SwitchFeed::Record> SwitchFeed::take_switches(pid_t tid, uint64_t time) {
+    read_rings();
+    const auto is_due = [&](const Record &record) {
+        return record.tid == tid && record.time <= time && record.kind != Record::Kind::exited;
+    };
+    std::vector<Record> due;
+    std::ranges::copy_if(pending_, std::back_inserter(due), is_due);
+    std::erase_if(pending_, is_due);
+    return due;
+}
+
+void SwitchFeed::read_rings() {
     for (Rings::Ring &ring : rings_->rings()) {
         ring.buffer.load_head();
     }
@@ -53,14 +69,13 @@ std::span<const SwitchFeed::Record> SwitchFeed::take() {
             const std::span<const std::byte> bytes = ring.buffer.front(spare_);
             has_gap_ |= RecordReader(bytes).next<perf_event_header>().type == PERF_RECORD_LOST;
             if (const auto record = decode_switch(bytes)) {
-                records_.push_back(*record);
+                pending_.push_back(*record);
             }
             ring.buffer.advance(bytes.size());
         }
         ring.buffer.release();
     }
-    std::ranges::stable_sort(records_, {}, &Record::time);
-    return records_;
+    std::ranges::stable_sort(pending_, {}, &Record::time);
 }
 
 } // namespace perfattach

@@ -24,11 +24,16 @@ public:
     size_t memory() const { return rings_->memory(); }
     // Returns the records since the last call, in time order. They last until the next call.
     std::span<const Record> take();
-    // Whether the last take() may have missed some.
-    bool has_gap() const { return has_gap_; }
+    // The same for one thread's switches up to `time`. Other records wait for take().
+    std::vector<Record> take_switches(pid_t tid, uint64_t time);
+    // Whether records may have been lost since the last call.
+    bool take_gap() { return std::exchange(has_gap_, false); }
 
 private:
+    void read_rings();
+
     std::optional<Rings> rings_;
+    std::vector<Record> pending_;
     std::vector<Record> records_;
     std::vector<std::byte> spare_;
     bool has_gap_ = false;
