@@ -22,7 +22,7 @@ static void set_replace_and_clear(void) {
     assert_ok(perfattach_labels_open(&label, 1, sizeof label, &search, &failure));
     /* Labels from before the profiler count too. */
     assert_int_equal(replace_labels(cart), 0);
-    struct perfattach_profiler *profiler = watch_faults(0, 0);
+    struct perfattach_profiler *profiler = watch_own_faults();
     touch(11);
     assert_int_equal(replace_labels(search), cart);
     touch(12);
@@ -67,7 +67,7 @@ TEST(each_thread_has_its_own_also_once_it_has_ended) {
 }
 
 static void use_parents_set(void *id) {
-    struct perfattach_profiler *profiler = watch_faults(0, 0);
+    struct perfattach_profiler *profiler = watch_own_faults();
     touch(3);
     assert_int_equal(replace_labels(*(uint64_t *)id), 0);
     touch(4);
@@ -129,21 +129,21 @@ TEST_SOURCES(a_wait_has_the_labels_that_it_began_with) {
 
 TEST(they_stay_text_and_cannot_pose_as_the_callers) {
     use_source(PERFATTACH_SOURCE_RING);
-    /* Both are opened first, as the faults of an open can fill the other's ring. */
-    struct perfattach_profiler *without = open_profiler(
-        PROFILER(OF_PROCESS(0), EACH_FAULT, .flags = PERFATTACH_PROFILER_OPT_NO_LABELS));
-    struct perfattach_profiler *profiler = watch_faults(0, 0);
-    assert_ok(perfattach_profiler_start(without, &failure));
+    struct perfattach_profiler *profiler = open_profiler(PROFILER(OF_THREAD(0), EACH_FAULT));
     assert_ok(perfattach_profiler_label_namespace(profiler, mount_namespace_of(getpid()), "pod",
                                                   "real", &failure));
     apply_labels((long)open_labels("pod", "forged", "a\n", "first", "a\t", "\"\x1b\xff"));
+    assert_ok(perfattach_profiler_start(profiler, &failure));
     touch(3);
-    apply_labels(0);
     const struct profile *profile = take(profiler);
     assert_samples(profile, 3, TOUCHED, .labels = "a?=\"??,pod=real");
     assert_non_null(strstr(rendered(profile, PERFATTACH_FORMAT_JSON),
                            "\"labels\":{\"a?\":\"\\\"??\",\"pod\":\"real\"}"));
-    assert_samples(take(without), 3, TOUCHED, .labels = "");
+    profiler = start_profiler(
+        PROFILER(OF_THREAD(0), EACH_FAULT, .flags = PERFATTACH_PROFILER_OPT_NO_LABELS));
+    touch(3);
+    apply_labels(0);
+    assert_samples(take(profiler), 3, TOUCHED, .labels = "");
 }
 
 TEST(a_change_makes_no_more_syscalls_than_reading_the_clock) {

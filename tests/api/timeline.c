@@ -55,7 +55,7 @@ TEST_SOURCES(each_sample_lies_between_the_times_around_its_cause) {
 }
 
 TEST(by_default_there_are_no_times) {
-    struct perfattach_profiler *profiler = watch_faults(0, 0);
+    struct perfattach_profiler *profiler = watch_own_faults();
     touch(3);
     const struct profile *profile = take(profiler);
     assert_int_equal(profile->info.timeline, 0);

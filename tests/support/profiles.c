@@ -41,6 +41,10 @@ struct perfattach_profiler *watch_faults(pid_t pid, uint32_t flags) {
     return start_profiler(PROFILER(OF_PROCESS(pid), EACH_FAULT, .flags = flags));
 }
 
+struct perfattach_profiler *watch_own_faults(void) {
+    return start_profiler(PROFILER(OF_THREAD(0), EACH_FAULT));
+}
+
 struct perf_set *count_faults(pid_t pid) {
     return open_started("page-faults", PROCESS(.pid = pid));
 }

@@ -48,6 +48,8 @@ void close_profiler(struct perfattach_profiler *profiler);
 
 /* Starts to sample each page fault of a process. */
 struct perfattach_profiler *watch_faults(pid_t pid, uint32_t flags);
+/* Only those of the calling thread. The library's threads could fill the ring with theirs. */
+struct perfattach_profiler *watch_own_faults(void);
 
 /*
  * Starts to count them, for exact_total(). The kernel may move or reclaim any page, so even a warm
