@@ -23,8 +23,7 @@ use_guest() {
     x86 | v1 | hybrid)
         # By default the kernel distrusts the emulated TSC, and task clocks move only by ticks.
         guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
-        # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
-        guest_qemu=(qemu-system-x86_64 -smp 4 -accel "tcg,thread=single")
+        guest_qemu=(qemu-system-x86_64 -smp 4)
         guest_features+=,smp,no-pmu,msr
         ;;
     arm64)
@@ -38,6 +37,8 @@ use_guest() {
         guest_labels=pmu
         ;;
     esac
+    # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
+    guest_qemu+=(-accel "tcg,thread=single")
     if [[ $1 == @(v1|hybrid)-* ]]; then
         # The kernel passes an unknown option to init as an environment variable.
         guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs

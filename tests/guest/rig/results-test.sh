@@ -37,3 +37,5 @@ expect failed "$begin" "$run"
 expect failed '@@ done'
 expect 'failed failed' ''
 expect 'passed failed' "$begin" '@@ end p 0 1' '@@ done' '[    3.5] Oops: 0002 [#1] SMP'
+awk -f "$(dirname "$0")/results.awk" /dev/null <(printf '%s\n' '[ 3.5] Oops: 0002 [#1] SMP' \
+    '[ 3.6] pc : first+0x1c/0x80' '[ 3.6]  second+0x4/0x20') | grep -qx '    first+0x1c second+0x4'

@@ -39,7 +39,14 @@ FILENAME == ARGV[1] {
 
 { sub(/\r$/, "") }
 
-/Oops|kernel BUG|Kernel panic/ && /^\[ *[0-9]+\.[0-9]+\]/ { kernel_fault = kernel_fault "    " $0 "\n" }
+# A fault is told briefly, with the functions of its trace, as few lines of a CI log may be shown.
+/^\[ *[0-9]+\.[0-9]+\]/ {
+    if (/Oops|kernel BUG|Kernel panic|Unable to handle kernel/) {
+        kernel_fault = kernel_fault "    " $0 (program == "" ? "" : " in " program "/" test) "\n"
+    } else if (kernel_fault != "" && match($0, /[A-Za-z_0-9.]+\+0x[0-9a-f]+/)) {
+        trace = trace " " substr($0, RSTART, RLENGTH)
+    }
+}
 
 /^@@ begin / {
     program = $3
@@ -72,10 +79,13 @@ END {
     }
     output = ""
     for (name in awaited) {
-        report("failed", name ": never ran")
+        never_ran = never_ran " " name
+    }
+    if (never_ran != "") {
+        report("failed", "these never ran:" never_ran)
     }
     if (kernel_fault != "") {
-        output = kernel_fault
+        output = kernel_fault "   " trace "\n"
         report("failed", "the kernel faulted")
     }
 }
