@@ -26,6 +26,7 @@ Process Process::forked(pid_t child, uint64_t time) {
     copy.mount_namespace = mount_namespace;
     copy.cgroup_id = cgroup_id;
     copy.checked_gaps = checked_gaps;
+    copy.has_generated_code = has_generated_code;
     copy.regions_ = regions_;
     copy.region_memory_ = region_memory_;
     copy.are_regions_shared_ = are_regions_shared_ = true;
@@ -56,6 +57,7 @@ void Process::map(const Extent &extent, uint64_t time, size_t memory) {
                                                 [](const auto &region) { return region->limit; });
     auto last = first;
     auto added = std::make_shared<Region>(extent, time);
+    has_generated_code |= is_generated_code(extent);
     size_t bytes = region_memory_;
     for (; last != regions.end() && (*last)->start < extent.limit; last++) {
         added->replaces_file |= (*last)->inode != 0 || (*last)->replaces_file;

@@ -38,7 +38,8 @@ public:
 
     std::optional<CodeVersion> code_version; // at its last sample that had one
 
-    bool has_jit = false; // it has been sampled with generated code mapped
+    bool has_generated_code = false; // it has mapped some
+    bool has_sampled_jit = false;    // and it has been sampled since
 
     uint64_t checked_gaps = 0; // History's count of gaps when the mappings were last checked
 

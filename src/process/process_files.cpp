@@ -34,6 +34,14 @@ const Fd &ProcessFiles::root() {
     return *root_;
 }
 
+std::optional<uint64_t> ProcessFiles::own_pid() {
+    return parse_digits(split(status_field(status(), "NStgid"), '\t').back(), 10);
+}
+
+std::function<bool()> ProcessFiles::liveness_test() const {
+    return [&kernel = kernel_, image = image_] { return !!ProcessFiles(kernel, image).root(); };
+}
+
 pid_t ProcessFiles::thread() {
     root();
     return tid_;

@@ -8,6 +8,8 @@
 #include "process/image.hpp"
 #include "process/region.hpp"
 
+#include <functional>
+
 namespace perfattach {
 
 // A sampled process's entries in procfs, each opened on first use. The process may have exited or
@@ -28,6 +30,10 @@ public:
     const Fd &root();
     std::string path(std::string_view entry);
     const std::string &status();
+    // Its pid in its own namespace, by which a JIT names its files.
+    std::optional<uint64_t> own_pid();
+    // Returns a test of whether it is still alive, which outlasts this object.
+    std::function<bool()> liveness_test() const;
 
     // Whether it has the extent mapped at this moment.
     bool maps(const Extent &extent);

@@ -11,11 +11,8 @@ Region *region_at(std::span<const std::shared_ptr<Region>> regions, uint64_t add
     return found != regions.end() && (*found)->start <= address ? found->get() : nullptr;
 }
 
-bool has_generated_code(std::span<const std::shared_ptr<Region>> regions) {
-    return std::ranges::any_of(regions, [](const auto &region) {
-        return region->inode == 0 &&
-               (!region->path.starts_with('[') || region->path.starts_with("[anon"));
-    });
+bool is_generated_code(const Extent &extent) {
+    return extent.inode == 0 && (!extent.path.starts_with('[') || extent.path.starts_with("[anon"));
 }
 
 } // namespace perfattach

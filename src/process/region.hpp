@@ -34,7 +34,7 @@ struct Region : Extent, std::enable_shared_from_this<Region> {
 // In ascending order.
 using Regions = std::vector<std::shared_ptr<Region>>;
 Region *region_at(std::span<const std::shared_ptr<Region>> regions, uint64_t address);
-// Whether any is in no file, and not the kernel's.
-bool has_generated_code(std::span<const std::shared_ptr<Region>> regions);
+// Whether it is in no file, and not the kernel's.
+bool is_generated_code(const Extent &extent);
 
 } // namespace perfattach

@@ -102,8 +102,7 @@ void Collector::add(const RawSample &sample) {
         queued.named_kernel_code.push_back(
             std::make_shared<Region>(Extent{.limit = 1, .path = name}, 0));
     }
-    if (!process.has_jit && has_generated_code(*queued.regions)) {
-        process.has_jit = true;
+    if (process.has_generated_code && !std::exchange(process.has_sampled_jit, true)) {
         new_jit_at_ = records_read_until_;
     }
     queued.annotations = labels_.labels_of(sample);

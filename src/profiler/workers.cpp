@@ -177,8 +177,8 @@ void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since,
 void Workers::drop_newest(ProcessQueue &queue) {
     queue.bytes -= queue.samples.back().memory();
     bytes_ -= queue.samples.back().memory();
+    dropped_ += queue.samples.back().samples();
     queue.samples.pop_back();
-    dropped_++;
 }
 
 void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
@@ -191,7 +191,7 @@ void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
         } else if (!longest.samples.empty() && longest.image != image) {
             drop_newest(longest);
         } else {
-            dropped_++;
+            dropped_ += sample.samples();
             return;
         }
     }

@@ -24,6 +24,8 @@ struct QueuedSample {
     uint64_t queued_at = 0;
     Annotations annotations;
 
+    // What is lost if it is dropped.
+    uint64_t samples() const { return sample.wall.role == WallClockPart::Role::preview ? 0 : 1; }
     size_t memory() const {
         return sizeof *this + (256 * (1 + named_kernel_code.size())) +
                (data.capacity() * sizeof(uint64_t)) + annotations.labels.bytes();

@@ -82,9 +82,11 @@ FUZZ(jitdump) {
     Budget budget(16 << 10, 0);
     jitdump::Dump dump(path, Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)),
                        {{.pid = 1, .began_at = 50, .is_inherited = input.size() % 8 == 1}}, budget);
-    const auto memory = [](uint64_t address, std::span<uint8_t> out) {
-        return address % 3 == 0 ? 0 : out.size();
-    };
+    struct PatchyMemory final : RemoteMemory {
+        size_t read_some(uint64_t address, std::span<uint8_t> out) override {
+            return address % 3 == 0 ? 0 : out.size();
+        }
+    } memory;
     std::vector<CodePlace> places;
     for (const uint64_t time : {uint64_t{20}, uint64_t{40}, uint64_t{30}, uint64_t{0}}) {
         if (time == 0) {

@@ -49,6 +49,17 @@ std::string debug_info(uint64_t start, const std::vector<LineEntry> &entries) {
     return dump_record(2, 1, body);
 }
 
+struct FilledMemory final : RemoteMemory {
+    explicit FilledMemory(char filler) : byte(filler) {}
+
+    size_t read_some(uint64_t /*address*/, std::span<uint8_t> out) override {
+        std::ranges::fill(out, byte);
+        return byte != 0 ? out.size() : 0;
+    }
+
+    char byte;
+};
+
 // A process with pid 7, and its dump.
 struct Dumper {
     explicit Dumper(const std::string &content, jitdump::CodeLog::Writer writer = {7},
@@ -67,10 +78,7 @@ struct Dumper {
 
     // `code` is the byte that fills the process's memory, or 0 if that cannot be read.
     CodePlace sample(uint64_t address, uint64_t time, char code = 0) {
-        const auto memory = [code](uint64_t, std::span<uint8_t> out) {
-            std::ranges::fill(out, code);
-            return code != 0 ? out.size() : 0;
-        };
+        FilledMemory memory(code);
         return dump->place_of(address, time, memory).value_or(CodePlace{address});
     }
 

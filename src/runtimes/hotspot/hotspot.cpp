@@ -136,7 +136,8 @@ public:
         auto &state = thread.process.image()->runtime_state<State>();
         // A VM whose Java threads all wait shows itself only by its own threads.
         if (!state.vm && thread.sample.wall.state == state_blocked &&
-            has_generated_code(thread.regions)) {
+            std::ranges::any_of(thread.regions,
+                                [](const auto &code) { return is_generated_code(*code); })) {
             find_vm(thread, state);
         }
         if (const FrameLoss *loss = loss_of(thread.sample, state, frames, end)) {

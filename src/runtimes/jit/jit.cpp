@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runtimes/jit/jit.hpp"
 
-#include "base/text.hpp"
 #include "kernel/clock.hpp"
-#include "kernel/tasks.hpp"
 #include "runtimes/jit/perf_map.hpp"
 
 namespace perfattach {
@@ -64,16 +62,13 @@ private:
 
     std::shared_ptr<PerfMap> make_perf_map(ProcessFiles &process, const Region &region) const {
         const auto rights = process.rights_while_mapping(region);
-        const auto own_pid =
-            parse_digits(split(status_field(process.status(), "NStgid"), '\t').back(), 10);
+        const auto own_pid = process.own_pid();
         Fd tmp = rights && own_pid ? find_in_root(process.root(), "/tmp", *rights) : Fd();
         if (!rights || !own_pid || !tmp) {
             return nullptr;
         }
         const std::shared_ptr<Image> &image = process.image();
-        const auto lives = [&kernel = kernel_, image] {
-            return static_cast<bool>(ProcessFiles(kernel, image).root());
-        };
+        const auto lives = process.liveness_test();
         const auto ended_at = [lives, image] { return lives() ? 0 : image->last_exit_at.load(); };
         const auto has_written_all_of = [&kernel = kernel_, image](std::string_view name,
                                                                    const FileStamp &file) {

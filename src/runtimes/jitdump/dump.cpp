@@ -52,7 +52,7 @@ Dump::Dump(std::string path, Fd file, Owner owner, Budget &budget, MissingNames 
       file_(std::move(file)), charge_(budget, Budget::tables),
       is_shared_(owner_.writer.is_inherited) {}
 
-std::optional<CodePlace> Dump::place_of(uint64_t address, uint64_t time, const ReadMemory &memory) {
+std::optional<CodePlace> Dump::place_of(uint64_t address, uint64_t time, RemoteMemory &memory) {
     const std::lock_guard lock(mutex_);
     last_sample_at_ = std::max(last_sample_at_, time);
     if (time >= replay_at_) {
@@ -152,7 +152,7 @@ bool Dump::on_added(const LoadedCode &code) {
 
 // Compares only the bytes near the address, as JITs patch their code here and there.
 Dump::Bytes Dump::compare(const LoadedCode &code, uint64_t address, uint64_t time,
-                          const ReadMemory &memory) {
+                          RemoteMemory &memory) {
     auto &match = matches_[address % matches_.size()];
     if (match.first == address && time < match.second) {
         return Bytes::same;
@@ -165,7 +165,7 @@ Dump::Bytes Dump::compare(const LoadedCode &code, uint64_t address, uint64_t tim
     const uint64_t from = std::min(offset - std::min<uint64_t>(offset, size / 2), code.size - size);
     FileReader reader(file_);
     const auto bytes = find_code_bytes(reader, code.load);
-    if (!bytes || memory(code.start + from, std::span(running).first(size)) != size) {
+    if (!bytes || !memory.read(code.start + from, running.data(), size)) {
         return Bytes::unknown;
     }
     if (reader.read(*bytes + from, stored.data(), size) != size || running != stored) {

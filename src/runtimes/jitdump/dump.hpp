@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/jitdump/code_log.hpp"
+#include "runtimes/remote_memory.hpp"
 
 #include <set>
 
@@ -19,8 +20,6 @@ public:
         std::function<bool()> lives = [] { return false; };
         std::function<bool()> maps_dump = [] { return false; }; // if not, it has stopped writing
     };
-    // As ProcessFiles::read_memory().
-    using ReadMemory = std::function<size_t(uint64_t, std::span<uint8_t>)>;
 
     // If `file` is empty, `unopened` says why.
     Dump(std::string path, Fd file, Owner owner, Budget &budget,
@@ -28,7 +27,7 @@ public:
 
     // Returns the place to name for an address that was sampled at `time`, or nullopt if the dump
     // does not cover it. A place with only an address gets a note instead of a name.
-    std::optional<CodePlace> place_of(uint64_t address, uint64_t time, const ReadMemory &memory);
+    std::optional<CodePlace> place_of(uint64_t address, uint64_t time, RemoteMemory &memory);
 
     bool may_lack_name(const CodePlace &place) const override { return place.map_before == 0; }
     bool is_awaited() override { return has_lists() && owner_.lives(); }
@@ -57,8 +56,7 @@ private:
     bool charge_for(size_t more_entries);
     std::optional<MissingNames> failure() const;
     bool trusts(const LoadedCode *code) const;
-    Bytes compare(const LoadedCode &code, uint64_t address, uint64_t time,
-                  const ReadMemory &memory);
+    Bytes compare(const LoadedCode &code, uint64_t address, uint64_t time, RemoteMemory &memory);
     CodePlace place_in(const LoadedCode &code, uint64_t address) const;
     CodePlace await_record(uint64_t address, uint64_t time, const LoadedCode *code, bool differs);
     std::optional<CodePlace> settle(const CodePlace &place, bool has_all_records);

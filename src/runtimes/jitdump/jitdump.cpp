@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 #include "kernel/clock.hpp"
 #include "kernel/fs/files.hpp"
-#include "kernel/tasks.hpp"
 #include "process/mapped_file.hpp"
 #include "runtimes/jitdump/dump.hpp"
 
@@ -59,9 +58,7 @@ public:
         if (!dump) {
             return;
         }
-        const jitdump::Dump::ReadMemory memory = [&](uint64_t address, std::span<uint8_t> out) {
-            return thread.process.read_memory(address, out);
-        };
+        ProcessMemory memory(thread.process);
         for (Frame &frame : frames) {
             const auto place = is_unclaimed(frame) ? dump->place_of(frame.code_address(),
                                                                     thread.sample.time, memory)
@@ -124,8 +121,7 @@ private:
     // Returns null unless there is a better dump than the present one. Updates `inode` if so.
     std::shared_ptr<jitdump::Dump> open_dump(ProcessFiles &process, uint64_t &inode,
                                              bool has_dump) const {
-        const auto pid =
-            parse_digits(split(status_field(process.status(), "NStgid"), '\t').back(), 10);
+        const auto pid = process.own_pid();
         const auto extent = pid ? find_dump(process, *pid) : std::nullopt;
         if (!pid || !extent || extent->inode == inode) {
             return nullptr;
@@ -144,14 +140,12 @@ private:
             return nullptr;
         }
         inode = file ? extent->inode : 0;
-        const auto lives = [&kernel = kernel_, image] {
-            return static_cast<bool>(ProcessFiles(kernel, image).root());
-        };
         const auto maps_dump = [&kernel = kernel_, image, extent = *extent] {
             return ProcessFiles(kernel, image).maps(extent);
         };
         return std::make_shared<jitdump::Dump>(
-            extent->path, std::move(file), jitdump::Dump::Owner{writer, lives, maps_dump}, budget_,
+            extent->path, std::move(file),
+            jitdump::Dump::Owner{writer, process.liveness_test(), maps_dump}, budget_,
             found ? MissingNames::forbidden : MissingNames::gone);
     }
 
