@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sources/switch_feed.hpp"
 
+#include "kernel/clock.hpp"
 #include "stream/record_reader.hpp"
 
 #include <algorithm>
@@ -42,9 +43,12 @@ SwitchFeed::SwitchFeed(const Kernel &kernel, SetOptions scope, size_t memory, co
 }
 
 std::span<const SwitchFeed::Record> SwitchFeed::take() {
+    // The rings are not read at one instant, so a later record may lack an earlier CPU's.
+    const uint64_t complete_until = monotonic_now();
     read_rings();
-    records_.swap(pending_);
-    pending_.clear();
+    const auto later = std::ranges::upper_bound(pending_, complete_until, {}, &Record::time);
+    records_.assign(pending_.begin(), later);
+    pending_.erase(pending_.begin(), later);
     return records_;
 }
 
