@@ -35,6 +35,14 @@ bool CoveredCpus::update() {
     return true;
 }
 
+uint64_t CoveredCpus::gaps() const {
+    uint64_t sum = 0;
+    for (const auto &[cpu, count] : gaps_) {
+        sum += count;
+    }
+    return sum;
+}
+
 std::vector<perf_set_cpu> CoveredCpus::describe() {
     cpus();
     std::vector<perf_set_cpu> rows;

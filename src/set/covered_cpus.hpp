@@ -22,11 +22,8 @@ public:
 
     // Rereads the online list, and returns whether it changed. Allocates only if it did.
     bool update();
-    void note_gap(int cpu) {
-        gaps_[cpu]++;
-        all_gaps_++;
-    }
-    uint64_t gaps() const { return all_gaps_; }
+    void note_gap(int cpu) { gaps_[cpu]++; }
+    uint64_t gaps() const;
 
     std::vector<perf_set_cpu> describe();
 
@@ -39,7 +36,6 @@ private:
     CpuList now_;
     CpuList ever_;
     std::map<int, uint32_t> gaps_;
-    uint64_t all_gaps_ = 0;
 };
 
 } // namespace perfattach
