@@ -184,7 +184,7 @@ struct profiler_sample {
     __u32 has_registers;
     __u32 label_bytes;   /* 0 if the process has no hint */
     __u32 cpython_bytes; /* 0 if the thread runs no Python code */
-    __u32 unused;
+    __u32 is_preview;    /* only the task iterator sets it */
     __u64 registers[PROFILER_REGISTERS];
 };
 

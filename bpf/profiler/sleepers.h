@@ -90,6 +90,7 @@ int perfattach_visit(struct bpf_iter__task *context) {
                          : !start_reading(task, thread, switches, sample)) {
         return 0;
     }
+    sample->is_preview = state.is_preview;
     volatile __u64 *waits = sample->wall.waits;
     if ((waits[PROFILER_RUNNABLE] | waits[PROFILER_BLOCKED]) != 0) {
         add_stacks(context, task, task, 0, sample);

@@ -239,6 +239,14 @@ private:
     void pass_on(const profiler_sample &raw) noexcept {
         RawSample sample = decode(raw);
         sample.chain_limit = chain_limit_;
+        if (raw.is_preview != 0) {
+            sample.wall = {.role = WallClockPart::Role::preview, .state = state_blocked};
+            // Otherwise the thread ran while its stack was copied.
+            if (raw.wall.waits[PROFILER_BLOCKED] != 0) {
+                (*consume_)(sample);
+            }
+            return;
+        }
         if (waits_ && raw.period == 0) {
             pass_on(raw.wall, sample);
             return;

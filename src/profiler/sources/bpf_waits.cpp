@@ -176,15 +176,6 @@ void BpfWaits::pass_on(const profiler_wall &wall, RawSample sample,
     if (sample.time < started_at_) {
         return;
     }
-    // Only a preview has a wait with no length, and no totals.
-    if (wall.totals.thread == 0 &&
-        (wall.lengths[PROFILER_BLOCKED] | wall.lengths[PROFILER_RUNNABLE]) == 0) {
-        sample.wall = {.role = WallClockPart::Role::preview, .state = state_blocked};
-        if (wall.waits[PROFILER_BLOCKED] != 0) {
-            consume(sample);
-        }
-        return;
-    }
     const WallClockPart totals = wall.totals.thread != 0 ? totals_of(wall.totals) : WallClockPart();
     for (const auto &[kind, state] :
          {std::pair{PROFILER_BLOCKED, state_blocked}, {PROFILER_RUNNABLE, state_runnable}}) {
