@@ -24,6 +24,15 @@ TEST(code_before_an_inlined_loop_is_not_taken_for_that_loop) {
     const uint64_t all = samples_in(profile, .through = "rootsThenLoop");
     assert_in_range(all, profile->info.reported / 2, UINT64_MAX);
     assert_in_range(samples_in(profile, .through = "briefLoop"), 0, all / 3);
+    /* The VM does not describe that code, so no line is known for it. */
+    uint64_t without_line = 0;
+    for (uint32_t i = 0; i < profile->info.stacks; i++) {
+        const struct stack *stack = &profile->stacks[i];
+        if (find_frame(stack, 0, "rootsThenLoop") == 0 && stack->frames[0].line == 0) {
+            without_line += stack->is.count;
+        }
+    }
+    assert_in_range(without_line, all / 2, all);
 }
 
 TEST(stacks_are_whole_in_the_slow_path_of_a_barrier) {

@@ -107,7 +107,7 @@ bool Scopes::is_in_loop_of(const PcDesc &desc, uint64_t address) {
 }
 
 // Code between two descriptions may belong to any method that is inlined there. Only those that
-// both have are certain, unless the code is in a loop with one of them.
+// both have are certain, and no line is, unless the code is in a loop with one of them.
 SharedName Scopes::near(uint64_t address) {
     const auto next = first_from(address + 1);
     const bool has_next = next != descs_.end();
@@ -124,6 +124,8 @@ SharedName Scopes::near(uint64_t address) {
         scopes.resize(std::min(common, scopes.size()));
         if (!before.empty() && is_in_loop_of(next[-1], address)) {
             scopes = before;
+        } else if (!scopes.empty()) {
+            scopes.back().index = no_index;
         }
     }
     const SharedName name = name_of(scopes);
