@@ -4,7 +4,8 @@
 
 #include <sys/syscall.h>
 
-enum { MOST_CYCLES = 50 };
+/* Emulated CPUs take turns, so the open seldom falls within the start of one. */
+enum { MOST_CYCLES = 300 };
 
 static int cpu;
 static int root_cgroup;
@@ -74,14 +75,21 @@ static void assert_counts_work(struct perf_set *set) {
     assert_faults(row.value, PAGES);
 }
 
+static void close_event(void *event) {
+    close(*(int *)event);
+}
+
 TEST(an_open_set_flags_the_gap_and_counts_again) {
     prepare(PERF_TYPE_SOFTWARE);
-    const int events[] = {catch_uninstalled_event(), catch_uninstalled_event(),
-                          catch_uninstalled_event()};
+    static int events[3];
+    for (size_t i = 0; i < LENGTH(events); i++) {
+        events[i] = catch_uninstalled_event();
+        defer(close_event, &events[i]);
+    }
     struct perf_set *set = open_started("page-faults", CGROUP(.cgroup = cgroup));
     assert_counts_work(set);
     for (size_t i = 0; i < LENGTH(events); i++) {
-        close(events[i]);
+        undo_now(&events[i]);
         const struct perf_set_count row = delta_of_work(set);
         if ((row.flags & PERF_SET_COUNT_PARTIAL) == 0) {
             assert_faults(row.value, PAGES);
