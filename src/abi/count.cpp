@@ -16,6 +16,12 @@ template <Rows rows, Since since>
     });
 }
 
+// Out of line, so that the read of a thread's own group saves no registers for it.
+[[gnu::noinline]] int read_totals(perf_set *set, uint32_t group, perf_set_count *counts,
+                                  size_t capacity, size_t size, perfattach_error *error) {
+    return read<Rows::totals, since_reset>(set, group, counts, capacity, size, error);
+}
+
 int read_threads(perf_set *set, Since since, perf_set_thread *threads, size_t thread_capacity,
                  size_t thread_size, perf_set_count *counts, size_t count_capacity,
                  size_t count_size, perfattach_error *error) {
@@ -31,7 +37,12 @@ int read_threads(perf_set *set, Since since, perf_set_thread *threads, size_t th
 
 int perf_set_group_read(perf_set *set, uint32_t group, perf_set_count *counts, size_t capacity,
                         size_t count_size, perfattach_error *error) {
-    return read<Rows::totals, since_reset>(set, group, counts, capacity, count_size, error);
+    if (set && counts && count_size == sizeof *counts) [[likely]] {
+        if (const size_t rows = set->read_own(group, {counts, capacity}); rows != 0) {
+            return static_cast<int>(rows);
+        }
+    }
+    return read_totals(set, group, counts, capacity, count_size, error);
 }
 
 int perf_set_group_read_per_cpu(perf_set *set, uint32_t group, perf_set_count *counts,

@@ -85,6 +85,16 @@ inline long read_event(int fd, std::span<uint64_t> words) {
                  : "+a"(bytes)
                  : "D"(static_cast<long>(fd)), "S"(words.data()), "d"(words.size_bytes())
                  : "rcx", "r11", "memory");
+#elif defined(__aarch64__) && defined(__LP64__)
+    // Before the registers are set, as a call could overwrite them.
+    uint64_t *const first = words.data();
+    const size_t room = words.size_bytes();
+    register long number asm("x8") = SYS_read;
+    register long result asm("x0") = fd;
+    register uint64_t *start asm("x1") = first;
+    register size_t size asm("x2") = room;
+    asm volatile("svc 0" : "+r"(result) : "r"(number), "r"(start), "r"(size) : "memory");
+    const long bytes = result;
 #else
     long bytes = syscall(SYS_read, fd, words.data(), words.size_bytes());
     if (bytes < 0) {

@@ -216,11 +216,10 @@ void Counters::read_one_by_one(size_t part, size_t first_slot, Reading &reading)
 }
 
 ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
-    const auto words = words_in(reading);
     // The read fails with ECHILD while a starting or exiting thread has only part of the group.
     for (int attempt = 0; got == -ECHILD && attempt < most_read_attempts; attempt++) {
         pause_briefly();
-        got = read_event(fd(part, 0).get(), words);
+        got = read_group(part, reading);
     }
     if (got < 0) {
         throw system_error(static_cast<int>(-got), "read a counter");
@@ -228,7 +227,7 @@ ReadStatus Counters::recover(size_t part, long got, Reading &reading) const {
     if (got == 0) {
         return ReadStatus::evicted;
     }
-    if (got == static_cast<long>(words.size())) {
+    if (got == static_cast<long>(words_)) {
         return ReadStatus::fine;
     }
     // A CPU going offline splits its groups, so each member must be read from its own fd.

@@ -87,14 +87,18 @@ public:
     // Stops the events permanently, even if someone else holds their file descriptors.
     void disable_for_good(const Kernel &kernel) const noexcept;
 
-    // Only for the counted thread. Leaves the reading in scratch.sum, or returns false.
-    [[gnu::always_inline]] bool read_registers(Scratch &scratch) const {
-        return !pages_.empty() && read_from_registers(pages_, scratch.sum.counts());
+    // Whether one read of one kernel group gives all the counts.
+    bool is_simple() const { return !is_compound_; }
+    // Only for the counted thread, and if is_simple(). Returns false if read() has to find out
+    // more.
+    [[gnu::always_inline]] bool read_whole(Reading &reading) const {
+        return (!pages_.empty() && read_from_registers(pages_, reading.counts())) ||
+               read_group(0, reading) == static_cast<long>(words_);
     }
 
     // Leaves the reading in scratch.sum.
     [[gnu::always_inline]] ReadStatus read(Scratch &scratch, bool by_target) const {
-        if (by_target && read_registers(scratch)) {
+        if (by_target && !pages_.empty() && read_from_registers(pages_, scratch.sum.counts())) {
             return ReadStatus::fine;
         }
         if (is_compound_) [[unlikely]] {
@@ -122,15 +126,19 @@ private:
     }
 
     std::span<uint64_t> words_in(Reading &reading) const { return reading.first(words_); }
-    [[gnu::always_inline]] ReadStatus read_part(size_t part, Reading &reading) const {
+    [[gnu::always_inline]] long read_group(size_t part, Reading &reading) const {
         const auto words = words_in(reading);
         const long got = read_event(fd(part, 0).get(), words);
-        if (got != static_cast<long>(words.size())) [[unlikely]] {
-            return recover(part, got, reading);
-        }
         // A lone event is cheaper to read without the group format, and has its value first.
         if (width_ == 1) {
             reading.value(0) = words[0];
+        }
+        return got;
+    }
+    [[gnu::always_inline]] ReadStatus read_part(size_t part, Reading &reading) const {
+        const long got = read_group(part, reading);
+        if (got != static_cast<long>(words_)) [[unlikely]] {
+            return recover(part, got, reading);
         }
         return ReadStatus::fine;
     }

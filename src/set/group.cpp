@@ -158,7 +158,22 @@ perf_set_count Group::tool_row(const perf_set_count &blank, int cpu, Since since
     return row;
 }
 
+bool Group::is_plain() const {
+    return instances_.size() == 1 && instances_.front().counters &&
+           instances_.front().counters.is_simple() && spec_.members().size() == size() &&
+           !spec_.is_pinned() && !spec_.has_levels() && !spec_.has(Source::uprobe);
+}
+
+void Group::withdraw_own_read() {
+    if (own_read_) {
+        own_read_->withdraw();
+    }
+}
+
 void Group::restart(Since since) {
+    if (since == since_reset) {
+        withdraw_own_read();
+    }
     if (tool_totals_) {
         tool_totals_->restart(since);
     }
@@ -176,6 +191,7 @@ void Group::note_missing_instances() {
 }
 
 void Group::flag(uint32_t flags) {
+    withdraw_own_read();
     for (Instance &instance : instances_) {
         instance.totals.flag(flags);
     }
@@ -204,6 +220,7 @@ void Group::set_levels(Instance &instance, Reading *reading) const {
 }
 
 void Group::make_blanks() {
+    withdraw_own_read();
     blanks_.resize(spec_.size());
     for (size_t index = 0; index < spec_.size(); index++) {
         const Event &event = spec_.event(index);

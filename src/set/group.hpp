@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/out_array.hpp"
-#include "set/counters.hpp"
+#include "set/own_read.hpp"
 #include "set/tool_clock.hpp"
-#include "set/totals.hpp"
 
 namespace perfattach {
 
@@ -85,22 +84,19 @@ public:
         write_rows(out, instances_, -1, since, flags);
     }
     void write_per_cpu(OutArray<perf_set_count> &out, Since since, uint32_t flags) const;
-    // A fast path for the counted thread, which combines sample() and write_totals(). Returns false
-    // and writes nothing unless the counts are in registers and exact.
-    [[gnu::always_inline]] bool read_own_totals(Scratch &scratch, OutArray<perf_set_count> &out,
-                                                Since since, uint32_t flags) {
-        if (instances_.empty() || !instances_.front().counters.read_registers(scratch)) {
-            return false;
+
+    // Whether one read gives all the rows, with no correction, and only a reopen replaces the
+    // events.
+    bool is_plain() const;
+    void allow_own_reads() { own_read_ = std::make_unique<OwnRead>(size()); }
+    // Null unless they are allowed.
+    OwnRead *own_read() const { return own_read_.get(); }
+    // For the counted thread, after a sample().
+    void prepare_own_read() {
+        if (own_read_ && !shortfall_ &&
+            Totals::Interval(instances_.front().totals, since_reset).is_exact()) {
+            own_read_->prepare(instances_.front().counters, instances_.front().totals, blanks_);
         }
-        Totals &totals = instances_.front().totals;
-        totals.advance(scratch.sum.counts());
-        const Totals::Interval interval(totals, since);
-        if (!interval.is_exact()) [[unlikely]] {
-            return false;
-        }
-        out.require(size());
-        write_exact(out, interval, -1, since, flags);
-        return true;
     }
     size_t per_cpu_rows() const;
 
@@ -173,6 +169,7 @@ private:
     // A null `reading` sets the instance's levels to zero.
     void set_levels(Instance &instance, Reading *reading) const;
     void make_blanks();
+    void withdraw_own_read();
     void make_room(const std::vector<NewCounters> &fresh);
     void switch_over(const Kernel &kernel, const std::vector<NewCounters> &fresh, bool running,
                      Scratch &scratch);
@@ -182,6 +179,7 @@ private:
     GroupSpec spec_;
     std::vector<Instance> instances_;
     std::vector<perf_set_count> blanks_;
+    std::unique_ptr<OwnRead> own_read_;
     std::optional<Totals> tool_totals_; // by ToolEvent
     const char *shortfall_ = nullptr;
     const char *drops_ = nullptr;

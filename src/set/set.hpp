@@ -28,7 +28,11 @@ public:
     Set(const Set &) = delete;
     ~Set();
 
+    // Returns the number of file descriptors that the set would take.
     static size_t dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options);
+    // The same without opening anything, so as if the kernel accepted all the events.
+    static size_t descriptors_needed(const Kernel &kernel, std::vector<EventGroup> events,
+                                     SetOptions options);
 
     // False in a child that was forked while another thread was changing the set.
     bool can_be_destroyed() const { return fork_guard_.allows_destruction(); }
@@ -43,6 +47,17 @@ public:
     // Inline, so that the syscall is made in the exported function's own frame.
     template <Rows rows, Since since>
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
+    // The same for totals since the reset, if the group has an OwnRead that can give them; or 0.
+    [[gnu::always_inline]] size_t read_own(uint32_t group, std::span<perf_set_count> out) {
+        if (group >= own_reads_.size()) {
+            if (group != PERF_SET_ALL_GROUPS || own_reads_.size() != 1) {
+                return 0;
+            }
+            group = 0;
+        }
+        OwnRead *own = own_reads_[group];
+        return own && fork_guard_.is_ours() && context_.target.is_calling() ? own->read(out) : 0;
+    }
     void read_threads(Since since, OutArray<perf_set_thread> &threads,
                       OutArray<perf_set_count> &counts);
     std::optional<Error> explain(size_t event);
@@ -94,6 +109,11 @@ private:
     KnownCauses causes_for(const Group &group) const;
 
     void open();
+    // Whether the target is the opener, and its events are never polled or reopened once they
+    // count.
+    bool is_plain() const {
+        return context_.target.is_own_thread() && opened_on_.empty() && !may_drop_;
+    }
     // Returns false if the target has no thread left.
     bool open_groups();
     void update_tool_events();
@@ -138,6 +158,7 @@ private:
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
     std::vector<Group> groups_;
+    std::vector<OwnRead *> own_reads_; // by group, if the target is the opener
     std::unique_ptr<ThreadCounts> threads_;
     std::optional<ToolClock> tool_clock_;
     std::map<size_t, TracingHook> hooks_; // by event
@@ -173,13 +194,6 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         groups = groups.subspan(group, 1);
     }
     const bool by_target = context_.target.is_calling();
-    if (rows == Rows::totals && by_target && groups.size() == 1 &&
-        groups.front().read_own_totals(scratch_, out, since, context_.target.flags())) {
-        if constexpr (since == since_delta) {
-            groups.front().restart(since_delta);
-        }
-        return;
-    }
     if (is_poll_due(by_target)) [[unlikely]] {
         try_poll(is_counting());
     }
@@ -214,6 +228,8 @@ inline void Set::read(uint32_t group, OutArray<perf_set_count> &out) {
         }
         if constexpr (since == since_delta) {
             each.restart(since_delta);
+        } else if (rows == Rows::totals && by_target) {
+            each.prepare_own_read();
         }
     }
 }

@@ -57,13 +57,9 @@ void Set::refuse_group(uint32_t group) const {
 
 const Counters *Set::plain_counters() const {
     const Group &group = groups_.front();
-    const GroupSpec &spec = group.spec();
-    const bool is_plain = groups_.size() == 1 && group.instances().size() == 1 &&
-                          group.instances().front().counters.parts() == 1 && opened_on_.empty() &&
-                          spec.members().size() == spec.size() && !spec.is_pinned() &&
-                          !spec.has_levels() && !spec.has(Source::uprobe) && !may_drop_ &&
-                          !spec.reads_from_registers(context_);
-    return is_plain ? &group.instances().front().counters : nullptr;
+    return groups_.size() == 1 && group.own_read() && !group.spec().reads_from_registers(context_)
+               ? &group.instances().front().counters
+               : nullptr;
 }
 
 perf_set_info Set::info() {

@@ -164,6 +164,12 @@ void Set::open() {
     if (context_.options.is_task() && std::ranges::any_of(groups_, is_bound)) {
         opened_on_ = context_.covered_cpus.cpus();
     }
+    for (Group &group : is_plain() ? groups_ : std::span<Group>()) {
+        if (group.is_plain()) {
+            group.allow_own_reads();
+        }
+        own_reads_.push_back(group.own_read());
+    }
 }
 
 bool Set::open_groups() {
@@ -182,6 +188,12 @@ bool Set::open_groups() {
             groups_ = split_group(groups_, refused.first_event);
         }
     }
+}
+
+size_t Set::descriptors_needed(const Kernel &kernel, std::vector<EventGroup> events,
+                               SetOptions options) {
+    Context context(kernel, std::move(options));
+    return fds_needed(context, make_groups(std::move(events)));
 }
 
 size_t Set::dry_run(const Kernel &kernel, std::vector<EventGroup> events, SetOptions options) {

@@ -61,6 +61,8 @@ class Totals {
     };
 
 public:
+    enum : size_t { enabled_column, running_column, first_value };
+
     explicit Totals(size_t values) : columns_(first_value + values) {}
 
     // Takes the enabled time, running time and values of the current kernel events. While a thread
@@ -73,6 +75,11 @@ public:
 
     // Since the open, whatever the baselines.
     uint64_t total(size_t column) const { return columns_[first_value + column].total; }
+
+    // What to add to the current kernel event's count, modulo 2^64, for the total since the reset.
+    uint64_t offset(size_t column) const {
+        return columns_[column].carried - columns_[column].baseline[since_reset];
+    }
 
     // For a gauge event: every interval reports the current level.
     void set_level(size_t slot, uint64_t level) { columns_[first_value + slot] = {level}; }
@@ -102,8 +109,8 @@ public:
     public:
         Interval(const Totals &totals, Since since)
             : values_(&totals.columns_[first_value]), since_(since),
-              times_(totals.columns_[0].growth(since), totals.columns_[1].growth(since),
-                     totals.flags_[since]) {}
+              times_(totals.columns_[enabled_column].growth(since),
+                     totals.columns_[running_column].growth(since), totals.flags_[since]) {}
 
         void add_to(perf_set_count &row, size_t slot) const {
             times_.add_to(row, values_[slot].growth(since_));
@@ -125,8 +132,6 @@ public:
     }
 
 private:
-    static constexpr size_t first_value = 2;
-
     std::vector<Column> columns_;
     std::array<uint32_t, 2> flags_{};
 };

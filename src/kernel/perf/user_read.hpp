@@ -109,7 +109,7 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
         version = page.lock;
         // Index 0 is "not on the PMU", and wraps to a number that no register has.
         const uint32_t number = page.index - 1;
-        if (number >= counter_registers || !allows_user_reads(page.capabilities)) {
+        if (number >= counter_registers) {
             return false;
         }
         const int unused_bits = 64 - page.pmc_width;
@@ -128,6 +128,9 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
     uint32_t version = 0;
     do {
         version = leader.lock;
+        if (!allows_user_reads(leader.capabilities)) {
+            return false;
+        }
         uint64_t *value = words + 2;
         for (const EventPage &page : pages) {
             if (!read_count(*page, *value++)) {
