@@ -18,6 +18,11 @@ bool is_quote(char letter) {
     return letter == '\'' || letter == '"';
 }
 
+// Most events are one such word, and passing it quickly halves the time of a parse.
+bool is_in_word(char letter) {
+    return (letter >= 'a' && letter <= 'z') || letter == '-';
+}
+
 // The position of the quote that closes the one at `at`, or the end of the text.
 size_t closing_quote(std::string_view text, size_t at) {
     const char mark = text[at];
@@ -75,7 +80,11 @@ bool opens_terms(std::string_view kind, bool is_in_file, size_t colons, std::str
 }
 
 EventExtent measure_event(std::string_view text) {
-    const std::string kind = lower(trim(text.substr(0, text.find_first_of(":/,{}"))));
+    const size_t word = std::ranges::find_if_not(text, is_in_word) - text.begin();
+    if (word == text.size() || punctuation.find(text[word]) != nowhere) {
+        return {word};
+    }
+    const std::string kind = lower(trim(text.substr(0, text.find_first_of(":/,{}", word))));
     const bool is_in_file = kind == "uprobe" || kind == "uretprobe" || kind == "usdt";
     EventExtent found;
     Nesting nesting;
@@ -215,7 +224,8 @@ std::vector<std::string_view> split_terms(std::string_view terms) {
 size_t last_separator(std::string_view text) {
     size_t last = nowhere;
     Nesting nesting;
-    for (size_t at = 0; at < text.size(); at++) {
+    for (size_t at = std::ranges::find_if_not(text, is_in_word) - text.begin(); at < text.size();
+         at++) {
         if (is_quote(text[at]) && at == last + 1) {
             at = closing_quote(text, at);
         } else if (text.substr(at).starts_with("::")) {

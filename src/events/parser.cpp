@@ -52,7 +52,7 @@ private:
     }
 
     void add_group(const WrittenGroup &item, bool optional) {
-        if (find_generic_event(item.name)) {
+        if (!item.name.empty() && find_generic_event(item.name)) {
             throw syntax_error("a comma is missing between {} and its '{{'", quote(item.name));
         }
         const size_t first = count_;

@@ -28,21 +28,28 @@ std::pair<uint64_t, uint64_t> ids(std::string_view line) {
 
 // If a thread exits while procfs is listing it, the listing resumes by position, and skips living
 // threads. So a listing is whole only if the next one still has all of it.
-std::set<pid_t> list_task_directory(const std::string &path) {
+std::vector<pid_t> list_task_directory(const std::string &path) {
     constexpr int most_listings = 4;
-    std::set<pid_t> all;
-    std::set<pid_t> before;
-    for (int listing = 0; listing < most_listings; listing++) {
-        std::set<pid_t> now;
-        for (const std::string &name : list_directory(path)) {
-            now.insert(parse_pid(name).value_or(0));
+    const Fd directory = open_directory(path);
+    std::vector<pid_t> all;
+    std::vector<pid_t> before;
+    for (int listing = 0; directory && listing < most_listings; listing++) {
+        std::vector<pid_t> now;
+        for (DirectoryReader reader(directory, path); const dirent *entry = reader.next();) {
+            if (const auto thread = parse_pid(static_cast<const char *>(entry->d_name))) {
+                now.push_back(*thread);
+            }
         }
+        std::ranges::sort(now);
         if (listing > 0 && std::ranges::includes(now, before)) {
             return now;
         }
-        all.insert(now.begin(), now.end());
+        all.insert(all.end(), now.begin(), now.end());
         before = std::move(now);
+        lseek(directory.get(), 0, SEEK_SET);
     }
+    std::ranges::sort(all);
+    all.erase(std::unique(all.begin(), all.end()), all.end());
     return all;
 }
 

@@ -51,10 +51,11 @@ bool CloneWatch::Suspect::sleeps_outside_clone() const {
 
 CloneWatch::CloneWatch(const Kernel &kernel, std::span<const pid_t> threads, bool with_children)
     : known_(threads.begin(), threads.end()), with_children_(with_children) {
+    const pid_t caller = own_thread_id();
     for (const pid_t thread : threads) {
         const std::string directory = kernel.proc(fmt::format("{0}/task/{0}/", thread));
         Suspect suspect{directory + "syscall", directory + "stat"};
-        if (thread == own_thread_id() || suspect.sleeps_outside_clone()) {
+        if (thread == caller || suspect.sleeps_outside_clone()) {
             continue;
         }
         Opened opened = kernel.open_event(first_user_sample(), {thread}, -1);
