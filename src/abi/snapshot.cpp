@@ -39,8 +39,8 @@ int perfattach_snapshot_get_counts(const perfattach_snapshot *snapshot, perf_set
     return guard(error, [&] {
         auto out = out_counts(counts, capacity, count_size);
         const std::lock_guard lock(require(snapshot, "snapshot").mutex);
-        out.require(snapshot->counts.size());
-        out.append_all(snapshot->counts);
+        out.require(snapshot->sums.counts());
+        snapshot->sums.write(out);
         return out.size();
     });
 }

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstring>
 #include <span>
@@ -42,6 +43,21 @@ public:
         std::memcpy(next_, elements.data(), elements.size_bytes());
         next_ += elements.size_bytes();
         size_ += static_cast<int>(elements.size());
+    }
+
+    // Appends `count` elements, up to `most`, which `fill` writes to the pointer that it gets. For
+    // a hot loop: append() builds each element on the stack first.
+    template <size_t most>
+    void append_filled(size_t count, const auto &fill) {
+        if (stride_ == sizeof(T)) [[likely]] {
+            fill(reinterpret_cast<T *>(next_));
+            next_ += count * sizeof(T);
+            size_ += static_cast<int>(count);
+            return;
+        }
+        std::array<T, most> elements;
+        fill(elements.data());
+        append_all({elements.data(), count});
     }
 
     int size() const { return size_; }

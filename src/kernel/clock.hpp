@@ -31,6 +31,11 @@ inline std::chrono::nanoseconds coarse_now() {
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
+// The same on the scale of monotonic_now().
+inline uint64_t coarse_monotonic_now() {
+    return coarse_now().count() - clock_offset.load(std::memory_order_relaxed);
+}
+
 inline int64_t to_nanoseconds(timespec time) {
     return (time.tv_sec * int64_t{second}) + time.tv_nsec;
 }

@@ -12,7 +12,7 @@ CgroupSlots::CgroupSlots(const CounterTable &table, Intervals &intervals,
     for (const Cgroup &cgroup : named) {
         named_.emplace(cgroup.id, cgroup);
     }
-    for (std::vector<Slot> *list : {&present_, &leaving_, &delivered_}) {
+    for (std::vector<Slot> *list : {&present_, &reported_, &leaving_, &delivered_}) {
         list->reserve(entries_.size());
     }
 }
@@ -74,26 +74,29 @@ void CgroupSlots::read(Query query, uint32_t overflow_flags, Snapshot &snapshot)
         throw Error(E2BIG, PERFATTACH_REASON_LIMIT, "a snapshot cannot hold {} counts",
                     cgroups * rows);
     }
-    if (query.since == since_delta && !present_.empty()) {
-        intervals_.reserve_deltas(std::ranges::max(present_));
-    }
-    snapshot.cgroups.reserve(cgroups);
-    snapshot.counts.resize(cgroups * rows);
+    reported_.assign(present_.begin(), present_.end());
+    reported_.resize(cgroups, METER_OVERFLOW);
+    intervals_.reserve(reported_, query, snapshot.sums);
     snapshot.cgroups.resize(cgroups);
     snapshot.info = {.cgroups = static_cast<uint32_t>(cgroups),
                      .rows = static_cast<uint32_t>(rows),
                      .overflowed = static_cast<uint32_t>(overflowed_)};
 
-    OutArray out(snapshot.counts.data(), snapshot.counts.size(), sizeof(perf_set_count));
-    auto member = snapshot.cgroups.begin();
+    intervals_.add_up(reported_, query, snapshot.sums);
+    const auto flag = [&, sums = intervals_.sums_per_slot(query)](size_t member, uint32_t flags) {
+        for (size_t sum = member * sums; sum < (member + 1) * sums; sum++) {
+            snapshot.sums.flag(sum, flags);
+        }
+    };
     auto kept = present_.begin();
-    for (const Slot slot : present_) {
+    for (size_t index = 0; index < present_.size(); index++) {
+        const Slot slot = present_[index];
         Entry &entry = entries_[slot];
         const bool is_removed = entry.stage == Stage::removed;
-        member->name = entry.name;
-        member++->flags = is_removed ? PERFATTACH_CGROUP_REMOVED : 0;
-        intervals_.write(slot, query, is_removed ? PERF_SET_COUNT_ENDED : 0, out);
+        snapshot.cgroups[index].name = entry.name;
+        snapshot.cgroups[index].flags = is_removed ? PERFATTACH_CGROUP_REMOVED : 0;
         if (is_removed) {
+            flag(index, PERF_SET_COUNT_ENDED);
             entry.stage = Stage::delivered;
             delivered_.push_back(slot);
         } else {
@@ -102,8 +105,8 @@ void CgroupSlots::read(Query query, uint32_t overflow_flags, Snapshot &snapshot)
     }
     present_.erase(kept, present_.end());
     if (shows_overflow_) {
-        *member = {overflow_name_, PERFATTACH_CGROUP_OVERFLOW};
-        intervals_.write(METER_OVERFLOW, query, overflow_flags, out);
+        snapshot.cgroups.back() = {overflow_name_, PERFATTACH_CGROUP_OVERFLOW};
+        flag(cgroups - 1, overflow_flags);
     }
 }
 

@@ -43,6 +43,7 @@ private:
     std::unordered_map<uint64_t, Cgroup> named_;
     std::vector<Entry> entries_; // by slot
     std::vector<Slot> present_;  // the slots that a read reports
+    std::vector<Slot> reported_; // those, and any overflow slot
     std::vector<Slot> leaving_;
     std::vector<Slot> delivered_;
     std::shared_ptr<const CgroupName> overflow_name_ = std::make_shared<CgroupName>();

@@ -70,6 +70,13 @@ Columns::Columns(const Kernel &kernel, std::vector<EventGroup> events, const Set
         }
     }
     lay_out(parse_events(kernel, "cpu-clock").front().front());
+    RowFormat format{{}, settings_.words, settings_.has_timers != 0};
+    for (const Column &each : columns_) {
+        format.events.push_back(
+            {static_cast<uint8_t>(each.value), static_cast<uint8_t>(each.running),
+             static_cast<uint8_t>(each.enabled), !each.unsupported, each.description.flags});
+    }
+    format_ = std::make_shared<RowFormat>(std::move(format));
 }
 
 void Columns::describe(const Kernel &kernel, const std::vector<EventGroup> &events,

@@ -8,6 +8,8 @@
 
 #include <perfattach/inspect.h>
 
+#include <memory>
+
 namespace perfattach {
 
 // One of the caller's events, and the words of a CounterTable row that count it.
@@ -22,6 +24,21 @@ struct Column {
     uint32_t enabled = 0;
 };
 
+// What of the columns turns rows into counts. A snapshot keeps it beyond its meter.
+struct RowFormat {
+    struct Event {
+        uint8_t value;
+        uint8_t running;
+        uint8_t enabled;
+        bool is_supported;
+        uint32_t flags;
+    };
+
+    std::vector<Event> events;
+    uint32_t words;
+    bool has_timers;
+};
+
 // Which of a meter's events this machine supports, and the layout of a CounterTable row for them.
 class Columns {
 public:
@@ -34,6 +51,7 @@ public:
     const std::vector<EventGroup> &counters() const { return counters_; }
     // Only the fields that describe a row are set.
     const meter_settings &settings() const { return settings_; }
+    const std::shared_ptr<const RowFormat> &format() const { return format_; }
     uint32_t clock_word() const { return settings_.counters - 1; }
     uint32_t mixed_word() const { return settings_.counters; }
 
@@ -46,6 +64,7 @@ private:
     std::vector<EventGroup> supported_;
     std::vector<EventGroup> counters_;
     meter_settings settings_{};
+    std::shared_ptr<const RowFormat> format_;
 };
 
 } // namespace perfattach

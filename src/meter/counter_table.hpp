@@ -47,6 +47,8 @@ struct CounterTable {
             }
         }
     }
+    // Grows whenever any row of the CPU changes.
+    uint64_t sequence_of(int cpu) const { return std::atomic_ref(cpus[cpu].sequence); }
     // Only for a table that BPF does not write.
     void store_row(int cpu, Slot slot, const Words &words) const;
 

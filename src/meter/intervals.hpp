@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/out_array.hpp"
-#include "meter/columns.hpp"
 #include "meter/counter_table.hpp"
-#include "set/totals.hpp"
+#include "meter/sums.hpp"
 
 namespace perfattach {
 
@@ -29,13 +27,14 @@ public:
     // Begins a slot's intervals for a new cgroup.
     void open(Slot slot, uint64_t epoch, bool is_late);
 
-    size_t rows_per_slot(Query query) const {
-        return columns_.all().size() * (query.per_cpu ? cpus_.size() : 1);
-    }
-    // Allocates baselines for all slots up to `highest`, so that write() cannot fail.
-    void reserve_deltas(Slot highest);
-    // A delta query also starts the next interval.
-    void write(Slot slot, Query query, uint32_t flags, OutArray<perf_set_count> &out);
+    size_t rows_per_slot(Query query) const { return columns_.all().size() * sums_per_slot(query); }
+    size_t sums_per_slot(Query query) const { return query.per_cpu ? cpus_.size() : 1; }
+    // Allocates all that add_up() needs for these slots.
+    void reserve(std::span<const Slot> slots, Query query, Sums &sums);
+    // Replaces the sums with those of the slots. A delta query also starts their next intervals.
+    void add_up(std::span<const Slot> slots, Query query, Sums &sums);
+    // Does not allocate.
+    void write_totals(Query query, OutArray<perf_set_count> &out);
 
 private:
     static constexpr uint64_t ongoing = UINT64_MAX;
@@ -50,6 +49,15 @@ private:
         bool is_late = false;
     };
 
+    // What `counts_` was made from.
+    struct Written {
+        bool per_cpu;
+        uint64_t sequences; // the sum over CPUs
+
+        bool operator==(const Written &) const = default;
+    };
+
+    void reserve_deltas(Slot highest);
     std::span<__u64> baseline(Slot slot, int cpu);
 
     const Columns &columns_;
@@ -58,6 +66,9 @@ private:
     uint64_t epoch_ = 0;
     std::vector<std::array<Beginning, 2>> beginnings_; // by slot, then by Since
     std::vector<__u64> baselines_;                     // by slot, then by CPU
+    Sums totals_;
+    std::vector<perf_set_count> counts_; // of the totals
+    std::optional<Written> written_;
 };
 
 } // namespace perfattach

@@ -78,7 +78,10 @@ uint64_t Meter::time_of_counts(uint32_t flags, Scan scan) {
     fork_guard_.require();
     if ((flags & PERFATTACH_READ_CACHED) != 0) {
         const uint64_t flushed_at = flushed_at_;
-        if (monotonic_now() - flushed_at <= options_.max_age_ns) [[likely]] {
+        // The coarse clock takes a fifth of the time, and lags by a tick or a few.
+        constexpr uint64_t longest_lag = second / 10;
+        if (coarse_monotonic_now() + longest_lag - flushed_at <= options_.max_age_ns ||
+            monotonic_now() - flushed_at <= options_.max_age_ns) [[likely]] {
             return flushed_at;
         }
     }
@@ -93,7 +96,7 @@ uint64_t Meter::read_totals(uint32_t flags, OutArray<perf_set_count> &out) {
     const Query query = query_of(flags);
     const std::lock_guard reading(reading_);
     out.require(intervals_.rows_per_slot(query));
-    intervals_.write(METER_TOTALS, query, 0, out);
+    intervals_.write_totals(query, out);
     return time;
 }
 
@@ -227,7 +230,7 @@ std::optional<Error> Meter::explain(size_t event) {
     std::array<perf_set_count, PERFATTACH_METER_MAX_EVENTS> rows{};
     OutArray out(rows.data(), rows.size(), sizeof(perf_set_count));
     const std::lock_guard reading(reading_);
-    intervals_.write(METER_TOTALS, {since_reset, false}, 0, out);
+    intervals_.write_totals({since_reset, false}, out);
 
     return explain_count(
         column.name, rows[event],

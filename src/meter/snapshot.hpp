@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "meter/sums.hpp"
+
 #include <perfattach/snapshot.h>
 
 #include <memory>
@@ -27,7 +29,7 @@ struct Snapshot {
     mutable std::mutex mutex;
     perfattach_snapshot_info info{};
     std::vector<Member> cgroups;
-    std::vector<perf_set_count> counts;
+    Sums sums;
 };
 
 } // namespace perfattach

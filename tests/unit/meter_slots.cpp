@@ -54,10 +54,13 @@ struct Books {
         slots.confirm_removals();
         Snapshot snapshot;
         slots.read({since, false}, 0, snapshot);
+        Counts counts(snapshot.sums.counts());
+        OutArray out(counts.data(), counts.size(), sizeof(perf_set_count));
+        snapshot.sums.write(out);
         std::string text;
         for (size_t i = 0; i < snapshot.cgroups.size(); i++) {
             text += fmt::format("{}{} {}", i > 0 ? ", " : "", snapshot.cgroups[i].name->path,
-                                describe(Counts{snapshot.counts[i]}));
+                                describe(Counts{counts[i]}));
         }
         return text;
     }
