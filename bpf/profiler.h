@@ -79,6 +79,7 @@ struct profiler_state {
     __u64 is_preview;      /* that pass only shows the stacks of long waits, and counts nothing */
     __u64 announced[PROFILER_RECENT]; /* image + layout at the last wakeup of the collector */
     __u64 shallow[PROFILER_RECENT];   /* images whose stacks need only a short copy */
+    __u64 native[PROFILER_RECENT];    /* image + layout of those that run neither Go nor CPython */
     __u64 previewed[PROFILER_RECENT]; /* images whose waits a preview shows */
     __u8 poison[PROFILER_CHUNK];      /* copied in place of a stack page that is not resident */
 };
@@ -182,9 +183,10 @@ struct profiler_sample {
     __u32 interrupted_bytes;
     __u32 is_copy_full;
     __u32 has_registers;
-    __u32 label_bytes;   /* 0 if the process has no hint */
-    __u32 cpython_bytes; /* 0 if the thread runs no Python code */
-    __u32 is_preview;    /* only the task iterator sets it */
+    __u32 label_bytes;    /* 0 if the process has no hint */
+    __u32 cpython_bytes;  /* 0 if the thread runs no Python code */
+    __u16 is_preview;     /* only the task iterator sets it */
+    __u16 is_native_only; /* neither a goroutine's stack nor CPython's frames were looked for */
     __u64 registers[PROFILER_REGISTERS];
 };
 

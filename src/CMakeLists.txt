@@ -16,8 +16,8 @@ function(add_layer directory)
   list(TRANSFORM ARGN REPLACE .+ ${directory}/\\0.cpp)
   target_sources(perfattach-core PRIVATE ${ARGN})
 endfunction()
-add_layer(kernel bpf/hidden_hits bpf/objects bpf/support bpf/symbol_printer cgroup/cgroup
-  cgroup/hierarchy child_watch clock cpus fs/file_stamp fs/files fs/mounts fs/rights fs/root
+add_layer(kernel bpf/hidden_hits bpf/kernel_btf bpf/objects bpf/ring_reader bpf/support
+  bpf/symbol_printer cgroup/cgroup cgroup/hierarchy child_watch clock cpus fs/file_stamp fs/files fs/mounts fs/rights fs/root
   fs/writing host/identity host/revocable_fd host/threads host/waker kernel perf/defined_probe
   perf/event_page perf/pmu perf/privileges perf/refusal perf/ring_buffer perf/tracefs tasks
   thread_files version)
@@ -50,7 +50,8 @@ add_layer(profiler collector label_join multiplexing options procfs_view profile
   sample_unwinder title
   sampled_code span_clock sinks/label_table sinks/naming sinks/stack_callers sinks/stack_eviction
   sinks/stack_table sinks/thread_totals sources/bpf_programs sources/bpf_source sources/ring_event
-  sources/bpf_waits sources/change_feed sources/change_records sources/periods
+  sources/bpf_waits sources/change_feed sources/change_records sources/descriptors
+  sources/periods
   sources/polled_stack sources/polled_thread sources/polled_waits sources/ring_source
   sources/switch_feed sources/thread_clock sources/thread_list workers)
 add_layer(symbolizer address_namer known_processes names symbolizer)

@@ -7,7 +7,10 @@
 
 #include <bpf/bpf_helpers.h>
 
-enum { FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64) };
+enum {
+    FRAME_BYTES = PROFILER_MAX_FRAMES * sizeof(__u64),
+    MOST_BEFORE_STACK = sizeof(struct profiler_sample) + PROFILER_LABEL_BYTES + 3ULL * FRAME_BYTES,
+};
 
 /* For each CPU's samples: of running threads, and then of waits. A per-CPU map's values are limited
  * to 32 KiB. */
@@ -34,8 +37,7 @@ static __always_inline struct profiler_sample *visited_sample(void) {
 
 /* The most bytes of a sample up to the end of its stack copy. */
 static __always_inline __u64 most_native_bytes(void) {
-    return sizeof(struct profiler_sample) + PROFILER_LABEL_BYTES + 3ULL * FRAME_BYTES +
-           settings.stack_bytes;
+    return MOST_BEFORE_STACK + (__u64)settings.stack_bytes;
 }
 
 #endif

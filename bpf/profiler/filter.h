@@ -51,6 +51,11 @@ static __noinline __u32 id_of(struct task_struct *task) {
     return 0;
 }
 
+/* The same for a pointer whose type the verifier knows, which can be read without a helper. */
+static __always_inline __u32 typed_id_of(struct task_struct *task) {
+    return settings.pid_namespace == 0 ? task->pid : id_of(task);
+}
+
 static __always_inline __u8 *membership(__u32 pid) {
     const __u32 index = pid / PROFILER_CHUNK;
     struct family_page *page = bpf_map_lookup_elem(&family, &index);

@@ -97,7 +97,7 @@ static __always_inline void note_arrival(void *context) {
         __builtin_memcpy(sample->wall.waits, waits, sizeof waits);
         __builtin_memcpy(sample->wall.lengths, lengths, sizeof lengths);
         describe_task(task, &sample->task);
-        send_with_stacks(context, task, slot, sample);
+        send_with_stacks(context, task, slot, sample, 1);
     }
 }
 

@@ -47,8 +47,7 @@ static __always_inline void count_firing(__u32 event, __u32 cpu, __u64 period) {
 }
 
 /* Returns 0, so that the kernel writes no perf sample of its own. */
-SEC("perf_event")
-int perfattach_take(struct bpf_perf_event_data *context) {
+static __always_inline int take_sample(struct bpf_perf_event_data *context, int with_runtimes) {
     __u64 period = context->sample_period;
     const __u32 cpu = bpf_get_smp_processor_id();
     const __u64 event = settings.events > 1 ? bpf_get_attach_cookie(context) % PROFILER_EVENTS : 0;
@@ -76,14 +75,26 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     }
 
     /* A thread that has entered the filter may run on without a switch. */
-    if (settings.is_wall && is_filter_by_place() && !thread_of(task)) {
+    if (with_runtimes && settings.is_wall && is_filter_by_place() && !thread_of(task)) {
         follow_running(task);
     }
     sample->period = period;
     sample->event = event;
     describe_task(task, &sample->task);
-    send_with_stacks(context, task, cpu, sample);
+    send_with_stacks(context, task, cpu, sample, with_runtimes);
     return 0;
+}
+
+SEC("perf_event")
+int perfattach_take(struct bpf_perf_event_data *context) {
+    return take_sample(context, 1);
+}
+
+/* Without the code for Go, CPython and wall-clock time. The verifier takes long even over code that
+ * a setting turns off. */
+SEC("perf_event")
+int perfattach_native(struct bpf_perf_event_data *context) {
+    return take_sample(context, 0);
 }
 
 #endif

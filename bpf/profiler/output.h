@@ -20,7 +20,7 @@ struct {
 
 /* With hybrid cgroups, containers are in the v1 hierarchy and services only in cgroup2. */
 static __always_inline void note_cgroup(struct task_struct *task, struct profiler_task *to) {
-    to->cgroup = cgroup_id_of(cgroup_of(task, 0));
+    to->cgroup = task->cgroups->dfl_cgrp->kn->id;
     to->cgroup_is_v1 = 0;
     if (settings.v1_hierarchy != 0) {
         const __u64 id = cgroup_id_of(cgroup_of(task, settings.v1_hierarchy));
@@ -69,15 +69,21 @@ static __always_inline __u64 wake_flag(const struct profiler_task *task) {
 }
 
 static __noinline void describe_task(struct task_struct *task, struct profiler_task *to) {
-    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    struct task_struct *leader = task->group_leader;
+    const struct nsproxy *namespaces_of_task = task->nsproxy;
+    const struct mm_struct *memory = task->mm;
     to->time = bpf_ktime_get_ns();
-    to->pid = id_of(leader);
-    to->tid = id_of(task);
-    to->mount_namespace = mount_namespace_of(task);
+    to->pid = typed_id_of(leader);
+    to->tid = typed_id_of(task);
+    to->mount_namespace = namespaces_of_task ? namespaces_of_task->mnt_ns->ns.inum : 0;
     note_cgroup(task, to);
-    to->image = BPF_CORE_READ(leader, start_time) + BPF_CORE_READ(leader, self_exec_id) + 1;
-    to->layout = BPF_CORE_READ(task, mm, exec_vm);
+    to->image = leader->start_time + leader->self_exec_id + 1;
+    to->layout = memory ? memory->exec_vm : 0;
     BPF_CORE_READ_STR_INTO(&to->comm, task, comm);
+}
+
+static __always_inline int is_known_as_native(const struct profiler_task *task) {
+    return state.native[task->pid % PROFILER_RECENT] == task->image + task->layout;
 }
 
 /* Adds a task's labels and stacks to a sample that has room for them, and returns their bytes.
@@ -85,15 +91,17 @@ static __noinline void describe_task(struct task_struct *task, struct profiler_t
  * Otherwise it is the task again, and the sample is in `visited`. */
 static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
                                         struct task_struct *sleeper, __u32 slot,
-                                        struct profiler_sample *sample) {
+                                        struct profiler_sample *sample, int with_runtimes) {
     sample->label_bytes = 0;
-    if (settings.with_labels) {
+    if (with_runtimes && settings.with_labels) {
         copy_go_labels(task, sleeper, sample, (__u8 *)(sample + 1));
     }
     const __u64 labels = *(volatile __u32 *)&sample->label_bytes & (PROFILER_LABEL_BYTES - 8);
+    /* Looking for runtimes takes a third of a sample's time. */
+    sample->is_native_only = !with_runtimes || (labels == 0 && is_known_as_native(&sample->task));
     __u8 *tail = (__u8 *)(sample + 1) + labels;
-    const int with_user = settings.with_user && BPF_CORE_READ(task, mm) &&
-                          !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
+    const int with_user =
+        settings.with_user && task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
     const __u64 kernel = settings.with_kernel ? walk(context, sleeper, tail, 0) : 0;
     __u64 user = 0;
     if (with_user) {
@@ -114,11 +122,12 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
             state.shallow[sample->task.pid % PROFILER_RECENT] == sample->task.image &&
             user < settings.most_frames * sizeof(__u64);
         sample->has_registers = 1;
-        if (!is_shallow) {
+        if (with_runtimes && !is_shallow && !sample->is_native_only) {
             walk_goroutine(task, sleeper, sample, (__u64 *)(tail + kernel + user));
         }
         managed = bytes_of_frames(&sample->managed_frames);
-        stack = copy_stacks(task, sleeper, sample, tail + kernel + user + managed, is_shallow);
+        stack = copy_stacks(task, sleeper, slot, sample,
+                            sizeof *sample + labels + kernel + user + managed, is_shallow);
     }
     barrier_var(stack);
     if (stack > settings.stack_bytes) {
@@ -126,7 +135,8 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     }
     const __u64 bytes = (labels + kernel + user + managed + stack + 7) & ~7ULL;
     sample->cpython_bytes = 0;
-    if (settings.with_cpython && sample->has_registers) {
+    if (with_runtimes && settings.with_cpython && sample->has_registers &&
+        !sample->is_native_only) {
         copy_cpython_frames(task, sleeper, slot, sample, sizeof *sample + bytes);
     }
     return bytes + *(volatile __u32 *)&sample->cpython_bytes;
@@ -134,8 +144,8 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
 
 /* Adds the stacks of the running task to the sample at `slot` in `scratch`, and sends it. */
 static __always_inline void send_with_stacks(void *context, struct task_struct *task, __u32 slot,
-                                             struct profiler_sample *sample) {
-    __u64 size = sizeof *sample + add_stacks(context, task, NULL, slot, sample);
+                                             struct profiler_sample *sample, int with_runtimes) {
+    __u64 size = sizeof *sample + add_stacks(context, task, NULL, slot, sample, with_runtimes);
     const __u64 largest = most_native_bytes() + (settings.with_cpython ? CPYTHON_RECORD_BYTES : 0);
     barrier_var(size);
     if (size > largest ||

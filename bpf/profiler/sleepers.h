@@ -90,10 +90,10 @@ int perfattach_visit(struct bpf_iter__task *context) {
                          : !start_reading(task, thread, switches, sample)) {
         return 0;
     }
-    sample->is_preview = state.is_preview;
+    sample->is_preview = state.is_preview != 0;
     volatile __u64 *waits = sample->wall.waits;
     if ((waits[PROFILER_RUNNABLE] | waits[PROFILER_BLOCKED]) != 0) {
-        add_stacks(context, task, task, 0, sample);
+        add_stacks(context, task, task, 0, sample, 1);
     }
     /* If it has run meanwhile, the copy is of no one moment. */
     if (is_on_cpu(task) || switches_of(task) != switches) {

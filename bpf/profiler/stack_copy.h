@@ -4,7 +4,7 @@
 #define PERFATTACH_BPF_PROFILER_STACK_COPY_H
 
 #include "../kernel_types.h"
-#include "globals.h"
+#include "drafts.h"
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
@@ -13,12 +13,12 @@
 #if defined(__TARGET_ARCH_x86)
 enum { REGISTER_COUNT = 21, STACK_POINTER = 19, INSTRUCTION_POINTER = 16, FRAME_POINTER = 4 };
 enum { SP_IN_UCONTEXT = 160 };
-#define THREAD_POINTER(task) BPF_CORE_READ(task, thread.fsbase)
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
 #define IS_64_BIT(registers) (((registers)[17] & 0xffff) != 0x23) /* the code segment */
 #elif defined(__TARGET_ARCH_arm64)
 enum { REGISTER_COUNT = 34, STACK_POINTER = 31, INSTRUCTION_POINTER = 32, FRAME_POINTER = 29 };
 enum { SP_IN_UCONTEXT = 432 };
-#define THREAD_POINTER(task) BPF_CORE_READ(task, thread.uw.tp_value)
+#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
 #define IS_64_BIT(registers) (((registers)[33] & 0x10) == 0) /* the processor state */
 #else
 enum { REGISTER_COUNT = 1, STACK_POINTER = 0, INSTRUCTION_POINTER = 0, FRAME_POINTER = 0 };
@@ -61,7 +61,8 @@ static __always_inline int copy_registers(struct task_struct *task, __u64 *regis
  */
 static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
     const __u64 deepest = 64 << 20;
-    const __u64 to_arguments = BPF_CORE_READ(task, mm, start_stack) + 16 - sp;
+    const struct mm_struct *memory = task->mm;
+    const __u64 to_arguments = (memory ? memory->start_stack : 0) + 16 - sp;
     if (to_arguments < deepest) {
         return to_arguments;
     }
@@ -91,12 +92,13 @@ __noinline __u64 find_interrupted(__u64 base, __u64 size) {
 }
 
 /*
- * Copies up to `wanted` bytes, and returns the number copied. `limit` is a constant bound for the
- * verifier, and `to` has room for two more chunks. `live` comes from live_bytes(). A read fails
- * entirely if any page is not resident, so this reads one page at a time.
+ * Copies up to `wanted` bytes, and returns the number copied. `to` has room for the longest copy
+ * and two more chunks. `live` comes from live_bytes(). A read fails entirely if any page is not
+ * resident, so this reads one page at a time.
  */
 static __always_inline __u64 copy_stack(struct task_struct *sleeper, __u64 sp, __u64 live, __u8 *to,
-                                        __u64 wanted, __u64 limit) {
+                                        __u64 wanted) {
+    const __u64 limit = settings.stack_bytes;
     const int top_is_in_reach = live != 0 && live <= wanted;
     const __u64 size = top_is_in_reach ? live : wanted;
 
@@ -121,14 +123,26 @@ static __always_inline __u64 copy_stack(struct task_struct *sleeper, __u64 sp, _
     return copied < size ? copied : size;
 }
 
+/* For the running task, to an offset in the sample at `slot`. This is global, so that the verifier
+ * checks its loop once. */
+__noinline __u64 copy_own_stack(__u32 slot, __u64 offset, __u64 sp, __u64 live, __u64 wanted) {
+    void *sample = bpf_map_lookup_elem(&scratch, &slot);
+    if (settings.stack_bytes == 0 || !sample ||
+        offset > MOST_BEFORE_STACK + PROFILER_HANDLER_BYTES) {
+        return 0;
+    }
+    return copy_stack(NULL, sp, live, sample + offset, wanted);
+}
+
 enum { SHALLOW_BYTES = 1024 };
 
-/* Copies the thread's stack. If the running thread is in a signal handler on an alternate stack,
- * also copies the interrupted stack. Returns the number of bytes. */
+/* Copies the thread's stack to an offset in the sample. If the running thread is in a signal
+ * handler on an alternate stack, also copies the interrupted stack. Returns the number of bytes. */
 static __always_inline __u64 copy_stacks(struct task_struct *task, struct task_struct *sleeper,
-                                         struct profiler_sample *sample, __u8 *to, int is_shallow) {
-    const __u64 base = BPF_CORE_READ(task, sas_ss_sp);
-    const __u64 size = BPF_CORE_READ(task, sas_ss_size);
+                                         __u32 slot, struct profiler_sample *sample, __u64 offset,
+                                         int is_shallow) {
+    const __u64 base = task->sas_ss_sp;
+    const __u64 size = task->sas_ss_size;
     __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
     __u64 wanted = is_shallow ? SHALLOW_BYTES : settings.stack_bytes;
     const __u64 in_handler = base + size - start;
@@ -136,22 +150,18 @@ static __always_inline __u64 copy_stacks(struct task_struct *task, struct task_s
         in_handler < wanted) {
         sample->interrupted_at = find_interrupted(base, size);
     }
-    if (sample->interrupted_at != 0) {
-        sample->stack_bytes =
-            copy_stack(NULL, start, in_handler, to, wanted, PROFILER_HANDLER_BYTES) & -8;
+    __u64 first = 0;
+    if (!sleeper && sample->interrupted_at != 0) {
+        first = copy_own_stack(slot, offset, start, in_handler, wanted) & -8;
         start = sample->interrupted_at;
     }
-    /* Read back, so that the verifier checks the second copy once. */
-    const __u64 first = *(volatile __u32 *)&sample->stack_bytes & (2 * PROFILER_HANDLER_BYTES - 1);
     wanted -= first;
-    const __u64 last = copy_stack(sleeper, start, live_bytes(task, start), to + first, wanted,
-                                  settings.stack_bytes);
+    const __u64 live = live_bytes(task, start);
+    const __u64 last = sleeper ? copy_stack(sleeper, start, live, (__u8 *)sample + offset, wanted)
+                               : copy_own_stack(slot, offset + first, start, live, wanted);
     sample->is_copy_full = last == wanted;
-    if (sample->interrupted_at != 0) {
-        sample->interrupted_bytes = last;
-    } else {
-        sample->stack_bytes = last;
-    }
+    sample->stack_bytes = sample->interrupted_at != 0 ? first : last;
+    sample->interrupted_bytes = sample->interrupted_at != 0 ? last : 0;
     return first + last;
 }
 

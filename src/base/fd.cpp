@@ -41,21 +41,4 @@ std::vector<Fd> spare_descriptors(size_t count, std::string_view action) {
     return spares;
 }
 
-StandardStreamsHeld::StandardStreamsHeld() {
-    int fd = -1;
-    // Reads and writes fail on an O_PATH descriptor just as they do on a closed one.
-    while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO) {
-        held_.set(fd);
-    }
-    const Fd one_too_many(fd);
-}
-
-StandardStreamsHeld::~StandardStreamsHeld() {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (held_[fd]) {
-            close(fd);
-        }
-    }
-}
-
 } // namespace perfattach

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <bitset>
 #include <cerrno>
 #include <string_view>
 #include <utility>
@@ -46,16 +45,5 @@ auto retry_if_interrupted(Call call) {
 
 // Opens `count` placeholder file descriptors, to reserve them for later. Throws on failure.
 std::vector<Fd> spare_descriptors(size_t count, std::string_view action);
-
-// Occupies any closed standard stream's number, so that other libraries' opens cannot get it.
-class StandardStreamsHeld {
-public:
-    StandardStreamsHeld();
-    StandardStreamsHeld(const StandardStreamsHeld &) = delete;
-    ~StandardStreamsHeld();
-
-private:
-    std::bitset<3> held_;
-};
 
 } // namespace perfattach

@@ -61,15 +61,6 @@ std::shared_ptr<Binary> Binary::vdso() {
     return open(copy_vdso(), {Fd(), Rights()}, "");
 }
 
-std::optional<uint64_t> Binary::address_of(uint64_t file_offset) const {
-    for (const Segment &segment : segments_) {
-        if (file_offset - segment.offset < segment.size) {
-            return file_offset - segment.offset + segment.address;
-        }
-    }
-    return std::nullopt;
-}
-
 std::optional<uint64_t> Binary::file_offset(uint64_t address) const {
     return file_offset_in(segments_, address);
 }

@@ -39,7 +39,14 @@ public:
     // In hexadecimal, or "".
     const std::string &build_id() const { return build_id_; }
     // Converts a file offset to the virtual address that the file's own tables use.
-    std::optional<uint64_t> address_of(uint64_t file_offset) const;
+    std::optional<uint64_t> address_of(uint64_t file_offset) const {
+        for (const Segment &segment : segments_) {
+            if (file_offset - segment.offset < segment.size) {
+                return file_offset - segment.offset + segment.address;
+            }
+        }
+        return std::nullopt;
+    }
     std::optional<uint64_t> file_offset(uint64_t address) const;
     // Whether all of its code belongs to a runtime that manages its own stacks.
     bool has_only_managed_code() const {

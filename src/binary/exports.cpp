@@ -16,14 +16,16 @@ std::optional<Elf64_Sym> definition_at(const SymbolTable &table, uint64_t index,
                : std::nullopt;
 }
 
-std::optional<Elf64_Sym> search_table(const ElfFile &file, uint32_t type, std::string_view name) {
+std::optional<Elf64_Sym> search_table(const ElfFile &file, uint32_t type, std::string_view name,
+                                      uint64_t least_size = 0) {
     const Section *section = file.section_of_type(type);
     if (!section || file.word_size() != 8) {
         return std::nullopt;
     }
     const SymbolTable table(file, *section);
     for (uint64_t i = 0; i < table.size(); i++) {
-        if (const auto symbol = definition_at(table, i, name)) {
+        if (const auto symbol =
+                table[i].st_size >= least_size ? definition_at(table, i, name) : std::nullopt) {
             return symbol;
         }
     }
@@ -59,8 +61,9 @@ std::optional<Elf64_Sym> find_export(const ElfFile &file, const char *name) {
     return std::nullopt;
 }
 
-std::optional<Elf64_Sym> find_symbol(const ElfFile &file, std::string_view name) {
-    return search_table(file, SHT_SYMTAB, name);
+std::optional<Elf64_Sym> find_symbol(const ElfFile &file, std::string_view name,
+                                     uint64_t least_size) {
+    return search_table(file, SHT_SYMTAB, name, least_size);
 }
 
 } // namespace perfattach

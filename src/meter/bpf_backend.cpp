@@ -17,10 +17,12 @@ public:
     BpfBackend(const Kernel &kernel, const Columns &columns, const MeterOptions &options)
         : object_(nullptr, meter_programs__destroy),
           set_(kernel, columns.counters(), without_best_effort(options)) {
-        object_.reset(open_skeleton(meter_programs__open, "open the meter's BPF programs"));
+        KernelBtf types;
+        object_.reset(
+            open_skeleton(meter_programs__open_opts, types, "open the meter's BPF programs"));
         table_.shape = shape_of_table(kernel, columns, options);
         configure(options);
-        load_skeleton(*object_->skeleton, "load the meter's BPF programs");
+        load_skeleton(*object_->skeleton, types, "load the meter's BPF programs");
         map_table();
         for (uint32_t counter = 0; counter < table_.shape.counters; counter++) {
             set_.fill_map(counter, bpf_map__fd(maps().counters), counter * table_.shape.cpus);

@@ -35,6 +35,9 @@ struct Image {
     std::atomic<bool> has_only_managed_code = false;
     // If set, its frames are named from its memory, which a wait may outlast.
     std::atomic<bool> needs_previews = false;
+    // If set, it runs code for which BPF must capture more than the native stack.
+    std::atomic<bool> needs_capture = false;
+    std::atomic<uint32_t> native_stacks = 0; // that had no such code
 
     // Only the worker that is resolving this process's samples may use the rest.
     std::list<std::any> runtime_states;

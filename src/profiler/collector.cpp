@@ -39,6 +39,13 @@ void Collector::collect() {
     });
     history_.advance_to(began);
     resolver_.workers().wake();
+    if (std::exchange(wants_capture_, false) && !capture_failure_) {
+        try {
+            source_.capture_for_runtimes();
+        } catch (const Error &error) {
+            capture_failure_ = error.within("Python frames and Go labels are missing");
+        }
+    }
     if (began >= next_eviction_) {
         next_eviction_ = began + second / 2;
         evict_unused();
@@ -78,11 +85,8 @@ void Collector::add(const RawSample &sample) {
     }
     history_.advance_to(sample.time);
     Process &process = process_of(sample);
-    if (process.image->has_only_managed_code && sample.code_version) {
-        source_.shorten_copies(sample);
-    }
-    if (process.image->needs_previews && sample.code_version) {
-        source_.preview_waits(sample);
+    if (sample.code_version) {
+        give_hints(sample, process);
     }
     if (!is_wanted(sample, process)) {
         return;
@@ -115,6 +119,30 @@ void Collector::add(const RawSample &sample) {
     }
     std::ranges::sort(queued.kernel_code, {}, [](const auto &code) { return code->start; });
     resolver_.workers().add(process.image, std::move(queued));
+}
+
+void Collector::give_hints(const RawSample &sample, Process &process) {
+    const Image &image = *process.image;
+    if (image.has_only_managed_code) {
+        source_.shorten_copies(sample);
+    }
+    if (image.needs_previews) {
+        source_.preview_waits(sample);
+    }
+    // A runtime may run on only some threads, and so be missing from the first stacks.
+    constexpr uint32_t enough_stacks = 64;
+    if (sample.is_native_only && image.needs_capture) {
+        source_.set_native(sample, false);
+        wants_capture_ = true;
+    } else if (!sample.is_native_only && !image.needs_capture &&
+               image.native_stacks >= enough_stacks &&
+               std::exchange(process.layout_checked, sample.code_version->layout) !=
+                   sample.code_version->layout &&
+               std::ranges::none_of(*process.share_regions(), [](const auto &region) {
+                   return suggests_capture(region->path);
+               })) {
+        source_.set_native(sample, true);
+    }
 }
 
 bool Collector::is_wanted(const RawSample &sample, Process &process) {
@@ -222,6 +250,9 @@ std::vector<Error> Collector::take_notes() {
     }
     if (hotplug_failure_) {
         notes.push_back(*std::exchange(hotplug_failure_, std::nullopt));
+    }
+    if (capture_failure_) {
+        notes.push_back(*std::exchange(capture_failure_, std::nullopt));
     }
     return notes;
 }

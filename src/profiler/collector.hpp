@@ -41,6 +41,7 @@ private:
 
     void add(const RawSample &sample);
     void read_task_records();
+    void give_hints(const RawSample &sample, Process &process);
     bool is_wanted(const RawSample &sample, Process &process);
     void add_totals(const RawSample &sample, const Process &process, Task task);
     void extend_exit(const RawSample &sample, const Process &process, const Task &task);
@@ -63,6 +64,8 @@ private:
     uint64_t next_eviction_ = 0;
     uint64_t new_jit_at_ = 0;
     std::optional<Error> hotplug_failure_;
+    bool wants_capture_ = false;
+    std::optional<Error> capture_failure_; // it is tried again after the next take
 };
 
 } // namespace perfattach

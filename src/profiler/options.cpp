@@ -3,6 +3,7 @@
 
 #include "base/text.hpp"
 #include "kernel/clock.hpp"
+#include "kernel/cpus.hpp"
 #include "kernel/fs/files.hpp"
 #include "unwind/unwinder.hpp"
 
@@ -16,8 +17,12 @@ namespace {
 
 constexpr uint64_t default_hz = 49;
 constexpr uint64_t mebibyte = 1 << 20;
-constexpr uint64_t default_memory = 128 * mebibyte;
 constexpr uint32_t default_stack_bytes = 64 * 1024;
+
+// A quarter is for samples, so each CPU's ring can have the 512 KiB that any user may lock.
+uint64_t default_memory(const Kernel &kernel) {
+    return std::max<uint64_t>(128, 2 * OnlineCpus(kernel).list().size()) * mebibyte;
+}
 
 void check_scope(const perfattach_profiler_opts &opts) {
     if (opts.scope > PERFATTACH_PROFILER_SCOPE_NAMESPACE_MAP) {
@@ -189,7 +194,7 @@ ProfilerOptions ProfilerOptions::from(const Kernel &kernel, const perfattach_pro
         .other_events = {events.begin() + 1, events.end()},
         .procfs = opts.procfs ? opts.procfs : "/proc",
         .memory = static_cast<size_t>(std::min<uint64_t>(
-            opts.memory_budget != 0 ? opts.memory_budget : default_memory, SIZE_MAX)),
+            opts.memory_budget != 0 ? opts.memory_budget : default_memory(kernel), SIZE_MAX)),
         .source = static_cast<perfattach_source>(opts.source),
         .stack_bytes = copies ? (stack_bytes + 7) / 8 * 8 : 0,
         .namespace_map = opts.namespace_map_fd,

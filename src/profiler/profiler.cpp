@@ -111,7 +111,7 @@ std::unique_ptr<SampleSource> Profiler::open_source(const Kernel &kernel) {
     const SourceContext context{kernel, options_, view_, waker_};
     const bool needs_bpf =
         options_.source == PERFATTACH_SOURCE_BPF || options_.is_by_namespace() || view_.is_foreign;
-    // libbpf holds the kernel's BTF in memory while it loads a program.
+    // libbpf may hold all of the kernel's BTF in memory while it loads a program.
     constexpr size_t memory_to_load = 16 << 20;
     if (options_.source != PERFATTACH_SOURCE_RING &&
         (needs_bpf || options_.memory >= memory_to_load)) {
@@ -240,10 +240,12 @@ Profile Profiler::take() {
     Profile profile;
     SampleResolver::Taken taken;
     std::vector<perf_set_count> times;
+    std::optional<Error> short_copy;
     try {
         {
             const Lock work(fork_guard_, collecting_);
             describe_source(profile);
+            short_copy = source_->why_copy_is_short();
             times = add_losses(profile);
             clock_.take(profile);
             resolver_->cut();
@@ -251,6 +253,10 @@ Profile Profiler::take() {
         taken = resolver_->take();
         resolver_->write(
             taken, {kernel_symbols_, options_.has(PERFATTACH_PROFILE_KERNEL_ADDRESSES)}, profile);
+        if (short_copy && std::ranges::count(profile.stacks, PERFATTACH_STACK_CUT_BY_COPY,
+                                             &Profile::Stack::end) != 0) {
+            profile.notes.push_back(*short_copy);
+        }
         clock_.convert_samples(profile);
         if (times.size() > 1) {
             scale_for_multiplexing(profile, times);

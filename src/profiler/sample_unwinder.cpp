@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "profiler/sample_unwinder.hpp"
 
+#include "binary/binary.hpp"
 #include "kernel/clock.hpp"
 #include "profiler/interrupted_stack.hpp"
 
@@ -30,6 +31,15 @@ void use_precise_address(uint64_t address, std::vector<Frame> &kernel,
         kernel.clear();
         user.front().address = address;
     }
+}
+
+bool needs_capture(std::span<const Frame> frames) {
+    const NameSource *previous = nullptr;
+    return std::ranges::any_of(frames, [&](const Frame &frame) {
+        const bool is_next = std::exchange(previous, frame.source) != frame.source && frame.source;
+        const Binary *binary = is_next ? frame.source->as_binary() : nullptr;
+        return binary && binary->facts<CaptureNeed>().exists;
+    });
 }
 
 } // namespace
@@ -65,6 +75,11 @@ Sample SampleUnwinder::run() {
         use_precise_address(*raw.precise_address, kernel, user);
     }
     sample.frames = user_frames(user);
+    if (Image &image = *thread_.process.image();
+        raw.code_version && !user.empty() && !image.needs_capture) {
+        image.needs_capture = !raw.runtime_frames.empty() || needs_capture(sample.frames);
+        image.native_stacks++;
+    }
     for (const std::unique_ptr<Runtime> &runtime : shared_.runtimes) {
         if (shared_.names_user_frames && !user.empty()) {
             runtime->finish_stack(thread_, sample.frames, sample.end);

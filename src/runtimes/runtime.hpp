@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "binary/elf_file.hpp"
 #include "labels/label_set.hpp"
 #include "process/frame.hpp"
 #include "process/open_files.hpp"
@@ -79,5 +80,15 @@ public:
 
 // One of each runtime.
 std::vector<std::unique_ptr<Runtime>> make_runtimes(const RuntimeContext &context);
+
+// Whether a file has a runtime for which BPF captures more than the native stack.
+struct CaptureNeed {
+    explicit CaptureNeed(const ElfFile &file);
+
+    bool exists = false;
+};
+// Quick guesses of that: from the paths of files, and for the calling process.
+bool suggests_capture(std::string_view paths);
+bool own_process_needs_capture(const Kernel &kernel);
 
 } // namespace perfattach

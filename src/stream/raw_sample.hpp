@@ -44,6 +44,8 @@ struct RawSample {
     // As BPF recorded them, for a runtime to decode.
     std::span<const uint64_t> runtime_labels;
     std::span<const uint64_t> runtime_frames;
+    // BPF did not look for those, nor for a goroutine's stack.
+    bool is_native_only = false;
 
     bool has_registers() const { return user.registers.has(reg::pc); }
 };

@@ -23,6 +23,16 @@ void control(const Kernel &kernel, int event, unsigned long request, unsigned lo
     }
 }
 
+Event dummy_event(const perf_event_attr &attr) {
+    return {.name = "dummy", .encodings = {{attr}}, .mode_is_set = true};
+}
+
+SetOptions on_every_cpu(SetOptions scope) {
+    scope.cpus.reset();
+    scope.sample_hz = scope.sample_period = 0;
+    return scope;
+}
+
 } // namespace
 
 uint64_t event_id(const Kernel &kernel, int event) {
@@ -40,13 +50,17 @@ void open_for_task_records(std::optional<Rings> &rings, const Kernel &kernel,
                            const Waker &waker) {
     constexpr size_t most_per_cpu = size_t{128} * 1024;
     constexpr size_t least_per_cpu = size_t{8} * 1024;
-    scope.cpus.reset();
-    scope.sample_hz = scope.sample_period = 0;
-    const Event event{.name = "dummy", .encodings = {{attr}}, .mode_is_set = true};
+    scope = on_every_cpu(std::move(scope));
+    const Event event = dummy_event(attr);
     const size_t share = memory / OnlineCpus(kernel).list().size();
     open_within_locked_memory(
         Rings::size_within(std::clamp(share, least_per_cpu, most_per_cpu)), least_per_cpu,
         [&](size_t bytes) { rings.emplace(kernel, std::vector{event}, scope, bytes, waker); });
+}
+
+size_t descriptors_for_task_records(const Kernel &kernel, SetOptions scope) {
+    return Set::descriptors_needed(kernel, {{dummy_event(dummy_attr())}},
+                                   on_every_cpu(std::move(scope)));
 }
 
 Rings::Rings(const Kernel &kernel, const std::vector<Event> &events, SetOptions options,

@@ -66,6 +66,7 @@ private:
 void open_for_task_records(std::optional<Rings> &rings, const Kernel &kernel,
                            const perf_event_attr &attr, SetOptions scope, size_t memory,
                            const Waker &waker);
+size_t descriptors_for_task_records(const Kernel &kernel, SetOptions scope);
 
 // Calls open(bytes) with ever smaller rings, until they fit the locked-memory limit.
 template <typename Open>

@@ -30,11 +30,7 @@ const char *remedy_for_copy(const perfattach_profile_info &info, uint32_t asked)
         return "it is deeper than the most that the ring source copies";
     }
     if (info.stack_bytes < asked) {
-        // At lower rates, the buffers are sized for the faster sampling of short tasks.
-        constexpr uint64_t millisecond = 1'000'000;
-        return !from_ring || (std::string_view(info.unit) == "ns" && info.period < millisecond)
-                   ? "it is deeper than the copy that the buffers have room for; lower -F"
-                   : "it is deeper than the copy that the buffers have room for";
+        return "it is deeper than the copy that the buffers have room for";
     }
     return info.stack_bytes >= most ? "it is deeper than the most that can be copied"
                                     : "it is deeper than the copy; raise --stack-bytes";

@@ -6,10 +6,13 @@
 
 #include <bpf/libbpf.h>
 
+#include <cstring>
+
 namespace perfattach {
 
 template <typename Skeleton>
-Skeleton *open_skeleton(Skeleton *(*open)(), std::string_view action) {
+Skeleton *open_skeleton(Skeleton *(*open)(const bpf_object_open_opts *), const KernelBtf &types,
+                        std::string_view action) {
 #ifdef PERFATTACH_PRIVATE_LIBBPF
     // The host cannot silence a private libbpf. A shared libbpf's setting is left to the host.
     libbpf_set_print(nullptr);
@@ -17,7 +20,11 @@ Skeleton *open_skeleton(Skeleton *(*open)(), std::string_view action) {
     // Newer libbpf opens a file descriptor for each map right away, and prints if that fails.
     constexpr size_t most_maps = 10;
     spare_descriptors(most_maps, action);
-    Skeleton *skeleton = open();
+    bpf_object_open_opts opts;
+    std::memset(&opts, 0, sizeof opts); // libbpf checks the padding too
+    opts.sz = sizeof opts;
+    opts.btf_custom_path = types.path();
+    Skeleton *skeleton = open(&opts);
     checked(skeleton ? 0 : -errno, action);
     return skeleton;
 }

@@ -102,10 +102,11 @@ int checked(int result, std::string_view action) {
     return result;
 }
 
-void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action) {
+void load_skeleton(bpf_object_skeleton &skeleton, KernelBtf &types, std::string_view action) {
     // libbpf prints when it runs out of file descriptors, so check first that there are enough.
     constexpr int for_btf_and_probes = 4;
     spare_descriptors(skeleton.map_cnt + skeleton.prog_cnt + for_btf_and_probes, action);
+    types.narrow_to(*bpf_object__btf(*skeleton.obj));
     const BlockedSignals blocked_signals; // a pending signal aborts the verifier
     const int result = bpf_object__load_skeleton(&skeleton);
     // libbpf returns ESRCH for any failure to read the kernel's BTF.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.hpp"
+#include "kernel/bpf/kernel_btf.hpp"
 #include "kernel/kernel.hpp"
 
 #include <optional>
@@ -22,6 +23,6 @@ bool has_raw_tracepoint(const char *name);
 // Returns a libbpf call's result, or throws if that is a negative errno.
 int checked(int result, std::string_view action);
 
-void load_skeleton(bpf_object_skeleton &skeleton, std::string_view action);
+void load_skeleton(bpf_object_skeleton &skeleton, KernelBtf &types, std::string_view action);
 
 } // namespace perfattach

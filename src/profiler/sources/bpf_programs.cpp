@@ -10,6 +10,7 @@
 #include "kernel/tasks.hpp"
 #include "kernel/version.hpp"
 #include "profiler/sources/periods.hpp"
+#include "runtimes/runtime.hpp"
 #include "unwind/unwinder.hpp"
 
 #include <bpf/bpf.h>
@@ -39,6 +40,13 @@ profiler_filter filter_for(const ProfilerOptions &options) {
     }
 }
 
+// The full program takes several times as long to load. Any other process may start Python at any
+// time, and be gone before it has been loaded.
+bool starts_native_only(const ProfilerOptions &options, const ProcfsView &view) {
+    return options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) && !options.is_wall() &&
+           !view.is_foreign && view.pid == getpid() && !own_process_needs_capture(view.kernel);
+}
+
 } // namespace
 
 size_t BpfPrograms::Sizes::scratch_bytes() const {
@@ -49,14 +57,15 @@ size_t BpfPrograms::Sizes::scratch_bytes() const {
 
 BpfPrograms::BpfPrograms(const Kernel &kernel, const ProfilerOptions &options,
                          const ProcfsView &view, Sizes sizes)
-    : kernel_(kernel),
-      object_(open_skeleton(profiler_programs__open, "open the profiler's BPF programs"),
-              profiler_programs__destroy) {
+    : kernel_(kernel), object_(nullptr, profiler_programs__destroy) {
+    KernelBtf types;
+    object_.reset(
+        open_skeleton(profiler_programs__open_opts, types, "open the profiler's BPF programs"));
     configure(options, view, sizes);
     configure_wall(options, sizes);
     const Fd cgroup =
         options.scope == PERFATTACH_PROFILER_SCOPE_CGROUP ? choose_cgroup_filter(options) : Fd();
-    load_skeleton(*object_->skeleton, "load the profiler's BPF programs");
+    load_skeleton(*object_->skeleton, types, "load the profiler's BPF programs");
     if (cgroup) {
         const int key = 0;
         const int value = cgroup.get();
@@ -113,6 +122,9 @@ void BpfPrograms::configure(const ProfilerOptions &options, const ProcfsView &vi
         use_callers_map(options.namespace_map);
     }
     bpf_program__set_autoload(object_->progs.perfattach_fork, options.is_task());
+    const bool is_native = starts_native_only(options, view);
+    bpf_program__set_autoload(object_->progs.perfattach_native, is_native);
+    bpf_program__set_autoload(object_->progs.perfattach_take, !is_native);
 }
 
 void BpfPrograms::configure_wall(const ProfilerOptions &options, Sizes sizes) {
@@ -189,7 +201,36 @@ void BpfPrograms::follow_task(const ProfilerOptions &options, const ProcfsView &
 }
 
 int BpfPrograms::sampler_fd() const {
-    return bpf_program__fd(object_->progs.perfattach_take);
+    const auto &programs = object_->progs;
+    return bpf_program__fd(is_native_only() ? programs.perfattach_native
+                                            : programs.perfattach_take);
+}
+
+bool BpfPrograms::is_native_only() const {
+    return bpf_program__autoload(object_->progs.perfattach_native);
+}
+
+// libbpf loads an object's programs only all at once, so this is a second object on the same maps.
+Fd BpfPrograms::load_full_sampler() const {
+    constexpr std::string_view action = "load the profiler's BPF program for runtimes";
+    KernelBtf types;
+    const decltype(object_) full(open_skeleton(profiler_programs__open_opts, types, action),
+                                 profiler_programs__destroy);
+    full->rodata->settings = object_->rodata->settings;
+    const bpf_object_skeleton &skeleton = *full->skeleton;
+    for (int index = 0; index < skeleton.map_cnt; index++) {
+        bpf_map *map = *skeleton.maps[index].map;
+        if ((bpf_map__map_flags(map) & BPF_F_RDONLY_PROG) == 0) {
+            checked(bpf_map__reuse_fd(map, bpf_map__fd(*object_->skeleton->maps[index].map)),
+                    action);
+        }
+    }
+    for (int index = 0; index < skeleton.prog_cnt; index++) {
+        bpf_program *program = *skeleton.progs[index].prog;
+        bpf_program__set_autoload(program, program == full->progs.perfattach_take);
+    }
+    load_skeleton(*full->skeleton, types, action);
+    return Fd::duplicate(bpf_program__fd(full->progs.perfattach_take));
 }
 
 int BpfPrograms::ring_fd() const {

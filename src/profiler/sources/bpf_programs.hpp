@@ -44,7 +44,11 @@ public:
     BpfPrograms(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
                 Sizes sizes);
 
+    // The program for the sampling events.
     int sampler_fd() const;
+    // Whether that lacks the code for Go and CPython, and a program that has it.
+    bool is_native_only() const;
+    Fd load_full_sampler() const;
     int ring_fd() const;
     WallFds wall_fds() const;
     profiler_state &state() const;

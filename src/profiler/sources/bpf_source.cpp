@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
 // Samples from our BPF program, on an event that runs on every CPU whatever the filter. Inherited
 // events would miss short tasks, each of which starts a full period.
+#include "kernel/bpf/ring_reader.hpp"
 #include "kernel/bpf/support.hpp"
 #include "kernel/version.hpp"
 #include "process/containers.hpp"
 #include "profiler/sources/bpf_programs.hpp"
 #include "profiler/sources/bpf_waits.hpp"
+#include "profiler/sources/descriptors.hpp"
 #include "profiler/sources/periods.hpp"
 #include "profiler/sources/source.hpp"
-
-#include <bpf/libbpf.h>
 
 #include <bit>
 
@@ -17,6 +17,8 @@ namespace perfattach {
 namespace {
 
 static_assert(PROFILER_MAX_FRAMES == max_chain_frames);
+
+constexpr uint64_t copies_in_ring = 8; // at least
 
 BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &options) {
     const CpuList online = OnlineCpus(kernel).list();
@@ -31,12 +33,13 @@ BpfPrograms::Sizes sizes_for(const Kernel &kernel, const ProfilerOptions &option
         hz += of_one.expected_hz();
     }
     const uint64_t per_second = (online.size() * hz + waits) * (options.stack_bytes / 2 + 1024);
-    const uint64_t wanted = std::max<uint64_t>(std::bit_ceil(per_second / 20), 1 << 20);
-    // The ring is mapped twice, and so counts twice as resident memory.
+    const uint64_t wanted = std::bit_ceil(
+        std::max<uint64_t>({per_second / 20, copies_in_ring * options.stack_bytes, 1 << 20}));
+    // The other half is for building samples.
     const size_t ring = Rings::size_within(std::min<uint64_t>({wanted, memory / 2, 1 << 30}));
     const size_t slots = options.is_wall() ? 2 * cpus : cpus;
     const size_t stack =
-        std::min<size_t>({options.stack_bytes, ring / 8, memory / 2 / slots / 8 * 8});
+        std::min<size_t>({options.stack_bytes, ring / copies_in_ring, memory / 2 / slots / 8 * 8});
     constexpr size_t most_tasks = 4 << 20; // the kernel's limit
     const size_t threads =
         std::min(options.memory_for_threads() / BpfWaits::thread_memory, most_tasks);
@@ -97,6 +100,7 @@ RawSample decode(const profiler_sample &raw) {
     const std::span managed(chain.data() + chain.size(), raw.managed_frames);
     RawSample sample = decode(raw.task);
     sample.runtime_labels = labels;
+    sample.is_native_only = raw.is_native_only != 0;
     sample.kernel = kernel;
     sample.precise_address = unless_zero(raw.precise_address);
     sample.user.chain = chain;
@@ -122,17 +126,13 @@ class BpfSource : public SampleSource {
 public:
     BpfSource(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
               const Waker &waker)
-        : sizes_(sizes_for(kernel, options)), fixed_period_(options.set.sample_period),
-          clock_period_(options.clock_period),
+        : sizes_(sizes_for(kernel, options)), wanted_copy_(options.stack_bytes),
+          fixed_period_(options.set.sample_period), clock_period_(options.clock_period),
           chain_limit_(std::min(view.most_chain_frames, max_chain_frames)),
           is_gathered_(needs_own_tuning(options)),
           set_(kernel, events_for_bpf(kernel, options), everywhere(options.set)),
-          programs_(kernel, options, view, sizes_), ring_(nullptr, ring_buffer__free) {
-        const StandardStreamsHeld from_libbpfs_epoll;
-        ring_.reset(ring_buffer__new(programs_.ring_fd(), receive, this, nullptr));
-        if (!ring_) {
-            throw system_error(errno, "map the BPF ring buffer");
-        }
+          programs_(kernel, options, view, sizes_),
+          ring_(programs_.ring_fd(), sizes_.ring_bytes, sizes_.scratch_bytes()) {
         waker.watch(programs_.ring_fd());
         if (options.is_wall()) {
             waits_.emplace(kernel, options, programs_, sizes_,
@@ -150,8 +150,16 @@ public:
 
     perfattach_source kind() const override { return PERFATTACH_SOURCE_BPF; }
     uint32_t stack_bytes() const override { return sizes_.stack_bytes; }
+    std::optional<Error> why_copy_is_short() const override {
+        if (sizes_.stack_bytes == wanted_copy_) {
+            return std::nullopt;
+        }
+        const uint64_t half = std::max(std::bit_ceil(copies_in_ring * wanted_copy_),
+                                       uint64_t{sizes_.scratch_slots()} * wanted_copy_);
+        return short_copy(sizes_.stack_bytes, budget_remedy(2 * half));
+    }
     size_t memory() const override {
-        return 2 * size_t{sizes_.ring_bytes} +
+        return ring_.memory() +
                (sizes_.scratch_slots() + (waits_ ? 1 : 0)) * sizes_.scratch_bytes();
     }
     std::chrono::milliseconds longest_wait() const override {
@@ -206,10 +214,40 @@ public:
         }
     }
 
+    void set_native(const RawSample &sample, bool is_native) override {
+        const CodeVersion &code = *sample.code_version;
+        std::atomic_ref(programs_.state().native[sample.pid % PROFILER_RECENT])
+            .store(is_native ? code.image + code.layout : 0);
+    }
+
+    void capture_for_runtimes() override {
+        if (has_runtimes_) {
+            return;
+        }
+        const Fd sampler = programs_.load_full_sampler();
+        for (size_t index = 0; index < downsamplers_.size(); index++) {
+            set_.detach(index);
+            try {
+                set_.attach(index, sampler.get(), index);
+            } catch (...) {
+                set_.attach(index, programs_.sampler_fd(), index);
+                throw;
+            }
+        }
+        has_runtimes_ = true;
+    }
+
 private:
     void drain_ring() {
-        drained_ = 0;
-        ring_buffer__consume(ring_.get());
+        ring_.drain([this](std::span<const std::byte> record) {
+            if (record.size() == sizeof(profiler_exit)) {
+                pass_on(*reinterpret_cast<const profiler_exit *>(record.data()));
+            } else {
+                const auto &raw = *reinterpret_cast<const profiler_sample *>(record.data());
+                pass_on_visited(raw.task.time);
+                pass_on(raw);
+            }
+        });
     }
 
     // The iterator's record takes its place in time among the ring's.
@@ -259,21 +297,8 @@ private:
         }
     }
 
-    static int receive(void *context, void *data, size_t size) {
-        BpfSource &self = *static_cast<BpfSource *>(context);
-        if (size == sizeof(profiler_exit)) {
-            self.pass_on(*static_cast<const profiler_exit *>(data));
-        } else {
-            const auto &raw = *static_cast<const profiler_sample *>(data);
-            self.pass_on_visited(raw.task.time);
-            self.pass_on(raw);
-        }
-        // libbpf reads until the ring is empty, which under a flood of samples may be never.
-        self.drained_ += size;
-        return self.drained_ < self.sizes_.ring_bytes ? 0 : -EAGAIN;
-    }
-
     BpfPrograms::Sizes sizes_;
+    uint32_t wanted_copy_;
     uint64_t fixed_period_;
     uint64_t clock_period_;
     std::vector<Downsampler> downsamplers_; // by event; only a clock's drops any
@@ -281,12 +306,12 @@ private:
     bool is_gathered_;
     Set set_;
     BpfPrograms programs_;
-    std::unique_ptr<ring_buffer, void (*)(ring_buffer *)> ring_;
+    bool has_runtimes_ = !programs_.is_native_only();
+    BpfRingReader ring_;
     std::optional<ChangeFeed> changes_;
     std::optional<BpfWaits> waits_;
     const profiler_sample *visited_ = nullptr;
     const Consumer *consume_ = nullptr;
-    size_t drained_ = 0;
     uint64_t last_period_ = 0;
 };
 
@@ -311,7 +336,15 @@ std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context) {
     if (options.is_wall()) {
         BpfWaits::check_kernel(context.kernel);
     }
-    return std::make_unique<BpfSource>(context.kernel, options, context.view, context.waker);
+    const Kernel &kernel = context.kernel;
+    // Each event has a link. The maps, the programs and the hooks take a few more.
+    const size_t need = (2 * Set::descriptors_needed(kernel, events_for_bpf(kernel, options),
+                                                     everywhere(options.set))) +
+                        (context.view.is_foreign ? 0 : descriptors_for_task_records(kernel, {})) +
+                        (options.is_wall() ? 32 : 16);
+    return open_within_descriptors(kernel, need, 0, [&] {
+        return std::make_unique<BpfSource>(kernel, options, context.view, context.waker);
+    });
 }
 
 } // namespace perfattach

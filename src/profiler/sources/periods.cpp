@@ -102,6 +102,14 @@ bool PeriodChoice::keep_one() {
     return true;
 }
 
+void PeriodChoice::limit_short_period(uint64_t least) {
+    if (2 * least > sufficient_) {
+        keep_one();
+    } else if (periods_.size() > 1) {
+        periods_.back() = std::max(periods_.back(), drifting(least));
+    }
+}
+
 bool PeriodChoice::update(uint64_t time, uint64_t events, uint64_t forks) {
     if (periods_.size() < 2) {
         return false;

@@ -74,6 +74,8 @@ public:
 
     // Keeps only one period, to save file descriptors. Returns false if there was no other to drop.
     bool keep_one();
+    // Lengthens a clock's period for short tasks to at least this, or drops it.
+    void limit_short_period(uint64_t least);
 
     // `events` is the sum of the periods of all samples so far, including lost ones, and `forks` is
     // the number of tasks created. Returns true if current() has changed.

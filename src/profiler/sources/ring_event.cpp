@@ -3,7 +3,20 @@
 
 #include "kernel/clock.hpp"
 
+#include <bit>
+
 namespace perfattach {
+namespace {
+
+// A record's size has 16 bits.
+constexpr size_t largest_ring_copy = 65528;
+
+// A ring should hold the samples that arrive while the collector waits for a CPU.
+size_t samples_to_hold(uint64_t hz, size_t milliseconds) {
+    return std::max<size_t>(4, hz * milliseconds / 1000);
+}
+
+} // namespace
 
 RingEvent::RingEvent(ProfilerOptions options)
     : options_(std::move(options)), choice_(options_), downsampler_(options_.clock_period) {}
@@ -32,17 +45,31 @@ uint64_t RingEvent::fastest_hz() const {
     return hz_of(choice_.periods().empty() ? 0 : std::ranges::min(choice_.periods()));
 }
 
-// Every record has the full size, so a small ring needs short stack copies. An extra variant, whose
-// short period is downsampled to the requested rate, needs room for more records.
+// Missing some of the shortest tasks does less harm than cutting the stacks of all.
+void RingEvent::fit_periods_to(size_t ring_bytes) {
+    constexpr uint64_t time_to_hold = second / 1000 * 16;
+    if (clock_period() != 0) {
+        choice_.limit_short_period(time_to_hold * copy_size(ring_bytes, 0) / ring_bytes);
+    }
+}
+
+uint32_t RingEvent::longest_copy() const {
+    return std::min<size_t>(options_.stack_bytes, largest_ring_copy);
+}
+
+// Every record has the full size, so a small ring needs short stack copies. A software event's
+// first variant samples every hit, and so needs room for more records.
 uint32_t RingEvent::copy_size(size_t ring_bytes, size_t variant) const {
-    constexpr size_t least_of_extra = size_t{16} << 10;
-    const uint64_t hz = hz_of(period_of(variant));
-    const bool is_extra = choice_.periods().size() > 1 && variant == (clock_period() != 0 ? 1 : 0);
-    const size_t usual = ring_bytes / samples_to_hold(is_extra ? options_.expected_hz() : hz, 32);
-    const size_t extra = ring_bytes / samples_to_hold(hz, clock_period() != 0 ? 48 : 250);
-    const size_t fitting = is_extra ? std::min(usual, std::max(extra, least_of_extra)) : usual;
-    return std::min<size_t>(
-        {options_.stack_bytes, largest_ring_copy, std::max<size_t>(fitting, 512) / 8 * 8});
+    constexpr size_t least_of_every_hit = size_t{16} << 10;
+    const bool is_clock = clock_period() != 0;
+    const uint64_t hz = hz_of(period_of(is_clock ? 0 : variant));
+    size_t fitting = ring_bytes / samples_to_hold(hz, 32);
+    if (!is_clock && choice_.periods().size() > 1 && variant == 0) {
+        fitting =
+            std::min(ring_bytes / std::max<size_t>(samples_to_hold(options_.expected_hz(), 32), 16),
+                     std::max(ring_bytes / samples_to_hold(hz, 250), least_of_every_hit));
+    }
+    return std::min<size_t>(longest_copy(), std::max<size_t>(fitting, 512) / 8 * 8);
 }
 
 uint64_t RingEvent::receive(size_t variant, uint64_t period) {
@@ -66,6 +93,27 @@ bool RingEvent::choose_period(uint64_t lost, uint64_t forks) {
     const bool has_changed = choice_.update(monotonic_now(), weight_ + lost, forks);
     downsampler_.set_period(choice_.sufficient_period());
     return has_changed;
+}
+
+size_t wanted_ring_bytes(std::span<const RingEvent> events) {
+    constexpr size_t beside_copy = 512;
+    constexpr size_t fewest_samples = 16;
+    size_t bytes = 0;
+    for (const RingEvent &event : events) {
+        bytes += (event.longest_copy() + beside_copy) *
+                 std::max(samples_to_hold(event.fastest_hz(), 64), fewest_samples);
+    }
+    return std::max(std::bit_floor(bytes), size_t{512} << 10);
+}
+
+size_t ring_bytes_for_copies(std::span<const RingEvent> events) {
+    const RingEvent &first = events.front();
+    size_t bytes = wanted_ring_bytes(events);
+    const uint32_t longest = first.copy_size(bytes / events.size(), 0);
+    while (bytes > 4096 && first.copy_size(bytes / 2 / events.size(), 0) == longest) {
+        bytes /= 2;
+    }
+    return bytes;
 }
 
 } // namespace perfattach

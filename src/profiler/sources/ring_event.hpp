@@ -21,6 +21,9 @@ public:
         return choice_.periods().empty() ? 0 : choice_.periods()[variant];
     }
     uint64_t fastest_hz() const;
+    // Slows a clock's sampling of short tasks to what `ring_bytes` can hold.
+    void fit_periods_to(size_t ring_bytes);
+    uint32_t longest_copy() const;
     // The stack copy with which `ring_bytes` hold enough of a variant's samples.
     uint32_t copy_size(size_t ring_bytes, size_t variant) const;
 
@@ -49,12 +52,8 @@ private:
     uint64_t downsampled_to_ = 0;
 };
 
-// A record's size has 16 bits.
-inline constexpr size_t largest_ring_copy = 65528;
-
-// A ring should hold the samples that arrive while the collector waits for a CPU.
-inline size_t samples_to_hold(uint64_t hz, size_t milliseconds) {
-    return std::max<size_t>(16, hz * milliseconds / 1000);
-}
+// The ring for each CPU if memory were no limit, and the smallest whose copies are as long.
+size_t wanted_ring_bytes(std::span<const RingEvent> events);
+size_t ring_bytes_for_copies(std::span<const RingEvent> events);
 
 } // namespace perfattach

@@ -3,6 +3,7 @@
 // privilege than counting does.
 #include "kernel/cgroup/cgroup.hpp"
 #include "process/containers.hpp"
+#include "profiler/sources/descriptors.hpp"
 #include "profiler/sources/polled_waits.hpp"
 #include "profiler/sources/ring_event.hpp"
 #include "profiler/sources/source.hpp"
@@ -15,32 +16,53 @@ namespace {
 
 constexpr size_t least_ring = size_t{16} * 1024;
 
+// Other threads map code too, and tasks enter a cgroup with what they have mapped outside.
+SetOptions scope_of_changes(const ProfilerOptions &options, const ProcfsView &view) {
+    SetOptions scope = options.set;
+    scope.scope = options.is_task() ? PERF_SET_SCOPE_PROCESS : PERF_SET_SCOPE_SYSTEM;
+    scope.pid = view.pid;
+    return scope;
+}
+
+// An ordinary user may lock 516 KiB for each CPU, and usually 8 MiB more. The first is left whole
+// for the samples.
+size_t ring_memory_for_changes(const ProfilerOptions &options) {
+    return std::min<size_t>(options.memory_for_changes(), 6 << 20);
+}
+
+size_t descriptors_for_samples(const SourceContext &context, std::span<const RingEvent> events) {
+    std::vector<EventGroup> groups;
+    for (const RingEvent &event : events) {
+        for (Event &variant : event.variants()) {
+            groups.push_back({std::move(variant)});
+        }
+    }
+    return Set::descriptors_needed(context.kernel, std::move(groups), context.options.set);
+}
+
 class RingSource final : public SampleSource {
 public:
     RingSource(const Kernel &kernel, const ProfilerOptions &options, const ProcfsView &view,
-               const Waker &waker)
+               const Waker &waker, std::vector<RingEvent> events)
         : kernel_(kernel), options_(options), drops_idle_(!options.has(PERFATTACH_PROFILE_IDLE)),
           // Outside the root namespace pid 0 is also every process that we cannot see.
           pid_0_is_idle_(view.pid_namespace == 0),
           only_pid_(options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) ? view.pid : 0),
           v1_mark_(cgroup_hierarchies(kernel_).front().is_v1() ? v1_cgroup_mark : 0),
-          changes_(kernel, scope_of_changes(options, view), options.memory_for_changes(), waker),
-          most_frames_(view.most_chain_frames) {
+          changes_(kernel, scope_of_changes(options, view), ring_memory_for_changes(options),
+                   waker),
+          most_frames_(view.most_chain_frames), events_(std::move(events)) {
         if (options.is_wall()) {
             waits_.emplace(kernel, options, view, waker);
         }
-        size_t samples = 0;
-        for (ProfilerOptions &of_one : options.by_event(kernel)) {
-            samples += samples_to_hold(events_.emplace_back(std::move(of_one)).fastest_hz(), 64);
-        }
-        const size_t record = std::min<size_t>(options.stack_bytes, largest_ring_copy) + 512;
-        const size_t wanted = std::bit_floor(record * samples);
-        const size_t share = options.memory_for_samples() / changes_.rings().rings().size();
-        const size_t first_try =
-            std::max(std::min(std::max(wanted, size_t{512} * 1024), share), least_ring);
+        const size_t cpus = changes_.rings().rings().size();
+        const size_t wanted = wanted_ring_bytes(events_);
+        const size_t within_budget = Rings::size_within(
+            std::max(std::min(wanted, options.memory_for_samples() / cpus), least_ring));
+        size_t ring_bytes = 0;
         const auto open_rings = [&] {
-            open_within_locked_memory(Rings::size_within(first_try), least_ring,
-                                      [&](size_t bytes) { open(bytes, waker); });
+            open_within_locked_memory(within_budget, least_ring,
+                                      [&](size_t bytes) { open(ring_bytes = bytes, waker); });
         };
         try {
             open_rings();
@@ -52,10 +74,17 @@ public:
             open_rings();
         }
         lossy_period_ = events_.front().period_of(0);
+        if (const size_t needed = ring_bytes_for_copies(events_); ring_bytes < needed) {
+            remedy_ = remedy_for_rings(needed, cpus, within_budget < needed);
+        }
     }
 
     perfattach_source kind() const override { return PERFATTACH_SOURCE_RING; }
     uint32_t stack_bytes() const override { return stack_bytes_; }
+    std::optional<Error> why_copy_is_short() const override {
+        const bool is_short = stack_bytes_ < events_.front().longest_copy() && !remedy_.empty();
+        return is_short ? std::optional(short_copy(stack_bytes_, remedy_)) : std::nullopt;
+    }
     size_t memory() const override { return rings_->memory() + (waits_ ? waits_->memory() : 0); }
     // A new process does not wake the collector, and its files are best opened while it is alive.
     std::chrono::milliseconds longest_wait() const override {
@@ -99,12 +128,13 @@ private:
         bool is_precise;
     };
 
-    // Other threads map code too, and tasks enter a cgroup with what they have mapped outside.
-    static SetOptions scope_of_changes(const ProfilerOptions &options, const ProcfsView &view) {
-        SetOptions scope = options.set;
-        scope.scope = options.is_task() ? PERF_SET_SCOPE_PROCESS : PERF_SET_SCOPE_SYSTEM;
-        scope.pid = view.pid;
-        return scope;
+    static std::string remedy_for_rings(size_t bytes, size_t cpus, bool lacks_budget) {
+        constexpr size_t for_other_rings = 16 << 20;
+        const std::string locked = fmt::format("RLIMIT_MEMLOCK (ulimit -l) to {} MiB",
+                                               (uint64_t{bytes} * cpus + for_other_rings) >> 20);
+        return lacks_budget ? fmt::format("{}, and without CAP_IPC_LOCK {}",
+                                          budget_remedy(uint64_t{bytes} * cpus), locked)
+                            : "raise " + locked;
     }
 
     void drain_rings(const Consumer &consume) {
@@ -157,6 +187,7 @@ private:
         opened_.clear();
         for (size_t index = 0; index < events_.size(); index++) {
             size_t variant = 0;
+            events_[index].fit_periods_to(bytes / events_.size());
             for (Event &event : events_[index].variants()) {
                 const uint32_t copy = events_[index].copy_size(bytes / events_.size(), variant);
                 for (Encoding &encoding : event.encodings) {
@@ -270,6 +301,7 @@ private:
     uint64_t lost_ = 0;
     uint64_t lost_events_ = 0;
     uint32_t stack_bytes_ = 0; // the smallest that has been used
+    std::string remedy_;       // for a copy that larger rings would lengthen
     uint64_t records_ = 0;
     std::vector<Rings::Ring *> waiting_;
     std::vector<std::byte> spare_;
@@ -289,7 +321,24 @@ std::unique_ptr<SampleSource> open_ring_source(const SourceContext &context) {
     if (context.view.is_foreign) {
         throw refuse("follow the procfs of another pid namespace");
     }
-    return std::make_unique<RingSource>(context.kernel, options, context.view, context.waker);
+    const Kernel &kernel = context.kernel;
+    const std::vector<ProfilerOptions> by_event = options.by_event(kernel);
+    std::vector<RingEvent> events(by_event.begin(), by_event.end());
+    std::vector<RingEvent> with_one_period = events;
+    std::ranges::for_each(with_one_period, &RingEvent::keep_one_period);
+    const SetOptions changes = scope_of_changes(options, context.view);
+    const size_t for_records =
+        descriptors_for_task_records(kernel, changes) +
+        (options.is_wall() ? descriptors_for_task_records(kernel, options.set) : 0);
+    if (for_records + descriptors_for_samples(context, events) > descriptor_limit()) {
+        events = with_one_period;
+    }
+    const size_t threads = options.is_task() ? Target(kernel, changes).threads().size() : 0;
+    return open_within_descriptors(
+        kernel, for_records + descriptors_for_samples(context, with_one_period), threads, [&] {
+            return std::make_unique<RingSource>(kernel, options, context.view, context.waker,
+                                                std::move(events));
+        });
 }
 
 } // namespace perfattach

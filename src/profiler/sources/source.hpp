@@ -32,6 +32,10 @@ public:
     virtual void shorten_copies(const RawSample & /*sample*/) {}
     // A hint that the long waits of this sample's process should be previewed.
     virtual void preview_waits(const RawSample & /*sample*/) {}
+    // Whether later samples of this sample's process may be `is_native_only`, until it maps other
+    // code. If not, capture_for_runtimes() must follow after the drain.
+    virtual void set_native(const RawSample & /*sample*/, bool /*is_native*/) {}
+    virtual void capture_for_runtimes() {}
 };
 
 // The part of a source that follows threads while they wait, for a wall-clock profile. Its source
@@ -67,6 +71,8 @@ public:
 
     virtual perfattach_source kind() const = 0;
     virtual uint32_t stack_bytes() const = 0;
+    // If that is less than was asked for, and more memory would lengthen it.
+    virtual std::optional<Error> why_copy_is_short() const = 0;
     virtual size_t memory() const = 0;
     // How long samples may wait to be collected, if nothing wakes the collector.
     virtual std::chrono::milliseconds longest_wait() const = 0;
@@ -97,6 +103,17 @@ struct SourceContext {
     const ProcfsView &view;
     const Waker &waker; // of the collector
 };
+
+inline Error short_copy(uint32_t bytes, std::string_view remedy) {
+    return {ENOMEM, PERFATTACH_REASON_LIMIT,
+            "stacks were cut, as the buffers have room to copy only {} bytes of each; {}", bytes,
+            remedy};
+}
+
+// How to get that much for ProfilerOptions::memory_for_samples().
+inline std::string budget_remedy(uint64_t bytes) {
+    return fmt::format("raise the memory budget to {} MiB", ((4 * bytes - 1) >> 20) + 1);
+}
 
 // Each throws if it cannot do what the options ask.
 std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context);

@@ -13,6 +13,8 @@ constexpr FrameLoss python_needs_bpf{
     EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
     "they need the BPF source, with stack copies. That takes root or CAP_BPF and CAP_PERFMON, "
     "Linux 5.15, and a memory budget of 16 MiB."};
+constexpr FrameLoss python_was_new{EAGAIN, PERFATTACH_REASON_GAP,
+                                   "the process had only just begun to run Python"};
 constexpr FrameLoss python_has_other_state{
     EOPNOTSUPP, PERFATTACH_REASON_UNSUPPORTED,
     "a thread shows the frames of only one subinterpreter or greenlet"};
@@ -130,9 +132,10 @@ private:
         if (std::find(first, found.code.end(), NativeCode::interpreter) == found.code.end()) {
             return nullptr;
         }
-        return !is_known    ? &python_is_unknown
-               : can_record ? &python_is_inconsistent
-                            : &python_needs_bpf;
+        return !is_known               ? &python_is_unknown
+               : !can_record           ? &python_needs_bpf
+               : sample.is_native_only ? &python_was_new
+                                       : &python_is_inconsistent;
     }
 
     // Returns nullopt if a whole record ends with frames that belong to no call.

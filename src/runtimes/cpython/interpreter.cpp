@@ -27,15 +27,16 @@ Interpreter::Interpreter(const ElfFile &file) {
 }
 
 void Interpreter::read(const ElfFile &file, bool from_exports) {
-    const auto find = [&](const char *name) {
-        return from_exports ? find_export(file, name) : find_symbol(file, name);
+    const auto find = [&](const char *name, uint64_t least_size = 0) {
+        return from_exports ? find_export(file, name) : find_symbol(file, name, least_size);
     };
     const auto word_of = [&](const char *name, uint64_t index) {
         const auto symbol = find(name);
         const auto offset = symbol ? file.file_offset(symbol->st_value) : std::nullopt;
         return offset ? file.reader().get<uint64_t>(*offset + (8 * index)) : 0;
     };
-    const auto function = find("_PyEval_EvalFrameDefault");
+    // Built with tail calls, it is only a prologue of a few hundred bytes.
+    const auto function = find("_PyEval_EvalFrameDefault", 128);
     if (!function) {
         return;
     }
