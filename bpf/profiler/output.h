@@ -96,7 +96,9 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     if (with_runtimes && settings.with_labels) {
         copy_go_labels(task, sleeper, sample, (__u8 *)(sample + 1));
     }
-    const __u64 labels = *(volatile __u32 *)&sample->label_bytes & (PROFILER_LABEL_BYTES - 8);
+    /* Without them it must be a constant, or Linux 7.3 verifies the program four times over. */
+    const __u64 labels =
+        with_runtimes ? *(volatile __u32 *)&sample->label_bytes & (PROFILER_LABEL_BYTES - 8) : 0;
     /* Looking for runtimes takes a third of a sample's time. */
     sample->is_native_only = !with_runtimes || (labels == 0 && is_known_as_native(&sample->task));
     __u8 *tail = (__u8 *)(sample + 1) + labels;

@@ -29,6 +29,8 @@ public:
         bool operator==(const Position &) const = default;
     };
 
+    static constexpr size_t descriptors = 3; // at most
+
     ThreadFiles(const Kernel &kernel, pid_t pid, pid_t tid);
 
     // Returns nullopt if the thread has gone.

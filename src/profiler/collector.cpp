@@ -91,11 +91,14 @@ void Collector::add(const RawSample &sample) {
     if (!is_wanted(sample, process)) {
         return;
     }
-    QueuedSample queued{sample, {}, describe_task(sample, process), process.share_regions()};
     if (sample.wall.role == WallClockPart::Role::totals) {
-        add_totals(sample, process, std::move(queued.task));
+        add_totals(sample, process, describe_task(sample, process));
         return;
     }
+    Workers::Samples one;
+    QueuedSample &queued = one.emplace_back(sample);
+    queued.task = describe_task(sample, process);
+    queued.regions = process.share_regions();
     if (options_.is_wall()) {
         if (sample.wall.state == state_running) {
             queued.sample.values[wall_time] = sample.values[event_weight];
@@ -118,7 +121,7 @@ void Collector::add(const RawSample &sample) {
         }
     }
     std::ranges::sort(queued.kernel_code, {}, [](const auto &code) { return code->start; });
-    resolver_.workers().add(process.image, std::move(queued));
+    resolver_.workers().add(process.image, std::move(one));
 }
 
 void Collector::give_hints(const RawSample &sample, Process &process) {

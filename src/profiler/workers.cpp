@@ -22,7 +22,8 @@ std::chrono::nanoseconds span(uint64_t time) {
 } // namespace
 
 uint64_t Workers::ProcessQueue::oldest() const {
-    return current ? current->queued_at : samples.empty() ? UINT64_MAX : samples.front().queued_at;
+    const Samples &first = current.empty() ? samples : current;
+    return first.empty() ? UINT64_MAX : first.front().queued_at;
 }
 
 const std::shared_ptr<Image> &Workers::Batch::image() const {
@@ -30,22 +31,23 @@ const std::shared_ptr<Image> &Workers::Batch::image() const {
 }
 
 QueuedSample *Workers::Batch::next() {
+    Samples done; // freed after the unlock
     const std::lock_guard lock(workers_.mutex_);
-    if (std::exchange(queue_.wait_until, 0) != 0 && queue_.current) {
-        return &*queue_.current;
+    Samples &current = queue_.current;
+    if (std::exchange(queue_.wait_until, 0) != 0 && !current.empty()) {
+        return &current.front();
     }
-    if (queue_.current) {
-        queue_.bytes -= queue_.current->memory();
-        workers_.bytes_ -= queue_.current->memory();
-        queue_.current.reset();
+    if (!current.empty()) {
+        queue_.bytes -= current.front().memory();
+        workers_.bytes_ -= current.front().memory();
+        done.swap(current);
     }
     busy_since_ = monotonic_now();
     if (queue_.samples.empty() || workers_.quit_ || busy_since_ - began_ > batch_time) {
         return nullptr;
     }
-    queue_.current = std::move(queue_.samples.front());
-    queue_.samples.pop_front();
-    return &*queue_.current;
+    current.splice(current.end(), queue_.samples, queue_.samples.begin());
+    return &current.front();
 }
 
 // The sample stays in the queue's `current`.
@@ -169,7 +171,7 @@ void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since,
     lock.lock();
     busy_since = 0;
     queue.is_taken = false;
-    if (!queue.current && queue.samples.empty()) {
+    if (queue.current.empty() && queue.samples.empty()) {
         queues_.erase(queues_by_image_.extract(queue.image.get()).mapped());
     }
 }
@@ -181,15 +183,27 @@ void Workers::drop_newest(ProcessQueue &queue) {
     queue.samples.pop_back();
 }
 
-void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
+Workers::ProcessQueue *Workers::find_stalled() {
+    ProcessQueue &longest = *std::ranges::max_element(queues_, {}, &ProcessQueue::bytes);
+    const uint64_t now = monotonic_now();
+    if (longest.oldest() + stalled_after <= now) {
+        return &longest;
+    }
+    stall_search_at_ = now + batch_time;
+    return nullptr;
+}
+
+void Workers::add(const std::shared_ptr<Image> &image, Samples one) {
+    QueuedSample &sample = one.front();
     std::unique_lock lock(mutex_);
     while (bytes_ != 0 && bytes_ + sample.memory() > most_bytes_) {
-        ProcessQueue &longest = *std::ranges::max_element(queues_, {}, &ProcessQueue::bytes);
-        if (longest.oldest() + stalled_after > monotonic_now()) {
+        // Each batch ends the wait, and a search each time would be quadratic in the processes.
+        ProcessQueue *stalled = monotonic_now() >= stall_search_at_ ? find_stalled() : nullptr;
+        if (!stalled) {
             work_waits_.notify_one();
             work_done_.wait_for(lock, span(batch_time));
-        } else if (!longest.samples.empty() && longest.image != image) {
-            drop_newest(longest);
+        } else if (!stalled->samples.empty() && stalled->image != image) {
+            drop_newest(*stalled);
         } else {
             dropped_ += sample.samples();
             return;
@@ -203,9 +217,9 @@ void Workers::add(const std::shared_ptr<Image> &image, QueuedSample sample) {
         queues_.splice(queues_.end(), fresh);
     }
     sample.queued_at = monotonic_now();
-    const size_t bytes = known->second->samples.emplace_back(std::move(sample)).memory();
-    known->second->bytes += bytes;
-    bytes_ += bytes;
+    known->second->bytes += sample.memory();
+    bytes_ += sample.memory();
+    known->second->samples.splice(known->second->samples.end(), one);
 }
 
 void Workers::wake() {
@@ -218,24 +232,28 @@ void Workers::wake() {
 void Workers::flush(uint64_t timeout, bool drops_rest) {
     const uint64_t began = monotonic_now();
     std::unique_lock lock(mutex_);
+    const auto is_due = [&](const ProcessQueue &queue) { return queue.oldest() <= began; };
     uint64_t progress = 0;
+    uint64_t measure_at = began;
     for (uint64_t progress_at = began; monotonic_now() - progress_at < timeout;) {
-        uint64_t left = 0;
-        for (const ProcessQueue &queue : queues_) {
-            left += queue.oldest() <= began ? began - queue.oldest() + 1 : 0;
-        }
-        if (left == 0) {
+        if (std::ranges::none_of(queues_, is_due)) {
             return;
         }
-        // After twice the timeout, slow progress no longer extends the wait.
-        const bool is_in_time = monotonic_now() - began < 2 * timeout;
-        progress_at =
-            std::exchange(progress, left) != left && is_in_time ? monotonic_now() : progress_at;
+        // As in add(), not after each batch. After twice the timeout, slow progress no longer
+        // extends the wait.
+        if (const uint64_t now = monotonic_now(); now >= measure_at && now - began < 2 * timeout) {
+            uint64_t left = 0;
+            for (const ProcessQueue &queue : queues_) {
+                left += is_due(queue) ? began - queue.oldest() + 1 : 0;
+            }
+            progress_at = std::exchange(progress, left) != left ? now : progress_at;
+            measure_at = monotonic_now() + batch_time;
+        }
         work_waits_.notify_one();
         work_done_.wait_for(lock, span(batch_time));
     }
     for (ProcessQueue &queue : queues_) {
-        while (drops_rest && queue.oldest() <= began && !queue.samples.empty()) {
+        while (drops_rest && is_due(queue) && !queue.samples.empty()) {
             drop_newest(queue);
         }
     }

@@ -15,6 +15,8 @@ namespace perfattach {
 
 // A sample that has left the kernel's buffer, with what its process had mapped at its time.
 struct QueuedSample {
+    explicit QueuedSample(const RawSample &raw = {}) : sample(raw) {}
+
     RawSample sample;
     std::vector<uint64_t> data;
     Task task;
@@ -41,6 +43,9 @@ class Workers {
     struct ProcessQueue;
 
 public:
+    // A sample is large, so it is built in its node, which then moves from list to list.
+    using Samples = std::list<QueuedSample>;
+
     // A time slice in which one worker resolves one process's samples.
     class Batch {
     public:
@@ -74,8 +79,9 @@ public:
     // Returns false if a worker is stuck. Nothing that the worker uses may then be destroyed.
     bool stop() noexcept;
 
-    // Waits for room. If the longest queue is stalled, drops its samples or this one instead.
-    void add(const std::shared_ptr<Image> &image, QueuedSample sample);
+    // Takes one sample. Waits for room. If the longest queue is stalled, drops its samples or this
+    // one instead.
+    void add(const std::shared_ptr<Image> &image, Samples one);
     // Call after add().
     void wake();
     // Waits for the samples queued so far, as long as there is progress within each `timeout`. If
@@ -91,8 +97,8 @@ public:
 private:
     struct ProcessQueue {
         std::shared_ptr<Image> image;
-        std::deque<QueuedSample> samples;
-        std::optional<QueuedSample> current;
+        Samples samples;
+        Samples current; // the one that a worker has taken, if any
         size_t bytes = 0;
         bool is_taken = false;
         uint64_t wait_until = 0;
@@ -110,6 +116,8 @@ private:
     bool do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
     void run_batch(ProcessQueue &queue, uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
     void drop_newest(ProcessQueue &queue);
+    // The longest queue, if it is stalled; or null.
+    ProcessQueue *find_stalled();
 
     const Callbacks callbacks_;
     const size_t most_bytes_;
@@ -121,6 +129,7 @@ private:
     std::deque<std::shared_ptr<Job>> jobs_;
     size_t bytes_ = 0;
     uint64_t dropped_ = 0;
+    uint64_t stall_search_at_ = 0;
     uint64_t evict_at_ = 0; // 0 is never
     bool is_evicting_ = false;
     bool has_worked_ = false; // since the last eviction began

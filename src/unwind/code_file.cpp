@@ -22,7 +22,7 @@ FileRange section_range(const ElfFile &elf, std::string_view name) {
 CodeFile::CodeFile(const Fd &file) : fd_(file.get()) {
     const ElfFile elf(file);
     GElf_Ehdr header{};
-    if (this_machine == Machine::other || !gelf_getehdr(elf.handle(), &header) ||
+    if (this_machine == Architecture::other || !gelf_getehdr(elf.handle(), &header) ||
         elf.word_size() != 8 || elf.machine() != (on_arm64 ? EM_AARCH64 : EM_X86_64)) {
         return;
     }

@@ -7,16 +7,16 @@
 
 namespace perfattach {
 
-enum class Machine : uint8_t { x86_64, arm64, other };
+enum class Architecture : uint8_t { x86_64, arm64, other };
 
 #if defined(__x86_64__) && defined(__LP64__)
-inline constexpr Machine this_machine = Machine::x86_64;
+inline constexpr Architecture this_machine = Architecture::x86_64;
 #elif defined(__AARCH64EL__) && defined(__LP64__)
-inline constexpr Machine this_machine = Machine::arm64;
+inline constexpr Architecture this_machine = Architecture::arm64;
 #else
-inline constexpr Machine this_machine = Machine::other;
+inline constexpr Architecture this_machine = Architecture::other;
 #endif
-inline constexpr bool on_arm64 = this_machine == Machine::arm64;
+inline constexpr bool on_arm64 = this_machine == Architecture::arm64;
 
 // Registers are identified by their DWARF numbers.
 namespace reg {

@@ -11,7 +11,7 @@ constexpr Positions in_pt_regs{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1
 
 Registers gather(std::span<const uint64_t> words, const Positions &positions) {
     Registers registers;
-    for (uint8_t number = 0; number < reg::count && this_machine != Machine::other; number++) {
+    for (uint8_t number = 0; number < reg::count && this_machine != Architecture::other; number++) {
         if (const size_t at = on_arm64 ? number : positions.at(number); at < words.size()) {
             registers.set(number, words[at]);
         }
@@ -22,7 +22,7 @@ Registers gather(std::span<const uint64_t> words, const Positions &positions) {
 } // namespace
 
 uint64_t Registers::perf_mask() {
-    if (this_machine == Machine::x86_64) {
+    if (this_machine == Architecture::x86_64) {
         return 0xff01ff; // all but the flags and the segments
     }
     return on_arm64 ? (uint64_t{1} << reg::count) - 1 : 0;

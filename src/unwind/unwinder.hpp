@@ -19,7 +19,7 @@ namespace perfattach {
 inline constexpr size_t max_chain_frames = 127;
 
 // Whether this architecture has CFI unwinding. Without it, only frame_pointer_stack() is used.
-inline constexpr bool can_unwind = this_machine != Machine::other;
+inline constexpr bool can_unwind = this_machine != Architecture::other;
 
 inline constexpr size_t max_user_frames = 1024;
 

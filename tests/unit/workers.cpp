@@ -25,8 +25,8 @@ TEST(a_process_whose_file_hangs_loses_only_its_own_samples) {
     };
     Workers workers({resolve, [] { return false; }, [] {}}, 50 * QueuedSample().memory());
     for (int i = 0; i < samples; i++) {
-        workers.add(slow, {});
-        workers.add(bystander, {});
+        workers.add(slow, Workers::Samples(1));
+        workers.add(bystander, Workers::Samples(1));
         workers.wake();
         const uint64_t deadline = monotonic_now() + (30 * second);
         while (resolved[2] <= i && monotonic_now() < deadline) {

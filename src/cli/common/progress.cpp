@@ -15,10 +15,15 @@ Progress::~Progress() {
     }
 }
 
-void Progress::show(std::string_view text) {
+bool Progress::is_visible() {
     const char *const terminal = std::getenv("TERM");
     // A background job must not draw over the foreground job.
-    if (tcgetpgrp(STDERR_FILENO) == getpgrp() && terminal && terminal != std::string_view("dumb")) {
+    return tcgetpgrp(STDERR_FILENO) == getpgrp() && terminal &&
+           terminal != std::string_view("dumb");
+}
+
+void Progress::show(std::string_view text) {
+    if (is_visible()) {
         width_ = text.size();
         draw(text);
     }

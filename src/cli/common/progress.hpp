@@ -14,6 +14,7 @@ public:
     Progress &operator=(const Progress &) = delete;
     ~Progress();
 
+    static bool is_visible();
     // The text is ASCII, and no shorter than the one before.
     void show(std::string_view text);
 

@@ -17,6 +17,10 @@ using namespace std::chrono_literals;
 void wait_with_progress(const ProfileOptions &options, Run &run, TargetProfiler &profiler) {
     Progress progress(!options.target.command.empty());
     while (run.wait_until(run.elapsed() + 250ms) && !profiler.has_lost_its_target()) {
+        // Asking for the numbers wakes the profiler's threads.
+        if (!Progress::is_visible()) {
+            continue;
+        }
         const perfattach_profiler_info info = profiler.info();
         progress.show(fmt::format("profiling: {} s, {}{}", run.elapsed() / 1s,
                                   count_of(info.reported, "sample", "samples"),

@@ -327,13 +327,16 @@ std::unique_ptr<SampleSource> open_ring_source(const SourceContext &context) {
     std::vector<RingEvent> with_one_period = events;
     std::ranges::for_each(with_one_period, &RingEvent::keep_one_period);
     const SetOptions changes = scope_of_changes(options, context.view);
-    const size_t for_records =
-        descriptors_for_task_records(kernel, changes) +
-        (options.is_wall() ? descriptors_for_task_records(kernel, options.set) : 0);
+    const size_t threads = options.is_task() ? Target(kernel, changes).threads().size() : 0;
+    size_t for_records = descriptors_for_task_records(kernel, changes);
+    if (options.is_wall()) {
+        const size_t polled = options.scope == PERFATTACH_PROFILER_SCOPE_THREAD ? 1 : threads;
+        for_records +=
+            descriptors_for_task_records(kernel, options.set) + (polled * ThreadFiles::descriptors);
+    }
     if (for_records + descriptors_for_samples(context, events) > descriptor_limit()) {
         events = with_one_period;
     }
-    const size_t threads = options.is_task() ? Target(kernel, changes).threads().size() : 0;
     return open_within_descriptors(
         kernel, for_records + descriptors_for_samples(context, with_one_period), threads, [&] {
             return std::make_unique<RingSource>(kernel, options, context.view, context.waker,
