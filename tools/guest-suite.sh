@@ -47,7 +47,7 @@ select_guests() {
 test_guest() {
     local build files=$2/$1 start=$SECONDS spared=$spared_programs
     use_guest "$1"
-    [[ ! $is_brief ]] || spared+='|^(cpython|hotspot|jitdump)$'
+    [[ ! $is_brief ]] || spared+='|^(cpython|hotspot|jitdump|late_runtimes)$'
     [[ ! $is_brief || $1 != arm64-* ]] || spared+="|^($slow_programs)$"
     [[ ! $is_brief || $1 != x86-5.10 ]] || spared+='|^(faults|labels|privileges)$'
     build=$(build_name "$guest_arch")

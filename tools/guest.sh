@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # Emulated machines. A guest is a machine and a kernel, such as arm64-6.12.
 
-machines=(x86 arm64 exact v1 hybrid)
+machines=(x86 arm64 exact v1 hybrid large)
 
 # Each of these avoids a wait, or work that is slow under emulation.
 guest_economies="mitigations=off nokaslr init_on_alloc=0 rcupdate.rcu_expedited=1 cryptomgr.notests"
@@ -9,8 +9,8 @@ guest_economies="mitigations=off nokaslr init_on_alloc=0 rcupdate.rcu_expedited=
 # What the machines v1 and hybrid run. They are x86, with the perf_event controller in cgroup v1.
 cgroup_programs='^(cgroups|cgroups_v1|meter|meter_calls|profile_filters)$'
 
-# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_cmdline, guest_labels and
-# guest_programs (which choose its tests), and guest_features (a test that finds one of these
+# use_guest GUEST: sets guest_arch, guest_kernel, guest_qemu, guest_mebibytes, guest_cmdline,
+# guest_labels and guest_programs (which choose its tests), and guest_features (a test that finds one of these
 # missing fails instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
@@ -19,12 +19,18 @@ use_guest() {
     guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
     guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp,children
     guest_arch=arm64 guest_cmdline=console=ttyAMA0 guest_labels='api|guest' guest_programs=.
+    guest_mebibytes=1024
     case ${1%-*} in
     x86 | v1 | hybrid)
         # By default the kernel distrusts the emulated TSC, and task clocks move only by ticks.
         guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable"
         guest_qemu=(qemu-system-x86_64 -smp 4)
         guest_features+=,smp,no-pmu,msr
+        ;;
+    large)
+        guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable" guest_mebibytes=3072
+        guest_qemu=(qemu-system-x86_64 -smp 192)
+        guest_features+=,smp,no-pmu guest_programs='^profile_many_threads$'
         ;;
     arm64)
         guest_qemu=("${arm64[@]}" -smp 2)
@@ -49,7 +55,7 @@ use_guest() {
 
 # Only x86 boots 5.10, whose arm64 PMU cannot be read from user mode.
 guests() {
-    printf '%s\n' x86-5.10 {x86,arm64,exact}-{6.1,6.12} v1-5.10 v1-6.1 hybrid-6.12
+    printf '%s\n' x86-5.10 {x86,arm64,exact}-{6.1,6.12} v1-5.10 v1-6.1 hybrid-6.12 large-6.12
 }
 
 need_guest_tools() {
@@ -86,7 +92,7 @@ boot() {
     local kernel initramfs=$2.cpio
     kernel=$(kernel_files)/vmlinuz
     pack_job "$1" "$2" >"$initramfs"
-    timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m 1024 -nodefaults -no-reboot \
+    timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m $guest_mebibytes -nodefaults -no-reboot \
         -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \
         -append "$guest_cmdline quiet oops=panic panic=-1 $guest_economies" ||
         say "QEMU failed, or ran for more than $3 s"

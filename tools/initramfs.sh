@@ -67,7 +67,7 @@ pack_job() {
     } >"$tree/job"
     cp "$(kernel_files)/brd.ko" "$tree/brd.ko"
     # They are large, so only the jobs that use them get them.
-    ! grep -q test_cpython "$2" || add_runtime "$tree" python3 libpython3-dev
+    ! grep -qE 'test_(cpython|late_runtimes)' "$2" || add_runtime "$tree" python3 libpython3-dev
     ! grep -q test_hotspot "$2" || add_runtime "$tree" default-jdk-headless
     cat "$build/guest.cpio"
     archive "$tree"

@@ -2,8 +2,6 @@
 /* Python frames. TEST_PYTHON and TEST_LIBPYTHON name another CPython than Debian's. */
 #include "support/runtimes.h"
 
-#include <glob.h>
-
 #define SCRIPT BUILD_FOLDER "/bin/worker.py"
 #define EACH_DEEP_FAULT .event = "page-faults", .sample_period = 1, .memory_budget = 512 << 20
 
@@ -83,16 +81,8 @@ TEST(python_in_a_container_has_its_frames) {
 
 TEST(an_embedded_python_has_its_frames) {
     use_source(PERFATTACH_SOURCE_BPF);
-    glob_t found = {0};
-    glob("/usr/lib/*/libpython3.*.so.1", 0, NULL, &found);
-    const char *debians = text("%s", found.gl_pathc != 0 ? found.gl_pathv[0] : "libpython3");
-    globfree(&found);
-    const char *command[] = {BUILD_FOLDER "/bin/python_embedder",
-                             runtime_path("TEST_LIBPYTHON", debians),
-                             python(),
-                             "-IBS",
-                             SCRIPT,
-                             NULL};
+    const char *command[] = {
+        BUILD_FOLDER "/bin/python_embedder", libpython(), python(), "-IBS", SCRIPT, NULL};
     stack_file = text("%s/stack", make_scratch_folder());
     assert_tour(start_command(command, 0, NULL));
 }

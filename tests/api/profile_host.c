@@ -273,3 +273,17 @@ static void allow_ever_more_descriptors(__attribute__((unused)) void *unused) {
 TEST_SOURCES(running_out_of_descriptors_at_any_point_says_so_and_leaks_nothing) {
     run_in_child(allow_ever_more_descriptors, NULL);
 }
+
+static void profile_with_no_room_for_files(__attribute__((unused)) void *unused) {
+    assert_return_code(setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, RLIM_INFINITY}), errno);
+    struct perfattach_profiler *profiler = watch_own_faults();
+    assert_return_code(setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}),
+                       errno);
+    touch(TOUCHES);
+    assert_samples(take(profiler), TOUCHES, TOUCHED, .tid = gettid());
+}
+
+TEST(bpf_loads_under_a_limit_on_file_sizes_and_raises_no_signal) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    run_in_child(profile_with_no_room_for_files, NULL);
+}

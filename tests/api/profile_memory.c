@@ -174,3 +174,18 @@ TEST_SOURCES(memory_and_descriptors_stay_flat_over_many_takes_and_processes) {
     wait_until((discard(take(profiler)), heap_in_use() <= heap + 16384));
     assert_in_range(count_fds(), 0, fds);
 }
+
+TEST_SOURCES(a_copy_that_the_budget_has_shortened_comes_with_the_budget_that_would_do) {
+    struct worker *worker = start_worker(LEAN_WORKER);
+    struct perfattach_profiler *profiler = start_profiler(
+        PROFILER(OF_PROCESS(worker->pid), .sample_hz = 999, .memory_budget = 1 << 20));
+    wait_until((ask(worker, "deep 50"), has_note(take(profiler), "room to copy only")));
+    const char before_number[] = "raise the memory budget to ";
+    assert_says(before_number);
+    const uint64_t mebibytes =
+        strtoul(strstr(failure.message, before_number) + strlen(before_number), NULL, 10);
+    const struct perfattach_profiler_opts *opts =
+        PROFILER(OF_PROCESS(worker->pid), .sample_hz = 999, .memory_budget = mebibytes << 20);
+    require(NEEDS_ROOT); /* for the locked memory */
+    assert_true(progress_of(open_profiler(opts)).stack_bytes >= 65528);
+}

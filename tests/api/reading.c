@@ -194,3 +194,52 @@ TEST(a_read_makes_one_syscall_per_group_and_thread) {
         2 * 2);
     assert_syscalls_per_read(open_started(two_groups, THREAD()), 2);
 }
+
+static struct perf_set *own_set;
+
+static void reset_own_set(__attribute__((unused)) long unused) {
+    must(perf_set_reset(own_set, NULL) == 0);
+}
+
+/* A thread's reads after its first take a way of their own. A per-CPU read never does. */
+static void assert_reads_agree(uint32_t group, uint64_t pages) {
+    struct perf_set_count expected[3];
+    const int count =
+        assert_ok(perf_set_group_read_per_cpu(own_set, group, INTO(expected), &failure));
+    assert_faults(expected[count - 1].value, pages);
+    for (int repeat = 0; repeat < 3; repeat++) {
+        struct perf_set_count rows[3];
+        assert_int_equal(assert_ok(perf_set_group_read(own_set, group, INTO(rows), &failure)),
+                         count);
+        assert_memory_equal(rows, expected, count * sizeof *rows);
+    }
+}
+
+TEST(repeated_reads_follow_counting_and_resets_by_any_thread) {
+    struct target *other = spawn_thread(NULL);
+    own_set = open_set(two_groups, THREAD());
+    for (uint32_t group = 0; group < 2; group++) {
+        count_pages(own_set, PAGES);
+        assert_reads_agree(group, PAGES);
+        fault_delta(own_set, group);
+        count_pages(own_set, PAGES);
+        assert_reads_agree(group, 2L * PAGES);
+        assert_reads_agree(PERF_SET_ALL_GROUPS, 2L * PAGES);
+        run_on(other, reset_own_set, 0);
+        assert_int_equal(total_of(own_set, 2).state, PERF_SET_STATE_NOT_COUNTED);
+    }
+}
+
+static void assert_read_is_refused(void *set) {
+    struct perf_set_count rows[2];
+    assert_refused(perf_set_group_read(set, 0, INTO(rows), &failure), FORKED);
+}
+
+TEST(a_repeated_read_still_checks_its_caller_and_its_array) {
+    own_set = open_set(two_groups, THREAD());
+    count_pages(own_set, PAGES);
+    assert_reads_agree(0, PAGES);
+    struct perf_set_count too_few[1];
+    assert_refused(perf_set_group_read(own_set, 0, INTO(too_few), &failure), CAPACITY);
+    run_in_child(assert_read_is_refused, own_set);
+}

@@ -25,8 +25,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     LIBRARIES perfattach-core)
 endif()
 
-perfattach_add_test(profile_machine LABEL guest SOURCES profile_machine.c
-  LIBRARIES profile_support guest_support)
+foreach(topic profile_machine profile_many_threads)
+  perfattach_add_test(${topic} LABEL guest SOURCES ${topic}.c LIBRARIES profile_support guest_support)
+endforeach()
+set_tests_properties(profile_many_threads PROPERTIES TIMEOUT 300)
 perfattach_add_test(profile_hardware LABEL pmu SOURCES profile_hardware.c
   LIBRARIES profile_support guest_support)
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "runtimes.h"
 
+#include <glob.h>
+
 const char *require_file(const char *path) {
     if (access(path, R_OK) != 0) {
         print_message("missing: %s\n", path);
@@ -12,6 +14,14 @@ const char *require_file(const char *path) {
 const char *runtime_path(const char *variable, const char *debians) {
     const char *path = getenv(variable);
     return path && *path ? path : require_file(debians);
+}
+
+const char *libpython(void) {
+    glob_t found = {0};
+    glob("/usr/lib/*/libpython3.*.so.1", 0, NULL, &found);
+    const char *debians = text("%s", found.gl_pathc != 0 ? found.gl_pathv[0] : "libpython3");
+    globfree(&found);
+    return runtime_path("TEST_LIBPYTHON", debians);
 }
 
 bool is_runtime_unknown(void) {

@@ -11,6 +11,9 @@ const char *require_file(const char *path);
 /* Gives the path in an environment variable, or else requires Debian's. */
 const char *runtime_path(const char *variable, const char *debians);
 
+/* TEST_LIBPYTHON, or else Debian's. */
+const char *libpython(void);
+
 /* Whether TEST_UNKNOWN_RUNTIME says that the runtime is of a version that the library refuses. */
 bool is_runtime_unknown(void);
 

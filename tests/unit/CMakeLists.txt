@@ -8,7 +8,8 @@ target_include_directories(unit_harness PUBLIC ..)
 target_link_libraries(unit_harness PUBLIC perfattach-core PkgConfig::cmocka)
 
 perfattach_add_test(core LABEL unit LIBRARIES unit_harness
-  SOURCES container_ids.cpp events.cpp kernels.cpp machines.cpp meter_slots.cpp metrics.cpp
+  SOURCES container_ids.cpp events.cpp kernel_btf.cpp kernels.cpp machines.cpp many_cpus.cpp
+    meter_slots.cpp metrics.cpp
     mishaps.cpp perf_syntax.cpp pmu_quirks.cpp records.cpp scripted_machine.cpp values.cpp)
 perfattach_add_test(pipeline LABEL unit LIBRARIES unit_harness
   SOURCES collector.cpp history.cpp labels.cpp open_files.cpp scripted_profiler.cpp

@@ -366,3 +366,21 @@ TEST(the_dry_run_gives_the_descriptors_that_an_open_keeps) {
         }
     }
 }
+
+TEST(a_threads_own_read_gives_way_once_its_group_is_multiplexed) {
+    Machine machine("0");
+    ScriptedSet set(machine, "{cycles,instructions}", own_thread);
+    set->start();
+    machine.run(0, 1000);
+    Counts rows(2);
+    assert_int_equal(set->read_own(0, rows), 0);
+    assert_rows(set.totals(), "1000 exact, 1000 exact");
+    machine.run(0, 1000);
+    assert_int_equal(set->read_own(0, rows), 2);
+    assert_rows(rows, "2000 exact, 2000 exact");
+    machine.share = [](const KernelEvent &) { return 50; };
+    machine.run(0, 1000);
+    assert_int_equal(set->read_own(0, rows), 0);
+    assert_rows(set.totals(), "3000 scaled, 3000 scaled");
+    assert_int_equal(set->read_own(0, rows), 0);
+}

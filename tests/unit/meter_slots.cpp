@@ -120,3 +120,23 @@ TEST(a_removed_cgroup_is_read_once_more_and_its_slot_then_starts_afresh) {
     books.set(child_slot, 0, 4);
     assert_text(books.read(since_delta), "/top not counted, /top/b 4 exact partial");
 }
+
+TEST(repeated_totals_show_new_counts_and_new_gaps) {
+    Books books;
+    const auto totals = [&](Query query) {
+        Counts counts(books.intervals.rows_per_slot(query));
+        OutArray out(counts.data(), counts.size(), sizeof(perf_set_count));
+        books.intervals.write_totals(query, out);
+        return describe(counts);
+    };
+    books.set(METER_TOTALS, 0, 5);
+    assert_text(totals({since_reset, false}), "5 exact");
+    assert_text(totals({since_reset, true}), "0: 5 exact, 1: not counted");
+    assert_text(totals({since_delta, false}), "5 exact");
+    assert_text(totals({since_delta, false}), "not counted");
+    assert_text(totals({since_reset, false}), "5 exact");
+    books.set(METER_TOTALS, 1, 7);
+    assert_text(totals({since_reset, false}), "12 exact");
+    books.note_gaps(1);
+    assert_text(totals({since_reset, false}), "12 exact partial");
+}

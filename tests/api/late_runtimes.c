@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* Processes that begin to run Python while they are profiled. This program's path must not have
+ * that word, or the library would expect it. */
+#include "support/runtimes.h"
+
+#include <dlfcn.h>
+
+#define EACH_DEEP_FAULT .event = "page-faults", .sample_period = 1, .memory_budget = 512 << 20
+
+static const char *library_path;
+
+/* Each call takes some page faults in the function `fill`. */
+static void run_python_here(__attribute__((unused)) long unused) {
+    void *library = dlopen(library_path, RTLD_NOW | RTLD_GLOBAL);
+    must(library != NULL);
+    void (*start_python_here)(int) = NULL;
+    int (*run)(const char *) = NULL;
+    *(void **)&start_python_here = dlsym(library, "Py_InitializeEx");
+    *(void **)&run = dlsym(library, "PyRun_SimpleString");
+    start_python_here(0);
+    must(run("def fill(): kept.append(b'x' * 200000)\n"
+             "kept = globals().get('kept', [])\n"
+             "fill()") == 0);
+}
+
+static uint64_t samples_in_fill(struct perfattach_profiler *profiler) {
+    struct profile *profile = take(profiler);
+    uint64_t samples = 0;
+    for (uint32_t i = 0; i < profile->info.stacks; i++) {
+        const struct stack *stack = &profile->stacks[i];
+        samples += strncmp(source_frames(stack), "fill <string>:1", 15) == 0 ? stack->is.count : 0;
+    }
+    discard(profile);
+    return samples;
+}
+
+TEST(a_process_that_was_native_has_frames_from_its_first_python_on) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    library_path = libpython();
+    struct target *process = spawn_process(NULL);
+    struct perfattach_profiler *profiler =
+        start_profiler(PROFILER(OF_PROCESS(id_of(process)), EACH_DEEP_FAULT));
+    /* That is enough for BPF to stop looking for runtimes. */
+    for (int round = 0; round < 3; round++) {
+        run_on(process, touch, 100);
+        assert_samples(take(profiler), 100, TOUCHED);
+    }
+    run_on(process, run_python_here, 0);
+    assert_true(samples_in_fill(profiler) >= 100000U / (unsigned)getpagesize());
+}
+
+static void profile_own_python(__attribute__((unused)) void *unused) {
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_THREAD(0), EACH_DEEP_FAULT));
+    run_python_here(0);
+    assert_true(has_note(take(profiler), "only just begun to run Python"));
+    wait_until((run_python_here(0), samples_in_fill(profiler) > 0));
+    run_python_here(0);
+    assert_false(has_note(take(profiler), "only just begun to run Python"));
+}
+
+TEST(a_process_that_profiles_itself_gets_frames_once_it_runs_python) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    library_path = libpython();
+    run_in_child(profile_own_python, NULL);
+}
