@@ -21,6 +21,7 @@ run_benchmark() {
         need "${bench_packages[@]}"
         [[ $name != wall ]] || need redis-server libbpf-tools
         [[ $name != runtimes ]] || prepare_runtime_benchmark
+        [[ $name != profiler ]] || prepare_profiler_benchmark
         configure bench "${bench_options[@]}"
         compile bench "bench_$name"
         # A large set on many CPUs needs more than the usual 1,024 file descriptors.

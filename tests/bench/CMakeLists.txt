@@ -26,11 +26,18 @@ foreach(source IN LISTS timed_sources)
   target_link_libraries(bench_${name} PRIVATE bench_support)
 endforeach()
 
+perfattach_bpf_skeleton(floors floors.bpf.c)
 target_sources(bench_meter PRIVATE cgroups.cpp)
+target_link_libraries(bench_meter PRIVATE floors)
 target_sources(bench_meter_counts PRIVATE cgroups.cpp)
 
 target_sources(bench_read PRIVATE papi.cpp)
 target_link_libraries(bench_read PRIVATE PkgConfig::papi ${CMAKE_DL_LIBS})
+
+add_library(bench_replay STATIC replay.cpp)
+target_link_libraries(bench_replay PUBLIC perfattach-core)
+target_link_libraries(bench_collector PRIVATE bench_replay)
+target_link_libraries(bench_growth PRIVATE bench_replay)
 
 target_link_libraries(bench_stream PRIVATE sender)
 
@@ -39,8 +46,13 @@ target_link_libraries(bench_runs PUBLIC bench_support PkgConfig::libbpf)
 target_compile_definitions(bench_runs PUBLIC
   PERFATTACH_COMMAND="$<TARGET_FILE:perfattach-cli>"
   WORKER="$<TARGET_FILE:worker>" LEAN_WORKER="$<TARGET_FILE:worker_lean>")
-target_link_libraries(bench_profiler PRIVATE bench_runs)
-add_dependencies(bench_profiler perfattach-cli worker worker_lean)
+add_executable(bench_service service.c)
+target_link_libraries(bench_service PRIVATE perfattach Threads::Threads)
+find_package(nlohmann_json REQUIRED)
+target_sources(bench_profiler PRIVATE peer_profilers.cpp)
+target_compile_definitions(bench_profiler PRIVATE SERVICE="$<TARGET_FILE:bench_service>")
+target_link_libraries(bench_profiler PRIVATE bench_runs floors nlohmann_json::nlohmann_json)
+add_dependencies(bench_profiler bench_service perfattach-cli worker worker_lean)
 target_link_libraries(bench_wall PRIVATE bench_runs)
 target_link_libraries(bench_runtimes PRIVATE bench_runs)
 target_compile_definitions(bench_runtimes PRIVATE SHOP="${CMAKE_CURRENT_SOURCE_DIR}/shop.py"

@@ -46,6 +46,7 @@ public:
 
     /// Starts every group, and returns the leaders.
     std::vector<int> start() const;
+    const std::vector<int> &fds() const { return fds_; }
 
 private:
     void close_all() const;

@@ -3,12 +3,15 @@
 #include "cgroups.hpp"
 #include "compare.hpp"
 
+#include <bpf/bpf.h>
+#include <floors.skel.h>
 #include <fmt/format.h>
 
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace bench {
 namespace {
@@ -32,6 +35,22 @@ Contest read_contest(int cgroups, uint32_t flags, double target) {
     Contest contest{meter_reads(tree, flags)};
     const auto events = std::make_shared<OrdinaryEvents>(tree.get());
     contest.add_peer("cgroup events", target, timed(1, [tree, events] { events->read(); }));
+    return contest;
+}
+
+/// The least for any design: interrupt each CPU, read a row of each, and write the counts.
+Contest least_read_contest(int cgroups) {
+    const Tree tree = std::make_shared<CgroupTree>(cgroups);
+    const auto cpus = std::make_shared<OrdinaryEvents>(nullptr);
+    const size_t rows = places_of(PERF_SET_SCOPE_SYSTEM).size() * cgroups;
+    const auto words = std::make_shared<std::vector<uint64_t>>(rows * group_size, 1);
+    const auto counts = std::make_shared<std::vector<perf_set_count>>(cgroups * group_size);
+    Contest contest{timed(1, [=] {
+        cpus->read();
+        std::ranges::fill(*counts, perf_set_count{std::reduce(words->begin(), words->end())});
+    })};
+    const auto events = std::make_shared<OrdinaryEvents>(tree.get());
+    contest.add_peer("cgroup events", 0, timed(1, [tree, events] { events->read(); }));
     return contest;
 }
 
@@ -94,18 +113,39 @@ Turn ping_pong_under(const Tree &tree) {
     };
 }
 
+/// The group on the present CPU, and a program that only reads it at each switch.
+class BareReads {
+public:
+    explicit BareReads(const CgroupTree * /*tree*/) : group_({{-1, sched_getcpu()}}, 1, false) {
+        group_.start();
+        bool is_ready = object_ && floors__load(object_.get()) == 0;
+        for (int key = 0; key < group_size && is_ready; key++) {
+            is_ready = bpf_map_update_elem(bpf_map__fd(object_->maps.counters), &key,
+                                           &group_.fds()[key], BPF_ANY) == 0;
+        }
+        if (!is_ready || floors__attach(object_.get()) != 0) {
+            throw std::runtime_error("cannot start the program that reads counters");
+        }
+    }
+
+private:
+    BareGroups group_;
+    std::unique_ptr<floors, void (*)(floors *)> object_{floors__open(), floors__destroy};
+};
+
 Contest switch_contest(int cgroups) {
     stay_on_cpu(sched_getcpu());
     const Tree tree = std::make_shared<CgroupTree>(cgroups);
     Contest contest{ping_pong_under<Meter>(tree)};
     contest.add_peer("cgroup events", 1, ping_pong_under<OrdinaryEvents>(tree));
+    contest.add_peer("bare BPF reads", 0, ping_pong_under<BareReads>(tree));
     contest.add_peer("no counters", 0, [tree] { return ping_pong(*tree); });
     return contest;
 }
 
 Contest growth_contest(const std::function<Turn(const Tree &)> &turn_on) {
     Contest contest{turn_on(std::make_shared<CgroupTree>(10000))};
-    contest.add_peer("ours, 1,000", 12.5, turn_on(std::make_shared<CgroupTree>(1000)));
+    contest.add_peer("ours, 1,000", 11, turn_on(std::make_shared<CgroupTree>(1000)));
     return contest;
 }
 
@@ -114,13 +154,14 @@ Contest growth_contest(const std::function<Turn(const Tree &)> &turn_on) {
 void add_contests() {
     for (const int cgroups : {100, 1000}) {
         add_contest(fmt::format("fresh/{}", cgroups), 200,
-                    [=] { return read_contest(cgroups, 0, cgroups == 1000 ? 1.0 / 30 : 0); });
+                    [=] { return read_contest(cgroups, 0, cgroups == 1000 ? 1.0 / 60 : 0); });
         add_contest(fmt::format("cached/{}", cgroups), 200,
                     [=] { return read_contest(cgroups, PERFATTACH_READ_CACHED, 0); });
         add_contest(fmt::format("switch/{}", cgroups), 12, [=] { return switch_contest(cgroups); });
     }
+    add_contest("floor/1000", 200, [] { return least_read_contest(1000); });
     add_contest("totals/fresh", 200, [] { return totals_contest(0, 0); });
-    add_contest("totals/cached", 200, [] { return totals_contest(PERFATTACH_READ_CACHED, 0.02); });
+    add_contest("totals/cached", 200, [] { return totals_contest(PERFATTACH_READ_CACHED, 0.01); });
     add_contest("fresh/10000", 200, [] {
         return growth_contest([](const Tree &tree) { return meter_reads(tree, 0); });
     });

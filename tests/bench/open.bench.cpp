@@ -52,9 +52,9 @@ Contest open_contest(perf_set_scope scope, int times) {
     const int groups = times * usual_groups;
     Contest contest;
     contest.ours = [threads, held, turn = library_opens(scope, groups)] { return turn(); };
-    contest.add_peer("bare syscalls", 1.25, bare_opens(scope, groups));
+    contest.add_peer("bare syscalls", 1.15, bare_opens(scope, groups));
     if (times > 1) {
-        contest.add_peer(fmt::format("ours, {} events", usual_groups * group_size), 1.25 * times,
+        contest.add_peer(fmt::format("ours, {} events", usual_groups * group_size), 1.1 * times,
                          library_opens(scope, usual_groups));
     }
     return contest;

@@ -84,14 +84,6 @@ private:
     std::vector<int> fds_;
 };
 
-struct ScratchFile {
-    std::string path =
-        std::filesystem::temp_directory_path() / fmt::format("perfattach-bench-{}", getpid());
-
-    ~ScratchFile() { unlink(path.c_str()); }
-    double mebibytes() const { return static_cast<double>(std::filesystem::file_size(path)) / mib; }
-};
-
 // The tool has started the worker, which is given its command through the tool's standard input.
 Cost supervise(Child &tool, const Work &work, BpfClock *clock) {
     tool.answer();
@@ -107,6 +99,18 @@ Cost supervise(Child &tool, const Work &work, BpfClock *clock) {
 }
 
 } // namespace
+
+ScratchFile::ScratchFile(const char *suffix)
+    : path(std::filesystem::temp_directory_path() /
+           fmt::format("perfattach-bench-{}{}", getpid(), suffix)) {}
+
+ScratchFile::~ScratchFile() {
+    unlink(path.c_str());
+}
+
+double ScratchFile::mebibytes() const {
+    return static_cast<double>(std::filesystem::file_size(path)) / mib;
+}
 
 Child::Child(const Words &command) : messages_(memfd_create("messages", MFD_CLOEXEC)) {
     std::array<int, 2> ends{};
@@ -182,10 +186,11 @@ Cost run_perfattach(const Work &work, const std::string &source) {
     return cost;
 }
 
-Cost run_beside(const Words &tool, const std::function<void()> &work) {
+Cost run_beside(const Words &tool, const std::function<void()> &work,
+                std::chrono::milliseconds wait) {
     BpfClock clock;
     Child child(tool);
-    std::this_thread::sleep_for(time_to_attach);
+    std::this_thread::sleep_for(wait);
     clock.hold_programs_of(child.pid());
     work();
     kill(child.pid(), SIGINT);

@@ -20,6 +20,18 @@ struct Cost {
     double temporary_mib = 0; ///< What it wrote besides its report.
     double samples = 0;
     double lost = 0;
+    double whole = 0; ///< Samples whose stack reaches the entry point, where that is counted.
+};
+
+/// A temporary file's name. The file is removed with it.
+struct ScratchFile {
+    explicit ScratchFile(const char *suffix = "");
+    ScratchFile(const ScratchFile &) = delete;
+    ~ScratchFile();
+
+    double mebibytes() const;
+
+    std::string path;
 };
 
 /// A program whose standard input and output are ours.
@@ -59,7 +71,8 @@ Cost run_perfattach(const Work &work, const std::string &source);
 inline constexpr std::chrono::milliseconds time_to_attach(300);
 
 /// Starts a tool that attaches to a process, does the work, and interrupts the tool.
-Cost run_beside(const Words &tool, const std::function<void()> &work);
+Cost run_beside(const Words &tool, const std::function<void()> &work,
+                std::chrono::milliseconds wait = time_to_attach);
 
 /// `perf record` and then `perf script`.
 Cost run_perf(const Work &work);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // What profiling costs the tool and its target. Arguments pick parts by name. It needs root.
 #include "compare.hpp"
-#include "profiled_run.hpp"
+#include "peer_profilers.hpp"
 
 #include <perfattach/perfattach.h>
 
@@ -78,21 +78,55 @@ void compare_with_perf(const Work &work, double cpu_target, double memory_target
     }
 }
 
-// Ten times the work may cost ten times as much, and a fifth more for noise. What a run costs
-// whatever its size is taken off first, or it would hide any growth.
-void compare_sizes(const std::string &small, const std::string &large) {
-    for (const char *source : sources) {
-        const auto run = [source](const std::string &command) {
-            return [=] { return run_perfattach({WORKER, command, 3989, false}, source); };
+void compare_with_peers(const Work &work) {
+    constexpr std::array names{"bpf", "ring", "samply", "profile-bee"};
+    const std::vector<Runs> runs =
+        interleave({[&] { return attach_perfattach(work, sources[0]); },
+                    [&] { return attach_perfattach(work, sources[1]); },
+                    [&] { return attach_samply(work); }, [&] { return attach_profile_bee(work); }});
+    for (size_t i = 0; i < names.size(); i++) {
+        const Runs &own = runs[i];
+        fmt::print(
+            "  {:<11} CPU {:5.0f} ms ({:3.0f} in BPF), {:.2f} of samply's; peak {:5.1f} MiB; "
+            "{:5.0f} samples, {:6.2f}% whole\n",
+            names[i], median(own, &Cost::cpu_ms), median(own, &Cost::bpf_ms),
+            median_of_rounds([&](int round) { return own[round].cpu_ms / runs[2][round].cpu_ms; }),
+            median(own, &Cost::peak_mib), median(own, &Cost::samples),
+            median_of_rounds(
+                [&](int round) { return 100 * own[round].whole / own[round].samples; }));
+    }
+}
+
+void measure_first_sample() {
+    constexpr int tries = 31;
+    std::array<std::vector<double>, sources.size()> times;
+    for (size_t turn = 0; turn < tries * sources.size(); turn++) {
+        const size_t source = turn % sources.size();
+        const Child service({SERVICE, std::to_string(source + 1)});
+        times[source].push_back(static_cast<double>(service.ask("first-sample")) / 1e3);
+    }
+    for (size_t i = 0; i < sources.size(); i++) {
+        fmt::print("  {:<5} ms {} (quartiles {:.1f} and {:.1f})\n", sources[i],
+                   verdict(quantile(times[i]), 15), quantile(times[i], 0.25),
+                   quantile(times[i], 0.75));
+    }
+}
+
+void measure_footprint() {
+    for (size_t i = 0; i < sources.size(); i++) {
+        const Child service({SERVICE, std::to_string(i + 1)});
+        const auto mebibytes = [&](const char *field) {
+            return static_cast<double>(service.ask(field)) / 1024;
         };
-        const std::vector<Runs> runs = interleave({run("kernel 2000"), run(small), run(large)});
-        const double fixed = median(runs[0], &Cost::cpu_ms);
-        const double once = median(runs[1], &Cost::cpu_ms);
-        const double tenfold = median(runs[2], &Cost::cpu_ms);
-        fmt::print("  {:<5} CPU {:.0f} ms for nothing, {:.0f} ms for '{}', {:.0f} ms for '{}'\n"
-                   "        growth {}\n",
-                   source, fixed, once, small, tenfold, large,
-                   verdict((tenfold - fixed) / (once - fixed), 12));
+        service.ask("serve");
+        const double before = mebibytes("VmRSS");
+        const double heap_before = mebibytes("RssAnon");
+        for (const char *command : {"profile", "serve", "serve", "serve"}) {
+            service.ask(command);
+        }
+        const double heap = mebibytes("RssAnon") - heap_before;
+        fmt::print("  {:<5} MiB added at the peak {}; {:.1f} are heap and stacks\n", sources[i],
+                   verdict(mebibytes("VmHWM") - before, 6), heap);
     }
 }
 
@@ -149,16 +183,28 @@ struct Part {
     void (*run)();
 };
 
-constexpr std::array<Part, 6> parts{{
-    {"frame-pointers", "5 s at 999 Hz, beside perf record -g",
-     [] { compare_with_perf({WORKER, "deep 5000", 999, false}, 0.5, 1); }},
-    {"unwinding", "5 s at 999 Hz with stacks to 30 KB, beside perf record --call-graph dwarf",
-     [] { compare_with_perf({LEAN_WORKER, "deep 5000", 999, true}, 0.125, 0.5); }},
+constexpr std::array<Part, 10> parts{{
+    {"frame-pointers", "8 s at 999 Hz, beside perf record -g",
+     [] { compare_with_perf({WORKER, "deep 8000", 999, false}, 0.5, 1); }},
+    {"shallow", "8 s at 999 Hz with stacks of 1 KB, beside perf record --call-graph dwarf",
+     [] { compare_with_perf({LEAN_WORKER, "shares 8000", 999, true}, 1.0 / 15, 0.5); }},
+    {"deep", "the same with stacks to 30 KB",
+     [] { compare_with_perf({LEAN_WORKER, "deep 8000", 999, true}, 1.0 / 15, 0.5); }},
     {"busy", "the same on two threads",
-     [] { compare_with_perf({LEAN_WORKER, "deep-twice 5000", 999, true}, 0.125, 0.5); }},
-    {"processes", "ten times the processes",
-     [] { compare_sizes("run 100 wander 4", "run 1000 wander 4"); }},
-    {"stacks", "ten times the stacks", [] { compare_sizes("wander 700", "wander 7000"); }},
+     [] { compare_with_perf({LEAN_WORKER, "deep-twice 8000", 999, true}, 1.0 / 15, 0.5); }},
+    {"floor", "only one copy of each stack in BPF, for 8,000 samples",
+     [] {
+         fmt::print("  {:.0f} ms for stacks of 1 KB, {:.0f} ms for stacks to 30 KB\n",
+                    8 * bare_copies_ms(1), 8 * bare_copies_ms(30));
+     }},
+    {"shallow-peers", "attached to one process for 8 s at 999 Hz, with stacks of 1 KB",
+     [] { compare_with_peers({LEAN_WORKER, "shares 8000", 999, true}); }},
+    {"deep-peers", "the same with stacks to 30 KB",
+     [] { compare_with_peers({LEAN_WORKER, "deep 8000", 999, true}); }},
+    {"first-sample", "from a service's open to its first unwound sample, at 999 Hz",
+     measure_first_sample},
+    {"footprint", "what a default profiler adds to a small service, with three takes",
+     measure_footprint},
     {"slowdown", "the target's loss at 99 Hz", measure_slowdowns},
 }};
 
@@ -175,8 +221,11 @@ int main(int argc, char **argv) try {
         }
     }
     if (!ran) {
-        throw std::runtime_error(
-            "the parts are frame-pointers, unwinding, busy, processes, stacks and slowdown");
+        std::string names;
+        for (const bench::Part &part : bench::parts) {
+            names.append(" ").append(part.name);
+        }
+        throw std::runtime_error("the parts are:" + names);
     }
     return 0;
 } catch (const std::exception &error) {

@@ -78,7 +78,7 @@ void add_read(const char *name, perf_set_scope scope, int repeats) {
         stay_on_cpu(sched_getcpu());
         Contest contest;
         contest.ours = library_reads(scope, repeats);
-        contest.add_peer("bare read()", 1.05, bare_reads(scope, repeats));
+        contest.add_peer("bare read()", 1.04, bare_reads(scope, repeats));
         contest.add_peer("PAPI_read", 1.00, papi_reads(scope, repeats));
         return contest;
     });
