@@ -7,7 +7,7 @@ guest_seconds=900
 # The filter `brief` is what CI has time for. Every kernel and architecture is in it, but only x86
 # runs the programs that are slow to emulate, and only one kernel the slowest.
 brief_guests=(x86-5.10 x86-6.1 arm64-6.12 exact-6.12 hybrid-6.12)
-slow_programs='cfi_oracle|faults|meter|privileges|profile_(filters|machine|samples)|stepping|tasks'
+slow_programs='cfi_oracle|faults|meter|privileges|profile_(filters|machine|many_threads|samples)|stepping|tasks'
 slow_programs+='|(go_)?labels|wall_clock'
 
 # select_guests FILTER...: sets selected_guests and the *_programs. A filter is a guest, a

@@ -14,7 +14,7 @@ cgroup_programs='^(cgroups|cgroups_v1|meter|meter_calls|profile_filters)$'
 # missing fails instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
-    local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on")
+    local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on") threads=single
     guest_kernel=${1##*-}
     guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
     guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp,children
@@ -28,7 +28,9 @@ use_guest() {
         guest_features+=,smp,no-pmu,msr
         ;;
     large)
-        guest_arch=amd64 guest_cmdline="console=ttyS0 tsc=reliable" guest_mebibytes=3072
+        # So many CPUs boot only if each has a thread, and none has to time its delay loop.
+        guest_cmdline="console=ttyS0 tsc=reliable lpj=4000000 cpuhp.parallel=0 nowatchdog"
+        guest_arch=amd64 guest_mebibytes=3072 threads=multi
         guest_qemu=(qemu-system-x86_64 -smp 192)
         guest_features+=,smp,no-pmu guest_programs='^profile_many_threads$'
         ;;
@@ -44,7 +46,7 @@ use_guest() {
         ;;
     esac
     # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
-    guest_qemu+=(-accel "tcg,thread=single")
+    guest_qemu+=(-accel "tcg,thread=$threads")
     if [[ $1 == @(v1|hybrid)-* ]]; then
         # The kernel passes an unknown option to init as an environment variable.
         guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs
@@ -92,7 +94,7 @@ boot() {
     local kernel initramfs=$2.cpio
     kernel=$(kernel_files)/vmlinuz
     pack_job "$1" "$2" >"$initramfs"
-    timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m $guest_mebibytes -nodefaults -no-reboot \
+    timeout --foreground --kill-after=5 "$3" "${guest_qemu[@]}" -m "$guest_mebibytes" -nodefaults -no-reboot \
         -display none -serial "$4" -kernel "$kernel" -initrd "$initramfs" \
         -append "$guest_cmdline quiet oops=panic panic=-1 $guest_economies" ||
         say "QEMU failed, or ran for more than $3 s"

@@ -48,7 +48,7 @@ type ProfilerOptions struct {
 	SampleHz     uint64 // Samples per second and CPU. With no period either, 49.
 	SamplePeriod uint64 // Or: one sample per this many events.
 	Source       Source
-	MemoryBudget int64 // In bytes: at least 1 MiB, by default 128 MiB.
+	MemoryBudget int64 // In bytes: at least 1 MiB. The default is 128 MiB, or 2 MiB a CPU if that is more.
 	StackBytes   int   // The limit on user stack bytes per sample: at most 1 MiB, by default 64 KiB.
 
 	Children      bool // Also a process's descendants, now and later.

@@ -14,6 +14,6 @@ std::optional<Elf64_Sym> find_export(const ElfFile &file, const char *name);
 // The same from the full symbol table, all of which it reads, with the names of the symbols that
 // are large enough.
 std::optional<Elf64_Sym> find_symbol(const ElfFile &file, std::string_view name,
-                                     uint64_t least_size);
+                                     uint64_t least_size = 0);
 
 } // namespace perfattach

@@ -75,7 +75,7 @@ void Collector::evict_unused() {
     try {
         source_.refresh();
     } catch (const Error &error) {
-        hotplug_failure_ = error.within("a CPU that came online goes unsampled");
+        hotplug_failure_ = error.within("some CPUs go unsampled");
     }
 }
 

@@ -75,8 +75,9 @@ Sample SampleUnwinder::run() {
         use_precise_address(*raw.precise_address, kernel, user);
     }
     sample.frames = user_frames(user);
-    if (Image &image = *thread_.process.image();
-        raw.code_version && !user.empty() && !image.needs_capture) {
+    if (Image &image = *thread_.process.image(); raw.code_version &&
+                                                 (raw.has_registers() || raw.is_native_only) &&
+                                                 !user.empty() && !image.needs_capture) {
         image.needs_capture = !raw.runtime_frames.empty() || needs_capture(sample.frames);
         image.native_stacks++;
     }

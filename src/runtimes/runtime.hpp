@@ -87,8 +87,9 @@ struct CaptureNeed {
 
     bool exists = false;
 };
-// Quick guesses of that: from the paths of files, and for the calling process.
-bool suggests_capture(std::string_view paths);
+// A guess of that, for a file that has not been opened.
+bool suggests_capture(std::string_view path);
+// For all that the calling process has mapped.
 bool own_process_needs_capture(const Kernel &kernel);
 
 } // namespace perfattach

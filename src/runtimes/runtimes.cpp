@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The table of runtimes. Nothing else outside a runtime's directory names it.
-#include "kernel/fs/files.hpp"
+#include "binary/mappings.hpp"
 #include "kernel/host/threads.hpp"
 #include "runtimes/cpython/cpython.hpp"
 #include "runtimes/cpython/interpreter.hpp"
@@ -11,6 +11,8 @@
 #include "runtimes/otel/process_context.hpp"
 
 #include <fcntl.h>
+
+#include <set>
 
 namespace perfattach {
 namespace {
@@ -42,23 +44,31 @@ std::vector<std::unique_ptr<Runtime>> make_runtimes(const RuntimeContext &contex
 }
 
 CaptureNeed::CaptureNeed(const ElfFile &file)
-    : exists(go_format().recognises(file) || Interpreter(file).size != 0 ||
-             HiddenInterpreter(file).size != 0) {}
+    : exists(go_format().recognises(file) || has_interpreter(file)) {}
 
-bool suggests_capture(std::string_view paths) {
-    return paths.find("python") != std::string_view::npos;
+bool suggests_capture(std::string_view path) {
+    return path.find("python") != std::string_view::npos;
 }
 
+// In doubt it says yes, also if that is quicker than to read the files.
 bool own_process_needs_capture(const Kernel &kernel) {
-    if (suggests_capture(read_text(kernel.proc("thread-self/maps")).value_or(""))) {
-        return true;
-    }
-    bool is_go = true;
-    run_with_own_descriptors("perfattach-file", [&] {
-        const Fd program(open(kernel.proc("thread-self/exe").c_str(), O_RDONLY | O_CLOEXEC));
-        is_go = !program || go_format().recognises(ElfFile(program));
+    constexpr size_t most_files = 64;
+    std::set<std::string> paths;
+    bool needs = false;
+    for_each_mapping(kernel.proc("thread-self/maps"), [&](MapsLine &line) {
+        if (line.is_code && line.extent.inode != 0) {
+            needs = suggests_capture(line.extent.path) || paths.size() == most_files;
+            paths.insert(std::move(line.extent.path));
+        }
+        return !needs;
     });
-    return is_go;
+    run_with_own_descriptors("perfattach-file", [&] {
+        needs = needs || std::ranges::any_of(paths, [](const std::string &path) {
+                    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+                    return !file || CaptureNeed(ElfFile(file)).exists;
+                });
+    });
+    return needs;
 }
 
 const RuntimeFormat *find_runtime_format(const ElfFile &file) {

@@ -29,7 +29,7 @@ public:
     }
     void withdraw() { is_prepared_.store(false, std::memory_order_relaxed); }
 
-    // Returns the number of rows. If that is 0, it has written none, and Set::read() must.
+    // Returns the number of rows. If that is 0, Set::read() must write them.
     [[gnu::always_inline]] size_t read(std::span<perf_set_count> out) {
         const size_t size = rows_.size();
         if (!is_prepared_.load(std::memory_order_relaxed) || out.size() < size ||
@@ -46,6 +46,11 @@ public:
         perf_set_count *to = out.data();
         for (const perf_set_count &row : rows_) {
             const uint64_t count = *value++ + row.raw;
+            // Someone has reset the event through its descriptor. Totals do not decrease then.
+            if (static_cast<int64_t>(count) < 0) [[unlikely]] {
+                withdraw();
+                return 0;
+            }
             *to++ = {count, count, time, time, row.state, row.flags, row.event, row.cpu};
         }
         return size;

@@ -58,6 +58,22 @@ static void profile_own_python(__attribute__((unused)) void *unused) {
     assert_false(has_note(take(profiler), "only just begun to run Python"));
 }
 
+static void profile_python_that_was_loaded(__attribute__((unused)) void *unused) {
+    const char *copy = text("%s/libsnake.so", make_scratch_folder());
+    copy_file(library_path, copy);
+    library_path = copy;
+    assert_non_null(dlopen(copy, RTLD_NOW | RTLD_GLOBAL));
+    struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_THREAD(0), EACH_DEEP_FAULT));
+    run_python_here(0);
+    assert_true(samples_in_fill(profiler) > 0);
+}
+
+TEST(an_interpreter_under_any_name_is_found_at_the_open) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    library_path = libpython();
+    run_in_child(profile_python_that_was_loaded, NULL);
+}
+
 TEST(a_process_that_profiles_itself_gets_frames_once_it_runs_python) {
     use_source(PERFATTACH_SOURCE_BPF);
     library_path = libpython();

@@ -2,6 +2,9 @@
 /* The rows that reads give, and the syscalls that they cost. */
 #include "support/support.h"
 
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
 static const char two_groups[] = "{task-clock,page-faults},minor-faults";
 
 static uint64_t fault_delta(struct perf_set *set, uint32_t group) {
@@ -233,6 +236,18 @@ TEST(repeated_reads_follow_counting_and_resets_by_any_thread) {
 static void assert_read_is_refused(void *set) {
     struct perf_set_count rows[2];
     assert_refused(perf_set_group_read(set, 0, INTO(rows), &failure), FORKED);
+}
+
+TEST(a_reset_through_a_descriptor_makes_no_count_wrap) {
+    own_set = open_set("page-faults", THREAD());
+    count_pages(own_set, 2L * PAGES);
+    reset_own_set(0);
+    count_pages(own_set, PAGES);
+    assert_reads_agree(0, PAGES);
+    struct perf_set_fd event;
+    assert_ok(perf_set_get_fds(own_set, 0, &event, 1, sizeof event, &failure));
+    assert_return_code(ioctl(close_later(event.fd), PERF_EVENT_IOC_RESET, 0), errno);
+    assert_reads_agree(0, PAGES);
 }
 
 TEST(a_repeated_read_still_checks_its_caller_and_its_array) {

@@ -80,7 +80,7 @@ inline void add_sampling_flags(CLI::App &app, ProfileOptions &options) {
     add_stack_flags(app, options);
     add_value(app, "--source", "SOURCE", "bpf, ring, or auto: bpf where that works (default)",
               text_into(options.source));
-    add_value(app, "--memory", "SIZE", "The memory budget (default: 128M)",
+    add_value(app, "--memory", "SIZE", "The memory budget (default: 128M, more above 64 CPUs)",
               size_into(options.memory, uint64_t{1} << 40));
     add_value(app, "--procfs", "DIR", "The host's procfs, from inside a container",
               text_into(options.procfs));

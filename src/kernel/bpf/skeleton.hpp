@@ -18,7 +18,7 @@ Skeleton *open_skeleton(Skeleton *(*open)(const bpf_object_open_opts *), const K
     libbpf_set_print(nullptr);
 #endif
     // Newer libbpf opens a file descriptor for each map right away, and prints if that fails.
-    constexpr size_t most_maps = 10;
+    constexpr size_t most_maps = 12;
     spare_descriptors(most_maps, action);
     bpf_object_open_opts opts;
     std::memset(&opts, 0, sizeof opts); // libbpf checks the padding too

@@ -139,10 +139,10 @@ public:
                            WaitPeriod(options, set_.info().cpus));
         }
         for (const ProfilerOptions &of_one : options.by_event(kernel)) {
-            const size_t index = downsamplers_.size();
-            set_.attach(index, programs_.sampler_fd(), index);
             downsamplers_.emplace_back(of_one.clock_period);
         }
+        attached_.assign(downsamplers_.size(), -1);
+        attach_samplers();
         if (!view.is_foreign) {
             changes_.emplace(kernel, SetOptions(), options.memory_for_changes(), waker);
         }
@@ -174,6 +174,7 @@ public:
             changes_->rings().refresh();
         }
         set_.refresh();
+        attach_samplers();
     }
     void set_namespaces(std::span<const uint64_t> ids) override { programs_.set_namespaces(ids); }
 
@@ -221,23 +222,30 @@ public:
     }
 
     void capture_for_runtimes() override {
-        if (has_runtimes_) {
-            return;
+        if (programs_.is_native_only() && !full_sampler_) {
+            // An attach would fail for what fails here, and leave its event without a program.
+            set_.refresh();
+            full_sampler_ = programs_.load_full_sampler();
+            attach_samplers();
         }
-        const Fd sampler = programs_.load_full_sampler();
-        for (size_t index = 0; index < downsamplers_.size(); index++) {
-            set_.detach(index);
-            try {
-                set_.attach(index, sampler.get(), index);
-            } catch (...) {
-                set_.attach(index, programs_.sampler_fd(), index);
-                throw;
-            }
-        }
-        has_runtimes_ = true;
     }
 
 private:
+    // After a failure, the next refresh goes on. What an event misses meanwhile is `unsampled`.
+    void attach_samplers() {
+        const int wanted = full_sampler_ ? full_sampler_.get() : programs_.sampler_fd();
+        for (size_t index = 0; index < attached_.size(); index++) {
+            if (attached_[index] != wanted && attached_[index] != -1) {
+                set_.detach(index);
+                attached_[index] = -1;
+            }
+            if (attached_[index] == -1) {
+                set_.attach(index, wanted, index);
+                attached_[index] = wanted;
+            }
+        }
+    }
+
     void drain_ring() {
         ring_.drain([this](std::span<const std::byte> record) {
             if (record.size() == sizeof(profiler_exit)) {
@@ -306,7 +314,8 @@ private:
     bool is_gathered_;
     Set set_;
     BpfPrograms programs_;
-    bool has_runtimes_ = !programs_.is_native_only();
+    Fd full_sampler_;           // if it was loaded later
+    std::vector<int> attached_; // by event: its program, or -1
     BpfRingReader ring_;
     std::optional<ChangeFeed> changes_;
     std::optional<BpfWaits> waits_;
@@ -337,11 +346,12 @@ std::unique_ptr<SampleSource> open_bpf_source(const SourceContext &context) {
         BpfWaits::check_kernel(context.kernel);
     }
     const Kernel &kernel = context.kernel;
-    // Each event has a link. The maps, the programs and the hooks take a few more.
+    // Each event has a link. The maps and programs take the most while they are being loaded.
+    constexpr size_t for_loading = 40;
     const size_t need = (2 * Set::descriptors_needed(kernel, events_for_bpf(kernel, options),
                                                      everywhere(options.set))) +
                         (context.view.is_foreign ? 0 : descriptors_for_task_records(kernel, {})) +
-                        (options.is_wall() ? 32 : 16);
+                        for_loading;
     return open_within_descriptors(kernel, need, 0, [&] {
         return std::make_unique<BpfSource>(kernel, options, context.view, context.waker);
     });

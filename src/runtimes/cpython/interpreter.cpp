@@ -8,6 +8,8 @@
 namespace perfattach {
 namespace {
 
+constexpr const char *bytecode_function = "_PyEval_EvalFrameDefault";
+
 constexpr auto python_versions = std::to_array<PythonVersion>({
     {11, CPYTHON_3_11, 184},
     {12, CPYTHON_3_12, 192},
@@ -22,21 +24,25 @@ const PythonVersion *find_python_version(uint64_t minor) {
     return found != python_versions.end() ? found : nullptr;
 }
 
+bool has_interpreter(const ElfFile &file) {
+    constexpr uint64_t least_size = 8192;
+    return find_export(file, bytecode_function) || find_symbol(file, bytecode_function, least_size);
+}
+
 Interpreter::Interpreter(const ElfFile &file) {
     read(file, true);
 }
 
 void Interpreter::read(const ElfFile &file, bool from_exports) {
-    const auto find = [&](const char *name, uint64_t least_size = 0) {
-        return from_exports ? find_export(file, name) : find_symbol(file, name, least_size);
+    const auto find = [&](const char *name) {
+        return from_exports ? find_export(file, name) : find_symbol(file, name);
     };
     const auto word_of = [&](const char *name, uint64_t index) {
         const auto symbol = find(name);
         const auto offset = symbol ? file.file_offset(symbol->st_value) : std::nullopt;
         return offset ? file.reader().get<uint64_t>(*offset + (8 * index)) : 0;
     };
-    // Built with tail calls, it is only a prologue of a few hundred bytes.
-    const auto function = find("_PyEval_EvalFrameDefault", 128);
+    const auto function = find(bytecode_function);
     if (!function) {
         return;
     }

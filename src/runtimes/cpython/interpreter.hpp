@@ -17,6 +17,9 @@ struct PythonVersion {
 // Returns null for a version that is not known.
 const PythonVersion *find_python_version(uint64_t minor);
 
+// Cheap enough to ask of every binary. It misses a hidden one that was built with tail calls.
+bool has_interpreter(const ElfFile &file);
+
 // CPython's interpreter in a binary, as far as the binary exports it.
 struct Interpreter {
     explicit Interpreter(const ElfFile &file);

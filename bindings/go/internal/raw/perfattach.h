@@ -1943,7 +1943,10 @@ struct perfattach_profiler_opts {
     const char *procfs;
     uint64_t sample_hz;     /**< Samples per second and CPU. 49 if no period is set. */
     uint64_t sample_period; /**< Or: one sample per this many events. */
-    /** The memory limit of the profiler and its takes: at least 1 MiB, by default 128 MiB. */
+    /**
+     * The memory limit of the profiler and its takes: at least 1 MiB. The default is 128 MiB, or
+     * 2 MiB for each online CPU if that is more.
+     */
     uint64_t memory_budget;
     uint32_t source; /**< A #perfattach_source; 0 is BPF where that works, else the perf ring. */
     /** The most user stack to copy per sample: at most 1 MiB, by default 64 KiB. */

@@ -98,7 +98,8 @@ impl<'fd> ProfilerBuilder<'fd> {
         self
     }
 
-    /// Bytes for buffers, stacks and caches: at least 1 MiB. 0 is the default, 128 MiB.
+    /// Bytes for buffers, stacks and caches: at least 1 MiB. 0 is the default: 128 MiB, or 2 MiB
+    /// for each CPU if that is more.
     pub fn memory_budget(&mut self, bytes: u64) -> &mut Self {
         self.memory_budget = bytes;
         self
