@@ -14,7 +14,7 @@ cgroup_programs='^(cgroups|cgroups_v1|meter|meter_calls|profile_filters)$'
 # missing fails instead of skipping).
 use_guest() {
     choose guest "$1" "$(guests)"
-    local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on") threads=single
+    local arm64=(qemu-system-aarch64 -machine virt -cpu "cortex-a57,pmu=on")
     guest_kernel=${1##*-}
     guest_features=guest,counting,root,unprivileged,restricted,bpf,tracepoints,kprobes,uprobes
     guest_features+=,breakpoints,cgroups,mounts,setuid,seccomp,children
@@ -28,9 +28,9 @@ use_guest() {
         guest_features+=,smp,no-pmu,msr
         ;;
     large)
-        # So many CPUs boot only if each has a thread, and none has to time its delay loop.
+        # So many CPUs boot only one by one, and if none has to time its delay loop.
         guest_cmdline="console=ttyS0 tsc=reliable lpj=4000000 cpuhp.parallel=0 nowatchdog"
-        guest_arch=amd64 guest_mebibytes=3072 threads=multi
+        guest_arch=amd64 guest_mebibytes=3072
         guest_qemu=(qemu-system-x86_64 -smp 192)
         guest_features+=,smp,no-pmu guest_programs='^profile_many_threads$'
         ;;
@@ -46,7 +46,7 @@ use_guest() {
         ;;
     esac
     # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
-    guest_qemu+=(-accel "tcg,thread=$threads")
+    guest_qemu+=(-accel "tcg,thread=single")
     if [[ $1 == @(v1|hybrid)-* ]]; then
         # The kernel passes an unknown option to init as an environment variable.
         guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs

@@ -41,6 +41,7 @@ int perf_set_group_read(perf_set *set, uint32_t group, perf_set_count *counts, s
         if (const size_t rows = set->read_own(group, {counts, capacity}); rows != 0) {
             return static_cast<int>(rows);
         }
+        return read_totals(set, group, counts, capacity, sizeof *counts, error);
     }
     return read_totals(set, group, counts, capacity, count_size, error);
 }

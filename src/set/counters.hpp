@@ -92,8 +92,9 @@ public:
     // Only for the counted thread, and if is_simple(). Returns false if read() has to find out
     // more.
     [[gnu::always_inline]] bool read_whole(Reading &reading) const {
+        const auto words = static_cast<long>(words_);
         return (!pages_.empty() && read_from_registers(pages_, reading.counts())) ||
-               read_group(0, reading) == static_cast<long>(words_);
+               read_group(0, reading) == words;
     }
 
     // Leaves the reading in scratch.sum.

@@ -28,7 +28,7 @@ endif()
 foreach(topic profile_machine profile_many_threads)
   perfattach_add_test(${topic} LABEL guest SOURCES ${topic}.c LIBRARIES profile_support guest_support)
 endforeach()
-set_tests_properties(profile_many_threads PROPERTIES TIMEOUT 300)
+set_tests_properties(profile_many_threads PROPERTIES TIMEOUT 250)
 perfattach_add_test(profile_hardware LABEL pmu SOURCES profile_hardware.c
   LIBRARIES profile_support guest_support)
 

@@ -28,15 +28,25 @@ public:
     ThreadMark();
 
     // A later thread can reuse the pthread_t, but its CPU clock id, derived from its tid, differs.
-    bool matches() const { return pthread_equal(thread_, pthread_self()) && clock() == clock_; }
+    bool matches() const { return pointer_ == thread_pointer() && clock() == clock_; }
 
 private:
+    // It tells living threads apart as pthread_self() does, without a call.
+    static uintptr_t thread_pointer() {
+#if defined(__x86_64__) || defined(__aarch64__)
+        return reinterpret_cast<uintptr_t>(__builtin_thread_pointer());
+#else
+        return (uintptr_t)pthread_self(); // a number or a pointer, by the C library
+#endif
+    }
+
     clockid_t clock() const {
-        clockid_t id = 0;
+        clockid_t id;
         pthread_getcpuclockid(thread_, &id);
         return id;
     }
 
+    uintptr_t pointer_ = thread_pointer();
     pthread_t thread_;
     clockid_t clock_;
 };

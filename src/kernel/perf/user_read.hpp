@@ -42,18 +42,26 @@ inline void ask_for_user_reads(perf_event_attr &attr) {
 inline constexpr uint32_t counter_registers = 32;
 
 // The register number is encoded in the instruction, so each register needs its own instruction.
-// The compiler turns these tests into a jump table.
+// The kernel hands out the low numbers first.
 template <uint32_t candidate = 0>
-[[gnu::always_inline]] inline uint64_t read_counter_register(uint32_t number) {
-    uint64_t value = 0;
-    if constexpr (candidate == counter_registers - 1) {
-        asm volatile("mrs %0, pmccntr_el0" : "=r"(value));
-    } else if (number == candidate) {
-        asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(candidate));
-    } else {
-        value = read_counter_register<candidate + 1>(number);
+[[gnu::always_inline]] inline uint64_t read_event_register(uint32_t number) {
+    if constexpr (candidate < counter_registers - 2) {
+        if (number != candidate) {
+            return read_event_register<candidate + 1>(number);
+        }
     }
+    uint64_t value = 0;
+    asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(candidate));
     return value;
+}
+
+[[gnu::always_inline]] inline uint64_t read_counter_register(uint32_t number) {
+    if (number != counter_registers - 1) {
+        return read_event_register(number);
+    }
+    uint64_t cycles = 0;
+    asm volatile("mrs %0, pmccntr_el0" : "=r"(cycles));
+    return cycles;
 }
 
 inline uint64_t read_cycle_clock() {
@@ -112,7 +120,7 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
         if (number >= counter_registers) {
             return false;
         }
-        const int unused_bits = 64 - page.pmc_width;
+        const unsigned unused_bits = -page.pmc_width & 63;
         const auto bits = static_cast<int64_t>(read_counter_register(number) << unused_bits);
         count = page.offset + (bits >> unused_bits);
     } while (page.lock != version);
