@@ -93,7 +93,7 @@ linter_tidy() {
     need git clang-tidy-19 "${bench_packages[@]}"
     local tidy=(clang-tidy-19 --quiet --extra-arg=-fno-caret-diagnostics --config-file=.clang-tidy)
     configure_checked tidy "$native_flags" -DPERFATTACH_BENCHMARKS=ON
-    compile tidy meter_programs profiler_programs firings sender
+    compile tidy meter_programs profiler_programs firings floors sender
     # The analyzer doubles the time, so it skips the tests, whose paths are run anyway.
     jq -r --arg files "${TIDY_FILES:-.}" --arg quick "${TIDY_NO_ANALYZER:-}" \
         '[.[].file] | unique[] | select(test($files))

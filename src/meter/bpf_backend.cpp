@@ -17,7 +17,7 @@ public:
     BpfBackend(const Kernel &kernel, const Columns &columns, const MeterOptions &options)
         : object_(nullptr, meter_programs__destroy),
           set_(kernel, columns.counters(), without_best_effort(options)) {
-        KernelBtf types;
+        KernelBtf types(kernel);
         object_.reset(
             open_skeleton(meter_programs__open_opts, types, "open the meter's BPF programs"));
         table_.shape = shape_of_table(kernel, columns, options);

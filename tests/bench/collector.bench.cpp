@@ -56,7 +56,7 @@ Outcome replay(std::span<const Recorded> recorded, int rounds, bool keeps_pace) 
     const uint64_t all_before = process_cpu_time();
     const auto began = std::chrono::steady_clock::now();
     for (int round = 1; round <= rounds; round++) {
-        for (; sent < round * cpus * default_hz / 4; sent++) {
+        for (; sent < default_hz * cpus * round / 4; sent++) {
             RawSample sample = recorded[sent % recorded.size()].sample;
             sample.tid += static_cast<pid_t>(sent % cpus);
             pipeline.add(sample);

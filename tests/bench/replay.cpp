@@ -44,7 +44,7 @@ Profile Replay::take() {
 
 uint64_t process_cpu_time() {
     timespec used{};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    (void)clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     return to_nanoseconds(used);
 }
 

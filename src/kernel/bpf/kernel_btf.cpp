@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "kernel/fs/files.hpp"
 #include "kernel/fs/writing.hpp"
-#include "kernel/kernel.hpp"
 
 #include <bpf/btf.h>
 #include <fcntl.h>
@@ -12,7 +11,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <unordered_set>
 
@@ -46,7 +44,7 @@ public:
             throw system_error(EIO, "read the kernel's BTF");
         }
         T value;
-        std::memcpy(&value, bytes.data(), sizeof value);
+        std::copy_n(bytes.begin(), sizeof value, reinterpret_cast<char *>(&value));
         return value;
     }
 
@@ -241,8 +239,8 @@ std::optional<std::string> btf_subset(const Fd &file, const btf &wanted) {
     return BtfSubset(file, wanted).write();
 }
 
-KernelBtf::KernelBtf()
-    : file_(open(Kernel::real().sys("kernel/btf/vmlinux").c_str(), O_RDONLY | O_CLOEXEC)) {
+KernelBtf::KernelBtf(const Kernel &kernel)
+    : file_(open(kernel.sys("kernel/btf/vmlinux").c_str(), O_RDONLY | O_CLOEXEC)) {
     if (file_ && access(link_to(file_).c_str(), R_OK) == 0) {
         path_ = link_to(file_);
     }

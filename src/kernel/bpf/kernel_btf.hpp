@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fd.hpp"
+#include "kernel/kernel.hpp"
 
 #include <optional>
 #include <string>
@@ -19,7 +20,7 @@ std::optional<std::string> btf_subset(const Fd &file, const btf &wanted);
 // the kernel's BTF that takes it 25 ms and 12 MiB.
 class KernelBtf {
 public:
-    KernelBtf();
+    explicit KernelBtf(const Kernel &kernel);
 
     // For bpf_object_open_opts. It is null without procfs, and libbpf then finds the kernel's
     // itself.

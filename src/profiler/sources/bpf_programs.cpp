@@ -58,7 +58,7 @@ size_t BpfPrograms::Sizes::scratch_bytes() const {
 BpfPrograms::BpfPrograms(const Kernel &kernel, const ProfilerOptions &options,
                          const ProcfsView &view, Sizes sizes)
     : kernel_(kernel), object_(nullptr, profiler_programs__destroy) {
-    KernelBtf types;
+    KernelBtf types(kernel_);
     object_.reset(
         open_skeleton(profiler_programs__open_opts, types, "open the profiler's BPF programs"));
     configure(options, view, sizes);
@@ -213,7 +213,7 @@ bool BpfPrograms::is_native_only() const {
 // libbpf loads an object's programs only all at once, so this is a second object on the same maps.
 Fd BpfPrograms::load_full_sampler() const {
     constexpr std::string_view action = "load the profiler's BPF program for runtimes";
-    KernelBtf types;
+    KernelBtf types(kernel_);
     const decltype(object_) full(open_skeleton(profiler_programs__open_opts, types, action),
                                  profiler_programs__destroy);
     full->rodata->settings = object_->rodata->settings;
