@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <thread>
 
 namespace bench {
 namespace {
@@ -98,9 +99,11 @@ void compare_with_peers(const Work &work) {
 }
 
 void measure_first_sample() {
-    constexpr int tries = 31;
+    constexpr int tries = 21;
     std::array<std::vector<double>, sources.size()> times;
     for (size_t turn = 0; turn < tries * sources.size(); turn++) {
+        // Right after the last one's close, the kernel would make an open wait for RCU.
+        std::this_thread::sleep_for(std::chrono::milliseconds(300));
         const size_t source = turn % sources.size();
         const Child service({SERVICE, std::to_string(source + 1)});
         times[source].push_back(static_cast<double>(service.ask("first-sample")) / 1e3);
@@ -112,21 +115,21 @@ void measure_first_sample() {
     }
 }
 
+// In MiB, at the peak.
+double added_memory(size_t source) {
+    const Child service({SERVICE, std::to_string(source + 1)});
+    service.ask("serve");
+    const long before = service.ask("VmRSS");
+    for (const char *command : {"profile", "serve", "serve", "serve"}) {
+        service.ask(command);
+    }
+    return static_cast<double>(service.ask("VmHWM") - before) / 1024;
+}
+
 void measure_footprint() {
     for (size_t i = 0; i < sources.size(); i++) {
-        const Child service({SERVICE, std::to_string(i + 1)});
-        const auto mebibytes = [&](const char *field) {
-            return static_cast<double>(service.ask(field)) / 1024;
-        };
-        service.ask("serve");
-        const double before = mebibytes("VmRSS");
-        const double heap_before = mebibytes("RssAnon");
-        for (const char *command : {"profile", "serve", "serve", "serve"}) {
-            service.ask(command);
-        }
-        const double heap = mebibytes("RssAnon") - heap_before;
-        fmt::print("  {:<5} MiB added at the peak {}; {:.1f} are heap and stacks\n", sources[i],
-                   verdict(mebibytes("VmHWM") - before, 6), heap);
+        fmt::print("  {:<5} MiB {}\n", sources[i],
+                   verdict(median_of_rounds([&](int) { return added_memory(i); }), 6));
     }
 }
 

@@ -78,7 +78,7 @@ func compareReads() {
 	peer := &contender{name: "hodgesds/perf-utils", read: openPeer()}
 	compare("A read", bare, ours, peer)
 	report("no allocation per read", ours.allocations() == 0)
-	report("within 1.10x a bare read", ours.ratioTo(bare) <= 1.10)
+	report("within 1.08x a bare read", ours.ratioTo(bare) <= 1.08)
 	report(fmt.Sprintf("ahead of perf-utils (%.3fx its time)", ours.ratioTo(peer)), ours.ratioTo(peer) < 1)
 }
 

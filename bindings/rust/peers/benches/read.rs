@@ -18,7 +18,7 @@ use std::time::Instant;
 const EVENTS: &str = "{task-clock,page-faults,minor-faults,major-faults}";
 const ROUNDS: usize = 3000;
 const READS_PER_TURN: u32 = 200;
-const TARGET: f64 = 1.05;
+const TARGET: f64 = 1.04;
 const REGION_TARGET: f64 = 1.2;
 /// Each implementation runs after each of the others equally often.
 const ORDERS: [[usize; 4]; 4] = [[0, 1, 3, 2], [1, 2, 0, 3], [2, 3, 1, 0], [3, 0, 2, 1]];
