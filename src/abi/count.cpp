@@ -7,19 +7,25 @@ using namespace perfattach;
 namespace {
 
 template <Rows rows, Since since>
+[[gnu::always_inline]] inline int read_rows(perf_set *set, uint32_t group, perf_set_count *counts,
+                                            size_t capacity, size_t size) {
+    auto out = out_counts(counts, capacity, size);
+    require(set, "set").read<rows, since>(group, out);
+    return out.size();
+}
+
+template <Rows rows, Since since>
 [[gnu::always_inline]] inline int read(perf_set *set, uint32_t group, perf_set_count *counts,
                                        size_t capacity, size_t size, perfattach_error *error) {
     return guard_uncancellable(error, [&]() __attribute__((always_inline)) {
-        auto out = out_counts(counts, capacity, size);
-        require(set, "set").read<rows, since>(group, out);
-        return out.size();
+        return read_rows<rows, since>(set, group, counts, capacity, size);
     });
 }
 
 // Out of line, so that the read of a thread's own group saves no registers for it.
 [[gnu::noinline]] int read_totals(perf_set *set, uint32_t group, perf_set_count *counts,
-                                  size_t capacity, size_t size, perfattach_error *error) {
-    return read<Rows::totals, since_reset>(set, group, counts, capacity, size, error);
+                                  size_t capacity, size_t size) {
+    return read_rows<Rows::totals, since_reset>(set, group, counts, capacity, size);
 }
 
 int read_threads(perf_set *set, Since since, perf_set_thread *threads, size_t thread_capacity,
@@ -37,13 +43,14 @@ int read_threads(perf_set *set, Since since, perf_set_thread *threads, size_t th
 
 int perf_set_group_read(perf_set *set, uint32_t group, perf_set_count *counts, size_t capacity,
                         size_t count_size, perfattach_error *error) {
-    if (set && counts && count_size == sizeof *counts) [[likely]] {
-        if (const size_t rows = set->read_own(group, {counts, capacity}); rows != 0) {
-            return static_cast<int>(rows);
+    return guard_uncancellable(error, [&]() __attribute__((always_inline)) {
+        if (!set || !counts || count_size != sizeof *counts) [[unlikely]] {
+            return read_totals(set, group, counts, capacity, count_size);
         }
-        return read_totals(set, group, counts, capacity, sizeof *counts, error);
-    }
-    return read_totals(set, group, counts, capacity, count_size, error);
+        const size_t rows = set->read_own(group, {counts, capacity});
+        return rows != 0 ? static_cast<int>(rows)
+                         : read_totals(set, group, counts, capacity, sizeof *counts);
+    });
 }
 
 int perf_set_group_read_per_cpu(perf_set *set, uint32_t group, perf_set_count *counts,
