@@ -70,7 +70,7 @@ static __always_inline int start_reading(struct task_struct *task, struct follow
     /* Before the copy, lest the thread wake meanwhile and report the same time. */
     thread->reported_until = state.cut_at;
     if (!is_wanted) {
-        bpf_map_delete_elem(&threads, &task);
+        forget(task);
     }
     describe_task(task, &sample->task);
     return 1;

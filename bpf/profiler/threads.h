@@ -45,6 +45,11 @@ static __always_inline struct followed_thread *thread_of(struct task_struct *tas
     return bpf_map_lookup_elem(&threads, &task);
 }
 
+/* The key is a copy, as Linux 6.1 forgets the type of a pointer that a helper has read. */
+static __always_inline void forget(struct task_struct *task) {
+    bpf_map_delete_elem(&threads, &task);
+}
+
 static __always_inline __u64 least(__u64 a, __u64 b) {
     return a < b ? a : b;
 }
@@ -89,7 +94,7 @@ static __noinline void follow(struct task_struct *task, const struct profiler_re
     }
     /* The exit hook may have come between, and a later task can have the same address. */
     if (is_exiting(task)) {
-        bpf_map_delete_elem(&threads, &task);
+        forget(task);
     }
 }
 
@@ -112,7 +117,7 @@ static __noinline void unfollow(struct task_struct *task, const struct followed_
         bpf_map_push_elem(&exits, &last, 0) != 0) {
         __sync_fetch_and_add(&state.dropped, 1);
     }
-    bpf_map_delete_elem(&threads, &task);
+    forget(task);
 }
 
 /* This runs before perfattach_fork(), but also for io_uring's threads. */

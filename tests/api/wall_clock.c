@@ -81,7 +81,9 @@ TEST_SOURCES(time_while_it_is_stopped_is_left_out) {
     assert_ok(perfattach_profiler_stop(profiler, &failure));
     sleep_for(30);
     const struct profile *profile = take(profiler);
-    assert_int_equal(profile->info.stacks, 1);
+    if (profile->info.stacks != 1) {
+        fail_with("the one wait has several stacks: %s", rendered(profile, PERFATTACH_FORMAT_JSON));
+    }
     assert_slept_through(profile, thread);
     assert_int_equal(take(profiler)->info.stacks, 0);
 }
