@@ -34,9 +34,7 @@ static void assert_adds_up(const struct profile *profile, const struct target *t
     assert_close(seconds_in(profile, ANY_STATE, .tid = id_of(target)), duration_of(profile), 1e-5);
 }
 
-static void assert_slept_through(const struct profile *profile, const struct target *target) {
-    const struct stack *stack = stack_in(profile, .tid = id_of(target), .through = "serve");
-    assert_close((double)stack->is.weight / 1e9, duration_of(profile), 1e-5);
+static void assert_is_idle_wait(const struct stack *stack) {
     assert_int_equal(stack->is.state, BLOCKED);
     assert_int_equal(stack->is.flags, PERFATTACH_STACK_FLAG_IDLE_THREAD);
     assert_int_equal(stack->is.end, PERFATTACH_STACK_COMPLETE);
@@ -44,6 +42,12 @@ static void assert_slept_through(const struct profile *profile, const struct tar
     if (geteuid() == 0 || machine_has(NEEDS_LINUX_5_15)) {
         assert_true(stack->is.kernel_frames > 0 && strstr(stack->frames[0].function, "futex"));
     }
+}
+
+static void assert_slept_through(const struct profile *profile, const struct target *target) {
+    const struct stack *stack = stack_in(profile, .tid = id_of(target), .through = "serve");
+    assert_close((double)stack->is.weight / 1e9, duration_of(profile), 1e-5);
+    assert_is_idle_wait(stack);
 }
 
 TEST_SOURCES(a_thread_that_never_wakes_is_in_each_take_with_its_part) {
@@ -81,10 +85,13 @@ TEST_SOURCES(time_while_it_is_stopped_is_left_out) {
     assert_ok(perfattach_profiler_stop(profiler, &failure));
     sleep_for(30);
     const struct profile *profile = take(profiler);
-    if (profile->info.stacks != 1) {
-        fail_with("the one wait has several stacks: %s", rendered(profile, PERFATTACH_FORMAT_JSON));
+    /* A stop of over a second closes the files, and the wait then has a stack for each run. */
+    assert_in_range(profile->info.stacks, 1, 2);
+    for (uint32_t i = 0; i < profile->info.stacks; i++) {
+        assert_is_idle_wait(&profile->stacks[i]);
     }
-    assert_slept_through(profile, thread);
+    assert_close(seconds_in(profile, BLOCKED, .tid = id_of(thread), .through = "serve"),
+                 duration_of(profile), 1e-5);
     assert_int_equal(take(profiler)->info.stacks, 0);
 }
 
