@@ -62,7 +62,9 @@ TEST(a_path_is_resolved_in_the_root_of_its_target) {
     require(NEEDS_UPROBES);
     const char *path = copy_file(TWIN, text("%s/program", make_scratch_folder()));
     const char *cgroup = make_cgroup(NULL);
-    struct worker *worker = start_contained(path, CLONE_NEWNS, WORKER);
+    /* A cgroup's probe traps every process that runs the file, and other tests sample there. */
+    const char *copy = copy_file(WORKER, text("%s/copy", make_scratch_folder()));
+    struct worker *worker = start_contained(path, CLONE_NEWNS, copy);
     move_to_cgroup(cgroup, worker->pid);
     const char *probe = text("uprobe:%s:touch_first", path);
     struct perf_set *sets[] = {
