@@ -117,6 +117,12 @@ static __always_inline __u64 address_of(struct task_struct *task) {
     return address;
 }
 
+/* For the filters by one thread and by one process. */
+static __always_inline int is_target(struct task_struct *task) {
+    const int is_thread = settings.filter == PROFILER_FILTER_THREAD;
+    return state.target != 0 && typed_id_of(is_thread ? task : task->group_leader) == state.target;
+}
+
 /* `is_current` must be a constant: a sleepable program may not even mention the map `cgroup`. */
 static __always_inline int passes(struct task_struct *task, int is_current) {
     switch (settings.filter) {

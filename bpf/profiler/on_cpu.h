@@ -57,7 +57,7 @@ static __always_inline int take_sample(struct bpf_perf_event_data *context, int 
     }
     struct task_struct *task = bpf_get_current_task_btf();
     struct profiler_sample *sample = bpf_map_lookup_elem(&scratch, &cpu);
-    if (!sample || !passes(task, 1)) {
+    if (!sample || !(with_runtimes ? passes(task, 1) : is_target(task))) {
         count_firing(event, cpu, period);
         return 0;
     }
@@ -90,8 +90,8 @@ int perfattach_take(struct bpf_perf_event_data *context) {
     return take_sample(context, 1);
 }
 
-/* Without the code for Go, CPython and wall-clock time. The verifier takes long even over code that
- * a setting turns off. */
+/* For one thread or process, without the code for Go, CPython and wall-clock time. The verifier
+ * takes long even over code that a setting turns off. */
 SEC("perf_event")
 int perfattach_native(struct bpf_perf_event_data *context) {
     return take_sample(context, 0);

@@ -105,8 +105,13 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     const int with_user =
         settings.with_user && task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
     const __u64 kernel = settings.with_kernel ? walk(context, sleeper, tail, 0) : 0;
+    const int has_registers =
+        settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers);
+    /* In code without frame pointers the walk ends in a page fault, which takes a microsecond. */
+    const int needs_walk =
+        !has_registers || !sample->is_native_only || !is_copy_whole(task, sample);
     __u64 user = 0;
-    if (with_user) {
+    if (with_user && needs_walk) {
         user = sleeper ? walk_sleeper(sleeper, sample, (__u64 *)(tail + kernel))
                        : walk(context, NULL, tail + kernel, BPF_F_USER_STACK);
     }
@@ -118,10 +123,10 @@ static __always_inline __u64 add_stacks(void *context, struct task_struct *task,
     sample->has_registers = 0;
     sample->managed_frames = 0;
     sample->stack_bytes = sample->interrupted_bytes = sample->interrupted_at = 0;
-    if (settings.stack_bytes != 0 && with_user && copy_registers(task, sample->registers)) {
+    if (has_registers) {
         /* Managed code needs little more than the kernel's walk, unless that hit its limit. */
         const int is_shallow =
-            state.shallow[sample->task.pid % PROFILER_RECENT] == sample->task.image &&
+            needs_walk && state.shallow[sample->task.pid % PROFILER_RECENT] == sample->task.image &&
             user < settings.most_frames * sizeof(__u64);
         sample->has_registers = 1;
         if (with_runtimes && !is_shallow && !sample->is_native_only) {

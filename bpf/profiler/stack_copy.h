@@ -70,6 +70,13 @@ static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
     return to_control_block < deepest ? to_control_block : 0;
 }
 
+/* Whether the copy will reach the top of the thread's own stack. */
+static __always_inline int is_copy_whole(struct task_struct *task,
+                                         const struct profiler_sample *sample) {
+    const __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
+    return live_bytes(task, start) - 1 < settings.stack_bytes;
+}
+
 /*
  * Returns the stack pointer that a signal interrupted, if the handler runs on the alternate stack;
  * otherwise 0. The kernel's ucontext lies near the top of that stack, below a register area of
@@ -94,13 +101,17 @@ __noinline __u64 find_interrupted(__u64 base, __u64 size) {
 /*
  * Copies up to `wanted` bytes, and returns the number copied. `to` has room for the longest copy
  * and two more chunks. `live` comes from live_bytes(). A read fails entirely if any page is not
- * resident, so this reads one page at a time.
+ * resident, so this then reads one page at a time.
  */
 static __always_inline __u64 copy_stack(struct task_struct *sleeper, __u64 sp, __u64 live, __u8 *to,
                                         __u64 wanted) {
     const __u64 limit = settings.stack_bytes;
     const int top_is_in_reach = live != 0 && live <= wanted;
-    const __u64 size = top_is_in_reach ? live : wanted;
+    __u64 size = top_is_in_reach ? live : wanted;
+    barrier_var(size);
+    if (top_is_in_reach && size <= limit && read_user(sleeper, to, size, sp) == 0) {
+        return size;
+    }
 
     __u64 first = PROFILER_CHUNK - (sp & (PROFILER_CHUNK - 1));
     /* Otherwise clang adds its negative part alone to a pointer, which Linux 6.1 refuses. */

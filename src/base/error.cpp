@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/error.hpp"
 
-#include <sys/resource.h>
+#include "base/fd.hpp"
 
 #include <system_error>
 
@@ -31,14 +31,11 @@ Error system_error(int code, std::string_view action) {
         return Error(code, reason, "cannot {}: {}", action, cause);
     };
     switch (code) {
-    case EMFILE: {
-        rlimit limit{};
-        getrlimit(RLIMIT_NOFILE, &limit);
+    case EMFILE:
         return error(PERFATTACH_REASON_FD_LIMIT,
                      fmt::format("the process has reached its limit of {} descriptors; raise "
                                  "RLIMIT_NOFILE (ulimit -n)",
-                                 limit.rlim_cur));
-    }
+                                 descriptor_limit()));
     case ENFILE:
         return error(PERFATTACH_REASON_FD_LIMIT, "the system is out of files; raise fs.file-max");
     case ENOMEM:

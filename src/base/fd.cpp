@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace perfattach {
@@ -29,6 +30,12 @@ Fd Fd::duplicate(int fd) {
         throw system_error(errno, "duplicate a descriptor");
     }
     return copy;
+}
+
+size_t descriptor_limit() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return std::min<rlim_t>(limit.rlim_cur, SIZE_MAX);
 }
 
 std::vector<Fd> spare_descriptors(size_t count, std::string_view action) {

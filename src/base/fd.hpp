@@ -43,6 +43,9 @@ auto retry_if_interrupted(Call call) {
     }
 }
 
+// The soft limit on the numbers in a table of file descriptors.
+size_t descriptor_limit();
+
 // Opens `count` placeholder file descriptors, to reserve them for later. Throws on failure.
 std::vector<Fd> spare_descriptors(size_t count, std::string_view action);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/by_type.hpp"
 #include "base/fd.hpp"
 #include "binary/debug_file.hpp"
 #include "binary/elf_file.hpp"
@@ -8,9 +9,7 @@
 #include "binary/symbol.hpp"
 #include "kernel/fs/file_stamp.hpp"
 
-#include <any>
 #include <array>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -60,15 +59,13 @@ public:
     template <typename Facts>
     const Facts &facts() const {
         std::unique_lock lock(facts_mutex_);
-        for (const std::any &each : facts_) {
-            if (const auto *known = std::any_cast<Facts>(&each)) {
-                return *known;
-            }
+        if (const auto *known = facts_.find<Facts>()) {
+            return *known;
         }
         lock.unlock();
-        std::any made = Facts(ElfFile(fd_));
+        auto made = std::make_shared<Facts>(ElfFile(fd_));
         lock.lock();
-        return *std::any_cast<Facts>(&facts_.emplace_back(std::move(made)));
+        return facts_.add(std::move(made));
     }
 
     // Each of these may be an empty Fd. Finding the debug file may take a checksum.
@@ -93,7 +90,7 @@ private:
     const RuntimeFormat *runtime_ = nullptr;
     bool has_only_runtime_code_ = false;
     mutable std::mutex facts_mutex_;
-    mutable std::list<std::any> facts_;
+    mutable ByType facts_;
 };
 
 } // namespace perfattach

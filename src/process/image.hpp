@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "base/by_type.hpp"
 #include "process/budget.hpp"
 #include "unwind/rule_cache.hpp"
 
 #include <sys/types.h>
 
-#include <any>
-#include <list>
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -20,12 +20,8 @@ struct Image {
     // A runtime's state for this process. Only the worker that is resolving its samples may call.
     template <typename State>
     State &runtime_state() {
-        for (std::any &each : runtime_states) {
-            if (auto *state = std::any_cast<State>(&each)) {
-                return *state;
-            }
-        }
-        return runtime_states.emplace_back().emplace<State>();
+        auto *state = runtime_states.find<State>();
+        return state ? *state : runtime_states.add(std::make_shared<State>());
     }
 
     const pid_t pid;
@@ -40,7 +36,7 @@ struct Image {
     std::atomic<uint32_t> native_stacks = 0; // that had no such code
 
     // Only the worker that is resolving this process's samples may use the rest.
-    std::list<std::any> runtime_states;
+    ByType runtime_states;
     uint64_t root_note_at = 0;
     // For each slot, the owner of the last OtherStack that was read, and when it may be read again.
     static constexpr size_t read_slots = 7;

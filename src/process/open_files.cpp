@@ -4,8 +4,6 @@
 #include "kernel/clock.hpp"
 #include "process/process_files.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <thread>
 
@@ -15,9 +13,7 @@ namespace {
 // RLIMIT_NOFILE applies to each file descriptor table. A binary can use six descriptors, with its
 // debug files and root directory.
 size_t files_we_may_hold() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return std::clamp<rlim_t>(limit.rlim_cur / 8, 4, 4096);
+    return std::clamp<size_t>(descriptor_limit() / 8, 4, 4096);
 }
 
 } // namespace

@@ -33,6 +33,7 @@ public:
     // `memory` is the working memory for naming.
     OpenFiles(const Kernel &kernel, size_t memory);
 
+    size_t capacity() const { return most_files_; }
     // If too many files are open, closes the least recently used.
     Pin add(std::shared_ptr<NameSource> source, pid_t user);
     // Returns an empty pin if the source has been closed. `user` is a thread that maps it, or 0.

@@ -57,6 +57,7 @@ void Process::map(const Extent &extent, uint64_t time, size_t memory) {
                                                 [](const auto &region) { return region->limit; });
     auto last = first;
     auto added = std::make_shared<Region>(extent, time);
+    has_new_code = true;
     has_generated_code |= is_generated_code(extent);
     size_t bytes = region_memory_;
     for (; last != regions.end() && (*last)->start < extent.limit; last++) {

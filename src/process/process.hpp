@@ -39,6 +39,7 @@ public:
     std::optional<CodeVersion> code_version; // at its last sample that had one
     uint64_t layout_checked = 0;             // for runtimes, by the paths of its regions
 
+    bool has_new_code = true;        // since its last sample
     bool has_generated_code = false; // it has mapped some
     bool has_sampled_jit = false;    // and it has been sampled since
 

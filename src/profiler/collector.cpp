@@ -2,6 +2,7 @@
 #include "profiler/collector.hpp"
 
 #include "kernel/clock.hpp"
+#include "runtimes/capture_need.hpp"
 
 #include <unistd.h>
 
@@ -27,7 +28,7 @@ void Collector::begin() {
     }
 }
 
-void Collector::collect() {
+std::chrono::milliseconds Collector::collect(std::chrono::milliseconds longest) {
     read_task_records();
     const uint64_t began = records_read_until_;
     source_.drain([this](const RawSample &sample) {
@@ -38,7 +39,12 @@ void Collector::collect() {
         }
     });
     history_.advance_to(began);
-    resolver_.workers().wake();
+    const auto waited = [&] {
+        return std::chrono::milliseconds((began - woke_workers_at_) / (second / 1000));
+    };
+    if (resolver_.workers().wake(std::exchange(has_new_code_, false) || waited() >= longest)) {
+        woke_workers_at_ = began;
+    }
     if (std::exchange(wants_capture_, false) && !capture_failure_) {
         try {
             source_.capture_for_runtimes();
@@ -50,6 +56,7 @@ void Collector::collect() {
         next_eviction_ = began + second / 2;
         evict_unused();
     }
+    return waited();
 }
 
 // A runtime may turn out to need its samples soon, once a worker has seen the first.
@@ -92,12 +99,14 @@ void Collector::add(const RawSample &sample) {
         return;
     }
     if (sample.wall.role == WallClockPart::Role::totals) {
-        add_totals(sample, process, describe_task(sample, process));
+        add_totals(sample, process);
         return;
     }
-    Workers::Samples one;
-    QueuedSample &queued = one.emplace_back(sample);
-    queued.task = describe_task(sample, process);
+    QueuedSample &queued = next_.empty() ? next_.emplace_back() : next_.front();
+    queued.clear();
+    queued.sample = sample;
+    describe_task(sample, process, queued.task);
+    has_new_code_ |= std::exchange(process.has_new_code, false);
     queued.regions = process.share_regions();
     if (options_.is_wall()) {
         if (sample.wall.state == state_running) {
@@ -113,7 +122,7 @@ void Collector::add(const RawSample &sample) {
         new_jit_at_ = records_read_until_;
     }
     queued.annotations = labels_.labels_of(sample);
-    queued.data = detach(queued.sample);
+    detach(queued.sample, queued.data);
     for (const uint64_t &address : sample.kernel) {
         const bool is_return = &address != sample.kernel.data();
         if (Region *code = history_.kernel_code_at(address - (is_return ? 1 : 0))) {
@@ -121,7 +130,7 @@ void Collector::add(const RawSample &sample) {
         }
     }
     std::ranges::sort(queued.kernel_code, {}, [](const auto &code) { return code->start; });
-    resolver_.workers().add(process.image, std::move(one));
+    resolver_.workers().add(process.image, next_);
 }
 
 void Collector::give_hints(const RawSample &sample, Process &process) {
@@ -166,11 +175,13 @@ bool Collector::is_wanted(const RawSample &sample, Process &process) {
            !is_library_thread(comm_of(sample, process, sample.tid));
 }
 
-void Collector::add_totals(const RawSample &sample, const Process &process, Task task) {
+void Collector::add_totals(const RawSample &sample, Process &process) {
+    Sample totals{.wall = sample.wall};
+    describe_task(sample, process, totals.task);
     if (sample.wall.is_last) {
         exits_[sample.tid % exits_.size()] = {sample.tid, sample.time, process.image};
     }
-    resolver_.add_totals({.task = std::move(task), .wall = sample.wall});
+    resolver_.add_totals(std::move(totals));
 }
 
 // A thread runs on after its last totals, for as long as it takes to free its process's memory.
@@ -198,7 +209,9 @@ Process &Collector::process_of(const RawSample &sample) {
     const bool has_new_layout = before && !is_other_image && before->layout != now.layout;
     // mremap() makes no perf record, so an unknown address means that the maps may be stale.
     const bool is_unknown =
-        !sample.user.chain.empty() && !process->region_at(sample.user.chain.front());
+        sample.has_registers()
+            ? !process->region_at(sample.user.registers[reg::pc])
+            : !sample.user.chain.empty() && !process->region_at(sample.user.chain.front());
     if (has_new_layout || (is_unknown && history_.now() - process->maps_read_at > second / 10)) {
         history_.reread_maps(*process, sample.tid);
     }
@@ -231,16 +244,16 @@ std::string_view Collector::comm_of(const RawSample &sample, Process &process, p
     return is_idle ? "swapper" : own;
 }
 
-Task Collector::describe_task(const RawSample &sample, Process &process) {
+void Collector::describe_task(const RawSample &sample, Process &process, Task &task) {
     update_container(sample, process);
     const bool merges = options_.has(PERFATTACH_PROFILE_NO_THREADS);
-    return {.pid = sample.pid,
-            .tid = merges ? 0 : sample.tid,
-            .mount_namespace = process.mount_namespace,
-            .cgroup_id = process.cgroup_id,
-            .comm = std::string(comm_of(sample, process, merges ? sample.pid : sample.tid)),
-            .executable = process.executable,
-            .cgroup = containers_.path(process.cgroup_id, sample.tid)};
+    task.pid = sample.pid;
+    task.tid = merges ? 0 : sample.tid;
+    task.mount_namespace = process.mount_namespace;
+    task.cgroup_id = process.cgroup_id;
+    task.comm = comm_of(sample, process, merges ? sample.pid : sample.tid);
+    task.executable = process.executable;
+    task.cgroup = containers_.path(process.cgroup_id, sample.tid);
 }
 
 std::vector<Error> Collector::take_notes() {

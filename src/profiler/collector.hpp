@@ -20,8 +20,9 @@ public:
 
     // Discards the process state, which may have changed while the source was stopped.
     void begin();
-    // Drains the pending samples.
-    void collect();
+    // Drains the pending samples. A few samples of known code may wait for more, up to `longest`,
+    // as a worker costs much to wake. Returns how long they have waited.
+    std::chrono::milliseconds collect(std::chrono::milliseconds longest = {});
     // How long samples may wait to be collected. Call it once after each collect().
     std::chrono::milliseconds longest_wait();
     // Frees the process state once the source has stopped.
@@ -43,12 +44,12 @@ private:
     void read_task_records();
     void give_hints(const RawSample &sample, Process &process);
     bool is_wanted(const RawSample &sample, Process &process);
-    void add_totals(const RawSample &sample, const Process &process, Task task);
+    void add_totals(const RawSample &sample, Process &process);
     void extend_exit(const RawSample &sample, const Process &process, const Task &task);
     Process &process_of(const RawSample &sample);
     void update_container(const RawSample &sample, Process &process);
     std::string_view comm_of(const RawSample &sample, Process &process, pid_t tid);
-    Task describe_task(const RawSample &sample, Process &process);
+    void describe_task(const RawSample &sample, Process &process, Task &task);
     void evict_unused();
 
     const ProfilerOptions &options_;
@@ -61,6 +62,9 @@ private:
     pid_t own_pid_ = getpid();
     LabelJoin labels_;
     uint64_t records_read_until_ = 0;
+    Workers::Samples next_; // at most one, which is filled and then queued
+    bool has_new_code_ = false;
+    uint64_t woke_workers_at_ = 0;
     uint64_t next_eviction_ = 0;
     uint64_t new_jit_at_ = 0;
     std::optional<Error> hotplug_failure_;

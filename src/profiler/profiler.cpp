@@ -134,6 +134,7 @@ size_t Profiler::buffer_memory() {
 
 void Profiler::run() {
     const std::chrono::milliseconds period(1000 / options_.expected_hz());
+    std::chrono::milliseconds longest{};
     for (std::optional<std::chrono::milliseconds> timeout;; waker_.wait(timeout)) {
         const Lock work(fork_guard_, collecting_);
         if (is_closing_) {
@@ -143,13 +144,15 @@ void Profiler::run() {
         if (!clock_.is_running()) {
             continue;
         }
+        std::chrono::milliseconds waited{};
         try {
-            collector_.collect();
+            waited = collector_.collect(longest);
         } catch (const std::exception &) { // NOLINT(bugprone-empty-catch)
             // Out of memory. The samples wait in the kernel's buffer, which counts what it loses.
         }
-        timeout = std::min(
+        longest = std::min(
             {source_->longest_wait(), resolver_->longest_wait(period), collector_.longest_wait()});
+        timeout = longest - std::min(longest, waited);
     }
 }
 

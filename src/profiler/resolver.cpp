@@ -58,9 +58,9 @@ void SampleResolver::lose(const std::exception &cause) noexcept {
     failure_ = *error;
 }
 
-void SampleResolver::add_totals(Sample &&totals) {
+void SampleResolver::add_totals(Sample totals) {
     const std::lock_guard lock(mutex_);
-    sink_->add(std::move(totals));
+    sink_->add(totals);
 }
 
 void SampleResolver::prepare(const std::shared_ptr<Image> &image, pid_t tid,
@@ -80,9 +80,10 @@ void SampleResolver::prepare(const std::shared_ptr<Image> &image, pid_t tid,
 
 void SampleResolver::resolve(Workers::Batch &batch) noexcept {
     ProcessFiles process(kernel_, batch.image());
+    SampleUnwinder unwinder(unwinding_, process);
     while (QueuedSample *queued = batch.next()) {
         try {
-            resolve(*queued, process);
+            add(unwinder.run(*queued), queued->queued_at);
         } catch (const ModuleBusy &) {
             batch.postpone();
             return;
@@ -92,9 +93,7 @@ void SampleResolver::resolve(Workers::Batch &batch) noexcept {
     }
 }
 
-void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
-    SampleUnwinder unwinder(unwinding_, process, queued);
-    Sample sample = unwinder.run();
+void SampleResolver::add(Sample &sample, uint64_t queued_at) {
     if (sample.wall.role == WallClockPart::Role::preview) {
         return;
     }
@@ -102,8 +101,7 @@ void SampleResolver::resolve(QueuedSample &queued, ProcessFiles &process) {
         collect_soon_until_ = monotonic_now() + second;
     }
     const std::lock_guard lock(mutex_);
-    (sink_before_cut_ && queued.queued_at <= cut_at_ ? sink_before_cut_ : sink_)
-        ->add(std::move(sample));
+    (sink_before_cut_ && queued_at <= cut_at_ ? sink_before_cut_ : sink_)->add(sample);
 }
 
 std::chrono::milliseconds SampleResolver::longest_wait(std::chrono::milliseconds period) const {

@@ -6,8 +6,8 @@
 
 namespace perfattach {
 
-// Turns one queued sample into a Sample: unwinds it, and asks each runtime for its frames. The
-// files that the result refers to stay open until the unwinder is destroyed.
+// Turns a batch of one process's queued samples into Samples: unwinds each, and asks the runtimes
+// for their frames.
 class SampleUnwinder {
 public:
     // What is the same for all samples of a profiler.
@@ -18,25 +18,29 @@ public:
         bool names_user_frames;
     };
 
-    SampleUnwinder(const Shared &shared, ProcessFiles &process, QueuedSample &queued);
+    SampleUnwinder(const Shared &shared, ProcessFiles &process);
 
-    // May throw ModuleBusy, which leaves the queued sample unchanged.
-    Sample run();
+    // The result and the files that it refers to last until the next call. May throw ModuleBusy,
+    // which leaves the queued sample unchanged.
+    Sample &run(QueuedSample &queued);
 
 private:
-    perfattach_stack_end unwind_user_stack(std::vector<RawFrame> &frames, StackSwitch &cut_at);
+    perfattach_stack_end unwind_user_stack(StackSwitch &cut_at);
     FrameWalker *walker_at(uint64_t address);
-    std::unique_ptr<OtherStack> find_other_stack(std::span<const RawFrame> frames,
-                                                 StackSwitch cut_at);
-    std::vector<Frame> read_callers(OtherStack &other, size_t known);
-    std::vector<Frame> user_frames(std::span<const RawFrame> raw);
+    std::unique_ptr<OtherStack> find_other_stack(StackSwitch cut_at);
+    void read_callers(OtherStack &other);
+    void complete(std::span<const RawFrame> raw, std::vector<Frame> &frames);
 
     const Shared &shared_;
-    QueuedSample &queued_;
+    ProcessFiles &process_;
     SampledCode code_;
     std::vector<OpenFiles::Pin> pins_;
-    SampledThread thread_;
+    std::optional<SampledThread> thread_;
     std::set<std::shared_ptr<FrameWalker>> walkers_;
+    // Members, so that each sample reuses their memory.
+    std::vector<RawFrame> user_;
+    std::vector<Frame> kernel_;
+    Sample sample_;
 };
 
 } // namespace perfattach

@@ -2,12 +2,27 @@
 #include "profiler/sampled_code.hpp"
 
 #include "kernel/clock.hpp"
+#include "runtimes/capture_need.hpp"
 #include "runtimes/remote_code.hpp"
 #include "unwind/inferred_rule.hpp"
 
 #include <algorithm>
 
 namespace perfattach {
+
+// The next sample mostly needs the same files. They cannot be closed meanwhile, so few are kept.
+void SampledCode::set_sample(const QueuedSample &queued) {
+    constexpr size_t most_kept = 16;
+    release_rules();
+    sample_ = &queued.sample;
+    // A file that was not found may be by now.
+    std::erase_if(resolved_, [](const auto &each) { return !each.second.module(); });
+    if (regions_ != queued.regions ||
+        resolved_.size() > std::min(most_kept, modules_.files().capacity() / 2)) {
+        resolved_.clear();
+        regions_ = queued.regions;
+    }
+}
 
 // The result is valid until the next call.
 const Modules::Code *SampledCode::code_at(uint64_t address) {
@@ -16,17 +31,23 @@ const Modules::Code *SampledCode::code_at(uint64_t address) {
             return &code;
         }
     }
-    Region *region = region_at(*queued_.regions, address);
+    return resolve(address);
+}
+
+const Modules::Code *SampledCode::resolve(uint64_t address) {
+    Region *region = region_at(*regions_, address);
     if (!region) {
         return nullptr;
     }
     // Unlock the rules, so that a slow open does not block other workers.
     release_rules();
-    const RawSample &sample = queued_.sample;
-    return &resolved_
-                .emplace_back(region,
-                              modules_.resolve(*region, address, process_, sample.tid, sample.time))
-                .second;
+    Modules::Code code = modules_.resolve(*region, address, process_, sample_->tid, sample_->time);
+    if (Image &image = *process_.image();
+        code.module() && sample_->shows_capture_need() && !image.needs_capture) {
+        image.needs_capture =
+            code.module()->binary().facts<CaptureNeed>().exists(sample_->has_registers());
+    }
+    return &resolved_.emplace_back(region, std::move(code)).second;
 }
 
 void SampledCode::release_rules() {
@@ -63,15 +84,15 @@ const FrameRule *SampledCode::generated_rule(uint64_t address, bool is_return) {
     constexpr int most_instructions = 12;
     constexpr size_t most_memory = 256 << 10;
     Image &image = *process_.image();
-    if (queued_.sample.time >= image.generated_rules_expire_at && process_.root()) {
+    if (sample_->time >= image.generated_rules_expire_at && process_.root()) {
         image.generated_rules = {};
-        image.generated_rules_expire_at = queued_.sample.time + second;
+        image.generated_rules_expire_at = sample_->time + second;
     }
     const uint64_t key = address << 1 | (is_return ? 1 : 0);
     if (const FrameRule *known = image.generated_rules.find(key)) {
         return known;
     }
-    const Region *region = region_at(*queued_.regions, address);
+    const Region *region = region_at(*regions_, address);
     if (!region || !can_unwind) {
         return nullptr;
     }
@@ -115,7 +136,7 @@ bool SampledCode::has_only_managed_code() const {
                           each.second.module()->has_only_managed_code();
                });
     };
-    const Regions &regions = *queued_.regions;
+    const Regions &regions = *regions_;
     return std::ranges::all_of(regions, is_managed_or_kernels) &&
            std::ranges::any_of(regions, [](const auto &region) { return region->inode != 0; });
 }

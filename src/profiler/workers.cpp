@@ -32,22 +32,29 @@ const std::shared_ptr<Image> &Workers::Batch::image() const {
 
 QueuedSample *Workers::Batch::next() {
     Samples done; // freed after the unlock
+    if (last_) {
+        last_->clear();
+    }
     const std::lock_guard lock(workers_.mutex_);
     Samples &current = queue_.current;
     if (std::exchange(queue_.wait_until, 0) != 0 && !current.empty()) {
-        return &current.front();
+        return last_ = &current.front();
     }
-    if (!current.empty()) {
-        queue_.bytes -= current.front().memory();
-        workers_.bytes_ -= current.front().memory();
-        done.swap(current);
+    if (std::exchange(last_, nullptr)) {
+        const size_t bytes = current.front().queued_bytes;
+        queue_.bytes -= bytes;
+        workers_.bytes_ -= bytes;
+        const bool is_kept = workers_.used_bytes_ + bytes <= workers_.most_bytes_ / 8;
+        workers_.used_bytes_ += is_kept ? bytes : 0;
+        Samples &to = is_kept ? workers_.used_ : done;
+        to.splice(to.begin(), current);
     }
     busy_since_ = monotonic_now();
     if (queue_.samples.empty() || workers_.quit_ || busy_since_ - began_ > batch_time) {
         return nullptr;
     }
     current.splice(current.end(), queue_.samples, queue_.samples.begin());
-    return &current.front();
+    return last_ = &current.front();
 }
 
 // The sample stays in the queue's `current`.
@@ -130,7 +137,10 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
     }
     if (must_evict) {
         is_evicting_ = true;
-        has_worked_ = false;
+        if (!std::exchange(has_worked_, false)) {
+            used_.clear();
+            used_bytes_ = 0;
+        }
         work_waits_.notify_one();
         lock.unlock();
         const bool goes_on = callbacks_.evict();
@@ -177,8 +187,8 @@ void Workers::run_batch(ProcessQueue &queue, uint64_t &busy_since,
 }
 
 void Workers::drop_newest(ProcessQueue &queue) {
-    queue.bytes -= queue.samples.back().memory();
-    bytes_ -= queue.samples.back().memory();
+    queue.bytes -= queue.samples.back().queued_bytes;
+    bytes_ -= queue.samples.back().queued_bytes;
     dropped_ += queue.samples.back().samples();
     queue.samples.pop_back();
 }
@@ -193,10 +203,11 @@ Workers::ProcessQueue *Workers::find_stalled() {
     return nullptr;
 }
 
-void Workers::add(const std::shared_ptr<Image> &image, Samples one) {
+void Workers::add(const std::shared_ptr<Image> &image, Samples &one) {
     QueuedSample &sample = one.front();
+    sample.queued_bytes = sample.memory();
     std::unique_lock lock(mutex_);
-    while (bytes_ != 0 && bytes_ + sample.memory() > most_bytes_) {
+    while (bytes_ != 0 && bytes_ + sample.queued_bytes > most_bytes_) {
         // Each batch ends the wait, and a search each time would be quadratic in the processes.
         ProcessQueue *stalled = monotonic_now() >= stall_search_at_ ? find_stalled() : nullptr;
         if (!stalled) {
@@ -217,16 +228,25 @@ void Workers::add(const std::shared_ptr<Image> &image, Samples one) {
         queues_.splice(queues_.end(), fresh);
     }
     sample.queued_at = monotonic_now();
-    known->second->bytes += sample.memory();
-    bytes_ += sample.memory();
+    known->second->bytes += sample.queued_bytes;
+    bytes_ += sample.queued_bytes;
     known->second->samples.splice(known->second->samples.end(), one);
+    if (!used_.empty()) {
+        used_bytes_ -= used_.front().queued_bytes;
+        one.splice(one.end(), used_, used_.begin());
+    }
 }
 
-void Workers::wake() {
-    const std::lock_guard lock(mutex_);
-    if (!queues_.empty()) {
+bool Workers::wake(bool is_due) {
+    constexpr size_t worth_a_wakeup = 256 << 10;
+    std::unique_lock lock(mutex_);
+    const bool has_work = !queues_.empty();
+    is_due |= bytes_ >= std::min(worth_a_wakeup, most_bytes_ / 8);
+    lock.unlock();
+    if (has_work && is_due) {
         work_waits_.notify_one();
     }
+    return is_due;
 }
 
 void Workers::flush(uint64_t timeout, bool drops_rest) {
@@ -280,7 +300,7 @@ uint64_t Workers::dropped(bool resets) {
 
 size_t Workers::memory() {
     const std::lock_guard lock(mutex_);
-    return bytes_;
+    return bytes_ + used_bytes_;
 }
 
 } // namespace perfattach

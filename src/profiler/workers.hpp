@@ -9,23 +9,29 @@
 
 #include <condition_variable>
 #include <list>
-#include <map>
+#include <unordered_map>
 
 namespace perfattach {
 
 // A sample that has left the kernel's buffer, with what its process had mapped at its time.
 struct QueuedSample {
-    explicit QueuedSample(const RawSample &raw = {}) : sample(raw) {}
-
     RawSample sample;
     std::vector<uint64_t> data;
     Task task;
     std::shared_ptr<const Regions> regions;
     Regions kernel_code; // the regions of kernel frames in run-time code, such as BPF programs
     Regions named_kernel_code; // one for each of the sample's `kernel_names`
-    uint64_t queued_at = 0;
     Annotations annotations;
+    uint64_t queued_at = 0;
+    size_t queued_bytes = 0;
 
+    // Keeps only the memory of `data` and `task`, for the next sample.
+    void clear() {
+        regions.reset();
+        kernel_code.clear();
+        named_kernel_code.clear();
+        annotations = {};
+    }
     // What is lost if it is dropped.
     uint64_t samples() const { return sample.wall.role == WallClockPart::Role::preview ? 0 : 1; }
     size_t memory() const {
@@ -64,6 +70,7 @@ public:
         ProcessQueue &queue_;
         uint64_t &busy_since_;
         uint64_t began_;
+        QueuedSample *last_ = nullptr; // that next() has returned
     };
 
     // None of these may throw.
@@ -80,10 +87,10 @@ public:
     bool stop() noexcept;
 
     // Takes one sample. Waits for room. If the longest queue is stalled, drops its samples or this
-    // one instead.
-    void add(const std::shared_ptr<Image> &image, Samples one);
-    // Call after add().
-    void wake();
+    // one instead. May leave a used sample in `one`, which saves the next its allocations.
+    void add(const std::shared_ptr<Image> &image, Samples &one);
+    // Call after add(). Returns false if it leaves the samples, as they are few and not yet due.
+    bool wake(bool is_due = true);
     // Waits for the samples queued so far, as long as there is progress within each `timeout`. If
     // `drops_rest`, drops those that are left.
     void flush(uint64_t timeout, bool drops_rest);
@@ -125,9 +132,11 @@ private:
     std::condition_variable work_waits_;
     std::condition_variable work_done_;
     std::list<ProcessQueue> queues_; // in round-robin order
-    std::map<const Image *, std::list<ProcessQueue>::iterator> queues_by_image_;
+    std::unordered_map<const Image *, std::list<ProcessQueue>::iterator> queues_by_image_;
     std::deque<std::shared_ptr<Job>> jobs_;
     size_t bytes_ = 0;
+    Samples used_;
+    size_t used_bytes_ = 0;
     uint64_t dropped_ = 0;
     uint64_t stall_search_at_ = 0;
     uint64_t evict_at_ = 0; // 0 is never

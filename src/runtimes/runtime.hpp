@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "binary/elf_file.hpp"
 #include "labels/label_set.hpp"
 #include "process/frame.hpp"
 #include "process/open_files.hpp"
@@ -80,16 +79,5 @@ public:
 
 // One of each runtime.
 std::vector<std::unique_ptr<Runtime>> make_runtimes(const RuntimeContext &context);
-
-// Whether a file has a runtime for which BPF captures more than the native stack.
-struct CaptureNeed {
-    explicit CaptureNeed(const ElfFile &file);
-
-    bool exists = false;
-};
-// A guess of that, for a file that has not been opened.
-bool suggests_capture(std::string_view path);
-// For all that the calling process has mapped.
-bool own_process_needs_capture(const Kernel &kernel);
 
 } // namespace perfattach

@@ -6,7 +6,6 @@
 #include "kernel/cpus.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -78,10 +77,8 @@ bool ThreadWatch::was_cut_off() const {
 
 // A task's event can be opened on an offline CPU, and counts once the CPU is online.
 size_t FamilyWatch::fds_needed(const Kernel &kernel, size_t threads) {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
     const size_t fds = threads * present_cpus(kernel).size();
-    return fds <= limit.rlim_cur / 4 ? fds : 0;
+    return fds <= descriptor_limit() / 4 ? fds : 0;
 }
 
 FamilyWatch::FamilyWatch(const Kernel &kernel, std::span<const pid_t> threads, const Waker *waker,

@@ -3,7 +3,7 @@
 
 namespace perfattach {
 
-std::vector<uint64_t> detach(RawSample &sample) {
+void detach(RawSample &sample, std::vector<uint64_t> &copy) {
     UserState &user = sample.user;
     const std::array chains{&sample.kernel, &user.chain, &user.managed.chain,
                             &sample.runtime_labels, &sample.runtime_frames};
@@ -15,7 +15,7 @@ std::vector<uint64_t> detach(RawSample &sample) {
     for (const auto *stack : stacks) {
         words += stack->size() / sizeof(uint64_t);
     }
-    std::vector<uint64_t> copy;
+    copy.clear();
     copy.reserve(words);
     const auto append = [&](std::span<const uint64_t> part) {
         copy.insert(copy.end(), part.begin(), part.end());
@@ -31,7 +31,6 @@ std::vector<uint64_t> detach(RawSample &sample) {
     }
     sample.task.reset();
     sample.kernel_names = {};
-    return copy;
 }
 
 } // namespace perfattach

@@ -48,10 +48,12 @@ struct RawSample {
     bool is_native_only = false;
 
     bool has_registers() const { return user.registers.has(reg::pc); }
+    // Whether its source would capture more or less for a process that needs it.
+    bool shows_capture_need() const { return code_version && (has_registers() || is_native_only); }
 };
 
-// Copies what a sample points to, and makes it point to the copy. Its `task` and `kernel_names` are
-// not kept.
-std::vector<uint64_t> detach(RawSample &sample);
+// Replaces `copy` with what a sample points to, and makes the sample point there. Its `task` and
+// `kernel_names` are not kept.
+void detach(RawSample &sample, std::vector<uint64_t> &copy);
 
 } // namespace perfattach

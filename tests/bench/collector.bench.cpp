@@ -33,7 +33,7 @@ std::vector<Recorded> record(int most_kilobytes) {
         spin_on_deep_stacks(most_kilobytes);
         source->drain([&](const RawSample &sample) {
             Recorded &copy = recorded.emplace_back(Recorded{sample});
-            copy.bytes = detach(copy.sample);
+            detach(copy.sample, copy.bytes);
             copy.sample.task = TaskState{"replayed", sample.task->mount_namespace};
         });
     }

@@ -25,8 +25,10 @@ TEST(a_process_whose_file_hangs_loses_only_its_own_samples) {
     };
     Workers workers({resolve, [] { return false; }, [] {}}, 50 * QueuedSample().memory());
     for (int i = 0; i < samples; i++) {
-        workers.add(slow, Workers::Samples(1));
-        workers.add(bystander, Workers::Samples(1));
+        for (const auto &image : {slow, bystander}) {
+            Workers::Samples one(1);
+            workers.add(image, one);
+        }
         workers.wake();
         const uint64_t deadline = monotonic_now() + (30 * second);
         while (resolved[2] <= i && monotonic_now() < deadline) {

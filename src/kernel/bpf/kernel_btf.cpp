@@ -2,6 +2,7 @@
 #include "kernel/bpf/kernel_btf.hpp"
 
 #include "base/error.hpp"
+#include "kernel/fs/file_stamp.hpp"
 #include "kernel/fs/files.hpp"
 #include "kernel/fs/writing.hpp"
 
@@ -11,19 +12,34 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <unordered_set>
 
 namespace perfattach {
 namespace {
 
-// Reads a file a page at a time, which is all that sysfs gives in one call.
+// Before Linux 6.16 sysfs does not map the file, and gives only a page in each read.
 class PageReader {
 public:
-    explicit PageReader(const Fd &file) : file_(file) {}
+    explicit PageReader(const Fd &file)
+        : file_(file), file_size_(FileStamp::of(file).size),
+          mapping_(mmap(nullptr, file_size_, PROT_READ, MAP_PRIVATE, file.get(), 0)) {}
+    PageReader(const PageReader &) = delete;
+    ~PageReader() {
+        if (is_mapped()) {
+            munmap(mapping_, file_size_);
+        }
+    }
+
+    bool is_mapped() const { return mapping_ != MAP_FAILED; }
 
     // Returns at least `size` bytes, unless the file ends before.
     std::string_view from(size_t offset, size_t size) {
+        if (is_mapped()) {
+            return std::string_view(static_cast<const char *>(mapping_), file_size_)
+                .substr(std::min(offset, file_size_));
+        }
         if (offset < start_ || offset + size > start_ + size_) [[unlikely]] {
             const ssize_t got = retry_if_interrupted([&] {
                 return pread(file_.get(), page_.data(), page_.size(), static_cast<off_t>(offset));
@@ -50,6 +66,8 @@ public:
 
 private:
     const Fd &file_;
+    size_t file_size_;
+    void *mapping_;
     std::array<char, 4096> page_;
     size_t start_ = 0;
     size_t size_ = 0;
@@ -91,6 +109,9 @@ public:
             // What follows three underscores only tells variants of a type apart.
             const std::string_view name = btf__name_by_offset(&wanted, type->name_off);
             type_names_.insert(name.substr(0, name.rfind("___")));
+            uint16_t initials = 0;
+            std::memcpy(&initials, name.data(), std::min(name.size(), sizeof initials));
+            initials_[initials] = true;
             // Every kind of member starts with its name.
             const auto *member = reinterpret_cast<const uint32_t *>(type + 1);
             for (int left = btf_vlen(type); left > 0; left--) {
@@ -127,8 +148,9 @@ private:
     bool find_wanted_types() {
         std::vector<std::pair<uint32_t, uint32_t>> named; // the name's offset, and the id
         const size_t first = size_t{header_.hdr_len} + header_.type_off;
+        const size_t end = first + header_.type_len;
         uint32_t count = 0;
-        for (size_t at = first; at < first + header_.type_len;) {
+        for (size_t at = first; at < end;) {
             const auto type = types_.get<btf_type>(at);
             if (btf_kind(&type) >= btf_tails.size()) {
                 return false;
@@ -141,7 +163,14 @@ private:
             }
             at += size_of_record(type);
         }
-        std::ranges::sort(named);
+        if (!strings_.is_mapped()) {
+            std::ranges::sort(named);
+        }
+        // Two letters rule out most names, in a loop whose cache misses overlap.
+        const size_t strings = size_t{header_.hdr_len} + header_.str_off;
+        std::erase_if(named, [&](const auto &type) {
+            return !initials_[strings_.get<uint16_t>(strings + type.first)];
+        });
         for (const auto &[name, id] : named) {
             if (type_names_.contains(name_at(name))) {
                 keep(id);
@@ -225,6 +254,7 @@ private:
     PageReader strings_;
     btf_header header_;
     std::unordered_set<std::string_view> type_names_;
+    std::vector<bool> initials_ = std::vector<bool>(1 << 16); // of those
     std::unordered_set<std::string_view> member_names_;
     std::vector<uint32_t> offsets_;
     std::map<uint32_t, uint32_t> new_ids_{{0, 0}};

@@ -46,7 +46,7 @@ void StackTable::fit() {
     }
 }
 
-void StackTable::add(Sample &&sample) noexcept {
+void StackTable::add(Sample &sample) noexcept {
     using Role = WallClockPart::Role;
     const Role role = sample.wall.role;
     try {

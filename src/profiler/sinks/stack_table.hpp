@@ -45,7 +45,7 @@ public:
         : budget_(budget), charge_(budget, Budget::stacks), keeps_times_(keeps_times),
           other_events_(other_events) {}
 
-    void add(Sample &&sample) noexcept override;
+    void add(Sample &sample) noexcept override;
     void fit() override;
     uint64_t reported() const override { return reported_; }
     uint64_t lost() const override { return lost_; }

@@ -4,15 +4,7 @@
 #include "kernel/cpus.hpp"
 #include "kernel/fs/files.hpp"
 
-#include <sys/resource.h>
-
 namespace perfattach {
-
-size_t descriptor_limit() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return std::min<rlim_t>(limit.rlim_cur, SIZE_MAX);
-}
 
 std::unique_ptr<SampleSource>
 open_within_descriptors(const Kernel &kernel, size_t need, size_t threads,

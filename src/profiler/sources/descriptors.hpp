@@ -5,9 +5,6 @@
 
 namespace perfattach {
 
-// The soft RLIMIT_NOFILE.
-size_t descriptor_limit();
-
 // Calls `open`, whose source takes `need` file descriptors for that many threads, or 0 if it has
 // events only for CPUs. If there are too few, the error gives the limit that would do.
 std::unique_ptr<SampleSource>
