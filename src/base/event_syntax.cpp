@@ -18,7 +18,7 @@ bool is_quote(char letter) {
     return letter == '\'' || letter == '"';
 }
 
-// Most events are one such word, and passing it quickly halves the time of a parse.
+// Most events are one such word, which needs none of the checks below.
 bool is_in_word(char letter) {
     return (letter >= 'a' && letter <= 'z') || letter == '-';
 }
@@ -168,6 +168,8 @@ private:
 
     WrittenGroup braced_group(std::string_view name) {
         WrittenGroup group{.braced = true, .name = name};
+        constexpr size_t usual_most = 8;
+        group.events.reserve(usual_most);
         do {
             group.events.push_back(event());
         } while (accept(','));

@@ -93,8 +93,7 @@ constexpr auto cache_descriptions = std::to_array<std::string_view>({
 });
 
 GenericEvent from_table(const Named &named, uint32_t type) {
-    return {std::string(named.name),        type,      named.config, named.alias,
-            std::string(named.description), named.unit};
+    return {std::string(named.name), type, named.config, named.alias, {}, named.unit};
 }
 
 std::optional<GenericEvent> cache_event(size_t cache, size_t operation, size_t result) {
@@ -149,7 +148,7 @@ std::vector<GenericEvent> generic_events() {
     std::vector<GenericEvent> events;
     events.reserve(hardware.size() + software.size());
     for (const Named &named : hardware) {
-        events.push_back(from_table(named, PERF_TYPE_HARDWARE));
+        events.emplace_back(from_table(named, PERF_TYPE_HARDWARE)).description = named.description;
     }
     for (size_t cache = 0; cache < caches.size(); cache++) {
         for (size_t operation = 0; operation < operations.size(); operation++) {
@@ -161,16 +160,20 @@ std::vector<GenericEvent> generic_events() {
         }
     }
     for (const Named &named : software) {
-        events.push_back(from_table(named, PERF_TYPE_SOFTWARE));
+        events.emplace_back(from_table(named, PERF_TYPE_SOFTWARE)).description = named.description;
     }
     return events;
 }
 
 std::optional<GenericEvent> find_generic_event(std::string_view name) {
-    std::string wanted = lower(name);
-    std::ranges::replace(wanted, '_', '-');
+    const auto spelling = [](char letter) {
+        return letter == '_'                    ? '-'
+               : letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a')
+                                                : letter;
+    };
     const auto matches = [&](const Named &named) {
-        return !wanted.empty() && (named.name == wanted || named.alias == wanted);
+        return !name.empty() && (std::ranges::equal(name, named.name, {}, spelling) ||
+                                 std::ranges::equal(name, named.alias, {}, spelling));
     };
     if (const auto *named = std::ranges::find_if(software, matches); named != software.end()) {
         return from_table(*named, PERF_TYPE_SOFTWARE);
@@ -178,6 +181,8 @@ std::optional<GenericEvent> find_generic_event(std::string_view name) {
     if (const auto *named = std::ranges::find_if(hardware, matches); named != hardware.end()) {
         return from_table(*named, PERF_TYPE_HARDWARE);
     }
+    std::string wanted(name);
+    std::ranges::transform(wanted, wanted.begin(), spelling);
     return find_cache_event(wanted);
 }
 

@@ -17,7 +17,7 @@ struct GenericEvent {
     uint32_t type;
     uint64_t config;
     std::string_view alias;
-    std::string description;
+    std::string description; // only generic_events() is sure to give it
     std::string_view unit;
 };
 

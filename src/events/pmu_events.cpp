@@ -100,11 +100,15 @@ std::vector<Event> PmuEvents::on_matching_pmus(std::string_view pattern, std::st
     }
 }
 
-Event PmuEvents::generic(const GenericEvent &generic) {
-    Event event = generic.type == PERF_TYPE_SOFTWARE
-                      ? Event{.encodings = {{{.type = generic.type, .config = generic.config}}}}
-                      : on_every_core(generic.type, generic.config);
-    event.name = generic.name;
+Event PmuEvents::generic(GenericEvent generic) {
+    Event event;
+    if (generic.type == PERF_TYPE_SOFTWARE) {
+        event.encodings.emplace_back().attr.type = generic.type;
+        event.encodings.back().attr.config = generic.config;
+    } else {
+        event = on_every_core(generic.type, generic.config);
+    }
+    event.name = std::move(generic.name);
     event.unit = generic.unit;
     return event;
 }

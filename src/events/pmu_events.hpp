@@ -18,7 +18,7 @@ class PmuEvents {
 public:
     explicit PmuEvents(const Kernel &kernel) : kernel_(kernel) {}
 
-    Event generic(const GenericEvent &generic);
+    Event generic(GenericEvent generic);
     Event on_every_core(uint32_t type, uint64_t config);
     Event on_pmus(const std::vector<Pmu> &pmus, std::string_view terms, std::string name);
     std::vector<Event> on_matching_pmus(std::string_view pattern, std::string_view terms);

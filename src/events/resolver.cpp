@@ -36,7 +36,7 @@ std::optional<Event> tool_event(std::string_view name) {
 }
 
 // A braced list would copy the event.
-Resolved single(Event event, std::string_view modifiers) {
+Resolved single(Event &&event, std::string_view modifiers) {
     Resolved resolved{.modifiers = std::string(modifiers)};
     resolved.events.push_back(std::move(event));
     return resolved;
@@ -62,8 +62,8 @@ Resolved Resolver::resolve(std::string_view text) {
 
 Resolved Resolver::without_terms(std::string_view text) {
     const Halves halves = cut(text, ':');
-    if (auto event = generic_or_raw(trim(halves.before))) {
-        return single(std::move(*event), halves.after);
+    if (auto resolved = generic_or_raw(trim(halves.before), halves.after)) {
+        return std::move(*resolved);
     }
     if (auto resolved = numbered_event(text)) {
         return std::move(*resolved);
@@ -157,7 +157,7 @@ Resolved Resolver::event_with_terms(const WrittenEvent &written) {
     }
     const std::string name = fmt::format("{}{}", head, shown_terms(terms));
     Resolved resolved;
-    if (has_colon || generic_or_raw(head)) {
+    if (has_colon || generic_or_raw(head, "")) {
         resolved = without_terms(head);
     } else if (const std::vector<Pmu> pmus = pmus_.pmus_called(head); !pmus.empty()) {
         return single(pmus_.on_pmus(pmus, terms, name), written.tail);
@@ -183,17 +183,18 @@ Resolved Resolver::event_with_terms(const WrittenEvent &written) {
     return resolved;
 }
 
-std::optional<Event> Resolver::generic_or_raw(std::string_view name) {
-    if (const auto known = find_generic_event(name)) {
-        return pmus_.generic(*known);
+std::optional<Resolved> Resolver::generic_or_raw(std::string_view name,
+                                                 std::string_view modifiers) {
+    if (auto known = find_generic_event(name)) {
+        return single(pmus_.generic(std::move(*known)), modifiers);
     }
-    const auto code = parse_raw_code(name);
-    if (!code) {
-        return tool_event(name);
+    if (const auto code = parse_raw_code(name)) {
+        Event event = pmus_.on_every_core(PERF_TYPE_RAW, *code);
+        event.name = name;
+        return single(std::move(event), modifiers);
     }
-    Event event = pmus_.on_every_core(PERF_TYPE_RAW, *code);
-    event.name = name;
-    return event;
+    auto tool = tool_event(name);
+    return tool ? std::optional(single(std::move(*tool), modifiers)) : std::nullopt;
 }
 
 Event Resolver::bare_name(std::string_view name) {

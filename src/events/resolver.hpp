@@ -29,7 +29,7 @@ private:
     std::optional<Resolved> address_event(std::string_view text);
     Resolved event_with_terms(const WrittenEvent &written);
     std::optional<Resolved> numbered_event(std::string_view text);
-    std::optional<Event> generic_or_raw(std::string_view name);
+    std::optional<Resolved> generic_or_raw(std::string_view name, std::string_view modifiers);
     Event bare_name(std::string_view name);
     std::vector<Event> tracepoints(std::string_view pattern);
     std::optional<Event> vendor(std::string_view name);

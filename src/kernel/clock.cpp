@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "kernel/fs/files.hpp"
+#include "kernel/host/identity.hpp"
 #include "kernel/host/threads.hpp"
 
 #include <fcntl.h>
@@ -13,9 +14,9 @@ namespace perfattach {
 
 // The file starts with "monotonic SECONDS NANOSECONDS", and the seconds may be negative.
 void find_clock_offset() {
-    static constinit std::atomic<pid_t> known_for = 0;
-    const pid_t pid = getpid();
-    if (known_for == pid) {
+    static constinit std::atomic<uint64_t> known_for = 0;
+    const uint64_t process = process_number();
+    if (known_for == process) {
         return;
     }
     // The file is of the namespace for children, which an unshare() has changed.
@@ -33,7 +34,7 @@ void find_clock_offset() {
         parse_digits(seconds.substr(is_negative ? 1 : 0), 10).value_or(0) * second;
     clock_offset = static_cast<int64_t>(parse_digits(take_word(text), 10).value_or(0) +
                                         (is_negative ? -whole : whole));
-    known_for = pid;
+    known_for = process;
 }
 
 void pause_briefly() {

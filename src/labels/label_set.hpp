@@ -29,7 +29,10 @@ public:
     // Those of `other` replace its own with the same keys.
     LabelSet with(const LabelSet &other) const;
 
-    bool operator<(const LabelSet &other) const { return text_ < other.text_; }
+    auto operator<=>(const LabelSet &) const = default;
+    struct Hash {
+        size_t operator()(const LabelSet &set) const { return std::hash<std::string>()(set.text_); }
+    };
 
 private:
     std::string text_; // keys and values in turn, each with a NUL

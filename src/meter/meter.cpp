@@ -78,7 +78,7 @@ uint64_t Meter::time_of_counts(uint32_t flags, Scan scan) {
     fork_guard_.require();
     if ((flags & PERFATTACH_READ_CACHED) != 0) {
         const uint64_t flushed_at = flushed_at_;
-        // The coarse clock takes a fifth of the time, and lags by a tick or a few.
+        // The coarse clock is quicker to read, and lags by a tick or a few.
         constexpr uint64_t longest_lag = second / 10;
         if (coarse_monotonic_now() + longest_lag - flushed_at <= options_.max_age_ns ||
             monotonic_now() - flushed_at <= options_.max_age_ns) [[likely]] {

@@ -181,7 +181,7 @@ void Collector::add_totals(const RawSample &sample, Process &process) {
     if (sample.wall.is_last) {
         exits_[sample.tid % exits_.size()] = {sample.tid, sample.time, process.image};
     }
-    resolver_.add_totals(std::move(totals));
+    resolver_.add_totals(totals);
 }
 
 // A thread runs on after its last totals, for as long as it takes to free its process's memory.

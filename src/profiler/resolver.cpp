@@ -58,7 +58,7 @@ void SampleResolver::lose(const std::exception &cause) noexcept {
     failure_ = *error;
 }
 
-void SampleResolver::add_totals(Sample totals) {
+void SampleResolver::add_totals(const Sample &totals) {
     const std::lock_guard lock(mutex_);
     sink_->add(totals);
 }
@@ -93,7 +93,7 @@ void SampleResolver::resolve(Workers::Batch &batch) noexcept {
     }
 }
 
-void SampleResolver::add(Sample &sample, uint64_t queued_at) {
+void SampleResolver::add(const Sample &sample, uint64_t queued_at) {
     if (sample.wall.role == WallClockPart::Role::preview) {
         return;
     }

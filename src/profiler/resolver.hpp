@@ -40,7 +40,7 @@ public:
     Workers &workers() { return workers_; }
 
     // For a sample with no stack. It skips the queue, where it could be dropped.
-    void add_totals(Sample totals);
+    void add_totals(const Sample &totals);
     // Counts a sample that could not be queued or resolved, with the cause.
     void lose(const std::exception &cause) noexcept;
     void lose_to_memory(uint64_t samples) { lost_memory_ += samples; }
@@ -62,7 +62,7 @@ public:
 
 private:
     void resolve(Workers::Batch &batch) noexcept;
-    void add(Sample &sample, uint64_t queued_at);
+    void add(const Sample &sample, uint64_t queued_at);
     void name_frames(SampleSink &sink, std::vector<Error> &notes);
     bool evict_unused() noexcept;
 

@@ -21,7 +21,7 @@ struct Task {
     std::string executable;
     std::string cgroup;
 
-    auto operator<=>(const Task &) const = default;
+    bool operator==(const Task &) const = default;
 };
 
 // An unwound sample. Its frames' regions and sources are valid only until a sink has added it.

@@ -37,7 +37,7 @@ SampleUnwinder::SampleUnwinder(const Shared &shared, ProcessFiles &process)
       code_(shared.modules, shared.budget, process,
             [this](uint64_t address) { return walker_at(address); }) {}
 
-Sample &SampleUnwinder::run(QueuedSample &queued) {
+const Sample &SampleUnwinder::run(QueuedSample &queued) {
     const RawSample &raw = queued.sample;
     walkers_.clear();
     pins_.clear();

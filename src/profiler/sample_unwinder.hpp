@@ -22,7 +22,7 @@ public:
 
     // The result and the files that it refers to last until the next call. May throw ModuleBusy,
     // which leaves the queued sample unchanged.
-    Sample &run(QueuedSample &queued);
+    const Sample &run(QueuedSample &queued);
 
 private:
     perfattach_stack_end unwind_user_stack(StackSwitch &cut_at);

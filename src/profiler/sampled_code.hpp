@@ -10,8 +10,8 @@ namespace perfattach {
 // Another worker has locked the rules of a module that the sample needs.
 struct ModuleBusy : std::exception {};
 
-// The code of a process, for one sample at a time. Each file is opened when the unwinder first needs
-// it, and stays open at least until the next sample.
+// The code of a process, for one sample at a time. Each file is opened when the unwinder first
+// needs it, and stays open at least until the next sample.
 class SampledCode final : public CodeMap {
 public:
     using FindWalker = std::function<FrameWalker *(uint64_t address)>;

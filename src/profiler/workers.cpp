@@ -9,6 +9,7 @@ namespace perfattach {
 namespace {
 
 constexpr size_t most_threads = 16;
+constexpr size_t most_used_bytes = 1 << 20;
 constexpr uint64_t batch_time = second / 100;
 // A worker that has spent this long on one sample counts as blocked.
 constexpr uint64_t blocked_after = second / 40;
@@ -44,7 +45,8 @@ QueuedSample *Workers::Batch::next() {
         const size_t bytes = current.front().queued_bytes;
         queue_.bytes -= bytes;
         workers_.bytes_ -= bytes;
-        const bool is_kept = workers_.used_bytes_ + bytes <= workers_.most_bytes_ / 8;
+        const bool is_kept =
+            workers_.used_bytes_ + bytes <= std::min(most_used_bytes, workers_.most_bytes_ / 8);
         workers_.used_bytes_ += is_kept ? bytes : 0;
         Samples &to = is_kept ? workers_.used_ : done;
         to.splice(to.begin(), current);
@@ -94,9 +96,20 @@ bool Workers::stop() noexcept {
 void Workers::work(uint64_t &busy_since) {
     std::unique_lock lock(mutex_);
     while (!quit_) {
-        if (do_some_work(busy_since, lock)) {
+        // With many processes, to wake a waiting thread after each would take a fifth of the time.
+        bool has_news = false;
+        for (uint64_t told_at = 0; !quit_ && do_some_work(busy_since, lock);) {
+            const uint64_t now = monotonic_now();
+            if (has_news = now - told_at < batch_time / 10; !has_news) {
+                told_at = now;
+                work_done_.notify_all();
+            }
+        }
+        if (has_news) {
             work_done_.notify_all();
-            continue;
+        }
+        if (quit_) {
+            break;
         }
         const uint64_t now = monotonic_now();
         if (std::ranges::any_of(queues_,
@@ -161,6 +174,7 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
         }
         lock.lock();
         job->is_done = true;
+        work_done_.notify_all();
     } else {
         queues_.splice(queues_.end(), queues_, queue);
         busy_since = now;

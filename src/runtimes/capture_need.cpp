@@ -26,8 +26,8 @@ bool own_process_needs_capture(const Kernel &kernel, bool copies_stacks) {
     bool needs = false;
     for_each_mapping(kernel.proc("thread-self/maps"), [&](MapsLine &line) {
         if (line.is_code && line.extent.inode != 0) {
-            needs = (copies_stacks && suggests_capture(line.extent.path)) ||
-                    paths.size() == most_files;
+            needs =
+                (copies_stacks && suggests_capture(line.extent.path)) || paths.size() == most_files;
             paths.insert(std::move(line.extent.path));
         }
         return !needs;

@@ -19,8 +19,10 @@ void control(const Kernel &kernel, const Fd &event, unsigned long request) {
     }
 }
 
-Fd open_or_refuse(const Kernel &kernel, const perf_event_attr &attr, size_t index,
-                  const std::string &pmu, Place place, int leader) {
+// Inline, as each return that follows a syscall is mispredicted.
+[[gnu::always_inline]] inline Fd open_or_refuse(const Kernel &kernel, const perf_event_attr &attr,
+                                                size_t index, const std::string &pmu, Place place,
+                                                int leader) {
     Opened opened = kernel.open_event(attr, place, leader);
     if (!opened.fd) {
         throw OpenRefused(index, attr, place, pmu, opened.error);
@@ -87,7 +89,7 @@ void Counters::open_part(const Context &context, const GroupSpec &spec, const st
                          Place place) {
     const size_t part = parts();
     int leader = -1;
-    const auto open = [&](perf_event_attr attr, size_t index) {
+    const auto open = [&](perf_event_attr attr, size_t index) __attribute__((always_inline)) {
         if (leader >= 0 && spec.has_extra_events()) {
             attr.disabled = attr.pinned = attr.exclusive = attr.enable_on_exec = 0;
         }

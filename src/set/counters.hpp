@@ -89,13 +89,12 @@ public:
 
     // Whether one read of one kernel group gives all the counts.
     bool is_simple() const { return !is_compound_; }
-    // Only for the counted thread, and if is_simple(). Returns false if read() has to find out
-    // more.
+    // Only if is_simple(). Returns false if read() has to find out more.
     [[gnu::always_inline]] bool read_whole(Reading &reading) const {
-        const auto words = static_cast<long>(words_);
-        return (!pages_.empty() && read_from_registers(pages_, reading.counts())) ||
-               read_group(0, reading) == words;
+        return read_group(0, reading) == static_cast<long>(words_);
     }
+    // One for each slot if the counted thread may read its registers; otherwise none.
+    std::span<const EventPage> pages() const { return pages_; }
 
     // Leaves the reading in scratch.sum.
     [[gnu::always_inline]] ReadStatus read(Scratch &scratch, bool by_target) const {

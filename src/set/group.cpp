@@ -56,6 +56,10 @@ void Group::make_room(const std::vector<NewCounters> &fresh) {
             added.push_back({next.binding, {}, Totals(spec_.values())});
         }
     }
+    if (instances_.empty()) {
+        instances_ = std::move(added);
+        return;
+    }
     instances_.reserve(instances_.size() + added.size());
     const auto middle = instances_.insert(instances_.end(), std::make_move_iterator(added.begin()),
                                           std::make_move_iterator(added.end()));

@@ -53,6 +53,9 @@ public:
 
     // Updates the totals. Returns false if a CPU has been offline.
     [[gnu::always_inline]] bool sample(Scratch &scratch, bool by_target) {
+        if (own_read_ && by_target) {
+            own_read_->pass_on(instances_.front().totals);
+        }
         bool intact = true;
         for (Instance &instance : instances_) {
             intact &= sample(instance, scratch, by_target);
@@ -88,7 +91,10 @@ public:
     // Whether one read gives all the rows, with no correction, and only a reopen replaces the
     // events.
     bool is_plain() const;
-    void allow_own_reads() { own_read_ = std::make_unique<OwnRead>(size()); }
+    OwnRead *allow_own_reads(const ThreadMark &thread) {
+        own_read_ = std::make_unique<OwnRead>(thread, size());
+        return own_read_.get();
+    }
     // Null unless they are allowed.
     OwnRead *own_read() const { return own_read_.get(); }
     // For the counted thread, after a sample().

@@ -64,6 +64,7 @@ GroupSpec::GroupSpec(EventGroup events, size_t first_event)
 
 void GroupSpec::list_members() {
     members_.clear();
+    members_.reserve(events_.size());
     anchor_.reset();
     sources_ = 0;
     may_multiplex_ = false;
@@ -177,13 +178,14 @@ std::vector<Binding> GroupSpec::bindings(Context &context) const {
     const bool on_any_cpu =
         !context.options.is_per_cpu() && !(context.reports_exits && inherits(context));
     if (!anchor_ && on_any_cpu) {
-        return {{-1, {""}}};
+        bindings.push_back({-1, std::vector<std::string>(1)});
+        return bindings;
     }
     const CpuList &cpus = context.covered_cpus.cpus();
     if (!anchor_) {
         bindings.reserve(cpus.size());
         for (const int cpu : cpus) {
-            bindings.push_back({cpu, {""}});
+            bindings.push_back({cpu, std::vector<std::string>(1)});
         }
         return bindings;
     }

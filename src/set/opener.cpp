@@ -40,6 +40,7 @@ bool Opener::open(std::span<Group> groups) {
     std::vector<pid_t> threads = context_.target.threads();
     for (int attempt = 1; attempt <= most_attempts; attempt++) {
         std::vector<std::vector<NewCounters>> opened;
+        opened.reserve(groups.size());
         for (Group &group : groups) {
             auto fresh = open_group(group, threads);
             if (!fresh) {

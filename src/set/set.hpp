@@ -49,14 +49,10 @@ public:
     [[gnu::always_inline]] void read(uint32_t group, OutArray<perf_set_count> &out);
     // The same for totals since the reset, if the group has an OwnRead that can give them; or 0.
     [[gnu::always_inline]] size_t read_own(uint32_t group, std::span<perf_set_count> out) {
-        if (group >= own_reads_.size()) {
-            if (group != PERF_SET_ALL_GROUPS || own_reads_.size() != 1) {
-                return 0;
-            }
-            group = 0;
-        }
-        OwnRead *own = own_reads_[group];
-        return own && fork_guard_.is_ours() && context_.target.is_calling() ? own->read(out) : 0;
+        // PERF_SET_ALL_GROUPS wraps to 0.
+        const uint32_t index = group + 1;
+        OwnRead *own = index < own_reads_.size() ? own_reads_[index] : nullptr;
+        return own && fork_guard_.is_ours() ? own->read(out) : 0;
     }
     void read_threads(Since since, OutArray<perf_set_thread> &threads,
                       OutArray<perf_set_count> &counts);
@@ -158,7 +154,8 @@ private:
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
     std::vector<Group> groups_;
-    std::vector<OwnRead *> own_reads_; // by group, if the target is the opener
+    // For all groups if there is one, and then for each of the first few.
+    std::array<OwnRead *, 16> own_reads_{};
     std::unique_ptr<ThreadCounts> threads_;
     std::optional<ToolClock> tool_clock_;
     std::map<size_t, TracingHook> hooks_; // by event

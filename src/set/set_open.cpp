@@ -164,12 +164,13 @@ void Set::open() {
     if (context_.options.is_task() && std::ranges::any_of(groups_, is_bound)) {
         opened_on_ = context_.covered_cpus.cpus();
     }
-    for (Group &group : is_plain() ? groups_ : std::span<Group>()) {
-        if (group.is_plain()) {
-            group.allow_own_reads();
+    for (size_t group = 0; is_plain() && group < std::min(groups_.size(), own_reads_.size() - 1);
+         group++) {
+        if (groups_[group].is_plain()) {
+            own_reads_[group + 1] = groups_[group].allow_own_reads(context_.target.opener());
         }
-        own_reads_.push_back(group.own_read());
     }
+    own_reads_[0] = groups_.size() == 1 ? own_reads_[1] : nullptr;
 }
 
 bool Set::open_groups() {

@@ -26,6 +26,8 @@ public:
     // Whether the target is only the thread that opened the set, and that thread is the caller.
     bool is_calling() const { return opener_ && opener_->matches(); }
     bool is_own_thread() const { return opener_.has_value(); }
+    // Only if is_own_thread().
+    const ThreadMark &opener() const { return *opener_; }
 
     // Whether a thread target may have created threads or children since the open. They hold
     // inherited events but cannot be told from other threads, so reopening would lose them.

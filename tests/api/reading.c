@@ -250,6 +250,26 @@ TEST(a_reset_through_a_descriptor_makes_no_count_wrap) {
     assert_reads_agree(0, PAGES);
 }
 
+TEST(a_reset_through_a_descriptor_takes_back_no_repeated_read) {
+    own_set = open_set("page-faults", THREAD());
+    struct perf_set_fd event;
+    assert_ok(perf_set_get_fds(own_set, 0, &event, 1, sizeof event, &failure));
+    close_later(event.fd);
+    assert_ok(perf_set_start(own_set, &failure));
+    struct perf_set_count count[1];
+    for (int round = 0; round < 3; round++) {
+        touch_pages(PAGES);
+        assert_ok(perf_set_group_read(own_set, 0, INTO(count), &failure));
+    }
+    const uint64_t before = count->raw;
+    assert_true(before >= 3L * PAGES);
+    assert_return_code(ioctl(event.fd, PERF_EVENT_IOC_RESET, 0), errno);
+    for (int round = 0; round < 2; round++) {
+        assert_ok(perf_set_group_read(own_set, 0, INTO(count), &failure));
+        assert_int_equal(count->raw, before);
+    }
+}
+
 TEST(a_repeated_read_still_checks_its_caller_and_its_array) {
     own_set = open_set(two_groups, THREAD());
     count_pages(own_set, PAGES);

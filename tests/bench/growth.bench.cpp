@@ -14,8 +14,9 @@ namespace bench {
 namespace {
 
 constexpr int few = 2000;
-constexpr int rounds = 9;
+constexpr int rounds = 15;
 constexpr pid_t first_id = 5'000'000; // above any real one
+const pid_t own_pid = getpid();
 
 Extent own_code() {
     const auto here = reinterpret_cast<uintptr_t>(&own_code);
@@ -34,8 +35,8 @@ void fork_task(Replay &replay, const RawSample &sample) {
     replay.add({.kind = Change::Kind::fork,
                 .pid = sample.pid,
                 .tid = sample.tid,
-                .parent_pid = getpid(),
-                .parent_tid = getpid()});
+                .parent_pid = own_pid,
+                .parent_tid = own_pid});
 }
 
 constexpr auto dimensions = std::to_array<std::pair<const char *, Vary>>({
@@ -82,11 +83,13 @@ Cost profile_items(Vary vary, int items) {
     constexpr int items_at_once = 100;
     const Extent code = own_code();
     std::vector<std::array<uint64_t, 1>> chains(items + 1, {code.start});
+    // Otherwise only the larger run would pay for fresh pages.
+    malloc_trim(0);
     const double heap_before = heap_mebibytes();
     const uint64_t before = process_cpu_time();
     Replay replay(uint64_t{1} << 30);
     for (int index = 0; index <= items; index++) {
-        RawSample sample{.pid = getpid(), .tid = getpid(), .values = {1, 1}};
+        RawSample sample{.pid = own_pid, .tid = own_pid, .values = {1, 1}};
         sample.task = TaskState{"replayed", 1};
         sample.user.chain = chains[index];
         // The first sample makes this process known.

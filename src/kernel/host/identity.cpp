@@ -37,8 +37,9 @@ Word &word_wiped_on_fork() {
     return *known;
 }
 
-// Returns the calling process's number. A child inherits the counter, so its number differs from
-// every ancestor's.
+} // namespace
+
+// A child inherits the counter.
 uint64_t process_number() {
     static constinit Word last_number = 0;
     Word &current = word_wiped_on_fork();
@@ -47,8 +48,6 @@ uint64_t process_number() {
     }
     return current.load();
 }
-
-} // namespace
 
 ProcessMark::ProcessMark() : current_(&word_wiped_on_fork()), mine_(process_number()) {}
 

@@ -10,6 +10,9 @@
 // Telling, with no syscall, whether the caller is the process or thread that made an object.
 namespace perfattach {
 
+// It is never 0, and differs from that of every process that this one was forked from.
+uint64_t process_number();
+
 // Remembers the process that created it. It does not match in a child, however that was forked.
 class ProcessMark {
 public:

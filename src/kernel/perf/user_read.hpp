@@ -3,6 +3,7 @@
 
 #include "kernel/perf/event_page.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -16,13 +17,16 @@ inline constexpr bool user_reads_exist = true;
 
 inline void ask_for_user_reads(perf_event_attr & /*attr*/) {}
 
-inline constexpr uint32_t counter_registers = UINT32_MAX;
-
-inline uint64_t read_counter_register(uint32_t number) {
+// `index` is that of an event's page. Returns false if it names no register that can be read.
+inline bool read_counter_register(uint32_t index, uint64_t &bits) {
+    if (index == 0) {
+        return false;
+    }
     uint32_t low = 0;
     uint32_t high = 0;
-    asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(number));
-    return uint64_t{high} << 32 | low;
+    asm volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index - 1));
+    bits = uint64_t{high} << 32 | low;
+    return true;
 }
 
 inline uint64_t read_cycle_clock() {
@@ -38,30 +42,27 @@ inline void ask_for_user_reads(perf_event_attr &attr) {
     attr.config1 |= 1U << 1;
 }
 
-// The fixed instruction counter, number 32, falls back to read().
-inline constexpr uint32_t counter_registers = 32;
-
 // The register number is encoded in the instruction, so each register needs its own instruction.
-// The kernel hands out the low numbers first.
-template <uint32_t candidate = 0>
-[[gnu::always_inline]] inline uint64_t read_event_register(uint32_t number) {
-    if constexpr (candidate < counter_registers - 2) {
-        if (number != candidate) {
-            return read_event_register<candidate + 1>(number);
-        }
+// The kernel hands out the low numbers first. The fixed instruction counter falls back to read().
+template <uint32_t number = 0>
+[[gnu::always_inline]] inline bool read_event_register(uint32_t index, uint64_t &bits) {
+    if (index == number + 1) {
+        asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(bits) : "i"(number));
+        return true;
     }
-    uint64_t value = 0;
-    asm volatile("mrs %0, pmevcntr%c1_el0" : "=r"(value) : "i"(candidate));
-    return value;
+    if constexpr (number < 30) {
+        return read_event_register<number + 1>(index, bits);
+    } else {
+        return false;
+    }
 }
 
-[[gnu::always_inline]] inline uint64_t read_counter_register(uint32_t number) {
-    if (number != counter_registers - 1) {
-        return read_event_register(number);
+[[gnu::always_inline]] inline bool read_counter_register(uint32_t index, uint64_t &bits) {
+    if (constexpr uint32_t cycle_counter = 32; index != cycle_counter) {
+        return read_event_register(index, bits);
     }
-    uint64_t cycles = 0;
-    asm volatile("mrs %0, pmccntr_el0" : "=r"(cycles));
-    return cycles;
+    asm volatile("mrs %0, pmccntr_el0" : "=r"(bits));
+    return true;
 }
 
 inline uint64_t read_cycle_clock() {
@@ -73,10 +74,9 @@ inline uint64_t read_cycle_clock() {
 #else
 
 inline constexpr bool user_reads_exist = false;
-inline constexpr uint32_t counter_registers = 0;
 inline void ask_for_user_reads(perf_event_attr &) {}
-inline uint64_t read_counter_register(uint32_t) {
-    return 0;
+inline bool read_counter_register(uint32_t, uint64_t &) {
+    return false;
 }
 inline uint64_t read_cycle_clock() {
     return 0;
@@ -96,9 +96,10 @@ inline bool allows_user_reads(uint64_t capabilities) {
 }
 
 // Nanoseconds since the kernel last wrote the page's times.
-inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
+inline uint64_t time_since_update(const volatile perf_event_mmap_page &page,
+                                  uint64_t capabilities) {
     uint64_t cycles = read_cycle_clock();
-    if (page.capabilities & cap_user_time_short) {
+    if (capabilities & cap_user_time_short) {
         const uint64_t epoch = page.time_cycles;
         cycles = epoch + ((cycles - epoch) & page.time_mask);
     }
@@ -109,47 +110,59 @@ inline uint64_t time_since_update(const volatile perf_event_mmap_page &page) {
     return page.time_offset + whole * multiplier + (rest * multiplier >> shift);
 }
 
-// Reads an event's count. Returns false if it is not in a register that user space may read.
-[[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page,
-                                              uint64_t &count) {
-    uint32_t version = 0;
-    do {
-        version = page.lock;
-        // Index 0 is "not on the PMU", and wraps to a number that no register has.
-        const uint32_t number = page.index - 1;
-        if (number >= counter_registers) {
-            return false;
-        }
-        const unsigned unused_bits = -page.pmc_width & 63;
-        const auto bits = static_cast<int64_t>(read_counter_register(number) << unused_bits);
-        count = page.offset + (bits >> unused_bits);
-    } while (page.lock != version);
-    return true;
+// The high bits of a register that are not the event's. It never changes if the page allows reads.
+inline unsigned unused_bits(const volatile perf_event_mmap_page &page) {
+    return -page.pmc_width & 63;
 }
 
-// Writes a group's enabled time, running time and values to `words`. Returns false if read() is
-// needed, as when the group is off the PMU. The first page is the leader's. Only the measured
-// thread may call this. It retries if the kernel rewrites a page meanwhile.
-[[gnu::always_inline]] inline bool read_from_registers(std::span<const EventPage> pages,
-                                                       uint64_t *words) {
-    const volatile perf_event_mmap_page &leader = *pages.front();
+// Reads an event's count. Returns false if it is not in a register that user space may read.
+[[gnu::always_inline]] inline bool read_count(const volatile perf_event_mmap_page &page,
+                                              uint64_t unused, uint64_t &count) {
+    for (;;) {
+        const uint32_t version = page.lock;
+        uint64_t bits = 0;
+        if (!read_counter_register(page.index, bits)) [[unlikely]] {
+            return false;
+        }
+        count = page.offset + (static_cast<int64_t>(bits << unused) >> unused);
+        if (page.lock == version) [[likely]] {
+            return true;
+        }
+    }
+}
+
+// Calls read_counts(enabled, running) with a group's times, and again if the kernel has rewritten
+// them meanwhile. Returns false if that does, or if read() is needed for another reason. The times
+// are right only if the group is on the PMU, which read_count() finds out. Only the measured thread
+// may call this.
+[[gnu::always_inline]] inline bool with_group_times(const volatile perf_event_mmap_page &leader,
+                                                    const auto &read_counts) {
     uint32_t version = 0;
     do {
         version = leader.lock;
-        if (!allows_user_reads(leader.capabilities)) {
+        const uint64_t capabilities = leader.capabilities;
+        if (!allows_user_reads(capabilities)) {
             return false;
         }
-        uint64_t *value = words + 2;
-        for (const EventPage &page : pages) {
-            if (!read_count(*page, *value++)) {
-                return false;
-            }
+        const uint64_t elapsed = time_since_update(leader, capabilities);
+        if (!read_counts(leader.time_enabled + elapsed, leader.time_running + elapsed)) {
+            return false;
         }
-        const uint64_t elapsed = time_since_update(leader);
-        words[0] = leader.time_enabled + elapsed;
-        words[1] = leader.time_running + elapsed;
     } while (leader.lock != version);
     return true;
+}
+
+// Writes a group's enabled time, running time and values to `words`. The first page is the
+// leader's.
+inline bool read_from_registers(std::span<const EventPage> pages, uint64_t *words) {
+    return with_group_times(*pages.front(), [&](uint64_t enabled, uint64_t running) {
+        words[0] = enabled;
+        words[1] = running;
+        uint64_t *value = words + 2;
+        return std::ranges::all_of(pages, [&](const EventPage &page) {
+            return read_count(*page, unused_bits(*page), *value++);
+        });
+    });
 }
 
 } // namespace perfattach

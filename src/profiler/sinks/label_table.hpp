@@ -5,6 +5,7 @@
 #include "profiler/sample.hpp"
 
 #include <map>
+#include <unordered_map>
 
 namespace perfattach {
 
@@ -30,7 +31,7 @@ private:
     uint32_t index_of(const LabelSet &labels, size_t room);
     void add_resource(const Task &task, const LabelSet &resource, size_t room);
 
-    std::map<LabelSet, uint32_t> indices_;
+    std::unordered_map<LabelSet, uint32_t, LabelSet::Hash> indices_;
     // By pid and program. The latest also holds for samples from before it was published.
     std::map<std::pair<pid_t, std::string>, uint32_t> resources_;
     std::map<const LabelLoss *, uint64_t> losses_;

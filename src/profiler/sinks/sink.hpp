@@ -24,8 +24,8 @@ class SampleSink {
 public:
     virtual ~SampleSink() = default;
 
-    // A sample that does not fit is counted as lost. Its task may be changed.
-    virtual void add(Sample &sample) noexcept = 0;
+    // A sample that does not fit is counted as lost.
+    virtual void add(const Sample &sample) noexcept = 0;
     // Shrinks to its share of the budget, which is what the rest of the profiler leaves.
     virtual void fit() = 0;
     virtual uint64_t reported() const = 0;

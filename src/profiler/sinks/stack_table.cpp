@@ -46,7 +46,7 @@ void StackTable::fit() {
     }
 }
 
-void StackTable::add(Sample &sample) noexcept {
+void StackTable::add(const Sample &sample) noexcept {
     using Role = WallClockPart::Role;
     const Role role = sample.wall.role;
     try {
@@ -73,19 +73,18 @@ uint32_t StackTable::labels_of(const Sample &sample) {
     return labels_.add(sample, allowance_ - std::min(allowance_, memory()), allowance_ / 4);
 }
 
-bool StackTable::count(Sample &sample) {
-    Task &task = sample.task;
-    const std::pair ids(task.pid, task.tid);
+bool StackTable::count(const Sample &sample) {
     const auto index = sample.cut_at ? index_of(*sample.cut_at) : std::nullopt;
     const Traits traits{sample.end, sample.wall.state, sample.wall.is_idle, index ? *index + 1 : 0};
     const uint32_t labels = labels_of(sample);
     const auto try_to_add = [&] {
-        return make_key(task, sample.frames, traits, labels) && add_to_stack(sample);
+        return make_key(sample.task, sample.frames, traits, labels) && add_to_stack(sample);
     };
     if (!with_room(try_to_add)) {
         return false;
     }
-    merged_ += ids != std::pair(task.pid, task.tid) ? 1 : 0;
+    const Task &kept = task(key_[0]);
+    merged_ += kept.pid != sample.task.pid || kept.tid != sample.task.tid ? 1 : 0;
     if (sample.event == 0) {
         periods_differ_ |= period_ != 0 && period_ != sample.values[event_weight];
         period_ = sample.values[event_weight];
@@ -94,7 +93,7 @@ bool StackTable::count(Sample &sample) {
     return true;
 }
 
-bool StackTable::begin_wait(Sample &sample) {
+bool StackTable::begin_wait(const Sample &sample) {
     const uint32_t labels = labels_of(sample);
     const auto try_to_add = [&] {
         return make_key(sample.task, sample.frames, {sample.end, sample.wall.state}, labels) &&
@@ -121,7 +120,7 @@ bool StackTable::end_wait(const Sample &sample) {
     return sample.values[wall_time] == 0 || add_to_stack(sample);
 }
 
-bool StackTable::add_totals(Sample &sample) {
+bool StackTable::add_totals(const Sample &sample) {
     const auto try_to_add = [&] {
         return make_key(sample.task, {}, {.is_idle = sample.wall.is_idle}) &&
                (totals_.has(thread_of(key_)) || reserve(wall_memory_, totals_memory));
@@ -218,29 +217,29 @@ void StackTable::set_period(Profile &profile) const {
 
 // Tasks and frames stay until the take, and short-lived tasks are unbounded in number. So as the
 // table fills, new tasks lose their tid, then their pid, and finally their name.
-void StackTable::merge_if_crowded(Task &task) {
+std::optional<Task> StackTable::merged_if_crowded(const Task &task) const {
     if (other_memory_ < allowance_ / 8 * 3 || task_indices_.contains(task)) {
-        return;
+        return std::nullopt;
     }
-    const auto sibling = task_indices_.lower_bound({.pid = task.pid});
-    task.pid = sibling != task_indices_.end() && sibling->first.pid == task.pid ? task.pid : 0;
-    task.tid = 0;
-    if (other_memory_ >= allowance_ / 8 * 5 && !task_indices_.contains(task)) {
-        task = {.comm = "[other]"};
-    }
+    Task merged = task;
+    merged.pid = pids_.contains(task.pid) ? task.pid : 0;
+    merged.tid = 0;
+    const bool keeps_name = other_memory_ < allowance_ / 8 * 5 || task_indices_.contains(merged);
+    return keeps_name ? merged : Task{.comm = "[other]"};
 }
 
-bool StackTable::make_key(Task &task, std::span<const Frame> frames, Traits traits,
+bool StackTable::make_key(const Task &task, std::span<const Frame> frames, Traits traits,
                           uint32_t labels) {
     key_.clear();
-    merge_if_crowded(task);
-    if (!append_task(task)) {
+    const std::optional<Task> merged = merged_if_crowded(task);
+    const Task &kept = merged ? *merged : task;
+    if (!append_task(kept)) {
         return false;
     }
     key_ += traits.word();
     key_ += static_cast<Key::value_type>(labels);
     return std::ranges::all_of(
-        frames, [&](const Frame &frame) { return append_frame(frame, task.pid == 0); });
+        frames, [&](const Frame &frame) { return append_frame(frame, kept.pid == 0); });
 }
 
 bool StackTable::add_to_stack(const Sample &sample) {
@@ -283,6 +282,7 @@ bool StackTable::append_task(const Task &task) {
         if (!reserve(other_memory_, task_memory + 2 * text)) {
             return false;
         }
+        pids_.insert(task.pid);
         tasks_.push_back(nullptr);
         known = task_indices_.emplace(task, tasks_.size() - 1).first;
         tasks_.back() = &known->first;

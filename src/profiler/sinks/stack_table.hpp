@@ -45,7 +45,7 @@ public:
         : budget_(budget), charge_(budget, Budget::stacks), keeps_times_(keeps_times),
           other_events_(other_events) {}
 
-    void add(Sample &sample) noexcept override;
+    void add(const Sample &sample) noexcept override;
     void fit() override;
     uint64_t reported() const override { return reported_; }
     uint64_t lost() const override { return lost_; }
@@ -63,6 +63,13 @@ public:
     FrameName take_name(size_t index) const;
 
 private:
+    struct TaskHash {
+        size_t operator()(const Task &task) const {
+            return task.pid +
+                   (31 * (task.tid + (31 * (task.cgroup_id + (31 * task.mount_namespace))))) +
+                   std::hash<std::string>()(task.comm);
+        }
+    };
     struct FrameHash {
         size_t operator()(const Frame &frame) const noexcept {
             return (frame.address * 31) + reinterpret_cast<uintptr_t>(frame.region) +
@@ -93,12 +100,13 @@ private:
     }
 
     // Each returns false if the sample does not fit.
-    bool count(Sample &sample);
-    bool begin_wait(Sample &sample);
+    bool count(const Sample &sample);
+    bool begin_wait(const Sample &sample);
     bool end_wait(const Sample &sample);
-    bool add_totals(Sample &sample);
+    bool add_totals(const Sample &sample);
     // These two use `key_`.
-    bool make_key(Task &task, std::span<const Frame> frames, Traits traits, uint32_t labels = 0);
+    bool make_key(const Task &task, std::span<const Frame> frames, Traits traits,
+                  uint32_t labels = 0);
     bool add_to_stack(const Sample &sample);
     uint32_t labels_of(const Sample &sample);
 
@@ -109,7 +117,7 @@ private:
     void join_callers();
     void set_period(Profile &profile) const;
     std::optional<uint32_t> index_of(SwitchPoint at);
-    void merge_if_crowded(Task &task);
+    std::optional<Task> merged_if_crowded(const Task &task) const;
     bool append_task(const Task &task);
     bool append_frame(Frame frame, bool is_of_any_process);
     size_t name_memory(const KnownName &name) const;
@@ -130,7 +138,8 @@ private:
     Budget::Charge charge_;
     bool keeps_times_;
     size_t other_events_;
-    std::map<Task, uint32_t> task_indices_;
+    std::unordered_map<Task, uint32_t, TaskHash> task_indices_;
+    std::unordered_set<pid_t> pids_; // of those
     std::vector<const Task *> tasks_;
     std::unordered_map<Frame, uint32_t, FrameHash> frame_indices_;
     std::deque<std::pair<const Frame *, uint32_t>> frames_; // with its index in its name list

@@ -44,7 +44,8 @@ profiler_filter filter_for(const ProfilerOptions &options) {
 // time, and be gone before it has been loaded.
 bool starts_native_only(const ProfilerOptions &options, const ProcfsView &view) {
     return options.is_task() && !options.has(PERFATTACH_PROFILE_CHILDREN) && !options.is_wall() &&
-           !view.is_foreign && view.pid == getpid() && !own_process_needs_capture(view.kernel, options.stack_bytes != 0);
+           !view.is_foreign && view.pid == getpid() &&
+           !own_process_needs_capture(view.kernel, options.stack_bytes != 0);
 }
 
 } // namespace
