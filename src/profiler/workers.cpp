@@ -9,7 +9,6 @@ namespace perfattach {
 namespace {
 
 constexpr size_t most_threads = 16;
-constexpr size_t most_used_bytes = 1 << 20;
 constexpr uint64_t batch_time = second / 100;
 // A worker that has spent this long on one sample counts as blocked.
 constexpr uint64_t blocked_after = second / 40;
@@ -45,8 +44,7 @@ QueuedSample *Workers::Batch::next() {
         const size_t bytes = current.front().queued_bytes;
         queue_.bytes -= bytes;
         workers_.bytes_ -= bytes;
-        const bool is_kept =
-            workers_.used_bytes_ + bytes <= std::min(most_used_bytes, workers_.most_bytes_ / 8);
+        const bool is_kept = workers_.used_bytes_ + bytes <= workers_.usual_bytes_;
         workers_.used_bytes_ += is_kept ? bytes : 0;
         Samples &to = is_kept ? workers_.used_ : done;
         to.splice(to.begin(), current);
@@ -66,7 +64,8 @@ void Workers::Batch::postpone() {
 }
 
 Workers::Workers(Callbacks callbacks, size_t memory)
-    : callbacks_(std::move(callbacks)), most_bytes_(memory) {
+    : callbacks_(std::move(callbacks)), most_bytes_(memory),
+      usual_bytes_(std::min<size_t>(memory / 8, 1 << 20)) {
     // The first worker is created by a thread that has unshared the host's file descriptor table.
     run_with_own_descriptors("perfattach-file", [this] {
         const std::lock_guard lock(mutex_);
@@ -252,10 +251,9 @@ void Workers::add(const std::shared_ptr<Image> &image, Samples &one) {
 }
 
 bool Workers::wake(bool is_due) {
-    constexpr size_t worth_a_wakeup = 256 << 10;
     std::unique_lock lock(mutex_);
     const bool has_work = !queues_.empty();
-    is_due |= bytes_ >= std::min(worth_a_wakeup, most_bytes_ / 8);
+    is_due |= bytes_ >= usual_bytes_;
     lock.unlock();
     if (has_work && is_due) {
         work_waits_.notify_one();

@@ -128,6 +128,7 @@ private:
 
     const Callbacks callbacks_;
     const size_t most_bytes_;
+    const size_t usual_bytes_; // that are worth waking a worker, and are kept for reuse
     std::mutex mutex_;
     std::condition_variable work_waits_;
     std::condition_variable work_done_;

@@ -4,6 +4,7 @@
 #include "support/runtimes.h"
 
 #include <dlfcn.h>
+#include <sys/resource.h>
 
 #define EACH_DEEP_FAULT .event = "page-faults", .sample_period = 1, .memory_budget = 512 << 20
 
@@ -66,6 +67,36 @@ static void profile_python_that_was_loaded(__attribute__((unused)) void *unused)
     struct perfattach_profiler *profiler = start_profiler(PROFILER(OF_THREAD(0), EACH_DEEP_FAULT));
     run_python_here(0);
     assert_true(samples_in_fill(profiler) > 0);
+}
+
+static void profile_own_python_without_descriptors(__attribute__((unused)) void *unused) {
+    enum { LIMIT = 256 };
+    assert_return_code(setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}), errno);
+    struct perfattach_profiler *profiler = start_profiler(
+        PROFILER(OF_THREAD(0), EACH_DEEP_FAULT, .flags = PERFATTACH_PROFILE_USER_ONLY));
+    /* Python opens files as it starts, when the load must not take the last descriptors. */
+    assert_ok(perfattach_profiler_stop(profiler, &failure));
+    run_python_here(0);
+    int taken[LIMIT];
+    int count = 0;
+    while ((taken[count] = dup(STDERR_FILENO)) >= 0) {
+        count++;
+    }
+    for (int spare = 0; spare < 10; spare++) {
+        close(taken[--count]);
+    }
+    assert_ok(perfattach_profiler_start(profiler, &failure));
+    wait_until((run_python_here(0), has_note(take(profiler), "Python frames and Go labels are")));
+    while (count > 0) {
+        close(taken[--count]);
+    }
+    wait_until((run_python_here(0), samples_in_fill(profiler) > 0));
+}
+
+TEST(a_late_load_that_fails_gives_a_note_and_is_tried_again) {
+    use_source(PERFATTACH_SOURCE_BPF);
+    library_path = libpython();
+    run_in_child(profile_own_python_without_descriptors, NULL);
 }
 
 TEST(an_interpreter_under_any_name_is_found_at_the_open) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Whether one collector keeps up with a large machine: recorded samples, replayed as from 256 CPUs.
 #include "deep_stack.hpp"
-#include "replay.hpp"
+#include "unit/replay.hpp"
 
 #include <fmt/format.h>
 
@@ -9,6 +9,8 @@
 
 namespace bench {
 namespace {
+
+using namespace unit;
 
 constexpr int cpus = 256;
 constexpr uint64_t default_hz = 49;
@@ -53,12 +55,13 @@ Outcome replay(std::span<const Recorded> recorded, int rounds, bool keeps_pace) 
     Replay pipeline(default_memory);
     uint64_t sent = 0;
     uint64_t collecting = 0;
-    const uint64_t all_before = process_cpu_time();
+    const std::clock_t all_before = std::clock();
     const auto began = std::chrono::steady_clock::now();
     for (int round = 1; round <= rounds; round++) {
         for (; sent < default_hz * cpus * round / 4; sent++) {
             RawSample sample = recorded[sent % recorded.size()].sample;
             sample.tid += static_cast<pid_t>(sent % cpus);
+            sample.time = monotonic_now();
             pipeline.add(sample);
         }
         const uint64_t before = thread_cpu_time();
@@ -74,7 +77,7 @@ Outcome replay(std::span<const Recorded> recorded, int rounds, bool keeps_pace) 
         whole += stack.end == PERFATTACH_STACK_COMPLETE ? stack.values[sample_count] : 0;
     }
     return {took.count(), static_cast<double>(collecting) / second,
-            static_cast<double>(process_cpu_time() - all_before) / second, sent, whole};
+            static_cast<double>(std::clock() - all_before) / CLOCKS_PER_SEC, sent, whole};
 }
 
 void measure(int most_kilobytes) {

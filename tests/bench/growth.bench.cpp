@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 // How a profile's time and memory grow with what is in it, from the samples to a pprof file.
 #include "compare.hpp"
-#include "replay.hpp"
+#include "unit/replay.hpp"
 
-#include "binary/mappings.hpp"
 #include "labels/thread_labels.hpp"
 #include "report/report.hpp"
 
@@ -13,20 +12,12 @@
 namespace bench {
 namespace {
 
+using namespace unit;
+
 constexpr int few = 2000;
 constexpr int rounds = 15;
 constexpr pid_t first_id = 5'000'000; // above any real one
 const pid_t own_pid = getpid();
-
-Extent own_code() {
-    const auto here = reinterpret_cast<uintptr_t>(&own_code);
-    Extent found;
-    for_each_mapping("/proc/self/maps", [&](MapsLine &line) {
-        found = line.extent;
-        return found.limit <= here;
-    });
-    return found;
-}
 
 // Makes the sample that of the item with this index, and tells the pipeline of any new task.
 using Vary = void (*)(Replay &, RawSample &, std::span<uint64_t> chain, int index);
@@ -86,7 +77,7 @@ Cost profile_items(Vary vary, int items) {
     // Otherwise only the larger run would pay for fresh pages.
     malloc_trim(0);
     const double heap_before = heap_mebibytes();
-    const uint64_t before = process_cpu_time();
+    const std::clock_t before = std::clock();
     Replay replay(uint64_t{1} << 30);
     for (int index = 0; index <= items; index++) {
         RawSample sample{.pid = own_pid, .tid = own_pid, .values = {1, 1}};
@@ -96,6 +87,7 @@ Cost profile_items(Vary vary, int items) {
         if (index != 0) {
             vary(replay, sample, chains[index], index);
         }
+        sample.time = monotonic_now();
         for (int copy = 0; copy < samples_each; copy++) {
             replay.add(sample);
         }
@@ -109,7 +101,8 @@ Cost profile_items(Vary vary, int items) {
         throw std::runtime_error(
             fmt::format("{} items made {} stacks", items, profile.stacks.size()));
     }
-    return {static_cast<double>(process_cpu_time() - before) / 1e6, heap_mebibytes() - heap_before};
+    return {1e3 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC,
+            heap_mebibytes() - heap_before};
 }
 
 // What a profile of nothing costs is taken off, or it would hide any growth.

@@ -12,7 +12,7 @@ perfattach_add_test(core LABEL unit LIBRARIES unit_harness
     meter_slots.cpp metrics.cpp
     mishaps.cpp perf_syntax.cpp pmu_quirks.cpp records.cpp scripted_machine.cpp values.cpp)
 perfattach_add_test(pipeline LABEL unit LIBRARIES unit_harness
-  SOURCES collector.cpp history.cpp labels.cpp open_files.cpp scripted_profiler.cpp
+  SOURCES collector.cpp history.cpp labels.cpp open_files.cpp replay.cpp scripted_profiler.cpp
     stack_table.cpp tasks.cpp wall_clock.cpp workers.cpp)
 target_link_libraries(test_core PRIVATE meter_programs profiler_programs)
 string(REGEX MATCH "^(x86_64|aarch64)8$" has_unwinder ${CMAKE_SYSTEM_PROCESSOR}${CMAKE_SIZEOF_VOID_P})

@@ -84,7 +84,7 @@ TEST(merged_threads_have_the_name_of_the_first) {
 
 TEST(with_no_task_records_a_new_code_version_means_another_program) {
     App app;
-    app.gives_changes = false;
+    app.replay.gives_changes = false;
     for (const uint64_t image : {1, 1, 2}) {
         app.sample(10, {app.first}, [&](RawSample &sample) {
             sample.task = {"app"};

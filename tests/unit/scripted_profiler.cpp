@@ -3,22 +3,8 @@
 
 #include "base/text.hpp"
 #include "kernel/clock.hpp"
-#include "profiler/sinks/stack_table.hpp"
 
 namespace unit {
-namespace {
-
-Extent own_code() {
-    const auto here = reinterpret_cast<uintptr_t>(&own_code);
-    Extent found;
-    for_each_mapping("/proc/self/maps", [&](MapsLine &line) {
-        found = line.extent;
-        return found.limit <= here;
-    });
-    return found;
-}
-
-} // namespace
 
 Extent own_code_at(uint64_t start) {
     Extent code = own_code();
@@ -31,18 +17,11 @@ uint64_t address_in(const Extent &code, void (*function)()) {
 }
 
 ScriptedProfiler::ScriptedProfiler(uint32_t flags, size_t memory)
-    : options_{.flags = flags, .memory = memory}, view_{machine},
-      resolver_(
-          new SampleResolver(options_, machine, 0,
-                             [](Budget &budget) { return std::make_unique<StackTable>(budget); })),
-      collector_(options_, view_, *this, *resolver_) {
-    collector_.begin();
-}
+    : replay({.flags = flags, .memory = memory}, {machine}, 0) {}
 
 void ScriptedProfiler::add(Change change) {
     pause_briefly();
-    change.time = monotonic_now();
-    changes_.push_back(std::move(change));
+    replay.add(std::move(change));
     pause_briefly();
 }
 
@@ -56,27 +35,10 @@ void ScriptedProfiler::map(pid_t pid, Extent extent) {
 
 void ScriptedProfiler::sample(pid_t pid, std::vector<uint64_t> chain,
                               const std::function<void(RawSample &)> &amend) {
-    auto &[sample, frames] = samples_.emplace_back(
-        RawSample{.time = monotonic_now(), .pid = pid, .tid = pid, .values = {1, 1000}},
-        std::move(chain));
-    sample.user.chain = frames;
+    RawSample sample{.time = monotonic_now(), .pid = pid, .tid = pid, .values = {1, 1000}};
+    sample.user.chain = chains_.emplace_back(std::move(chain));
     amend(sample);
-}
-
-void ScriptedProfiler::drain(const Consumer &consume) {
-    for (; !samples_.empty(); samples_.pop_front()) {
-        consume(samples_.front().first);
-    }
-}
-
-Profile ScriptedProfiler::take() {
-    collector_.collect();
-    Profile profile{.notes = collector_.take_notes()};
-    KernelSymbols symbols(machine);
-    resolver_->cut();
-    SampleResolver::Taken taken = resolver_->take();
-    resolver_->write(taken, {symbols, false}, profile);
-    return profile;
+    replay.add(sample);
 }
 
 std::string describe(const Profile &profile) {

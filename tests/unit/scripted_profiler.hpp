@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The profiler's stages after its source, on scripted samples and a procfs of fixtures.
+// A Replay of scripted samples, with a procfs of fixtures.
 #pragma once
 
-#include "profiler/collector.hpp"
 #include "unit/harness.hpp"
+#include "unit/replay.hpp"
 
 namespace unit {
-
-using namespace perfattach;
 
 inline constexpr uint64_t code_start = 0x10000;
 
@@ -24,7 +22,7 @@ Extent own_code_at(uint64_t start);
 // Where a function of this program is in that copy.
 uint64_t address_in(const Extent &code, void (*function)());
 
-class ScriptedProfiler : private SampleStream {
+class ScriptedProfiler {
 public:
     explicit ScriptedProfiler(uint32_t flags = 0, size_t memory = 64 << 20);
 
@@ -37,23 +35,13 @@ public:
         pid_t pid, std::vector<uint64_t> chain,
         const std::function<void(RawSample &)> &amend = [](RawSample &) {});
 
-    Profile take();
+    Profile take() { return replay.take(); }
 
     EmptyMachine machine;
-    bool gives_changes = true;
+    Replay replay;
 
 private:
-    void drain(const Consumer &consume) override;
-    bool has_changes() override { return gives_changes; }
-    std::vector<Change> take_changes() override { return std::exchange(changes_, {}); }
-    void refresh() override {}
-
-    std::vector<Change> changes_;
-    std::deque<std::pair<RawSample, std::vector<uint64_t>>> samples_;
-    ProfilerOptions options_;
-    ProcfsView view_;
-    SampleResolver::Owner resolver_;
-    Collector collector_;
+    std::deque<std::vector<uint64_t>> chains_;
 };
 
 // Its stacks as "COUNT COMM PID/TID LEAF<CALLER", the hottest first, with "?" for no name.

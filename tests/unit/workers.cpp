@@ -43,3 +43,42 @@ TEST(a_process_whose_file_hangs_loses_only_its_own_samples) {
     assert_in_range(resolved[1], 1, 50);
     assert_int_equal(workers.dropped(false), samples - resolved[1]);
 }
+
+TEST(samples_wait_for_a_worker_until_they_are_due_or_many) {
+    const auto image = std::make_shared<Image>(1, 0);
+    const auto resolve = [&](Workers::Batch &batch) {
+        while (batch.next()) {
+        }
+    };
+    const size_t each = QueuedSample().memory();
+    Workers workers({resolve, [] { return false; }, [] {}}, 80 * each);
+    Workers::Samples one(1);
+    workers.add(image, one);
+    assert_false(workers.wake(false));
+    assert_true(workers.wake(true));
+    assert_true(workers.stop());
+    for (int i = 0; i < 10; i++) {
+        one.resize(1);
+        workers.add(image, one);
+    }
+    assert_true(workers.wake(false));
+}
+
+TEST(a_sample_that_is_used_again_holds_on_to_nothing) {
+    const auto image = std::make_shared<Image>(1, 0);
+    const auto regions = std::make_shared<const Regions>();
+    const auto resolve = [&](Workers::Batch &batch) {
+        while (batch.next()) {
+        }
+    };
+    Workers workers({resolve, [] { return false; }, [] {}}, 1 << 20);
+    Workers::Samples one(1);
+    one.front().regions = regions;
+    workers.add(image, one);
+    workers.flush(30 * second, false);
+    assert_true(workers.stop());
+    assert_int_equal(regions.use_count(), 1);
+    one.resize(1);
+    workers.add(image, one);
+    assert_int_equal(one.size(), 1);
+}

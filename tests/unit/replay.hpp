@@ -1,27 +1,32 @@
 // SPDX-License-Identifier: MIT
-// The profiler's stages after its source, on samples that a benchmark supplies.
+// The profiler's stages after its source, on samples that a test or a benchmark supplies.
 #pragma once
 
 #include "profiler/collector.hpp"
 
-namespace bench {
+namespace unit {
 
 using namespace perfattach;
 
 class Replay final : private SampleStream {
 public:
+    Replay(ProfilerOptions options, ProcfsView view, size_t buffer_memory);
+    // Of this machine, while it runs.
     explicit Replay(uint64_t memory);
 
-    /// Each happens now. A sample's bytes must last until the next collect().
+    // It happens now.
     void add(Change change);
-    void add(RawSample sample);
+    // Its bytes must last until the next collect().
+    void add(const RawSample &sample) { samples_.push_back(sample); }
     void collect() { collector_.collect(); }
-    /// Waits for the workers, and names the frames.
+    // Waits for the workers, and names the frames.
     Profile take();
+
+    bool gives_changes = true;
 
 private:
     void drain(const Consumer &consume) override;
-    bool has_changes() override { return true; }
+    bool has_changes() override { return gives_changes; }
     std::vector<Change> take_changes() override { return std::exchange(changes_, {}); }
     void refresh() override {}
 
@@ -33,7 +38,7 @@ private:
     Collector collector_;
 };
 
-/// In nanoseconds, of all threads.
-uint64_t process_cpu_time();
+// The mapping of this program's code.
+Extent own_code();
 
-} // namespace bench
+} // namespace unit
