@@ -74,7 +74,8 @@ static __always_inline __u64 live_bytes(struct task_struct *task, __u64 sp) {
 static __always_inline int is_copy_whole(struct task_struct *task,
                                          const struct profiler_sample *sample) {
     const __u64 start = sample->registers[STACK_POINTER] - PROFILER_RED_ZONE;
-    return live_bytes(task, start) - 1 < settings.stack_bytes;
+    const int is_in_handler = start - task->sas_ss_sp < task->sas_ss_size;
+    return !is_in_handler && live_bytes(task, start) - 1 < settings.stack_bytes;
 }
 
 /*

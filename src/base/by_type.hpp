@@ -6,7 +6,7 @@
 
 namespace perfattach {
 
-// At most one object of each type. A search of std::any would compare the names of the types.
+// Objects that are found by their type. A search of std::any would compare the names of the types.
 class ByType {
 public:
     template <typename T>

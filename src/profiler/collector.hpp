@@ -21,7 +21,7 @@ public:
     // Discards the process state, which may have changed while the source was stopped.
     void begin();
     // Drains the pending samples. A few samples of known code may wait for more, up to `longest`,
-    // as a worker costs much to wake. Returns how long they have waited.
+    // as a worker costs much to wake. Returns how much of that time has passed.
     std::chrono::milliseconds collect(std::chrono::milliseconds longest = {});
     // How long samples may wait to be collected. Call it once after each collect().
     std::chrono::milliseconds longest_wait();

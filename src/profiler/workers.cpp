@@ -74,16 +74,28 @@ Workers::Workers(Callbacks callbacks, size_t memory)
 }
 
 void Workers::add_thread() {
-    uint64_t &busy_since = busy_since_.emplace_back();
-    threads_.emplace_back("perfattach-file", [this, &busy_since] { work(busy_since); });
+    Worker &worker = workers_.emplace_back();
+    threads_.emplace_back("perfattach-file", [this, &worker] { work(worker); });
     running_++;
     idle_++;
+}
+
+// Always the first that sleeps, as each thread that works grows a heap of its own.
+void Workers::wake_one() {
+    for (Worker &worker : workers_) {
+        if (std::exchange(worker.is_asleep, false)) {
+            worker.work_waits.notify_one();
+            return;
+        }
+    }
 }
 
 bool Workers::stop() noexcept {
     std::unique_lock lock(mutex_);
     quit_ = true;
-    work_waits_.notify_all();
+    for (Worker &worker : workers_) {
+        worker.work_waits.notify_one();
+    }
     if (!work_done_.wait_for(lock, span(10 * second), [&] { return running_ == 0; })) {
         return false;
     }
@@ -92,33 +104,33 @@ bool Workers::stop() noexcept {
     return true;
 }
 
-void Workers::work(uint64_t &busy_since) {
+void Workers::work(Worker &worker) {
     std::unique_lock lock(mutex_);
+    uint64_t told_at = 0;
+    bool has_news = false;
     while (!quit_) {
-        // With many processes, to wake a waiting thread after each would take a fifth of the time.
-        bool has_news = false;
-        for (uint64_t told_at = 0; !quit_ && do_some_work(busy_since, lock);) {
-            const uint64_t now = monotonic_now();
-            if (has_news = now - told_at < batch_time / 10; !has_news) {
-                told_at = now;
-                work_done_.notify_all();
-            }
-        }
-        if (has_news) {
+        const bool has_worked = do_some_work(worker.busy_since, lock);
+        const uint64_t now = monotonic_now();
+        has_news |= has_worked;
+        // With many processes, to wake a waiting thread after each takes a fifth of the time.
+        if (has_news && (!has_worked || now - told_at >= batch_time / 10)) {
+            has_news = false;
+            told_at = now;
             work_done_.notify_all();
         }
-        if (quit_) {
-            break;
+        if (has_worked) {
+            continue;
         }
-        const uint64_t now = monotonic_now();
+        worker.is_asleep = true;
         if (std::ranges::any_of(queues_,
                                 [](const ProcessQueue &queue) { return !queue.is_taken; })) {
-            work_waits_.wait_for(lock, span(batch_time));
+            worker.work_waits.wait_for(lock, span(batch_time));
         } else if (evict_at_ != 0 && !is_evicting_) {
-            work_waits_.wait_for(lock, span(evict_at_ - std::min(evict_at_, now)));
+            worker.work_waits.wait_for(lock, span(evict_at_ - std::min(evict_at_, now)));
         } else {
-            work_waits_.wait(lock);
+            worker.work_waits.wait(lock);
         }
+        worker.is_asleep = false;
     }
     if (running_ == 1) {
         callbacks_.finish();
@@ -129,8 +141,9 @@ void Workers::work(uint64_t &busy_since) {
 
 bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &lock) {
     const uint64_t now = monotonic_now();
-    const bool has_to_wait = std::ranges::any_of(
-        busy_since_, [&](uint64_t since) { return since != 0 && since + blocked_after > now; });
+    const bool has_to_wait = std::ranges::any_of(workers_, [&](const Worker &each) {
+        return each.busy_since != 0 && each.busy_since + blocked_after > now;
+    });
     const auto queue =
         has_to_wait ? queues_.end() : std::ranges::find_if(queues_, [&](const ProcessQueue &each) {
             return !each.is_taken && each.wait_until <= now;
@@ -144,7 +157,7 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
         try {
             add_thread();
         } catch (const std::exception &) {
-            busy_since_.resize(threads_.size());
+            workers_.resize(threads_.size());
         }
     }
     if (must_evict) {
@@ -153,12 +166,14 @@ bool Workers::do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &l
             used_.clear();
             used_bytes_ = 0;
         }
-        work_waits_.notify_one();
+        if (!queues_.empty() || !jobs_.empty()) {
+            wake_one();
+        }
         lock.unlock();
         const bool goes_on = callbacks_.evict();
         lock.lock();
         is_evicting_ = false;
-        evict_at_ = goes_on || has_worked_ ? monotonic_now() + (second / 2) : 0;
+        evict_at_ = goes_on || has_worked_ || !used_.empty() ? monotonic_now() + (second / 2) : 0;
         idle_++;
         return true;
     }
@@ -224,7 +239,7 @@ void Workers::add(const std::shared_ptr<Image> &image, Samples &one) {
         // Each batch ends the wait, and a search each time would be quadratic in the processes.
         ProcessQueue *stalled = monotonic_now() >= stall_search_at_ ? find_stalled() : nullptr;
         if (!stalled) {
-            work_waits_.notify_one();
+            wake_one();
             work_done_.wait_for(lock, span(batch_time));
         } else if (!stalled->samples.empty() && stalled->image != image) {
             drop_newest(*stalled);
@@ -251,12 +266,10 @@ void Workers::add(const std::shared_ptr<Image> &image, Samples &one) {
 }
 
 bool Workers::wake(bool is_due) {
-    std::unique_lock lock(mutex_);
-    const bool has_work = !queues_.empty();
+    const std::lock_guard lock(mutex_);
     is_due |= bytes_ >= usual_bytes_;
-    lock.unlock();
-    if (has_work && is_due) {
-        work_waits_.notify_one();
+    if (is_due && !queues_.empty()) {
+        wake_one();
     }
     return is_due;
 }
@@ -281,7 +294,7 @@ void Workers::flush(uint64_t timeout, bool drops_rest) {
             progress_at = std::exchange(progress, left) != left ? now : progress_at;
             measure_at = monotonic_now() + batch_time;
         }
-        work_waits_.notify_one();
+        wake_one();
         work_done_.wait_for(lock, span(batch_time));
     }
     for (ProcessQueue &queue : queues_) {
@@ -295,7 +308,7 @@ bool Workers::run(std::function<void()> job, uint64_t timeout) {
     const auto shared = std::make_shared<Job>(Job{std::move(job)});
     std::unique_lock lock(mutex_);
     jobs_.push_back(shared);
-    work_waits_.notify_one();
+    wake_one();
     if (!work_done_.wait_for(lock, span(timeout), [&] { return shared->is_done; })) {
         return false;
     }

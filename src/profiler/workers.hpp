@@ -56,7 +56,7 @@ public:
     class Batch {
     public:
         const std::shared_ptr<Image> &image() const;
-        // Frees the previous sample and returns the next, or null when the batch is over.
+        // Ends the previous sample and returns the next, or null when the batch is over.
         QueuedSample *next();
         // Leaves the current sample for a later batch, and ends this batch.
         void postpone();
@@ -112,6 +112,11 @@ private:
 
         uint64_t oldest() const;
     };
+    struct Worker {
+        uint64_t busy_since = 0; // when it began its sample, or 0
+        bool is_asleep = false;
+        std::condition_variable work_waits;
+    };
     struct Job {
         std::function<void()> work;
         bool is_done = false;
@@ -119,7 +124,8 @@ private:
     };
 
     void add_thread();
-    void work(uint64_t &busy_since);
+    void wake_one();
+    void work(Worker &worker);
     bool do_some_work(uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
     void run_batch(ProcessQueue &queue, uint64_t &busy_since, std::unique_lock<std::mutex> &lock);
     void drop_newest(ProcessQueue &queue);
@@ -130,7 +136,6 @@ private:
     const size_t most_bytes_;
     const size_t usual_bytes_; // that are worth waking a worker, and are kept for reuse
     std::mutex mutex_;
-    std::condition_variable work_waits_;
     std::condition_variable work_done_;
     std::list<ProcessQueue> queues_; // in round-robin order
     std::unordered_map<const Image *, std::list<ProcessQueue>::iterator> queues_by_image_;
@@ -146,7 +151,7 @@ private:
     bool quit_ = false;
     size_t running_ = 0;
     size_t idle_ = 0;
-    std::list<uint64_t> busy_since_; // for each thread: when it began its sample, or 0
+    std::list<Worker> workers_;
     std::list<Thread> threads_;
 };
 

@@ -175,8 +175,8 @@ void Group::withdraw_own_read() {
 }
 
 void Group::restart(Since since) {
-    if (since == since_reset) {
-        withdraw_own_read();
+    if (since == since_reset && own_read_) {
+        own_read_->restart();
     }
     if (tool_totals_) {
         tool_totals_->restart(since);

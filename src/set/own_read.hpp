@@ -9,8 +9,8 @@
 namespace perfattach {
 
 // A thread's read of its own group's totals, without the set's lock and Totals. Those would more
-// than treble the instructions that a read adds. Other threads only call withdraw(), or a read()
-// that returns 0.
+// than treble the instructions that a read adds. Other threads may call withdraw(), restart() and
+// read(). All but read() need the lock.
 class OwnRead {
 public:
     OwnRead(const ThreadMark &thread, size_t events)
@@ -35,12 +35,21 @@ public:
                            static_cast<int64_t>(blank.raw)};
             std::memcpy(&rows_[slot].tail, tail_of(&blank), sizeof(Row::tail));
         }
+        has_counts_ = true;
         needed_.store(rows_.size(), std::memory_order_relaxed);
     }
     void withdraw() { needed_.store(0, std::memory_order_relaxed); }
+    // The totals have been reset, and what read() has returned no longer bounds them.
+    void restart() {
+        withdraw();
+        has_counts_ = false;
+    }
 
     // Keeps the totals from falling below what read() has returned.
     void pass_on(Totals &totals) {
+        if (!has_counts_) {
+            return;
+        }
         for (size_t slot = 0; slot < rows_.size(); slot++) {
             reading_.value(slot) = rows_[slot].last - rows_[slot].offset;
         }
@@ -119,6 +128,7 @@ private:
 
     const ThreadMark thread_;
     std::atomic<size_t> needed_ = 0; // the rows that a read writes, or 0 if it is withdrawn
+    bool has_counts_ = false;
     const Counters *counters_ = nullptr;
     const volatile perf_event_mmap_page *leader_ = nullptr;
     uint64_t enabled_offset_ = 0;

@@ -154,7 +154,7 @@ private:
     Scratch scratch_;
     std::optional<CpuFollower> follower_;
     std::vector<Group> groups_;
-    // For all groups if there is one, and then for each of the first few.
+    // By group, plus one. Later groups take the lock. A lone group is also at index 0.
     std::array<OwnRead *, 16> own_reads_{};
     std::unique_ptr<ThreadCounts> threads_;
     std::optional<ToolClock> tool_clock_;

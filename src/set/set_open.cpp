@@ -164,8 +164,8 @@ void Set::open() {
     if (context_.options.is_task() && std::ranges::any_of(groups_, is_bound)) {
         opened_on_ = context_.covered_cpus.cpus();
     }
-    for (size_t group = 0; is_plain() && group < std::min(groups_.size(), own_reads_.size() - 1);
-         group++) {
+    const size_t with_own_reads = is_plain() ? std::min(groups_.size(), own_reads_.size() - 1) : 0;
+    for (size_t group = 0; group < with_own_reads; group++) {
         if (groups_[group].is_plain()) {
             own_reads_[group + 1] = groups_[group].allow_own_reads(context_.target.opener());
         }

@@ -15,6 +15,10 @@ void detach(RawSample &sample, std::vector<uint64_t> &copy) {
     for (const auto *stack : stacks) {
         words += stack->size() / sizeof(uint64_t);
     }
+    // A queue is charged for the capacity.
+    if (constexpr size_t page = 512; copy.capacity() > (4 * words) + page) {
+        copy = std::vector<uint64_t>();
+    }
     copy.clear();
     copy.reserve(words);
     const auto append = [&](std::span<const uint64_t> part) {

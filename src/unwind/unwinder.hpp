@@ -78,7 +78,7 @@ struct UserState {
     // From the stack pointer upwards. It can hold secrets, so only unwinding may use it.
     std::span<const std::byte> stack;
     // The kernel's own walk by frame pointer, from the instruction pointer on. In code without
-    // frame pointers it is garbage.
+    // frame pointers it is garbage. It may be empty if `stack` reaches the top.
     std::span<const uint64_t> chain;
     ManagedStack managed;
     size_t red_zone = 0; // the bytes of `stack` that lie below the stack pointer

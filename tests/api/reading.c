@@ -250,24 +250,39 @@ TEST(a_reset_through_a_descriptor_makes_no_count_wrap) {
     assert_reads_agree(0, PAGES);
 }
 
-TEST(a_reset_through_a_descriptor_takes_back_no_repeated_read) {
+/* Opens `own_set`. Returns its event's descriptor, and sets `last` to the last count. */
+static int read_repeatedly_and_borrow(uint64_t *last) {
     own_set = open_set("page-faults", THREAD());
     struct perf_set_fd event;
     assert_ok(perf_set_get_fds(own_set, 0, &event, 1, sizeof event, &failure));
-    close_later(event.fd);
     assert_ok(perf_set_start(own_set, &failure));
     struct perf_set_count count[1];
     for (int round = 0; round < 3; round++) {
         touch_pages(PAGES);
         assert_ok(perf_set_group_read(own_set, 0, INTO(count), &failure));
     }
-    const uint64_t before = count->raw;
-    assert_true(before >= 3L * PAGES);
-    assert_return_code(ioctl(event.fd, PERF_EVENT_IOC_RESET, 0), errno);
+    *last = count->raw;
+    assert_true(*last >= 3L * PAGES);
+    return close_later(event.fd);
+}
+
+TEST(a_reset_through_a_descriptor_takes_back_no_repeated_read) {
+    uint64_t before = 0;
+    assert_return_code(ioctl(read_repeatedly_and_borrow(&before), PERF_EVENT_IOC_RESET, 0), errno);
+    struct perf_set_count count[1];
     for (int round = 0; round < 2; round++) {
         assert_ok(perf_set_group_read(own_set, 0, INTO(count), &failure));
         assert_int_equal(count->raw, before);
     }
+}
+
+TEST(a_reset_leaves_nothing_of_the_repeated_reads_before_it) {
+    const int event = read_repeatedly_and_borrow(&(uint64_t){0});
+    assert_return_code(ioctl(event, PERF_EVENT_IOC_RESET, 0), errno);
+    reset_own_set(0);
+    struct perf_set_count count[1];
+    assert_ok(perf_set_group_read(own_set, 0, INTO(count), &failure));
+    assert_true(count->raw < PAGES);
 }
 
 TEST(a_repeated_read_still_checks_its_caller_and_its_array) {

@@ -98,6 +98,15 @@ void compare_with_peers(const Work &work) {
     }
 }
 
+void measure_empty_profile() {
+    const Work work{LEAN_WORKER, "shares 0", 999, true};
+    const std::vector<Runs> runs = interleave({[&] { return run_perfattach(work, sources[0]); },
+                                               [&] { return run_perfattach(work, sources[1]); }});
+    for (size_t i = 0; i < sources.size(); i++) {
+        print_costs(sources[i], runs[i]);
+    }
+}
+
 void measure_first_sample() {
     constexpr int tries = 21;
     std::array<std::vector<double>, sources.size()> times;
@@ -186,7 +195,7 @@ struct Part {
     void (*run)();
 };
 
-constexpr std::array<Part, 10> parts{{
+constexpr std::array<Part, 11> parts{{
     {"frame-pointers", "8 s at 999 Hz, beside perf record -g",
      [] { compare_with_perf({WORKER, "deep 8000", 999, false}, 0.5, 1); }},
     {"shallow", "8 s at 999 Hz with stacks of 1 KB, beside perf record --call-graph dwarf",
@@ -200,6 +209,7 @@ constexpr std::array<Part, 10> parts{{
          fmt::print("  {:.0f} ms for stacks of 1 KB, {:.0f} ms for stacks to 30 KB\n",
                     8 * bare_copies_ms(1), 8 * bare_copies_ms(30));
      }},
+    {"empty", "the same command with no work to sample", measure_empty_profile},
     {"shallow-peers", "attached to one process for 8 s at 999 Hz, with stacks of 1 KB",
      [] { compare_with_peers({LEAN_WORKER, "shares 8000", 999, true}); }},
     {"deep-peers", "the same with stacks to 30 KB",

@@ -36,21 +36,10 @@ public:
 
     // Returns at least `size` bytes, unless the file ends before.
     std::string_view from(size_t offset, size_t size) {
-        if (is_mapped()) {
-            return std::string_view(static_cast<const char *>(mapping_), file_size_)
-                .substr(std::min(offset, file_size_));
+        if (offset - start_ + size > bytes_.size() || offset < start_) [[unlikely]] {
+            read_page(offset);
         }
-        if (offset < start_ || offset + size > start_ + size_) [[unlikely]] {
-            const ssize_t got = retry_if_interrupted([&] {
-                return pread(file_.get(), page_.data(), page_.size(), static_cast<off_t>(offset));
-            });
-            if (got < 0) {
-                throw system_error(errno, "read the kernel's BTF");
-            }
-            start_ = offset;
-            size_ = got;
-        }
-        return {page_.data() + (offset - start_), size_ - (offset - start_)};
+        return {bytes_.data() + (offset - start_), bytes_.size() - (offset - start_)};
     }
 
     template <typename T>
@@ -65,12 +54,28 @@ public:
     }
 
 private:
+    void read_page(size_t offset) {
+        if (is_mapped() && offset <= file_size_) {
+            start_ = 0;
+            bytes_ = {static_cast<const char *>(mapping_), file_size_};
+            return;
+        }
+        const ssize_t got = retry_if_interrupted([&] {
+            return pread(file_.get(), page_.data(), page_.size(), static_cast<off_t>(offset));
+        });
+        if (got < 0) {
+            throw system_error(errno, "read the kernel's BTF");
+        }
+        start_ = offset;
+        bytes_ = {page_.data(), static_cast<size_t>(got)};
+    }
+
     const Fd &file_;
     size_t file_size_;
     void *mapping_;
     std::array<char, 4096> page_;
-    size_t start_ = 0;
-    size_t size_ = 0;
+    size_t start_ = 0; // of `bytes_` in the file
+    std::string_view bytes_;
 };
 
 // The bytes after a btf_type, by its kind: for the type itself, and for each of its members.
@@ -163,14 +168,15 @@ private:
             }
             at += size_of_record(type);
         }
-        if (!strings_.is_mapped()) {
+        if (strings_.is_mapped()) {
+            // Two letters rule out most names, in a loop whose cache misses overlap.
+            const size_t strings = size_t{header_.hdr_len} + header_.str_off;
+            std::erase_if(named, [&](const auto &type) {
+                return !initials_[strings_.get<uint16_t>(strings + type.first)];
+            });
+        } else {
             std::ranges::sort(named);
         }
-        // Two letters rule out most names, in a loop whose cache misses overlap.
-        const size_t strings = size_t{header_.hdr_len} + header_.str_off;
-        std::erase_if(named, [&](const auto &type) {
-            return !initials_[strings_.get<uint16_t>(strings + type.first)];
-        });
         for (const auto &[name, id] : named) {
             if (type_names_.contains(name_at(name))) {
                 keep(id);
