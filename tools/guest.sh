@@ -28,8 +28,8 @@ use_guest() {
         guest_features+=,smp,no-pmu,msr
         ;;
     large)
-        # So many CPUs boot only one by one, and if none has to time its delay loop.
-        guest_cmdline="console=ttyS0 tsc=reliable lpj=4000000 cpuhp.parallel=0 nowatchdog"
+        # Early in the boot idle CPUs still tick, which QEMU cannot keep up with. So init starts them.
+        guest_cmdline="console=ttyS0 tsc=reliable lpj=4000000 maxcpus=1 nowatchdog"
         guest_arch=amd64 guest_mebibytes=3072
         guest_qemu=(qemu-system-x86_64 -smp 192)
         guest_features+=,smp,no-pmu guest_programs='^profile_many_threads$'
@@ -47,6 +47,8 @@ use_guest() {
     esac
     # With a thread for each CPU, QEMU 7.2 can run stale code after the kernel patches itself.
     guest_qemu+=(-accel "tcg,thread=single")
+    # Its cmpxchg16b can leave garbage in the flags, with which the next interrupt kills the kernel.
+    [[ $guest_arch != amd64 ]] || guest_qemu+=(-cpu "qemu64,cx16=off")
     if [[ $1 == @(v1|hybrid)-* ]]; then
         # The kernel passes an unknown option to init as an environment variable.
         guest_cmdline+=" cgroups=${1%-*}" guest_features+=,cgroup-v1 guest_programs=$cgroup_programs
