@@ -69,7 +69,7 @@ double heap_mebibytes() {
 }
 
 // The memory is that of the pipeline and its profile, once that has been taken.
-Cost profile_items(Vary vary, int items) {
+Cost profile_items(Vary vary, int items, bool is_paced) {
     constexpr int samples_each = 4;
     constexpr int items_at_once = 100;
     const Extent code = own_code();
@@ -93,6 +93,9 @@ Cost profile_items(Vary vary, int items) {
         }
         if (index % items_at_once == 0) {
             replay.collect();
+            if (is_paced) {
+                replay.wait_for_workers();
+            }
         }
     }
     const Profile profile = replay.take();
@@ -106,14 +109,14 @@ Cost profile_items(Vary vary, int items) {
 }
 
 // What a profile of nothing costs is taken off, or it would hide any growth.
-void measure(const char *name, Vary vary) {
+void measure(const char *name, Vary vary, bool is_paced) {
     std::vector<double> times;
     std::vector<double> memories;
     Cost many{};
     for (int round = 0; round < rounds; round++) {
-        const Cost fixed = profile_items(vary, 0);
-        const Cost some = profile_items(vary, few);
-        many = profile_items(vary, 10 * few);
+        const Cost fixed = profile_items(vary, 0, is_paced);
+        const Cost some = profile_items(vary, few, is_paced);
+        many = profile_items(vary, 10 * few, is_paced);
         times.push_back((many.ms - fixed.ms) / (some.ms - fixed.ms));
         memories.push_back((many.mebibytes - fixed.mebibytes) / (some.mebibytes - fixed.mebibytes));
     }
@@ -129,9 +132,13 @@ void measure(const char *name, Vary vary) {
 int main(int argc, char **argv) try {
     perfattach::find_clock_offset();
     fmt::print("{} beside {}; the target is 11x\n", 10 * bench::few, bench::few);
-    for (const auto &[name, vary] : bench::dimensions) {
-        if (argc == 1 || std::string_view(argv[1]) == name) {
-            bench::measure(name, vary);
+    for (const bool is_paced : {true, false}) {
+        fmt::print("{}\n",
+                   is_paced ? "As fast as the workers go" : "Faster, so that the queue grows");
+        for (const auto &[name, vary] : bench::dimensions) {
+            if (argc == 1 || std::string_view(argv[1]) == name) {
+                bench::measure(name, vary, is_paced);
+            }
         }
     }
     return 0;

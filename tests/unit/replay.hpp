@@ -19,6 +19,7 @@ public:
     // Its bytes must last until the next collect().
     void add(const RawSample &sample) { samples_.push_back(sample); }
     void collect() { collector_.collect(); }
+    void wait_for_workers() { resolver_->progress(); }
     // Waits for the workers, and names the frames.
     Profile take();
 
