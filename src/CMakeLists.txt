@@ -41,7 +41,8 @@ add_layer(process budget container_id containers history kernel_symbols mapped_f
 add_layer(meter backend bpf_backend cgroup_scan cgroup_slots columns counter_table event_backend
   idle_time intervals meter options)
 add_layer(runtimes capture_need cpython/code_objects cpython/cpython cpython/interpreter
-  cpython/line_table cpython/merge cpython/record go/format go/goroutine go/label_layout go/labels go/names go/pclntab
+  cpython/line_table cpython/merge cpython/record go/format go/goroutine go/label_layout go/labels
+  go/names go/pclntab
   hotspot/callers hotspot/code_cache hotspot/hotspot hotspot/java_walker
   hotspot/methods hotspot/scopes hotspot/vm_layout hotspot/vm_settings jit/jit jit/perf_map
   jitdump/code_log jitdump/dump jitdump/jitdump jitdump/records otel/process_context runtimes)

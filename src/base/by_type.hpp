@@ -21,7 +21,7 @@ public:
 
     // The object stays where it is for as long as this lasts.
     template <typename T>
-    T &add(std::shared_ptr<T> object) {
+    T &add(const std::shared_ptr<T> &object) {
         objects_.emplace_back(&tag_of<T>, object);
         return *object;
     }

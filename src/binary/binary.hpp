@@ -63,9 +63,9 @@ public:
             return *known;
         }
         lock.unlock();
-        auto made = std::make_shared<Facts>(ElfFile(fd_));
+        const auto made = std::make_shared<Facts>(ElfFile(fd_));
         lock.lock();
-        return facts_.add(std::move(made));
+        return facts_.add(made);
     }
 
     // Each of these may be an empty Fd. Finding the debug file may take a checksum.

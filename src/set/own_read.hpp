@@ -109,9 +109,12 @@ private:
         }
         for (Row &row : rows_) {
             uint64_t value = 0;
+            if (!read_value(row, value)) [[unlikely]] {
+                return false;
+            }
+            value += row.offset;
             // The count decreases if someone resets the event through its descriptor.
-            if (!read_value(row, value) || static_cast<int64_t>(value += row.offset) < row.last)
-                [[unlikely]] {
+            if (static_cast<int64_t>(value) < row.last) [[unlikely]] {
                 return false;
             }
             row.last = static_cast<int64_t>(value);

@@ -137,19 +137,19 @@ inline unsigned unused_bits(const volatile perf_event_mmap_page &page) {
 // may call this.
 [[gnu::always_inline]] inline bool with_group_times(const volatile perf_event_mmap_page &leader,
                                                     const auto &read_counts) {
-    uint32_t version = 0;
-    do {
-        version = leader.lock;
+    for (;;) {
+        const uint32_t version = leader.lock;
         const uint64_t capabilities = leader.capabilities;
         if (!allows_user_reads(capabilities)) {
             return false;
         }
         const uint64_t elapsed = time_since_update(leader, capabilities);
-        if (!read_counts(leader.time_enabled + elapsed, leader.time_running + elapsed)) {
-            return false;
+        const bool has_read =
+            read_counts(leader.time_enabled + elapsed, leader.time_running + elapsed);
+        if (leader.lock == version) [[likely]] {
+            return has_read;
         }
-    } while (leader.lock != version);
-    return true;
+    }
 }
 
 // Writes a group's enabled time, running time and values to `words`. The first page is the
