@@ -6,7 +6,9 @@
 #include <dlfcn.h>
 #include <sys/resource.h>
 
-#define EACH_DEEP_FAULT .event = "page-faults", .sample_period = 1, .memory_budget = 512 << 20
+/* These make a buffer that holds all the faults of Python's start, however late it is read. */
+#define EACH_DEEP_FAULT                                                                            \
+    .event = "page-faults", .sample_period = 1, .stack_bytes = 1 << 20, .memory_budget = 1 << 30
 
 static const char *library_path;
 

@@ -75,7 +75,7 @@ Cost profile_items(Vary vary, int items, bool is_paced) {
     const Extent code = own_code();
     std::vector<std::array<uint64_t, 1>> chains(items + 1, {code.start});
     // Otherwise only the larger run would pay for fresh pages.
-    malloc_trim(0);
+    (void)malloc_trim(0);
     const double heap_before = heap_mebibytes();
     const std::clock_t before = std::clock();
     Replay replay(uint64_t{1} << 30);
