@@ -18,7 +18,10 @@ use_workload() {
             select count(*) from t a join t b using (text) group by a.value % 2")
         ;;
     python3) workload=(/usr/bin/python3 -m ast /usr/lib/python3*/_pydecimal.py) ;;
-    g++) workload=(g++ -std=c++20 -O2 -I"$root/src" -c "$root/src/unwind/cfi_program.cpp" -o "$2/o") ;;
+    g++)
+        workload=(g++ -std=c++20 -O2 -I"$root/src" -I"$root/include" -o "$2/o"
+            -c "$root/src/unwind/cfi_program.cpp")
+        ;;
     rust)
         rustc --edition 2021 -O -o "$2/maps" "$fixtures/maps.rs"
         workload=("$2/maps" 1000)
